@@ -1,0 +1,85 @@
+//! One sample as JSON: the contract of `replay` and `local`. An unknown rate is `null`.
+
+use serde::Serialize;
+
+use crate::{
+    detect::rates::{CpuTime, DiskRates, IoWork, Rates},
+    model::{Cause, DiskRole, Finding, Moment, Report, Signal, Stall, State},
+};
+
+#[derive(Debug, Serialize)]
+pub(super) struct Sample<'a> {
+    t: f64,
+    state: State,
+    cause: Option<Cause>,
+    findings: &'a [Finding],
+    blind_spots: &'a [Signal],
+    cpu: Cpu,
+    pressure: Vec<Stall>,
+    disks: Vec<Disk<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Cpu {
+    steal_ratio: Option<f64>,
+    busy_ratio: Option<f64>,
+    per_cpu: Vec<OneCpu>,
+}
+
+#[derive(Debug, Serialize)]
+struct OneCpu {
+    cpu: u32,
+    steal_ratio: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+struct Disk<'a> {
+    name: &'a str,
+    role: DiskRole,
+    read_iops: Option<f64>,
+    write_iops: Option<f64>,
+    read_bytes_per_second: Option<f64>,
+    write_bytes_per_second: Option<f64>,
+    read_await_ms: Option<f64>,
+    write_await_ms: Option<f64>,
+    queue_depth: Option<f64>,
+}
+
+impl<'a> Sample<'a> {
+    pub(super) fn new(now: Moment, rates: &'a Rates, report: &'a Report) -> Self {
+        let steal = |time: CpuTime| rates.cpu.has_steal_column.then(|| time.steal_ratio());
+        let one_cpu = |&(cpu, time): &(u32, CpuTime)| OneCpu { cpu, steal_ratio: steal(time) };
+        Self {
+            t: now.seconds(),
+            state: report.verdict.state,
+            cause: report.verdict.episode.as_ref().map(|episode| episode.cause),
+            findings: &report.findings,
+            blind_spots: &report.blind_spots,
+            cpu: Cpu {
+                steal_ratio: rates.cpu.all.and_then(steal),
+                busy_ratio: rates.cpu.all.map(CpuTime::busy_ratio),
+                per_cpu: rates.cpu.each.iter().map(one_cpu).collect(),
+            },
+            pressure: crate::detect::rates::stalls(rates.pressure),
+            disks: rates.disks.iter().map(Disk::new).collect(),
+        }
+    }
+}
+
+impl<'a> Disk<'a> {
+    fn new(DiskRates { disk, work, .. }: &'a DiskRates) -> Self {
+        let per_second = |amount: fn(&IoWork) -> f64| work.map(|work| amount(&work) / work.span);
+        let ms = |of: fn(&IoWork) -> Option<f64>| Some(of(work.as_ref()?)? * 1e3);
+        Self {
+            name: &disk.name,
+            role: disk.role,
+            read_iops: per_second(|work| work.reads),
+            write_iops: per_second(|work| work.writes),
+            read_bytes_per_second: per_second(|work| work.read_bytes),
+            write_bytes_per_second: per_second(|work| work.write_bytes),
+            read_await_ms: ms(IoWork::read_await),
+            write_await_ms: ms(IoWork::write_await),
+            queue_depth: per_second(|work| work.queue_time),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Settings, validated as they are read. `docs/configuration.md` describes each key.
+
+mod load;
+mod values;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub(crate) use values::{Pattern, parse_duration};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Config {
+    pub mode: Mode,
+    #[serde(deserialize_with = "values::sample_interval")]
+    pub sample_interval: Duration,
+    #[serde(deserialize_with = "values::section")]
+    pub cpu: CpuSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub disks: DiskSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub verdict: VerdictSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub quarantine: QuarantineSettings,
+    /// The Node label that names its pool. It is tried before the providers' labels.
+    pub pool_label: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            sample_interval: Duration::from_secs(1),
+            cpu: CpuSettings::default(),
+            disks: DiskSettings::default(),
+            verdict: VerdictSettings::default(),
+            quarantine: QuarantineSettings::default(),
+            pool_label: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Mode {
+    /// Adds nothing to the cluster, and removes marks left from before.
+    Observe,
+    /// Marks nodes, and only publishes the moves that it would make.
+    #[default]
+    Taint,
+    /// Also makes the moves.
+    Rebalance,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct CpuSettings {
+    /// Stolen time over all CPU time. The per-CPU and demand limits scale with it.
+    #[serde(deserialize_with = "values::share")]
+    pub steal_threshold: f64,
+}
+
+impl Default for CpuSettings {
+    fn default() -> Self {
+        Self { steal_threshold: 0.10 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct DiskSettings {
+    /// How many times its baseline a disk's latency must be.
+    #[serde(deserialize_with = "values::factor")]
+    pub slow_factor: f64,
+    /// The first that matches a device decides.
+    #[serde(deserialize_with = "values::section")]
+    pub overrides: Vec<DiskOverride>,
+}
+
+impl Default for DiskSettings {
+    fn default() -> Self {
+        Self { slow_factor: 3.0, overrides: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DiskOverride {
+    /// Matches the device's name or its model.
+    pub device: Pattern,
+    pub role: RoleOverride,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RoleOverride {
+    System,
+    LocalSsd,
+    Volume,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct VerdictSettings {
+    #[serde(deserialize_with = "values::wait")]
+    pub breach_after: Duration,
+    #[serde(deserialize_with = "values::wait")]
+    pub hold: Duration,
+    /// The cap on a doubled hold, and how long after release a breach counts as a relapse.
+    #[serde(deserialize_with = "values::wait")]
+    pub max_hold: Duration,
+}
+
+impl Default for VerdictSettings {
+    fn default() -> Self {
+        Self {
+            breach_after: Duration::from_mins(1),
+            hold: Duration::from_mins(5),
+            max_hold: Duration::from_hours(1),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct QuarantineSettings {
+    /// The share of a pool that may be hard-tainted or unready. One node always may.
+    #[serde(deserialize_with = "values::share")]
+    pub budget: f64,
+}
+
+impl Default for QuarantineSettings {
+    fn default() -> Self {
+        Self { budget: 0.10 }
+    }
+}

@@ -1,0 +1,153 @@
+//! A verdict becomes the marks that its Node should carry.
+
+use super::Status;
+use crate::{
+    config::Mode,
+    model::{
+        Cause, Directive, Episode, Hardness, Marks, State, Verdict,
+        marks::{Condition, Taint},
+    },
+};
+
+/// What others have written on the Node that bears on its marks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Steering {
+    pub paused: bool,
+    pub directive: Option<Directive>,
+    /// Karpenter treats a soft taint as hard, so on its nodes one would escape the budget.
+    pub soft_taint_is_hard: bool,
+}
+
+pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> Marks {
+    if mode == Mode::Observe {
+        return Marks::default();
+    }
+    let verdict = &status.report.verdict;
+    let episode = verdict.episode.as_ref();
+    Marks {
+        isolation: Some(verdict.state.into()),
+        cause: episode.filter(|_| verdict.state.is_breached()).map(|episode| episode.cause),
+        local_ssd: status.report.has_local_ssd(),
+        verdict_annotation: Some(status.memory.annotation()),
+        condition: Some(condition(verdict)),
+        taint: episode.and_then(|episode| {
+            Some(Taint { cause: episode.cause, hardness: hardness(verdict, episode, steering)? })
+        }),
+    }
+}
+
+fn hardness(verdict: &Verdict, episode: &Episode, steering: &Steering) -> Option<Hardness> {
+    let may_be_hard = verdict.state.is_breached() && episode.cause.is_host();
+    match &steering.directive {
+        _ if steering.paused => None,
+        Some(Directive::Withhold) => None,
+        Some(grant) if may_be_hard && grant.quarantines(&episode.id) => Some(Hardness::Hard),
+        _ if steering.soft_taint_is_hard => None,
+        _ => Some(Hardness::Soft),
+    }
+}
+
+fn condition(verdict: &Verdict) -> Condition {
+    let (status, reason, message) = match (verdict.state, &verdict.episode) {
+        (State::Ok, _) => {
+            ("False", "NoBreach", "The signals that this node offers show no breach.".to_owned())
+        }
+        (_, None) => ("Unknown", "NoSignal", "No signal can be judged yet.".to_owned()),
+        (State::Breached, Some(episode)) => {
+            let chronic = " It keeps coming back: replace the node.";
+            let advice = if episode.is_chronic() && episode.cause.is_host() { chronic } else { "" };
+            ("True", reason(episode.cause), format!("{}{advice}", episode.evidence))
+        }
+        (State::Probation, Some(Episode { cause, evidence, .. })) => (
+            "True",
+            "Probation",
+            format!("{cause} has stopped; the marks stay for the hold. At the breach: {evidence}"),
+        ),
+        (State::Unknown, Some(Episode { cause, .. })) => (
+            "Unknown",
+            "Unverified",
+            format!("The hold ended with no evidence that {cause} is over, or that it goes on."),
+        ),
+    };
+    Condition { status, reason, message }
+}
+
+fn reason(cause: Cause) -> &'static str {
+    match cause {
+        Cause::CpuSteal => "CPUSteal",
+        Cause::SlowDisk => "SlowDisk",
+        Cause::FailingSsd => "FailingSSD",
+        Cause::NoisyPod => "NoisyPod",
+        _ => "Breached",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        detect::Memory,
+        model::{Isolation, Report},
+    };
+
+    fn status(state: State, cause: Cause) -> Status {
+        let episode = Episode {
+            id: "e1".into(),
+            cause,
+            subject: "cpu".into(),
+            evidence: "Half is stolen.".into(),
+            relapses: 0,
+            hold_seconds: 300.0,
+        };
+        let verdict = Verdict { state, episode: Some(episode) };
+        let report = Report { verdict: verdict.clone(), ..Report::default() };
+        Status { report, memory: Memory::of(verdict), warming_up: false }
+    }
+
+    fn taint(state: State, cause: Cause, steering: &Steering) -> Option<Hardness> {
+        wanted_marks(&status(state, cause), steering, Mode::Taint).taint.map(|taint| taint.hardness)
+    }
+
+    fn granted(episode: &str) -> Steering {
+        let directive = Some(Directive::Quarantine { episode: episode.into() });
+        Steering { directive, ..Steering::default() }
+    }
+
+    #[test]
+    fn the_hard_taint_needs_a_directive_for_this_episode_and_a_host_cause() {
+        use {Cause::*, Hardness::*, State::*};
+        assert_eq!(taint(Breached, CpuSteal, &Steering::default()), Some(Soft));
+        assert_eq!(taint(Breached, CpuSteal, &granted("e1")), Some(Hard));
+        assert_eq!(taint(Probation, CpuSteal, &granted("e1")), Some(Hard));
+        assert_eq!(taint(Breached, CpuSteal, &granted("e0")), Some(Soft));
+        assert_eq!(taint(Breached, NoisyPod, &granted("e1")), Some(Soft));
+        assert_eq!(taint(Unknown, CpuSteal, &granted("e1")), Some(Soft));
+    }
+
+    #[test]
+    fn pause_and_withhold_keep_the_labels_and_drop_the_taint() {
+        let paused = Steering { paused: true, ..granted("e1") };
+        let withheld = Steering { directive: Some(Directive::Withhold), ..Steering::default() };
+        for steering in [paused, withheld] {
+            let marks =
+                wanted_marks(&status(State::Probation, Cause::CpuSteal), &steering, Mode::Taint);
+            assert_eq!(marks.taint, None);
+            assert_eq!(marks.isolation, Some(Isolation::Breached));
+            assert_eq!(marks.cause, Some(Cause::CpuSteal));
+        }
+    }
+
+    #[test]
+    fn a_karpenter_node_gets_no_taint_without_a_directive() {
+        let waiting = Steering { soft_taint_is_hard: true, ..Steering::default() };
+        assert_eq!(taint(State::Breached, Cause::SlowDisk, &waiting), None);
+        let granted = Steering { soft_taint_is_hard: true, ..granted("e1") };
+        assert_eq!(taint(State::Breached, Cause::SlowDisk, &granted), Some(Hardness::Hard));
+    }
+
+    #[test]
+    fn observe_wants_no_mark() {
+        let status = status(State::Breached, Cause::CpuSteal);
+        assert_eq!(wanted_marks(&status, &granted("e1"), Mode::Observe), Marks::default());
+    }
+}

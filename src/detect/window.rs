@@ -1,0 +1,68 @@
+//! Smoothing in two steps: judge a few seconds at a time, and believe only what lasts.
+
+use std::{collections::VecDeque, iter::Sum, time::Duration};
+
+use crate::model::{Finding, Moment};
+
+pub(super) const WINDOW: Duration = Duration::from_secs(5);
+/// Longer than a window, which one bad second can spoil from end to end.
+pub(super) const CONFIRM: Duration = Duration::from_secs(7);
+const FADE: Duration = Duration::from_secs(3);
+/// Keeps a sample that comes a little early from counting as one fewer.
+pub(super) const JITTER: Duration = Duration::from_millis(250);
+
+/// The intervals that ended within the last `SECONDS`.
+#[derive(Debug)]
+pub(super) struct Window<T, const SECONDS: u64 = { WINDOW.as_secs() }>(VecDeque<(Moment, T)>);
+
+impl<T, const SECONDS: u64> Default for Window<T, SECONDS> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T, const SECONDS: u64> Window<T, SECONDS> {
+    /// An unknown interval adds nothing, but still ages the others.
+    pub(super) fn advance(&mut self, now: Moment, interval: Option<T>) {
+        let length = Duration::from_secs(SECONDS);
+        while self.0.pop_front_if(|(end, _)| now.since(*end) + JITTER >= length).is_some() {}
+        self.0.extend(interval.map(|interval| (now, interval)));
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, interval)| interval)
+    }
+
+    pub(super) fn sum(&self) -> Option<T>
+    where
+        T: Copy + Sum,
+    {
+        (!self.0.is_empty()).then(|| self.iter().copied().sum())
+    }
+}
+
+/// Turns a suspicion that lasts into a finding, and lets it fade a little after it ends.
+#[derive(Debug, Default)]
+pub(super) struct Confirmation {
+    since: Option<Moment>,
+    last: Moment,
+    confirmed: Option<Finding>,
+}
+
+impl Confirmation {
+    pub(super) fn observe(&mut self, now: Moment, suspicion: Option<Finding>) -> Option<&Finding> {
+        if let Some(finding) = suspicion {
+            self.last = now;
+            if now.since(*self.since.get_or_insert(now)) + JITTER >= CONFIRM {
+                self.confirmed = Some(finding);
+            }
+        } else if self.confirmed.is_none() || now.since(self.last) + JITTER >= FADE {
+            *self = Self::default();
+        }
+        self.confirmed.as_ref()
+    }
+
+    pub(super) fn is_calm(&self) -> bool {
+        self.since.is_none()
+    }
+}

@@ -1,0 +1,153 @@
+//! The running kernel's files, and its clock.
+
+use std::{
+    borrow::Cow,
+    fs::{self, File},
+    io,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use nix::{
+    fcntl::OFlag,
+    sys::{
+        statfs::{PROC_SUPER_MAGIC, fstatfs},
+        uio::pread,
+    },
+};
+use tokio::time::{Instant, Interval, MissedTickBehavior};
+
+use super::Source;
+use crate::model::Moment;
+
+/// Above the mount table of a full node, which is the largest file that we read.
+const LARGEST_FILE: usize = 16 << 20;
+
+#[derive(Debug)]
+pub(crate) struct LiveHost {
+    root: PathBuf,
+    kept_open: Vec<(&'static str, File)>,
+    buffer: Vec<u8>,
+}
+
+impl LiveHost {
+    pub(crate) fn new(root: &Path) -> Result<Self> {
+        ensure!(root.is_dir(), "host root {} is not a directory", root.display());
+        if !root.join("proc").is_dir() {
+            tracing::warn!(root = %root.display(), "the host root has no proc/: nothing to measure");
+        }
+        Ok(Self { root: root.to_owned(), kept_open: Vec::new(), buffer: vec![0; 8192] })
+    }
+
+    fn open(&self, path: &str) -> Option<File> {
+        let never_block = OFlag::O_NONBLOCK.bits();
+        File::options().read(true).custom_flags(never_block).open(self.root.join(path)).ok()
+    }
+
+    fn text(&self, length: io::Result<usize>) -> Option<Cow<'_, str>> {
+        Some(String::from_utf8_lossy(&self.buffer[..length.ok()?]))
+    }
+}
+
+/// A short read does not mean the end: procfs hands over about a page at a time.
+fn read_whole(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    let mut length = 0;
+    loop {
+        if length >= LARGEST_FILE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        } else if length == buffer.len() {
+            buffer.resize(2 * length, 0);
+        }
+        let offset = length.try_into().map_err(io::Error::other)?;
+        match pread(file, &mut buffer[length..], offset)? {
+            0 => return Ok(length),
+            more => length += more,
+        }
+    }
+}
+
+impl Source for LiveHost {
+    fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
+        let length = read_whole(&self.open(path)?, &mut self.buffer);
+        self.text(length)
+    }
+
+    fn poll(&mut self, path: &'static str) -> Option<Cow<'_, str>> {
+        let kept = self.kept_open.iter().position(|(kept, _)| *kept == path);
+        let file = match kept {
+            Some(at) => self.kept_open.swap_remove(at).1,
+            None => self.open(path)?,
+        };
+        let length = read_whole(&file, &mut self.buffer);
+        // Any other file can be replaced by a rename, which an open descriptor would never see.
+        let in_procfs = || fstatfs(&file).is_ok_and(|fs| fs.filesystem_type() == PROC_SUPER_MAGIC);
+        if length.is_ok() && (kept.is_some() || in_procfs()) {
+            self.kept_open.push((path, file));
+        }
+        self.text(length)
+    }
+
+    fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
+        let entries = fs::read_dir(self.root.join(directory)).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut names: Vec<_> = names.filter(|name| wanted(name)).collect();
+        names.sort();
+        names
+    }
+}
+
+/// Says when to sample. The first tick comes at once, and missed ones are not made up for.
+#[derive(Debug)]
+pub(crate) struct Ticker {
+    start: Instant,
+    interval: Interval,
+}
+
+impl Ticker {
+    pub(crate) fn every(period: Duration) -> Self {
+        let mut interval = tokio::time::interval(period);
+        interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { start: Instant::now(), interval }
+    }
+
+    /// In whole milliseconds, which a recording holds exactly.
+    pub(crate) async fn tick(&mut self) -> Moment {
+        self.interval.tick().await;
+        Moment::START + Duration::from_millis(self.start.elapsed().as_millis() as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_polled_file_is_followed_through_replacement_and_removal() {
+        let root = tempfile::tempdir().unwrap();
+        let mut host = LiveHost::new(root.path()).unwrap();
+        assert_eq!(host.poll("stat"), None);
+        for text in ["short".to_owned(), "long ".repeat(10_000), String::new()] {
+            fs::write(root.path().join("new"), &text).unwrap();
+            fs::rename(root.path().join("new"), root.path().join("stat")).unwrap();
+            assert_eq!(host.poll("stat").unwrap(), text);
+        }
+        fs::remove_file(root.path().join("stat")).unwrap();
+        assert_eq!(host.poll("stat"), None);
+    }
+
+    #[test]
+    fn a_procfs_file_stays_open_and_is_read_afresh() {
+        let mut host = LiveHost::new(Path::new("/")).unwrap();
+        let first = host.poll("proc/uptime").unwrap().into_owned();
+        std::thread::sleep(Duration::from_millis(30));
+        assert_ne!(host.poll("proc/uptime").unwrap(), first);
+        assert_eq!(host.kept_open.len(), 1);
+    }
+
+    #[test]
+    fn an_endless_file_is_unreadable() {
+        assert_eq!(LiveHost::new(Path::new("/")).unwrap().read("dev/zero"), None);
+    }
+}

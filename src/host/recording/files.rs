@@ -1,0 +1,60 @@
+use std::{borrow::Cow, collections::BTreeMap};
+
+use crate::host::Source;
+
+/// A host's files in memory. Directories exist as prefixes.
+#[derive(Debug, Default)]
+pub(crate) struct Files {
+    texts: BTreeMap<String, String>,
+    bytes: usize,
+}
+
+impl Files {
+    #[cfg(test)]
+    pub(crate) fn of(texts: &[(&str, &str)]) -> Self {
+        let mut files = Self::default();
+        texts.iter().for_each(|(path, text)| files.set(path, Some((*text).to_owned())));
+        files
+    }
+
+    pub(crate) fn set(&mut self, path: &str, text: Option<String>) {
+        const ENTRY_BYTES: usize = 64;
+        let size = |text: &String| ENTRY_BYTES + path.len() + text.len();
+        self.bytes += text.as_ref().map_or(0, size);
+        let earlier = match text {
+            Some(text) => self.texts.insert(path.to_owned(), text),
+            None => self.texts.remove(path),
+        };
+        self.bytes -= earlier.as_ref().map_or(0, size);
+    }
+
+    pub(super) fn get(&self, path: &str) -> Option<&str> {
+        self.texts.get(path).map(String::as_str)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Each file below `directory`, as the entry of `directory` that holds it and its whole path.
+    pub(super) fn below(&self, directory: &str) -> impl Iterator<Item = (&str, &str)> {
+        let prefix = format!("{directory}/");
+        self.texts.range(prefix.clone()..).map_while(move |(path, _)| {
+            Some((path.strip_prefix(&prefix)?.split('/').next()?, path.as_str()))
+        })
+    }
+}
+
+impl Source for Files {
+    fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
+        self.get(path).map(Cow::Borrowed)
+    }
+
+    fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
+        let names = self.below(directory).map(|(name, _)| name).filter(|name| wanted(name));
+        let mut names: Vec<_> = names.collect();
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().map(str::to_owned).collect()
+    }
+}

@@ -1,0 +1,101 @@
+use std::{borrow::Cow, fs::File, io::Write, mem, path::Path};
+
+use anyhow::{Result, ensure};
+use flate2::{Compression, write::GzEncoder};
+
+use super::{Files, Line, VERSION, is_gzip};
+use crate::{host::Source, model::Moment};
+
+/// Passes reads on to a source, and writes down what changed.
+pub(crate) struct Recorder<S> {
+    source: S,
+    log: Log,
+    output: Output,
+}
+
+struct Log {
+    known: Files,
+    line: Line,
+    /// Directory entries seen in this sample, which a replay must see too.
+    listed: Vec<String>,
+}
+
+enum Output {
+    Plain(File),
+    Gzip(GzEncoder<File>),
+}
+
+impl<S: Source> Recorder<S> {
+    pub(crate) fn create(source: S, path: &Path) -> Result<Self> {
+        let file = File::options().append(true).create(true).open(path)?;
+        ensure!(file.metadata()?.len() == 0, "it exists already; remove it or choose another name");
+        let output = if is_gzip(path) {
+            Output::Gzip(GzEncoder::new(file, Compression::default()))
+        } else {
+            Output::Plain(file)
+        };
+        let line = Line { version: Some(VERSION), ..Line::default() };
+        Ok(Self { source, output, log: Log { known: Files::default(), line, listed: Vec::new() } })
+    }
+
+    /// Writes what was read since the last call, and flushes it so that a kill loses nothing.
+    pub(crate) fn end_sample(&mut self, now: Moment, time: jiff::Timestamp) -> Result<()> {
+        for entry in mem::take(&mut self.log.listed) {
+            if self.log.known.get(&entry).is_none() && self.log.known.below(&entry).next().is_none()
+            {
+                self.log.note(&entry, Some(""));
+            }
+        }
+        let line = Line { t: now.seconds(), time: Some(time), ..mem::take(&mut self.log.line) };
+        let mut json = serde_json::to_vec(&line)?;
+        json.push(b'\n');
+        let output: &mut dyn Write = match &mut self.output {
+            Output::Plain(file) => file,
+            Output::Gzip(encoder) => encoder,
+        };
+        output.write_all(&json)?;
+        Ok(output.flush()?)
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        if let Output::Gzip(encoder) = self.output {
+            encoder.finish()?;
+        }
+        Ok(())
+    }
+}
+
+impl Log {
+    fn note(&mut self, path: &str, text: Option<&str>) {
+        if self.known.get(path) != text {
+            let text = text.map(str::to_owned);
+            self.known.set(path, text.clone());
+            self.line.files.insert(path.to_owned(), text);
+        }
+    }
+}
+
+impl<S: Source> Source for Recorder<S> {
+    fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
+        let text = self.source.read(path);
+        self.log.note(path, text.as_deref());
+        text
+    }
+
+    fn poll(&mut self, path: &'static str) -> Option<Cow<'_, str>> {
+        let text = self.source.poll(path);
+        self.log.note(path, text.as_deref());
+        text
+    }
+
+    fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
+        let names = self.source.list(directory, wanted);
+        let is_gone = |name: &str| wanted(name) && !names.iter().any(|listed| listed == name);
+        let gone = self.log.known.below(directory).filter(|(name, _)| is_gone(name));
+        for path in gone.map(|(_, path)| path.to_owned()).collect::<Vec<_>>() {
+            self.log.note(&path, None);
+        }
+        self.log.listed.extend(names.iter().map(|name| format!("{directory}/{name}")));
+        names
+    }
+}

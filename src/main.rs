@@ -1,0 +1,5 @@
+//! The `partywall` command.
+
+fn main() -> std::process::ExitCode {
+    partywall::main()
+}

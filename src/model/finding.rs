@@ -1,0 +1,37 @@
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Cause;
+
+/// Something that is happening now, with the figures that justify saying so.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Finding {
+    pub cause: Cause,
+    /// A device name, a pod UID or `cpu`.
+    pub subject: String,
+    /// How many times over its threshold the signal is. Ranks nodes with the same cause.
+    pub severity: f64,
+    /// What was measured and what to do about it.
+    pub message: String,
+    /// Figures by name, with the unit in the name.
+    pub evidence: BTreeMap<String, f64>,
+}
+
+impl Finding {
+    pub(crate) fn new(cause: Cause, subject: &str, severity: f64, message: String) -> Self {
+        let subject = subject.to_owned();
+        Self { cause, subject, severity, message, evidence: BTreeMap::new() }
+    }
+
+    #[must_use]
+    pub(crate) fn figure(mut self, name: &str, value: f64) -> Self {
+        self.evidence.insert(name.to_owned(), value);
+        self
+    }
+
+    /// What stays the same while the figures move.
+    pub(crate) fn identity(&self) -> (Cause, &str) {
+        (self.cause, &self.subject)
+    }
+}

@@ -1,0 +1,85 @@
+//! What partywall writes on a Node, and the annotations that it reads from operators.
+
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr};
+
+use super::{Cause, State};
+
+pub(crate) const ISOLATION_LABEL: &str = "partywall.io/isolation";
+pub(crate) const CAUSE_LABEL: &str = "partywall.io/cause";
+pub(crate) const LOCAL_SSD_LABEL: &str = "partywall.io/local-ssd";
+pub(crate) const VERDICT_ANNOTATION: &str = "partywall.io/verdict";
+pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
+pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
+pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
+pub(crate) const CONDITION: &str = "IsolationBreached";
+/// Cluster Autoscaler leaves this prefix out of its node templates, so the pool can still grow.
+pub(crate) const TAINT_KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";
+
+/// Everything that one agent wants on its Node. The default is no mark at all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Marks {
+    pub isolation: Option<Isolation>,
+    pub cause: Option<Cause>,
+    pub local_ssd: bool,
+    pub verdict_annotation: Option<String>,
+    pub condition: Option<Condition>,
+    pub taint: Option<Taint>,
+}
+
+impl Marks {
+    /// Each of our labels, with `None` for one that should be absent.
+    pub(crate) fn labels(&self) -> [(&'static str, Option<&'static str>); 3] {
+        [
+            (ISOLATION_LABEL, self.isolation.map(Into::into)),
+            (CAUSE_LABEL, self.cause.map(Into::into)),
+            (LOCAL_SSD_LABEL, self.local_ssd.then_some("true")),
+        ]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Isolation {
+    Ok,
+    Breached,
+    Unknown,
+}
+
+impl From<State> for Isolation {
+    fn from(state: State) -> Self {
+        match state {
+            State::Unknown => Self::Unknown,
+            State::Ok => Self::Ok,
+            State::Breached | State::Probation => Self::Breached,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Condition {
+    pub status: &'static str,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Taint {
+    pub cause: Cause,
+    pub hardness: Hardness,
+}
+
+/// There is no `NoExecute`: it would evict with no regard for budgets or room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+pub(crate) enum Hardness {
+    #[strum(serialize = "PreferNoSchedule")]
+    Soft,
+    #[strum(serialize = "NoSchedule")]
+    Hard,
+}
+
+impl Hardness {
+    pub(crate) fn effect(self) -> &'static str {
+        self.into()
+    }
+}

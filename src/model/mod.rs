@@ -1,0 +1,20 @@
+//! The words that every other module shares.
+
+mod cause;
+mod directive;
+mod finding;
+pub(crate) mod marks;
+mod report;
+mod signals;
+pub(crate) mod text;
+mod time;
+mod verdict;
+
+pub(crate) use cause::Cause;
+pub(crate) use directive::Directive;
+pub(crate) use finding::Finding;
+pub(crate) use marks::{Hardness, Isolation, Marks};
+pub(crate) use report::{HostFacts, Report};
+pub(crate) use signals::{CpuSignals, DiskRole, DiskSignals, Resource, Signal, Signals, Stall};
+pub(crate) use time::Moment;
+pub(crate) use verdict::{Episode, State, Verdict};

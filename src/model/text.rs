@@ -1,0 +1,69 @@
+//! Figures and foreign text, as people should read them.
+
+use std::time::Duration;
+
+/// Escapes control characters, so that text from a host or a cluster cannot steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders_text {
+            clean.extend(c.escape_default());
+        } else {
+            clean.push(c);
+        }
+    }
+    clean
+}
+
+pub(crate) fn percent(ratio: f64) -> String {
+    let decimals = usize::from(ratio < 0.0995);
+    format!("{:.decimals$}%", ratio * 100.0)
+}
+
+pub(crate) fn millis(seconds: f64) -> String {
+    let ms = seconds * 1e3;
+    let decimals = usize::from(ms < 9.95) + usize::from(ms < 0.995);
+    format!("{ms:.decimals$} ms")
+}
+
+pub(crate) fn bytes(amount: f64) -> String {
+    let mut scaled = amount;
+    for unit in ["B", "KiB", "MiB", "GiB"] {
+        if scaled < 1000.0 {
+            let decimals = usize::from(scaled < 9.95 && unit != "B");
+            return format!("{scaled:.decimals$} {unit}");
+        }
+        scaled /= 1024.0;
+    }
+    format!("{scaled:.1} TiB")
+}
+
+/// Whole seconds, spelled as the config spells them: `90s` is `1m 30s`.
+pub(crate) fn duration(span: Duration) -> String {
+    let seconds = span.as_secs_f64().round() as i64;
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds))
+}
+
+/// `1 node`, `2 nodes`.
+pub(crate) fn count(amount: usize, noun: &str) -> String {
+    format!("{amount} {noun}{}", if amount == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_visible_text() {
+        assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), "a\\u{1b}[2J\\nb\\u{202e}é");
+    }
+
+    #[test]
+    fn figures_keep_two_significant_digits() {
+        assert_eq!([0.0312, 0.53].map(percent), ["3.1%", "53%"]);
+        assert_eq!([0.000_12, 0.004_66, 0.401].map(millis), ["0.12 ms", "4.7 ms", "401 ms"]);
+        assert_eq!([512.0, 4096.0, 6.3e7].map(bytes), ["512 B", "4.0 KiB", "60 MiB"]);
+        assert_eq!(duration(Duration::from_secs(90)), "1m 30s");
+    }
+}

@@ -1,0 +1,50 @@
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use super::Cause;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum State {
+    #[default]
+    Unknown,
+    Ok,
+    Breached,
+    Probation,
+}
+
+impl State {
+    /// Marks and directives make no difference between a breach and its probation.
+    pub(crate) fn is_breached(self) -> bool {
+        matches!(self, Self::Breached | Self::Probation)
+    }
+}
+
+/// An `Unknown` verdict that still has its episode is one whose hold ended with no evidence.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Verdict {
+    pub state: State,
+    pub episode: Option<Episode>,
+}
+
+/// One breach, from its start to the node's release, relapses included.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Episode {
+    pub id: String,
+    pub cause: Cause,
+    pub subject: String,
+    /// The finding's message at the breach. It is not refreshed, so the Node is not rewritten.
+    pub evidence: String,
+    pub relapses: u32,
+    pub hold_seconds: f64,
+}
+
+impl Episode {
+    /// A node that keeps relapsing should be replaced, not drained again.
+    pub(crate) fn is_chronic(&self) -> bool {
+        self.relapses >= 3
+    }
+}
