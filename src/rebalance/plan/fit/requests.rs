@@ -1,0 +1,12 @@
+use crate::rebalance::Resources;
+
+/// A resource that there is too little of.
+pub(super) fn shortage<'a>(requests: &'a Resources, room: &Resources) -> Option<&'a str> {
+    requests.iter().find(|(name, amount)| *amount > room.get(name)).map(|(name, _)| name)
+}
+
+/// Like the scheduler's default score: the free shares of CPU and memory, added.
+pub(super) fn emptiness(room: &Resources, allocatable: &Resources) -> f64 {
+    let free = |name| room.get(name) as f64 / allocatable.get(name).max(1) as f64;
+    free("cpu") + free("memory")
+}
