@@ -1,6 +1,11 @@
 //! The command line: one file for each command, and what they print.
 
+mod agent;
+mod aggregator;
+mod listen;
+mod local;
 mod output;
+mod plan;
 mod record;
 mod replay;
 mod sample;
@@ -37,6 +42,14 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Watch this machine, with no cluster, and show the marks it would get
+    Local(local::Args),
+    /// Measure one node, mark it, and report to the aggregator
+    Agent(agent::Args),
+    /// Take reports, grant quarantines, and publish a plan
+    Aggregator(aggregator::Args),
+    /// Show what would be quarantined and moved, and what is refused
+    Plan(plan::Args),
     /// Write this machine's kernel counters to a file
     Record(record::Args),
     /// Pass a recording through the detector and the verdict
@@ -68,7 +81,7 @@ struct HostArg {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let log_format = cli.log_format;
-    start_logging(log_format, matches!(cli.command, Command::Record(_)));
+    start_logging(log_format, matches!(cli.command, Command::Agent(_) | Command::Aggregator(_)));
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::reader_left(&error) => ExitCode::SUCCESS,
@@ -88,6 +101,10 @@ fn run(cli: Cli) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         match cli.command {
+            Command::Local(args) => local::run(args, &config).await,
+            Command::Agent(args) => Box::pin(agent::run(args, &config, cli.plaintext)).await,
+            Command::Aggregator(args) => aggregator::run(args, &config, cli.plaintext).await,
+            Command::Plan(args) => plan::run(args, &config, cli.plaintext).await,
             Command::Record(args) => record::run(args, &config).await,
             Command::Replay(args) => replay::run(&args, &config),
         }

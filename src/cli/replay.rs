@@ -69,10 +69,10 @@ impl Timeline {
         let mut say = |event: String| {
             writeln!(out, "{:>8.0}  {state:<9}  {}", now.seconds(), printable(&event))
         };
-        for Finding { cause, subject, .. } in only_in(&earlier, report) {
+        for Finding { cause, subject, .. } in earlier.findings_not_in(report) {
             say(format!("{cause} on {subject} ends"))?;
         }
-        for Finding { cause, subject, message, .. } in only_in(report, &earlier) {
+        for Finding { cause, subject, message, .. } in report.findings_not_in(&earlier) {
             say(format!("{cause} on {subject}: {message}"))?;
         }
         if report.verdict != earlier.verdict {
@@ -95,12 +95,6 @@ impl Timeline {
         }
         Ok(())
     }
-}
-
-fn only_in<'a>(one: &'a Report, other: &'a Report) -> impl Iterator<Item = &'a Finding> {
-    let is_in_other =
-        |finding: &Finding| other.findings.iter().any(|f| f.identity() == finding.identity());
-    one.findings.iter().filter(move |finding| !is_in_other(finding))
 }
 
 fn change_of_verdict(earlier: &Report, now: &Report) -> String {

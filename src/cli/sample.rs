@@ -23,7 +23,8 @@ pub(super) struct Sample<'a> {
 struct Cpu {
     steal_ratio: Option<f64>,
     busy_ratio: Option<f64>,
-    per_cpu: Vec<OneCpu>,
+    #[serde(rename = "per_cpu")]
+    each: Vec<OneCpu>,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,7 +59,7 @@ impl<'a> Sample<'a> {
             cpu: Cpu {
                 steal_ratio: rates.cpu.all.and_then(steal),
                 busy_ratio: rates.cpu.all.map(CpuTime::busy_ratio),
-                per_cpu: rates.cpu.each.iter().map(one_cpu).collect(),
+                each: rates.cpu.each.iter().map(one_cpu).collect(),
             },
             pressure: crate::detect::rates::stalls(rates.pressure),
             disks: rates.disks.iter().map(Disk::new).collect(),

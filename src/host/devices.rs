@@ -48,8 +48,9 @@ pub(super) fn discover(
             Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
             Some(RoleOverride::Volume) => DiskRole::Volume,
             Some(RoleOverride::Ignore) => continue,
-            None if !may_be_leaf => continue,
-            None if !source.list(&format!("{sys}/slaves"), |_| true).is_empty() => continue,
+            None if !may_be_leaf || !source.list(&format!("{sys}/slaves"), |_| true).is_empty() => {
+                continue;
+            }
             None if model.as_deref().is_some_and(models::is_local_ssd) => DiskRole::LocalSsd,
             None if has_driver(name, &NETWORK_DRIVERS) => DiskRole::Volume,
             None => DiskRole::System,

@@ -15,8 +15,18 @@ impl Report {
     pub(crate) fn is_news_after(&self, earlier: &Self) -> bool {
         let identities = self.findings.iter().map(Finding::identity);
         self.verdict != earlier.verdict
+            || self.has_local_ssd() != earlier.has_local_ssd()
             || self.blind_spots != earlier.blind_spots
             || !identities.eq(earlier.findings.iter().map(Finding::identity))
+    }
+
+    pub(crate) fn findings_not_in<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = &'a Finding> {
+        let is_in_other =
+            |own: &Finding| other.findings.iter().any(|f| f.identity() == own.identity());
+        self.findings.iter().filter(move |finding| !is_in_other(finding))
     }
 
     pub(crate) fn has_local_ssd(&self) -> bool {

@@ -1,12 +1,14 @@
-//! `slow-disk`: a disk is slower than its own history on like work.
+//! `slow-disk`: a disk is slower than its own history on like work, or hangs.
 
 mod baseline;
+mod hang;
 mod workload;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub(crate) use baseline::Baseline;
 use baseline::{Comparison, Outcome};
+use hang::Hang;
 use workload::Workload;
 
 use super::{
@@ -16,7 +18,7 @@ use super::{
 };
 use crate::model::{
     Cause, DiskRole, DiskSignals, Finding, Moment,
-    text::{bytes, millis},
+    text::{bytes, count, duration, millis},
 };
 
 #[derive(Debug)]
@@ -24,6 +26,7 @@ pub(super) struct DiskDetector {
     disk: Arc<Disk>,
     window: Window<IoWork>,
     baseline: Baseline,
+    hang: Hang,
     confirmation: Confirmation,
     /// The next window to learn from starts here.
     learnt_until: Moment,
@@ -53,6 +56,7 @@ impl DiskDetector {
             disk,
             window: Window::default(),
             baseline: Baseline::default(),
+            hang: Hang::default(),
             confirmation: Confirmation::default(),
             learnt_until: now,
         }
@@ -81,7 +85,9 @@ impl DiskDetector {
         let work = Workload::of(&self.window);
         let comparison = work.and_then(|work| self.baseline.compare(&work, around.slow_factor));
         let judged = work.zip(comparison).filter(|_| !around.cpu_suspect);
-        let suspicion = judged.and_then(|(work, usual)| self.suspicion(&work, &usual));
+        let hung = self.hang.observe(rates).map(|(waiting, silence)| self.hung(waiting, silence));
+        let suspicion =
+            hung.or_else(|| judged.and_then(|(work, usual)| self.suspicion(&work, &usual)));
         let finding = self.confirmation.observe(now, suspicion).cloned();
 
         let calm = self.confirmation.is_calm();
@@ -128,6 +134,20 @@ impl DiskDetector {
             .figure("request_bytes", work.shape.request_bytes)
             .figure("queue_depth", work.queue);
         Some(finding)
+    }
+
+    fn hung(&self, waiting: u64, silence: Duration) -> Finding {
+        /// Worse than any disk that still answers.
+        const SEVERITY: f64 = 1000.0;
+        let measured = format!(
+            "{} has completed nothing for {}, with {} waiting.",
+            self.disk.name,
+            duration(silence),
+            count(waiting as usize, "request"),
+        );
+        self.slow(SEVERITY, &measured)
+            .figure("hung_seconds", silence.as_secs_f64())
+            .figure("in_flight", waiting as f64)
     }
 
     fn slow(&self, severity: f64, measured: &str) -> Finding {

@@ -116,12 +116,9 @@ impl Judge {
         self.duties.retain(|_, duty| duty.keep_last(self.settings.breach_after, now));
 
         // A hold is served by samples, so a pause of the whole process must not count.
-        let elapsed = match seen.warming_up {
-            true => Duration::ZERO,
-            false => {
-                now.since(previous).min(self.settings.breach_after.max(Duration::from_secs(5)))
-            }
-        };
+        let longest = self.settings.breach_after.max(Duration::from_secs(5));
+        let elapsed =
+            if seen.warming_up { Duration::ZERO } else { now.since(previous).min(longest) };
         self.released = (self.released)
             .and_then(|(released, left)| Some((released, left.checked_sub(elapsed)?)));
         if let Some((episode, phase)) = self.open.take() {
@@ -230,7 +227,7 @@ impl Judge {
     /// The finding has been gone for so long that it no longer fills most of `breachAfter`.
     fn is_over(&self, phase: Phase, elapsed: Duration) -> bool {
         let enough = self.settings.breach_after.mul_f64(1.0 - MOST);
-        matches!(phase, Phase::Breached { quiet } if quiet + elapsed > enough)
+        matches!(phase, Phase::Breached { quiet } if quiet + elapsed >= enough)
     }
 }
 

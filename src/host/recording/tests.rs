@@ -81,14 +81,11 @@ fn a_replay_sees_what_the_recorder_saw_even_if_it_was_killed() {
     let look = |source: &mut dyn Source| {
         (source.list("d", |name| name != "skip"), source.attribute("d/x/f"), source.attribute("a"))
     };
+    let at = |path: &str| root.path().join(path);
     let steps: [&dyn Fn(); 3] = [
-        &|| {
-            ["d/x", "d/empty", "d/skip"]
-                .iter()
-                .for_each(|d| fs::create_dir_all(root.path().join(d)).unwrap())
-        },
-        &|| ["d/x/f", "a"].iter().for_each(|f| fs::write(root.path().join(f), "text").unwrap()),
-        &|| fs::remove_dir_all(root.path().join("d/x")).unwrap(),
+        &|| ["d/x", "d/empty", "d/skip"].iter().for_each(|d| fs::create_dir_all(at(d)).unwrap()),
+        &|| ["d/x/f", "a"].iter().for_each(|f| fs::write(at(f), "text").unwrap()),
+        &|| fs::remove_dir_all(at("d/x")).unwrap(),
     ];
     let mut live = Vec::new();
     for (second, step) in (0..).zip(steps) {

@@ -1,0 +1,130 @@
+//! Samples the host, and publishes what the monitor makes of it.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
+
+use tokio::sync::{mpsc, watch};
+
+use super::{Agent, Published, metrics::Activity};
+use crate::{
+    config::Config,
+    detect::{Memory, Monitor, Status, rates::Rates},
+    host::{LiveHost, Sampler, Ticker},
+    model::{Moment, Report},
+};
+
+/// What the measuring loop needs to hear of the Node.
+#[derive(Debug)]
+pub(crate) enum NodeNews {
+    /// Sent once, when the Node is first seen.
+    Left(Memory),
+}
+
+#[derive(Debug)]
+pub(crate) struct Measurer {
+    agent: Arc<Agent>,
+    host: LiveHost,
+    ticker: Ticker,
+    sampler: Sampler,
+    monitor: Monitor,
+    news: mpsc::Receiver<NodeNews>,
+    adopted: bool,
+}
+
+impl Measurer {
+    pub(crate) fn new(
+        config: &Config,
+        node: String,
+        host: LiveHost,
+    ) -> (Self, mpsc::Sender<NodeNews>) {
+        let monitor = Monitor::new(config, fastrand::u64(..));
+        let status =
+            watch::Sender::new(Published { status: monitor.status().clone(), adopted: false });
+        let (sender, news) = mpsc::channel(4);
+        let measurer = Self {
+            agent: Arc::new(Agent { node, status, activity: Activity::default() }),
+            host,
+            ticker: Ticker::every(config.sample_interval),
+            sampler: Sampler::new(config),
+            monitor,
+            news,
+            adopted: false,
+        };
+        (measurer, sender)
+    }
+
+    pub(crate) fn agent(&self) -> Arc<Agent> {
+        Arc::clone(&self.agent)
+    }
+
+    pub(crate) fn status(&self) -> &Status {
+        self.monitor.status()
+    }
+
+    /// Waits until a sample is due, and takes it.
+    pub(crate) async fn sample(&mut self) -> (Moment, Rates) {
+        let now = loop {
+            tokio::select! {
+                now = self.ticker.tick() => break now,
+                Some(news) = self.news.recv() => self.hear(news),
+            }
+        };
+        let started = Instant::now();
+        let rates = self.monitor.sample(self.sampler.sample(&mut self.host, now));
+        self.publish();
+        self.agent.activity.samples.fetch_add(1, Relaxed);
+        self.agent.activity.sampling_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        (now, rates)
+    }
+
+    fn hear(&mut self, news: NodeNews) {
+        match news {
+            NodeNews::Left(memory) => {
+                if let Some(episode) = &memory.episode {
+                    tracing::info!(episode = episode.id, "adopting the episode on the Node");
+                }
+                self.monitor.adopt(&memory);
+                self.adopted = true;
+            }
+        }
+        self.publish();
+    }
+
+    fn publish(&self) {
+        let status = self.monitor.status();
+        self.agent.status.send_if_modified(|published| {
+            let earlier = &published.status;
+            let is_news = status.report.is_news_after(&earlier.report)
+                || status.memory != earlier.memory
+                || status.warming_up != earlier.warming_up
+                || self.adopted != published.adopted;
+            if is_news {
+                log_changes(&earlier.report, &status.report);
+            }
+            *published = Published { status: status.clone(), adopted: self.adopted };
+            is_news
+        });
+    }
+}
+
+fn log_changes(earlier: &Report, report: &Report) {
+    for finding in earlier.findings_not_in(report) {
+        tracing::info!(cause = %finding.cause, subject = finding.subject, "a finding has ended");
+    }
+    for finding in report.findings_not_in(earlier) {
+        let evidence = &finding.message;
+        tracing::info!(cause = %finding.cause, subject = finding.subject, evidence, "a finding");
+    }
+    if report.verdict != earlier.verdict {
+        let episode = report.verdict.episode.as_ref();
+        tracing::info!(
+            state = %report.verdict.state,
+            cause = episode.map(|episode| <&str>::from(episode.cause)),
+            episode = episode.map(|episode| &episode.id),
+            blind_spots = ?report.blind_spots,
+            "the verdict has changed",
+        );
+    }
+}

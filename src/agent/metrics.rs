@@ -1,0 +1,138 @@
+//! The agent's metrics. Rates and ratios are of the last five seconds.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use strum::VariantArray;
+
+use super::Agent;
+use crate::{
+    model::{DiskSignals, Report, Signal, Signals, State},
+    web::{Exposed, Scrape},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Activity {
+    pub samples: AtomicU64,
+    pub sampling_nanos: AtomicU64,
+    pub writes: AtomicU64,
+    pub write_conflicts: AtomicU64,
+    pub write_failures: AtomicU64,
+    pub streams: AtomicU64,
+}
+
+impl Exposed for Agent {
+    fn describe(&self, scrape: &mut Scrape) {
+        let report = &self.status.borrow().status.report;
+        verdict(scrape, report);
+        cpu_and_pressure(scrape, &report.signals);
+        disks(scrape, &report.signals.disks);
+        activity(scrape, &self.activity);
+    }
+
+    /// Neither the API server nor the aggregator: their absence must not stall a rollout.
+    fn awaited(&self) -> Option<&'static str> {
+        (self.activity.samples.load(Relaxed) == 0).then_some("the first sample")
+    }
+}
+
+fn verdict(scrape: &mut Scrape, report: &Report) {
+    let is = |state: &State| f64::from(*state == report.verdict.state);
+    scrape.gauges(
+        "isolation_state",
+        "1 for the node's present state, and 0 for the others.",
+        ["state"],
+        State::VARIANTS.iter().map(|state| ([<&str>::from(state)], is(state))),
+    );
+    scrape.gauges(
+        "finding",
+        "1 for each finding that holds now.",
+        ["cause", "subject"],
+        report.findings.iter().map(|finding| ([finding.cause.into(), &*finding.subject], 1.0)),
+    );
+    scrape.gauges(
+        "episode_relapses",
+        "Relapses in the open episode.",
+        ["cause"],
+        report
+            .verdict
+            .episode
+            .iter()
+            .map(|open| ([<&str>::from(open.cause)], open.relapses.into())),
+    );
+    let offers = |signal: &Signal| f64::from(!report.blind_spots.contains(signal));
+    scrape.gauges(
+        "signal_available",
+        "1 if the node offers the signal, and 0 for a blind spot.",
+        ["signal"],
+        Signal::VARIANTS.iter().map(|signal| ([<&str>::from(signal)], offers(signal))),
+    );
+}
+
+fn cpu_and_pressure(scrape: &mut Scrape, signals: &Signals) {
+    let cpu = signals.cpu.as_ref();
+    scrape.gauge("cpu_busy_ratio", "Busy time over all CPU time.", cpu.map(|cpu| cpu.busy_ratio));
+    let steal = cpu.and_then(|cpu| cpu.steal_ratio);
+    scrape.gauge("cpu_steal_ratio", "Stolen time over all CPU time.", steal);
+    scrape.gauges(
+        "per_cpu_steal_ratio",
+        "Stolen time over one CPU's time.",
+        ["cpu"],
+        cpu.iter().flat_map(|cpu| &cpu.steal_by_cpu).map(|(id, ratio)| ([id.to_string()], *ratio)),
+    );
+    let stalls = signals.pressure.iter().flat_map(|stall| {
+        let kinds = [("some", Some(stall.some_ratio)), ("full", stall.full_ratio)];
+        kinds.into_iter().filter_map(|(kind, ratio)| Some(([stall.resource.into(), kind], ratio?)))
+    });
+    let help = "The share of time in which some task, or all tasks, waited for a resource.";
+    scrape.gauges("pressure_stall_ratio", help, ["resource", "kind"], stalls);
+}
+
+fn disks(scrape: &mut Scrape, disks: &[DiskSignals]) {
+    let roles = disks.iter().map(|disk| ([&*disk.name, disk.role.into()], 1.0));
+    scrape.gauges("disk_info", "1 for each leaf disk.", ["device", "role"], roles);
+
+    let mut by_direction = |name, help, of: fn(&DiskSignals) -> [Option<f64>; 2]| {
+        let series = disks.iter().flat_map(|disk| {
+            let values = ["read", "write"].into_iter().zip(of(disk));
+            values.filter_map(|(direction, value)| Some(([&*disk.name, direction], value?)))
+        });
+        scrape.gauges(name, help, ["device", "direction"], series);
+    };
+    by_direction("disk_requests_per_second", "Requests completed.", |disk| {
+        [disk.read_iops, disk.write_iops]
+    });
+    by_direction("disk_bytes_per_second", "Bytes transferred.", |disk| {
+        [disk.read_bytes_per_second, disk.write_bytes_per_second]
+    });
+    by_direction("disk_await_seconds", "Mean time from submission to completion.", |disk| {
+        [disk.read_await_seconds, disk.write_await_seconds]
+    });
+
+    let mut by_device = |name, help, of: fn(&DiskSignals) -> Option<f64>| {
+        let series = disks.iter().filter_map(|disk| Some(([&*disk.name], of(disk)?)));
+        scrape.gauges(name, help, ["device"], series);
+    };
+    by_device("disk_queue_depth", "Mean requests outstanding.", |disk| disk.queue_depth);
+    by_device("disk_baseline_await_seconds", "What the disk has taken for like work.", |disk| {
+        disk.baseline_await_seconds
+    });
+}
+
+fn activity(scrape: &mut Scrape, activity: &Activity) {
+    let read = |count: &AtomicU64| count.load(Relaxed) as f64;
+    scrape.counter("samples_total", "Samples taken.", read(&activity.samples));
+    let seconds = read(&activity.sampling_nanos) / 1e9;
+    scrape.counter("sampling_seconds_total", "Time spent from read to verdict.", seconds);
+    scrape.counters(
+        "node_writes_total",
+        "Attempts to change the Node's marks.",
+        ["result"],
+        [
+            (["ok"], read(&activity.writes)),
+            (["conflict"], read(&activity.write_conflicts)),
+            (["error"], read(&activity.write_failures)),
+        ],
+    );
+    let help = "Aggregator replicas that take this agent's reports.";
+    scrape.gauge("aggregator_streams", help, read(&activity.streams));
+}

@@ -1,0 +1,66 @@
+//! The agent's loops. One measures and publishes; the others listen, and can fail by themselves.
+
+mod measure;
+mod metrics;
+mod sender;
+mod writer;
+
+use std::{net::SocketAddr, sync::Arc};
+
+use anyhow::Result;
+pub(crate) use measure::Measurer;
+pub(crate) use sender::send_reports;
+use tokio::{net::TcpListener, sync::watch};
+
+use crate::{
+    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::client::Target, web,
+};
+
+/// What the loops share.
+#[derive(Debug)]
+pub(crate) struct Agent {
+    node: String,
+    /// Always the latest. Listeners are woken only for more than new figures.
+    status: watch::Sender<Published>,
+    activity: metrics::Activity,
+}
+
+#[derive(Clone, Debug)]
+struct Published {
+    status: Status,
+    /// What an earlier agent left on the Node is part of `status`, so writing it loses nothing.
+    adopted: bool,
+}
+
+/// Ends only if the HTTP server fails.
+pub(crate) async fn run(
+    config: &Config,
+    node: String,
+    host: LiveHost,
+    cluster: Cluster,
+    aggregator: Option<Target>,
+    listener: TcpListener,
+) -> Result<()> {
+    let listen: SocketAddr = listener.local_addr()?;
+    tracing::info!(node, %listen, mode = %config.mode, "the agent has started");
+    let (mut measurer, node_news) = Measurer::new(config, node, host);
+    let agent = measurer.agent();
+    let measure = async {
+        loop {
+            measurer.sample().await;
+        }
+    };
+    let send = async {
+        match aggregator {
+            Some(target) => send_reports(Arc::clone(&agent), target).await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        never = measure => never,
+        never = writer::keep_marks(&agent, &cluster, config.mode, node_news) => match never {},
+        never = send => match never {},
+        failure = web::serve(listener, vec![agent.clone()]) => failure,
+    }
+}

@@ -1,0 +1,131 @@
+//! Keeps a stream of reports open to every aggregator replica.
+
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::{Stream, stream};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Agent;
+use crate::{
+    host::host_facts,
+    rpc::{
+        client::{Target, stream_reports},
+        v1,
+    },
+};
+
+const REPORT_EVERY: Duration = Duration::from_secs(10);
+const RESOLVE_EVERY: Duration = Duration::from_secs(30);
+const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+/// Jitter can double it.
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+
+pub(crate) async fn send_reports(agent: Arc<Agent>, target: Target) -> Infallible {
+    let host = v1::Host::of(host_facts());
+    let failure = Arc::new(Notify::new());
+    let mut senders = BTreeMap::new();
+    let mut delays = backoff();
+    loop {
+        match target.resolve().await {
+            Ok(addresses) => {
+                delays = backoff();
+                senders.retain(|address, _| addresses.contains(address));
+                for address in addresses {
+                    senders.entry(address).or_insert_with(|| {
+                        let (agent, failure) = (Arc::clone(&agent), Arc::clone(&failure));
+                        let sender = keep_streaming(agent, address, host.clone(), failure);
+                        AbortOnDropHandle::new(tokio::spawn(sender))
+                    });
+                }
+                // A replica that fails may have come back at another address.
+                let _ = timeout(RESOLVE_EVERY, failure.notified()).await;
+            }
+            Err(error) => {
+                tracing::warn!("{error:#}; will retry");
+                sleep(delays.next().unwrap_or(LONGEST_WAIT)).await;
+            }
+        }
+    }
+}
+
+/// Jittered, so that a fleet that lost its aggregator does not return all at once.
+fn backoff() -> impl Iterator<Item = Duration> {
+    let delays =
+        ExponentialBuilder::new().with_min_delay(SHORTEST_WAIT).with_max_delay(LONGEST_WAIT);
+    delays.without_max_times().with_jitter().build()
+}
+
+async fn keep_streaming(
+    agent: Arc<Agent>,
+    address: SocketAddr,
+    host: v1::Host,
+    failure: Arc<Notify>,
+) -> Infallible {
+    let mut delays = backoff();
+    let mut last_error = String::new();
+    loop {
+        let mut open = None;
+        let accepted = || {
+            tracing::info!(%address, "streaming to the aggregator");
+            open = Some(OpenStream::count(&agent));
+        };
+        let Err(error) = stream_reports(address, reports(&agent, host.clone()), accepted).await;
+        if let Some(open) = open {
+            last_error.clear();
+            // A stream that is accepted and at once refused must not be retried at full speed.
+            if open.since.elapsed() > REPORT_EVERY {
+                delays = backoff();
+            }
+        }
+        let error = format!("{error:#}");
+        if error != last_error {
+            tracing::warn!(%address, error, "cannot stream to the aggregator; will retry");
+            last_error = error;
+        }
+        failure.notify_one();
+        sleep(delays.next().unwrap_or(LONGEST_WAIT)).await;
+    }
+}
+
+/// Always the latest report: one that a slow aggregator missed is not sent later.
+fn reports(agent: &Agent, host: v1::Host) -> impl Stream<Item = v1::StreamReportsRequest> + use<> {
+    let start = (agent.node.clone(), agent.status.subscribe(), Some(host));
+    stream::unfold(start, async |(node, mut changes, host)| {
+        if host.is_none() {
+            let about = REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0);
+            timeout(about, changes.changed()).await.unwrap_or(Ok(())).ok()?;
+        }
+        let report = Some(v1::Report::of(&changes.borrow_and_update().status.report));
+        Some((v1::StreamReportsRequest { node: node.clone(), report, host }, (node, changes, None)))
+    })
+}
+
+/// Counts a stream for as long as it lives, even if its task is aborted.
+struct OpenStream<'a> {
+    agent: &'a Agent,
+    since: Instant,
+}
+
+impl<'a> OpenStream<'a> {
+    fn count(agent: &'a Agent) -> Self {
+        agent.activity.streams.fetch_add(1, Relaxed);
+        Self { agent, since: Instant::now() }
+    }
+}
+
+impl Drop for OpenStream<'_> {
+    fn drop(&mut self) {
+        self.agent.activity.streams.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,101 @@
+//! The aggregator's metrics. No series names a node or a pod.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use strum::VariantArray;
+
+use super::{Hub, record::Record};
+use crate::{
+    model::{Hardness, State},
+    rebalance::{Plan, Step, view::Node},
+    web::{Exposed, Scrape},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Activity {
+    pub reports: AtomicU64,
+    pub plans: AtomicU64,
+    pub planning_nanos: AtomicU64,
+    pub writes: AtomicU64,
+    pub write_conflicts: AtomicU64,
+    pub write_failures: AtomicU64,
+}
+
+impl Exposed for Hub {
+    fn describe(&self, scrape: &mut Scrape) {
+        if let Some(plan) = self.plan() {
+            pools(scrape, &self.each_node(Record::joined));
+            steps(scrape, &plan);
+        }
+        let activity = &self.activity;
+        let read = |count: &AtomicU64| count.load(Relaxed) as f64;
+        scrape.gauge("watchers", "Open Watch calls.", self.watchers() as f64);
+        scrape.counter("reports_total", "Reports taken from agents.", read(&activity.reports));
+        scrape.counter("plans_total", "Plans made.", read(&activity.plans));
+        let seconds = read(&activity.planning_nanos) / 1e9;
+        scrape.counter("planning_seconds_total", "Time spent making plans.", seconds);
+        let results = [&activity.writes, &activity.write_conflicts, &activity.write_failures];
+        scrape.counters(
+            "directive_writes_total",
+            "Attempts to change a Node's directive.",
+            ["result"],
+            [["ok"], ["conflict"], ["error"]].into_iter().zip(results.map(read)),
+        );
+    }
+
+    fn awaited(&self) -> Option<&'static str> {
+        self.plan().is_none().then_some("the first list of Nodes and Pods")
+    }
+}
+
+fn pools(scrape: &mut Scrape, nodes: &[Node]) {
+    let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
+    for node in nodes {
+        pools.entry(&node.pool).or_default().push(node);
+    }
+    let count = |nodes: &[&Node], counts: &dyn Fn(&Node) -> bool| {
+        nodes.iter().filter(|node| counts(node)).count() as f64
+    };
+    let by_state = pools.iter().flat_map(|(&pool, nodes)| {
+        let of =
+            move |&state: &State| ([pool, state.into()], count(nodes, &|n| n.state() == state));
+        State::VARIANTS.iter().map(of)
+    });
+    scrape.gauges(
+        "nodes",
+        "Nodes by state. A silent node is never ok.",
+        ["pool", "state"],
+        by_state,
+    );
+    let mut by_pool = |name, help, counts: &dyn Fn(&Node) -> bool| {
+        let series = pools.iter().map(|(&pool, nodes)| ([pool], count(nodes, counts)));
+        scrape.gauges(name, help, ["pool"], series);
+    };
+    by_pool("silent_nodes", "Nodes whose marks no recent report confirms.", &|node| !node.fresh);
+    by_pool("quarantined_nodes", "Nodes with the hard taint.", &|node| {
+        node.taint == Some(Hardness::Hard)
+    });
+}
+
+fn steps(scrape: &mut Scrape, plan: &Plan) {
+    fn tally(steps: &[Step]) -> BTreeMap<[&str; 3], f64> {
+        let mut counts = BTreeMap::new();
+        for step in steps {
+            let pool = step.pool.as_deref().unwrap_or_default();
+            *counts.entry([pool, step.action.into(), &step.code]).or_default() += 1.0;
+        }
+        counts
+    }
+    let labels = ["pool", "action", "code"];
+    scrape.gauges("plan_steps", "Steps in the current plan.", labels, tally(&plan.steps));
+    scrape.gauges("plan_refusals", "Refusals in the current plan.", labels, tally(&plan.refused));
+    scrape.gauges(
+        "wide_event",
+        "1 for each pool, zone or cluster with a wide event.",
+        ["scope", "name"],
+        plan.wide_events.iter().map(|scope| (<[&str; 2]>::from(scope.kind_and_name()), 1.0)),
+    );
+}

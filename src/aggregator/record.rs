@@ -1,0 +1,105 @@
+//! One node: what its Node says, joined with what its agent says.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::{config::Mode, model::Isolation, rebalance::view::Node, rpc::v1};
+
+/// Three missed reports.
+const SILENT_AFTER: Duration = Duration::from_secs(35);
+
+#[derive(Debug)]
+pub(super) struct Record {
+    pub node: Node,
+    pub host: Option<v1::Host>,
+    pub latest: Option<(Instant, v1::Report)>,
+    /// What watchers were last told, without figures.
+    told: Option<v1::Node>,
+}
+
+impl Record {
+    pub(super) fn new(node: Node) -> Self {
+        Self { node, host: None, latest: None, told: None }
+    }
+
+    pub(super) fn recent_report(&self, now: Instant) -> Option<&v1::Report> {
+        let (at, report) = self.latest.as_ref()?;
+        (now.duration_since(*at) < SILENT_AFTER).then_some(report)
+    }
+
+    /// Marks decide, and reports prove freshness. Only `observe`, which has no marks, goes by reports.
+    pub(super) fn joined(&self, mode: Mode, now: Instant) -> Node {
+        let mut node = self.node.clone();
+        let Some(report) = self.recent_report(now) else { return node };
+        let reported = report.verdict();
+        if mode == Mode::Observe {
+            node.verdict = reported.clone();
+        }
+        node.fresh = Isolation::from(reported.state) == Isolation::from(node.verdict.state);
+        let of_cause = report.findings.iter().filter(|found| found.cause().known() == node.cause());
+        node.severity = of_cause.map(|finding| finding.severity).fold(0.0, f64::max);
+        node
+    }
+
+    pub(super) fn summary(&self, mode: Mode, now: Instant) -> v1::Node {
+        v1::Node::of(&self.joined(mode, now), self.recent_report(now))
+    }
+
+    pub(super) fn fell_silent(&self, now: Instant) -> bool {
+        self.told.as_ref().is_some_and(|told| told.fresh) && self.recent_report(now).is_none()
+    }
+
+    /// The summary, if watchers have not heard its like.
+    pub(super) fn news(&mut self, mode: Mode, now: Instant) -> Option<v1::Node> {
+        let summary = self.summary(mode, now);
+        let gist = summary.clone().without_figures();
+        (self.told.replace(gist) != self.told).then_some(summary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{State, Verdict};
+
+    fn heard(marked: State, reported: State, at: Instant) -> Record {
+        let verdict = Verdict { state: marked, episode: None };
+        let report = v1::Report { state: reported.into(), ..v1::Report::default() };
+        Record { latest: Some((at, report)), ..Record::new(Node { verdict, ..Node::default() }) }
+    }
+
+    #[test]
+    fn ok_takes_marks_and_a_recent_report_that_agree() {
+        let now = Instant::now();
+        let state = |marked, reported, age| {
+            heard(marked, reported, now).joined(Mode::Taint, now + age).state()
+        };
+        assert_eq!(state(State::Ok, State::Ok, Duration::from_secs(34)), State::Ok);
+        assert_eq!(state(State::Ok, State::Ok, SILENT_AFTER), State::Unknown);
+        assert_eq!(state(State::Ok, State::Breached, Duration::ZERO), State::Unknown);
+        assert_eq!(state(State::Breached, State::Breached, SILENT_AFTER), State::Breached);
+    }
+
+    #[test]
+    fn observe_goes_by_reports() {
+        let now = Instant::now();
+        let node = heard(State::Unknown, State::Breached, now).joined(Mode::Observe, now);
+        assert_eq!((node.state(), node.fresh), (State::Breached, true));
+    }
+
+    #[test]
+    fn new_figures_are_no_news_and_silence_is() {
+        let now = Instant::now();
+        let mut record = heard(State::Ok, State::Ok, now);
+        let mut report = |severity| {
+            let finding = v1::Finding { severity, ..v1::Finding::default() };
+            record.latest.as_mut().unwrap().1.findings = vec![finding];
+            record.news(Mode::Taint, now)
+        };
+        assert_eq!(report(1.0).unwrap().findings[0].severity, 1.0);
+        assert_eq!(report(2.0), None);
+        assert!(record.fell_silent(now + SILENT_AFTER));
+        assert!(!record.news(Mode::Taint, now + SILENT_AFTER).unwrap().fresh);
+    }
+}

@@ -1,0 +1,108 @@
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{
+    Format, OutputArg, listen,
+    output::{json_line, table},
+};
+use crate::{
+    cluster::snapshot,
+    config::Config,
+    model::text::printable,
+    rebalance::{self, Plan, Step},
+    rpc::client::{Target, get_plan},
+};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Ask a running aggregator; beyond loopback this needs --plaintext
+    #[arg(long, value_name = "HOST:PORT")]
+    #[arg(default_value_t = listen::loopback(listen::GRPC_PORT).into())]
+    aggregator: Target,
+    /// Plan from the output of `kubectl get nodes,pods -A -o json` (or yaml); - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "aggregator")]
+    snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArg,
+}
+
+pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
+    let plan = match &args.snapshot {
+        Some(path) => {
+            from_snapshot(path, config).with_context(|| format!("snapshot {}", path.display()))?
+        }
+        None => from_aggregator(&args.aggregator, plaintext).await?,
+    };
+    let mut out = io::stdout().lock();
+    match args.output.output {
+        Format::Json => json_line(&mut out, &plan)?,
+        Format::Text => out.write_all(render(&plan).as_bytes())?,
+    }
+    Ok(())
+}
+
+fn from_snapshot(path: &Path, config: &Config) -> Result<Plan> {
+    let pool_label = config.pool_label.as_deref();
+    let view = if path == "-" {
+        snapshot::read(io::stdin().lock(), pool_label)?
+    } else {
+        snapshot::read(File::open(path)?, pool_label)?
+    };
+    Ok(rebalance::plan(&view, config.quarantine))
+}
+
+async fn from_aggregator(target: &Target, plaintext: bool) -> Result<Plan> {
+    let mut failure = anyhow!("it has no address");
+    for address in target.resolve().await? {
+        listen::require_plaintext(plaintext || address.ip().is_loopback())?;
+        match get_plan(address).await {
+            Ok(plan) => return Ok(plan),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure.context(format!("no plan from the aggregator at {target}")))
+}
+
+/// Grouped by pool. What concerns a zone or the whole cluster comes first.
+pub(super) fn render(plan: &Plan) -> String {
+    let all = plan.steps.iter().chain(&plan.refused);
+    let pools: BTreeSet<_> = all.map(|step| step.pool.as_deref()).collect();
+    if pools.is_empty() {
+        return "Nothing to do: no node is breached.\n".to_owned();
+    }
+    let or_dash = |field: &Option<String>| field.clone().unwrap_or_else(|| "-".to_owned());
+    let groups = pools.into_iter().map(|pool| {
+        let rows = |steps: &[Step]| {
+            let steps = steps.iter().filter(|step| step.pool.as_deref() == pool);
+            let row = |Step { action, node, pod, to, code, reason, .. }: &Step| {
+                [
+                    action.to_string(),
+                    or_dash(node),
+                    or_dash(pod),
+                    or_dash(to),
+                    code.clone(),
+                    reason.clone(),
+                ]
+            };
+            steps.map(row).collect::<Vec<_>>()
+        };
+        let mut text =
+            pool.map_or("Cluster\n".to_owned(), |pool| format!("Pool {}\n", printable(pool)));
+        let (steps, refused) = (rows(&plan.steps), rows(&plan.refused));
+        if !steps.is_empty() {
+            text += &table("  ", ["ACTION", "NODE", "POD", "TO", "CODE", "REASON"], steps);
+        }
+        if !refused.is_empty() {
+            let rows = refused.into_iter().map(|[a, n, p, _, c, r]| [a, n, p, c, r]);
+            text += &table("  ", ["REFUSED", "NODE", "POD", "CODE", "REASON"], rows);
+        }
+        text
+    });
+    groups.collect::<Vec<_>>().join("\n")
+}

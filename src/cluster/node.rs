@@ -1,0 +1,121 @@
+//! Reading a Node.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1 as k8s;
+use kube::ResourceExt;
+
+use super::quantity::resources;
+use crate::{
+    detect::Memory,
+    model::{Cause, Directive, Episode, Hardness, Isolation, State, Verdict, marks},
+    rebalance::view::{Node, Taint},
+};
+
+pub(super) const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
+const POOL_LABELS: [&str; 8] = [
+    KARPENTER_POOL_LABEL,
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+];
+/// Cluster API sets no pool label.
+const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";
+const DEFAULT_POOL: &str = "default";
+
+/// The result is not `fresh`: only a report can make it so.
+pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node> {
+    let labels = node.labels();
+    let pool = (pool_label.into_iter().chain(POOL_LABELS))
+        .find_map(|key| labels.get(key).filter(|pool| !pool.is_empty()))
+        .or_else(|| node.annotations().get(POOL_ANNOTATION));
+    let allocatable =
+        node.status.as_ref().and_then(|s| s.allocatable.as_ref().or(s.capacity.as_ref()));
+    let foreign = taints(node).iter().filter(|taint| taint.key != marks::TAINT_KEY);
+    Ok(Node {
+        name: node.name_any(),
+        version: node.resource_version().unwrap_or_default(),
+        pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
+        zone: labels.get("topology.kubernetes.io/zone").cloned(),
+        labels: Arc::new(labels.clone()),
+        foreign_taints: foreign
+            .map(|taint| Taint {
+                key: taint.key.clone(),
+                value: taint.value.clone().unwrap_or_default(),
+                effect: taint.effect.clone(),
+            })
+            .collect(),
+        allocatable: resources(allocatable).context("allocatable")?,
+        ready: condition(node, "Ready").is_some_and(|ready| ready.status == "True"),
+        cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)
+            || node.metadata.deletion_timestamp.is_some(),
+        paused: is_paused(node),
+        verdict: verdict(node),
+        taint: hardness(node),
+        directive: directive(node),
+        fresh: false,
+        severity: 0.0,
+    })
+}
+
+pub(super) fn taints(node: &k8s::Node) -> &[k8s::Taint] {
+    node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default()
+}
+
+pub(super) fn hardness(node: &k8s::Node) -> Option<Hardness> {
+    let ours = taints(node).iter().filter(|taint| taint.key == marks::TAINT_KEY);
+    ours.filter_map(|taint| taint.effect.parse().ok()).max()
+}
+
+pub(super) fn condition<'a>(node: &'a k8s::Node, kind: &str) -> Option<&'a k8s::NodeCondition> {
+    node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+pub(super) fn is_paused(node: &k8s::Node) -> bool {
+    let pause = node.annotations().get(marks::PAUSE_ANNOTATION);
+    pause.is_some_and(|pause| pause.eq_ignore_ascii_case("true"))
+}
+
+pub(super) fn directive(node: &k8s::Node) -> Option<Directive> {
+    Directive::parse(node.annotations().get(marks::DIRECTIVE_ANNOTATION)?)
+}
+
+pub(super) fn memory(node: &k8s::Node) -> Option<Memory> {
+    Memory::parse(node.annotations().get(marks::VERDICT_ANNOTATION)?)
+}
+
+/// The two labels decide. The annotation adds detail where it agrees with them.
+pub(super) fn verdict(node: &k8s::Node) -> Verdict {
+    let label = |key: &str| node.labels().get(key).map_or("", String::as_str);
+    let isolation = label(marks::ISOLATION_LABEL).parse().unwrap_or(Isolation::Unknown);
+    let cause = label(marks::CAUSE_LABEL).parse::<Cause>().ok();
+    if let Some(Memory { state, episode, .. }) = memory(node)
+        && Isolation::from(state) == isolation
+        && (!state.is_breached() || episode.as_ref().map(|episode| episode.cause) == cause)
+    {
+        return Verdict { state, episode };
+    }
+    match isolation {
+        Isolation::Ok => Verdict { state: State::Ok, episode: None },
+        Isolation::Unknown => Verdict::default(),
+        Isolation::Breached => Verdict {
+            state: State::Breached,
+            episode: cause.filter(|cause| cause.breaches()).map(|cause| Episode {
+                id: match directive(node) {
+                    Some(Directive::Quarantine { episode }) => episode,
+                    _ => String::new(),
+                },
+                cause,
+                subject: if cause == Cause::CpuSteal { "cpu" } else { "" }.to_owned(),
+                evidence: format!("The Node's labels name {cause}; the figures are lost."),
+                relapses: 0,
+                hold_seconds: 0.0,
+            }),
+        },
+    }
+}

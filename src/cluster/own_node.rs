@@ -1,0 +1,117 @@
+//! An agent's own Node.
+
+use futures::{Stream, StreamExt};
+use k8s_openapi::api::core::v1::Node;
+use kube::{
+    Resource, ResourceExt,
+    api::Patch,
+    runtime::{
+        WatchStreamExt,
+        events::{Event, Recorder, Reporter},
+        watcher::watch_object,
+    },
+};
+
+use super::{
+    Cluster, WriteError,
+    client::{call, guarded, patch_params},
+    events, node, patch,
+    watch::log_failure,
+};
+use crate::{
+    detect::{Memory, Steering},
+    model::{Marks, marks},
+};
+
+#[derive(Debug)]
+pub(crate) struct OwnNode(Node);
+
+impl OwnNode {
+    pub(crate) fn steering(&self) -> Steering {
+        Steering {
+            paused: node::is_paused(&self.0),
+            directive: node::directive(&self.0),
+            soft_taint_is_hard: self.0.labels().contains_key(node::KARPENTER_POOL_LABEL),
+        }
+    }
+
+    /// What an earlier agent left. If its annotation is lost, the labels still tell of a breach.
+    pub(crate) fn memory(&self, spare_id: u64) -> Memory {
+        node::memory(&self.0).unwrap_or_else(|| {
+            let mut verdict = node::verdict(&self.0);
+            if let Some(episode) = verdict.episode.as_mut().filter(|open| open.id.is_empty()) {
+                episode.id = format!("{spare_id:016x}");
+            }
+            Memory::of(verdict)
+        })
+    }
+
+    pub(crate) fn is_marked_ok(&self) -> bool {
+        self.0.labels().get(marks::ISOLATION_LABEL).is_some_and(|label| label == "ok")
+            && node::hardness(&self.0).is_none()
+    }
+
+    pub(crate) fn has(&self, wanted: &Marks) -> bool {
+        patch::of_node(&self.0, wanted).is_none()
+            && patch::of_status(&self.0, wanted, jiff::Timestamp::UNIX_EPOCH).is_none()
+    }
+}
+
+impl Cluster {
+    /// Never ends, and retries by itself. `None` while there is no such Node.
+    pub(crate) fn watch_own_node(&self, name: &str) -> impl Stream<Item = Option<OwnNode>> + use<> {
+        let updates = watch_object(self.nodes(), name).default_backoff();
+        updates.filter_map(async |update| Some(log_failure("its Node", update)?.map(OwnNode)))
+    }
+
+    pub(crate) async fn own_node(&self, name: &str) -> Result<OwnNode, WriteError> {
+        call(self.nodes().get(name)).await.map(OwnNode)
+    }
+
+    /// Writes only what differs, and only while the Node is still as it was read.
+    pub(crate) async fn write_marks(
+        &self,
+        node: OwnNode,
+        wanted: &Marks,
+    ) -> Result<OwnNode, WriteError> {
+        let (OwnNode(mut node), api, params) = (node, self.nodes(), patch_params());
+        let name = node.name_any();
+        let guard =
+            |patch, node: &Node| guarded(patch, &node.resource_version().unwrap_or_default());
+        let mut news = Vec::new();
+        let written = async {
+            if let Some(patch) = patch::of_node(&node, wanted) {
+                let event = events::of_taint(&node, wanted);
+                node = call(api.patch(&name, &params, &Patch::Merge(guard(patch, &node)))).await?;
+                news.extend(event);
+            }
+            if let Some(patch) = patch::of_status(&node, wanted, jiff::Timestamp::now()) {
+                let event = events::of_condition(&node, wanted);
+                let patch = Patch::Strategic(guard(patch, &node));
+                node = call(api.patch_status(&name, &params, &patch)).await?;
+                news.extend(event);
+            }
+            Ok(())
+        };
+        let result = written.await;
+        // No marks at all is the mode that adds nothing to the cluster.
+        for event in news.iter().rev().filter(|_| wanted.isolation.is_some()) {
+            self.tell(&node, event).await;
+        }
+        result.map(|()| OwnNode(node))
+    }
+
+    /// An Event is a courtesy: one that fails is logged, and not tried again.
+    async fn tell(&self, node: &Node, event: &Event) {
+        let name = node.name_any();
+        let instance = Some(name[..name.floor_char_boundary(128)].to_owned());
+        let reporter = Reporter { controller: "partywall.io/agent".to_owned(), instance };
+        // A recorder folds Events of one reason into the first, whose note would then be wrong.
+        let recorder = Recorder::new(self.client.clone(), reporter);
+        if let Err(WriteError::Failed(error)) =
+            call(recorder.publish(event, &node.object_ref(&()))).await
+        {
+            tracing::warn!(reason = event.reason, "cannot write an Event: {error:#}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use super::*;
+
+const SLOW: [&str; 1] = ["slow-disk sda"];
+
+fn used_to(work: IoWork) -> Node {
+    let mut node = Node::new();
+    node.pass_unaccused(120, &on_disk(work));
+    node
+}
+
+/// The node keeps `depth` requests waiting at a device that completes `iops`.
+fn queued(iops: f64, depth: f64) -> IoWork {
+    IoWork { busy_time: 1.0, ..reads(iops, 4.0, 1e3 * depth / iops) }
+}
+
+#[test]
+fn a_tenth_of_a_millisecond_going_to_half_is_found_at_any_load() {
+    for iops in [20.0, 500.0, 5000.0, 20_000.0] {
+        let mut node = used_to(reads(iops, 4.0, 0.1));
+        assert_eq!(node.pass(15, &on_disk(reads(iops, 4.0, 0.5))), SLOW, "{iops}");
+    }
+}
+
+#[test]
+fn a_builds_own_writeback_is_not_a_slow_disk() {
+    let mut node = used_to(reads(500.0, 4.0, 0.1));
+    let writeback =
+        IoWork { writes: 400.0, write_bytes: 2e8, write_time: 2.0, ..reads(500.0, 4.0, 5.0) };
+    for _ in 0..5 {
+        node.pass_unaccused(200, &on_disk(writeback));
+        node.pass_unaccused(20, &on_disk(reads(500.0, 4.0, 0.1)));
+    }
+}
+
+#[test]
+fn a_deeper_queue_at_the_same_cap_is_not_a_slow_disk() {
+    let mut node = used_to(reads(900.0, 4.0, 0.3));
+    for depth in [32.0, 1.0, 8.0, 128.0, 4.0, 32.0] {
+        node.pass_unaccused(90, &on_disk(queued(1000.0, depth)));
+    }
+    assert_eq!(node.pass(15, &on_disk(queued(500.0, 32.0))), SLOW);
+}
+
+#[test]
+fn work_that_waits_for_each_request_is_judged_though_it_slows_down() {
+    let mut node = used_to(queued(2000.0, 1.0));
+    assert_eq!(node.pass(15, &on_disk(queued(5.0, 1.0))), SLOW);
+}
+
+#[test]
+fn light_work_is_not_held_to_the_speed_of_heavy_work() {
+    used_to(reads(8000.0, 4.0, 0.1)).pass_unaccused(300, &on_disk(reads(15.0, 4.0, 0.9)));
+}
+
+#[test]
+fn a_decline_over_a_day_is_found_whether_or_not_the_work_slows_with_it() {
+    let shapes: [fn(f64) -> IoWork; 2] = [|ms| reads(300.0, 4.0, ms), |ms| queued(1e3 / ms, 1.0)];
+    for work in shapes {
+        let mut node = used_to(work(0.5));
+        let latencies = (0..86_400).map(|second| 0.5 * 10_f64.powf(f64::from(second) / 86_400.0));
+        let found_at =
+            latencies.into_iter().find(|ms| !node.second(&on_disk(work(*ms))).is_empty());
+        assert!(found_at.is_some_and(|ms| ms < 2.5), "{found_at:?}");
+    }
+}
+
+#[test]
+fn a_fault_is_never_learnt_not_even_by_a_restarted_agent() {
+    let slow = on_disk(reads(200.0, 4.0, 8.0));
+    let mut node = used_to(reads(200.0, 4.0, 0.5));
+    assert_eq!(node.pass(7200, &slow), SLOW);
+    let mut node = node.restarted();
+    assert_eq!(node.pass(7200, &slow), SLOW);
+    node.pass(340, &on_disk(reads(200.0, 4.0, 0.5)));
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
+fn another_device_under_the_same_name_starts_afresh() {
+    let mut other = on_disk(reads(200.0, 4.0, 8.0));
+    Arc::make_mut(&mut other.disks[0].disk).identity = "m/2/100".into();
+    used_to(reads(200.0, 4.0, 0.5)).pass_unaccused(120, &other);
+}
+
+#[test]
+fn a_starved_cpu_is_not_blamed_on_the_disk() {
+    let both = Rates { cpu: cpus(&[(2, 0.5, 0.5)]).cpu, ..on_disk(reads(200.0, 4.0, 4.0)) };
+    assert_eq!(used_to(reads(200.0, 4.0, 0.5)).pass(60, &both), ["cpu-steal cpu"]);
+}
+
+#[test]
+fn a_slow_volume_gets_advice_and_breaches_nothing() {
+    let volume = |ms| Rates {
+        disks: vec![disk("sdb", DiskRole::Volume, reads(200.0, 4.0, ms))],
+        ..Rates::default()
+    };
+    let mut node = Node::new();
+    node.pass(120, &volume(1.0));
+    assert_eq!(node.pass(120, &volume(9.0)), ["slow-volume sdb"]);
+    assert_eq!(node.state(), State::Ok);
+}
+
+fn with_in_flight(in_flight: u64, work: IoWork) -> Rates {
+    let mut rates = on_disk(work);
+    rates.disks[0].in_flight = in_flight;
+    rates
+}
+
+#[test]
+fn a_hung_disk_is_found_with_no_history() {
+    let mut node = Node::new();
+    assert_eq!(node.pass(12, &with_in_flight(3, reads(0.0, 4.0, 0.0))), SLOW);
+    assert!(node.finding(Cause::SlowDisk).message.contains("nothing for 11s, with 3 requests"));
+}
+
+#[test]
+fn a_leaked_in_flight_count_is_not_a_hang() {
+    let mut node = Node::new();
+    node.pass_unaccused(6, &with_in_flight(2, reads(0.0, 4.0, 0.0)));
+    node.pass_unaccused(1, &with_in_flight(2, reads(3.0, 4.0, 0.5)));
+    node.pass_unaccused(300, &with_in_flight(2, reads(0.0, 4.0, 0.0)));
+    assert_eq!(node.pass(12, &with_in_flight(3, reads(0.0, 4.0, 0.0))), SLOW);
+}

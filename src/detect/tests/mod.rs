@@ -1,0 +1,108 @@
+//! Synthetic nodes, through the whole monitor. Real recordings are in the integration tests.
+
+mod cpu;
+mod disks;
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    Memory, Monitor,
+    counters::Disk,
+    rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates},
+};
+use crate::{
+    config::Config,
+    model::{Cause, DiskRole, Finding, Moment, State},
+};
+
+struct Node {
+    monitor: Monitor,
+    now: Moment,
+}
+
+impl Node {
+    fn new() -> Self {
+        Self { monitor: Monitor::new(&Config::default(), 0), now: Moment::START }
+    }
+
+    fn restarted(&self) -> Self {
+        let mut next = Self::new();
+        next.monitor.adopt(&Memory::parse(&self.monitor.status().memory.annotation()).unwrap());
+        next
+    }
+
+    fn second(&mut self, rates: &Rates) -> &[Finding] {
+        self.now = self.now + Duration::from_secs(1);
+        self.monitor.observe(self.now, rates);
+        &self.monitor.status().report.findings
+    }
+
+    /// Returns the findings of the last second, as `cause subject`.
+    fn pass(&mut self, seconds: u32, rates: &Rates) -> Vec<String> {
+        (1..seconds).for_each(|_| _ = self.second(rates));
+        self.second(rates)
+            .iter()
+            .map(|found| format!("{} {}", found.cause, found.subject))
+            .collect()
+    }
+
+    #[track_caller]
+    fn pass_unaccused(&mut self, seconds: u32, rates: &Rates) {
+        for second in 0..seconds {
+            let findings = self.second(rates);
+            assert!(!findings.iter().any(|found| found.cause.breaches()), "{second}: {findings:?}");
+        }
+    }
+
+    fn state(&self) -> State {
+        self.monitor.status().report.verdict.state
+    }
+
+    fn finding(&self, cause: Cause) -> &Finding {
+        self.monitor.status().report.findings.iter().find(|found| found.cause == cause).unwrap()
+    }
+}
+
+/// Groups of CPUs, as how many, their busy share and their stolen share.
+fn cpus(groups: &[(u32, f64, f64)]) -> Rates {
+    let times = groups.iter().flat_map(|&(count, busy, steal)| {
+        (0..count).map(move |_| CpuTime { busy, steal, idle: 1.0 - busy - steal })
+    });
+    let (all, each) = (Some(times.clone().sum()), (0..).zip(times).collect());
+    let cpu = CpuRates { all, each, has_steal_column: true, steal_reported: true };
+    Rates { cpu, ..Rates::default() }
+}
+
+/// One second of reads that arrive at random, on a device that serves them side by side.
+fn reads(iops: f64, kib: f64, ms: f64) -> IoWork {
+    let time = iops * ms / 1e3;
+    IoWork {
+        span: 1.0,
+        reads: iops,
+        read_bytes: iops * kib * 1024.0,
+        read_time: time,
+        busy_time: 1.0 - (-time).exp(),
+        queue_time: time,
+        ..IoWork::default()
+    }
+}
+
+fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
+    let disk =
+        Disk { name: name.into(), role, model: Some("m".into()), identity: "m/1/100".into() };
+    DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0 }
+}
+
+fn on_disk(work: IoWork) -> Rates {
+    Rates { disks: vec![disk("sda", DiskRole::System, work)], ..Rates::default() }
+}
+
+#[test]
+fn a_version_1_annotation_is_adopted_whole() {
+    let stored = include_str!("verdict-v1.json").trim();
+    let mut node = Node::new();
+    node.monitor.adopt(&Memory::parse(stored).unwrap());
+    assert_eq!(node.pass(30, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
+    assert_eq!(node.monitor.status().memory.annotation(), stored);
+    assert_eq!(Memory::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
+}

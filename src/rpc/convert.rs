@@ -1,0 +1,163 @@
+//! Between the model and the wire. What a newer peer sends and we do not know is left out.
+
+use super::v1;
+use crate::{
+    model::{Cause, DiskSignals, Episode, Finding, HostFacts, Report, Signals, State, Verdict},
+    rebalance::{Action, Plan, Step, view::Node},
+};
+
+/// For enums whose variants have the same names on both sides.
+macro_rules! twins {
+    ($name:ident: $($variant:ident),+) => {
+        impl From<$name> for i32 {
+            fn from(value: $name) -> Self {
+                match value {
+                    $($name::$variant => v1::$name::$variant.into(),)+
+                }
+            }
+        }
+
+        impl v1::$name {
+            pub(crate) fn known(self) -> Option<$name> {
+                match self {
+                    Self::Unspecified => None,
+                    $(Self::$variant => Some($name::$variant),)+
+                }
+            }
+        }
+    };
+}
+
+twins!(State: Unknown, Ok, Breached, Probation);
+twins!(Action: Quarantine, Withhold, Release, Move, Advise);
+twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
+    SelfThrottled, SsdFull);
+
+impl v1::Report {
+    pub(crate) fn of(report: &Report) -> Self {
+        Self {
+            state: report.verdict.state.into(),
+            episode: report.verdict.episode.as_ref().map(episode),
+            findings: report.findings.iter().map(finding).collect(),
+            blind_spots: report.blind_spots.iter().map(ToString::to_string).collect(),
+            signals: Some(signals(&report.signals)),
+        }
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        let episode = self.episode.as_ref().and_then(|episode| {
+            Some(Episode {
+                id: episode.id.clone(),
+                cause: episode.cause().known()?,
+                subject: episode.subject.clone(),
+                evidence: episode.evidence.clone(),
+                relapses: episode.relapses,
+                hold_seconds: episode.hold_seconds,
+            })
+        });
+        Verdict { state: self.state().known().unwrap_or_default(), episode }
+    }
+}
+
+fn episode(episode: &Episode) -> v1::Episode {
+    let Episode { id, cause, subject, evidence, relapses, hold_seconds } = episode.clone();
+    v1::Episode { id, cause: cause.into(), subject, evidence, relapses, hold_seconds }
+}
+
+fn finding(finding: &Finding) -> v1::Finding {
+    let Finding { cause, subject, severity, message, evidence } = finding.clone();
+    v1::Finding { cause: cause.into(), subject, severity, message, evidence }
+}
+
+fn signals(signals: &Signals) -> v1::Signals {
+    let cpu = signals.cpu.as_ref();
+    let pressure = signals.pressure.iter().map(|stall| v1::Pressure {
+        resource: stall.resource.to_string(),
+        some_ratio: stall.some_ratio,
+        full_ratio: stall.full_ratio,
+    });
+    v1::Signals {
+        cpu_busy_ratio: cpu.map(|cpu| cpu.busy_ratio),
+        cpu_steal_ratio: cpu.and_then(|cpu| cpu.steal_ratio),
+        steal_ratio_by_cpu: cpu.iter().flat_map(|cpu| &cpu.steal_by_cpu).copied().collect(),
+        pressure: pressure.collect(),
+        disks: signals.disks.iter().map(disk).collect(),
+    }
+}
+
+fn disk(disk: &DiskSignals) -> v1::Disk {
+    v1::Disk {
+        name: disk.name.to_string(),
+        role: disk.role.to_string(),
+        read_iops: disk.read_iops,
+        write_iops: disk.write_iops,
+        read_bytes_per_second: disk.read_bytes_per_second,
+        write_bytes_per_second: disk.write_bytes_per_second,
+        read_await_seconds: disk.read_await_seconds,
+        write_await_seconds: disk.write_await_seconds,
+        queue_depth: disk.queue_depth,
+        baseline_await_seconds: disk.baseline_await_seconds,
+    }
+}
+
+impl v1::Host {
+    pub(crate) fn of(HostFacts { kernel, cpu_model, cpus, memory_bytes }: HostFacts) -> Self {
+        let agent_version = env!("CARGO_PKG_VERSION").to_owned();
+        Self { kernel, cpu_model, cpus, memory_bytes, agent_version }
+    }
+}
+
+impl v1::Node {
+    /// `report` is the latest, if it is recent.
+    pub(crate) fn of(node: &Node, report: Option<&v1::Report>) -> Self {
+        Self {
+            name: node.name.clone(),
+            pool: node.pool.clone(),
+            zone: node.zone.clone().unwrap_or_default(),
+            state: node.state().into(),
+            episode: node.verdict.episode.as_ref().map(episode),
+            fresh: report.is_some(),
+            ready: node.ready,
+            paused: node.paused,
+            taint: node.taint.map_or("", |hardness| hardness.effect()).to_owned(),
+            directive: node.directive.as_ref().map_or("", Into::into).to_owned(),
+            findings: report.map(|report| report.findings.clone()).unwrap_or_default(),
+            blind_spots: report.map(|report| report.blind_spots.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// Leaves what makes one state of a node differ from the next.
+    pub(crate) fn without_figures(mut self) -> Self {
+        for finding in &mut self.findings {
+            let subject = std::mem::take(&mut finding.subject);
+            *finding = v1::Finding { cause: finding.cause, subject, ..v1::Finding::default() };
+        }
+        self
+    }
+}
+
+impl v1::Plan {
+    pub(crate) fn of(plan: &Plan) -> Self {
+        let step = |step: &Step| {
+            let Step { action, pool, node, pod, to, code, reason } = step.clone();
+            v1::Step { action: action.into(), pool, node, pod, to, code, reason }
+        };
+        Self {
+            steps: plan.steps.iter().map(step).collect(),
+            refused: plan.refused.iter().map(step).collect(),
+        }
+    }
+
+    pub(super) fn read(self) -> Plan {
+        let step = |step: v1::Step| {
+            let action = step.action().known()?;
+            let v1::Step { pool, node, pod, to, code, reason, .. } = step;
+            Some(Step { action, pool, node, pod, to, code, reason })
+        };
+        Plan {
+            steps: self.steps.into_iter().filter_map(step).collect(),
+            refused: self.refused.into_iter().filter_map(step).collect(),
+            ..Plan::default()
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Serving the two services, with health and reflection.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tonic::transport::{Server, server::TcpIncoming};
+use tonic_health::ServingStatus;
+
+use super::v1::{
+    ingest_service_server::{self, IngestService, IngestServiceServer},
+    query_service_server::{self, QueryService, QueryServiceServer},
+};
+
+const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+/// A node with 1,000 CPUs and 200 disks sends about 40 KiB.
+const LARGEST_REPORT: usize = 256 << 10;
+
+/// Health says `NOT_SERVING` until `ready` ends.
+pub(crate) async fn serve(
+    listener: TcpListener,
+    services: impl IngestService + QueryService + Clone,
+    ready: impl Future<Output = ()>,
+) -> Result<()> {
+    let (health, health_service) = tonic_health::server::health_reporter();
+    let set_health = async |status| {
+        for name in ["", ingest_service_server::SERVICE_NAME, query_service_server::SERVICE_NAME] {
+            health.set_service_status(name, status).await;
+        }
+    };
+    set_health(ServingStatus::NotServing).await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let ingest =
+        IngestServiceServer::new(services.clone()).max_decoding_message_size(LARGEST_REPORT);
+    let server = Server::builder()
+        .http2_keepalive_interval(Some(Duration::from_mins(1)))
+        .add_service(ingest)
+        .add_service(QueryServiceServer::new(services))
+        .add_service(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+    let become_ready = async {
+        ready.await;
+        set_health(ServingStatus::Serving).await;
+        Ok(())
+    };
+    tokio::try_join!(server, become_ready).map(drop).context("the gRPC server failed")
+}

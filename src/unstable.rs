@@ -1,0 +1,38 @@
+//! Hooks for the benchmarks. They can change or go in any release.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Result;
+
+use crate::{
+    cluster::snapshot,
+    config::Config,
+    detect::Monitor,
+    host::{LiveHost, Sampler},
+    model::Moment,
+    rebalance,
+};
+
+/// Each call takes one sample, from read to verdict, as if a second had passed.
+///
+/// # Errors
+/// If `host_root` is not a directory.
+pub fn sampling(host_root: &Path) -> Result<impl FnMut() + use<>> {
+    let config = Config::default();
+    let mut host = LiveHost::new(host_root)?;
+    let (mut sampler, mut monitor) = (Sampler::new(&config), Monitor::new(&config, 0));
+    let mut now = Moment::START;
+    Ok(move || {
+        now = now + Duration::from_secs(1);
+        monitor.sample(sampler.sample(&mut host, now));
+    })
+}
+
+/// Each call plans for the snapshot, and returns the number of steps.
+///
+/// # Errors
+/// If `snapshot` is not one.
+pub fn planning(snapshot: &str) -> Result<impl Fn() -> usize + use<>> {
+    let view = snapshot::read(snapshot.as_bytes(), None)?;
+    Ok(move || rebalance::plan(&view, Config::default().quarantine).steps.len())
+}

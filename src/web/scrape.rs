@@ -1,0 +1,99 @@
+use prometheus::{
+    TextEncoder,
+    proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
+};
+
+/// One scrape's metrics, built from present state. No registry is kept, so a series that is
+/// unknown, or whose disk or pod has gone, is simply not there.
+#[derive(Debug, Default)]
+pub(crate) struct Scrape(Vec<MetricFamily>);
+
+impl Scrape {
+    pub(crate) fn gauge(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
+        self.gauges::<&str, 0>(name, help, [], value.into().map(|value| ([], value)));
+    }
+
+    pub(crate) fn gauges<S: AsRef<str>, const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        series: impl IntoIterator<Item = ([S; N], f64)>,
+    ) {
+        self.add(MetricType::GAUGE, name, help, labels, series);
+    }
+
+    pub(crate) fn counter(&mut self, name: &str, help: &str, value: f64) {
+        self.counters::<&str, 0>(name, help, [], [([], value)]);
+    }
+
+    pub(crate) fn counters<S: AsRef<str>, const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        series: impl IntoIterator<Item = ([S; N], f64)>,
+    ) {
+        self.add(MetricType::COUNTER, name, help, labels, series);
+    }
+
+    pub(super) fn text(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.0)
+    }
+
+    fn add<S: AsRef<str>, const N: usize>(
+        &mut self,
+        kind: MetricType,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        series: impl IntoIterator<Item = ([S; N], f64)>,
+    ) {
+        let metrics = series.into_iter().map(|(values, value)| {
+            let mut metric = Metric::default();
+            metric
+                .set_label(labels.iter().zip(values).map(|(k, v)| label(k, v.as_ref())).collect());
+            if kind == MetricType::COUNTER {
+                let mut counter = Counter::default();
+                counter.set_value(value);
+                metric.set_counter(counter);
+            } else {
+                let mut gauge = Gauge::default();
+                gauge.set_value(value);
+                metric.set_gauge(gauge);
+            }
+            metric
+        });
+        let metrics: Vec<_> = metrics.collect();
+        if !metrics.is_empty() {
+            let mut family = MetricFamily::default();
+            family.set_name(format!("partywall_{name}"));
+            family.set_help(help.to_owned());
+            family.set_field_type(kind);
+            family.set_metric(metrics);
+            self.0.push(family);
+        }
+    }
+}
+
+fn label(name: &str, value: &str) -> LabelPair {
+    let mut pair = LabelPair::default();
+    pair.set_name(name.to_owned());
+    pair.set_value(value.to_owned());
+    pair
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn label_values_stay_text_and_the_unknown_is_left_out() {
+        let mut scrape = Scrape::default();
+        scrape.gauge("unknown", "Not known.", None);
+        scrape.gauges("x", "An x.", ["pool"], [(["a\"} 9\nb"], 1.0)]);
+        let expected = "# HELP partywall_x An x.\n# TYPE partywall_x gauge\n\
+                        partywall_x{pool=\"a\\\"} 9\\nb\"} 1\n";
+        assert_eq!(scrape.text().unwrap(), expected);
+    }
+}
