@@ -1,0 +1,2 @@
+# Both roles read this file. docs/configuration.md has every key.
+mode: taint

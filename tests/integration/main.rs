@@ -1,0 +1,11 @@
+//! The real binary, run as its users run it. One test program keeps the build short.
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+mod commands;
+mod layers;
+mod main_job;
+mod outages;
+mod pools;
+mod recordings;
+mod snapshots;
+mod support;

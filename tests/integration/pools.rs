@@ -1,0 +1,59 @@
+//! A pool's budget, wide events and `observe`, on a real control plane.
+
+use crate::support::{
+    cluster::{ANY_PORT, Cluster, Marked, brief, plan},
+    host::Host,
+    wait_until,
+};
+
+const NODES: [&str; 4] = ["a", "b", "c", "d"];
+
+#[test]
+fn one_node_is_quarantined_three_are_a_wide_event_and_observe_removes_every_mark() {
+    let cluster = Cluster::with_nodes(&NODES);
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let grpc = aggregator.address("grpc_listen");
+    let hosts = NODES.map(|_| Host::quiet());
+    let start_agents =
+        |grpc: &str| [0, 1, 2, 3].map(|at| cluster.agent(NODES[at], &hosts[at], grpc));
+    let agents = start_agents(&grpc);
+    for node in NODES {
+        cluster.node_when(node, "ok", Marked::is_ok);
+    }
+
+    hosts[..2].iter().for_each(|host| host.set_steal(0.5));
+    wait_until("one hard and one soft taint", || {
+        let mut taints = ["a", "b"].map(|node| cluster.node(node).taint());
+        taints.sort();
+        taints == ["cpu-steal:NoSchedule", "cpu-steal:PreferNoSchedule"]
+    });
+    wait_until("a refusal", || brief(&plan(&grpc))[1].iter().any(|line| line.ends_with(" budget")));
+    assert_eq!(aggregator.metric(r#"partywall_directive_writes_total{result="ok"}"#), Some(1.0));
+
+    hosts[2].set_steal(0.5);
+    for node in &NODES[..3] {
+        let withheld = cluster.node_when(node, "withhold", |node| {
+            node.annotation("directive")["action"] == "withhold" && node.taint().is_empty()
+        });
+        assert_eq!(withheld.label("isolation"), "breached");
+    }
+    assert_eq!(brief(&plan(&grpc))[0][0], "advise games wide-event");
+    assert_eq!(aggregator.metric(r#"partywall_wide_event{scope="pool",name="games"}"#), Some(1.0));
+    aggregator.check_metrics();
+
+    drop((aggregator, agents));
+    cluster.set_config("mode: observe");
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let _agents = start_agents(&aggregator.address("grpc_listen"));
+    for node in NODES {
+        cluster.node_when(node, "no mark", |Marked(node)| {
+            let (meta, status) = (&node["metadata"], &node["status"]);
+            let all = [&meta["labels"], &meta["annotations"], &node["spec"], &status["conditions"]];
+            !all.map(ToString::to_string).concat().contains("partywall")
+                && status["conditions"].as_array().unwrap().len() == 1
+        });
+    }
+    wait_until("verdicts from reports alone", || {
+        aggregator.metric(r#"partywall_nodes{pool="games",state="breached"}"#) == Some(3.0)
+    });
+}

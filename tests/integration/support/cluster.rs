@@ -1,0 +1,227 @@
+//! A real control plane with `deploy/` applied. The roles run under its service accounts.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{
+    Api, Client, Config,
+    api::{Patch, PatchParams},
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+
+use super::{
+    eventually,
+    host::Host,
+    in_repository,
+    process::{Finish, Running, partywall},
+    tool,
+};
+
+pub(crate) const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";
+/// No outgoing connection starts from this address, so a port on it stays free for a restart.
+pub(crate) const ANY_PORT: &str = "127.0.0.2:0";
+
+pub(crate) struct Cluster {
+    directory: TempDir,
+    runtime: Runtime,
+    nodes: Api<Node>,
+    /// As `HOST:PORT`.
+    pub api_server: String,
+}
+
+impl Cluster {
+    pub(crate) fn with_nodes(names: &[&str]) -> Self {
+        let directory = TempDir::new().unwrap();
+        let kubeconfig = control_plane("up", &directory).succeeds();
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let (nodes, api_server) = runtime.block_on(async {
+            let kubeconfig = Kubeconfig::read_from(kubeconfig.trim()).unwrap();
+            let options = KubeConfigOptions::default();
+            let config = Config::from_custom_kubeconfig(kubeconfig, &options).await.unwrap();
+            let api_server = config.cluster_url.authority().unwrap().to_string();
+            (Api::all(Client::try_from(config).unwrap()), api_server)
+        });
+        let cluster = Self { directory, runtime, nodes, api_server };
+        cluster.set_config("");
+        cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
+        for name in names {
+            let room = json!({ "cpu": "4", "memory": "8Gi", "pods": "110" });
+            let ready = json!({ "type": "Ready", "status": "True" });
+            let labels =
+                json!({ "kubernetes.io/hostname": name, "cloud.google.com/gke-nodepool": "games" });
+            cluster.create(&json!({
+                "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },
+                "status": { "capacity": room, "allocatable": room, "conditions": [ready] },
+            }));
+        }
+        cluster
+    }
+
+    /// For roles that start from now on. Waits are short whatever else it says.
+    pub(crate) fn set_config(&self, yaml: &str) {
+        let config = format!("verdict: {{breachAfter: 3s, hold: 4s}}\n{yaml}");
+        fs::write(self.path("config.yaml"), config).unwrap();
+    }
+
+    pub(crate) fn kubectl(&self, args: &[&str]) -> Command {
+        let mut command = tool("kubectl");
+        command.env("KUBECONFIG", self.path("state/admin.kubeconfig"));
+        command.arg("--cache-dir").arg(self.path("cache")).args(args);
+        command
+    }
+
+    pub(crate) fn get(&self, args: &[&str]) -> Vec<Value> {
+        let list = self.kubectl(&["get", "-o", "json"]).args(args).succeeds();
+        serde_json::from_value(serde_json::from_str::<Value>(&list).unwrap()["items"].take())
+            .unwrap()
+    }
+
+    pub(crate) fn create(&self, object: &Value) {
+        self.kubectl(&["create", "-f", "-"]).fed(&object.to_string()).succeeds();
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Marked {
+        Marked(json!(self.runtime.block_on(self.nodes.get(name)).unwrap()))
+    }
+
+    #[track_caller]
+    pub(crate) fn node_when(
+        &self,
+        name: &str,
+        what: &str,
+        holds: impl Fn(&Marked) -> bool,
+    ) -> Marked {
+        eventually(&format!("{what} on {name}"), || Some(self.node(name)).filter(&holds))
+    }
+
+    /// Read, edit and write under a guard, as a well-behaved controller does.
+    pub(crate) fn edit_taints(&self, name: &str, edit: impl Fn(&mut Vec<Value>)) {
+        loop {
+            let node = self.node(name);
+            let mut taints = node.taints();
+            edit(&mut taints);
+            let patch = json!({ "metadata": { "resourceVersion": node.version() }, "spec": { "taints": taints } });
+            let params = PatchParams::default();
+            match self.runtime.block_on(self.nodes.patch(name, &params, &Patch::Merge(patch))) {
+                Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                result => return drop(result.unwrap()),
+            }
+        }
+    }
+
+    pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
+        let mut command = self.role("aggregator", &self.api_server);
+        Running::start(command.args(["--grpc-listen", grpc_listen]))
+    }
+
+    pub(crate) fn agent(&self, node: &str, host: &Host, aggregator: &str) -> Running {
+        self.agent_through(&self.api_server, node, host, aggregator)
+    }
+
+    pub(crate) fn agent_through(
+        &self,
+        api_server: &str,
+        node: &str,
+        host: &Host,
+        aggregator: &str,
+    ) -> Running {
+        let args = ["--node-name", node, "--host-root", host.root(), "--aggregator", aggregator];
+        Running::start(self.role("agent", api_server).args(args))
+    }
+
+    fn role(&self, role: &str, api_server: &str) -> Command {
+        let kubeconfig = self.path(&format!("{role}-{api_server}.kubeconfig").replace(':', "-"));
+        if !kubeconfig.exists() {
+            let account = format!("partywall-{role}");
+            let token = self.kubectl(&["create", "token", "-n", "partywall", &account]).succeeds();
+            let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
+            let contents = json!({
+                "current-context": "test",
+                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
+                "clusters": [{ "name": "test", "cluster": server }],
+                "users": [{ "name": "test", "user": { "token": token.trim() } }],
+            });
+            fs::write(&kubeconfig, contents.to_string()).unwrap();
+        }
+        let mut command =
+            partywall(&[role, "--plaintext", "--log-format=json", "--listen=127.0.0.1:0"]);
+        command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);
+        command
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let _ = control_plane("down", &self.directory).status();
+    }
+}
+
+fn control_plane(verb: &str, directory: &TempDir) -> Command {
+    let mut command = Command::new(in_repository("scripts/control-plane"));
+    command.arg(verb).arg(directory.path().join("state"));
+    command
+}
+
+/// The plan, as `action node-or-pod code` for its steps and for its refusals.
+pub(crate) fn brief(plan: &Value) -> [Vec<String>; 2] {
+    ["steps", "refused"].map(|list| {
+        let line = |step: &Value| {
+            let subject = ["pod", "node", "pool"].iter().find_map(|key| step[key].as_str());
+            let text = |key: &str| step[key].as_str().unwrap();
+            format!("{} {} {}", text("action"), subject.unwrap_or("-"), text("code"))
+        };
+        plan[list].as_array().unwrap().iter().map(line).collect()
+    })
+}
+
+pub(crate) fn plan(aggregator: &str) -> Value {
+    serde_json::from_str(&partywall(&["plan", "--aggregator", aggregator, "-o", "json"]).succeeds())
+        .unwrap()
+}
+
+/// A Node, with short ways to its marks. What is absent reads as empty.
+#[derive(Debug)]
+pub(crate) struct Marked(pub Value);
+
+impl Marked {
+    pub(crate) fn version(&self) -> &str {
+        self.0["metadata"]["resourceVersion"].as_str().unwrap()
+    }
+
+    pub(crate) fn label(&self, name: &str) -> &str {
+        self.0["metadata"]["labels"][format!("partywall.io/{name}")].as_str().unwrap_or("")
+    }
+
+    pub(crate) fn annotation(&self, name: &str) -> Value {
+        let text = self.0["metadata"]["annotations"][format!("partywall.io/{name}")].as_str();
+        text.map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
+    }
+
+    pub(crate) fn condition(&self, kind: &str) -> &Value {
+        let mut conditions = self.0["status"]["conditions"].as_array().unwrap().iter();
+        conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn taints(&self) -> Vec<Value> {
+        self.0["spec"]["taints"].as_array().cloned().unwrap_or_default()
+    }
+
+    /// As `value:effect`.
+    pub(crate) fn taint(&self) -> String {
+        let ours = self.taints().into_iter().filter(|taint| taint["key"] == TAINT);
+        let text =
+            |taint: Value| format!("{}:{}", taint["value"], taint["effect"]).replace('"', "");
+        ours.map(text).collect::<Vec<_>>().join(",")
+    }
+
+    pub(crate) fn is_ok(&self) -> bool {
+        self.label("isolation") == "ok" && self.condition("IsolationBreached")["status"] == "False"
+    }
+}

@@ -1,0 +1,77 @@
+//! A synthetic host root, whose counters follow the clock at the rates that a test sets.
+
+use std::{
+    fs,
+    path::Path,
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tempfile::TempDir;
+
+pub(crate) struct Host(Arc<Shared>);
+
+struct Shared {
+    root: TempDir,
+    steal: Mutex<f64>,
+}
+
+impl Host {
+    /// Two CPUs at 40% busy, and a local SSD with 200 reads a second of half a millisecond.
+    pub(crate) fn quiet() -> Self {
+        let shared = Arc::new(Shared { root: TempDir::new().unwrap(), steal: Mutex::new(0.0) });
+        shared.write("sys/block/nvme0n1/device/model", "nvme_card0\n");
+        shared.write_counters(0.0, 0.0);
+        let (weak, start) = (Arc::downgrade(&shared), Instant::now());
+        thread::spawn(move || {
+            let (mut seconds, mut stolen) = (0.0, 0.0);
+            while let Some(shared) = weak.upgrade() {
+                let step = start.elapsed().as_secs_f64() - seconds;
+                (seconds, stolen) = (seconds + step, stolen + step * *shared.steal.lock().unwrap());
+                shared.write_counters(seconds, stolen);
+                drop(shared);
+                thread::sleep(Duration::from_millis(100));
+            }
+        });
+        Self(shared)
+    }
+
+    pub(crate) fn root(&self) -> &str {
+        self.0.root.path().to_str().unwrap()
+    }
+
+    /// As a share of CPU time, up to 0.6.
+    pub(crate) fn set_steal(&self, ratio: f64) {
+        *self.0.steal.lock().unwrap() = ratio;
+    }
+}
+
+impl Shared {
+    fn write_counters(&self, seconds: f64, stolen: f64) {
+        let line = |name: &str, cpus: f64| {
+            let [busy, idle, steal] = [0.4 * seconds, 0.6 * seconds - stolen, stolen]
+                .map(|seconds| (100.0 * cpus * (seconds + 10.0)) as u64);
+            format!("{name} {busy} 0 0 {idle} 0 0 0 {steal} 0 0\n")
+        };
+        self.write(
+            "proc/stat",
+            &[line("cpu ", 2.0), line("cpu0", 1.0), line("cpu1", 1.0)].concat(),
+        );
+        let reads = (200.0 * seconds) as u64;
+        let (sectors, ms) = (8 * reads, reads / 2);
+        self.write(
+            "proc/diskstats",
+            &format!("259 0 nvme0n1 {reads} 0 {sectors} {ms} 0 0 0 0 0 {ms} {ms}\n"),
+        );
+        let stalled = (seconds * 20_000.0) as u64;
+        self.write("proc/pressure/io", &format!("some avg10=0 avg60=0 avg300=0 total={stalled}\n"));
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        let (path, draft) = (self.root.path().join(path), self.root.path().join("draft"));
+        fs::create_dir_all(Path::parent(&path).unwrap()).unwrap();
+        fs::write(&draft, text).unwrap();
+        fs::rename(draft, path).unwrap();
+    }
+}

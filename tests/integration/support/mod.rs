@@ -1,0 +1,47 @@
+pub(crate) mod cluster;
+pub(crate) mod host;
+pub(crate) mod link;
+pub(crate) mod process;
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use process::Finish;
+
+/// Far longer than anything should take. It only keeps a broken test from hanging.
+const PATIENCE: Duration = Duration::from_mins(2);
+
+pub(crate) fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A program from `scripts/tools`, which installs it or fails.
+pub(crate) fn tool(name: &str) -> Command {
+    static PATH: LazyLock<String> =
+        LazyLock::new(|| Command::new(in_repository("scripts/tools")).succeeds());
+    let mut command = Command::new(name);
+    command.env("PATH", PATH.trim());
+    command
+}
+
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        sleep(Duration::from_millis(100));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}

@@ -1,0 +1,136 @@
+//! Commands that finish, and roles that run until they are dropped.
+
+use std::{
+    fs,
+    io::{Read, Seek, Write},
+    net::TcpStream,
+    process::{Child, Command, ExitStatus},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::{eventually, tool};
+
+pub(crate) fn partywall(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_partywall"));
+    // No test may ever reach the cluster of the person who runs it.
+    command.args(args).env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST");
+    command.env_remove("RUST_LOG");
+    command
+}
+
+pub(crate) fn file_with(text: &str) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+    file
+}
+
+pub(crate) fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub(crate) trait Finish {
+    fn fed(&mut self, input: &str) -> &mut Self;
+    /// Returns standard output.
+    fn succeeds(&mut self) -> String;
+    /// Returns standard error.
+    fn fails(&mut self) -> String;
+}
+
+impl Finish for Command {
+    fn fed(&mut self, input: &str) -> &mut Self {
+        let mut file = file_with(input).into_file();
+        file.rewind().unwrap();
+        self.stdin(file)
+    }
+
+    #[track_caller]
+    fn succeeds(&mut self) -> String {
+        let output = self.output().unwrap();
+        assert!(output.status.success(), "{self:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&mut self) -> String {
+        let output = self.output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)),
+            "{self:?}: {}: {stderr}",
+            output.status
+        );
+        stderr
+    }
+}
+
+/// Dropping it kills it, with no chance to clean up.
+pub(crate) struct Running {
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Running {
+    pub(crate) fn start(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let sink = || output.as_file().try_clone().unwrap();
+        Self { child: command.stdout(sink()).stderr(sink()).spawn().unwrap(), output }
+    }
+
+    pub(crate) fn output(&self) -> String {
+        fs::read_to_string(&self.output).unwrap()
+    }
+
+    /// From the JSON log line that a role writes as it starts.
+    pub(crate) fn address(&self, field: &str) -> String {
+        eventually(field, || {
+            let output = self.output();
+            let mut lines = output.lines().flat_map(serde_json::from_str::<Value>);
+            lines.find_map(|line| Some(line[field].as_str()?.to_owned()))
+        })
+    }
+
+    pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        http_get(&self.address("listen"), path)
+    }
+
+    pub(crate) fn metric(&self, series: &str) -> Option<f64> {
+        let (_, text) = self.get("/metrics");
+        text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    pub(crate) fn check_metrics(&self) {
+        let (status, text) = self.get("/metrics");
+        assert!(status == 200 && text.contains("partywall_"), "{status} {text}");
+        tool("promtool").args(["check", "metrics"]).fed(&text).succeeds();
+    }
+
+    pub(crate) fn terminate(&mut self) -> ExitStatus {
+        kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).unwrap();
+        eventually("the exit", || self.child.try_wait().unwrap())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- process {}\n{}", self.child.id(), self.output());
+        }
+    }
+}
+
+pub(crate) fn http_get(address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+}
