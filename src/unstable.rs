@@ -24,7 +24,8 @@ pub fn sampling(host_root: &Path) -> Result<impl FnMut() + use<>> {
     let mut now = Moment::START;
     Ok(move || {
         now = now + Duration::from_secs(1);
-        monitor.sample(sampler.sample(&mut host, now));
+        let counters = sampler.sample(&mut host, now, monitor.wanted(now));
+        monitor.sample(counters);
     })
 }
 

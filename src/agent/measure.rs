@@ -10,16 +10,17 @@ use tokio::sync::{mpsc, watch};
 use super::{Agent, Published, metrics::Activity};
 use crate::{
     config::Config,
-    detect::{Memory, Monitor, Status, rates::Rates},
+    detect::{Memory, Monitor, NodeFacts, Status, rates::Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report},
 };
 
 /// What the measuring loop needs to hear of the Node.
 #[derive(Debug)]
-pub(crate) enum NodeNews {
-    /// Sent once, when the Node is first seen.
-    Left(Memory),
+pub(crate) struct NodeNews {
+    /// What an earlier agent left. It is sent when the Node is first seen.
+    pub left: Option<Memory>,
+    pub facts: NodeFacts,
 }
 
 #[derive(Debug)]
@@ -72,7 +73,8 @@ impl Measurer {
             }
         };
         let started = Instant::now();
-        let rates = self.monitor.sample(self.sampler.sample(&mut self.host, now));
+        let counters = self.sampler.sample(&mut self.host, now, self.monitor.wanted(now));
+        let rates = self.monitor.sample(counters);
         self.publish();
         self.agent.activity.samples.fetch_add(1, Relaxed);
         self.agent.activity.sampling_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
@@ -80,14 +82,15 @@ impl Measurer {
     }
 
     fn hear(&mut self, news: NodeNews) {
-        match news {
-            NodeNews::Left(memory) => {
-                if let Some(episode) = &memory.episode {
-                    tracing::info!(episode = episode.id, "adopting the episode on the Node");
-                }
-                self.monitor.adopt(&memory);
-                self.adopted = true;
+        if let Some(memory) = &news.left {
+            if let Some(episode) = &memory.episode {
+                tracing::info!(episode = episode.id, "adopting the episode on the Node");
             }
+            self.monitor.adopt(memory);
+            self.adopted = true;
+        }
+        if self.monitor.hear(news.facts) {
+            tracing::info!("the baselines are reset, as an operator asked");
         }
         self.publish();
     }

@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::Agent;
 use crate::{
-    model::{DiskSignals, Report, Signal, Signals, State},
+    model::{DiskSignals, Report, Resource, Signal, Signals, Space, State},
     web::{Exposed, Scrape},
 };
 
@@ -26,6 +26,7 @@ impl Exposed for Agent {
         verdict(scrape, report);
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);
+        space_and_pods(scrape, &report.signals);
         activity(scrape, &self.activity);
     }
 
@@ -59,26 +60,31 @@ fn verdict(scrape: &mut Scrape, report: &Report) {
             .iter()
             .map(|open| ([<&str>::from(open.cause)], open.relapses.into())),
     );
-    let offers = |signal: &Signal| f64::from(!report.blind_spots.contains(signal));
+    let series = |signals: &[Signal], value| {
+        signals.iter().map(|s| ([<&str>::from(s)], value)).collect::<Vec<_>>()
+    };
     scrape.gauges(
         "signal_available",
         "1 if the node offers the signal, and 0 for a blind spot.",
         ["signal"],
-        Signal::VARIANTS.iter().map(|signal| ([<&str>::from(signal)], offers(signal))),
+        [series(&report.signals.offered, 1.0), series(&report.blind_spots, 0.0)].concat(),
     );
 }
 
 fn cpu_and_pressure(scrape: &mut Scrape, signals: &Signals) {
-    let cpu = signals.cpu.as_ref();
-    scrape.gauge("cpu_busy_ratio", "Busy time over all CPU time.", cpu.map(|cpu| cpu.busy_ratio));
-    let steal = cpu.and_then(|cpu| cpu.steal_ratio);
-    scrape.gauge("cpu_steal_ratio", "Stolen time over all CPU time.", steal);
+    let cpu = &signals.cpu;
+    scrape.gauge("cpu_busy_ratio", "Busy time over all CPU time.", cpu.busy_ratio);
+    scrape.gauge("cpu_steal_ratio", "Stolen time over all CPU time.", cpu.steal_ratio);
     scrape.gauges(
         "per_cpu_steal_ratio",
         "Stolen time over one CPU's time.",
         ["cpu"],
-        cpu.iter().flat_map(|cpu| &cpu.steal_by_cpu).map(|(id, ratio)| ([id.to_string()], *ratio)),
+        cpu.steal_by_cpu.iter().map(|(id, ratio)| ([id.to_string()], *ratio)),
     );
+    let help = "How late timers fire, where that stands in for steal.";
+    scrape.gauge("wake_lateness_seconds", help, cpu.wake_lateness_seconds);
+    let help = "How late timers usually fire.";
+    scrape.gauge("baseline_wake_lateness_seconds", help, cpu.baseline_wake_lateness_seconds);
     let stalls = signals.pressure.iter().flat_map(|stall| {
         let kinds = [("some", Some(stall.some_ratio)), ("full", stall.full_ratio)];
         kinds.into_iter().filter_map(|(kind, ratio)| Some(([stall.resource.into(), kind], ratio?)))
@@ -116,6 +122,37 @@ fn disks(scrape: &mut Scrape, disks: &[DiskSignals]) {
     by_device("disk_baseline_await_seconds", "What the disk has taken for like work.", |disk| {
         disk.baseline_await_seconds
     });
+    by_device("ssd_temperature_celsius", "A local SSD's temperature.", |disk| {
+        disk.temperature_celsius
+    });
+    by_device("ssd_worn_ratio", "The share of its rated endurance that is used.", |disk| {
+        disk.worn_ratio
+    });
+}
+
+fn space_and_pods(scrape: &mut Scrape, signals: &Signals) {
+    let spaces = |of: fn(&Space) -> f64| {
+        signals.spaces.iter().map(move |space| ([&*space.mount], of(space)))
+    };
+    scrape.gauges(
+        "mount_size_bytes",
+        "The size of a configured mount.",
+        ["mount"],
+        spaces(|s| s.size_bytes),
+    );
+    scrape.gauges(
+        "mount_free_bytes",
+        "Its space that is free to pods.",
+        ["mount"],
+        spaces(|s| s.free_bytes),
+    );
+    let stalled = Resource::VARIANTS.iter().map(|resource| {
+        let pods = signals.stalled_pods.iter().filter(|pod| pod.resource == *resource);
+        ([<&str>::from(resource)], pods.count() as f64)
+    });
+    let help = "Pods that are stalled with no clear offender, up to 10.";
+    let known = signals.offered.contains(&Signal::PodPressure);
+    scrape.gauges("stalled_pods", help, ["resource"], stalled.filter(|_| known));
 }
 
 fn activity(scrape: &mut Scrape, activity: &Activity) {

@@ -14,7 +14,7 @@ use super::{Agent, measure::NodeNews};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
     config::Mode,
-    detect::wanted_marks,
+    detect::{NodeFacts, wanted_marks},
     model::Marks,
 };
 
@@ -35,7 +35,7 @@ pub(super) async fn keep_marks(
         ExponentialBuilder::new().with_max_delay(LONGEST_WAIT).without_max_times().with_jitter();
     let mut delays = backoff.build();
     let mut watched = None;
-    let mut seen = false;
+    let mut told = None;
     let mut not_before = Instant::now();
     let mut failed = false;
     loop {
@@ -62,18 +62,23 @@ pub(super) async fn keep_marks(
             }
             Some(update) = updates.next() => {
                 match &update {
+                    Some(node) => pass_on(node, &mut told, &news).await,
                     None => tracing::warn!(node = agent.node, "there is no such Node; waiting for it"),
-                    Some(node) if !seen => {
-                        seen = true;
-                        // The measuring loop lives as long as this one.
-                        let _ = news.send(NodeNews::Left(node.memory(fastrand::u64(..)))).await;
-                    }
-                    Some(_) => {}
                 }
                 watched = update;
             }
             _ = changes.changed() => {}
         }
+    }
+}
+
+async fn pass_on(node: &OwnNode, told: &mut Option<NodeFacts>, news: &mpsc::Sender<NodeNews>) {
+    let facts = node.facts();
+    let earlier = told.replace(facts.clone());
+    if earlier != *told {
+        let left = earlier.is_none().then(|| node.memory(fastrand::u64(..)));
+        // The measuring loop lives as long as this one.
+        let _ = news.send(NodeNews { left, facts }).await;
     }
 }
 

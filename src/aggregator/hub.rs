@@ -1,16 +1,21 @@
 //! Everything that the aggregator knows, behind one lock that is never held across an await.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
 };
 
 use tokio::{
-    sync::{Notify, broadcast, watch},
+    sync::{Notify, broadcast, mpsc, watch},
     time::Instant,
 };
 
-use super::{metrics::Activity, record::Record};
+use super::{
+    metrics::Activity,
+    notices::{self, Notice},
+    pods::Pods,
+    record::Record,
+};
 use crate::{
     cluster::watch::Update,
     config::Mode,
@@ -31,6 +36,7 @@ pub(crate) struct Hub {
     /// `None` until both watches have caught up.
     plan: watch::Sender<Option<Arc<Plan>>>,
     changes: broadcast::Sender<Change>,
+    notices: Option<mpsc::Sender<Notice>>,
     pub(super) plan_is_stale: Notify,
     pub(super) activity: Activity,
 }
@@ -45,18 +51,18 @@ pub(super) enum Change {
 #[derive(Debug, Default)]
 struct Known {
     nodes: BTreeMap<String, Record>,
-    pods: HashMap<String, Arc<Pod>>,
     nodes_listed: bool,
-    pods_listed: bool,
+    pods: Pods,
 }
 
 impl Hub {
-    pub(crate) fn new(mode: Mode) -> Self {
+    pub(crate) fn new(mode: Mode, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
             mode,
             known: Mutex::default(),
             plan: watch::Sender::new(None),
             changes: broadcast::Sender::new(CHANGES_KEPT),
+            notices,
             plan_is_stale: Notify::new(),
             activity: Activity::default(),
         }
@@ -87,20 +93,9 @@ impl Hub {
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
-        let known = &mut *self.lock();
-        match update {
-            Update::Set(key, pod) if known.pods.get(&key).is_some_and(|held| **held == pod) => {
-                return;
-            }
-            Update::Set(key, pod) => drop(known.pods.insert(key, Arc::new(pod))),
-            Update::Remove(key) => drop(known.pods.remove(&key)),
-            Update::All(pods) => {
-                known.pods_listed = true;
-                known.pods = pods.into_iter().map(|(key, pod)| (key, Arc::new(pod))).collect();
-            }
-        }
+        let changed = self.lock().pods.update(update);
         // An empty plan does not depend on pods.
-        if self.plan().is_none_or(|plan| !plan.steps.is_empty()) {
+        if changed && self.plan().is_none_or(|plan| !plan.steps.is_empty()) {
             self.plan_is_stale.notify_one();
         }
     }
@@ -109,13 +104,18 @@ impl Hub {
     pub(super) fn take_report(
         &self,
         name: &str,
-        report: v1::Report,
+        mut report: v1::Report,
         host: Option<v1::Host>,
     ) -> bool {
-        let mut known = self.lock();
+        let known = &mut *self.lock();
         let Some(record) = known.nodes.get_mut(name) else { return false };
-        record.latest = Some((Instant::now(), report));
-        record.host = host.or(record.host.take());
+        known.pods.name_those_in(&mut report, name);
+        if let Some(queue) = self.notices.as_ref().filter(|_| self.mode != Mode::Observe) {
+            notices::of(&report, name, &known.pods)
+                .into_iter()
+                .for_each(|notice| _ = queue.try_send(notice));
+        }
+        record.hear(report, host, Instant::now());
         self.activity.reports.fetch_add(1, Relaxed);
         self.tell_of(record);
         true
@@ -134,8 +134,8 @@ impl Hub {
         let nodes = self.each_node(Record::joined);
         let known = self.lock();
         let needs_pods = nodes.iter().any(|node| node.verdict.state.is_breached());
-        (known.nodes_listed && known.pods_listed).then(|| ClusterView {
-            pods: if needs_pods { known.pods.values().cloned().collect() } else { Vec::new() },
+        (known.nodes_listed && known.pods.listed).then(|| ClusterView {
+            pods: if needs_pods { known.pods.all() } else { Vec::new() },
             nodes,
             wide_events: self.plan().map(|plan| plan.wide_events.clone()).unwrap_or_default(),
         })

@@ -2,7 +2,9 @@
 
 mod hub;
 mod metrics;
+mod notices;
 mod planner;
+mod pods;
 mod record;
 mod services;
 
@@ -11,7 +13,7 @@ use std::{pin::pin, sync::Arc};
 use anyhow::Result;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{
     cluster::Cluster,
@@ -31,7 +33,8 @@ pub(crate) async fn run(
     if config.mode == Mode::Rebalance {
         tracing::warn!("this release evicts nothing: mode rebalance acts as mode taint");
     }
-    let hub = Arc::new(Hub::new(config.mode));
+    let (queue, notices) = mpsc::channel(notices::QUEUE);
+    let hub = Arc::new(Hub::new(config.mode, Some(queue)));
     let watch = async {
         let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
         let mut pods = pin!(cluster.watch_pods());
@@ -44,6 +47,7 @@ pub(crate) async fn run(
     };
     tokio::select! {
         never = watch => never,
+        never = notices::keep_telling(&cluster, notices) => match never {},
         failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
         failure = web::serve(http, vec![hub.clone()]) => failure,
     }

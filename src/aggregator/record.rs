@@ -1,10 +1,15 @@
 //! One node: what its Node says, joined with what its agent says.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::{config::Mode, model::Isolation, rebalance::view::Node, rpc::v1};
+use crate::{
+    config::Mode,
+    model::Isolation,
+    rebalance::view::{DiskHistory, Node},
+    rpc::v1,
+};
 
 /// Three missed reports.
 const SILENT_AFTER: Duration = Duration::from_secs(35);
@@ -14,13 +19,20 @@ pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
     pub latest: Option<(Instant, v1::Report)>,
+    disks: Arc<[DiskHistory]>,
     /// What watchers were last told, without figures.
     told: Option<v1::Node>,
 }
 
 impl Record {
     pub(super) fn new(node: Node) -> Self {
-        Self { node, host: None, latest: None, told: None }
+        Self { node, host: None, latest: None, disks: Arc::default(), told: None }
+    }
+
+    pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Instant) {
+        self.disks = report.disk_histories().collect();
+        self.latest = Some((now, report));
+        self.host = host.or(self.host.take());
     }
 
     pub(super) fn recent_report(&self, now: Instant) -> Option<&v1::Report> {
@@ -36,6 +48,7 @@ impl Record {
         if mode == Mode::Observe {
             node.verdict = reported.clone();
         }
+        node.disks = Arc::clone(&self.disks);
         node.fresh = Isolation::from(reported.state) == Isolation::from(node.verdict.state);
         let of_cause = report.findings.iter().filter(|found| found.cause().known() == node.cause());
         node.severity = of_cause.map(|finding| finding.severity).fold(0.0, f64::max);

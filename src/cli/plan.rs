@@ -74,7 +74,7 @@ pub(super) fn render(plan: &Plan) -> String {
     let all = plan.steps.iter().chain(&plan.refused);
     let pools: BTreeSet<_> = all.map(|step| step.pool.as_deref()).collect();
     if pools.is_empty() {
-        return "Nothing to do: no node is breached.\n".to_owned();
+        return "Nothing to do: no node is marked as breached.\n".to_owned();
     }
     let or_dash = |field: &Option<String>| field.clone().unwrap_or_else(|| "-".to_owned());
     let groups = pools.into_iter().map(|pool| {

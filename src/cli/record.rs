@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::{HostArg, stop};
 use crate::{
     config::{Config, parse_duration},
+    detect::Wanted,
     host::{LiveHost, Sampler, Ticker, recording::Recorder},
     model::text::count,
 };
@@ -36,7 +37,8 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
             now = ticker.tick() => now,
             () = &mut stop => break,
         };
-        sampler.sample(&mut recorder, now);
+        // Pods in every sample, since a replay may want them in any.
+        sampler.sample(&mut recorder, now, Wanted { pods: true, burst: false });
         recorder.end_sample(now, jiff::Timestamp::now()).with_context(failed)?;
         samples += 1;
     }

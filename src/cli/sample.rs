@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use crate::{
-    detect::rates::{CpuTime, DiskRates, IoWork, Rates},
-    model::{Cause, DiskRole, Finding, Moment, Report, Signal, Stall, State},
+    detect::{
+        counters::Smart,
+        rates::{CpuTime, DiskRates, IoWork, Rates, stalls},
+    },
+    model::{Cause, DiskRole, Finding, Moment, Report, Signal, Space, Stall, State, Victim},
 };
 
 #[derive(Debug, Serialize)]
@@ -17,12 +20,15 @@ pub(super) struct Sample<'a> {
     cpu: Cpu,
     pressure: Vec<Stall>,
     disks: Vec<Disk<'a>>,
+    spaces: &'a [Space],
+    stalled_pods: &'a [Victim],
 }
 
 #[derive(Debug, Serialize)]
 struct Cpu {
     steal_ratio: Option<f64>,
     busy_ratio: Option<f64>,
+    wake_lateness_ms: Option<f64>,
     #[serde(rename = "per_cpu")]
     each: Vec<OneCpu>,
 }
@@ -37,6 +43,7 @@ struct OneCpu {
 struct Disk<'a> {
     name: &'a str,
     role: DiskRole,
+    raid_set: Option<&'a str>,
     read_iops: Option<f64>,
     write_iops: Option<f64>,
     read_bytes_per_second: Option<f64>,
@@ -44,6 +51,8 @@ struct Disk<'a> {
     read_await_ms: Option<f64>,
     write_await_ms: Option<f64>,
     queue_depth: Option<f64>,
+    temperature_celsius: Option<f64>,
+    worn_ratio: Option<f64>,
 }
 
 impl<'a> Sample<'a> {
@@ -59,21 +68,28 @@ impl<'a> Sample<'a> {
             cpu: Cpu {
                 steal_ratio: rates.cpu.all.and_then(steal),
                 busy_ratio: rates.cpu.all.map(CpuTime::busy_ratio),
+                wake_lateness_ms: rates
+                    .probe
+                    .filter(|late| late.wakeups > 0.0)
+                    .map(|late| late.mean() * 1e3),
                 each: rates.cpu.each.iter().map(one_cpu).collect(),
             },
-            pressure: crate::detect::rates::stalls(rates.pressure),
+            pressure: stalls(rates.pressure),
             disks: rates.disks.iter().map(Disk::new).collect(),
+            spaces: &rates.spaces,
+            stalled_pods: &report.signals.stalled_pods,
         }
     }
 }
 
 impl<'a> Disk<'a> {
-    fn new(DiskRates { disk, work, .. }: &'a DiskRates) -> Self {
+    fn new(DiskRates { disk, work, health, .. }: &'a DiskRates) -> Self {
         let per_second = |amount: fn(&IoWork) -> f64| work.map(|work| amount(&work) / work.span);
         let ms = |of: fn(&IoWork) -> Option<f64>| Some(of(work.as_ref()?)? * 1e3);
         Self {
             name: &disk.name,
             role: disk.role,
+            raid_set: disk.raid_set.as_deref(),
             read_iops: per_second(|work| work.reads),
             write_iops: per_second(|work| work.writes),
             read_bytes_per_second: per_second(|work| work.read_bytes),
@@ -81,6 +97,8 @@ impl<'a> Disk<'a> {
             read_await_ms: ms(IoWork::read_await),
             write_await_ms: ms(IoWork::write_await),
             queue_depth: per_second(|work| work.queue_time),
+            temperature_celsius: health.celsius,
+            worn_ratio: health.smart.map(Smart::worn_ratio),
         }
     }
 }

@@ -1,10 +1,52 @@
-//! The Events that tell of a change of marks.
+//! Events: on a Node for a change of marks, and on pods that hurt or are hurt.
 
-use k8s_openapi::api::core::v1::Node;
-use kube::runtime::events::{Event, EventType};
+use k8s_openapi::api::core::v1::{Node, ObjectReference};
+use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 
-use super::node;
-use crate::model::{Hardness, Marks, marks};
+use super::{Cluster, WriteError, client::call, node};
+use crate::{
+    model::{Hardness, Marks, marks},
+    rebalance::view::Pod,
+};
+
+impl Cluster {
+    /// Returns whether the Event was written.
+    pub(crate) async fn warn_on_pod(&self, pod: &Pod, reason: &str, note: &str) -> bool {
+        let reference = ObjectReference {
+            api_version: Some("v1".to_owned()),
+            kind: Some("Pod".to_owned()),
+            namespace: Some(pod.namespace.clone()),
+            name: Some(pod.name.clone()),
+            uid: Some(pod.uid.clone()),
+            ..ObjectReference::default()
+        };
+        self.tell(
+            "aggregator",
+            &pod.node,
+            &reference,
+            &event(EventType::Warning, reason, "Judge", note),
+        )
+        .await
+    }
+
+    /// An Event is a courtesy, so a failure is only logged.
+    pub(super) async fn tell(
+        &self,
+        role: &str,
+        node: &str,
+        about: &ObjectReference,
+        event: &Event,
+    ) -> bool {
+        let instance = Some(node[..node.floor_char_boundary(128)].to_owned());
+        let reporter = Reporter { controller: format!("partywall.io/{role}"), instance };
+        // A recorder folds Events of one reason into the first, whose note would then be wrong.
+        let result = call(Recorder::new(self.client.clone(), reporter).publish(event, about)).await;
+        if let Err(WriteError::Failed(error)) = &result {
+            tracing::warn!(reason = event.reason, "cannot write an Event: {error:#}");
+        }
+        result.is_ok()
+    }
+}
 
 pub(super) fn of_taint(before: &Node, wanted: &Marks) -> Option<Event> {
     let (kind, reason, note) = match (node::hardness(before), wanted.taint) {
@@ -38,7 +80,7 @@ pub(super) fn of_condition(before: &Node, wanted: &Marks) -> Option<Event> {
     Some(event(kind, reason, "Judge", &wanted.message))
 }
 
-pub(super) fn event(type_: EventType, reason: &str, action: &str, note: &str) -> Event {
+fn event(type_: EventType, reason: &str, action: &str, note: &str) -> Event {
     const LONGEST_NOTE: usize = 1024;
     let note = Some(note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned());
     Event { type_, reason: reason.to_owned(), note, action: action.to_owned(), secondary: None }

@@ -42,6 +42,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         version: node.resource_version().unwrap_or_default(),
         pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
         zone: labels.get("topology.kubernetes.io/zone").cloned(),
+        instance_type: instance_type(node),
         labels: Arc::new(labels.clone()),
         foreign_taints: foreign
             .map(|taint| Taint {
@@ -60,7 +61,13 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         directive: directive(node),
         fresh: false,
         severity: 0.0,
+        disks: Arc::default(),
     })
+}
+
+pub(super) fn instance_type(node: &k8s::Node) -> Option<String> {
+    let keys = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
+    keys.into_iter().find_map(|key| node.labels().get(key)).cloned()
 }
 
 pub(super) fn taints(node: &k8s::Node) -> &[k8s::Taint] {

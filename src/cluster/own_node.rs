@@ -5,11 +5,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{
     Resource, ResourceExt,
     api::Patch,
-    runtime::{
-        WatchStreamExt,
-        events::{Event, Recorder, Reporter},
-        watcher::watch_object,
-    },
+    runtime::{WatchStreamExt, watcher::watch_object},
 };
 
 use super::{
@@ -19,7 +15,7 @@ use super::{
     watch::log_failure,
 };
 use crate::{
-    detect::{Memory, Steering},
+    detect::{Memory, NodeFacts, Steering},
     model::{Marks, marks},
 };
 
@@ -32,6 +28,15 @@ impl OwnNode {
             paused: node::is_paused(&self.0),
             directive: node::directive(&self.0),
             soft_taint_is_hard: self.0.labels().contains_key(node::KARPENTER_POOL_LABEL),
+        }
+    }
+
+    pub(crate) fn facts(&self) -> NodeFacts {
+        const LONGEST_REQUEST: usize = 64;
+        let request = self.0.annotations().get(marks::REBASELINE_ANNOTATION);
+        NodeFacts {
+            instance_type: node::instance_type(&self.0),
+            rebaseline: request.map(|text| text.chars().take(LONGEST_REQUEST).collect()),
         }
     }
 
@@ -96,22 +101,8 @@ impl Cluster {
         let result = written.await;
         // No marks at all is the mode that adds nothing to the cluster.
         for event in news.iter().rev().filter(|_| wanted.isolation.is_some()) {
-            self.tell(&node, event).await;
+            self.tell("agent", &name, &node.object_ref(&()), event).await;
         }
         result.map(|()| OwnNode(node))
-    }
-
-    /// An Event is a courtesy: one that fails is logged, and not tried again.
-    async fn tell(&self, node: &Node, event: &Event) {
-        let name = node.name_any();
-        let instance = Some(name[..name.floor_char_boundary(128)].to_owned());
-        let reporter = Reporter { controller: "partywall.io/agent".to_owned(), instance };
-        // A recorder folds Events of one reason into the first, whose note would then be wrong.
-        let recorder = Recorder::new(self.client.clone(), reporter);
-        if let Err(WriteError::Failed(error)) =
-            call(recorder.publish(event, &node.object_ref(&()))).await
-        {
-            tracing::warn!(reason = event.reason, "cannot write an Event: {error:#}");
-        }
     }
 }

@@ -13,6 +13,8 @@ use crate::{
     },
 };
 
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
 /// `None` for a pod that takes no room: one that is not bound yet, or has finished.
 pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
@@ -36,6 +38,8 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     Ok(Some(Pod {
         namespace: pod.namespace().unwrap_or_else(|| "default".to_owned()),
         name: pod.name_any(),
+        uid: pod.uid().unwrap_or_default(),
+        static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned(),
         node,
         labels: pod.labels().clone(),
         owner: owner(pod),
@@ -51,7 +55,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
 }
 
 fn owner(pod: &k8s::Pod) -> Owner {
-    if pod.annotations().contains_key("kubernetes.io/config.mirror") {
+    if pod.annotations().contains_key(MIRROR_ANNOTATION) {
         return Owner::Static;
     }
     let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));

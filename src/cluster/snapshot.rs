@@ -60,13 +60,15 @@ impl Found<'_> {
             _ => bail!("it holds something other than Kubernetes objects"),
         }
         let kind = object["kind"].as_str().unwrap_or(kind_of_list).to_owned();
-        let name = object["metadata"]["name"].as_str().unwrap_or("with no name").to_owned();
+        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         let which = || format!("{kind} {name}");
         let is_core = object["apiVersion"].as_str().is_none_or(|version| version == "v1");
         if let Some(item_kind) = kind.strip_suffix("List").filter(|_| is_core) {
             if let Value::Array(items) = object["items"].take() {
                 items.into_iter().try_for_each(|item| self.add(item, item_kind))?;
             }
+        } else if matches!(&*kind, "Node" | "Pod") && !object["metadata"]["name"].is_string() {
+            bail!("it holds a {kind} with no name");
         } else if is_core && kind == "Node" {
             let node = typed(object).and_then(|node| node::project(&node, self.pool_label));
             let node = Node { fresh: true, ..node.with_context(which)? };

@@ -115,7 +115,7 @@ mod tests {
             ("verdict:\n  hold: 0s\n", "verdict.hold", 2),
             ("verdict:\n  hold: -5m\n", "verdict.hold", 2),
             ("# c\nmode: drain\n", "mode", 2),
-            ("mode: taint\n---\nquarantine:\n  budget: 10\n", "quarantine.budget", 4),
+            ("mode: taint\n---\nquarantine:\n  budget: 1\n", "quarantine.budget", 4),
             ("disks:\n  overrides:\n    - device: sda\n      role: fast\n", "overrides[0].role", 4),
             ("mode: taint\nmode: observe\n", "mode", 2),
         ] {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-pub(crate) use values::{Pattern, parse_duration};
+pub(crate) use values::{HostPath, Pattern, parse_duration};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -60,11 +60,13 @@ pub(crate) struct CpuSettings {
     /// Stolen time over all CPU time. The per-CPU and demand limits scale with it.
     #[serde(deserialize_with = "values::share")]
     pub steal_threshold: f64,
+    /// Allows the wake-up probe, and the burst that verifies an idle node.
+    pub probe: bool,
 }
 
 impl Default for CpuSettings {
     fn default() -> Self {
-        Self { steal_threshold: 0.10 }
+        Self { steal_threshold: 0.10, probe: true }
     }
 }
 
@@ -77,11 +79,16 @@ pub(crate) struct DiskSettings {
     /// The first that matches a device decides.
     #[serde(deserialize_with = "values::section")]
     pub overrides: Vec<DiskOverride>,
+    /// Where to watch free space.
+    #[serde(deserialize_with = "values::section")]
+    pub mounts: Vec<HostPath>,
+    /// Read the SMART log and the AWS statistics page, which takes `CAP_SYS_ADMIN`.
+    pub nvme_logs: bool,
 }
 
 impl Default for DiskSettings {
     fn default() -> Self {
-        Self { slow_factor: 3.0, overrides: Vec::new() }
+        Self { slow_factor: 3.0, overrides: Vec::new(), mounts: Vec::new(), nvme_logs: false }
     }
 }
 

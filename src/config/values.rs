@@ -1,6 +1,11 @@
 //! Checks that run inside deserialisation, so that an error knows its key and its line.
 
-use std::{fmt, ops::RangeInclusive, time::Duration};
+use std::{
+    fmt,
+    ops::RangeInclusive,
+    path::{Component, Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, de};
 
@@ -64,10 +69,11 @@ pub(super) fn share<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error>
     from.deserialize_any(Scalar(|text: &str| {
         let share = match text.strip_suffix('%') {
             Some(percent) => percent.trim().parse::<f64>().map(|percent| percent / 100.0),
-            None => text.parse(),
+            // A bare 1 may have been meant as one node, or as one percent.
+            None => text.parse().map(|share| if share < 1.0 { share } else { f64::NAN }),
         };
         share.ok().filter(|share| *share > 0.0 && *share <= 1.0).ok_or_else(|| {
-            format!("{text:?} is not a share above 0 and up to 1; write it like 10% or 0.1")
+            format!("{text:?} is not a share above 0 and up to 100%; write it like 10% or 0.1")
         })
     }))
 }
@@ -109,6 +115,29 @@ impl<'de> Deserialize<'de> for Pattern {
                 return Err(format!("{text:?} is not a name or a model, with one * at most, last"));
             }
             Ok(Self(name.to_owned()))
+        }))
+    }
+}
+
+/// An absolute path on the host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct HostPath(PathBuf);
+
+impl HostPath {
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for HostPath {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let parts = Path::new(text).components();
+            let is_plain =
+                text.starts_with('/') && parts.clone().all(|part| part != Component::ParentDir);
+            is_plain
+                .then(|| Self(parts.collect()))
+                .ok_or_else(|| format!("{text:?} is not an absolute path without .."))
         }))
     }
 }

@@ -1,8 +1,10 @@
 //! What the kernel has counted since boot, as read at one moment.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::model::{DiskRole, Moment};
+use derive_more::{Add, Sub};
+
+use crate::model::{DiskRole, Moment, Space};
 
 /// A part that could not be read is `None` or empty.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +13,14 @@ pub(crate) struct Counters {
     pub cpu: Option<CpuCounters>,
     pub pressure: ByResource<Option<StallCounters>>,
     pub disks: Vec<DiskCounters>,
+    pub sees_mounts: bool,
+    pub spaces: Vec<Space>,
+    /// Since the last sample.
+    pub probe: Option<Lateness>,
+    /// One that has ended since the last sample.
+    pub burst: Option<Burst>,
+    /// `None` when they were not read.
+    pub pods: Option<PodsReading>,
 }
 
 /// One value for each of [`Resource::VARIANTS`](crate::model::Resource), in that order.
@@ -42,7 +52,9 @@ pub(crate) struct StallCounters {
 pub(crate) struct Disk {
     pub name: Arc<str>,
     pub role: DiskRole,
-    pub model: Option<String>,
+    pub model: Option<Arc<str>>,
+    /// The md array that it is a member of.
+    pub raid_set: Option<Arc<str>>,
     /// Model, serial number and size. When it changes, the disk's history no longer applies.
     pub identity: String,
 }
@@ -51,6 +63,7 @@ pub(crate) struct Disk {
 pub(crate) struct DiskCounters {
     pub disk: Arc<Disk>,
     pub io: Option<IoCounters>,
+    pub health: Health,
 }
 
 /// Times are milliseconds in 32 bits, and wrap.
@@ -68,4 +81,75 @@ pub(crate) struct IoCounters {
     pub in_flight: u64,
     pub busy_ms: u64,
     pub queue_ms: u64,
+}
+
+/// What a device last said of itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Health {
+    pub celsius: Option<f64>,
+    pub limit_celsius: Option<f64>,
+    pub heat_alarm: bool,
+    pub smart: Option<Smart>,
+    /// Time for which the provider found the node's demand above its allowance.
+    pub over_limit_micros: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Smart {
+    /// The critical warning bits.
+    pub warnings: u8,
+    pub spare_percent: u8,
+    pub worn_percent: u8,
+    pub media_errors: u64,
+    pub throttled_seconds: u64,
+}
+
+impl Smart {
+    pub(crate) fn worn_ratio(self) -> f64 {
+        f64::from(self.worn_percent) / 100.0
+    }
+}
+
+/// Wake-ups and their summed lateness, net of the wait on the guest's own run queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sub)]
+pub(crate) struct Lateness {
+    pub wakeups: f64,
+    pub seconds: f64,
+}
+
+impl Lateness {
+    pub(crate) fn mean(self) -> f64 {
+        self.seconds / self.wakeups
+    }
+}
+
+/// The seconds for which this kernel ran a spinning thread, and those of them that it lost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Burst {
+    pub asked: f64,
+    pub lost: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PodsReading {
+    pub at: Moment,
+    /// Sorted by UID.
+    pub pods: Vec<PodCounters>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PodCounters {
+    pub uid: Arc<str>,
+    /// Its part of all pods' CPU, by the cgroup weights.
+    pub cpu_share: Option<f64>,
+    pub cpu_micros: u64,
+    /// For the pod's own cgroup and for each container's.
+    pub throttled_micros: BTreeMap<String, u64>,
+    pub stalls: ByResource<Option<StallCounters>>,
+    /// Requests and bytes, by device.
+    pub io: BTreeMap<Arc<str>, [u64; 2]>,
+    pub memory_bytes: Option<u64>,
+    pub near_memory_limit: bool,
+    /// Its containers' included.
+    pub memory_limit_hits: u64,
 }

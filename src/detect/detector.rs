@@ -1,44 +1,44 @@
-//! Rates become findings. The detectors of each resource meet here.
+//! Rates become findings. The detectors meet here: CPU first, since steal also slows disks and
+//! stalls pods; then disks, since a slow one stalls pods too.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use strum::VariantArray;
 
 use super::{
     counters::ByResource,
     cpu::CpuDetector,
-    disk::{Circumstances, DiskDetector},
+    disk::DiskDetector,
     memory::Reference,
+    pods::{PodDetector, PodOutcome, Surroundings},
     rates::{Rates, StallTime, stalls},
+    space,
     window::{CONFIRM, JITTER, Window},
 };
 use crate::{
     config::Config,
-    model::{Cause, Episode, Finding, Moment, Signal, Signals, Stall},
+    model::{Cause, DiskRole, Episode, Finding, Moment, Signal, Signals},
 };
 
 /// Until a finding could have appeared, the lack of one means nothing.
 const WARM_UP: Duration = CONFIRM.saturating_add(Duration::from_secs(2));
-/// A disk that is missing from a failed read keeps its history. One that was detached does not.
-const FORGET_DISK_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Debug)]
 pub(super) struct Detector {
-    slow_factor: f64,
+    configured_mounts: usize,
     started: Option<Moment>,
-    cpu: CpuDetector,
     pressure: ByResource<Window<StallTime>>,
-    disks: BTreeMap<Arc<str>, (Moment, DiskDetector)>,
-    /// Adopted figures, waiting for their disk to be seen.
-    adopted: Option<Reference>,
+    pub cpu: CpuDetector,
+    disks: DiskDetector,
+    pub pods: PodDetector,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Assessment {
     /// Worst cause first.
     pub findings: Vec<Finding>,
-    /// The open episode's subject was put to the test in this sample, and passed.
-    pub cleared: bool,
+    /// How the open episode's subject did, if this sample put it to the test.
+    pub healthy: Option<bool>,
     /// Some signal could have shown a breach.
     pub usable: bool,
     pub warming_up: bool,
@@ -46,15 +46,27 @@ pub(super) struct Assessment {
     pub signals: Signals,
 }
 
+impl Assessment {
+    pub(super) fn is_blind_to(&self, cause: Cause) -> bool {
+        let signals: &[Signal] = match cause {
+            Cause::CpuSteal => &[Signal::Steal, Signal::Probe],
+            Cause::FailingSsd => &[Signal::SsdTemperature, Signal::SsdSmart],
+            Cause::NoisyPod => &[Signal::PodPressure],
+            _ => &[Signal::Disks],
+        };
+        signals.iter().all(|signal| self.blind_spots.contains(signal))
+    }
+}
+
 impl Detector {
     pub(super) fn new(config: &Config) -> Self {
         Self {
-            slow_factor: config.disks.slow_factor,
+            configured_mounts: config.disks.mounts.len(),
             started: None,
-            cpu: CpuDetector::new(&config.cpu),
             pressure: Default::default(),
-            disks: BTreeMap::new(),
-            adopted: None,
+            cpu: CpuDetector::new(&config.cpu),
+            disks: DiskDetector::new(config.disks.slow_factor),
+            pods: PodDetector::default(),
         }
     }
 
@@ -64,79 +76,103 @@ impl Detector {
         rates: &Rates,
         episode: Option<&Episode>,
     ) -> Assessment {
-        let mut found = Assessment {
-            warming_up: now.since(*self.started.get_or_insert(now)) + JITTER < WARM_UP,
-            ..Assessment::default()
-        };
-        let cpu = self.cpu.observe(now, &rates.cpu);
-        found.findings.extend(cpu.finding);
-        found.cleared = cpu.cleared && episode.is_some_and(|open| open.cause == Cause::CpuSteal);
-        found.signals.cpu = cpu.signals;
-        found.signals.pressure = self.observe_pressure(now, rates);
-        self.observe_disks(now, rates, cpu.suspect, episode, &mut found);
+        let cause = episode.map(|open| open.cause);
+        let cpu = self.cpu.observe(now, rates, cause == Some(Cause::CpuSteal));
+        let disks = self.disks.observe(now, &rates.disks, cpu.suspect, episode);
+        let cpus = Some(rates.cpu.each.len() as f64).filter(|cpus| *cpus > 0.0);
+        let busy_cpus = cpu.time.zip(cpus).map(|(time, cpus)| time.busy_ratio() * cpus);
+        let around = Surroundings { cpu_suspect: cpu.suspect, busy_cpus, disks: &disks.loads };
+        let mut pods = self.pods.observe(now, rates, &around);
 
-        found.findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        let offers = |signal: Signal| match signal {
-            Signal::Steal => found.signals.cpu.as_ref().is_some_and(|c| c.steal_ratio.is_some()),
-            Signal::Pressure => !found.signals.pressure.is_empty(),
-            Signal::Disks => found.signals.disks.iter().any(|disk| disk.read_iops.is_some()),
+        let mut findings = disks.findings;
+        findings.extend(cpu.finding);
+        findings.append(&mut pods.findings);
+        findings.extend(rates.spaces.iter().filter_map(space::finding));
+        findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        findings.dedup_by(|a, b| a.identity() == b.identity());
+
+        let mut signals = Signals {
+            offered: Vec::new(),
+            cpu: cpu.signals,
+            pressure: stalls(std::array::from_fn(|resource| {
+                self.pressure[resource].advance(now, rates.pressure[resource]);
+                self.pressure[resource].sum()
+            })),
+            disks: disks.signals,
+            spaces: rates.spaces.clone(),
+            stalled_pods: std::mem::take(&mut pods.unexplained),
         };
-        // Pressure alone names no cause.
-        found.usable = offers(Signal::Steal) || offers(Signal::Disks);
-        found.blind_spots = Signal::VARIANTS.iter().copied().filter(|s| !offers(*s)).collect();
-        found
+        let mut blind_spots = Vec::new();
+        for &signal in Signal::VARIANTS {
+            match self.offers(signal, &signals, rates, &pods) {
+                Some(true) => signals.offered.push(signal),
+                Some(false) => blind_spots.push(signal),
+                None => {}
+            }
+        }
+        Assessment {
+            findings,
+            healthy: match cause {
+                Some(Cause::CpuSteal) => cpu.healthy,
+                Some(Cause::NoisyPod) => pods.cleared.then_some(true),
+                _ => disks.cleared.then_some(true),
+            },
+            usable: signals.offered.iter().any(|signal| signal.can_breach()),
+            warming_up: now.since(*self.started.get_or_insert(now)) + JITTER < WARM_UP,
+            blind_spots,
+            signals,
+        }
+    }
+
+    /// `None` for a signal that this node has no need of.
+    fn offers(
+        &self,
+        signal: Signal,
+        signals: &Signals,
+        rates: &Rates,
+        pods: &PodOutcome,
+    ) -> Option<bool> {
+        let has_steal = signals.cpu.steal_ratio.is_some();
+        let mut ssds =
+            signals.disks.iter().filter(|disk| disk.role == DiskRole::LocalSsd).peekable();
+        let has_ssd = ssds.peek().is_some();
+        match signal {
+            Signal::Steal => Some(has_steal),
+            Signal::Probe => (!has_steal).then_some(signals.cpu.wake_lateness_seconds.is_some()),
+            Signal::Pressure => Some(!signals.pressure.is_empty()),
+            Signal::Disks => Some(signals.disks.iter().any(|disk| disk.read_iops.is_some())),
+            Signal::Mounts => Some(rates.sees_mounts),
+            Signal::PodUsage => Some(pods.sees_usage),
+            Signal::PodPressure => Some(pods.sees_pressure),
+            Signal::SsdTemperature => {
+                has_ssd.then(|| ssds.all(|ssd| ssd.temperature_celsius.is_some()))
+            }
+            Signal::SsdSmart => has_ssd.then(|| ssds.all(|ssd| ssd.worn_ratio.is_some())),
+            Signal::SsdSpace => (has_ssd || self.configured_mounts > 0)
+                .then_some(signals.spaces.len() == self.configured_mounts.max(1)),
+        }
     }
 
     /// The history that `episode` was judged against.
     pub(super) fn reference(&self, episode: &Episode) -> Option<Reference> {
-        let (_, detector) = self.disks.get(episode.subject.as_str())?;
-        (episode.cause == Cause::SlowDisk).then(|| Reference::Disk {
-            name: episode.subject.clone(),
-            identity: detector.disk().identity.clone(),
-            profiles: detector.essential_baseline(),
-        })
+        match episode.cause {
+            Cause::SlowDisk => self.disks.reference(&episode.subject),
+            Cause::CpuSteal => self.cpu.usual_lateness().map(Reference::Probe),
+            _ => None,
+        }
     }
 
     pub(super) fn adopt(&mut self, reference: Reference) {
-        self.adopted = Some(reference);
-    }
-
-    fn observe_pressure(&mut self, now: Moment, rates: &Rates) -> Vec<Stall> {
-        stalls(std::array::from_fn(|resource| {
-            self.pressure[resource].advance(now, rates.pressure[resource]);
-            self.pressure[resource].sum()
-        }))
-    }
-
-    fn observe_disks(
-        &mut self,
-        now: Moment,
-        rates: &Rates,
-        cpu_suspect: bool,
-        episode: Option<&Episode>,
-        found: &mut Assessment,
-    ) {
-        for rates in &rates.disks {
-            let disk = &rates.disk;
-            let fresh = || DiskDetector::new(Arc::clone(disk), now);
-            let (seen, detector) =
-                self.disks.entry(Arc::clone(&disk.name)).or_insert_with(|| (now, fresh()));
-            *seen = now;
-            if detector.disk().identity != disk.identity {
-                *detector = fresh();
-            }
-            if let Some(Reference::Disk { profiles, .. }) = self.adopted.take_if(|r| r.is_of(disk))
-            {
-                detector.replace_baseline(profiles);
-            }
-            let accused = episode
-                .is_some_and(|open| open.cause == Cause::SlowDisk && *open.subject == *disk.name);
-            let around = Circumstances { slow_factor: self.slow_factor, cpu_suspect, accused };
-            let outcome = detector.observe(now, rates, around);
-            found.findings.extend(outcome.finding);
-            found.cleared |= accused && outcome.cleared;
-            found.signals.disks.push(outcome.signals);
+        match reference {
+            Reference::Probe(usual) => self.cpu.replace_usual_lateness(Some(usual)),
+            Reference::Disk { .. } => self.disks.adopt(reference),
         }
-        self.disks.retain(|_, (seen, _)| now.since(*seen) < FORGET_DISK_AFTER);
+    }
+
+    pub(super) fn forget_baselines(&mut self) {
+        self.disks.forget_baselines();
+        if self.cpu.usual_lateness().is_some() {
+            self.cpu.replace_usual_lateness(None);
+        }
     }
 }

@@ -52,7 +52,7 @@ fn condition(verdict: &Verdict) -> Condition {
         (State::Ok, _) => {
             ("False", "NoBreach", "The signals that this node offers show no breach.".to_owned())
         }
-        (_, None) => ("Unknown", "NoSignal", "No signal can be judged yet.".to_owned()),
+        (_, None) => ("Unknown", "NoSignal", "There is no signal to judge by.".to_owned()),
         (State::Breached, Some(episode)) => {
             let chronic = " It keeps coming back: replace the node.";
             let advice = if episode.is_chronic() && episode.cause.is_host() { chronic } else { "" };
@@ -61,7 +61,9 @@ fn condition(verdict: &Verdict) -> Condition {
         (State::Probation, Some(Episode { cause, evidence, .. })) => (
             "True",
             "Probation",
-            format!("{cause} has stopped; the marks stay for the hold. At the breach: {evidence}"),
+            format!(
+                "{cause} is no longer seen; the marks stay for the hold. At the breach: {evidence}"
+            ),
         ),
         (State::Unknown, Some(Episode { cause, .. })) => (
             "Unknown",

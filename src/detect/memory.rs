@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{counters::Disk, disk::Baseline};
+use super::{counters::Disk, cpu::UsualLateness, disk::Baseline};
 use crate::model::{Cause, Episode, State, Verdict};
 
 const VERSION: u32 = 1;
@@ -18,6 +18,9 @@ pub(crate) struct Memory {
     pub released: Option<Released>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<Reference>,
+    /// The last request to reset the baselines that was carried out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebaselined: Option<String>,
 }
 
 /// An episode that ended so recently that the same cause would be a relapse.
@@ -33,6 +36,7 @@ pub(crate) struct Released {
 #[serde(tag = "of", rename_all = "camelCase")]
 pub(crate) enum Reference {
     Disk { name: String, identity: String, profiles: Baseline },
+    Probe(UsualLateness),
 }
 
 impl Reference {
@@ -45,12 +49,24 @@ impl Reference {
 impl Memory {
     pub(crate) fn of(verdict: Verdict) -> Self {
         let Verdict { state, episode } = verdict;
-        Self { version: VERSION, state, episode, released: None, reference: None }
+        Self {
+            version: VERSION,
+            state,
+            episode,
+            released: None,
+            reference: None,
+            rebaselined: None,
+        }
     }
 
     /// `None` for a damaged annotation, or one in a version that this release cannot read.
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
-        serde_json::from_str::<Self>(annotation).ok().filter(|memory| memory.version == VERSION)
+        let memory: Self = serde_json::from_str(annotation).ok()?;
+        let makes_sense = match &memory.episode {
+            Some(episode) => episode.cause.breaches() && memory.state != State::Ok,
+            None => !memory.state.is_breached(),
+        };
+        (memory.version == VERSION && makes_sense).then_some(memory)
     }
 
     pub(crate) fn annotation(&self) -> String {

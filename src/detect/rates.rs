@@ -8,8 +8,14 @@ use std::{sync::Arc, time::Duration};
 use derive_more::{Add, Sum};
 use strum::VariantArray;
 
-use super::counters::{ByResource, Counters, CpuCounters, Disk, IoCounters, StallCounters, Ticks};
-use crate::model::{Resource, Stall};
+use super::{
+    counters::{
+        Burst, ByResource, Counters, CpuCounters, Disk, Health, IoCounters, Lateness,
+        StallCounters, Ticks,
+    },
+    pods::PodUsage,
+};
+use crate::model::{Resource, Space, Stall};
 
 /// `USER_HZ`, which is 100 on every architecture that Kubernetes runs on.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -20,6 +26,20 @@ pub(crate) struct Rates {
     pub cpu: CpuRates,
     pub pressure: ByResource<Option<StallTime>>,
     pub disks: Vec<DiskRates>,
+    pub sees_mounts: bool,
+    pub spaces: Vec<Space>,
+    pub probe: Option<Lateness>,
+    pub burst: Option<Burst>,
+    /// Since pods were last read, if they were read now.
+    pub pods: Option<PodRates>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PodRates {
+    /// With those that are too new to have rates.
+    pub found: usize,
+    /// Sorted by UID.
+    pub usage: Vec<PodUsage>,
 }
 
 impl Rates {
@@ -39,9 +59,27 @@ impl Rates {
                 disk: Arc::clone(&now.disk),
                 work: both.and_then(|(before, after)| IoWork::between(&before, &after, span)),
                 in_flight: now.io.map_or(0, |io| io.in_flight),
+                health: now.health,
             }
         });
-        Self { cpu, pressure, disks: disks.collect() }
+        let pods = after.pods.as_ref().map(|now| PodRates {
+            found: now.pods.len(),
+            usage: before
+                .pods
+                .as_ref()
+                .map(|earlier| PodUsage::between(earlier, now))
+                .unwrap_or_default(),
+        });
+        Self {
+            cpu,
+            pressure,
+            disks: disks.collect(),
+            sees_mounts: after.sees_mounts,
+            spaces: after.spaces.clone(),
+            probe: after.probe,
+            burst: after.burst,
+            pods,
+        }
     }
 }
 
@@ -172,6 +210,13 @@ pub(crate) struct DiskRates {
     pub disk: Arc<Disk>,
     pub work: Option<IoWork>,
     pub in_flight: u64,
+    pub health: Health,
+}
+
+/// One measure for small and large requests, since a device can run out of either.
+pub(super) fn io_cost(requests: f64, bytes: f64) -> f64 {
+    const BYTES_LIKE_A_REQUEST: f64 = 65_536.0;
+    requests + bytes / BYTES_LIKE_A_REQUEST
 }
 
 /// Requests completed, and the bytes and seconds that they took.

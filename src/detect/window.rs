@@ -33,6 +33,11 @@ impl<T, const SECONDS: u64> Window<T, SECONDS> {
         self.0.iter().map(|(_, interval)| interval)
     }
 
+    /// Each with the time since it ended.
+    pub(super) fn newest_first(&self, now: Moment) -> impl Iterator<Item = (Duration, &T)> {
+        self.0.iter().rev().map(move |(end, interval)| (now.since(*end), interval))
+    }
+
     pub(super) fn sum(&self) -> Option<T>
     where
         T: Copy + Sum,

@@ -40,6 +40,11 @@ pub(super) fn disk_lines(diskstats: &str) -> impl Iterator<Item = (&str, &str)> 
     diskstats.lines().filter_map(|line| Some((line.split_ascii_whitespace().nth(2)?, line)))
 }
 
+/// As `major:minor`.
+pub(super) fn device_number(line: &str) -> String {
+    line.split_ascii_whitespace().take(2).collect::<Vec<_>>().join(":")
+}
+
 pub(super) fn io_counters(line: &str) -> Option<IoCounters> {
     let stat = DiskStat::from_line(line).ok()?;
     Some(IoCounters {

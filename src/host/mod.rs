@@ -1,10 +1,11 @@
 //! Kernel files, live or recorded, become `Counters`.
 
+mod call;
+mod cgroups;
 mod devices;
 mod facts;
 mod kernel;
 mod live;
-mod models;
 pub(crate) mod recording;
 mod sampler;
 
@@ -13,6 +14,9 @@ use std::borrow::Cow;
 pub(crate) use facts::host_facts;
 pub(crate) use live::{LiveHost, Ticker};
 pub(crate) use sampler::Sampler;
+
+use self::call::Call;
+use crate::detect::counters::{Burst, Lateness};
 
 /// A host's files, by their paths under its root. `None` is a file that is missing or unreadable.
 pub(crate) trait Source {
@@ -25,6 +29,15 @@ pub(crate) trait Source {
 
     /// The names in a directory that are `wanted`, sorted.
     fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String>;
+
+    /// The latest answer that is not stale. It never waits.
+    fn call(&mut self, call: &Call) -> Option<Cow<'_, str>>;
+
+    /// The wake-ups since the last sample. The probe runs only while it is `wanted`.
+    fn probe(&mut self, wanted: bool) -> Option<Lateness>;
+
+    /// A burst that has ended since the last sample. It starts one if that is `wanted`.
+    fn burst(&mut self, wanted: bool) -> Option<Burst>;
 
     /// A one-value file, as sysfs has them. An empty one has no value.
     fn attribute(&mut self, path: &str) -> Option<String> {

@@ -4,13 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Source,
-    devices::{self, Device},
+    call::Call,
+    cgroups::Cgroups,
+    devices::{self, Devices},
     kernel,
 };
 use crate::{
-    config::{Config, DiskOverride},
-    detect::counters::{Counters, DiskCounters},
-    model::Moment,
+    config::{Config, DiskSettings},
+    detect::{
+        Wanted,
+        counters::{Counters, DiskCounters},
+    },
+    model::{Moment, Space},
 };
 
 /// A device that comes or goes is noticed at once. This is for one that is resized or remounted.
@@ -19,58 +24,110 @@ const PRESSURE: [&str; 3] = ["proc/pressure/cpu", "proc/pressure/io", "proc/pres
 
 #[derive(Debug)]
 pub(crate) struct Sampler {
-    overrides: Vec<DiskOverride>,
+    may_probe: bool,
+    settings: DiskSettings,
     /// Every name in `proc/diskstats`, in its order.
     names: Vec<String>,
-    /// Sorted by name.
-    devices: Vec<Device>,
+    devices: Devices,
     discovered: Moment,
     diskstats: String,
+    cgroups: Cgroups,
 }
 
 impl Sampler {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
-            overrides: config.disks.overrides.clone(),
+            may_probe: config.cpu.probe,
+            settings: config.disks.clone(),
             names: Vec::new(),
-            devices: Vec::new(),
+            devices: Devices::default(),
             discovered: Moment::START,
             diskstats: String::new(),
+            cgroups: Cgroups::default(),
         }
     }
 
-    pub(crate) fn sample(&mut self, source: &mut impl Source, now: Moment) -> Counters {
+    pub(crate) fn sample(
+        &mut self,
+        source: &mut impl Source,
+        now: Moment,
+        wanted: Wanted,
+    ) -> Counters {
+        let cpu = source.poll("proc/stat").and_then(|text| kernel::cpu_counters(&text));
+        let hides_steal = cpu.as_ref().is_some_and(|cpu| cpu.all.steal.unwrap_or(0) == 0);
         Counters {
             at: now,
-            cpu: source.poll("proc/stat").and_then(|text| kernel::cpu_counters(&text)),
+            cpu,
             pressure: PRESSURE.map(|path| kernel::stall_counters(&source.poll(path)?)),
             disks: self.disks(source, now),
+            sees_mounts: self.devices.sees_mounts,
+            spaces: self.spaces(source),
+            probe: source.probe(self.may_probe && hides_steal),
+            burst: source.burst(self.may_probe && wanted.burst),
+            pods: wanted.pods.then(|| self.cgroups.read(source, now, &self.devices.accounts)),
         }
     }
 
     fn disks(&mut self, source: &mut impl Source, now: Moment) -> Vec<DiskCounters> {
         self.diskstats.clear();
         self.diskstats.push_str(&source.poll("proc/diskstats").unwrap_or_default());
-        let names = || kernel::disk_lines(&self.diskstats).map(|(name, _)| name);
+        let lines = || kernel::disk_lines(&self.diskstats);
+        let names = || lines().map(|(name, _)| name);
         // After a failed read the disks are still there, only unknown.
         let readable = names().next().is_some();
         if readable && (!names().eq(&self.names) || now.since(self.discovered) >= REDISCOVER_EVERY)
         {
+            let listed: Vec<_> =
+                lines().map(|(name, line)| (kernel::device_number(line), name)).collect();
+            self.devices = devices::discover(source, &listed, &self.settings);
             self.names = names().map(str::to_owned).collect();
-            self.devices = devices::discover(source, &self.names, &self.overrides);
             self.discovered = now;
         }
 
-        let unknown = |device: &Device| DiskCounters { disk: Arc::clone(&device.disk), io: None };
-        let mut disks: Vec<_> = self.devices.iter().map(unknown).collect();
-        for (name, line) in kernel::disk_lines(&self.diskstats) {
-            if let Ok(at) = self.devices.binary_search_by_key(&name, |device| &device.disk.name)
-                && self.devices[at].accounted
+        let leaves = &self.devices.leaves;
+        let mut disks: Vec<_> = (leaves.iter())
+            .map(|leaf| DiskCounters {
+                disk: Arc::clone(&leaf.disk),
+                io: None,
+                health: leaf.sensors.read(source),
+            })
+            .collect();
+        for (name, line) in lines() {
+            if let Ok(at) = leaves.binary_search_by_key(&name, |leaf| &leaf.disk.name)
+                && leaves[at].accounted
             {
                 disks[at].io = kernel::io_counters(line);
             }
         }
         disks
+    }
+
+    fn spaces(&self, source: &mut impl Source) -> Vec<Space> {
+        let spaces = self.settings.mounts.iter().enumerate().filter_map(|(at, mount)| {
+            let answer = source.call(&Call::Space(mount.path().to_owned()))?;
+            let mut numbers = answer.split_ascii_whitespace().map(|word| word.parse::<u64>().ok());
+            let [size, free, inodes, free_inodes] =
+                std::array::from_fn(|_| Some(numbers.next()?? as f64));
+            let mount = mount.path().display().to_string();
+            Some(Space {
+                device: self
+                    .devices
+                    .holders
+                    .get(at)
+                    .cloned()
+                    .flatten()
+                    .unwrap_or_else(|| mount.clone()),
+                mount,
+                size_bytes: size.filter(|size| *size > 0.0)?,
+                free_bytes: free?,
+                // Some file systems make inodes as they need them, and report none.
+                free_inode_ratio: inodes
+                    .filter(|all| *all > 0.0)
+                    .zip(free_inodes)
+                    .map(|(all, free)| free / all),
+            })
+        });
+        spaces.collect()
     }
 }
 
@@ -82,7 +139,7 @@ mod tests {
     const VDA: &str = "254 0 vda 10 0 80 5 20 0 160 9 1 12 14\n";
 
     fn known(sampler: &mut Sampler, files: &[(&str, &str)]) -> Vec<(String, bool)> {
-        let counters = sampler.sample(&mut Files::of(files), Moment::START);
+        let counters = sampler.sample(&mut Files::of(files), Moment::START, Wanted::default());
         counters.disks.iter().map(|disk| (disk.disk.name.to_string(), disk.io.is_some())).collect()
     }
 

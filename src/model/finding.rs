@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Cause;
+use super::{Cause, Resource};
 
 /// Something that is happening now, with the figures that justify saying so.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -16,12 +16,29 @@ pub(crate) struct Finding {
     pub message: String,
     /// Figures by name, with the unit in the name.
     pub evidence: BTreeMap<String, f64>,
+    /// For `noisy-pod`, the worst stalled first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub victims: Vec<Victim>,
+}
+
+/// A pod that is held up by something other than its own limits.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Victim {
+    pub uid: String,
+    pub resource: Resource,
+    /// The share of time in which all of its tasks waited.
+    pub stall_ratio: f64,
 }
 
 impl Finding {
     pub(crate) fn new(cause: Cause, subject: &str, severity: f64, message: String) -> Self {
         let subject = subject.to_owned();
-        Self { cause, subject, severity, message, evidence: BTreeMap::new() }
+        Self { cause, subject, severity, message, evidence: BTreeMap::new(), victims: Vec::new() }
+    }
+
+    #[must_use]
+    pub(crate) fn advising(self, advice: &str) -> Self {
+        Self { message: format!("{} {advice}", self.message), ..self }
     }
 
     #[must_use]

@@ -11,6 +11,7 @@ pub(crate) const LOCAL_SSD_LABEL: &str = "partywall.io/local-ssd";
 pub(crate) const VERDICT_ANNOTATION: &str = "partywall.io/verdict";
 pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
 pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
+pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
 pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
 pub(crate) const CONDITION: &str = "IsolationBreached";
 /// Cluster Autoscaler leaves this prefix out of its node templates, so the pool can still grow.

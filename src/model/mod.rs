@@ -12,9 +12,11 @@ mod verdict;
 
 pub(crate) use cause::Cause;
 pub(crate) use directive::Directive;
-pub(crate) use finding::Finding;
+pub(crate) use finding::{Finding, Victim};
 pub(crate) use marks::{Hardness, Isolation, Marks};
 pub(crate) use report::{HostFacts, Report};
-pub(crate) use signals::{CpuSignals, DiskRole, DiskSignals, Resource, Signal, Signals, Stall};
+pub(crate) use signals::{
+    CpuSignals, DiskRole, DiskSignals, Resource, Signal, Signals, Space, Stall, UsualWork,
+};
 pub(crate) use time::Moment;
 pub(crate) use verdict::{Episode, State, Verdict};

@@ -1,38 +1,62 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use super::Victim;
 
 /// A source of evidence. One that a node does not offer is a blind spot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
+#[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Signal {
     Steal,
+    /// Stands in for steal.
+    Probe,
     Pressure,
     Disks,
+    /// Without them, a pod's volume counts as a system disk.
+    Mounts,
+    PodUsage,
+    PodPressure,
+    SsdTemperature,
+    SsdSmart,
+    SsdSpace,
+}
+
+impl Signal {
+    /// The others add detail or advice, and cannot vouch for a node by themselves.
+    pub(crate) fn can_breach(self) -> bool {
+        matches!(self, Self::Steal | Self::Probe | Self::Disks | Self::PodPressure)
+    }
 }
 
 /// The last few seconds, as the detector saw them. `None` is unknown, never zero.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Signals {
-    pub cpu: Option<CpuSignals>,
+    pub offered: Vec<Signal>,
+    pub cpu: CpuSignals,
     pub pressure: Vec<Stall>,
     pub disks: Vec<DiskSignals>,
+    pub spaces: Vec<Space>,
+    /// Those for which no offender is clear.
+    pub stalled_pods: Vec<Victim>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct CpuSignals {
-    pub busy_ratio: f64,
+    pub busy_ratio: Option<f64>,
     /// Stolen time over all CPU time, where the hypervisor reports it.
     pub steal_ratio: Option<f64>,
     /// The same by CPU number.
     pub steal_by_cpu: Vec<(u32, f64)>,
+    pub wake_lateness_seconds: Option<f64>,
+    pub baseline_wake_lateness_seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
+#[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Resource {
@@ -64,6 +88,8 @@ pub(crate) enum DiskRole {
 pub(crate) struct DiskSignals {
     pub name: Arc<str>,
     pub role: DiskRole,
+    pub model: Option<Arc<str>>,
+    pub raid_set: Option<Arc<str>>,
     pub read_iops: Option<f64>,
     pub write_iops: Option<f64>,
     pub read_bytes_per_second: Option<f64>,
@@ -73,4 +99,27 @@ pub(crate) struct DiskSignals {
     pub queue_depth: Option<f64>,
     /// What this disk has taken for like work, once it has a history of it.
     pub baseline_await_seconds: Option<f64>,
+    pub temperature_celsius: Option<f64>,
+    /// Of its rated endurance. It can pass 1.
+    pub worn_ratio: Option<f64>,
+    pub history: Arc<[UsualWork]>,
+}
+
+/// A disk's baseline in a form that compares between nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct UsualWork {
+    /// In words, and the same for like work on any node.
+    pub kind: String,
+    pub await_seconds: f64,
+}
+
+/// The file system at a configured mount.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Space {
+    pub mount: String,
+    /// The mount again, where the device is not known.
+    pub device: String,
+    pub size_bytes: f64,
+    pub free_bytes: f64,
+    pub free_inode_ratio: Option<f64>,
 }

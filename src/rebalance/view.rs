@@ -26,6 +26,7 @@ pub(crate) struct Node {
     pub version: String,
     pub pool: String,
     pub zone: Option<String>,
+    pub instance_type: Option<String>,
     pub labels: Arc<Labels>,
     pub foreign_taints: Vec<Taint>,
     pub allocatable: Resources,
@@ -39,6 +40,18 @@ pub(crate) struct Node {
     pub fresh: bool,
     /// Of the finding behind the breach.
     pub severity: f64,
+    /// Of the disks that belong to the node.
+    pub disks: Arc<[DiskHistory]>,
+}
+
+/// What one disk usually takes for one kind of work.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DiskHistory {
+    pub device: String,
+    /// With its role, since virtio disks have no model.
+    pub model: String,
+    pub kind: String,
+    pub await_seconds: f64,
 }
 
 impl Node {
@@ -69,6 +82,9 @@ pub(crate) struct Taint {
 pub(crate) struct Pod {
     pub namespace: String,
     pub name: String,
+    pub uid: String,
+    /// For the mirror of a static pod.
+    pub static_hash: Option<String>,
     pub node: String,
     pub labels: Labels,
     pub owner: Owner,
@@ -86,6 +102,11 @@ pub(crate) struct Pod {
 }
 
 impl Pod {
+    /// What the kubelet names its cgroup after.
+    pub(crate) fn cgroup_uid(&self) -> &str {
+        self.static_hash.as_ref().unwrap_or(&self.uid)
+    }
+
     pub(crate) fn full_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }

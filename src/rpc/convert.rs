@@ -2,8 +2,14 @@
 
 use super::v1;
 use crate::{
-    model::{Cause, DiskSignals, Episode, Finding, HostFacts, Report, Signals, State, Verdict},
-    rebalance::{Action, Plan, Step, view::Node},
+    model::{
+        Cause, DiskRole, DiskSignals, Episode, Finding, HostFacts, Report, Signals, Space, State,
+        Verdict, Victim,
+    },
+    rebalance::{
+        Action, Plan, Step,
+        view::{DiskHistory, Node},
+    },
 };
 
 /// For enums whose variants have the same names on both sides.
@@ -44,6 +50,23 @@ impl v1::Report {
         }
     }
 
+    /// A volume's speed is its own, whatever node it is on.
+    pub(crate) fn disk_histories(&self) -> impl Iterator<Item = DiskHistory> {
+        let disks = self.signals.iter().flat_map(|signals| &signals.disks);
+        disks.filter(|disk| disk.role != <&str>::from(DiskRole::Volume)).flat_map(|disk| {
+            let usual = disk
+                .usual_await_seconds
+                .iter()
+                .filter(|(_, seconds)| seconds.is_normal() && **seconds > 0.0);
+            usual.map(|(kind, &await_seconds)| DiskHistory {
+                device: disk.name.clone(),
+                model: format!("{} {}", disk.role, disk.model()),
+                kind: kind.clone(),
+                await_seconds,
+            })
+        })
+    }
+
     pub(crate) fn verdict(&self) -> Verdict {
         let episode = self.episode.as_ref().and_then(|episode| {
             Some(Episode {
@@ -65,23 +88,45 @@ fn episode(episode: &Episode) -> v1::Episode {
 }
 
 fn finding(finding: &Finding) -> v1::Finding {
-    let Finding { cause, subject, severity, message, evidence } = finding.clone();
-    v1::Finding { cause: cause.into(), subject, severity, message, evidence }
+    let Finding { cause, subject, severity, message, evidence, victims } = finding.clone();
+    let victims = victims.iter().map(victim).collect();
+    v1::Finding { cause: cause.into(), subject, severity, message, evidence, victims, pod: None }
+}
+
+fn victim(Victim { uid, resource, stall_ratio }: &Victim) -> v1::Victim {
+    v1::Victim {
+        uid: uid.clone(),
+        pod: None,
+        resource: resource.to_string(),
+        stall_ratio: *stall_ratio,
+    }
 }
 
 fn signals(signals: &Signals) -> v1::Signals {
-    let cpu = signals.cpu.as_ref();
+    let cpu = &signals.cpu;
     let pressure = signals.pressure.iter().map(|stall| v1::Pressure {
         resource: stall.resource.to_string(),
         some_ratio: stall.some_ratio,
         full_ratio: stall.full_ratio,
     });
+    let spaces = signals.spaces.iter().cloned().map(
+        |Space { mount, device, size_bytes, free_bytes, .. }| v1::Space {
+            mount,
+            device,
+            size_bytes,
+            free_bytes,
+        },
+    );
     v1::Signals {
-        cpu_busy_ratio: cpu.map(|cpu| cpu.busy_ratio),
-        cpu_steal_ratio: cpu.and_then(|cpu| cpu.steal_ratio),
-        steal_ratio_by_cpu: cpu.iter().flat_map(|cpu| &cpu.steal_by_cpu).copied().collect(),
+        cpu_busy_ratio: cpu.busy_ratio,
+        cpu_steal_ratio: cpu.steal_ratio,
+        steal_ratio_by_cpu: cpu.steal_by_cpu.iter().copied().collect(),
+        wake_lateness_seconds: cpu.wake_lateness_seconds,
+        baseline_wake_lateness_seconds: cpu.baseline_wake_lateness_seconds,
         pressure: pressure.collect(),
         disks: signals.disks.iter().map(disk).collect(),
+        spaces: spaces.collect(),
+        stalled_pods: signals.stalled_pods.iter().map(victim).collect(),
     }
 }
 
@@ -97,6 +142,15 @@ fn disk(disk: &DiskSignals) -> v1::Disk {
         write_await_seconds: disk.write_await_seconds,
         queue_depth: disk.queue_depth,
         baseline_await_seconds: disk.baseline_await_seconds,
+        model: disk.model.as_deref().map(str::to_owned),
+        raid_set: disk.raid_set.as_deref().map(str::to_owned),
+        temperature_celsius: disk.temperature_celsius,
+        worn_ratio: disk.worn_ratio,
+        usual_await_seconds: disk
+            .history
+            .iter()
+            .map(|usual| (usual.kind.clone(), usual.await_seconds))
+            .collect(),
     }
 }
 
@@ -129,8 +183,8 @@ impl v1::Node {
     /// Leaves what makes one state of a node differ from the next.
     pub(crate) fn without_figures(mut self) -> Self {
         for finding in &mut self.findings {
-            let subject = std::mem::take(&mut finding.subject);
-            *finding = v1::Finding { cause: finding.cause, subject, ..v1::Finding::default() };
+            let v1::Finding { cause, subject, pod, .. } = std::mem::take(finding);
+            *finding = v1::Finding { cause, subject, pod, ..v1::Finding::default() };
         }
         self
     }

@@ -10,7 +10,8 @@ use crate::{
     cli::{output::table, plan},
     detect::Status,
     model::{
-        CpuSignals, DiskSignals, HostFacts, Marks, Moment, Report, Stall, State, marks,
+        CpuSignals, DiskSignals, HostFacts, Marks, Moment, Report, Signals, Space, Stall, State,
+        Victim, marks,
         text::{bytes, count, duration, millis, percent, printable},
     },
     rebalance::Plan,
@@ -86,7 +87,7 @@ fn row(title: &str, text: &str) -> String {
 fn rows(title: &str, lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
     let titles = std::iter::once(title).chain(std::iter::repeat(""));
     let text: String = titles.zip(lines).map(|(title, line)| row(title, &line)).collect();
-    if text.is_empty() { row(title, if_none) } else { text }
+    if text.is_empty() && !if_none.is_empty() { row(title, if_none) } else { text }
 }
 
 fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
@@ -104,10 +105,12 @@ fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
             &format!("{} after {}", verdict(status), duration(now.since(Moment::START))),
         ),
         rows("Findings", findings, "none"),
-        row("CPU", &signals.cpu.as_ref().map_or("unknown".to_owned(), cpu)),
+        row("CPU", &cpu(&signals.cpu)),
         row("Pressure", if stalls.is_empty() { "unknown" } else { &stalls }),
         disks(&signals.disks),
-        if blind_spots.is_empty() { String::new() } else { row("Blind to", &blind_spots) },
+        rows("SSDs", ssds(signals), ""),
+        rows("Stalled", signals.stalled_pods.iter().map(stalled), ""),
+        rows("Blind to", [], &blind_spots),
         rows("Would set", marks(wanted), "nothing, in mode observe"),
         rows("Plan", plan::render(plan).lines().map(str::to_owned), ""),
     ]
@@ -125,6 +128,14 @@ fn verdict(status: &Status) -> String {
 }
 
 fn cpu(cpu: &CpuSignals) -> String {
+    let Some(busy) = cpu.busy_ratio.map(percent) else { return "unknown".to_owned() };
+    if let Some((late, usual)) = cpu.wake_lateness_seconds.zip(cpu.baseline_wake_lateness_seconds) {
+        return format!(
+            "busy {busy}, steal not reported, timers {} late (usually {})",
+            millis(late),
+            millis(usual)
+        );
+    }
     let steal = cpu.steal_ratio.map_or("not reported".to_owned(), percent);
     let worst = cpu
         .steal_by_cpu
@@ -133,7 +144,7 @@ fn cpu(cpu: &CpuSignals) -> String {
         .max_by(|a, b| a.1.total_cmp(&b.1));
     let worst = worst
         .map_or(String::new(), |(id, ratio)| format!(" (most on cpu{id}: {})", percent(*ratio)));
-    format!("busy {}, steal {steal}{worst}", percent(cpu.busy_ratio))
+    format!("busy {busy}, steal {steal}{worst}")
 }
 
 fn stall(stall: &Stall) -> String {
@@ -159,6 +170,26 @@ fn disks(disks: &[DiskSignals]) -> String {
     let header = ["NAME", "ROLE", "R/S", "W/S", "BYTES/S", "R-AWAIT", "W-AWAIT", "USUAL", "QUEUE"];
     let table = if disks.is_empty() { String::new() } else { table("", header, cells) };
     rows("Disks", table.lines().map(str::to_owned), "none found")
+}
+
+fn ssds(signals: &Signals) -> impl Iterator<Item = String> {
+    let health = signals.disks.iter().filter_map(|disk| {
+        let heat = disk.temperature_celsius.map(|celsius| format!("{celsius:.0} °C"));
+        let wear = disk.worn_ratio.map(|ratio| format!("{} worn", percent(ratio)));
+        let known = [heat, wear].into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))?;
+        Some(format!("{}: {known}", disk.name))
+    });
+    let space = |space: &Space| {
+        format!("{}: {} of {} free", space.mount, bytes(space.free_bytes), bytes(space.size_bytes))
+    };
+    health.chain(signals.spaces.iter().map(space))
+}
+
+fn stalled(Victim { uid, resource, stall_ratio }: &Victim) -> String {
+    format!(
+        "pod {uid} waits for {resource} {} of the time, with no clear offender",
+        percent(*stall_ratio)
+    )
 }
 
 fn marks(wanted: &Marks) -> impl Iterator<Item = String> {

@@ -1,17 +1,20 @@
 //! One disk's history, as a bounded set of profiles: one for each kind and weight of work.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use serde::{Deserialize, Serialize};
 
-use super::workload::{ALWAYS_BUSY, Shape, Workload, within};
-use crate::detect::level::{Level, SETTLED};
+use super::workload::{ALWAYS_BUSY, LEAST_RISE_SECONDS, Shape, Workload, within};
+use crate::{
+    detect::level::{Level, SETTLED},
+    model::{UsualWork, text::bytes},
+};
 
 const MOST_PROFILES: usize = 64;
 /// How many go into the verdict annotation.
 const PERSISTED_PROFILES: usize = 8;
 /// Under a deep queue, a disk is slow when each request takes this much longer: 30% fewer done.
 const DELIVERY_FACTOR: f64 = 1.0 / 0.7;
-/// A smaller rise can come from caches and power states, and harms little.
-const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -103,6 +106,25 @@ impl Baseline {
         Self { profiles: trusted.take(PERSISTED_PROFILES).cloned().collect() }
     }
 
+    /// Of any kind of work that did not queue.
+    pub(super) fn quickest_latency(&self) -> Option<f64> {
+        let unhurried =
+            self.profiles.iter().filter(|profile| profile.is_trusted() && !profile.deep);
+        unhurried.map(|profile| profile.latency.baseline()).reduce(f64::min)
+    }
+
+    /// For peers: the best settled latency of each common kind of work that leaves the disk room.
+    pub(super) fn summary(&self) -> Arc<[UsualWork]> {
+        let mut kinds = BTreeMap::new();
+        let unhurried =
+            self.profiles.iter().filter(|p| p.windows >= SETTLED && p.busy < ALWAYS_BUSY);
+        for profile in unhurried.take(2 * PERSISTED_PROFILES) {
+            let best = kinds.entry(profile.kind()).or_insert(f64::MAX);
+            *best = profile.latency.baseline().min(*best);
+        }
+        kinds.into_iter().map(|(kind, await_seconds)| UsualWork { kind, await_seconds }).collect()
+    }
+
     fn like<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = (usize, &'a Profile)> {
         let profiles = self.profiles.iter().enumerate();
         profiles.filter(|(_, profile)| profile.is_trusted() && profile.shape.is_like(shape))
@@ -168,6 +190,18 @@ impl Profile {
         ] {
             *mean += (value - *mean) / f64::from(self.windows);
         }
+    }
+
+    fn kind(&self) -> String {
+        let size = bytes(4_f64.powf(self.shape.request_bytes.log(4.0).round()));
+        let mix = match self.shape.write_share {
+            ..0.2 => "reads",
+            ..0.8 => "reads and writes",
+            _ => "writes",
+        };
+        let flushed = if self.shape.flush_share >= 0.1 { "flushed " } else { "" };
+        let decade = 10_f64.powf(self.iops.log10().round());
+        format!("{flushed}{mix} of about {size} at about {decade:.0} a second")
     }
 
     /// A deep window holds far more requests, so fewer windows do.

@@ -1,183 +1,128 @@
-//! `slow-disk`: a disk is slower than its own history on like work, or hangs.
+//! `slow-disk`, `slow-volume`, `disk-saturated` and `failing-ssd`, for all of a node's disks.
 
 mod baseline;
+mod device;
+mod evidence;
 mod hang;
+mod health;
+mod siblings;
 mod workload;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub(crate) use baseline::Baseline;
-use baseline::{Comparison, Outcome};
-use hang::Hang;
-use workload::Workload;
+use device::{Circumstances, Device};
 
-use super::{
-    counters::Disk,
-    rates::{DiskRates, IoWork},
-    window::{Confirmation, JITTER, WINDOW, Window},
-};
-use crate::model::{
-    Cause, DiskRole, DiskSignals, Finding, Moment,
-    text::{bytes, count, duration, millis},
-};
+use super::{memory::Reference, rates::DiskRates};
+use crate::model::{Cause, DiskSignals, Episode, Finding, Moment};
+
+/// A disk that is missing from a failed read keeps its history. One that was detached does not.
+const FORGET_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Debug)]
 pub(super) struct DiskDetector {
-    disk: Arc<Disk>,
-    window: Window<IoWork>,
-    baseline: Baseline,
-    hang: Hang,
-    confirmation: Confirmation,
-    /// The next window to learn from starts here.
-    learnt_until: Moment,
+    slow_factor: f64,
+    devices: BTreeMap<Arc<str>, Device>,
+    /// Adopted figures, waiting for their disk to be seen.
+    adopted: Option<Reference>,
 }
 
-/// What the rest of the node means for this disk.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Circumstances {
-    pub slow_factor: f64,
-    /// A starved CPU lengthens disk latency too.
-    pub cpu_suspect: bool,
-    /// An open episode names this disk, so even new kinds of work may be slowed.
-    pub accused: bool,
-}
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct DiskOutcome {
-    pub finding: Option<Finding>,
-    /// It did work that it has a history of, at its usual speed.
+    pub findings: Vec<Finding>,
+    /// The disk that the episode names was put to the test, and passed.
     pub cleared: bool,
-    pub signals: DiskSignals,
+    pub loads: Vec<(Arc<str>, DiskLoad)>,
+    pub signals: Vec<DiskSignals>,
+}
+
+/// What is needed of a disk to blame a pod for it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DiskLoad {
+    pub cost_per_second: f64,
+    /// The node's own requests hold each other up, and the host is not at fault.
+    pub contended: bool,
 }
 
 impl DiskDetector {
-    pub(super) fn new(disk: Arc<Disk>, now: Moment) -> Self {
-        Self {
-            disk,
-            window: Window::default(),
-            baseline: Baseline::default(),
-            hang: Hang::default(),
-            confirmation: Confirmation::default(),
-            learnt_until: now,
-        }
+    pub(super) fn new(slow_factor: f64) -> Self {
+        Self { slow_factor, devices: BTreeMap::new(), adopted: None }
     }
 
-    pub(super) fn disk(&self) -> &Disk {
-        &self.disk
+    pub(super) fn reference(&self, name: &str) -> Option<Reference> {
+        self.devices.get(name).map(|device| Reference::Disk {
+            name: name.to_owned(),
+            identity: device.disk.identity.clone(),
+            profiles: device.essential_baseline(),
+        })
     }
 
-    pub(super) fn essential_baseline(&self) -> Baseline {
-        self.baseline.essentials()
+    pub(super) fn adopt(&mut self, reference: Reference) {
+        self.adopted = Some(reference);
     }
 
-    pub(super) fn replace_baseline(&mut self, baseline: Baseline) {
-        self.baseline = baseline;
+    pub(super) fn forget_baselines(&mut self) {
+        self.adopted = None;
+        self.devices.values_mut().for_each(|device| device.replace_baseline(Baseline::default()));
     }
 
     pub(super) fn observe(
         &mut self,
         now: Moment,
-        rates: &DiskRates,
-        around: Circumstances,
+        disks: &[DiskRates],
+        cpu_suspect: bool,
+        episode: Option<&Episode>,
     ) -> DiskOutcome {
-        self.disk = Arc::clone(&rates.disk);
-        self.window.advance(now, rates.work);
-        let work = Workload::of(&self.window);
-        let comparison = work.and_then(|work| self.baseline.compare(&work, around.slow_factor));
-        let judged = work.zip(comparison).filter(|_| !around.cpu_suspect);
-        let hung = self.hang.observe(rates).map(|(waiting, silence)| self.hung(waiting, silence));
-        let suspicion =
-            hung.or_else(|| judged.and_then(|(work, usual)| self.suspicion(&work, &usual)));
-        let finding = self.confirmation.observe(now, suspicion).cloned();
+        for rates in disks {
+            self.measure(now, rates);
+        }
+        self.devices.retain(|_, device| now.since(device.last_seen) < FORGET_AFTER);
 
-        let calm = self.confirmation.is_calm();
-        if !calm || around.cpu_suspect || around.accused {
-            self.learnt_until = now;
-        } else if let Some(work) = work
-            && now.since(self.learnt_until) + JITTER >= WINDOW
+        let of_a_disk =
+            episode.filter(|open| matches!(open.cause, Cause::SlowDisk | Cause::FailingSsd));
+        let mut outcome = DiskOutcome::default();
+        for rates in disks {
+            let name = &rates.disk.name;
+            let around = Circumstances {
+                slow_factor: self.slow_factor,
+                cpu_suspect,
+                accused_of: of_a_disk.filter(|open| *open.subject == **name).map(|open| open.cause),
+                siblings: self.among_siblings(name, now),
+            };
+            let Some(device) = self.devices.get_mut(name) else { continue };
+            let judged = device.judge(now, rates, around);
+            outcome.findings.extend(judged.findings.into_iter().flatten());
+            outcome.cleared |= judged.cleared;
+            outcome.loads.extend(judged.load.map(|load| (Arc::clone(name), load)));
+            outcome.signals.push(judged.signals);
+        }
+        outcome
+    }
+
+    fn measure(&mut self, now: Moment, rates: &DiskRates) {
+        let disk = &rates.disk;
+        let fresh = || Device::new(Arc::clone(disk), now);
+        let device = self.devices.entry(Arc::clone(&disk.name)).or_insert_with(fresh);
+        if device.disk.identity != disk.identity {
+            *device = fresh();
+        }
+        if let Some(Reference::Disk { profiles, .. }) =
+            self.adopted.take_if(|held| held.is_of(disk))
         {
-            self.baseline.learn(&work);
-            self.learnt_until = now;
+            device.replace_baseline(profiles);
         }
-        DiskOutcome {
-            finding,
-            cleared: calm && judged.is_some_and(|(_, usual)| usual.outcome == Outcome::Usual),
-            signals: self.signals(comparison),
-        }
+        device.measure(now, rates);
     }
 
-    fn suspicion(&self, work: &Workload, usual: &Comparison) -> Option<Finding> {
-        let Outcome::Slow(severity) = usual.outcome else { return None };
-        let name = &self.disk.name;
-        let size = bytes(work.shape.request_bytes);
-        let measured = if usual.by_delivery {
-            format!(
-                "{name} completes {:.0} requests of {size} a second with {:.0} waiting; \
-                 under such a queue it has completed {:.0}.",
-                work.iops, work.queue, usual.usual_iops,
-            )
-        } else {
-            format!(
-                "{name} takes {} a request at {:.0} requests of {size} a second; \
-                 like work has taken {}.",
-                millis(work.latency),
-                work.iops,
-                millis(usual.usual_latency),
-            )
+    fn among_siblings(&self, name: &str, now: Moment) -> Option<siblings::AmongSiblings> {
+        let own = self.devices.get(name).filter(|own| own.disk.raid_set.is_some())?;
+        let is_sibling = |other: &&Device| {
+            let (a, b) = (&own.disk, &other.disk);
+            other.last_seen == now
+                && a.name != b.name
+                && (&a.raid_set, &a.model) == (&b.raid_set, &b.model)
         };
-        let finding = self
-            .slow(severity, &measured)
-            .figure("await_seconds", work.latency)
-            .figure("baseline_await_seconds", usual.usual_latency)
-            .figure("iops", work.iops)
-            .figure("baseline_iops", usual.usual_iops)
-            .figure("request_bytes", work.shape.request_bytes)
-            .figure("queue_depth", work.queue);
-        Some(finding)
-    }
-
-    fn hung(&self, waiting: u64, silence: Duration) -> Finding {
-        /// Worse than any disk that still answers.
-        const SEVERITY: f64 = 1000.0;
-        let measured = format!(
-            "{} has completed nothing for {}, with {} waiting.",
-            self.disk.name,
-            duration(silence),
-            count(waiting as usize, "request"),
-        );
-        self.slow(SEVERITY, &measured)
-            .figure("hung_seconds", silence.as_secs_f64())
-            .figure("in_flight", waiting as f64)
-    }
-
-    fn slow(&self, severity: f64, measured: &str) -> Finding {
-        let (cause, advice) = match self.disk.role {
-            DiskRole::System | DiskRole::LocalSsd => {
-                (Cause::SlowDisk, "Move work off this node, and replace it if this lasts.")
-            }
-            DiskRole::Volume => (
-                Cause::SlowVolume,
-                "The volume would follow its pod to another node: check its limits, its burst \
-                 balance and the storage service.",
-            ),
-        };
-        Finding::new(cause, &self.disk.name, severity, format!("{measured} {advice}"))
-    }
-
-    fn signals(&self, usual: Option<Comparison>) -> DiskSignals {
-        let work = self.window.sum();
-        let per_second = |amount: fn(&IoWork) -> f64| work.map(|work| amount(&work) / work.span);
-        DiskSignals {
-            name: Arc::clone(&self.disk.name),
-            role: self.disk.role,
-            read_iops: per_second(|work| work.reads),
-            write_iops: per_second(|work| work.writes),
-            read_bytes_per_second: per_second(|work| work.read_bytes),
-            write_bytes_per_second: per_second(|work| work.write_bytes),
-            read_await_seconds: work.and_then(|work| work.read_await()),
-            write_await_seconds: work.and_then(|work| work.write_await()),
-            queue_depth: work.map(|work| work.queue_depth()),
-            baseline_await_seconds: usual.map(|usual| usual.usual_latency),
-        }
+        let siblings = self.devices.values().filter(is_sibling).filter_map(|other| other.work);
+        siblings::compare(&own.work?, siblings, self.slow_factor)
     }
 }

@@ -32,6 +32,7 @@ pub(super) struct Judge {
     settings: VerdictSettings,
     next_id: u64,
     last_sample: Option<Moment>,
+    last_gap: Duration,
     duties: BTreeMap<Cause, Duty>,
     open: Option<(Episode, Phase)>,
     /// With how much longer it is remembered.
@@ -66,6 +67,7 @@ impl Judge {
             settings,
             next_id: seed,
             last_sample: None,
+            last_gap: Duration::ZERO,
             duties: BTreeMap::new(),
             open: None,
             released: None,
@@ -91,6 +93,19 @@ impl Judge {
         Verdict { state, episode: self.episode().cloned() }
     }
 
+    /// An idle node hides steal, so before its release it has to ask for some CPU.
+    pub(super) fn needs_a_burst(&self) -> bool {
+        matches!(&self.open, Some((episode, Phase::Probation { served, healthy: None }))
+            if episode.cause == Cause::CpuSteal && 2.0 * served.as_secs_f64() >= episode.hold_seconds)
+    }
+
+    /// Ends the episode as if it had never been.
+    pub(super) fn dismiss(&mut self) {
+        if let Some((episode, _)) = self.open.take() {
+            self.duties.remove(&episode.cause);
+        }
+    }
+
     /// Takes up where an earlier agent left off. A hold starts again.
     pub(super) fn adopt(&mut self, memory: &Memory) {
         if let Some(stored) = &memory.episode {
@@ -109,18 +124,23 @@ impl Judge {
 
     pub(super) fn observe(&mut self, now: Moment, seen: &Assessment) {
         let previous = self.last_sample.replace(now).unwrap_or(now);
-        self.measuring = seen.usable && !seen.warming_up;
         for finding in seen.findings.iter().filter(|finding| finding.cause.breaches()) {
             self.duties.entry(finding.cause).or_default().add(previous, now);
         }
         self.duties.retain(|_, duty| duty.keep_last(self.settings.breach_after, now));
 
         // A hold is served by samples, so a pause of the whole process must not count.
-        let longest = self.settings.breach_after.max(Duration::from_secs(5));
-        let elapsed =
-            if seen.warming_up { Duration::ZERO } else { now.since(previous).min(longest) };
+        let gap = now.since(previous);
+        let longest = 2 * std::mem::replace(&mut self.last_gap, gap).max(Duration::from_secs(1));
+        let elapsed = if seen.warming_up { Duration::ZERO } else { gap.min(longest) };
         self.released = (self.released)
             .and_then(|(released, left)| Some((released, left.checked_sub(elapsed)?)));
+        // Other signals cannot vouch for a node that has lost the one which accused it.
+        let accuser =
+            self.episode().map(|open| open.cause).or(self.released().map(|past| past.cause));
+        self.measuring = seen.usable
+            && !seen.warming_up
+            && !accuser.is_some_and(|cause| seen.is_blind_to(cause));
         if let Some((episode, phase)) = self.open.take() {
             self.open = self.advance(episode, phase, seen, elapsed);
         }
@@ -203,7 +223,7 @@ impl Judge {
             Phase::Breached { quiet } => Some(Phase::Breached { quiet: quiet + elapsed }),
             Phase::Probation { served, healthy } => {
                 let served = serve(served);
-                let latest = if persists { Some(false) } else { seen.cleared.then_some(true) };
+                let latest = if persists { Some(false) } else { seen.healthy };
                 match latest.or(healthy).filter(|_| served >= hold / 2) {
                     healthy if served < hold || !calm => Some(Phase::Probation { served, healthy }),
                     Some(true) if self.measuring => None,
@@ -213,7 +233,7 @@ impl Judge {
             }
             Phase::Unverified { served } => {
                 let served = serve(served);
-                (!calm || !(seen.cleared && self.measuring || served >= hold))
+                (!calm || !(seen.healthy == Some(true) && self.measuring || served >= hold))
                     .then_some(Phase::Unverified { served })
             }
         };

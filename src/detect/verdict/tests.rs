@@ -48,7 +48,7 @@ impl Run {
                 Found(cause) => vec![Finding::new(cause, "x", 2.0, String::new())],
                 _ => Vec::new(),
             },
-            cleared: like == Healthy,
+            healthy: (like == Healthy).then_some(true),
             usable: like != NoSignal,
             warming_up: like == WarmingUp,
             ..Assessment::default()

@@ -1,12 +1,16 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
-use crate::host::Source;
+use crate::{
+    detect::counters::{Burst, Lateness},
+    host::{Source, call::Call},
+};
 
 /// A host's files in memory. Directories exist as prefixes.
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     texts: BTreeMap<String, String>,
     bytes: usize,
+    pub(super) probe: Option<Lateness>,
 }
 
 impl Files {
@@ -56,5 +60,18 @@ impl Source for Files {
         names.sort_unstable();
         names.dedup();
         names.into_iter().map(str::to_owned).collect()
+    }
+
+    fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
+        self.read(&call.path())
+    }
+
+    fn probe(&mut self, wanted: bool) -> Option<Lateness> {
+        self.probe.filter(|_| wanted)
+    }
+
+    /// The past cannot be put to a test.
+    fn burst(&mut self, _: bool) -> Option<Burst> {
+        None
     }
 }

@@ -24,6 +24,14 @@ struct Line {
     /// Only what changed. `None` removes a file.
     #[serde(default)]
     files: BTreeMap<String, Option<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    probe: Option<RecordedProbe>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct RecordedProbe {
+    wakeups: u32,
+    late_ms: f64,
 }
 
 fn is_gzip(path: &Path) -> bool {

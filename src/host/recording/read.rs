@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 
 use super::{Files, Line, VERSION, is_gzip};
-use crate::model::Moment;
+use crate::{detect::counters::Lateness, model::Moment};
 
 const LONGEST_LINE: usize = 32 << 20;
 const MOST_FILE_BYTES: usize = 128 << 20;
@@ -108,6 +108,9 @@ impl Playback {
         if let Some(latest) = self.latest.replace(now).filter(|latest| now < *latest) {
             bail!("t goes back from {} to {}; it must be monotonic", latest.seconds(), line.t);
         }
+        let probe = line.probe.filter(|probe| probe.late_ms >= 0.0);
+        self.files.probe = probe
+            .map(|probe| Lateness { wakeups: probe.wakeups.into(), seconds: probe.late_ms / 1e3 });
         for (path, text) in line.files {
             self.files.set(&path, text);
         }

@@ -3,8 +3,12 @@ use std::{borrow::Cow, fs::File, io::Write, mem, path::Path};
 use anyhow::{Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 
-use super::{Files, Line, VERSION, is_gzip};
-use crate::{host::Source, model::Moment};
+use super::{Files, Line, RecordedProbe, VERSION, is_gzip};
+use crate::{
+    detect::counters::{Burst, Lateness},
+    host::{Source, call::Call},
+    model::Moment,
+};
 
 /// Passes reads on to a source, and writes down what changed.
 pub(crate) struct Recorder<S> {
@@ -97,5 +101,23 @@ impl<S: Source> Source for Recorder<S> {
         }
         self.log.listed.extend(names.iter().map(|name| format!("{directory}/{name}")));
         names
+    }
+
+    fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
+        let answer = self.source.call(call);
+        self.log.note(&call.path(), answer.as_deref());
+        answer
+    }
+
+    fn probe(&mut self, wanted: bool) -> Option<Lateness> {
+        let probe = self.source.probe(wanted)?;
+        let late_ms = (probe.seconds * 1e6).round() / 1e3;
+        self.log.line.probe = Some(RecordedProbe { wakeups: probe.wakeups as u32, late_ms });
+        Some(probe)
+    }
+
+    /// A recorder judges nothing, so it has nothing to verify.
+    fn burst(&mut self, _: bool) -> Option<Burst> {
+        None
     }
 }

@@ -3,6 +3,7 @@
 mod fit;
 mod movable;
 mod moves;
+mod peers;
 mod quarantine;
 mod step;
 mod wide;
@@ -44,6 +45,7 @@ pub(crate) fn plan(cluster: &ClusterView, settings: QuarantineSettings) -> Plan 
         sources.extend(quarantine::allot(pool, settings, &mut plan));
     }
     moves::drain(sources, &nodes, &cluster.pods, &mut plan);
+    peers::advise(&nodes, &mut plan);
     plan
 }
 

@@ -6,7 +6,7 @@ use super::{Action, Plan, Refusal, Scope, Step};
 use crate::{
     config::QuarantineSettings,
     model::{Cause, Directive, Episode, Hardness, State},
-    rebalance::view::Node,
+    rebalance::view::{Node, Taint},
 };
 
 const MOST_UNKNOWN_PERCENT: usize = 30;
@@ -17,7 +17,8 @@ pub(super) struct Source<'a> {
     pub hindrance: Option<Refusal>,
 }
 
-struct Slots {
+struct Slots<'a> {
+    doors: &'a Doors<'a>,
     size: usize,
     budget: usize,
     /// By hard taints, directives for them, and nodes that are not Ready.
@@ -27,19 +28,49 @@ struct Slots {
     unknown: usize,
 }
 
+/// Tells which nodes take a pool's usual pods, were it not for our own taint.
+struct Doors<'a> {
+    /// Taints on all of its nodes reserve a pool. Any other shuts one node.
+    pool_taints: Vec<&'a Taint>,
+}
+
+impl<'a> Doors<'a> {
+    fn of(pool: &[&'a Node]) -> Self {
+        let is_everywhere =
+            |taint: &&Taint| pool.iter().all(|node| node.foreign_taints.contains(taint));
+        Self {
+            pool_taints: pool
+                .iter()
+                .take(1)
+                .flat_map(|node| &node.foreign_taints)
+                .filter(is_everywhere)
+                .collect(),
+        }
+    }
+
+    fn is_open(&self, node: &Node) -> bool {
+        let shuts = |taint: &Taint| {
+            taint.effect != Hardness::Soft.effect() && !self.pool_taints.contains(&taint)
+        };
+        node.ready && !node.cordoned && !node.foreign_taints.iter().any(shuts)
+    }
+}
+
 pub(super) fn allot<'a>(
     pool: &[&'a Node],
     settings: QuarantineSettings,
     plan: &mut Plan,
 ) -> Vec<Source<'a>> {
-    let count = |counts: fn(&Node) -> bool| pool.iter().filter(|node| counts(node)).count();
+    let doors = &Doors::of(pool);
+    let count = |counts: &dyn Fn(&Node) -> bool| pool.iter().filter(|node| counts(node)).count();
     let mut slots = Slots {
+        doors,
         size: pool.len(),
         // The nudge keeps 29% of 100 from rounding down to 28.
         budget: ((pool.len() as f64 * settings.budget + 1e-9) as usize).max(1),
-        used: count(|node| is_shut(node) || !node.ready),
-        usable: count(|node| is_open(node) && !is_shut(node)),
-        unknown: count(|node| !node.fresh || node.state() == State::Unknown),
+        used: count(&|node| is_shut(node) || !node.ready),
+        usable: count(&|node| doors.is_open(node) && !is_shut(node)),
+        unknown: count(&|node| !node.fresh || node.state() == State::Unknown),
     };
     let (mut breached, others): (Vec<&Node>, Vec<&Node>) =
         pool.iter().partition(|node| node.verdict.state.is_breached());
@@ -53,17 +84,20 @@ pub(super) fn allot<'a>(
         }
     }
 
+    // A slot does the most good on a node that still takes pods.
+    breached.sort_by(|a, b| doors.is_open(b).cmp(&doors.is_open(a)).then(worst_first(a, b)));
     // If a pool has no usable node left, the least bad of the quarantined ones is opened again.
-    breached.sort_by(|a, b| worst_first(a, b));
     let reopened = (breached.iter().rev())
-        .find(|node| slots.usable == 0 && is_open(node) && holds_slot(node))
+        .find(|node| slots.usable == 0 && doors.is_open(node) && holds_slot(node))
         .map(|node| &node.name);
 
     let mut sources = Vec::new();
     for &node in &breached {
-        let is_last = slots.usable == 1 && is_open(node) && !is_shut(node)
+        let is_last = slots.usable == 1 && doors.is_open(node) && !is_shut(node)
             || reopened == Some(&node.name)
-            || slots.usable == 0 && is_open(node) && node.directive == Some(Directive::Withhold);
+            || slots.usable == 0
+                && doors.is_open(node)
+                && node.directive == Some(Directive::Withhold);
         let decision = match reason_to_withhold(node, is_last, plan) {
             Some(why) => {
                 withhold(node, &why, plan);
@@ -88,7 +122,7 @@ pub(super) fn allot<'a>(
     sources
 }
 
-impl Slots {
+impl Slots<'_> {
     fn grant<'a>(&mut self, node: &'a Node) -> Result<&'a Episode, Refusal> {
         let refuse = |code, reason: &str| Err(Refusal::new(code, reason));
         let episode = match &node.verdict.episode {
@@ -116,7 +150,7 @@ impl Slots {
             );
         }
         self.used += usize::from(!is_shut(node));
-        self.usable -= usize::from(is_open(node) && !is_shut(node));
+        self.usable -= usize::from(self.doors.is_open(node) && !is_shut(node));
         Ok(episode)
     }
 
@@ -135,7 +169,10 @@ impl Slots {
             let reason = format!("The state of {unknown} of the pool's {size} nodes is unknown.");
             Some(Refusal::new("pool-unknown", reason))
         } else if node.verdict.state == State::Probation {
-            Some(Refusal::new("probation", "The cause has stopped, and the node is on probation."))
+            Some(Refusal::new(
+                "probation",
+                "The cause is no longer seen, and the node is on probation.",
+            ))
         } else {
             None
         }
@@ -172,10 +209,6 @@ fn release(node: &Node, why: &Refusal, plan: &mut Plan) {
 
 fn chronic(node: &Node) -> Option<&Episode> {
     node.verdict.episode.as_ref().filter(|episode| episode.is_chronic() && episode.cause.is_host())
-}
-
-fn is_open(node: &Node) -> bool {
-    node.ready && !node.cordoned
 }
 
 /// It has the hard taint, or may get it at any moment.

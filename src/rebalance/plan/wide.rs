@@ -51,7 +51,9 @@ pub(super) fn recognise(nodes: &[&Node], ongoing: &BTreeSet<Scope>, plan: &mut P
     for (scope, (size, breached)) in scopes {
         let reaches = |percent: usize| 100 * breached.len() >= percent * size;
         let begins = breached.len() >= LEAST_NODES && reaches(BEGINS_AT_PERCENT);
-        if !(begins || ongoing.contains(&scope) && reaches(ENDS_BELOW_PERCENT)) {
+        // In a small pool one node is over 15%, and would stay untainted for ever.
+        let goes_on = ongoing.contains(&scope) && breached.len() > 1 && reaches(ENDS_BELOW_PERCENT);
+        if !begins && !goes_on {
             continue;
         }
         let reason = format!(

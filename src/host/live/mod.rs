@@ -1,11 +1,16 @@
 //! The running kernel's files, and its clock.
 
+mod calls;
+mod nvme;
+mod timing;
+
 use std::{
     borrow::Cow,
     fs::{self, File},
     io,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
+    thread::JoinHandle,
     time::Duration,
 };
 
@@ -19,8 +24,12 @@ use nix::{
 };
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 
-use super::Source;
-use crate::model::Moment;
+use self::{calls::Calls, timing::Sleeper};
+use super::{Source, call::Call};
+use crate::{
+    detect::counters::{Burst, Lateness},
+    model::Moment,
+};
 
 /// Above the mount table of a full node, which is the largest file that we read.
 const LARGEST_FILE: usize = 16 << 20;
@@ -30,6 +39,10 @@ pub(crate) struct LiveHost {
     root: PathBuf,
     kept_open: Vec<(&'static str, File)>,
     buffer: Vec<u8>,
+    calls: Calls,
+    is_guest: Option<bool>,
+    sleeper: Option<Sleeper>,
+    burst: Option<JoinHandle<Option<Burst>>>,
 }
 
 impl LiveHost {
@@ -38,7 +51,32 @@ impl LiveHost {
         if !root.join("proc").is_dir() {
             tracing::warn!(root = %root.display(), "the host root has no proc/: nothing to measure");
         }
-        Ok(Self { root: root.to_owned(), kept_open: Vec::new(), buffer: vec![0; 8192] })
+        Ok(Self {
+            root: root.to_owned(),
+            kept_open: Vec::new(),
+            buffer: vec![0; 8192],
+            calls: Calls::default(),
+            is_guest: None,
+            sleeper: None,
+            burst: None,
+        })
+    }
+
+    /// Our own threads say nothing of a host root that is a copy, or made up.
+    fn is_this_kernel(&self) -> bool {
+        self.kept_open.iter().any(|(path, _)| *path == "proc/stat")
+    }
+
+    /// Only x86 says for certain that there is no hypervisor.
+    fn may_be_guest(&mut self) -> bool {
+        let is_guest = self.is_guest.unwrap_or_else(|| {
+            let cpuinfo = self.read("proc/cpuinfo").unwrap_or_default();
+            cpuinfo
+                .lines()
+                .find(|line| line.starts_with("flags"))
+                .is_none_or(|flags| flags.contains(" hypervisor"))
+        });
+        *self.is_guest.insert(is_guest)
     }
 
     fn open(&self, path: &str) -> Option<File> {
@@ -95,6 +133,23 @@ impl Source for LiveHost {
         let mut names: Vec<_> = names.filter(|name| wanted(name)).collect();
         names.sort();
         names
+    }
+
+    fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
+        self.calls.latest(&self.root, call, std::time::Instant::now()).map(Cow::Borrowed)
+    }
+
+    fn probe(&mut self, wanted: bool) -> Option<Lateness> {
+        let runs = wanted && self.is_this_kernel() && self.may_be_guest();
+        self.sleeper = runs.then(|| self.sleeper.take().unwrap_or_else(Sleeper::start));
+        self.sleeper.as_ref()?.take()
+    }
+
+    fn burst(&mut self, wanted: bool) -> Option<Burst> {
+        if wanted && self.burst.is_none() && self.is_this_kernel() {
+            self.burst = timing::start_burst();
+        }
+        self.burst.take_if(|thread| thread.is_finished())?.join().ok()?
     }
 }
 

@@ -1,0 +1,67 @@
+//! Bound pods, found by key or by the UID that an agent sees.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{cluster::watch::Update, rebalance::view::Pod, rpc::v1};
+
+#[derive(Debug, Default)]
+pub(super) struct Pods {
+    by_key: HashMap<String, Arc<Pod>>,
+    by_cgroup_uid: HashMap<String, Arc<Pod>>,
+    pub listed: bool,
+}
+
+impl Pods {
+    /// Returns whether anything changed.
+    pub(super) fn update(&mut self, update: Update<Pod>) -> bool {
+        match update {
+            Update::Set(key, pod) if self.by_key.get(&key).is_some_and(|held| **held == pod) => {
+                return false;
+            }
+            Update::Set(key, pod) => self.set(key, pod),
+            Update::Remove(key) => self.remove(&key),
+            Update::All(pods) => {
+                *self = Self { listed: true, ..Self::default() };
+                pods.into_iter().for_each(|(key, pod)| self.set(key, pod));
+            }
+        }
+        true
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Pod>> {
+        self.by_key.values().cloned().collect()
+    }
+
+    /// An agent can speak only of its own node's pods.
+    pub(super) fn on_node(&self, node: &str, uid: &str) -> Option<&Arc<Pod>> {
+        self.by_cgroup_uid.get(uid).filter(|pod| pod.node == node)
+    }
+
+    /// Turns UIDs into names. One that is not known stays as it is.
+    pub(super) fn name_those_in(&self, report: &mut v1::Report, node: &str) {
+        let name = |uid: &str| self.on_node(node, uid).map(|pod| pod.full_name());
+        let mut victims: Vec<_> =
+            report.signals.iter_mut().flat_map(|s| &mut s.stalled_pods).collect();
+        for finding in &mut report.findings {
+            finding.pod = name(&finding.subject);
+            if let Some(pod) = &finding.pod {
+                finding.message = finding.message.replacen(&finding.subject, pod, 1);
+            }
+            victims.extend(&mut finding.victims);
+        }
+        victims.into_iter().for_each(|victim| victim.pod = name(&victim.uid));
+    }
+
+    fn set(&mut self, key: String, pod: Pod) {
+        self.remove(&key);
+        let pod = Arc::new(pod);
+        self.by_cgroup_uid.insert(pod.cgroup_uid().to_owned(), Arc::clone(&pod));
+        self.by_key.insert(key, pod);
+    }
+
+    fn remove(&mut self, key: &str) {
+        if let Some(pod) = self.by_key.remove(key) {
+            self.by_cgroup_uid.remove(pod.cgroup_uid());
+        }
+    }
+}

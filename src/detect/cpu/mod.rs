@@ -1,0 +1,115 @@
+//! `cpu-steal` and `cpu-credits`: the hypervisor withholds CPU.
+
+mod burstable;
+mod probe;
+mod steal;
+
+use probe::Probe;
+pub(crate) use probe::UsualLateness;
+use steal::{Steal, harmless_loss};
+
+use super::{
+    MOVE_OFF,
+    rates::{CpuTime, Rates},
+    window::Confirmation,
+};
+use crate::{
+    config::CpuSettings,
+    model::{Cause, CpuSignals, Finding, Moment},
+};
+
+const SUBJECT: &str = "cpu";
+/// Below this share of its CPU time, a node asks for too little to show that steal is over.
+const TELLING_DEMAND: f64 = 0.10;
+/// A burst that got less of a CPU from this kernel says little about the hypervisor.
+const TELLING_BURST_SECONDS: f64 = 0.2;
+
+#[derive(Debug)]
+pub(super) struct CpuDetector {
+    threshold: f64,
+    /// The instance type, if it is a burstable one.
+    burstable: Option<String>,
+    steal: Steal,
+    probe: Probe,
+    confirmation: Confirmation,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct CpuOutcome {
+    pub finding: Option<Finding>,
+    /// The hypervisor may be at work, so latency and stalls prove nothing else.
+    pub suspect: bool,
+    /// Whether the node got the CPU that it asked for, if it asked for enough to tell.
+    pub healthy: Option<bool>,
+    pub time: Option<CpuTime>,
+    pub signals: CpuSignals,
+}
+
+impl CpuDetector {
+    pub(super) fn new(settings: &CpuSettings) -> Self {
+        Self {
+            threshold: settings.steal_threshold,
+            burstable: None,
+            steal: Steal::default(),
+            probe: Probe::default(),
+            confirmation: Confirmation::default(),
+        }
+    }
+
+    pub(super) fn set_instance_type(&mut self, name: Option<&str>) {
+        self.burstable = name.filter(|name| burstable::is_burstable(name)).map(str::to_owned);
+    }
+
+    /// What the probe is judged against, if it is the probe that judges this node.
+    pub(super) fn usual_lateness(&self) -> Option<UsualLateness> {
+        self.probe.usual.filter(|_| !self.steal.reported)
+    }
+
+    pub(super) fn replace_usual_lateness(&mut self, usual: Option<UsualLateness>) {
+        self.probe.usual = usual;
+        self.confirmation = Confirmation::default();
+    }
+
+    /// While `accused` by an open episode, the probe learns nothing.
+    pub(super) fn observe(&mut self, now: Moment, rates: &Rates, accused: bool) -> CpuOutcome {
+        let (time, stolen) = self.steal.observe(now, &rates.cpu);
+        let lateness = rates.probe.filter(|_| !self.steal.reported);
+        let probed = self.probe.observe(now, lateness);
+        let suspicion = match (&stolen, probed) {
+            (Some(stolen), _) => stolen.suspicion(self.threshold),
+            (None, probed) => probed.and_then(|late| late.suspicion(!self.confirmation.is_calm())),
+        };
+        let suspicion = suspicion.map(|finding| self.advise(finding));
+        let finding = self.confirmation.observe(now, suspicion).cloned();
+        let calm = self.confirmation.is_calm();
+        self.probe.learn(now, lateness.filter(|_| calm && !accused));
+
+        let harmless = harmless_loss(self.threshold);
+        let served =
+            stolen.as_ref().map_or(probed.is_some(), |stolen| stolen.of_demand() < harmless);
+        let asked = time.is_some_and(|time| time.demand() >= TELLING_DEMAND * time.total());
+        let burst = rates.burst.filter(|burst| burst.asked >= TELLING_BURST_SECONDS);
+        CpuOutcome {
+            finding,
+            suspect: !calm || probed.is_some_and(|late| late.is_rising()),
+            healthy: (burst.map(|burst| burst.lost < harmless * burst.asked))
+                .or((calm && asked && served).then_some(true)),
+            time,
+            signals: CpuSignals {
+                busy_ratio: time.map(CpuTime::busy_ratio),
+                steal_ratio: stolen.as_ref().map(|stolen| stolen.all.steal_ratio()),
+                steal_by_cpu: stolen.map(|stolen| stolen.by_cpu).unwrap_or_default(),
+                wake_lateness_seconds: probed.map(|late| late.lateness),
+                baseline_wake_lateness_seconds: probed.map(|late| late.baseline),
+            },
+        }
+    }
+
+    fn advise(&self, finding: Finding) -> Finding {
+        let Some(instance_type) = &self.burstable else { return finding.advising(MOVE_OFF) };
+        Finding { cause: Cause::CpuCredits, ..finding }.advising(&format!(
+            "On a burstable {instance_type} that is probably spent CPU credit, which other nodes of \
+             the pool would spend too. Use a fixed-performance type, or allow unlimited credit."
+        ))
+    }
+}

@@ -1,0 +1,60 @@
+//! How often pods' files are read. They are many, and on a calm node they say nothing.
+
+use std::time::Duration;
+
+use crate::{detect::window::JITTER, model::Moment};
+
+const CALM: Duration = Duration::from_secs(10);
+const PRESSED: Duration = Duration::from_secs(5);
+const EAGER: Duration = Duration::from_secs(1);
+/// Pressure that has lasted this long with no offender is how the node lives.
+const NEW_PRESSURE: Duration = Duration::from_secs(20);
+const PRESSURE: f64 = 0.10;
+/// Beyond this many pods the waits grow, so that the cost does not.
+const PODS_AT_FULL_RATE: f64 = 64.0;
+
+#[derive(Debug, Default)]
+pub(super) struct Cadence {
+    last_read: Option<Moment>,
+    pods: usize,
+    interest: Interest,
+    pressure_known: bool,
+    pressed_since: Option<Moment>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Interest {
+    #[default]
+    None,
+    /// Only counters so far, or a pod that is held up with nobody to blame.
+    Some,
+    Offender,
+}
+
+impl Cadence {
+    /// `pressure` is the machine's highest `some` ratio.
+    pub(super) fn note_pressure(&mut self, now: Moment, pressure: Option<f64>) {
+        self.pressure_known = pressure.is_some();
+        let is_pressed = pressure.is_some_and(|ratio| ratio >= PRESSURE);
+        self.pressed_since = is_pressed.then(|| self.pressed_since.unwrap_or(now));
+    }
+
+    pub(super) fn note_read(&mut self, now: Moment, pods: usize, interest: Interest) {
+        (self.last_read, self.pods, self.interest) = (Some(now), pods, interest);
+    }
+
+    pub(super) fn is_due(&self, now: Moment) -> bool {
+        let pressed_for = self.pressed_since.map(|since| now.since(since));
+        let wait = if self.interest == Interest::Offender
+            || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
+        {
+            EAGER
+        } else if self.interest == Interest::Some || pressed_for.is_some() || !self.pressure_known {
+            PRESSED
+        } else {
+            CALM
+        };
+        let wait = wait.mul_f64((self.pods as f64 / PODS_AT_FULL_RATE).max(1.0));
+        self.last_read.is_none_or(|last| now.since(last) + JITTER >= wait)
+    }
+}

@@ -1,0 +1,51 @@
+//! The formats of cgroup files.
+
+use std::collections::BTreeMap;
+
+/// Requests and bytes, by `major:minor`.
+pub(super) type Io = BTreeMap<String, [u64; 2]>;
+
+/// From a file with a name and a number on each line.
+pub(super) fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.trim().parse().ok())
+}
+
+/// A device with no counters gets no newline, so counters belong to the last device before them.
+pub(super) fn io_of_v2(stat: &str) -> Io {
+    let mut io = Io::new();
+    let mut device = None;
+    for word in stat.split_ascii_whitespace() {
+        let Some((name, value)) = word.split_once('=') else {
+            device = Some(word).filter(|word| word.contains(':'));
+            continue;
+        };
+        match name {
+            "rios" | "wios" => add(&mut io, device, 0, value),
+            "rbytes" | "wbytes" => add(&mut io, device, 1, value),
+            _ => {}
+        }
+    }
+    io
+}
+
+pub(super) fn io_of_v1(requests: &str, bytes: &str) -> Io {
+    let mut io = Io::new();
+    for (column, text) in [requests, bytes].into_iter().enumerate() {
+        for line in text.lines() {
+            let mut words = line.split_ascii_whitespace();
+            if let (device, Some("Read" | "Write"), Some(value)) =
+                (words.next(), words.next(), words.next())
+            {
+                add(&mut io, device, column, value);
+            }
+        }
+    }
+    io
+}
+
+fn add(io: &mut Io, device: Option<&str>, column: usize, value: &str) {
+    if let Some((device, value)) = device.zip(value.parse().ok()) {
+        let count = &mut io.entry(device.to_owned()).or_default()[column];
+        *count = count.saturating_add(value);
+    }
+}

@@ -1,0 +1,156 @@
+//! Which block devices are leaves, and what each is for.
+
+mod health;
+mod models;
+mod mounts;
+mod names;
+mod stack;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub(super) use health::Sensors;
+use names::{multipath_head, sys_block, whole_disk};
+use stack::Stack;
+
+use super::Source;
+use crate::{
+    config::{DiskSettings, RoleOverride},
+    detect::counters::Disk,
+    model::DiskRole,
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Devices {
+    /// Sorted by name.
+    pub leaves: Vec<Device>,
+    /// By `major:minor`, the name under which a cgroup's I/O counts. Stacked I/O is listed at each
+    /// layer, so the upper ones have none.
+    pub accounts: BTreeMap<String, Option<Arc<str>>>,
+    pub sees_mounts: bool,
+    /// For each configured mount.
+    pub holders: Vec<Option<String>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Device {
+    pub disk: Arc<Disk>,
+    /// With `queue/iostats` off, the counters stand still and would look like an idle disk.
+    pub accounted: bool,
+    pub sensors: Sensors,
+}
+
+/// `listed` has the numbers and names in `proc/diskstats`, which is all that some hosts offer.
+pub(super) fn discover(
+    source: &mut impl Source,
+    listed: &[(String, &str)],
+    settings: &DiskSettings,
+) -> Devices {
+    let all: BTreeSet<&str> = listed.iter().map(|(_, name)| *name).collect();
+    let by_number =
+        listed.iter().map(|(number, name)| (number.clone(), (*name).to_owned())).collect();
+    let stack = Stack::read(source, &all);
+    let mounts = mounts::read(source, &by_number);
+    let mut only_volumes: BTreeMap<&str, bool> = BTreeMap::new();
+    for mount in mounts.iter().flatten() {
+        for name in stack.down_from(&mount.device) {
+            *only_volumes.entry(name).or_insert(true) &= mount.is_of_a_volume();
+        }
+    }
+    let raid_sets: Vec<_> = (all.iter())
+        .filter(|name| names::has_driver(name, &["md"]) && !stack::is_partition(name, &all))
+        .map(|&set| (set, stack.down_from(set)))
+        .collect();
+
+    let mut leaves = Vec::new();
+    for &name in &all {
+        let is_leaf = stack.is_leaf(name);
+        let model = is_leaf.then(|| model(source, name)).flatten();
+        let role = match overridden(name, is_leaf, model.as_deref(), settings) {
+            Some(RoleOverride::System) => DiskRole::System,
+            Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
+            Some(RoleOverride::Volume) => DiskRole::Volume,
+            None if is_leaf => {
+                role(source, name, model.as_deref(), only_volumes.get(name).copied())
+            }
+            Some(RoleOverride::Ignore) | None => continue,
+        };
+        let raid_set =
+            raid_sets.iter().find(|(set, members)| *set != name && members.contains(name));
+        let disk = Disk {
+            name: name.into(),
+            role,
+            model: model.map(Arc::from),
+            raid_set: raid_set.map(|(set, _)| Arc::from(*set)),
+            identity: String::new(),
+        };
+        leaves.extend(describe(source, disk, settings));
+    }
+
+    let account = |name: &str| {
+        let is_judged = leaves.iter().any(|leaf: &Device| *leaf.disk.name == *name);
+        (is_judged || stack.is_multipath_head(name)).then(|| Arc::from(name))
+    };
+    let holder = |path| Some(mounts::device_under(mounts.as_ref()?, path)?.to_owned());
+    Devices {
+        accounts: listed.iter().map(|(number, name)| (number.clone(), account(name))).collect(),
+        sees_mounts: mounts.is_some(),
+        holders: settings.mounts.iter().map(|mount| holder(mount.path())).collect(),
+        leaves,
+    }
+}
+
+fn overridden(
+    name: &str,
+    is_leaf: bool,
+    model: Option<&str>,
+    settings: &DiskSettings,
+) -> Option<RoleOverride> {
+    let rule = settings.overrides.iter().find(|rule| {
+        // A pattern such as `sd*` must not bring in partitions beside their disks.
+        let by_name = is_leaf || whole_disk(name).is_none_or(|whole| !rule.device.matches(whole));
+        by_name && rule.device.matches(name)
+            || model.is_some_and(|model| rule.device.matches(model))
+    });
+    rule.map(|rule| rule.role)
+}
+
+fn role(
+    source: &mut impl Source,
+    name: &str,
+    model: Option<&str>,
+    only_volumes: Option<bool>,
+) -> DiskRole {
+    if model.is_some_and(|model| models::is_local_ssd(source, name, model)) {
+        DiskRole::LocalSsd
+    } else if only_volumes.unwrap_or_else(|| names::is_network(name)) {
+        DiskRole::Volume
+    } else {
+        DiskRole::System
+    }
+}
+
+fn model(source: &mut impl Source, name: &str) -> Option<String> {
+    let mut of = |name: &str| source.attribute(&format!("{}/device/model", sys_block(name)));
+    of(name).or_else(|| of(&multipath_head(name)?))
+}
+
+/// `None` for a device with nothing attached.
+fn describe(source: &mut impl Source, mut disk: Disk, settings: &DiskSettings) -> Option<Device> {
+    let sys = sys_block(&disk.name);
+    let mut attribute = |file: &str| source.attribute(&format!("{sys}/{file}"));
+    let size = Some(attribute("size").unwrap_or_default()).filter(|size| size != "0")?;
+    let serial = ["wwid", "serial", "device/wwid"].into_iter().find_map(&mut attribute);
+    disk.identity =
+        format!("{}/{}/{size}", disk.model.as_deref().unwrap_or(""), serial.unwrap_or_default());
+    Some(Device {
+        accounted: attribute("queue/iostats").as_deref() != Some("0"),
+        sensors: Sensors::find(source, &disk, settings.nvme_logs),
+        disk: Arc::new(disk),
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,32 @@
+//! How the clouds mark their local SSDs.
+
+use super::names::sys_block;
+use crate::host::Source;
+
+pub(super) const AWS_INSTANCE_STORE: &str = "Amazon EC2 NVMe Instance Storage";
+pub(super) const AWS_EBS: &str = "Amazon Elastic Block Store";
+
+/// By the whole model string, since `nvme_card-pd` is not an `nvme_card`.
+pub(super) fn is_local_ssd(source: &mut impl Source, name: &str, model: &str) -> bool {
+    match model {
+        AWS_INSTANCE_STORE
+        | "EphemeralDisk"
+        | "Microsoft NVMe Direct Disk"
+        | "Microsoft NVMe Direct Disk v2" => true,
+        "Virtual Disk" => is_azure_temporary_disk(source, name),
+        _ => (model.strip_prefix("nvme_card"))
+            .is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit())),
+    }
+}
+
+/// All of Azure's SCSI disks have one model. The local one is told by its place on the bus.
+fn is_azure_temporary_disk(source: &mut impl Source, name: &str) -> bool {
+    let device = format!("{}/device", sys_block(name));
+    // The device sits below its target, its SCSI host, and then the controller.
+    let controller = source.attribute(&format!("{device}/../../../device_id")).unwrap_or_default();
+    controller.starts_with("{00000000-0001-")
+        || controller == "{f8b3781a-1e82-4818-a1c3-63d806ec15bb}"
+            && !source
+                .list(&format!("{device}/scsi_device"), |address| address.ends_with(":1"))
+                .is_empty()
+}

@@ -1,0 +1,61 @@
+//! The host's mounts, which tell pods' volumes from the node's own disks.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use procfs::process::MountInfo;
+
+use crate::host::Source;
+
+#[derive(Debug)]
+pub(super) struct Mount {
+    pub device: String,
+    pub point: PathBuf,
+}
+
+/// Those of block devices. Process 1's, since ours are a container's.
+pub(super) fn read(
+    source: &mut impl Source,
+    by_number: &BTreeMap<String, String>,
+) -> Option<Vec<Mount>> {
+    let text = source.read("proc/1/mountinfo")?;
+    // Most lines of a full node are overlays and tmpfs, and not worth parsing.
+    let lines = text.lines().filter(|line| {
+        line.split(' ').nth(2).is_some_and(|number| by_number.contains_key(number))
+            || line.contains(" /dev/")
+            || line.contains(" devtmpfs ")
+    });
+    let mounts = lines.filter_map(|line| {
+        let mount = MountInfo::from_line(line).ok()?;
+        let named = match &*mount.fs_type {
+            // A raw block volume is its device node, bound into the pod.
+            "devtmpfs" => mount.root.strip_prefix('/'),
+            // Btrfs shows an anonymous number.
+            _ => mount.mount_source.as_deref().and_then(|source| source.strip_prefix("/dev/")),
+        };
+        let known = || by_number.values().find(|name| Some(name.as_str()) == named);
+        let device = by_number.get(&mount.majmin).or_else(known)?.clone();
+        Some(Mount { device, point: mount.mount_point })
+    });
+    Some(mounts.collect())
+}
+
+impl Mount {
+    /// The kubelet's root can be anywhere, so this goes by the part that the kubelet adds.
+    pub(super) fn is_of_a_volume(&self) -> bool {
+        let point = self.point.to_string_lossy();
+        let of_a_plugin =
+            ["/plugins/kubernetes.io/", "/kubernetes.io~", "/volume-subpaths/", "/globalmount"];
+        let stays_here = ["local-volume", "kubernetes.io~empty-dir", "kubernetes.io~host-path"];
+        of_a_plugin.iter().any(|part| point.contains(part))
+            && !stays_here.iter().any(|part| point.contains(part))
+    }
+}
+
+/// The device that holds `path`.
+pub(super) fn device_under<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a str> {
+    let holders = mounts.iter().filter(|mount| path.starts_with(&mount.point));
+    holders.max_by_key(|mount| mount.point.components().count()).map(|mount| &*mount.device)
+}

@@ -1,0 +1,52 @@
+//! Which devices rest on which: partitions, md, dm and NVMe multipath.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::names::{is_virtual, multipath_head, sys_block, whole_disk};
+use crate::host::Source;
+
+/// Each device, with those directly below it.
+#[derive(Debug)]
+pub(super) struct Stack(BTreeMap<String, Vec<String>>);
+
+impl Stack {
+    pub(super) fn read(source: &mut impl Source, names: &BTreeSet<&str>) -> Self {
+        let mut below: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for &name in names {
+            let lower = match whole_disk(name).filter(|whole| names.contains(whole)) {
+                Some(whole) => vec![whole.to_owned()],
+                None if name.starts_with("loop") => Vec::new(),
+                None => source.list(&format!("{}/slaves", sys_block(name)), |_| true),
+            };
+            below.entry(name.to_owned()).or_default().extend(lower);
+            if let Some(head) = multipath_head(name).filter(|_| !is_partition(name, names)) {
+                below.entry(head).or_default().push(name.to_owned());
+            }
+        }
+        Self(below)
+    }
+
+    pub(super) fn is_leaf(&self, name: &str) -> bool {
+        !is_virtual(name) && self.0.get(name).is_none_or(Vec::is_empty)
+    }
+
+    pub(super) fn is_multipath_head(&self, name: &str) -> bool {
+        let mut lower = self.0.get(name).into_iter().flatten();
+        lower.any(|path| multipath_head(path).is_some_and(|head| head == name))
+    }
+
+    /// `name` and everything that it rests on.
+    pub(super) fn down_from<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
+        let (mut reached, mut next) = (BTreeSet::new(), vec![name]);
+        while let Some(name) = next.pop() {
+            if reached.insert(name) {
+                next.extend(self.0.get(name).into_iter().flatten().map(String::as_str));
+            }
+        }
+        reached
+    }
+}
+
+pub(super) fn is_partition(name: &str, names: &BTreeSet<&str>) -> bool {
+    whole_disk(name).is_some_and(|whole| names.contains(whole))
+}
