@@ -8,7 +8,7 @@ use crate::{
     cluster::snapshot,
     config::Config,
     detect::Monitor,
-    host::{LiveHost, Sampler},
+    host::{LiveHost, Sampler, Sleeper},
     model::Moment,
     rebalance,
 };
@@ -27,6 +27,12 @@ pub fn sampling(host_root: &Path) -> Result<impl FnMut() + use<>> {
         let counters = sampler.sample(&mut host, now, monitor.wanted(now));
         monitor.sample(counters);
     })
+}
+
+/// Starts the wake-up probe. Each call returns its wake-ups since the last.
+pub fn probing() -> impl Fn() -> Option<f64> {
+    let sleeper = Sleeper::start();
+    move || Some(sleeper.take()?.wakeups)
 }
 
 /// Each call plans for the snapshot, and returns the number of steps.

@@ -75,6 +75,9 @@ impl Measurer {
         let started = Instant::now();
         let counters = self.sampler.sample(&mut self.host, now, self.monitor.wanted(now));
         let rates = self.monitor.sample(counters);
+        if let Some(burst) = rates.burst {
+            tracing::info!(asked = burst.asked, lost = burst.lost, "put the idle node to the test");
+        }
         self.publish();
         self.agent.activity.samples.fetch_add(1, Relaxed);
         self.agent.activity.sampling_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);

@@ -61,9 +61,10 @@ pub(super) async fn keep_marks(
                 not_before = Instant::now() + delay;
             }
             Some(update) = updates.next() => {
-                match &update {
-                    Some(node) => pass_on(node, &mut told, &news).await,
-                    None => tracing::warn!(node = agent.node, "there is no such Node; waiting for it"),
+                if let Some(node) = &update {
+                    pass_on(node, &mut told, &news).await;
+                } else {
+                    tracing::warn!(node = agent.node, "there is no such Node; waiting for it");
                 }
                 watched = update;
             }

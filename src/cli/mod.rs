@@ -102,7 +102,7 @@ fn run(cli: Cli) -> Result<()> {
     let result = runtime.block_on(async {
         match cli.command {
             Command::Local(args) => local::run(args, &config).await,
-            Command::Agent(args) => Box::pin(agent::run(args, &config, cli.plaintext)).await,
+            Command::Agent(args) => agent::run(args, &config, cli.plaintext).await,
             Command::Aggregator(args) => aggregator::run(args, &config, cli.plaintext).await,
             Command::Plan(args) => plan::run(args, &config, cli.plaintext).await,
             Command::Record(args) => record::run(args, &config).await,

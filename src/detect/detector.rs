@@ -79,9 +79,7 @@ impl Detector {
         let cause = episode.map(|open| open.cause);
         let cpu = self.cpu.observe(now, rates, cause == Some(Cause::CpuSteal));
         let disks = self.disks.observe(now, &rates.disks, cpu.suspect, episode);
-        let cpus = Some(rates.cpu.each.len() as f64).filter(|cpus| *cpus > 0.0);
-        let busy_cpus = cpu.time.zip(cpus).map(|(time, cpus)| time.busy_ratio() * cpus);
-        let around = Surroundings { cpu_suspect: cpu.suspect, busy_cpus, disks: &disks.loads };
+        let around = Surroundings { cpu_suspect: cpu.suspect, cpu: cpu.load, disks: &disks.loads };
         let mut pods = self.pods.observe(now, rates, &around);
 
         let mut findings = disks.findings;

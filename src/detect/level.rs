@@ -41,6 +41,11 @@ impl Level {
         self.typical.min(self.best + MOST_DRIFT.ln()).exp()
     }
 
+    /// Within 2%, which only a limit that someone enforces is.
+    pub(super) fn is_steady(&self) -> bool {
+        self.spread < 0.02
+    }
+
     /// `factor` times the baseline, or more where the cost has always varied widely.
     pub(super) fn limit(&self, factor: f64) -> f64 {
         self.baseline() * factor.max((4.0 * self.spread).exp())

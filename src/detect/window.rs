@@ -51,14 +51,29 @@ impl<T, const SECONDS: u64> Window<T, SECONDS> {
 pub(super) struct Confirmation {
     since: Option<Moment>,
     last: Moment,
+    /// Intervals that agreed, less those that did not.
+    lead: i8,
     confirmed: Option<Finding>,
 }
 
 impl Confirmation {
     pub(super) fn observe(&mut self, now: Moment, suspicion: Option<Finding>) -> Option<&Finding> {
+        self.observe_mean(now, suspicion, true)
+    }
+
+    /// For a suspicion that rests on a window's mean, which two bad seconds can keep up for long.
+    /// Half of the intervals must bear it out by themselves.
+    pub(super) fn observe_mean(
+        &mut self,
+        now: Moment,
+        suspicion: Option<Finding>,
+        latest_agrees: bool,
+    ) -> Option<&Finding> {
         if let Some(finding) = suspicion {
             self.last = now;
-            if now.since(*self.since.get_or_insert(now)) + JITTER >= CONFIRM {
+            self.lead = (self.lead + if latest_agrees { 1 } else { -1 }).clamp(-8, 8);
+            let lasted = now.since(*self.since.get_or_insert(now)) + JITTER >= CONFIRM;
+            if lasted && (self.lead >= 0 || self.confirmed.is_some()) {
                 self.confirmed = Some(finding);
             }
         } else if self.confirmed.is_none() || now.since(self.last) + JITTER >= FADE {

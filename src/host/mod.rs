@@ -12,7 +12,7 @@ mod sampler;
 use std::borrow::Cow;
 
 pub(crate) use facts::host_facts;
-pub(crate) use live::{LiveHost, Ticker};
+pub(crate) use live::{LiveHost, Sleeper, Ticker};
 pub(crate) use sampler::Sampler;
 
 use self::call::Call;

@@ -4,8 +4,10 @@
 mod commands;
 mod layers;
 mod main_job;
+mod noisy_pods;
 mod outages;
 mod pools;
 mod recordings;
+mod score;
 mod snapshots;
 mod support;

@@ -6,7 +6,7 @@ mod steal;
 
 use probe::Probe;
 pub(crate) use probe::UsualLateness;
-use steal::{Steal, harmless_loss};
+use steal::{Recent, Steal, harmless_loss};
 
 use super::{
     MOVE_OFF,
@@ -41,8 +41,16 @@ pub(super) struct CpuOutcome {
     pub suspect: bool,
     /// Whether the node got the CPU that it asked for, if it asked for enough to tell.
     pub healthy: Option<bool>,
-    pub time: Option<CpuTime>,
+    pub load: Option<CpuLoad>,
     pub signals: CpuSignals,
+}
+
+/// What is needed of the CPUs to blame a pod for them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CpuLoad {
+    pub busy_cpus: f64,
+    /// The busy share of the busiest one.
+    pub busiest: f64,
 }
 
 impl CpuDetector {
@@ -72,21 +80,24 @@ impl CpuDetector {
 
     /// While `accused` by an open episode, the probe learns nothing.
     pub(super) fn observe(&mut self, now: Moment, rates: &Rates, accused: bool) -> CpuOutcome {
-        let (time, stolen) = self.steal.observe(now, &rates.cpu);
+        let recent = self.steal.observe(now, &rates.cpu);
+        let time = recent.as_ref().map(|recent| recent.all);
+        let stolen = recent.as_ref().filter(|recent| self.steal.reported && recent.is_plausible());
         let lateness = rates.probe.filter(|_| !self.steal.reported);
         let probed = self.probe.observe(now, lateness);
-        let suspicion = match (&stolen, probed) {
+        let suspicion = match (stolen, probed) {
             (Some(stolen), _) => stolen.suspicion(self.threshold),
             (None, probed) => probed.and_then(|late| late.suspicion(!self.confirmation.is_calm())),
         };
         let suspicion = suspicion.map(|finding| self.advise(finding));
-        let finding = self.confirmation.observe(now, suspicion).cloned();
+        let agrees = (rates.cpu.all.zip(stolen))
+            .is_none_or(|(latest, window)| 2.0 * latest.steal_ratio() >= window.all.steal_ratio());
+        let finding = self.confirmation.observe_mean(now, suspicion, agrees).cloned();
         let calm = self.confirmation.is_calm();
         self.probe.learn(now, lateness.filter(|_| calm && !accused));
 
         let harmless = harmless_loss(self.threshold);
-        let served =
-            stolen.as_ref().map_or(probed.is_some(), |stolen| stolen.of_demand() < harmless);
+        let served = stolen.map_or(probed.is_some(), |stolen| stolen.of_demand() < harmless);
         let asked = time.is_some_and(|time| time.demand() >= TELLING_DEMAND * time.total());
         let burst = rates.burst.filter(|burst| burst.asked >= TELLING_BURST_SECONDS);
         CpuOutcome {
@@ -94,11 +105,13 @@ impl CpuDetector {
             suspect: !calm || probed.is_some_and(|late| late.is_rising()),
             healthy: (burst.map(|burst| burst.lost < harmless * burst.asked))
                 .or((calm && asked && served).then_some(true)),
-            time,
+            load: recent.as_ref().map(Recent::load),
             signals: CpuSignals {
                 busy_ratio: time.map(CpuTime::busy_ratio),
-                steal_ratio: stolen.as_ref().map(|stolen| stolen.all.steal_ratio()),
-                steal_by_cpu: stolen.map(|stolen| stolen.by_cpu).unwrap_or_default(),
+                steal_ratio: stolen.map(|stolen| stolen.all.steal_ratio()),
+                steal_by_cpu: stolen
+                    .map(|stolen| stolen.steal_by_cpu().collect())
+                    .unwrap_or_default(),
                 wake_lateness_seconds: probed.map(|late| late.lateness),
                 baseline_wake_lateness_seconds: probed.map(|late| late.baseline),
             },

@@ -1,6 +1,6 @@
 //! Steal, where the hypervisor reports it.
 
-use super::SUBJECT;
+use super::{CpuLoad, SUBJECT};
 use crate::{
     detect::{
         rates::{CpuRates, CpuTime},
@@ -19,10 +19,11 @@ pub(super) struct Steal {
     pub reported: bool,
 }
 
+/// The latest window.
 #[derive(Debug)]
-pub(super) struct Stolen {
+pub(super) struct Recent {
     pub all: CpuTime,
-    pub by_cpu: Vec<(u32, f64)>,
+    by_cpu: Vec<(u32, CpuTime)>,
 }
 
 /// The share of its demand that a node may lose and still count as served.
@@ -31,22 +32,14 @@ pub(super) fn harmless_loss(threshold: f64) -> f64 {
 }
 
 impl Steal {
-    /// Returns the window's CPU time, and its steal if that can be believed.
-    pub(super) fn observe(
-        &mut self,
-        now: Moment,
-        rates: &CpuRates,
-    ) -> (Option<CpuTime>, Option<Stolen>) {
+    pub(super) fn observe(&mut self, now: Moment, rates: &CpuRates) -> Option<Recent> {
         self.all.advance(now, rates.all);
         self.each.advance(now, Some(rates.each.clone()));
         self.reported |= rates.steal_reported;
-        let all = self.all.sum();
-        // A broken steal clock swallows every tick until reboot, though we are evidently running.
-        let stolen = all.filter(|all| self.reported && all.steal < all.total());
-        (all, stolen.map(|all| Stolen { all, by_cpu: self.by_cpu() }))
+        Some(Recent { all: self.all.sum()?, by_cpu: self.by_cpu() })
     }
 
-    fn by_cpu(&self) -> Vec<(u32, f64)> {
+    fn by_cpu(&self) -> Vec<(u32, CpuTime)> {
         let mut sums: Vec<(u32, CpuTime)> = Vec::new();
         for &(id, time) in self.each.iter().flatten() {
             match sums.binary_search_by_key(&id, |(id, _)| *id) {
@@ -54,11 +47,26 @@ impl Steal {
                 Err(at) => sums.insert(at, (id, time)),
             }
         }
-        sums.into_iter().map(|(id, time)| (id, time.steal_ratio())).collect()
+        sums
     }
 }
 
-impl Stolen {
+impl Recent {
+    /// A broken steal clock swallows every tick until reboot, though we are evidently running.
+    pub(super) fn is_plausible(&self) -> bool {
+        self.all.steal < self.all.total()
+    }
+
+    pub(super) fn steal_by_cpu(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.by_cpu.iter().map(|(id, time)| (*id, time.steal_ratio()))
+    }
+
+    pub(super) fn load(&self) -> CpuLoad {
+        let busy = self.all.busy_ratio();
+        let busiest = self.by_cpu.iter().map(|(_, time)| time.busy_ratio()).fold(busy, f64::max);
+        CpuLoad { busy_cpus: busy * self.by_cpu.len() as f64, busiest }
+    }
+
     pub(super) fn of_demand(&self) -> f64 {
         if self.all.steal > 0.0 { self.all.steal / self.all.demand() } else { 0.0 }
     }
@@ -67,14 +75,14 @@ impl Stolen {
     pub(super) fn suspicion(&self, threshold: f64) -> Option<Finding> {
         let part_limit = (threshold * PART_FACTOR).min(0.9);
         let (ratio, of_demand) = (self.all.steal_ratio(), self.of_demand());
-        let worst_cpu = self.by_cpu.iter().map(|(_, ratio)| *ratio).fold(0.0, f64::max);
+        let worst_cpu = self.steal_by_cpu().map(|(_, ratio)| ratio).fold(0.0, f64::max);
         // Waking a halted CPU is booked as steal too, which is a large share of a tiny demand.
         let demand_severity = (of_demand / part_limit).min(ratio / (threshold / 2.0));
         let severity = (ratio / threshold).max(demand_severity).max(worst_cpu / part_limit);
         if severity < 1.0 {
             return None;
         }
-        let starved = self.by_cpu.iter().filter(|(_, ratio)| *ratio >= part_limit).count();
+        let starved = self.steal_by_cpu().filter(|(_, ratio)| *ratio >= part_limit).count();
         let cpus = if starved > 0 && starved < self.by_cpu.len() {
             format!(", and up to {} on {starved} of {} CPUs", percent(worst_cpu), self.by_cpu.len())
         } else {

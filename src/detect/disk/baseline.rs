@@ -15,6 +15,8 @@ const MOST_PROFILES: usize = 64;
 const PERSISTED_PROFILES: usize = 8;
 /// Under a deep queue, a disk is slow when each request takes this much longer: 30% fewer done.
 const DELIVERY_FACTOR: f64 = 1.0 / 0.7;
+/// The very same requests against a cap that never varied: 20% fewer done.
+const CAPPED_DELIVERY_FACTOR: f64 = 1.0 / 0.8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -237,8 +239,10 @@ impl Profile {
 
     fn judge_delivery(&self, work: &Workload) -> Outcome {
         let seconds_per_request = 1.0 / (work.iops * self.size_ratio(work));
-        let fewer = seconds_per_request / self.seconds_per_request.limit(DELIVERY_FACTOR);
-        let slower = work.latency / self.latency.limit(DELIVERY_FACTOR);
+        let is_capped = self.seconds_per_request.is_steady() && self.shape.is_same(&work.shape);
+        let factor = if is_capped { CAPPED_DELIVERY_FACTOR } else { DELIVERY_FACTOR };
+        let fewer = seconds_per_request / self.seconds_per_request.limit(factor);
+        let slower = work.latency / self.latency.limit(factor);
         if fewer > 1.0 && slower > 1.0 { Outcome::Slow(fewer) } else { Outcome::Usual }
     }
 

@@ -106,7 +106,11 @@ impl Device {
         let suspicion = hung
             .or_else(|| evidence::slower_than_before(disk, &fair?, &usual?))
             .or_else(|| evidence::slower_than_siblings(disk, &fair?, &around.siblings?));
-        let slow = self.slow.observe(now, suspicion).cloned();
+        // An interval with no completions agrees: they may all be waiting.
+        let agrees = (rates.work.zip(self.work)).is_none_or(|(latest, window)| {
+            2.0 * (latest.read_time + latest.write_time) >= window.latency * latest.requests()
+        });
+        let slow = self.slow.observe_mean(now, suspicion, agrees).cloned();
 
         let calm = self.slow.is_calm();
         let blameless = calm && !around.cpu_suspect && around.accused_of.is_none();

@@ -24,6 +24,12 @@ pub(super) struct Shape {
 }
 
 impl Shape {
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        within(self.request_bytes, other.request_bytes, 1.05)
+            && (self.write_share - other.write_share).abs() <= 0.05
+            && (self.flush_share - other.flush_share).abs() <= 0.01
+    }
+
     pub(super) fn is_like(&self, other: &Self) -> bool {
         within(self.request_bytes, other.request_bytes, 1.5)
             && (self.write_share - other.write_share).abs() <= 0.2

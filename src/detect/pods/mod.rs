@@ -9,9 +9,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cadence::{Cadence, Interest};
 use strum::VariantArray;
+#[cfg(test)]
+pub(super) use usage::PodTime;
 pub(crate) use usage::PodUsage;
 
 use super::{
+    cpu::CpuLoad,
     disk::DiskLoad,
     rates::Rates,
     window::{Confirmation, WINDOW, Window},
@@ -45,7 +48,7 @@ pub(super) struct PodOutcome {
 pub(super) struct Surroundings<'a> {
     /// Steal stalls every pod that has work.
     pub cpu_suspect: bool,
-    pub busy_cpus: Option<f64>,
+    pub cpu: Option<CpuLoad>,
     pub disks: &'a [(Arc<str>, DiskLoad)],
 }
 

@@ -10,6 +10,7 @@ use crate::model::{
 
 /// With more than this, the node is simply overcommitted.
 const MOST_OFFENDERS: usize = 3;
+const FULL_CPU: f64 = 0.85;
 const LEAST_EXCESS_CPUS: f64 = 0.2;
 /// Of a device's work or of the pods' memory.
 const DOMINANT: f64 = 0.30;
@@ -36,11 +37,15 @@ fn may_offend(pod: &PodUsage) -> bool {
 }
 
 fn for_cpu(pods: &[PodUsage], stalled: &[&PodUsage], around: &Surroundings) -> Vec<Finding> {
+    // With CPU to spare, pods that wait for each other's turn still get all that they ask for.
+    if around.cpu.is_some_and(|cpu| cpu.busiest < FULL_CPU) {
+        return Vec::new();
+    }
     let all_pods: f64 = pods.iter().map(PodUsage::cpus).sum();
     let share = |pod: &PodUsage| pod.cpu_share.unwrap_or(1.0) * all_pods;
     let excess = |pod: &PodUsage| pod.cpus() - share(pod);
     // What runs outside pods may be the real cause.
-    let outside = around.busy_cpus.map_or(0.0, |busy| busy - all_pods);
+    let outside = around.cpu.map_or(0.0, |cpu| cpu.busy_cpus - all_pods);
     let greatest = pods.iter().map(excess).fold(0.0, f64::max);
     let least = LEAST_EXCESS_CPUS.max(greatest / 2.0).max(outside / 2.0);
     let greedy: Vec<_> = pods.iter().filter(|pod| excess(pod) >= least).collect();

@@ -17,7 +17,7 @@ fn the_evidence_names_the_starved_cpus() {
     let mut node = Node::new();
     node.pass(10, &cpus(&[(93, 0.5, 0.0), (3, 0.4, 0.6)]));
     let finding = node.finding(Cause::CpuSteal);
-    assert!(finding.message.contains("3 of 96 CPUs lose up to 60%"), "{}", finding.message);
+    assert!(finding.message.contains("up to 60% on 3 of 96 CPUs"), "{}", finding.message);
     assert_eq!(finding.evidence["starved_cpus"], 3.0);
 }
 
@@ -29,11 +29,14 @@ fn a_busy_node_and_the_cost_of_waking_an_idle_one_are_no_finding() {
 }
 
 #[test]
-fn one_bad_second_is_no_finding() {
+fn a_few_bad_seconds_are_no_finding() {
     let mut node = Node::new();
     for _ in 0..20 {
         node.pass_unaccused(10, &cpus(&[(2, 0.5, 0.0)]));
-        node.pass_unaccused(1, &cpus(&[(2, 0.05, 0.95)]));
+        for _ in 0..2 {
+            node.pass_unaccused(1, &cpus(&[(2, 0.05, 0.95)]));
+            node.pass_unaccused(4, &cpus(&[(2, 0.5, 0.0)]));
+        }
     }
 }
 
@@ -61,4 +64,65 @@ fn only_a_node_that_asks_for_cpu_shows_that_steal_is_over() {
         node.pass(340, &cpus(&[(4, busy, 0.0)]));
         assert_eq!(node.state(), state);
     }
+}
+
+#[test]
+fn a_burst_decides_for_an_idle_node() {
+    for (lost, state) in [(0.01, State::Ok), (0.25, State::Probation)] {
+        let mut node = Node::new();
+        node.pass(90, &cpus(&[(4, 0.5, 0.5)]));
+        let mut bursts = 0;
+        for _ in 0..1000 {
+            let burst = node.monitor.wanted(node.now).burst.then_some(Burst { asked: 0.5, lost });
+            bursts += u32::from(burst.is_some());
+            node.second(&Rates { burst, ..cpus(&[(4, 0.01, 0.0)]) });
+        }
+        assert_eq!((node.state(), bursts), (state, if state == State::Ok { 1 } else { 3 }));
+    }
+}
+
+#[test]
+fn a_disk_cannot_vouch_for_a_node_whose_steal_went_out_of_sight() {
+    let disk = on_disk(reads(200.0, 4.0, 0.5));
+    let mut node = Node::new();
+    node.pass(90, &Rates { cpu: cpus(&[(4, 0.5, 0.5)]).cpu, ..disk.clone() });
+    node.pass(1000, &disk);
+    assert_eq!(node.monitor.status().report.verdict, crate::model::Verdict::default());
+}
+
+#[test]
+fn steal_on_a_burstable_type_is_advice() {
+    let mut node = Node::new();
+    node.monitor.hear(NodeFacts { instance_type: Some("t3a.medium".into()), rebaseline: None });
+    assert_eq!(node.pass(300, &cpus(&[(2, 0.34, 0.66)])), ["cpu-credits cpu"]);
+    assert_eq!(node.state(), State::Ok);
+}
+
+/// A guest that is told of no steal, with five wake-ups a second.
+fn probed(late_ms: f64) -> Rates {
+    let mut rates = cpus(&[(2, 0.5, 0.0)]);
+    rates.cpu.steal_reported = false;
+    Rates { probe: Some(Lateness { wakeups: 5.0, seconds: 5.0 * late_ms / 1e3 }), ..rates }
+}
+
+#[test]
+fn late_timers_are_steal_and_a_restart_does_not_learn_them() {
+    let mut node = Node::new();
+    node.pass_unaccused(60, &probed(0.1));
+    assert_eq!(node.state(), State::Ok);
+    assert_eq!(node.pass(100, &probed(1.5)), ["cpu-steal cpu"]);
+    let mut node = node.restarted();
+    assert_eq!(node.pass(3600, &probed(1.5)), ["cpu-steal cpu"]);
+    node.pass(350, &probed(0.1));
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
+fn a_pause_or_a_deeper_sleep_state_is_no_steal() {
+    let mut node = Node::new();
+    for _ in 0..10 {
+        node.pass_unaccused(60, &probed(0.05));
+        node.pass_unaccused(1, &probed(20.0));
+    }
+    node.pass_unaccused(600, &probed(0.4));
 }

@@ -121,3 +121,26 @@ fn a_leaked_in_flight_count_is_not_a_hang() {
     node.pass_unaccused(300, &with_in_flight(2, reads(0.0, 4.0, 0.0)));
     assert_eq!(node.pass(12, &with_in_flight(3, reads(0.0, 4.0, 0.0))), SLOW);
 }
+
+#[test]
+fn an_operator_can_reset_the_baseline_once_for_each_request() {
+    let request = |id: &str| NodeFacts { instance_type: None, rebaseline: Some(id.into()) };
+    let at = |ms| on_disk(reads(200.0, 4.0, ms));
+    let mut node = used_to(reads(200.0, 4.0, 0.5));
+    node.pass(90, &at(3.0));
+    assert!(node.monitor.hear(request("1")));
+    node.pass_unaccused(120, &at(3.0));
+    assert_eq!(node.state(), State::Ok);
+
+    node.pass(90, &at(20.0));
+    let mut node = node.restarted();
+    assert!(!node.monitor.hear(request("1")));
+    assert_eq!(node.pass(30, &at(20.0)), SLOW);
+}
+
+#[test]
+fn a_full_disk_gets_advice_and_a_busy_one_with_room_does_not() {
+    let mut node = used_to(reads(200.0, 4.0, 0.1));
+    assert!(node.pass(60, &on_disk(queued(150_000.0, 20.0))).is_empty());
+    assert_eq!(node.pass(60, &on_disk(queued(160_000.0, 256.0))), ["disk-saturated sda"]);
+}

@@ -2,17 +2,20 @@
 
 mod cpu;
 mod disks;
+mod pods;
+mod ssds;
+mod week;
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Memory, Monitor,
-    counters::Disk,
-    rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates},
+    Memory, Monitor, NodeFacts,
+    counters::{Burst, Disk, Health, Lateness, StallCounters},
+    rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates, StallTime},
 };
 use crate::{
     config::Config,
-    model::{Cause, DiskRole, Finding, Moment, State},
+    model::{Cause, DiskRole, Finding, Moment, Signal, State},
 };
 
 struct Node {
@@ -88,9 +91,14 @@ fn reads(iops: f64, kib: f64, ms: f64) -> IoWork {
 }
 
 fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
-    let disk =
-        Disk { name: name.into(), role, model: Some("m".into()), identity: "m/1/100".into() };
-    DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0 }
+    let disk = Disk {
+        name: name.into(),
+        role,
+        model: Some("m".into()),
+        raid_set: None,
+        identity: "m/1/100".into(),
+    };
+    DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0, health: Health::default() }
 }
 
 fn on_disk(work: IoWork) -> Rates {
@@ -105,4 +113,5 @@ fn a_version_1_annotation_is_adopted_whole() {
     assert_eq!(node.pass(30, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
     assert_eq!(node.monitor.status().memory.annotation(), stored);
     assert_eq!(Memory::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
+    assert_eq!(Memory::parse(&stored.replace("slow-disk", "ssd-full")), None);
 }

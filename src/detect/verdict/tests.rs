@@ -184,7 +184,7 @@ fn a_pause_of_the_process_does_not_serve_the_hold() {
     let mut run = Run::breached();
     run.pass(20, Healthy);
     run.now = run.now + Duration::from_hours(2);
-    assert_eq!(run.pass(1, Healthy), State::Probation);
+    assert_eq!(run.seconds_until(State::Ok, Healthy), 291);
 }
 
 proptest! {

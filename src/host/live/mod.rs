@@ -24,7 +24,8 @@ use nix::{
 };
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 
-use self::{calls::Calls, timing::Sleeper};
+use self::calls::Calls;
+pub(crate) use self::timing::Sleeper;
 use super::{Source, call::Call};
 use crate::{
     detect::counters::{Burst, Lateness},

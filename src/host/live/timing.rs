@@ -48,10 +48,10 @@ impl RunQueueWait {
 
 /// The thread ends after this is dropped.
 #[derive(Debug)]
-pub(super) struct Sleeper(Arc<Mutex<Lateness>>);
+pub(crate) struct Sleeper(Arc<Mutex<Lateness>>);
 
 impl Sleeper {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let sum = Arc::default();
         let shared = Arc::downgrade(&sum);
         let _ =
@@ -60,7 +60,7 @@ impl Sleeper {
     }
 
     /// Since the last call. `None` where the kernel has no scheduler statistics.
-    pub(super) fn take(&self) -> Option<Lateness> {
+    pub(crate) fn take(&self) -> Option<Lateness> {
         let sum = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         (Arc::weak_count(&self.0) > 0).then_some(sum)
     }

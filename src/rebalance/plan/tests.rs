@@ -5,7 +5,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::{
     model::{Cause, Episode, Hardness, State, Verdict},
-    rebalance::view::{Owner, Pod, Repulsion, Taint, Toleration},
+    rebalance::view::{DiskHistory, Owner, Pod, Repulsion, Taint, Toleration},
 };
 
 fn pool(name: &str, size: usize) -> Vec<Node> {
@@ -304,4 +304,50 @@ proptest! {
         nodes.reverse();
         prop_assert_eq!(planned(&nodes, vec![]).directives, first.directives);
     }
+}
+
+#[test]
+fn a_node_with_a_taint_of_its_own_is_not_usable_but_a_dedicated_pools_nodes_are() {
+    let taint =
+        |key: &str| Taint { key: key.into(), value: String::new(), effect: "NoSchedule".into() };
+    let mut nodes = stolen(pool("a", 2), 1);
+    nodes.iter_mut().for_each(|node| node.foreign_taints.push(taint("dedicated")));
+    assert_eq!(brief(&planned(&nodes, vec![]).steps), ["quarantine a00 cpu-steal"]);
+    nodes[1].foreign_taints.push(taint("ToBeDeletedByClusterAutoscaler"));
+    assert_eq!(brief(&planned(&nodes, vec![]).steps), ["withhold a00 last-node"]);
+}
+
+#[test]
+fn a_node_that_still_takes_pods_gets_the_slot_before_a_cordoned_one() {
+    let mut nodes = stolen(pool("a", 10), 2);
+    nodes[0].cordoned = true;
+    assert_eq!(brief(&planned(&nodes, vec![]).steps), ["quarantine a01 cpu-steal"]);
+}
+
+#[test]
+fn one_bad_node_does_not_keep_a_small_pools_wide_event_going() {
+    let wide_events = planned(&stolen(pool("a", 4), 3), vec![]).wide_events;
+    let view = ClusterView { nodes: stolen(pool("a", 4), 1), pods: vec![], wide_events };
+    assert_eq!(
+        brief(&plan(&view, QuarantineSettings::default()).steps),
+        ["quarantine a00 cpu-steal"]
+    );
+}
+
+#[test]
+fn a_disk_far_slower_than_those_of_like_nodes_gets_advice() {
+    let advice = |disks: &[(&str, f64)]| {
+        let mut nodes = pool("a", disks.len());
+        for (node, (instance_type, ms)) in nodes.iter_mut().zip(disks) {
+            let (device, model, kind) = ("sda".into(), "m".into(), "reads".into());
+            node.disks = [DiskHistory { device, model, kind, await_seconds: ms / 1e3 }].into();
+            node.instance_type = Some((*instance_type).to_owned());
+        }
+        brief(&planned(&nodes, vec![]).steps)
+    };
+    let like = |awaits: &[f64]| awaits.iter().map(|ms| ("m5", *ms)).collect::<Vec<_>>();
+    assert_eq!(advice(&like(&[0.5, 0.6, 4.0, 0.4, 0.7])), ["advise a02 slower-than-peers"]);
+    assert!(advice(&like(&[0.5, 0.6, 4.0, 0.4])).is_empty(), "too few peers");
+    assert!(advice(&like(&[0.2, 0.5, 1.0, 2.5, 4.0])).is_empty(), "peers that disagree");
+    assert!(advice(&[like(&[0.5; 5]), vec![("t3", 4.0)]].concat()).is_empty(), "another type");
 }

@@ -3,7 +3,7 @@
 use std::{
     fs,
     path::Path,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     thread,
     time::{Duration, Instant},
 };
@@ -15,12 +15,17 @@ pub(crate) struct Host(Arc<Shared>);
 struct Shared {
     root: TempDir,
     steal: Mutex<f64>,
+    offender_and_victim: OnceLock<[String; 2]>,
 }
 
 impl Host {
     /// Two CPUs at 40% busy, and a local SSD with 200 reads a second of half a millisecond.
     pub(crate) fn quiet() -> Self {
-        let shared = Arc::new(Shared { root: TempDir::new().unwrap(), steal: Mutex::new(0.0) });
+        let shared = Arc::new(Shared {
+            root: TempDir::new().unwrap(),
+            steal: Mutex::new(0.0),
+            offender_and_victim: OnceLock::new(),
+        });
         shared.write("sys/block/nvme0n1/device/model", "nvme_card0\n");
         shared.write_counters(0.0, 0.0);
         let (weak, start) = (Arc::downgrade(&shared), Instant::now());
@@ -39,6 +44,14 @@ impl Host {
 
     pub(crate) fn root(&self) -> &str {
         self.0.root.path().to_str().unwrap()
+    }
+
+    /// Two pods appear, of which the first holds the memory and the second thrashes.
+    pub(crate) fn starve_of_memory(&self, offender: &str, victim: &str) {
+        self.0
+            .offender_and_victim
+            .set([offender, victim].map(|uid| uid.replace('-', "_")))
+            .unwrap();
     }
 
     /// As a share of CPU time, up to 0.6.
@@ -64,8 +77,20 @@ impl Shared {
             "proc/diskstats",
             &format!("259 0 nvme0n1 {reads} 0 {sectors} {ms} 0 0 0 0 0 {ms} {ms}\n"),
         );
-        let stalled = (seconds * 20_000.0) as u64;
-        self.write("proc/pressure/io", &format!("some avg10=0 avg60=0 avg300=0 total={stalled}\n"));
+        let pressure = |ratio: f64| {
+            let total = (seconds * ratio * 1e6) as u64;
+            ["some", "full"]
+                .map(|kind| format!("{kind} avg10=0 avg60=0 avg300=0 total={total}\n"))
+                .concat()
+        };
+        self.write("proc/pressure/io", &pressure(0.02));
+        let pods = self.offender_and_victim.get().into_iter().flatten();
+        for (uid, (bytes, stall)) in pods.zip([("6000000000", 0.0), ("500000000", 0.6)]) {
+            let pod = format!("sys/fs/cgroup/kubepods.slice/kubepods-pod{uid}.slice");
+            self.write(&format!("{pod}/memory.current"), bytes);
+            self.write(&format!("{pod}/memory.pressure"), &pressure(stall));
+            self.write(&format!("{pod}/cpu.stat"), "usage_usec 1000\n");
+        }
     }
 
     fn write(&self, path: &str, text: &str) {

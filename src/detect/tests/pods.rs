@@ -1,0 +1,173 @@
+use super::*;
+use crate::detect::{
+    pods::{PodTime, PodUsage},
+    rates::PodRates,
+};
+
+pub(super) fn pod(
+    uid: &str,
+    share: f64,
+    cpus: f64,
+    change: impl FnOnce(&mut PodUsage),
+) -> PodUsage {
+    let time = PodTime { span: 1.0, cpu: cpus, ..PodTime::default() };
+    let mut pod = PodUsage {
+        uid: uid.into(),
+        cpu_share: Some(share),
+        has_pressure: true,
+        time,
+        ..PodUsage::default()
+    };
+    change(&mut pod);
+    pod
+}
+
+pub(super) fn with_pods(mut rates: Rates, mut usage: Vec<PodUsage>) -> Rates {
+    usage.sort_by(|a, b| a.uid.cmp(&b.uid));
+    rates.pods = Some(PodRates { found: usage.len(), usage });
+    rates
+}
+
+fn on_full_cpus(pods: Vec<PodUsage>) -> Rates {
+    with_pods(cpus(&[(4, 1.0, 0.0)]), pods)
+}
+
+fn starved() -> PodUsage {
+    pod("victim", 0.1, 0.3, |pod| pod.time.cpu_stall = 0.6)
+}
+
+fn idle() -> PodUsage {
+    pod("idle", 0.7, 0.0, |_| {})
+}
+
+fn unexplained(node: &Node) -> Vec<&str> {
+    node.monitor.status().report.signals.stalled_pods.iter().map(|pod| &*pod.uid).collect()
+}
+
+#[test]
+fn the_offender_is_the_pod_beyond_its_share_and_not_the_largest() {
+    let entitled = pod("large", 0.7, 2.2, |_| {});
+    let mut node = Node::new();
+    let rates = on_full_cpus(vec![entitled, pod("greedy", 0.05, 1.5, |_| {}), starved()]);
+    assert_eq!(node.pass(70, &rates), ["noisy-pod greedy"]);
+    assert_eq!(node.finding(Cause::NoisyPod).victims[0].uid, "victim");
+    assert_eq!(node.state(), State::Breached);
+}
+
+#[test]
+fn two_offenders_are_both_named_and_a_crowd_is_not() {
+    let crowd = |size: u32| {
+        let greedy = (0..size).map(|n| pod(&format!("g{n}"), 0.02, 3.7 / f64::from(size), |_| {}));
+        on_full_cpus(greedy.chain([starved(), idle()]).collect())
+    };
+    assert_eq!(Node::new().pass(10, &crowd(2)), ["noisy-pod g0", "noisy-pod g1"]);
+    let mut node = Node::new();
+    node.pass_unaccused(70, &crowd(8));
+    assert_eq!(unexplained(&node), ["victim"]);
+}
+
+#[test]
+fn no_pod_is_blamed_for_steal_for_the_system_or_while_cpu_is_spare() {
+    let pods = |cpus| vec![pod("busy", 0.2, cpus, |_| {}), starved(), idle()];
+    assert_eq!(
+        Node::new().pass(30, &with_pods(cpus(&[(8, 0.5, 0.5)]), pods(3.7))),
+        ["cpu-steal cpu"]
+    );
+    Node::new().pass_unaccused(30, &on_full_cpus(pods(0.9)));
+    Node::new().pass_unaccused(30, &with_pods(cpus(&[(8, 0.5, 0.0)]), pods(3.7)));
+}
+
+#[test]
+fn a_pod_at_its_own_limit_is_neither_victim_nor_offender() {
+    let limited = |cpus| {
+        pod("limited", 0.1, cpus, |pod| (pod.time.cpu_stall, pod.time.throttled) = (0.85, 0.8))
+    };
+    let mut node = Node::new();
+    let beside_a_busy_pod =
+        on_full_cpus(vec![limited(0.15), pod("busy", 0.2, 3.8, |_| {}), idle()]);
+    assert_eq!(node.pass(120, &beside_a_busy_pod), ["self-throttled limited"]);
+    assert_eq!(
+        node.pass(120, &on_full_cpus(vec![limited(3.7), starved(), idle()])),
+        ["self-throttled limited"]
+    );
+    assert_eq!(node.state(), State::Ok);
+}
+
+fn doing_io(uid: &str, device: &str, cost: f64, stall: f64) -> PodUsage {
+    pod(uid, 0.5, 0.1, |pod| (pod.io, pod.time.io_stall) = ([(device.into(), cost)].into(), stall))
+}
+
+#[test]
+fn the_dominant_user_of_a_full_disk_is_named_only_for_victims_on_that_disk() {
+    let full = IoWork { busy_time: 1.0, ..reads(1000.0, 4.0, 32.0) };
+    let with_victim_on = |device, work| {
+        with_pods(
+            on_disk(work),
+            vec![doing_io("bulk", "sda", 1000.0, 0.0), doing_io("db", device, 30.0, 0.6)],
+        )
+    };
+    assert_eq!(
+        Node::new().pass(10, &with_victim_on("sda", full)),
+        ["noisy-pod bulk", "disk-saturated sda"]
+    );
+    Node::new().pass_unaccused(60, &with_victim_on("sdb", full));
+    Node::new().pass_unaccused(60, &with_victim_on("sda", reads(1000.0, 4.0, 0.2)));
+}
+
+#[test]
+fn no_pod_is_blamed_for_a_slow_disk() {
+    let at = |ms, stall| {
+        let pods = vec![doing_io("bulk", "sda", 970.0, 0.0), doing_io("db", "sda", 30.0, stall)];
+        with_pods(on_disk(reads(1000.0, 4.0, ms)), pods)
+    };
+    let mut node = Node::new();
+    node.pass(60, &at(0.3, 0.01));
+    assert_eq!(node.pass(60, &at(20.0, 0.6)), ["slow-disk sda"]);
+}
+
+#[test]
+fn thrashing_is_blamed_on_who_holds_the_memory_unless_it_is_the_pods_own_limit() {
+    let rates = |at_own_limit| {
+        let hog =
+            pod("hog", 0.5, 0.1, |pod| (pod.memory_bytes, pod.time.io_stall) = (Some(9e9), 0.4));
+        let mut cache = doing_io("cache", "sda", 5000.0, 0.7);
+        (cache.memory_bytes, cache.time.memory_stall) = (Some(1e9), 0.5);
+        cache.time.at_memory_limit = at_own_limit;
+        with_pods(Rates::default(), vec![hog, cache])
+    };
+    assert_eq!(Node::new().pass(10, &rates(0.0)), ["noisy-pod hog"]);
+    assert_eq!(Node::new().pass(10, &rates(1.0)), ["self-throttled cache"]);
+}
+
+#[test]
+fn without_pressure_files_noisy_pod_is_a_stated_blind_spot() {
+    let mut node = Node::new();
+    node.pass(10, &on_full_cpus(vec![pod("a", 1.0, 4.0, |pod| pod.has_pressure = false)]));
+    let report = &node.monitor.status().report;
+    assert!(report.blind_spots.contains(&Signal::PodPressure));
+    assert!(report.signals.offered.contains(&Signal::PodUsage));
+}
+
+#[test]
+fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
+    let reads_in = |seconds: u32, pods: u32, stalled_micros: u64| {
+        let usage: Vec<_> = (0..pods).map(|n| pod(&n.to_string(), 0.001, 0.01, |_| {})).collect();
+        let stall = |some_micros| StallCounters { some_micros, full_micros: None };
+        let mut rates = Rates::default();
+        rates.pressure[0] =
+            StallTime::between(stall(0), stall(stalled_micros), Duration::from_secs(1));
+        let mut node = Node::new();
+        let read = (0..seconds).filter(|_| {
+            let wanted = node.monitor.wanted(node.now + Duration::from_secs(1)).pods;
+            node.second(&if wanted {
+                with_pods(rates.clone(), usage.clone())
+            } else {
+                rates.clone()
+            });
+            wanted
+        });
+        read.count()
+    };
+    assert_eq!([reads_in(600, 30, 0), reads_in(600, 250, 0)], [60, 16]);
+    assert_eq!([reads_in(20, 30, 500_000), reads_in(621, 30, 500_000)], [20, 140]);
+}

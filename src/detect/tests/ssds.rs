@@ -1,0 +1,98 @@
+use super::*;
+use crate::{detect::counters::Smart, model::Space};
+
+fn raid(members: &[IoWork]) -> Rates {
+    let member = |(at, work): (usize, &IoWork)| {
+        let mut member = disk(&format!("nvme{at}n1"), DiskRole::LocalSsd, *work);
+        Arc::make_mut(&mut member.disk).raid_set = Some("md0".into());
+        member
+    };
+    Rates { disks: members.iter().enumerate().map(member).collect(), ..Rates::default() }
+}
+
+fn reporting(health: Health) -> Rates {
+    let mut rates = raid(&[reads(100.0, 4.0, 0.1)]);
+    rates.disks[0].health = health;
+    rates
+}
+
+fn smart(change: impl FnOnce(&mut Smart)) -> Health {
+    let mut smart =
+        Smart { spare_percent: 100, worn_percent: 40, throttled_seconds: 500, ..Smart::default() };
+    change(&mut smart);
+    Health { smart: Some(smart), ..Health::default() }
+}
+
+#[test]
+fn a_member_slower_than_its_siblings_is_found_with_no_history_and_cleared_by_them() {
+    let (well, ill) = (reads(800.0, 4.0, 0.1), reads(800.0, 4.0, 0.9));
+    let mut node = Node::new();
+    assert_eq!(node.pass(90, &raid(&[well, well, ill, well])), ["slow-disk nvme2n1"]);
+    assert!(node.finding(Cause::SlowDisk).message.contains("its siblings in md0 take 0.10 ms"));
+    node.pass(330, &raid(&[well; 4]));
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
+fn a_member_with_other_work_or_with_the_stripes_queue_is_not_slow() {
+    Node::new().pass_unaccused(60, &raid(&[reads(800.0, 4.0, 0.1), reads(800.0, 512.0, 0.9)]));
+    let deep = |ms, busy_time| IoWork { busy_time, ..reads(8000.0, 4.0, ms) };
+    Node::new().pass_unaccused(60, &raid(&[deep(0.4, 0.95), deep(7.0, 1.0), deep(0.4, 0.95)]));
+}
+
+#[test]
+fn a_warning_wear_or_heat_is_a_failing_ssd() {
+    let at =
+        |celsius| Health { celsius: Some(celsius), limit_celsius: Some(80.0), ..Health::default() };
+    for (health, words) in [
+        (smart(|log| log.warnings = 0b1001), "is out of spare blocks, and has gone read-only"),
+        (smart(|log| log.worn_percent = 103), "has used 103% of its rated endurance"),
+        (at(84.0), "is too hot at 84 °C"),
+        (Health { heat_alarm: true, ..Health::default() }, "is too hot"),
+    ] {
+        let mut node = Node::new();
+        assert_eq!(node.pass(60, &reporting(health)), ["failing-ssd nvme0n1"]);
+        assert!(node.finding(Cause::FailingSsd).message.contains(words), "{words}");
+        assert_eq!(node.state(), State::Breached);
+        node.pass(330, &reporting(at(40.0)));
+        assert_eq!(node.state(), State::Ok);
+    }
+}
+
+#[test]
+fn throttling_counts_while_it_goes_on_and_not_for_having_happened() {
+    let mut node = Node::new();
+    node.pass_unaccused(60, &reporting(smart(|_| {})));
+    let after = |reads: u64| reporting(smart(|log| log.throttled_seconds += 10 * reads));
+    assert_eq!(node.pass(15, &after(1)), ["failing-ssd nvme0n1"]);
+    assert!(node.pass(60, &after(1)).is_empty() && node.state() == State::Ok);
+    (2..7).for_each(|reads| drop(node.pass(15, &after(reads))));
+    assert_eq!(node.state(), State::Breached);
+}
+
+#[test]
+fn the_providers_word_turns_a_slow_disk_into_a_saturated_one() {
+    let mut node = Node::new();
+    node.pass(120, &on_disk(reads(200.0, 4.0, 0.5)));
+    for read in 0..20 {
+        let mut rates = on_disk(reads(200.0, 4.0, 9.0));
+        rates.disks[0].health.over_limit_micros = Some(read * 4_000_000);
+        node.pass_unaccused(5, &rates);
+    }
+    assert!(node.finding(Cause::DiskSaturated).message.contains("over its allowance"));
+}
+
+#[test]
+fn a_mount_that_is_short_of_bytes_or_inodes_gets_advice() {
+    for (free_bytes, inodes, findings) in [(5e9, 0.9, 1), (5e10, 0.02, 1), (5e10, 0.9, 0)] {
+        let (mount, device) = ("/mnt/ssd".into(), "md0".into());
+        let space =
+            Space { mount, device, size_bytes: 1e11, free_bytes, free_inode_ratio: Some(inodes) };
+        let mut node = Node::new();
+        assert_eq!(
+            node.pass(90, &Rates { spaces: vec![space], ..cpus(&[(1, 0.5, 0.0)]) }),
+            vec!["ssd-full md0"; findings]
+        );
+        assert_eq!(node.state(), State::Ok);
+    }
+}
