@@ -51,6 +51,8 @@ pub(crate) struct StallCounters {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Disk {
     pub name: Arc<str>,
+    /// Where cgroups book their I/O on it: under its name, or that of its multipath head.
+    pub account: Arc<str>,
     pub role: DiskRole,
     pub model: Option<Arc<str>>,
     /// The md array that it is a member of.
@@ -151,5 +153,5 @@ pub(crate) struct PodCounters {
     pub memory_bytes: Option<u64>,
     pub near_memory_limit: bool,
     /// Its containers' included.
-    pub memory_limit_hits: u64,
+    pub memory_limit_hits: Option<u64>,
 }

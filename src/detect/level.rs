@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 pub(super) const SETTLED: u32 = 12;
 /// How far a slow decline can pull the baseline above the best level that was ever usual.
 const MOST_DRIFT: f64 = 1.5;
+const DECLINING: f64 = 1.2;
 
 /// Kept as natural logarithms, since costs vary by factors.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,10 +29,14 @@ impl Level {
 
     /// `seen` counts this value too.
     pub(super) fn learn(&mut self, value: f64, seen: u32) {
-        let gap = value.ln() - self.typical;
+        // One wild value must not spoil a level for good.
+        let gap = (value.ln() - self.typical).min(10_f64.ln());
         let memory = if gap < 0.0 { SETTLED } else { 5 * SETTLED };
         self.typical += gap / f64::from(seen.min(memory));
-        self.spread += (gap.abs() - self.spread) / f64::from(seen.min(5 * SETTLED));
+        // A decline is no scatter, and must not widen the limit that is there to catch it.
+        if self.typical <= self.best + DECLINING.ln() {
+            self.spread += (gap.abs() - self.spread) / f64::from(seen.min(5 * SETTLED));
+        }
         if seen >= SETTLED {
             self.best = self.best.min(self.typical);
         }

@@ -95,19 +95,25 @@ pub(crate) struct CpuRates {
 
 impl CpuRates {
     fn between(before: &CpuCounters, after: &CpuCounters, span: Duration) -> Self {
+        const MOST_CPUS: u32 = 1024;
+        let mut has_a_broken_clock = false;
         let each: Vec<_> = (after.each.iter())
             .filter_map(|&(id, now)| {
                 let earlier = before.each.binary_search_by_key(&id, |(id, _)| *id).ok()?;
-                Some((id, CpuTime::between(before.each[earlier].1, now, span)?))
+                let time = CpuTime::between(before.each[earlier].1, now, span);
+                has_a_broken_clock |= time.is_none() && before.each[earlier].1 != now;
+                Some((id, time?))
             })
             .collect();
+        let summed = || (!each.is_empty()).then(|| each.iter().map(|(_, time)| *time).sum());
         // The summary line jumps when a CPU goes on or offline.
         let all = if before.each.iter().map(|cpu| cpu.0).eq(after.each.iter().map(|cpu| cpu.0)) {
-            const MOST_CPUS: u32 = 1024;
             let cpus = u32::try_from(after.each.len()).ok().filter(|cpus| *cpus > 0);
-            CpuTime::between(before.all, after.all, span.saturating_mul(cpus.unwrap_or(MOST_CPUS)))
+            let capacity = span.saturating_mul(cpus.unwrap_or(MOST_CPUS));
+            let all = CpuTime::between(before.all, after.all, capacity);
+            if has_a_broken_clock { all.and_then(|_| summed()) } else { all }
         } else {
-            (!each.is_empty()).then(|| each.iter().map(|(_, time)| *time).sum())
+            summed()
         };
         Self {
             all,
@@ -124,6 +130,8 @@ pub(crate) struct CpuTime {
     pub busy: f64,
     pub idle: f64,
     pub steal: f64,
+    /// What the elapsed time has room for.
+    pub capacity: f64,
 }
 
 impl CpuTime {
@@ -138,9 +146,10 @@ impl CpuTime {
             busy: seconds(after.busy.checked_sub(before.busy)?),
             idle: seconds(after.idle.saturating_sub(before.idle)),
             steal: seconds(after.steal.unwrap_or(0).checked_sub(before.steal.unwrap_or(0))?),
+            capacity: capacity.as_secs_f64(),
         };
         // A descheduled CPU books its steal late and in one lump, so leave room.
-        let possible = 3.0 * capacity.as_secs_f64() + 2.0;
+        let possible = 3.0 * time.capacity + 2.0;
         (time.total() > 0.0 && time.total() <= possible).then_some(time)
     }
 
@@ -240,13 +249,16 @@ pub(crate) struct IoWork {
 impl IoWork {
     fn between(before: &IoCounters, after: &IoCounters, span: Duration) -> Option<Self> {
         const DEEPEST_QUEUE: f64 = 65_536.0;
+        const MOST_A_SECOND: f64 = 1e9;
         let span = span.as_secs_f64();
         // A count that falls belongs to a device that was made again.
-        let count = |of: fn(&IoCounters) -> u64| Some(of(after).checked_sub(of(before))? as f64);
+        let count = |of: fn(&IoCounters) -> u64| {
+            Some(of(after).checked_sub(of(before))? as f64)
+                .filter(|count| *count <= span * MOST_A_SECOND)
+        };
         let time = |of: fn(&IoCounters) -> u64| {
-            let (before, after) = (of(before), of(after));
-            let wrapped = f64::from((after as u32).wrapping_sub(before as u32)) / 1e3;
-            (after >= before || wrapped <= span * DEEPEST_QUEUE).then_some(wrapped)
+            let wrapped = f64::from((of(after) as u32).wrapping_sub(of(before) as u32)) / 1e3;
+            (wrapped <= span.max(1.0) * DEEPEST_QUEUE).then_some(wrapped)
         };
         (span > 0.0).then_some(Self {
             span,
@@ -303,7 +315,7 @@ mod tests {
     #[test]
     fn a_small_fall_in_idle_time_is_clamped_and_a_large_one_is_a_reset() {
         let after = |idle| CpuTime::between(ticks(0, 1000, 0), ticks(100, idle, 0), SECOND);
-        assert_eq!(after(995), Some(CpuTime { busy: 1.0, idle: 0.0, steal: 0.0 }));
+        assert_eq!(after(995), Some(CpuTime { busy: 1.0, idle: 0.0, steal: 0.0, capacity: 1.0 }));
         assert_eq!(after(600), None);
     }
 
@@ -319,7 +331,7 @@ mod tests {
         };
         let rates = CpuRates::between(&before, &after, SECOND);
         assert_eq!(rates.all.unwrap().steal_ratio(), 0.25);
-        assert_eq!(rates.each[1], (2, CpuTime { busy: 0.5, idle: 0.0, steal: 0.5 }));
+        assert_eq!(rates.each[1], (2, CpuTime { busy: 0.5, idle: 0.0, steal: 0.5, capacity: 1.0 }));
     }
 
     #[test]
@@ -330,9 +342,14 @@ mod tests {
     }
 
     #[test]
-    fn a_disk_made_again_gives_no_rate() {
+    fn a_disk_made_again_or_a_counter_that_leaps_gives_no_rate() {
         let before = IoCounters { reads: 900, read_ms: 500, ..IoCounters::default() };
-        for after in [IoCounters { reads: 5, ..before }, IoCounters { read_ms: 499, ..before }] {
+        for after in [
+            IoCounters { reads: 5, ..before },
+            IoCounters { read_ms: 499, ..before },
+            IoCounters { reads: 1 << 50, ..before },
+            IoCounters { read_ms: 1 << 30, ..before },
+        ] {
             assert_eq!(IoWork::between(&before, &after, SECOND), None);
         }
     }

@@ -8,6 +8,8 @@ pub(super) const WINDOW: Duration = Duration::from_secs(5);
 /// Longer than a window, which one bad second can spoil from end to end.
 pub(super) const CONFIRM: Duration = Duration::from_secs(7);
 const FADE: Duration = Duration::from_secs(3);
+/// Seconds. A shorter interval holds too few ticks or requests to contradict its window.
+pub(super) const TELLING_INTERVAL: f64 = 0.5;
 /// Keeps a sample that comes a little early from counting as one fewer.
 pub(super) const JITTER: Duration = Duration::from_millis(250);
 

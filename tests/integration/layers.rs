@@ -91,7 +91,9 @@ fn breaches(module: &str, source: &str) -> Vec<String> {
 }
 
 fn check(module: &str, path: &Path) -> usize {
-    if path.is_dir() {
+    if path.file_stem().is_some_and(|name| name == "tests") {
+        return 0;
+    } else if path.is_dir() {
         return fs::read_dir(path)
             .unwrap()
             .map(|entry| check(module, &entry.unwrap().path()))

@@ -11,7 +11,7 @@ use steal::{Recent, Steal, harmless_loss};
 use super::{
     MOVE_OFF,
     rates::{CpuTime, Rates},
-    window::Confirmation,
+    window::{Confirmation, TELLING_INTERVAL},
 };
 use crate::{
     config::CpuSettings,
@@ -48,8 +48,9 @@ pub(super) struct CpuOutcome {
 /// What is needed of the CPUs to blame a pod for them.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct CpuLoad {
-    pub busy_cpus: f64,
-    /// The busy share of the busiest one.
+    pub cpus: f64,
+    /// The busy share of them all, and of the busiest one.
+    pub busy: f64,
     pub busiest: f64,
 }
 
@@ -82,7 +83,7 @@ impl CpuDetector {
     pub(super) fn observe(&mut self, now: Moment, rates: &Rates, accused: bool) -> CpuOutcome {
         let recent = self.steal.observe(now, &rates.cpu);
         let time = recent.as_ref().map(|recent| recent.all);
-        let stolen = recent.as_ref().filter(|recent| self.steal.reported && recent.is_plausible());
+        let stolen = recent.as_ref().filter(|_| self.steal.reported);
         let lateness = rates.probe.filter(|_| !self.steal.reported);
         let probed = self.probe.observe(now, lateness);
         let suspicion = match (stolen, probed) {
@@ -90,8 +91,11 @@ impl CpuDetector {
             (None, probed) => probed.and_then(|late| late.suspicion(!self.confirmation.is_calm())),
         };
         let suspicion = suspicion.map(|finding| self.advise(finding));
-        let agrees = (rates.cpu.all.zip(stolen))
-            .is_none_or(|(latest, window)| 2.0 * latest.steal_ratio() >= window.all.steal_ratio());
+        let agrees =
+            (rates.cpu.all.filter(|latest| latest.total() >= TELLING_INTERVAL).zip(stolen))
+                .is_none_or(|(latest, window)| {
+                    2.0 * latest.steal_ratio() >= window.all.steal_ratio()
+                });
         let finding = self.confirmation.observe_mean(now, suspicion, agrees).cloned();
         let calm = self.confirmation.is_calm();
         self.probe.learn(now, lateness.filter(|_| calm && !accused));

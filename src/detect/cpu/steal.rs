@@ -31,12 +31,22 @@ pub(super) fn harmless_loss(threshold: f64) -> f64 {
     threshold * PART_FACTOR / 2.0
 }
 
+/// A broken steal clock swallows every tick until reboot, or runs faster than time does.
+fn is_plausible(time: CpuTime) -> bool {
+    time.steal < time.total() && time.steal <= 1.2 * time.capacity
+}
+
 impl Steal {
     pub(super) fn observe(&mut self, now: Moment, rates: &CpuRates) -> Option<Recent> {
         self.all.advance(now, rates.all);
         self.each.advance(now, Some(rates.each.clone()));
         self.reported |= rates.steal_reported;
-        Some(Recent { all: self.all.sum()?, by_cpu: self.by_cpu() })
+        let (mut all, mut by_cpu) = (self.all.sum()?, self.by_cpu());
+        if !by_cpu.iter().all(|(_, time)| is_plausible(*time)) {
+            by_cpu.retain(|(_, time)| is_plausible(*time));
+            all = by_cpu.iter().map(|(_, time)| *time).sum();
+        }
+        is_plausible(all).then_some(Recent { all, by_cpu })
     }
 
     fn by_cpu(&self) -> Vec<(u32, CpuTime)> {
@@ -52,11 +62,6 @@ impl Steal {
 }
 
 impl Recent {
-    /// A broken steal clock swallows every tick until reboot, though we are evidently running.
-    pub(super) fn is_plausible(&self) -> bool {
-        self.all.steal < self.all.total()
-    }
-
     pub(super) fn steal_by_cpu(&self) -> impl Iterator<Item = (u32, f64)> {
         self.by_cpu.iter().map(|(id, time)| (*id, time.steal_ratio()))
     }
@@ -64,7 +69,7 @@ impl Recent {
     pub(super) fn load(&self) -> CpuLoad {
         let busy = self.all.busy_ratio();
         let busiest = self.by_cpu.iter().map(|(_, time)| time.busy_ratio()).fold(busy, f64::max);
-        CpuLoad { busy_cpus: busy * self.by_cpu.len() as f64, busiest }
+        CpuLoad { cpus: self.by_cpu.len() as f64, busy, busiest }
     }
 
     pub(super) fn of_demand(&self) -> f64 {

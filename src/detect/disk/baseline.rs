@@ -174,7 +174,7 @@ impl Profile {
 
     fn learn(&mut self, work: &Workload) {
         self.windows = self.windows.saturating_add(1);
-        self.latency.learn(work.latency, self.windows);
+        self.latency.learn(work.latency_as(&self.shape), self.windows);
         self.seconds_per_request.learn(1.0 / work.iops, self.windows);
         if self.windows > SETTLED {
             return;
@@ -242,14 +242,14 @@ impl Profile {
         let is_capped = self.seconds_per_request.is_steady() && self.shape.is_same(&work.shape);
         let factor = if is_capped { CAPPED_DELIVERY_FACTOR } else { DELIVERY_FACTOR };
         let fewer = seconds_per_request / self.seconds_per_request.limit(factor);
-        let slower = work.latency / self.latency.limit(factor);
+        let slower = work.latency_as(&self.shape) / self.latency.limit(factor);
         if fewer > 1.0 && slower > 1.0 { Outcome::Slow(fewer) } else { Outcome::Usual }
     }
 
     fn judge_latency(&self, work: &Workload, slow_factor: f64) -> Outcome {
         let usual = self.latency.baseline();
         let limit = self.latency.limit(slow_factor).max(usual + LEAST_RISE_SECONDS);
-        if work.latency <= limit {
+        if work.latency_as(&self.shape) <= limit {
             return Outcome::Usual;
         }
         // Own bursts raise latency while the device spends no longer on each request.

@@ -6,7 +6,7 @@ use super::{
     DiskLoad,
     baseline::{Baseline, Comparison, Outcome},
     evidence,
-    hang::Hang,
+    hang::{self, Hang},
     health::SelfReport,
     siblings::AmongSiblings,
     workload::{ALWAYS_BUSY, Workload},
@@ -15,10 +15,13 @@ use crate::{
     detect::{
         counters::{Disk, Health, Smart},
         rates::{DiskRates, IoWork, io_cost},
-        window::{Confirmation, JITTER, WINDOW, Window},
+        window::{Confirmation, JITTER, TELLING_INTERVAL, WINDOW, Window},
     },
     model::{Cause, DiskRole, DiskSignals, Finding, Moment, UsualWork},
 };
+
+/// With no history to go by, a deep queue that moves faster than this may just be a parallel device.
+const SURELY_QUEUED_SECONDS: f64 = 1e-3;
 
 #[derive(Debug)]
 pub(super) struct Device {
@@ -104,12 +107,14 @@ impl Device {
         let hung =
             self.hang.observe(rates).map(|(waiting, time)| evidence::hung(disk, waiting, time));
         let suspicion = hung
+            .or_else(|| Some(evidence::crawling(disk, hang::crawl(&self.window.sum()?)?)))
             .or_else(|| evidence::slower_than_before(disk, &fair?, &usual?))
             .or_else(|| evidence::slower_than_siblings(disk, &fair?, &around.siblings?));
         // An interval with no completions agrees: they may all be waiting.
-        let agrees = (rates.work.zip(self.work)).is_none_or(|(latest, window)| {
-            2.0 * (latest.read_time + latest.write_time) >= window.latency * latest.requests()
-        });
+        let agrees = (rates.work.filter(|latest| latest.span >= TELLING_INTERVAL).zip(self.work))
+            .is_none_or(|(latest, window)| {
+                2.0 * (latest.read_time + latest.write_time) >= window.latency * latest.requests()
+            });
         let slow = self.slow.observe_mean(now, suspicion, agrees).cloned();
 
         let calm = self.slow.is_calm();
@@ -134,6 +139,7 @@ impl Device {
             cost_per_second: io_cost(work.requests(), work.read_bytes + work.write_bytes)
                 / work.span,
             contended: contended.is_some(),
+            is_volume: self.disk.role == DiskRole::Volume,
         });
         let signals = self.signals(usual, &rates.health);
         Judgement { findings: [failure, slow, saturated], cleared, load, signals }
@@ -144,7 +150,10 @@ impl Device {
         let unhurried = self.baseline.quickest_latency();
         work.busy >= ALWAYS_BUSY
             && work.queue >= 1.5
-            && unhurried.map_or(work.is_deep(), |latency| work.latency >= 2.0 * latency)
+            && unhurried
+                .map_or(work.is_deep() && work.latency >= SURELY_QUEUED_SECONDS, |latency| {
+                    work.latency >= 2.0 * latency
+                })
     }
 
     fn learn(&mut self, now: Moment, may: bool) {

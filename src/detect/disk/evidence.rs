@@ -15,6 +15,9 @@ use crate::{
     },
 };
 
+/// The severity of a disk that has all but stopped.
+const STOPPED: f64 = 1000.0;
+
 pub(super) fn slower_than_before(
     disk: &Disk,
     work: &Workload,
@@ -55,14 +58,20 @@ pub(super) fn slower_than_siblings(
 }
 
 pub(super) fn hung(disk: &Disk, waiting: u64, silence: Duration) -> Finding {
-    /// Worse than any disk that still answers.
-    const SEVERITY: f64 = 1000.0;
     let (time, requests) = (duration(silence), count(waiting as usize, "request"));
     let measured =
         format!("{} has completed nothing for {time}, with {requests} waiting.", disk.name);
-    slow(disk, SEVERITY, measured)
+    slow(disk, STOPPED, measured)
         .figure("hung_seconds", silence.as_secs_f64())
         .figure("in_flight", waiting as f64)
+}
+
+pub(super) fn crawling(disk: &Disk, latency: f64) -> Finding {
+    let measured = format!(
+        "{} has all but stopped: the few requests that end take {latency:.1} s.",
+        disk.name
+    );
+    slow(disk, STOPPED, measured).figure("await_seconds", latency)
 }
 
 pub(super) fn saturated(disk: &Disk, work: &Workload, provider_says_so: bool) -> Finding {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::detect::rates::DiskRates;
+use super::workload::{ALWAYS_BUSY, FEWEST_REQUESTS};
+use crate::detect::rates::{DiskRates, IoWork};
 
 /// Counts above this are a gauge that has gone below zero.
 const MOST_IN_FLIGHT: u64 = 1 << 20;
@@ -39,4 +40,14 @@ impl Hang {
         self.waiting = waiting;
         (self.silence >= TELLING_SILENCE).then(|| (waiting, Duration::from_secs_f64(self.silence)))
     }
+}
+
+/// The mean latency of a disk that is never idle, yet completes too little to have a workload.
+pub(super) fn crawl(window: &IoWork) -> Option<f64> {
+    const CRAWLING_SECONDS: f64 = 1.0;
+    let latency = (window.read_time + window.write_time) / window.requests().max(1.0);
+    let is_stuck =
+        window.busy_time >= ALWAYS_BUSY * window.span && window.requests() < FEWEST_REQUESTS;
+    // Trimming a file system holds up everything else, and is the node's own doing.
+    (is_stuck && window.discards == 0.0 && latency >= CRAWLING_SECONDS).then_some(latency)
 }

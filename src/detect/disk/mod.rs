@@ -42,6 +42,7 @@ pub(super) struct DiskLoad {
     pub cost_per_second: f64,
     /// The node's own requests hold each other up, and the host is not at fault.
     pub contended: bool,
+    pub is_volume: bool,
 }
 
 impl DiskDetector {
@@ -93,7 +94,7 @@ impl DiskDetector {
             let judged = device.judge(now, rates, around);
             outcome.findings.extend(judged.findings.into_iter().flatten());
             outcome.cleared |= judged.cleared;
-            outcome.loads.extend(judged.load.map(|load| (Arc::clone(name), load)));
+            outcome.loads.extend(judged.load.map(|load| (Arc::clone(&rates.disk.account), load)));
             outcome.signals.push(judged.signals);
         }
         outcome

@@ -6,6 +6,8 @@ use crate::detect::{rates::IoWork, window::Window};
 
 /// Fewer requests than this give a mean that one slow request decides.
 const ENOUGH_REQUESTS: f64 = 50.0;
+/// For a disk that is never idle: one that is slow enough cannot complete many.
+pub(super) const FEWEST_REQUESTS: f64 = 5.0;
 /// With this share of the time busy, the busy time says no more about the device.
 pub(super) const ALWAYS_BUSY: f64 = 0.9;
 const DEEP_QUEUE: f64 = 4.0;
@@ -49,6 +51,8 @@ pub(super) struct Workload {
     pub iops: f64,
     /// Mean seconds from submission to completion.
     pub latency: f64,
+    /// For reads and for writes, or `latency` where there are none.
+    by_direction: [f64; 2],
     /// Busy seconds for each request. The node's own queueing does not raise it.
     pub service: f64,
     pub queue: f64,
@@ -62,10 +66,10 @@ impl Workload {
         let work = window.sum()?;
         let requests = work.requests();
         let busy = work.busy_time / work.span;
-        // A disk that is slow enough cannot complete many.
-        let enough = if busy >= ALWAYS_BUSY { ENOUGH_REQUESTS / 10.0 } else { ENOUGH_REQUESTS };
+        let enough = if busy >= ALWAYS_BUSY { FEWEST_REQUESTS } else { ENOUGH_REQUESTS };
         let time = work.read_time + work.write_time;
         let weighted: f64 = window.iter().map(|part| part.requests().powi(2) / part.span).sum();
+        let latency = (time / requests).max(FINEST_LATENCY);
         (requests >= enough).then(|| Self {
             shape: Shape {
                 request_bytes: ((work.read_bytes + work.write_bytes) / requests).max(512.0),
@@ -74,11 +78,19 @@ impl Workload {
                 discard_share: work.discard_time / (time + work.discard_time).max(FINEST_LATENCY),
             },
             iops: weighted / requests,
-            latency: (time / requests).max(FINEST_LATENCY),
+            latency,
+            by_direction: [work.read_await(), work.write_await()]
+                .map(|own| own.unwrap_or(latency).max(FINEST_LATENCY)),
             service: work.busy_time / requests,
             queue: work.queue_depth(),
             busy,
         })
+    }
+
+    /// Less whatever comes from having more of the slower direction than `usual` has.
+    pub(super) fn latency_as(&self, usual: &Shape) -> f64 {
+        let [read, write] = self.by_direction;
+        self.latency.min(read + usual.write_share * (write - read))
     }
 
     /// Requests are always waiting, so the device sets the pace and latency follows the queue.

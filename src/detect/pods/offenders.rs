@@ -42,10 +42,11 @@ fn for_cpu(pods: &[PodUsage], stalled: &[&PodUsage], around: &Surroundings) -> V
         return Vec::new();
     }
     let all_pods: f64 = pods.iter().map(PodUsage::cpus).sum();
-    let share = |pod: &PodUsage| pod.cpu_share.unwrap_or(1.0) * all_pods;
-    let excess = |pod: &PodUsage| pod.cpus() - share(pod);
     // What runs outside pods may be the real cause.
-    let outside = around.cpu.map_or(0.0, |cpu| cpu.busy_cpus - all_pods);
+    let outside = around.cpu.map_or(0.0, |cpu| (cpu.busy * cpu.cpus - all_pods).max(0.0));
+    let on_offer = around.cpu.map_or(all_pods, |cpu| all_pods.max(cpu.cpus - outside));
+    let share = |pod: &PodUsage| pod.cpu_share.unwrap_or(1.0) * on_offer;
+    let excess = |pod: &PodUsage| pod.cpus() - share(pod);
     let greatest = pods.iter().map(excess).fold(0.0, f64::max);
     let least = LEAST_EXCESS_CPUS.max(greatest / 2.0).max(outside / 2.0);
     let greedy: Vec<_> = pods.iter().filter(|pod| excess(pod) >= least).collect();
@@ -69,18 +70,21 @@ fn for_io(
 ) -> Vec<Finding> {
     let cost = |pod: &PodUsage| pod.io_per_second(device);
     let all_pods: f64 = pods.iter().map(cost).sum();
+    let paths =
+        || around.disks.iter().filter(|(account, _)| account == device).map(|(_, load)| load);
+    let on_disk: f64 = paths().map(|load| load.cost_per_second).sum();
     // The disk has a say only if its counters account for what the pods did.
-    let load = around
-        .disks
-        .iter()
-        .find(|(name, load)| name == device && load.cost_per_second >= all_pods / 2.0);
-    if load.is_some_and(|(_, load)| !load.contended) {
+    if on_disk >= all_pods / 2.0 && !paths().any(|load| load.contended) {
         return Vec::new();
     }
-    let total = load.map_or(all_pods, |(_, load)| load.cost_per_second.max(all_pods));
-    // A pod that does its own waiting on another disk is no victim of this one.
-    let uses_it =
-        |pod: &&PodUsage| pod.io.values().all(|other| cost(pod) * pod.time.span >= other / 2.0);
+    let total = on_disk.max(all_pods);
+    // A pod that does its waiting elsewhere is no victim here. One with no I/O to its name may be
+    // waiting for a shared journal, but not for another pod's volume.
+    let is_shared = !paths().any(|load| load.is_volume);
+    let uses_it = |pod: &&PodUsage| {
+        let most = pod.io.values().copied().reduce(f64::max);
+        most.map_or(is_shared, |most| cost(pod) * pod.time.span >= most / 2.0)
+    };
     let stalled: Vec<_> = stalled.iter().copied().filter(uses_it).collect();
     let finding = |(pod, victims): (&PodUsage, Vec<&PodUsage>)| {
         let part = cost(pod) / total;

@@ -66,8 +66,10 @@ impl PodUsage {
                 (requests.saturating_sub(earlier_requests), bytes.saturating_sub(earlier_bytes));
             (Arc::clone(device), io_cost(requests as f64, bytes as f64))
         });
+        // Page cache keeps many a pod near its limit, so that counts only for want of better.
+        let hits = before.memory_limit_hits.zip(after.memory_limit_hits);
         let at_memory_limit =
-            after.near_memory_limit || after.memory_limit_hits > before.memory_limit_hits;
+            hits.map_or(after.near_memory_limit, |(before, after)| after > before);
         Some(Self {
             uid: Arc::clone(&after.uid),
             cpu_share: after.cpu_share,
@@ -76,8 +78,7 @@ impl PodUsage {
             time: PodTime {
                 span,
                 cpu: after.cpu_micros.checked_sub(before.cpu_micros)? as f64 / 1e6,
-                // It is summed over CPUs, so it can exceed the time that passed.
-                throttled: (throttled.max().unwrap_or(0) as f64 / 1e6).min(span),
+                throttled: throttled.max().unwrap_or(0) as f64 / 1e6,
                 at_memory_limit: if at_memory_limit { span } else { 0.0 },
                 cpu_stall,
                 io_stall,
@@ -102,8 +103,9 @@ impl PodUsage {
         self.io.get(device).map_or(0.0, |cost| cost / self.time.span)
     }
 
+    /// Throttled time is summed over CPUs, so a wide pod's is weighed against the time that it ran.
     pub(super) fn throttled_ratio(&self) -> f64 {
-        self.time.throttled / self.time.span
+        self.time.throttled / self.time.span.max(self.time.throttled + self.time.cpu)
     }
 
     pub(super) fn stall_ratio(&self, resource: Resource) -> f64 {

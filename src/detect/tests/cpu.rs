@@ -126,3 +126,10 @@ fn a_pause_or_a_deeper_sleep_state_is_no_steal() {
     }
     node.pass_unaccused(600, &probed(0.4));
 }
+
+#[test]
+fn one_cpus_broken_clock_is_left_out_and_the_rest_are_still_judged() {
+    Node::new().pass_unaccused(60, &cpus(&[(3, 0.5, 0.0), (1, 0.0, 1.0)]));
+    Node::new().pass_unaccused(60, &cpus(&[(3, 0.5, 0.0), (1, 0.5, 2.0)]));
+    assert_eq!(Node::new().pass(10, &cpus(&[(3, 0.5, 0.4), (1, 0.0, 1.0)])), ["cpu-steal cpu"]);
+}

@@ -144,3 +144,36 @@ fn a_full_disk_gets_advice_and_a_busy_one_with_room_does_not() {
     assert!(node.pass(60, &on_disk(queued(150_000.0, 20.0))).is_empty());
     assert_eq!(node.pass(60, &on_disk(queued(160_000.0, 256.0))), ["disk-saturated sda"]);
 }
+
+#[test]
+fn more_of_the_slower_direction_is_not_a_slow_disk() {
+    let mixed = |writes: f64| {
+        let (read, write) = (reads(1000.0 - writes, 4.0, 0.15), reads(writes, 4.0, 4.0));
+        IoWork {
+            writes,
+            write_bytes: write.read_bytes,
+            write_time: write.read_time,
+            busy_time: read.busy_time + write.busy_time,
+            queue_time: read.queue_time + write.queue_time,
+            ..read
+        }
+    };
+    used_to(mixed(10.0)).pass_unaccused(120, &on_disk(mixed(180.0)));
+}
+
+#[test]
+fn a_decline_is_found_under_a_load_that_comes_and_goes() {
+    let mut node = Node::new();
+    let found_at = (0..6000).map(f64::from).find_map(|second| {
+        let ms = 0.1 * 10_f64.powf((second - 2000.0).max(0.0) / 4000.0);
+        let work = reads(600.0 + 400.0 * (second / 100.0).sin(), 4.0, ms);
+        (!node.second(&on_disk(work)).is_empty()).then_some(ms)
+    });
+    assert!(found_at.is_some_and(|ms| ms < 0.5), "{found_at:?}");
+}
+
+#[test]
+fn a_disk_that_has_all_but_stopped_is_found() {
+    let crawling = IoWork { busy_time: 1.0, ..reads(0.7, 4.0, 4000.0) };
+    assert_eq!(Node::new().pass(10, &with_in_flight(3, crawling)), SLOW);
+}

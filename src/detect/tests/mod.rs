@@ -69,7 +69,12 @@ impl Node {
 /// Groups of CPUs, as how many, their busy share and their stolen share.
 fn cpus(groups: &[(u32, f64, f64)]) -> Rates {
     let times = groups.iter().flat_map(|&(count, busy, steal)| {
-        (0..count).map(move |_| CpuTime { busy, steal, idle: 1.0 - busy - steal })
+        (0..count).map(move |_| CpuTime {
+            busy,
+            steal,
+            idle: (1.0 - busy - steal).max(0.0),
+            capacity: 1.0,
+        })
     });
     let (all, each) = (Some(times.clone().sum()), (0..).zip(times).collect());
     let cpu = CpuRates { all, each, has_steal_column: true, steal_reported: true };
@@ -93,6 +98,7 @@ fn reads(iops: f64, kib: f64, ms: f64) -> IoWork {
 fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
     let disk = Disk {
         name: name.into(),
+        account: name.into(),
         role,
         model: Some("m".into()),
         raid_set: None,

@@ -80,7 +80,9 @@ fn no_pod_is_blamed_for_steal_for_the_system_or_while_cpu_is_spare() {
 #[test]
 fn a_pod_at_its_own_limit_is_neither_victim_nor_offender() {
     let limited = |cpus| {
-        pod("limited", 0.1, cpus, |pod| (pod.time.cpu_stall, pod.time.throttled) = (0.85, 0.8))
+        pod("limited", 0.1, cpus, |pod| {
+            (pod.time.cpu_stall, pod.time.throttled) = (0.85, 5.0 * cpus)
+        })
     };
     let mut node = Node::new();
     let beside_a_busy_pod =
@@ -170,4 +172,29 @@ fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
     };
     assert_eq!([reads_in(600, 30, 0), reads_in(600, 250, 0)], [60, 16]);
     assert_eq!([reads_in(20, 30, 500_000), reads_in(621, 30, 500_000)], [20, 140]);
+}
+
+#[test]
+fn a_wide_pod_that_only_brushes_its_limit_is_still_an_offender() {
+    let wide = pod("wide", 0.05, 30.0, |pod| pod.time.throttled = 0.32);
+    let rates = with_pods(cpus(&[(32, 0.95, 0.0)]), vec![wide, starved(), idle()]);
+    assert_eq!(Node::new().pass(10, &rates), ["noisy-pod wide"]);
+}
+
+#[test]
+fn a_pod_within_its_share_of_a_large_idle_node_is_not_blamed() {
+    let pods = vec![pod("pinned", 0.1, 1.0, |_| {}), starved(), idle()];
+    Node::new().pass_unaccused(30, &with_pods(cpus(&[(1, 1.0, 0.0), (63, 0.005, 0.0)]), pods));
+}
+
+#[test]
+fn a_pod_that_fills_its_own_volume_hurts_nobody() {
+    let volume =
+        disk("sdb", DiskRole::Volume, IoWork { busy_time: 1.0, ..reads(1000.0, 4.0, 32.0) });
+    let pods = vec![
+        doing_io("bulk", "sdb", 1000.0, 0.0),
+        pod("on-nfs", 0.5, 0.1, |pod| pod.time.io_stall = 0.6),
+    ];
+    Node::new()
+        .pass_unaccused(30, &with_pods(Rates { disks: vec![volume], ..Rates::default() }, pods));
 }

@@ -87,7 +87,7 @@ fn read_pod(
         let cgroups =
             containers.iter().map(|child| format!("{memory}/{child}")).chain([memory.clone()]);
         let hits = cgroups.filter_map(|cgroup| number(source, &format!("{cgroup}/memory.failcnt")));
-        pod.memory_limit_hits = hits.fold(0, u64::saturating_add);
+        pod.memory_limit_hits = hits.reduce(u64::saturating_add);
         let [requests, bytes] = ["io_serviced", "io_service_bytes"].map(|name| {
             let file = format!("{}/{path}/blkio.throttle.{name}_recursive", v1.blkio);
             source.read(&file).unwrap_or_default().into_owned()
@@ -97,7 +97,7 @@ fn read_pod(
         read_memory(source, &mut pod, &cpu, ["memory.current", "memory.max"]);
         let events = source.read(&format!("{cpu}/memory.events")).unwrap_or_default();
         let hits = ["high", "max"].into_iter().filter_map(|name| files::field(&events, name));
-        pod.memory_limit_hits = hits.fold(0, u64::saturating_add);
+        pod.memory_limit_hits = hits.reduce(u64::saturating_add);
         files::io_of_v2(&source.read(&format!("{cpu}/io.stat")).unwrap_or_default())
     };
     let named =

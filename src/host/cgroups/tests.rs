@@ -76,7 +76,7 @@ fn v2_gives_usage_stalls_limits_and_a_share_by_the_weights_of_both_levels() {
         io: [("sda".into(), [3, 4608])].into(),
         memory_bytes: Some(4096),
         near_memory_limit: false,
-        memory_limit_hits: 5,
+        memory_limit_hits: Some(5),
     };
     assert_eq!(pods, [expected]);
 }

@@ -18,8 +18,8 @@ const AWS_PAGE: u8 = 0xd0;
 
 #[derive(Debug, Default)]
 pub(crate) struct Sensors {
-    /// The temperature, its limit and its alarm.
-    hwmon: Option<[Call; 3]>,
+    /// The temperature, its two limits and its alarm.
+    hwmon: Option<[Call; 4]>,
     smart: Option<Call>,
     aws: Option<Call>,
 }
@@ -37,7 +37,8 @@ impl Sensors {
         };
         Self {
             hwmon: hwmon.map(|hwmon| {
-                ["input", "max", "alarm"].map(|end| Call::File(format!("{hwmon}/temp1_{end}")))
+                ["input", "max", "crit", "alarm"]
+                    .map(|end| Call::File(format!("{hwmon}/temp1_{end}")))
             }),
             smart: (has_logs && is_local_ssd).then(|| page(SMART_PAGE, u32::MAX, 512)),
             aws: (has_logs && is_aws).then(|| {
@@ -53,12 +54,12 @@ impl Sensors {
         let smart = page(&self.smart).and_then(|page| smart(&page));
         let over_limit_micros = page(&self.aws).and_then(|page| over_limit_micros(&page));
         let mut number = |call: &Call| source.call(call)?.trim().parse::<i32>().ok();
-        let [millidegrees, limit, alarm] =
-            self.hwmon.as_ref().map_or([None; 3], |calls| calls.each_ref().map(&mut number));
+        let [millidegrees, limit, critical, alarm] =
+            self.hwmon.as_ref().map_or([None; 4], |calls| calls.each_ref().map(&mut number));
         let celsius = |millidegrees: Option<i32>| plausible(f64::from(millidegrees?) / 1e3);
         Health {
             celsius: celsius(millidegrees).or(smart.and_then(|(_, celsius)| celsius)),
-            limit_celsius: celsius(limit),
+            limit_celsius: celsius(limit).or(celsius(critical)),
             heat_alarm: alarm == Some(1),
             smart: smart.map(|(smart, _)| smart),
             over_limit_micros,

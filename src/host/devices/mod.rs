@@ -81,6 +81,7 @@ pub(super) fn discover(
             raid_sets.iter().find(|(set, members)| *set != name && members.contains(name));
         let disk = Disk {
             name: name.into(),
+            account: multipath_head(name).as_deref().unwrap_or(name).into(),
             role,
             model: model.map(Arc::from),
             raid_set: raid_set.map(|(set, _)| Arc::from(*set)),
@@ -90,8 +91,8 @@ pub(super) fn discover(
     }
 
     let account = |name: &str| {
-        let is_judged = leaves.iter().any(|leaf: &Device| *leaf.disk.name == *name);
-        (is_judged || stack.is_multipath_head(name)).then(|| Arc::from(name))
+        let mut accounts = leaves.iter().map(|leaf: &Device| &leaf.disk.account);
+        accounts.find(|account| ***account == *name).cloned()
     };
     let holder = |path| Some(mounts::device_under(mounts.as_ref()?, path)?.to_owned());
     Devices {

@@ -30,11 +30,6 @@ impl Stack {
         !is_virtual(name) && self.0.get(name).is_none_or(Vec::is_empty)
     }
 
-    pub(super) fn is_multipath_head(&self, name: &str) -> bool {
-        let mut lower = self.0.get(name).into_iter().flatten();
-        lower.any(|path| multipath_head(path).is_some_and(|head| head == name))
-    }
-
     /// `name` and everything that it rests on.
     pub(super) fn down_from<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
         let (mut reached, mut next) = (BTreeSet::new(), vec![name]);

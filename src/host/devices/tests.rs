@@ -34,6 +34,8 @@ fn names_alone_tell_leaves_from_partitions_and_layers() {
 fn a_multipath_namespace_is_counted_once() {
     let files = [("sys/block/nvme0n1/device/model", "Amazon EC2 NVMe Instance Storage    \n")];
     assert_eq!(found("nvme0c0n1 nvme0n1 nvme0n1p1", &files, ""), "nvme0c0n1:local-ssd");
+    let devices = discovered("nvme0c0n1 nvme0n1", &files, "");
+    assert_eq!(devices.accounts["8:1"].as_ref(), Some(&devices.leaves[0].disk.account));
 }
 
 #[test]
