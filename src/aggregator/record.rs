@@ -95,6 +95,25 @@ mod tests {
     }
 
     #[test]
+    fn peers_hear_of_the_nodes_own_disks_only() {
+        let disk = |role: &str, seconds| v1::Disk {
+            name: role.to_owned(),
+            role: role.to_owned(),
+            usual_await_seconds: [("reads".to_owned(), seconds)].into(),
+            ..v1::Disk::default()
+        };
+        let disks = vec![disk("system", 0.004), disk("volume", 0.009), disk("local-ssd", f64::NAN)];
+        let signals = Some(v1::Signals { disks, ..v1::Signals::default() });
+        let (mut record, now) = (Record::new(Node::default()), Instant::now());
+        record.hear(v1::Report { signals, ..v1::Report::default() }, None, now);
+        let disks = record.joined(Mode::Taint, now).disks;
+        assert_eq!(
+            disks.iter().map(|disk| (&*disk.device, disk.await_seconds)).collect::<Vec<_>>(),
+            [("system", 0.004)]
+        );
+    }
+
+    #[test]
     fn observe_goes_by_reports() {
         let now = Instant::now();
         let node = heard(State::Unknown, State::Breached, now).joined(Mode::Observe, now);

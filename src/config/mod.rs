@@ -116,7 +116,7 @@ pub(crate) struct VerdictSettings {
     pub breach_after: Duration,
     #[serde(deserialize_with = "values::wait")]
     pub hold: Duration,
-    /// The cap on a doubled hold, and how long after release a breach counts as a relapse.
+    /// The cap on a doubled hold, and how long after release a host cause counts as a relapse.
     #[serde(deserialize_with = "values::wait")]
     pub max_hold: Duration,
 }

@@ -177,3 +177,17 @@ fn a_disk_that_has_all_but_stopped_is_found() {
     let crawling = IoWork { busy_time: 1.0, ..reads(0.7, 4.0, 4000.0) };
     assert_eq!(Node::new().pass(10, &with_in_flight(3, crawling)), SLOW);
 }
+
+#[test]
+fn like_work_has_the_same_name_on_every_node_for_peers_to_compare() {
+    let history = |iops, kib, ms| {
+        let node = used_to(reads(iops, kib, ms));
+        let usual = &node.monitor.status().report.signals.disks[0].history[0];
+        (usual.kind.clone(), (usual.await_seconds * 1e4).round() / 10.0)
+    };
+    let kind = "reads of about 4.0 KiB at about 100 a second".to_owned();
+    assert_eq!(
+        [history(60.0, 4.0, 0.5), history(200.0, 6.0, 4.0)],
+        [(kind.clone(), 0.5), (kind, 4.0)]
+    );
+}

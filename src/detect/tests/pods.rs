@@ -81,7 +81,7 @@ fn no_pod_is_blamed_for_steal_for_the_system_or_while_cpu_is_spare() {
 fn a_pod_at_its_own_limit_is_neither_victim_nor_offender() {
     let limited = |cpus| {
         pod("limited", 0.1, cpus, |pod| {
-            (pod.time.cpu_stall, pod.time.throttled) = (0.85, 5.0 * cpus)
+            (pod.time.cpu_stall, pod.time.throttled) = (0.85, 5.0 * cpus);
         })
     };
     let mut node = Node::new();

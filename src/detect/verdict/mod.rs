@@ -8,10 +8,11 @@
 //!
 //! Time is only ever added up from samples, so a restart can lengthen a hold but never shorten it.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    time::Duration,
-};
+mod duty;
+
+use std::{cmp::Ordering, collections::BTreeMap, time::Duration};
+
+use duty::Duty;
 
 use super::{
     detector::Assessment,
@@ -193,38 +194,65 @@ impl Judge {
         seen: &Assessment,
         elapsed: Duration,
     ) -> Option<(Episode, Phase)> {
-        // A pod's fault must not cut short the probation of a bad host.
-        let counts =
-            |cause: Cause| cause.breaches() && (cause.is_host() || !episode.cause.is_host());
-        let found = |of: &dyn Fn(&Finding) -> bool| seen.findings.iter().any(of);
-        let persists = found(&|finding| finding.identity() == (episode.cause, &episode.subject));
-        let in_breach = matches!(phase, Phase::Breached { .. });
-
-        if let Some(finding) = self.lasting(seen, counts)
-            && (!in_breach || !persists || finding.cause < episode.cause)
-            // Offenders and disks can take turns. Following each turn would rewrite the Node.
-            && !(in_breach && finding.cause == episode.cause && !self.is_over(phase, elapsed))
-        {
-            let relapsed = !in_breach && finding.cause == episode.cause;
-            let relapses = episode.relapses.saturating_add(u32::from(relapsed));
-            return Some((self.episode_of(finding, episode.id, relapses), BREACHED));
+        if let Some(renewed) = self.renewal(&episode, phase, seen, elapsed) {
+            return Some((renewed, BREACHED));
         }
-
-        let hold = Duration::from_secs_f64(episode.hold_seconds);
-        let calm = !found(&|finding| counts(finding.cause));
-        let serve = |served: Duration| served + if calm { elapsed } else { Duration::ZERO };
-        let next = match phase {
-            Phase::Breached { .. } if persists => Some(BREACHED),
-            Phase::Breached { .. } if self.is_over(phase, elapsed) => {
-                // A relapse has to last as long as a first breach.
+        let next = self.next_phase(&episode, phase, seen, elapsed);
+        match (phase, next) {
+            // A relapse has to last as long as a first breach.
+            (Phase::Breached { .. }, Some(Phase::Probation { .. })) => {
                 self.duties.remove(&episode.cause);
-                Some(PROBATION)
             }
+            (_, None) if episode.cause.is_host() => {
+                let released = Released { cause: episode.cause, relapses: episode.relapses };
+                self.released = Some((released, self.settings.max_hold));
+            }
+            _ => {}
+        }
+        next.map(|phase| (episode, phase))
+    }
+
+    /// The episode with new evidence: on a relapse, or when another cause or subject takes over.
+    fn renewal(
+        &self,
+        episode: &Episode,
+        phase: Phase,
+        seen: &Assessment,
+        elapsed: Duration,
+    ) -> Option<Episode> {
+        let finding = self.lasting(seen, |cause| bears_on(episode, cause))?;
+        let in_breach = matches!(phase, Phase::Breached { .. });
+        let takes_over = match finding.cause.cmp(&episode.cause) {
+            Ordering::Less => true,
+            // Offenders and disks can take turns. Following each turn would rewrite the Node.
+            Ordering::Equal => !persists(episode, seen) && self.is_over(phase, elapsed),
+            Ordering::Greater => !persists(episode, seen),
+        };
+        // Another offender is no sign that the node itself is bad.
+        let is_same = finding.cause == episode.cause
+            && (episode.cause.is_host() || finding.subject == episode.subject);
+        let relapses = episode.relapses.saturating_add(u32::from(!in_breach && is_same));
+        (!in_breach || takes_over).then(|| self.episode_of(finding, episode.id.clone(), relapses))
+    }
+
+    fn next_phase(
+        &self,
+        episode: &Episode,
+        phase: Phase,
+        seen: &Assessment,
+        elapsed: Duration,
+    ) -> Option<Phase> {
+        let hold = Duration::from_secs_f64(episode.hold_seconds);
+        let calm = !seen.findings.iter().any(|finding| bears_on(episode, finding.cause));
+        let serve = |served: Duration| served + if calm { elapsed } else { Duration::ZERO };
+        let evidence = if persists(episode, seen) { Some(false) } else { seen.healthy };
+        match phase {
+            Phase::Breached { .. } if persists(episode, seen) => Some(BREACHED),
+            Phase::Breached { .. } if self.is_over(phase, elapsed) => Some(PROBATION),
             Phase::Breached { quiet } => Some(Phase::Breached { quiet: quiet + elapsed }),
             Phase::Probation { served, healthy } => {
                 let served = serve(served);
-                let latest = if persists { Some(false) } else { seen.healthy };
-                match latest.or(healthy).filter(|_| served >= hold / 2) {
+                match evidence.or(healthy).filter(|_| served >= hold / 2) {
                     healthy if served < hold || !calm => Some(Phase::Probation { served, healthy }),
                     Some(true) if self.measuring => None,
                     Some(false) => Some(PROBATION),
@@ -233,15 +261,10 @@ impl Judge {
             }
             Phase::Unverified { served } => {
                 let served = serve(served);
-                (!calm || !(seen.healthy == Some(true) && self.measuring || served >= hold))
-                    .then_some(Phase::Unverified { served })
+                let is_done = served >= hold || evidence == Some(true) && self.measuring;
+                (!calm || !is_done).then_some(Phase::Unverified { served })
             }
-        };
-        if next.is_none() {
-            let released = Released { cause: episode.cause, relapses: episode.relapses };
-            self.released = Some((released, self.settings.max_hold));
         }
-        next.map(|phase| (episode, phase))
     }
 
     /// The finding has been gone for so long that it no longer fills most of `breachAfter`.
@@ -251,30 +274,13 @@ impl Judge {
     }
 }
 
-/// The recent stretches of time in which one cause was found.
-#[derive(Debug, Default)]
-struct Duty(VecDeque<(Moment, Moment)>);
+/// A pod's fault must not cut short the probation of a bad host.
+fn bears_on(episode: &Episode, cause: Cause) -> bool {
+    cause.breaches() && (cause.is_host() || !episode.cause.is_host())
+}
 
-impl Duty {
-    fn add(&mut self, from: Moment, to: Moment) {
-        match self.0.back_mut() {
-            Some((_, end)) if *end >= from => *end = to,
-            _ => self.0.push_back((from, to)),
-        }
-    }
-
-    /// Returns whether anything is left.
-    fn keep_last(&mut self, span: Duration, now: Moment) -> bool {
-        while self.0.pop_front_if(|(_, end)| now.since(*end) >= span).is_some() {}
-        if let Some((start, _)) = self.0.front_mut() {
-            *start = *start + now.since(*start).saturating_sub(span);
-        }
-        !self.0.is_empty()
-    }
-
-    fn total(&self) -> Duration {
-        self.0.iter().map(|(start, end)| end.since(*start)).sum()
-    }
+fn persists(episode: &Episode, seen: &Assessment) -> bool {
+    seen.findings.iter().any(|finding| finding.identity() == (episode.cause, &episode.subject))
 }
 
 #[cfg(test)]

@@ -171,6 +171,16 @@ fn a_worse_cause_takes_over_and_a_pod_does_not_displace_a_host() {
 }
 
 #[test]
+fn a_noisy_pod_after_release_is_no_relapse_of_the_node() {
+    let mut run = Run::new();
+    for _ in 0..2 {
+        run.pass(60, Found(Cause::NoisyPod));
+        assert_eq!(run.episode().relapses, 0);
+        run.seconds_until(State::Ok, Healthy);
+    }
+}
+
+#[test]
 fn a_restart_keeps_the_episode_and_counts_no_relapse() {
     let before = Run::breached();
     let mut after = before.restarted();
