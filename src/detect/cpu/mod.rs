@@ -1,9 +1,11 @@
 //! `cpu-steal` and `cpu-credits`: the hypervisor withholds CPU.
 
 mod burstable;
+mod own_io;
 mod probe;
 mod steal;
 
+use own_io::OwnIo;
 use probe::Probe;
 pub(crate) use probe::UsualLateness;
 use steal::{Recent, Steal, harmless_loss};
@@ -31,6 +33,7 @@ pub(super) struct CpuDetector {
     burstable: Option<String>,
     steal: Steal,
     probe: Probe,
+    own_io: OwnIo,
     confirmation: Confirmation,
 }
 
@@ -61,6 +64,7 @@ impl CpuDetector {
             burstable: None,
             steal: Steal::default(),
             probe: Probe::default(),
+            own_io: OwnIo::default(),
             confirmation: Confirmation::default(),
         }
     }
@@ -86,10 +90,16 @@ impl CpuDetector {
         let stolen = recent.as_ref().filter(|_| self.steal.reported);
         let lateness = rates.probe.filter(|_| !self.steal.reported);
         let probed = self.probe.observe(now, lateness);
-        let suspicion = match (stolen, probed) {
-            (Some(stolen), _) => stolen.suspicion(self.threshold),
-            (None, probed) => probed.and_then(|late| late.suspicion(!self.confirmation.is_calm())),
+        let excused_cpus = self.own_io.observe(now, &rates.disks);
+        // Lateness has no share to take off, so the probe has no say where own I/O could matter.
+        let io_is_light = excused_cpus < self.threshold / 2.0 * rates.cpu.each.len().max(1) as f64;
+        let telling = probed.filter(|_| io_is_light);
+        let suspicion = match stolen {
+            Some(stolen) => stolen.suspicion(self.threshold, excused_cpus),
+            None => telling.and_then(|late| late.suspicion(!self.confirmation.is_calm())),
         };
+        let is_starved =
+            stolen.is_some_and(|stolen| stolen.suspicion(self.threshold, 0.0).is_some());
         let suspicion = suspicion.map(|finding| self.advise(finding));
         let agrees =
             (rates.cpu.all.filter(|latest| latest.total() >= TELLING_INTERVAL).zip(stolen))
@@ -98,15 +108,15 @@ impl CpuDetector {
                 });
         let finding = self.confirmation.observe_mean(now, suspicion, agrees).cloned();
         let calm = self.confirmation.is_calm();
-        self.probe.learn(now, lateness.filter(|_| calm && !accused));
+        self.probe.learn(now, lateness.filter(|_| calm && io_is_light && !accused));
 
         let harmless = harmless_loss(self.threshold);
-        let served = stolen.map_or(probed.is_some(), |stolen| stolen.of_demand() < harmless);
+        let served = stolen.map_or(telling.is_some(), |stolen| stolen.of_demand() < harmless);
         let asked = time.is_some_and(|time| time.demand() >= TELLING_DEMAND * time.total());
         let burst = rates.burst.filter(|burst| burst.asked >= TELLING_BURST_SECONDS);
         CpuOutcome {
             finding,
-            suspect: !calm || probed.is_some_and(|late| late.is_rising()),
+            suspect: !calm || is_starved || probed.is_some_and(|late| late.is_rising()),
             healthy: (burst.map(|burst| burst.lost < harmless * burst.asked))
                 .or((calm && asked && served).then_some(true)),
             load: recent.as_ref().map(Recent::load),

@@ -18,7 +18,7 @@ const LATE_FACTOR: f64 = 3.0;
 /// Waking from a deep sleep state can account for less.
 const LEAST_RISE_SECONDS: f64 = 0.5e-3;
 /// Most wake-ups are on time even on a crowded host, so a mean needs many.
-const ENOUGH_WAKEUPS: f64 = 50.0;
+const ENOUGH_WAKEUPS: f64 = 40.0;
 /// Once late, the mean must fall this far below the limit to count as well again.
 const RECOVERY: f64 = 2.0 / 3.0;
 const TRUSTED_AFTER: u32 = 3;

@@ -76,14 +76,17 @@ impl Recent {
         if self.all.steal > 0.0 { self.all.steal / self.all.demand() } else { 0.0 }
     }
 
-    /// With no advice yet, which depends on the instance type.
-    pub(super) fn suspicion(&self, threshold: f64) -> Option<Finding> {
+    /// With no advice yet, which depends on the instance type. The steal that `excused_cpus`
+    /// stands for does not count towards a limit.
+    pub(super) fn suspicion(&self, threshold: f64, excused_cpus: f64) -> Option<Finding> {
         let part_limit = (threshold * PART_FACTOR).min(0.9);
         let (ratio, of_demand) = (self.all.steal_ratio(), self.of_demand());
         let worst_cpu = self.steal_by_cpu().map(|(_, ratio)| ratio).fold(0.0, f64::max);
         // Waking a halted CPU is booked as steal too, which is a large share of a tiny demand.
         let demand_severity = (of_demand / part_limit).min(ratio / (threshold / 2.0));
         let severity = (ratio / threshold).max(demand_severity).max(worst_cpu / part_limit);
+        let stolen_cpus = ratio * self.by_cpu.len().max(1) as f64;
+        let severity = severity * (1.0 - excused_cpus / stolen_cpus.max(f64::EPSILON));
         if severity < 1.0 {
             return None;
         }

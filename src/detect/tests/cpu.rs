@@ -98,7 +98,7 @@ fn steal_on_a_burstable_type_is_advice() {
     assert_eq!(node.state(), State::Ok);
 }
 
-/// A guest that is told of no steal, with five wake-ups a second.
+/// A guest that is told of no steal, with a few wake-ups a second.
 fn probed(late_ms: f64) -> Rates {
     let mut rates = cpus(&[(2, 0.5, 0.0)]);
     rates.cpu.steal_reported = false;
@@ -132,4 +132,16 @@ fn one_cpus_broken_clock_is_left_out_and_the_rest_are_still_judged() {
     Node::new().pass_unaccused(60, &cpus(&[(3, 0.5, 0.0), (1, 0.0, 1.0)]));
     Node::new().pass_unaccused(60, &cpus(&[(3, 0.5, 0.0), (1, 0.5, 2.0)]));
     assert_eq!(Node::new().pass(10, &cpus(&[(3, 0.5, 0.4), (1, 0.0, 1.0)])), ["cpu-steal cpu"]);
+}
+
+#[test]
+fn heavy_own_io_excuses_half_a_cpu_of_steal_and_no_more() {
+    let copying = |cpu: Rates| Rates { disks: on_disk(reads(600.0, 512.0, 0.5)).disks, ..cpu };
+    Node::new().pass_unaccused(120, &copying(cpus(&[(2, 0.75, 0.22)])));
+    for groups in [&[(2, 0.5, 0.5)], &[(16, 0.8, 0.15)]] {
+        assert_eq!(Node::new().pass(10, &copying(cpus(groups))), ["cpu-steal cpu"]);
+    }
+    let mut node = Node::new();
+    node.pass(60, &probed(0.1));
+    node.pass_unaccused(120, &copying(probed(2.2)));
 }

@@ -13,8 +13,9 @@ use std::{
 
 use crate::detect::counters::{Burst, Lateness};
 
-/// Five a second: in a guest each costs about 45 µs. Random, so as never to lock onto a host's tick.
-const NAP_MICROS: std::ops::Range<u64> = 100_000..300_000;
+/// Seven in two seconds: in an idle guest each costs up to 75 µs. Random, so as never to lock onto a
+/// host's tick.
+const NAP_MICROS: std::ops::Range<u64> = 185_000..385_000;
 /// A longer one is a pause of the whole machine, which must not outweigh all the others.
 const LATEST_COUNTED: Duration = Duration::from_millis(20);
 const BURST: Duration = Duration::from_millis(500);
@@ -22,27 +23,26 @@ const BURST: Duration = Duration::from_millis(500);
 const SHORTEST_GAP: Duration = Duration::from_micros(250);
 
 /// This thread's time spent runnable but not running.
-struct RunQueueWait(File);
+struct RunQueueWait {
+    schedstat: File,
+    so_far: Duration,
+}
 
 impl RunQueueWait {
-    fn open() -> Option<Self> {
-        File::open("/proc/thread-self/schedstat").ok().map(Self)
+    fn start() -> Option<Self> {
+        let schedstat = File::open("/proc/thread-self/schedstat").ok()?;
+        let mut wait = Self { schedstat, so_far: Duration::ZERO };
+        wait.since_last().map(|_| wait)
     }
 
-    fn read(&self) -> Option<Duration> {
+    fn since_last(&mut self) -> Option<Duration> {
         let mut text = [0; 64];
-        let length = self.0.read_at(&mut text, 0).ok()?;
+        let length = self.schedstat.read_at(&mut text, 0).ok()?;
         let mut fields = str::from_utf8(&text[..length]).ok()?.split_ascii_whitespace().skip(1);
-        let waited = Duration::from_nanos(fields.next()?.parse().ok()?);
+        let so_far = Duration::from_nanos(fields.next()?.parse().ok()?);
+        let earlier = std::mem::replace(&mut self.so_far, so_far);
         // With accounting off, a running thread is said never to have had a turn.
-        (fields.next()? != "0").then_some(waited)
-    }
-
-    /// Returns what `work` returns, with the wait that fell within it.
-    fn during<T>(&self, work: impl FnOnce() -> T) -> Option<(T, Duration)> {
-        let before = self.read()?;
-        let result = work();
-        Some((result, self.read()?.saturating_sub(before)))
+        (fields.next()? != "0").then_some(so_far.saturating_sub(earlier))
     }
 }
 
@@ -67,14 +67,12 @@ impl Sleeper {
 }
 
 fn keep_napping(sum: &Weak<Mutex<Lateness>>) -> Option<()> {
-    let wait = RunQueueWait::open()?;
+    let mut wait = RunQueueWait::start()?;
     loop {
         let nap = Duration::from_micros(fastrand::u64(NAP_MICROS));
-        let (slept, waited) = wait.during(|| {
-            let start = Instant::now();
-            thread::sleep(nap);
-            start.elapsed()
-        })?;
+        let start = Instant::now();
+        thread::sleep(nap);
+        let (slept, waited) = (start.elapsed(), wait.since_last()?);
         let seconds = slept.saturating_sub(nap + waited).min(LATEST_COUNTED).as_secs_f64();
         let sum = sum.upgrade()?;
         let mut sum = sum.lock().ok()?;
@@ -85,7 +83,8 @@ fn keep_napping(sum: &Weak<Mutex<Lateness>>) -> Option<()> {
 /// Spins on one CPU for half a second, and adds up the gaps in its own progress.
 pub(super) fn start_burst() -> Option<JoinHandle<Option<Burst>>> {
     let burst = || {
-        let ((took, gaps), waited) = RunQueueWait::open()?.during(spin)?;
+        let mut wait = RunQueueWait::start()?;
+        let ((took, gaps), waited) = (spin(), wait.since_last()?);
         let net = |time: Duration| time.saturating_sub(waited).as_secs_f64();
         Some(Burst { asked: net(took), lost: net(gaps) })
     };
