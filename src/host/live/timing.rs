@@ -13,9 +13,8 @@ use std::{
 
 use crate::detect::counters::{Burst, Lateness};
 
-/// Seven in two seconds: in an idle guest each costs up to 75 µs. Random, so as never to lock onto a
-/// host's tick.
-const NAP_MICROS: std::ops::Range<u64> = 185_000..385_000;
+/// Three a second: in an idle guest each costs about 95 µs. Random, so as never to lock onto a tick.
+const NAP_MICROS: std::ops::Range<u64> = 235_000..435_000;
 /// A longer one is a pause of the whole machine, which must not outweigh all the others.
 const LATEST_COUNTED: Duration = Duration::from_millis(20);
 const BURST: Duration = Duration::from_millis(500);
