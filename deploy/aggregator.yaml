@@ -8,8 +8,16 @@ kind: ClusterRole
 metadata:
   name: partywall-aggregator
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  # To remove the condition of a dead agent.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  # Used in mode rebalance only.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,6 +25,31 @@ kind: ClusterRoleBinding
 metadata:
   name: partywall-aggregator
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-aggregator}
+subjects:
+  - {kind: ServiceAccount, name: partywall-aggregator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: partywall-aggregator
+rules:
+  # The right to create cannot be confined to a name.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [partywall-ledger]
+    verbs: [list, watch, update]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [partywall-aggregator]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: partywall-aggregator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-aggregator}
 subjects:
   - {kind: ServiceAccount, name: partywall-aggregator}
 ---
@@ -37,9 +70,7 @@ kind: Deployment
 metadata:
   name: partywall-aggregator
 spec:
-  # There is no leader election, and two aggregators could each spend a pool's budget.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
   template:
@@ -48,6 +79,12 @@ spec:
     spec:
       serviceAccountName: partywall-aggregator
       nodeSelector: {kubernetes.io/os: linux}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
       containers:
         - name: aggregator
           image: partywall

@@ -6,6 +6,7 @@ use strum::VariantArray;
 
 use super::Agent;
 use crate::{
+    cluster::WriteCounts,
     model::{DiskSignals, Report, Resource, Signal, Signals, Space, State},
     web::{Exposed, Scrape},
 };
@@ -14,9 +15,7 @@ use crate::{
 pub(super) struct Activity {
     pub samples: AtomicU64,
     pub sampling_nanos: AtomicU64,
-    pub writes: AtomicU64,
-    pub write_conflicts: AtomicU64,
-    pub write_failures: AtomicU64,
+    pub writes: WriteCounts,
     pub streams: AtomicU64,
 }
 
@@ -164,11 +163,7 @@ fn activity(scrape: &mut Scrape, activity: &Activity) {
         "node_writes_total",
         "Attempts to change the Node's marks.",
         ["result"],
-        [
-            (["ok"], read(&activity.writes)),
-            (["conflict"], read(&activity.write_conflicts)),
-            (["error"], read(&activity.write_failures)),
-        ],
+        activity.writes.by_result(),
     );
     let help = "Aggregator replicas that take this agent's reports.";
     scrape.gauge("aggregator_streams", help, read(&activity.streams));

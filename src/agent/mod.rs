@@ -5,7 +5,7 @@ mod metrics;
 mod sender;
 mod writer;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 pub(crate) use measure::Measurer;
@@ -38,7 +38,7 @@ pub(crate) async fn run(
     node: String,
     host: LiveHost,
     cluster: Cluster,
-    aggregator: Option<Target>,
+    aggregators: Vec<Target>,
     listener: TcpListener,
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
@@ -51,10 +51,10 @@ pub(crate) async fn run(
         }
     };
     let send = async {
-        match aggregator {
-            Some(target) => send_reports(Arc::clone(&agent), target).await,
-            None => std::future::pending().await,
-        }
+        let senders =
+            aggregators.into_iter().map(|target| send_reports(Arc::clone(&agent), target));
+        futures::future::join_all(senders).await;
+        std::future::pending::<Infallible>().await
     };
     tokio::select! {
         biased;

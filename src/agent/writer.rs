@@ -1,27 +1,34 @@
 //! Keeps the Node's marks equal to the wanted ones. Nothing is queued: each write starts from the
 //! latest verdict and a fresh read.
 
-use std::{convert::Infallible, pin::pin, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
 use super::{Agent, measure::NodeNews};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
     config::Mode,
-    detect::{NodeFacts, wanted_marks},
-    model::Marks,
+    detect::{NodeFacts, RepelTimer, wanted_marks},
+    model::{Marks, Moment},
 };
 
 /// Bounds the load on the API server, should something keep undoing our marks.
 const BETWEEN_WRITES: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 const CONFLICTS_IN_A_ROW: usize = 5;
+
+struct Writer<'a> {
+    agent: &'a Agent,
+    mode: Mode,
+    started: Instant,
+    repel: RepelTimer,
+}
 
 pub(super) async fn keep_marks(
     agent: &Agent,
@@ -34,17 +41,18 @@ pub(super) async fn keep_marks(
     let backoff =
         ExponentialBuilder::new().with_max_delay(LONGEST_WAIT).without_max_times().with_jitter();
     let mut delays = backoff.build();
+    let mut writer = Writer { agent, mode, started: Instant::now(), repel: RepelTimer::default() };
     let mut watched = None;
     let mut told = None;
     let mut not_before = Instant::now();
     let mut failed = false;
     loop {
-        let due =
-            failed || watched.as_ref().is_some_and(|node| lacking(agent, node, mode).is_some());
+        let due = failed || watched.as_ref().is_some_and(|node| writer.lacking(node).is_some());
+        let repels_for = writer.repel.left(writer.now());
         tokio::select! {
             biased;
             () = sleep_until(not_before), if due => {
-                let result = write(agent, cluster, mode).await;
+                let result = writer.write(cluster).await;
                 failed = result.is_err() && watched.is_some();
                 let delay = match result {
                     Ok(node) => {
@@ -69,6 +77,7 @@ pub(super) async fn keep_marks(
                 watched = update;
             }
             _ = changes.changed() => {}
+            () = sleep(repels_for.unwrap_or_default()), if repels_for.is_some() => {}
         }
     }
 }
@@ -83,40 +92,47 @@ async fn pass_on(node: &OwnNode, told: &mut Option<NodeFacts>, news: &mpsc::Send
     }
 }
 
-/// The marks that `node` should have, unless it has them.
-fn lacking(agent: &Agent, node: &OwnNode, mode: Mode) -> Option<Marks> {
-    let published = agent.status.borrow();
-    let status = &published.status;
-    // Otherwise each rollout would take every healthy node to `unknown` and back.
-    let just_restarted = status.warming_up && status.report.verdict.episode.is_none();
-    if !published.adopted || (just_restarted && mode != Mode::Observe && node.is_marked_ok()) {
-        return None;
+impl Writer<'_> {
+    fn now(&self) -> Moment {
+        Moment::START + self.started.elapsed()
     }
-    Some(wanted_marks(status, &node.steering(), mode)).filter(|wanted| !node.has(wanted))
+
+    /// The marks that `node` should have, unless it has them.
+    fn lacking(&mut self, node: &OwnNode) -> Option<Marks> {
+        let steering = self.repel.apply(self.now(), node.steering());
+        let published = self.agent.status.borrow();
+        let status = &published.status;
+        // Otherwise each rollout would take every healthy node to `unknown` and back.
+        let just_restarted = status.warming_up && status.report.verdict.episode.is_none();
+        let stays_ok = just_restarted && self.mode != Mode::Observe && node.is_marked_ok();
+        (published.adopted && !stays_ok)
+            .then(|| wanted_marks(status, &steering, self.mode))
+            .filter(|wanted| !node.has(wanted))
+    }
+
+    /// Returns the Node as it now is. The watch may lag behind our last write, so this reads first.
+    async fn write(&mut self, cluster: &Cluster) -> Result<OwnNode, WriteError> {
+        for _ in 0..CONFLICTS_IN_A_ROW {
+            let result = match cluster.own_node(&self.agent.node).await {
+                Ok(node) => {
+                    let Some(wanted) = self.lacking(&node) else { return Ok(node) };
+                    cluster.write_marks(node, &wanted).await.inspect(|_| log(&wanted))
+                }
+                failure => failure,
+            };
+            self.agent.activity.writes.count(&result);
+            if !matches!(result, Err(WriteError::Conflict)) {
+                return result;
+            }
+        }
+        Err(WriteError::Conflict)
+    }
 }
 
-/// Returns the Node as it now is. The watch may lag behind our own last write, so this reads first.
-async fn write(agent: &Agent, cluster: &Cluster, mode: Mode) -> Result<OwnNode, WriteError> {
-    let counts = &agent.activity;
-    for _ in 0..CONFLICTS_IN_A_ROW {
-        let attempt = async {
-            let node = cluster.own_node(&agent.node).await?;
-            let Some(wanted) = lacking(agent, &node, mode) else { return Ok(node) };
-            let node = cluster.write_marks(node, &wanted).await?;
-            counts.writes.fetch_add(1, Relaxed);
-            tracing::info!(
-                isolation = wanted.isolation.map(<&str>::from),
-                taint = wanted.taint.map(|taint| taint.hardness.effect()),
-                "marked the Node",
-            );
-            Ok(node)
-        };
-        match attempt.await {
-            Err(WriteError::Conflict) => counts.write_conflicts.fetch_add(1, Relaxed),
-            result => {
-                return result.inspect_err(|_| _ = counts.write_failures.fetch_add(1, Relaxed));
-            }
-        };
-    }
-    Err(WriteError::Conflict)
+fn log(marks: &Marks) {
+    tracing::info!(
+        isolation = marks.isolation.map(<&str>::from),
+        taint = marks.taint.map(|taint| taint.hardness.effect()),
+        "marked the Node",
+    );
 }

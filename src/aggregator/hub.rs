@@ -10,18 +10,18 @@ use tokio::{
     time::Instant,
 };
 
-use super::{
-    metrics::Activity,
-    notices::{self, Notice},
-    pods::Pods,
-    record::Record,
-};
+use super::{metrics::Activity, notices, pods::Pods, record::Record};
 use crate::{
-    cluster::watch::Update,
+    cluster::{
+        Notice,
+        watch::{CatalogueUpdate, Update},
+    },
     config::Mode,
+    model::Moment,
     rebalance::{
         ClusterView, Plan,
-        view::{Node, Pod},
+        execute::{Executor, News, Stored},
+        view::{Catalogue, Node, Past, Pod},
     },
     rpc::v1::{self, watch_response::Item},
 };
@@ -32,7 +32,10 @@ const CHANGES_KEPT: usize = 8192;
 #[derive(Debug)]
 pub(crate) struct Hub {
     mode: Mode,
+    started: Instant,
     known: Mutex<Known>,
+    /// Apart from `known`, so that the Lease never waits for that lock.
+    leads_until: watch::Sender<Option<Moment>>,
     /// `None` until both watches have caught up.
     plan: watch::Sender<Option<Arc<Plan>>>,
     changes: broadcast::Sender<Change>,
@@ -52,14 +55,20 @@ pub(super) enum Change {
 struct Known {
     nodes: BTreeMap<String, Record>,
     nodes_listed: bool,
+    nodes_version: u64,
     pods: Pods,
+    catalogue: Catalogue,
+    /// Until the executor takes it, with when it arrived.
+    ledger: Option<(Moment, Stored)>,
 }
 
 impl Hub {
     pub(crate) fn new(mode: Mode, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
             mode,
+            started: Instant::now(),
             known: Mutex::default(),
+            leads_until: watch::Sender::new(None),
             plan: watch::Sender::new(None),
             changes: broadcast::Sender::new(CHANGES_KEPT),
             notices,
@@ -68,7 +77,24 @@ impl Hub {
         }
     }
 
-    pub(crate) fn update_nodes(&self, update: Update<Node>) {
+    pub(crate) fn now(&self) -> Moment {
+        Moment::START + self.started.elapsed()
+    }
+
+    pub(super) fn lead_until(&self, deadline: Option<Moment>) {
+        self.leads_until.send_replace(deadline);
+    }
+
+    pub(super) fn leads(&self) -> bool {
+        Some(self.now()) < *self.leads_until.borrow()
+    }
+
+    /// `observe` only removes, which any replica may.
+    pub(super) fn may_act(&self) -> bool {
+        self.mode == Mode::Observe || self.leads()
+    }
+
+    pub(crate) fn update_nodes(&self, now: Moment, update: Update<Node>) {
         let known = &mut *self.lock();
         let (set, removed) = match update {
             Update::Set(name, node) => (vec![(name, node)], Vec::new()),
@@ -83,8 +109,9 @@ impl Hub {
         };
         for (name, node) in set {
             let record = known.nodes.entry(name).or_insert_with(|| Record::new(Node::default()));
-            record.node = node;
-            self.tell_of(record);
+            known.nodes_version = known.nodes_version.max(node.version);
+            record.update(node);
+            self.tell_of(now, record);
         }
         for name in removed.into_iter().filter(|name| known.nodes.remove(name).is_some()) {
             self.tell(Change::Item(Arc::new(Item::RemovedNode(name))));
@@ -95,14 +122,26 @@ impl Hub {
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
         let changed = self.lock().pods.update(update);
         // An empty plan does not depend on pods.
-        if changed && self.plan().is_none_or(|plan| !plan.steps.is_empty()) {
+        let is_idle = self.activity.moves_in_flight.load(Relaxed) == 0
+            && self.plan().is_some_and(|plan| plan.steps.is_empty() && plan.refused.is_empty());
+        if changed && !is_idle {
             self.plan_is_stale.notify_one();
         }
+    }
+
+    pub(super) fn update_catalogue(&self, update: CatalogueUpdate) {
+        update.apply(&mut self.lock().catalogue);
+    }
+
+    pub(super) fn update_ledger(&self, now: Moment, stored: Stored) {
+        self.lock().ledger = Some((now, stored));
+        self.plan_is_stale.notify_one();
     }
 
     /// Returns false for a node that is not in the cluster, so that reports cannot grow the hub.
     pub(super) fn take_report(
         &self,
+        now: Moment,
         name: &str,
         mut report: v1::Report,
         host: Option<v1::Host>,
@@ -110,39 +149,55 @@ impl Hub {
         let known = &mut *self.lock();
         let Some(record) = known.nodes.get_mut(name) else { return false };
         known.pods.name_those_in(&mut report, name);
-        if let Some(queue) = self.notices.as_ref().filter(|_| self.mode != Mode::Observe) {
-            notices::of(&report, name, &known.pods)
-                .into_iter()
-                .for_each(|notice| _ = queue.try_send(notice));
+        if let Some(queue) = self.notices.as_ref().filter(|_| self.leads()) {
+            let notices = notices::of_report(&report, name, &known.pods).into_iter();
+            let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_DEEDS;
+            notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
-        record.hear(report, host, Instant::now());
+        record.hear(report, host, now);
         self.activity.reports.fetch_add(1, Relaxed);
-        self.tell_of(record);
+        self.tell_of(now, record);
         true
     }
 
-    pub(super) fn notice_silence(&self) {
-        let now = Instant::now();
-        for record in self.lock().nodes.values_mut().filter(|record| record.fell_silent(now)) {
-            tracing::warn!(node = record.node.name, "its agent has fallen silent");
-            self.tell_of(record);
-        }
-    }
-
     /// `None` until both watches have caught up: half a cluster would give a wrong budget.
-    pub(super) fn view(&self) -> Option<ClusterView> {
-        let nodes = self.each_node(Record::joined);
-        let known = self.lock();
-        let needs_pods = nodes.iter().any(|node| node.verdict.state.is_breached());
+    pub(super) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
+        let known = &mut *self.lock();
+        for record in known.nodes.values_mut().filter(|record| record.fell_silent(now)) {
+            tracing::warn!(node = record.node.name, "its agent has fallen silent");
+            self.tell_of(now, record);
+        }
+        if let Some((arrived, stored)) = known.ledger.take() {
+            executor.hear(arrived, stored);
+        }
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
-            pods: if needs_pods { known.pods.all() } else { Vec::new() },
-            nodes,
-            wide_events: self.plan().map(|plan| plan.wide_events.clone()).unwrap_or_default(),
+            nodes: known.nodes.values().map(|record| record.joined(self.mode, now)).collect(),
+            nodes_version: known.nodes_version,
+            pods: known.pods.all(),
+            catalogue: known.catalogue.clone(),
+            past: Past::default(),
         })
     }
 
-    pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Instant) -> T) -> Vec<T> {
-        let now = Instant::now();
+    /// Every replica tells its consumers of a deed. The one that did it also leaves the Event.
+    pub(super) fn end_round(&self, executor: &mut Executor) {
+        self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
+        for News { deed, is_own } in executor.take_news() {
+            self.tell(Change::Item(Arc::new(Item::Deed(v1::Deed::of(&deed)))));
+            if is_own {
+                self.activity.count(&deed);
+                if let Some(queue) = &self.notices {
+                    let _ = queue.try_send(notices::of_deed(&deed));
+                }
+                let (outcome, step) = (<&str>::from(deed.outcome), deed.step);
+                let (action, node, pod, code) = (step.action, step.node, step.pod, step.code);
+                tracing::info!(%action, outcome, node, pod, code, reason = step.reason, "acted");
+            }
+        }
+    }
+
+    pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Moment) -> T) -> Vec<T> {
+        let now = self.now();
         self.lock().nodes.values().map(|record| read(record, self.mode, now)).collect()
     }
 
@@ -151,9 +206,9 @@ impl Hub {
         let record = known.nodes.get(name)?;
         let latest = record.latest.as_ref();
         Some(v1::GetNodeResponse {
-            node: Some(record.summary(self.mode, Instant::now())),
+            node: Some(record.summary(self.mode, self.now())),
             report: latest.map(|(_, report)| report.clone()),
-            report_age_seconds: latest.map(|(at, _)| at.elapsed().as_secs_f64()),
+            report_age_seconds: latest.map(|(at, _)| self.now().since(*at).as_secs_f64()),
             host: record.host.clone(),
         })
     }
@@ -180,8 +235,8 @@ impl Hub {
         self.changes.receiver_count()
     }
 
-    fn tell_of(&self, record: &mut Record) {
-        if let Some(node) = record.news(self.mode, Instant::now()) {
+    fn tell_of(&self, now: Moment, record: &mut Record) {
+        if let Some(node) = record.news(self.mode, now) {
             self.tell(Change::Item(Arc::new(Item::Node(node))));
             self.plan_is_stale.notify_one();
         }

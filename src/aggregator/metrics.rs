@@ -2,15 +2,19 @@
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use strum::VariantArray;
 
 use super::{Hub, record::Record};
 use crate::{
+    cluster::WriteCounts,
     model::{Hardness, State},
-    rebalance::{Plan, Step, view::Node},
+    rebalance::{Plan, Step, execute::Deed, view::Node},
     web::{Exposed, Scrape},
 };
 
@@ -19,9 +23,20 @@ pub(super) struct Activity {
     pub reports: AtomicU64,
     pub plans: AtomicU64,
     pub planning_nanos: AtomicU64,
-    pub writes: AtomicU64,
-    pub write_conflicts: AtomicU64,
-    pub write_failures: AtomicU64,
+    pub node_writes: WriteCounts,
+    pub ledger_writes: WriteCounts,
+    pub eviction_calls: WriteCounts,
+    pub moves_in_flight: AtomicU64,
+    deeds: Mutex<BTreeMap<[String; 4], f64>>,
+}
+
+impl Activity {
+    pub(super) fn count(&self, Deed { step, outcome, .. }: &Deed) {
+        let pool = step.pool.as_deref().unwrap_or_default();
+        let labels = [pool, step.action.into(), outcome.into(), &step.code].map(str::to_owned);
+        *self.deeds.lock().unwrap_or_else(PoisonError::into_inner).entry(labels).or_default() +=
+            1.0;
+    }
 }
 
 impl Exposed for Hub {
@@ -37,13 +52,26 @@ impl Exposed for Hub {
         scrape.counter("plans_total", "Plans made.", read(&activity.plans));
         let seconds = read(&activity.planning_nanos) / 1e9;
         scrape.counter("planning_seconds_total", "Time spent making plans.", seconds);
-        let results = [&activity.writes, &activity.write_conflicts, &activity.write_failures];
+        scrape.gauge("leader", "1 on the replica that holds the Lease.", f64::from(self.leads()));
+        let help = "Moves whose replacement is not Ready yet.";
+        scrape.gauge("moves_in_flight", help, read(&activity.moves_in_flight));
         scrape.counters(
-            "directive_writes_total",
-            "Attempts to change a Node's directive.",
-            ["result"],
-            [["ok"], ["conflict"], ["error"]].into_iter().zip(results.map(read)),
+            "actions_total",
+            "What this replica has done, and what came of it.",
+            ["pool", "action", "outcome", "code"],
+            activity.deeds.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         );
+        for (name, help, counts) in [
+            ("directive_writes_total", "Attempts to change a Node.", &activity.node_writes),
+            ("ledger_writes_total", "Attempts to change the ledger.", &activity.ledger_writes),
+            (
+                "eviction_attempts_total",
+                "Attempts to evict. A refusal is ok.",
+                &activity.eviction_calls,
+            ),
+        ] {
+            scrape.counters(name, help, ["result"], counts.by_result());
+        }
     }
 
     fn awaited(&self) -> Option<&'static str> {

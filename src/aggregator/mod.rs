@@ -1,11 +1,12 @@
-//! The aggregator's loops. Watches and reports fill the hub; the planner and the services read it.
+//! The aggregator's loops. Watches and reports fill the hub; the executor and the services read it.
 
 mod hub;
+mod leader;
 mod metrics;
 mod notices;
-mod planner;
 mod pods;
 mod record;
+mod rounds;
 mod services;
 
 use std::{pin::pin, sync::Arc};
@@ -14,6 +15,7 @@ use anyhow::Result;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
 use tokio::{net::TcpListener, sync::mpsc};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
@@ -21,35 +23,51 @@ use crate::{
     rpc, web,
 };
 
-/// Ends only if a server or the planner fails.
+/// Ends after `stop`, or if a server or the executor fails.
 pub(crate) async fn run(
     config: &Config,
     cluster: Cluster,
-    grpc: TcpListener,
-    http: TcpListener,
+    [grpc, http]: [TcpListener; 2],
+    stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
-    tracing::info!(%grpc_listen, %listen, mode = %config.mode, "the aggregator has started");
-    if config.mode == Mode::Rebalance {
-        tracing::warn!("this release evicts nothing: mode rebalance acts as mode taint");
-    }
+    let (namespace, mode) = (cluster.namespace(), config.mode);
+    tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, notices) = mpsc::channel(notices::QUEUE);
-    let hub = Arc::new(Hub::new(config.mode, Some(queue)));
-    let watch = async {
-        let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
-        let mut pods = pin!(cluster.watch_pods());
-        loop {
-            tokio::select! {
-                Some(update) = nodes.next() => hub.update_nodes(update),
-                Some(update) = pods.next() => hub.update_pods(update),
-            }
+    let hub = Arc::new(Hub::new(mode, Some(queue)));
+    let stopped = CancellationToken::new();
+    let work = async {
+        // The Lease is given up only once no command can follow.
+        let _stopped = stopped.drop_guard_ref();
+        tokio::select! {
+            () = stop => Ok(()),
+            never = keep_watching(&hub, config, &cluster) => match never {},
+            never = notices::keep_telling(&cluster, notices) => match never {},
+            failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
+            failure = web::serve(http, vec![hub.clone()]) => failure,
         }
     };
-    tokio::select! {
-        never = watch => never,
-        never = notices::keep_telling(&cluster, notices) => match never {},
-        failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
-        failure = web::serve(http, vec![hub.clone()]) => failure,
+    if mode == Mode::Observe {
+        return work.await;
+    }
+    let lease = leader::contend(Arc::clone(&hub), namespace.to_owned(), stopped.clone());
+    tokio::try_join!(work, lease).map(drop)
+}
+
+async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> std::convert::Infallible {
+    let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
+    let mut pods = pin!(cluster.watch_pods());
+    let mut catalogue = pin!(cluster.watch_catalogue());
+    let mut ledger = pin!(cluster.watch_ledger());
+    loop {
+        tokio::select! {
+            Some(update) = nodes.next() => hub.update_nodes(hub.now(), update),
+            Some(update) = pods.next() => hub.update_pods(update),
+            Some(update) = catalogue.next() => hub.update_catalogue(update),
+            Some(stored) = ledger.next(), if config.mode != Mode::Observe => {
+                hub.update_ledger(hub.now(), stored);
+            }
+        }
     }
 }
 
@@ -62,7 +80,10 @@ pub(crate) async fn plan_and_serve(
 ) -> Result<()> {
     let services = services::Services(Arc::clone(hub));
     tokio::select! {
-        failure = planner::keep_planning(hub, config, cluster) => failure.map(|never| match never {}),
+        failure = rounds::keep_running(hub, config, cluster) => failure.map(|never| match never {}),
         failure = rpc::server::serve(grpc, services, hub.first_plan()) => failure,
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,7 @@
-//! Events on an offender and its victims, so that a flaky build can be explained afterwards.
+//! Events: on an offender and its victims, so that a flaky build can be explained afterwards, and
+//! on whatever the executor has acted on.
 
-use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, time::Duration};
 
 use tokio::{
     sync::mpsc,
@@ -8,26 +9,31 @@ use tokio::{
 };
 
 use super::pods::Pods;
-use crate::{cluster::Cluster, model::text::percent, rebalance::view::Pod, rpc::v1};
+use crate::{
+    cluster::{Cluster, Notice},
+    model::text::percent,
+    rebalance::{
+        Action,
+        execute::{Deed, Outcome},
+    },
+    rpc::v1,
+};
 
-/// A notice that finds the queue full is dropped, and comes again with the next report.
-pub(super) const QUEUE: usize = 256;
+pub(super) const QUEUE: usize = 1024;
+/// Notices of noise come again with the next report, so they leave this much room for deeds.
+pub(super) const KEPT_FOR_DEEDS: usize = 896;
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
-const BETWEEN_WRITES: Duration = Duration::from_millis(200);
+const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// More than an agent sends, so that a faulty one cannot fill the queue.
 const MOST_IN_A_REPORT: usize = 40;
-
-#[derive(Debug)]
-pub(crate) struct Notice {
-    pod: Arc<Pod>,
-    reason: &'static str,
-    note: String,
-}
+const JUDGE: &str = "Judge";
 
 /// `report` has its pods named.
-pub(super) fn of(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Notice> {
+pub(super) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Notice> {
     let notice = |uid: &str, reason, note| {
-        Some(Notice { pod: Arc::clone(pods.on_node(node, uid)?), reason, note })
+        let pod = pods.on_node(node, uid)?;
+        let (node, uid, pod) = (node.to_owned(), pod.uid.clone(), Some(pod.full_name()));
+        Some(Notice { node, pod, uid, is_warning: true, action: JUDGE, reason, note })
     };
     let noisy = report.findings.iter().filter(|finding| finding.cause() == v1::Cause::NoisyPod);
     let notices = noisy.flat_map(|finding| {
@@ -44,15 +50,31 @@ pub(super) fn of(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Notice> {
     notices.flatten().take(MOST_IN_A_REPORT).collect()
 }
 
+pub(super) fn of_deed(Deed { outcome, uid, step, .. }: &Deed) -> Notice {
+    let (reason, is_warning) = match (outcome, step.action) {
+        (Outcome::Evicted, _) => ("Evicted", false),
+        (Outcome::Replaced, _) => ("Replaced", false),
+        (Outcome::Deferred, _) => ("MoveDeferred", false),
+        (Outcome::Stopped, _) => ("MovesStopped", true),
+        (Outcome::Done, Action::Quarantine) => ("QuarantineGranted", false),
+        (Outcome::Done, Action::Withhold) => ("TaintWithheld", true),
+        (Outcome::Done, Action::Repel) => ("Repelling", false),
+        (Outcome::Done, _) => ("Released", false),
+    };
+    let (node, pod) = (step.node.clone().unwrap_or_default(), step.pod.clone());
+    let note = step.reason.clone();
+    Notice { node, pod, uid: uid.clone(), is_warning, action: "Rebalance", reason, note }
+}
+
 pub(super) async fn keep_telling(
     cluster: &Cluster,
     mut notices: mpsc::Receiver<Notice>,
 ) -> Infallible {
     let mut told: HashMap<(String, &str), Instant> = HashMap::new();
-    while let Some(Notice { pod, reason, note }) = notices.recv().await {
-        let key = (pod.uid.clone(), reason);
+    while let Some(notice) = notices.recv().await {
+        let key = (notice.uid.clone(), notice.reason);
         if told.get(&key).is_none_or(|at| at.elapsed() >= REPEAT_AFTER) {
-            if cluster.warn_on_pod(&pod, reason, &note).await {
+            if cluster.give_notice(&notice).await && notice.action == JUDGE {
                 told.retain(|_, at| at.elapsed() < REPEAT_AFTER);
                 told.insert(key, Instant::now());
             }

@@ -1,4 +1,4 @@
-//! Bound pods, found by key or by the UID that an agent sees.
+//! Pods, found by key or by the UID that an agent sees.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -34,7 +34,7 @@ impl Pods {
 
     /// An agent can speak only of its own node's pods.
     pub(super) fn on_node(&self, node: &str, uid: &str) -> Option<&Arc<Pod>> {
-        self.by_cgroup_uid.get(uid).filter(|pod| pod.node == node)
+        self.by_cgroup_uid.get(uid).filter(|pod| pod.is_on(node))
     }
 
     /// Turns UIDs into names. One that is not known stays as it is.

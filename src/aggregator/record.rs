@@ -2,12 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
-
 use crate::{
     config::Mode,
-    model::Isolation,
-    rebalance::view::{DiskHistory, Node},
+    model::{Isolation, Moment, State},
+    rebalance::view::{Evidence, Node},
     rpc::v1,
 };
 
@@ -18,53 +16,65 @@ const SILENT_AFTER: Duration = Duration::from_secs(35);
 pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
-    pub latest: Option<(Instant, v1::Report)>,
-    disks: Arc<[DiskHistory]>,
+    pub latest: Option<(Moment, v1::Report)>,
+    evidence: Arc<Evidence>,
     /// What watchers were last told, without figures.
     told: Option<v1::Node>,
 }
 
 impl Record {
     pub(super) fn new(node: Node) -> Self {
-        Self { node, host: None, latest: None, disks: Arc::default(), told: None }
+        Self { node, host: None, latest: None, evidence: Arc::default(), told: None }
     }
 
-    pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Instant) {
-        self.disks = report.disk_histories().collect();
+    /// A Node that was made again under the same name is another machine.
+    pub(super) fn update(&mut self, node: Node) {
+        if node.uid != self.node.uid {
+            (self.latest, self.host) = (None, None);
+        }
+        self.node = node;
+    }
+
+    pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Moment) {
+        self.evidence = Arc::new(report.evidence());
         self.latest = Some((now, report));
         self.host = host.or(self.host.take());
     }
 
-    pub(super) fn recent_report(&self, now: Instant) -> Option<&v1::Report> {
+    pub(super) fn recent_report(&self, now: Moment) -> Option<&v1::Report> {
         let (at, report) = self.latest.as_ref()?;
-        (now.duration_since(*at) < SILENT_AFTER).then_some(report)
+        (now.since(*at) < SILENT_AFTER).then_some(report)
     }
 
     /// Marks decide, and reports prove freshness. Only `observe`, which has no marks, goes by reports.
-    pub(super) fn joined(&self, mode: Mode, now: Instant) -> Node {
+    pub(super) fn joined(&self, mode: Mode, now: Moment) -> Node {
         let mut node = self.node.clone();
         let Some(report) = self.recent_report(now) else { return node };
         let reported = report.verdict();
         if mode == Mode::Observe {
             node.verdict = reported.clone();
         }
-        node.disks = Arc::clone(&self.disks);
+        // The marks follow the report, and no pod may be evicted in between.
+        if (node.verdict.state, reported.state) == (State::Breached, State::Probation) {
+            node.verdict.state = State::Probation;
+        }
+        node.evidence = Some(Arc::clone(&self.evidence));
         node.fresh = Isolation::from(reported.state) == Isolation::from(node.verdict.state);
         let of_cause = report.findings.iter().filter(|found| found.cause().known() == node.cause());
         node.severity = of_cause.map(|finding| finding.severity).fold(0.0, f64::max);
         node
     }
 
-    pub(super) fn summary(&self, mode: Mode, now: Instant) -> v1::Node {
+    pub(super) fn summary(&self, mode: Mode, now: Moment) -> v1::Node {
         v1::Node::of(&self.joined(mode, now), self.recent_report(now))
     }
 
-    pub(super) fn fell_silent(&self, now: Instant) -> bool {
+    pub(super) fn fell_silent(&self, now: Moment) -> bool {
         self.told.as_ref().is_some_and(|told| told.fresh) && self.recent_report(now).is_none()
     }
 
     /// The summary, if watchers have not heard its like.
-    pub(super) fn news(&mut self, mode: Mode, now: Instant) -> Option<v1::Node> {
+    pub(super) fn news(&mut self, mode: Mode, now: Moment) -> Option<v1::Node> {
         let summary = self.summary(mode, now);
         let gist = summary.clone().without_figures();
         (self.told.replace(gist) != self.told).then_some(summary)
@@ -74,9 +84,9 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{State, Verdict};
+    use crate::model::Verdict;
 
-    fn heard(marked: State, reported: State, at: Instant) -> Record {
+    fn heard(marked: State, reported: State, at: Moment) -> Record {
         let verdict = Verdict { state: marked, episode: None };
         let report = v1::Report { state: reported.into(), ..v1::Report::default() };
         Record { latest: Some((at, report)), ..Record::new(Node { verdict, ..Node::default() }) }
@@ -84,7 +94,7 @@ mod tests {
 
     #[test]
     fn ok_takes_marks_and_a_recent_report_that_agree() {
-        let now = Instant::now();
+        let now = Moment::START;
         let state = |marked, reported, age| {
             heard(marked, reported, now).joined(Mode::Taint, now + age).state()
         };
@@ -104,9 +114,9 @@ mod tests {
         };
         let disks = vec![disk("system", 0.004), disk("volume", 0.009), disk("local-ssd", f64::NAN)];
         let signals = Some(v1::Signals { disks, ..v1::Signals::default() });
-        let (mut record, now) = (Record::new(Node::default()), Instant::now());
+        let (mut record, now) = (Record::new(Node::default()), Moment::START);
         record.hear(v1::Report { signals, ..v1::Report::default() }, None, now);
-        let disks = record.joined(Mode::Taint, now).disks;
+        let disks = record.joined(Mode::Taint, now).evidence.unwrap().disks.clone();
         assert_eq!(
             disks.iter().map(|disk| (&*disk.device, disk.await_seconds)).collect::<Vec<_>>(),
             [("system", 0.004)]
@@ -115,14 +125,14 @@ mod tests {
 
     #[test]
     fn observe_goes_by_reports() {
-        let now = Instant::now();
+        let now = Moment::START;
         let node = heard(State::Unknown, State::Breached, now).joined(Mode::Observe, now);
         assert_eq!((node.state(), node.fresh), (State::Breached, true));
     }
 
     #[test]
     fn new_figures_are_no_news_and_silence_is() {
-        let now = Instant::now();
+        let now = Moment::START;
         let mut record = heard(State::Ok, State::Ok, now);
         let mut report = |severity| {
             let finding = v1::Finding { severity, ..v1::Finding::default() };

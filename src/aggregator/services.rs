@@ -36,7 +36,7 @@ impl Services {
         if !report.findings.iter().all(|finding| finding.severity.is_finite()) {
             return Err(Status::invalid_argument("a finding's severity is not a number"));
         }
-        let taken = self.0.take_report(node, report, request.host);
+        let taken = self.0.take_report(self.0.now(), node, report, request.host);
         taken.then_some(()).ok_or_else(|| no_such_node(node))
     }
 }

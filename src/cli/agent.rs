@@ -12,9 +12,9 @@ pub(super) struct Args {
     node_name: String,
     #[command(flatten)]
     host: HostArg,
-    /// Stream to every address that HOST resolves to [default: only measure and mark]
+    /// Stream to every address that HOST resolves to; may be repeated [default: only measure and mark]
     #[arg(long, value_name = "HOST:PORT")]
-    aggregator: Option<Target>,
+    aggregator: Vec<Target>,
     /// Serves /metrics, /healthz and /readyz
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::AGENT_PORT))]
@@ -32,7 +32,7 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
     listen::require_plaintext(plaintext)?;
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
-    let cluster = Cluster::connect().await?;
+    let cluster = Cluster::connect(None).await?;
     let listener = listen::bind("--listen", args.listen).await?;
     // Every write is whole and guarded, so there is nothing to finish. The marks stay.
     tokio::select! {

@@ -15,7 +15,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::AGGREGATOR_PORT))]
     listen: SocketAddr,
-    /// The namespace that partywall runs in; this release stores nothing there
+    /// Holds the Lease and the ledger [default: the pod's, or the kubeconfig's]
     #[arg(long, value_name = "NS")]
     namespace: Option<String>,
 }
@@ -23,11 +23,8 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
     listen::require_plaintext(plaintext)?;
     let stop = stop::requested(None)?;
-    let cluster = Cluster::connect().await?;
+    let cluster = Cluster::connect(args.namespace).await?;
     let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
     let http = listen::bind("--listen", args.listen).await?;
-    tokio::select! {
-        () = stop => Ok(()),
-        failure = aggregator::run(config, cluster, grpc, http) => failure,
-    }
+    aggregator::run(config, cluster, [grpc, http], stop).await
 }

@@ -25,7 +25,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "HOST:PORT")]
     #[arg(default_value_t = listen::loopback(listen::GRPC_PORT).into())]
     aggregator: Target,
-    /// Plan from the output of `kubectl get nodes,pods -A -o json` (or yaml); - is standard input
+    /// Plan from the output of `kubectl get nodes,pods,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "aggregator")]
     snapshot: Option<PathBuf>,
     #[command(flatten)]
@@ -80,14 +80,15 @@ pub(super) fn render(plan: &Plan) -> String {
     let groups = pools.into_iter().map(|pool| {
         let rows = |steps: &[Step]| {
             let steps = steps.iter().filter(|step| step.pool.as_deref() == pool);
-            let row = |Step { action, node, pod, to, code, reason, .. }: &Step| {
+            let row = |Step { action, node, pod, to, code, reason, waits, .. }: &Step| {
+                let waits = waits.as_ref().map(|waits| format!(" Waits: {waits}."));
                 [
                     action.to_string(),
                     or_dash(node),
                     or_dash(pod),
                     or_dash(to),
                     code.clone(),
-                    reason.clone(),
+                    format!("{reason}{}", waits.unwrap_or_default()),
                 ]
             };
             steps.map(row).collect::<Vec<_>>()

@@ -1,17 +1,21 @@
 //! The connection to the API server, and the guarded writes that go through it.
 
-use std::time::Duration;
+use std::{
+    fmt::Debug,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
-    Api, Client,
-    api::{Patch, PatchParams},
+    Api, Client, Resource, ResourceExt,
+    api::{ObjectMeta, PatchParams, PostParams},
 };
-use serde_json::{Value, json};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use crate::model::{Directive, marks::DIRECTIVE_ANNOTATION};
-
+const MANAGER: &str = "partywall";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -27,31 +31,55 @@ pub(crate) enum WriteError {
     Failed(anyhow::Error),
 }
 
+#[derive(Debug, Default)]
+pub(crate) struct WriteCounts([AtomicU64; 3]);
+
+impl WriteCounts {
+    pub(crate) fn count<T>(&self, result: &Result<T, WriteError>) {
+        let [ok, conflict, error] = &self.0;
+        let count = match result {
+            Ok(_) => ok,
+            Err(WriteError::Conflict) => conflict,
+            Err(WriteError::Failed(_)) => error,
+        };
+        count.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn by_result(&self) -> impl Iterator<Item = ([&'static str; 1], f64)> {
+        let counts = self.0.iter().map(|count| count.load(Relaxed) as f64);
+        [["ok"], ["conflict"], ["error"]].into_iter().zip(counts)
+    }
+}
+
 impl Cluster {
-    /// Makes no call, so it succeeds while the API server is away.
-    pub(crate) async fn connect() -> anyhow::Result<Self> {
+    /// Makes no call, so it succeeds while the API server is away. `namespace` is where our own
+    /// objects live, if not in that of the pod or the kubeconfig.
+    pub(crate) async fn connect(namespace: Option<String>) -> anyhow::Result<Self> {
         let mut config = kube::Config::infer().await.map_err(|error| anyhow!("{error}")).context(
             "found no cluster: set KUBECONFIG, or run in a pod with a service account \
              (`partywall local` needs neither)",
         )?;
         // A write that is repeated minutes later is no longer wanted. Callers reconcile instead.
         config.default_retry = false;
+        config.default_namespace = namespace.unwrap_or(config.default_namespace);
         config.connect_timeout = Some(TIMEOUT);
         Ok(Self { client: config.try_into().context("cannot make a Kubernetes client")? })
     }
 
-    /// Succeeds only while the Node is still at `version`.
-    pub(crate) async fn set_directive(
-        &self,
-        node: &str,
-        version: &str,
-        directive: Option<&Directive>,
-    ) -> Result<(), WriteError> {
-        let annotations = json!({ DIRECTIVE_ANNOTATION: directive.map(Directive::annotation) });
-        let patch = json!({ "metadata": { "annotations": annotations } });
-        call(self.nodes().patch(node, &patch_params(), &Patch::Merge(guarded(patch, version))))
-            .await
-            .map(drop)
+    pub(crate) fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Replaces the object at the version that it names, or creates it if it names none.
+    pub(super) async fn swap<K>(api: &Api<K>, object: &K) -> Result<K, WriteError>
+    where
+        K: Resource + Clone + Debug + Serialize + DeserializeOwned,
+    {
+        let params = PostParams { field_manager: Some(MANAGER.to_owned()), dry_run: false };
+        match object.resource_version() {
+            Some(_) => call(api.replace(&object.name_any(), &params, object)).await,
+            None => call(api.create(&params, object)).await,
+        }
     }
 
     pub(super) fn nodes(&self) -> Api<Node> {
@@ -60,12 +88,26 @@ impl Cluster {
 }
 
 pub(super) fn patch_params() -> PatchParams {
-    PatchParams { field_manager: Some("partywall".to_owned()), ..PatchParams::default() }
+    PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+pub(super) fn own_metadata(name: &str, version: Option<u64>) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.to_owned()),
+        labels: Some([("app.kubernetes.io/name".to_owned(), MANAGER.to_owned())].into()),
+        resource_version: version.map(|version| version.to_string()),
+        ..ObjectMeta::default()
+    }
+}
+
+/// Versions of one kind are whole numbers that rise (KEP-5504). A snapshot may have none.
+pub(super) fn version_of(object: &impl Resource) -> u64 {
+    object.meta().resource_version.as_ref().and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
 /// `spec.taints` is one atomic list, so an unguarded write could erase another owner's taint.
-pub(super) fn guarded(mut patch: Value, version: &str) -> Value {
-    patch["metadata"]["resourceVersion"] = version.into();
+pub(super) fn guarded(mut patch: Value, version: u64) -> Value {
+    patch["metadata"]["resourceVersion"] = version.to_string().into();
     patch
 }
 
@@ -74,7 +116,7 @@ pub(super) async fn call<T>(
 ) -> Result<T, WriteError> {
     match tokio::time::timeout(TIMEOUT, request).await {
         Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(kube::Error::Api(status))) if status.is_conflict() => Err(WriteError::Conflict),
+        Ok(Err(kube::Error::Api(status))) if status.code == 409 => Err(WriteError::Conflict),
         Ok(Err(kube::Error::Api(status))) => Err(WriteError::Failed(anyhow!(status.message))),
         Ok(Err(error)) => Err(WriteError::Failed(error.into())),
         Err(_) => Err(WriteError::Failed(anyhow!("no answer from the API server in {TIMEOUT:?}"))),

@@ -1,32 +1,39 @@
-//! Events: on a Node for a change of marks, and on pods that hurt or are hurt.
+//! Events: on a Node for a change of marks, and the aggregator's notices.
 
 use k8s_openapi::api::core::v1::{Node, ObjectReference};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 
 use super::{Cluster, WriteError, client::call, node};
-use crate::{
-    model::{Hardness, Marks, marks},
-    rebalance::view::Pod,
-};
+use crate::model::{Hardness, Marks, marks};
+
+/// An Event from the aggregator, about a pod or else about its node.
+#[derive(Debug)]
+pub(crate) struct Notice {
+    pub node: String,
+    /// As `namespace/name`.
+    pub pod: Option<String>,
+    pub uid: String,
+    pub is_warning: bool,
+    pub action: &'static str,
+    pub reason: &'static str,
+    pub note: String,
+}
 
 impl Cluster {
     /// Returns whether the Event was written.
-    pub(crate) async fn warn_on_pod(&self, pod: &Pod, reason: &str, note: &str) -> bool {
-        let reference = ObjectReference {
+    pub(crate) async fn give_notice(&self, notice: &Notice) -> bool {
+        let pod = notice.pod.as_ref().and_then(|pod| pod.split_once('/'));
+        let about = ObjectReference {
             api_version: Some("v1".to_owned()),
-            kind: Some("Pod".to_owned()),
-            namespace: Some(pod.namespace.clone()),
-            name: Some(pod.name.clone()),
-            uid: Some(pod.uid.clone()),
+            kind: Some(if pod.is_some() { "Pod" } else { "Node" }.to_owned()),
+            namespace: pod.map(|(namespace, _)| namespace.to_owned()),
+            name: Some(pod.map_or(&*notice.node, |(_, name)| name).to_owned()),
+            uid: Some(notice.uid.clone()),
             ..ObjectReference::default()
         };
-        self.tell(
-            "aggregator",
-            &pod.node,
-            &reference,
-            &event(EventType::Warning, reason, "Judge", note),
-        )
-        .await
+        let kind = if notice.is_warning { EventType::Warning } else { EventType::Normal };
+        let event = event(kind, notice.reason, notice.action, &notice.note);
+        self.tell("aggregator", &notice.node, &about, &event).await
     }
 
     /// An Event is a courtesy, so a failure is only logged.
@@ -51,11 +58,12 @@ impl Cluster {
 pub(super) fn of_taint(before: &Node, wanted: &Marks) -> Option<Event> {
     let (kind, reason, note) = match (node::hardness(before), wanted.taint) {
         (before, after) if before == after.map(|taint| taint.hardness) => return None,
-        (_, Some(marks::Taint { hardness: Hardness::Hard, cause })) => {
-            (EventType::Warning, "Quarantined", format!("Tainted NoSchedule for {cause}."))
-        }
-        (_, Some(marks::Taint { cause, .. })) => {
-            (EventType::Normal, "SoftTainted", format!("Tainted PreferNoSchedule for {cause}."))
+        (_, Some(taint)) => {
+            let note = format!("Tainted {} for {}.", taint.hardness.effect(), taint.value());
+            match taint.hardness {
+                Hardness::Hard => (EventType::Warning, "Quarantined", note),
+                Hardness::Soft => (EventType::Normal, "SoftTainted", note),
+            }
         }
         (_, None) => (EventType::Normal, "Untainted", "Removed the taint.".to_owned()),
     };

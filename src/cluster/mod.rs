@@ -1,14 +1,25 @@
-//! Kubernetes objects become a `ClusterView`; marks, Events and directives go out.
+//! Kubernetes objects become a `ClusterView`; marks, directives, evictions, Events, the Lease and
+//! the ledger go out.
 
+mod catalogue;
 mod client;
+mod commands;
 mod events;
+mod eviction;
+mod lease;
+mod ledger;
 mod node;
 mod own_node;
 mod patch;
 mod pod;
 mod quantity;
+mod selector;
 pub(crate) mod snapshot;
 pub(crate) mod watch;
 
-pub(crate) use client::{Cluster, WriteError};
+pub(crate) use client::{Cluster, WriteCounts, WriteError};
+pub(crate) use events::Notice;
 pub(crate) use own_node::OwnNode;
+
+#[cfg(test)]
+mod tests;

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
-use super::quantity::resources;
+use super::{client::version_of, patch, quantity::resources};
 use crate::{
     detect::Memory,
-    model::{Cause, Directive, Episode, Hardness, Isolation, State, Verdict, marks},
+    model::{Cause, Directive, Episode, Hardness, Isolation, Marks, State, Verdict, marks},
     rebalance::view::{Node, Taint},
 };
 
@@ -39,7 +39,8 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
     let foreign = taints(node).iter().filter(|taint| taint.key != marks::TAINT_KEY);
     Ok(Node {
         name: node.name_any(),
-        version: node.resource_version().unwrap_or_default(),
+        uid: node.uid().unwrap_or_default(),
+        version: version_of(node),
         pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
         zone: labels.get("topology.kubernetes.io/zone").cloned(),
         instance_type: instance_type(node),
@@ -56,13 +57,19 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)
             || node.metadata.deletion_timestamp.is_some(),
         paused: is_paused(node),
+        soft_taint_is_hard: labels.contains_key(KARPENTER_POOL_LABEL),
+        has_marks: has_marks(node),
         verdict: verdict(node),
         taint: hardness(node),
         directive: directive(node),
         fresh: false,
         severity: 0.0,
-        disks: Arc::default(),
+        evidence: None,
     })
+}
+
+fn has_marks(node: &k8s::Node) -> bool {
+    patch::of_node(node, &Marks::default()).is_some() || condition(node, marks::CONDITION).is_some()
 }
 
 pub(super) fn instance_type(node: &k8s::Node) -> Option<String> {

@@ -10,7 +10,7 @@ use kube::{
 
 use super::{
     Cluster, WriteError,
-    client::{call, guarded, patch_params},
+    client::{call, guarded, patch_params, version_of},
     events, node, patch,
     watch::log_failure,
 };
@@ -20,9 +20,13 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub(crate) struct OwnNode(Node);
+pub(crate) struct OwnNode(pub(super) Node);
 
 impl OwnNode {
+    pub(super) fn version(&self) -> u64 {
+        version_of(&self.0)
+    }
+
     pub(crate) fn steering(&self) -> Steering {
         Steering {
             paused: node::is_paused(&self.0),
@@ -81,8 +85,7 @@ impl Cluster {
     ) -> Result<OwnNode, WriteError> {
         let (OwnNode(mut node), api, params) = (node, self.nodes(), patch_params());
         let name = node.name_any();
-        let guard =
-            |patch, node: &Node| guarded(patch, &node.resource_version().unwrap_or_default());
+        let guard = |patch, node: &Node| guarded(patch, version_of(node));
         let mut news = Vec::new();
         let written = async {
             if let Some(patch) = patch::of_node(&node, wanted) {

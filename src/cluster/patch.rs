@@ -22,7 +22,7 @@ pub(super) fn of_node(node: &Node, wanted: &Marks) -> Option<Value> {
 
     let wanted_taint = wanted.taint.map(|taint| Taint {
         key: marks::TAINT_KEY.to_owned(),
-        value: Some(taint.cause.to_string()),
+        value: Some(taint.value().to_owned()),
         effect: taint.hardness.effect().to_owned(),
         time_added: None,
     });
@@ -69,7 +69,7 @@ mod tests {
     use crate::model::{Cause, Hardness, Isolation};
 
     fn marked(hardness: Hardness) -> Marks {
-        let taint = Some(marks::Taint { cause: Cause::SlowDisk, hardness });
+        let taint = Some(marks::Taint { cause: Some(Cause::SlowDisk), hardness });
         Marks { isolation: Some(Isolation::Breached), taint, ..Marks::default() }
     }
 

@@ -1,4 +1,4 @@
-//! What `kubectl get nodes,pods -A -o json` or `-o yaml` prints becomes a `ClusterView`.
+//! What `kubectl get nodes,pods,... -A -o json` or `-o yaml` prints becomes a `ClusterView`.
 
 use std::{collections::BTreeMap, io::Read, sync::Arc};
 
@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{node, pod};
+use super::{catalogue, node, pod};
 use crate::rebalance::{
     ClusterView,
-    view::{Node, Pod},
+    view::{ByName, Catalogue, Node, Pod},
 };
 
 const MOST_BYTES: usize = 512 << 20;
@@ -19,13 +19,13 @@ pub(crate) fn read(input: impl Read, pool_label: Option<&str>) -> Result<Cluster
     let mut text = String::new();
     input.take(MOST_BYTES as u64 + 1).read_to_string(&mut text)?;
     ensure!(text.len() <= MOST_BYTES, "it is larger than 512 MiB");
-    let mut found = Found { pool_label, nodes: BTreeMap::new(), pods: BTreeMap::new() };
+    let mut found = Found { pool_label, ..Found::default() };
     for document in documents(text.trim_start_matches('\u{feff}'))? {
         found.add(document, "")?;
     }
     ensure!(!found.nodes.is_empty(), "it has no Node; try kubectl get nodes,pods -A -o json");
     let (nodes, pods) = (found.nodes.into_values().collect(), found.pods.into_values().collect());
-    Ok(ClusterView { nodes, pods, ..ClusterView::default() })
+    Ok(ClusterView { nodes, pods, catalogue: found.catalogue, ..ClusterView::default() })
 }
 
 fn documents(text: &str) -> Result<Vec<Value>> {
@@ -45,10 +45,12 @@ fn documents(text: &str) -> Result<Vec<Value>> {
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))
 }
 
+#[derive(Default)]
 struct Found<'a> {
     pool_label: Option<&'a str>,
     nodes: BTreeMap<String, Node>,
     pods: BTreeMap<String, Arc<Pod>>,
+    catalogue: Catalogue,
 }
 
 impl Found<'_> {
@@ -60,25 +62,48 @@ impl Found<'_> {
             _ => bail!("it holds something other than Kubernetes objects"),
         }
         let kind = object["kind"].as_str().unwrap_or(kind_of_list).to_owned();
-        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        let which = || format!("{kind} {name}");
-        let is_core = object["apiVersion"].as_str().is_none_or(|version| version == "v1");
-        if let Some(item_kind) = kind.strip_suffix("List").filter(|_| is_core) {
-            if let Value::Array(items) = object["items"].take() {
-                items.into_iter().try_for_each(|item| self.add(item, item_kind))?;
+        let group = object["apiVersion"].as_str().and_then(|version| version.split_once('/'));
+        if group.is_some_and(|(group, _)| group != "storage.k8s.io") {
+            return Ok(());
+        } else if let Some(item_kind) = kind.strip_suffix("List") {
+            let Value::Array(items) = object["items"].take() else { return Ok(()) };
+            return items.into_iter().try_for_each(|item| self.add(item, item_kind));
+        }
+        let metadata = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
+        let Some(name) = metadata("name") else {
+            ensure!(!matches!(&*kind, "Node" | "Pod"), "it holds a {kind} with no name");
+            return Ok(());
+        };
+        let namespace = metadata("namespace").unwrap_or_else(|| "default".to_owned());
+        self.keep(&kind, &namespace, &name, object).with_context(|| format!("{kind} {name}"))
+    }
+
+    fn keep(&mut self, kind: &str, namespace: &str, name: &str, object: Value) -> Result<()> {
+        let Catalogue { namespaces, claims, volumes, attach_limits } = &mut self.catalogue;
+        let full_name = format!("{namespace}/{name}");
+        match kind {
+            "Node" => {
+                let node = node::project(&typed(object)?, self.pool_label)?;
+                self.nodes.insert(name.to_owned(), Node { fresh: true, ..node });
             }
-        } else if matches!(&*kind, "Node" | "Pod") && !object["metadata"]["name"].is_string() {
-            bail!("it holds a {kind} with no name");
-        } else if is_core && kind == "Node" {
-            let node = typed(object).and_then(|node| node::project(&node, self.pool_label));
-            let node = Node { fresh: true, ..node.with_context(which)? };
-            self.nodes.insert(node.name.clone(), node);
-        } else if is_core && kind == "Pod" {
-            let pod = typed(object).and_then(|pod| pod::project(&pod)).with_context(which)?;
-            self.pods.extend(pod.map(|pod| (pod.full_name(), Arc::new(pod))));
+            "Pod" => match pod::project(&typed(object)?)? {
+                Some(pod) => _ = self.pods.insert(full_name, Arc::new(pod)),
+                None => _ = self.pods.remove(&full_name),
+            },
+            "Namespace" => set(namespaces, name, catalogue::namespace(&typed(object)?)),
+            "PersistentVolumeClaim" => set(claims, &full_name, catalogue::claim(&typed(object)?)),
+            "PersistentVolume" => set(volumes, name, catalogue::volume(&typed(object)?)),
+            "CSINode" => set(attach_limits, name, catalogue::attach_limits(&typed(object)?)),
+            _ => {}
         }
         Ok(())
     }
+}
+
+fn set<T: Clone>(objects: &mut ByName<T>, key: &str, object: Option<T>) {
+    let objects = Arc::make_mut(objects);
+    objects.remove(key);
+    objects.extend(object.map(|object| (key.to_owned(), object)));
 }
 
 fn typed<T: DeserializeOwned>(object: Value) -> Result<T> {

@@ -1,9 +1,9 @@
-//! Nodes and Pods, made small as they arrive.
+//! Objects, made small as they arrive.
 
-use std::{fmt::Debug, future::ready, mem};
+use std::{fmt::Debug, future::ready, mem, sync::Arc};
 
 use anyhow::Result;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1 as k8s;
 use kube::{
     Api, Resource, ResourceExt,
@@ -14,16 +14,47 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, node, pod};
-use crate::rebalance::view::{Node, Pod};
+use super::{Cluster, catalogue, node, pod};
+use crate::rebalance::view::{AttachLimits, ByName, Catalogue, Claim, Labels, Node, Pod, Volume};
 
-/// A key is a node's name, or a pod's `namespace/name`.
+pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+
+/// A key is a name, or `namespace/name`.
 #[derive(Debug)]
 pub(crate) enum Update<T> {
     /// The first update, and the one after any gap in the watch.
     All(Vec<(String, T)>),
     Set(String, T),
     Remove(String),
+}
+
+impl<T: Clone> Update<T> {
+    fn apply(self, objects: &mut ByName<T>) {
+        match self {
+            Self::All(all) => *objects = Arc::new(all.into_iter().collect()),
+            Self::Set(key, object) => _ = Arc::make_mut(objects).insert(key, object),
+            Self::Remove(key) => _ = Arc::make_mut(objects).remove(&key),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum CatalogueUpdate {
+    Namespaces(Update<Labels>),
+    Claims(Update<Claim>),
+    Volumes(Update<Volume>),
+    AttachLimits(Update<AttachLimits>),
+}
+
+impl CatalogueUpdate {
+    pub(crate) fn apply(self, catalogue: &mut Catalogue) {
+        match self {
+            Self::Namespaces(update) => update.apply(&mut catalogue.namespaces),
+            Self::Claims(update) => update.apply(&mut catalogue.claims),
+            Self::Volumes(update) => update.apply(&mut catalogue.volumes),
+            Self::AttachLimits(update) => update.apply(&mut catalogue.attach_limits),
+        }
+    }
 }
 
 impl Cluster {
@@ -36,9 +67,37 @@ impl Cluster {
     }
 
     pub(crate) fn watch_pods(&self) -> impl Stream<Item = Update<Pod>> + use<> {
-        let taking_room = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
-        let config = watcher::Config::default().fields(taking_room);
+        let config = watcher::Config::default().fields(UNFINISHED);
         projected("Pods", Api::<k8s::Pod>::all(self.client.clone()), config, pod::project)
+    }
+
+    pub(crate) fn watch_catalogue(&self) -> impl Stream<Item = CatalogueUpdate> + use<> {
+        stream::select_all([
+            self.watch_all("Namespaces", catalogue::namespace, CatalogueUpdate::Namespaces),
+            self.watch_all("PersistentVolumeClaims", catalogue::claim, CatalogueUpdate::Claims),
+            self.watch_all("PersistentVolumes", catalogue::volume, CatalogueUpdate::Volumes),
+            self.watch_all("CSINodes", catalogue::attach_limits, CatalogueUpdate::AttachLimits),
+        ])
+    }
+
+    fn watch_all<K, T: Send + 'static>(
+        &self,
+        what: &'static str,
+        project: fn(&K) -> Option<T>,
+        wrap: fn(Update<T>) -> CatalogueUpdate,
+    ) -> stream::BoxStream<'static, CatalogueUpdate>
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let (api, config) = (Api::all(self.client.clone()), watcher::Config::default());
+        projected(what, api, config, move |object| Ok(project(object))).map(wrap).boxed()
+    }
+}
+
+pub(super) fn key_of(object: &impl Resource) -> String {
+    match object.namespace() {
+        Some(namespace) => format!("{namespace}/{}", object.name_any()),
+        None => object.name_any(),
     }
 }
 
@@ -52,13 +111,9 @@ fn projected<K, T>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let key = |object: &K| match object.namespace() {
-        Some(namespace) => format!("{namespace}/{}", object.name_any()),
-        None => object.name_any(),
-    };
     let read = move |object: &K| {
         let unreadable =
-            |error: &_| tracing::warn!(name = key(object), "cannot read it: {error:#}");
+            |error: &_| tracing::warn!(name = key_of(object), "cannot read it: {error:#}");
         project(object).inspect_err(unreadable).ok().flatten()
     };
     let mut listed = Vec::new();
@@ -69,15 +124,15 @@ where
                 None
             }
             Event::InitApply(object) => {
-                listed.extend(read(&object).map(|small| (key(&object), small)));
+                listed.extend(read(&object).map(|small| (key_of(&object), small)));
                 None
             }
             Event::InitDone => Some(Update::All(mem::take(&mut listed))),
             Event::Apply(object) => Some(match read(&object) {
-                Some(small) => Update::Set(key(&object), small),
-                None => Update::Remove(key(&object)),
+                Some(small) => Update::Set(key_of(&object), small),
+                None => Update::Remove(key_of(&object)),
             }),
-            Event::Delete(object) => Some(Update::Remove(key(&object))),
+            Event::Delete(object) => Some(Update::Remove(key_of(&object))),
         }))
     })
 }

@@ -23,6 +23,11 @@ pub(crate) struct Config {
     pub verdict: VerdictSettings,
     #[serde(deserialize_with = "values::section")]
     pub quarantine: QuarantineSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub moves: MoveSettings,
+    /// How long a node must be without an agent before the aggregator removes its marks.
+    #[serde(deserialize_with = "values::wait")]
+    pub dead_agent_after: Duration,
     /// The Node label that names its pool. It is tried before the providers' labels.
     pub pool_label: Option<String>,
 }
@@ -36,6 +41,8 @@ impl Default for Config {
             disks: DiskSettings::default(),
             verdict: VerdictSettings::default(),
             quarantine: QuarantineSettings::default(),
+            moves: MoveSettings::default(),
+            dead_agent_after: Duration::from_mins(10),
             pool_label: None,
         }
     }
@@ -142,5 +149,54 @@ pub(crate) struct QuarantineSettings {
 impl Default for QuarantineSettings {
     fn default() -> Self {
         Self { budget: 0.10 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct MoveSettings {
+    /// How long a node must have been quarantined, or a pod noisy.
+    #[serde(deserialize_with = "values::wait")]
+    pub after: Duration,
+    /// Between the end of one move of a workload and the next, whatever their reasons.
+    #[serde(deserialize_with = "values::wait")]
+    pub cool_down: Duration,
+    /// For a replacement to be bound, once the evicted pod has gone.
+    #[serde(deserialize_with = "values::wait")]
+    pub bind_timeout: Duration,
+    /// For a bound replacement to become Ready.
+    #[serde(deserialize_with = "values::wait")]
+    pub ready_timeout: Duration,
+    #[serde(deserialize_with = "values::section")]
+    pub per_minute: RateLimits,
+}
+
+impl Default for MoveSettings {
+    fn default() -> Self {
+        Self {
+            after: Duration::from_mins(5),
+            cool_down: Duration::from_mins(1),
+            bind_timeout: Duration::from_mins(2),
+            ready_timeout: Duration::from_mins(10),
+            per_minute: RateLimits::default(),
+        }
+    }
+}
+
+/// The most evictions in any minute.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RateLimits {
+    #[serde(deserialize_with = "values::count")]
+    pub node: usize,
+    #[serde(deserialize_with = "values::count")]
+    pub pool: usize,
+    #[serde(deserialize_with = "values::count")]
+    pub cluster: usize,
+}
+
+impl Default for RateLimits {
+    fn default() -> Self {
+        Self { node: 3, pool: 10, cluster: 20 }
     }
 }

@@ -85,6 +85,13 @@ pub(super) fn factor<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error
     }))
 }
 
+pub(super) fn count<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+    from.deserialize_any(Scalar(|text: &str| {
+        let count = text.parse().ok().filter(|count| (1..=1000).contains(count));
+        count.ok_or_else(|| format!("{text:?} is not a whole number between 1 and 1000"))
+    }))
+}
+
 /// A key whose children are all commented out is null in YAML, and means the defaults.
 pub(super) fn section<'de, D, T>(from: D) -> Result<T, D::Error>
 where

@@ -34,7 +34,7 @@ pub(super) struct Detector {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Assessment {
+pub(crate) struct Assessment {
     /// Worst cause first.
     pub findings: Vec<Finding>,
     /// How the open episode's subject did, if this sample put it to the test.

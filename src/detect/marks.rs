@@ -30,20 +30,23 @@ pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> 
         local_ssd: status.report.has_local_ssd(),
         verdict_annotation: Some(status.memory.annotation()),
         condition: Some(condition(verdict)),
-        taint: episode.and_then(|episode| {
-            Some(Taint { cause: episode.cause, hardness: hardness(verdict, episode, steering)? })
-        }),
+        taint: hardness(verdict, steering)
+            .map(|hardness| Taint { cause: episode.map(|episode| episode.cause), hardness }),
     }
 }
 
-fn hardness(verdict: &Verdict, episode: &Episode, steering: &Steering) -> Option<Hardness> {
-    let may_be_hard = verdict.state.is_breached() && episode.cause.is_host();
+fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardness> {
+    let episode = verdict.episode.as_ref();
+    let of_host = episode.filter(|episode| verdict.state.is_breached() && episode.cause.is_host());
     match &steering.directive {
         _ if steering.paused => None,
         Some(Directive::Withhold) => None,
-        Some(grant) if may_be_hard && grant.quarantines(&episode.id) => Some(Hardness::Hard),
+        Some(Directive::Repel { .. }) => Some(Hardness::Soft),
+        Some(grant) if of_host.is_some_and(|open| grant.quarantines(&open.id)) => {
+            Some(Hardness::Hard)
+        }
         _ if steering.soft_taint_is_hard => None,
-        _ => Some(Hardness::Soft),
+        _ => episode.map(|_| Hardness::Soft),
     }
 }
 

@@ -11,6 +11,7 @@ mod memory;
 mod monitor;
 mod pods;
 pub(crate) mod rates;
+mod repel;
 mod space;
 mod verdict;
 mod window;
@@ -18,6 +19,9 @@ mod window;
 pub(crate) use marks::{Steering, wanted_marks};
 pub(crate) use memory::Memory;
 pub(crate) use monitor::{Monitor, NodeFacts, Status, Wanted};
+pub(crate) use repel::RepelTimer;
+#[cfg(test)]
+pub(crate) use {detector::Assessment, verdict::Judge};
 
 /// The remedy for a bad host.
 const MOVE_OFF: &str = "Move work off this node, and replace it if this lasts.";

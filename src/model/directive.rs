@@ -10,6 +10,8 @@ pub(crate) enum Directive {
     Quarantine { episode: String },
     /// Keep the labels, but set no taint.
     Withhold,
+    /// Set the soft taint for `seconds`, counted from when this `id` is first seen.
+    Repel { id: String, seconds: u64 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +32,7 @@ impl Directive {
 
     pub(crate) fn annotation(&self) -> String {
         serde_json::to_string(&Versioned { version: Self::VERSION, directive: self })
-            .expect("a directive holds only strings")
+            .expect("a directive holds no map")
     }
 
     pub(crate) fn quarantines(&self, episode_id: &str) -> bool {
@@ -47,6 +49,10 @@ mod tests {
         let quarantine = Directive::Quarantine { episode: "9f2c".into() };
         for (directive, stored) in [
             (quarantine, r#"{"version":1,"action":"quarantine","episode":"9f2c"}"#),
+            (
+                Directive::Repel { id: "7".into(), seconds: 300 },
+                r#"{"version":1,"action":"repel","id":"7","seconds":300}"#,
+            ),
             (Directive::Withhold, r#"{"version":1,"action":"withhold"}"#),
         ] {
             assert_eq!(directive.annotation(), stored);

@@ -66,8 +66,15 @@ pub(crate) struct Condition {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Taint {
-    pub cause: Cause,
+    /// `None` on a healthy node that repels.
+    pub cause: Option<Cause>,
     pub hardness: Hardness,
+}
+
+impl Taint {
+    pub(crate) fn value(self) -> &'static str {
+        self.cause.map_or("repel", Into::into)
+    }
 }
 
 /// There is no `NoExecute`: it would evict with no regard for budgets or room.

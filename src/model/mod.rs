@@ -16,7 +16,8 @@ pub(crate) use finding::{Finding, Victim};
 pub(crate) use marks::{Hardness, Isolation, Marks};
 pub(crate) use report::{HostFacts, Report};
 pub(crate) use signals::{
-    CpuSignals, DiskRole, DiskSignals, Resource, Signal, Signals, Space, Stall, UsualWork,
+    CpuSignals, DiskRole, DiskSignals, LEAST_RISE_SECONDS, Resource, Signal, Signals, Space, Stall,
+    UsualWork,
 };
 pub(crate) use time::Moment;
 pub(crate) use verdict::{Episode, State, Verdict};

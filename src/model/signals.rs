@@ -1,9 +1,12 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::Victim;
+
+/// A smaller rise in a disk's latency can come from caches and power states, and harms little.
+pub(crate) const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
 /// A source of evidence. One that a node does not offer is a blind spot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -56,7 +59,7 @@ pub(crate) struct CpuSignals {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[derive(Display, IntoStaticStr, VariantArray)]
+#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Resource {

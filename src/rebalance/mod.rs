@@ -1,5 +1,6 @@
-//! A `ClusterView` becomes a `Plan`, with no I/O and no clock.
+//! A `ClusterView` becomes a `Plan`, and a plan becomes commands, with no I/O and no clock.
 
+pub(crate) mod execute;
 pub(crate) mod plan;
 mod resources;
 pub(crate) mod view;

@@ -8,7 +8,8 @@ use crate::{
     },
     rebalance::{
         Action, Plan, Step,
-        view::{DiskHistory, Node},
+        execute::{Deed, Outcome},
+        view::{DiskHistory, Evidence, Node, Offender},
     },
 };
 
@@ -35,7 +36,7 @@ macro_rules! twins {
 }
 
 twins!(State: Unknown, Ok, Breached, Probation);
-twins!(Action: Quarantine, Withhold, Release, Move, Advise);
+twins!(Action: Quarantine, Withhold, Repel, Release, Move, Advise);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
     SelfThrottled, SsdFull);
 
@@ -50,8 +51,34 @@ impl v1::Report {
         }
     }
 
+    pub(crate) fn evidence(&self) -> Evidence {
+        let noisy = || self.findings.iter().filter(|found| found.cause() == v1::Cause::NoisyPod);
+        let offender = |found: &v1::Finding| {
+            let figures = [("cpu", "used_cpus", 1e3), ("memory", "memory_bytes", 1.0)];
+            let uses = figures.into_iter().filter_map(|(resource, figure, scale)| {
+                let used =
+                    found.evidence.get(figure).filter(|used| used.is_normal() && **used > 0.0)?;
+                Some((resource, (used * scale) as u64))
+            });
+            Offender { uid: found.subject.clone(), uses: uses.collect() }
+        };
+        let stalled = self.signals.iter().flat_map(|signals| &signals.stalled_pods);
+        let victims =
+            noisy().flat_map(|found| &found.victims).chain(stalled).filter_map(|victim| {
+                let (uid, stall_ratio) = (victim.uid.clone(), victim.stall_ratio);
+                Some(Victim { uid, resource: victim.resource.parse().ok()?, stall_ratio })
+            });
+        Evidence {
+            suspect: self.findings.iter().any(|it| it.cause().known().is_some_and(Cause::breaches)),
+            cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
+            disks: self.disk_histories().collect(),
+            offenders: noisy().map(offender).collect(),
+            victims: victims.collect(),
+        }
+    }
+
     /// A volume's speed is its own, whatever node it is on.
-    pub(crate) fn disk_histories(&self) -> impl Iterator<Item = DiskHistory> {
+    fn disk_histories(&self) -> impl Iterator<Item = DiskHistory> {
         let disks = self.signals.iter().flat_map(|signals| &signals.disks);
         disks.filter(|disk| disk.role != <&str>::from(DiskRole::Volume)).flat_map(|disk| {
             let usual = disk
@@ -190,12 +217,27 @@ impl v1::Node {
     }
 }
 
+fn step(step: &Step) -> v1::Step {
+    let Step { action, pool, node, pod, to, code, reason, waits } = step.clone();
+    v1::Step { action: action.into(), pool, node, pod, to, code, reason, waits }
+}
+
+impl v1::Deed {
+    pub(crate) fn of(deed: &Deed) -> Self {
+        let outcome = match deed.outcome {
+            Outcome::Done => v1::Outcome::Done,
+            Outcome::Evicted => v1::Outcome::Evicted,
+            Outcome::Replaced => v1::Outcome::Replaced,
+            Outcome::Deferred => v1::Outcome::Deferred,
+            Outcome::Stopped => v1::Outcome::Stopped,
+        };
+        let (step, uid) = (Some(step(&deed.step)), deed.uid.clone());
+        Self { outcome: outcome.into(), step, uid, serial: deed.serial }
+    }
+}
+
 impl v1::Plan {
     pub(crate) fn of(plan: &Plan) -> Self {
-        let step = |step: &Step| {
-            let Step { action, pool, node, pod, to, code, reason } = step.clone();
-            v1::Step { action: action.into(), pool, node, pod, to, code, reason }
-        };
         Self {
             steps: plan.steps.iter().map(step).collect(),
             refused: plan.refused.iter().map(step).collect(),
@@ -205,8 +247,8 @@ impl v1::Plan {
     pub(super) fn read(self) -> Plan {
         let step = |step: v1::Step| {
             let action = step.action().known()?;
-            let v1::Step { pool, node, pod, to, code, reason, .. } = step;
-            Some(Step { action, pool, node, pod, to, code, reason })
+            let v1::Step { pool, node, pod, to, code, reason, waits, .. } = step;
+            Some(Step { action, pool, node, pod, to, code, reason, waits })
         };
         Plan {
             steps: self.steps.into_iter().filter_map(step).collect(),

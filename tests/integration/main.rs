@@ -4,10 +4,13 @@
 mod commands;
 mod layers;
 mod main_job;
+mod moves;
 mod noisy_pods;
 mod outages;
 mod pools;
 mod recordings;
+mod replicas;
+mod scheduler;
 mod score;
 mod snapshots;
 mod support;

@@ -33,7 +33,9 @@ fn offender_and_victim_get_events_and_the_node_only_the_soft_taint() {
     let _other = cluster.agent("b", &hosts[1], &grpc);
 
     cluster.node_when("a", "the soft taint", |node| node.taint() == "noisy-pod:PreferNoSchedule");
-    wait_until("the refusal", || brief(&plan(&grpc))[1] == ["quarantine a not-the-host"]);
+    let refused = ["quarantine a not-the-host", "move default/build no-controller"];
+    wait_until("the refusals", || brief(&plan(&grpc))[1] == refused);
+    assert_eq!(brief(&plan(&grpc))[0], ["advise default/build raise-request"]);
     let series = format!(r#"partywall_finding{{cause="noisy-pod",subject="{offender}"}}"#);
     assert_eq!(agent.metric(&series), Some(1.0));
     agent.check_metrics();

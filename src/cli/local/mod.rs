@@ -59,7 +59,10 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host);
     let agent = measurer.agent();
     let hub = Arc::new(Hub::new(config.mode, None));
-    hub.update_nodes(Update::All(vec![(LOCAL.to_owned(), node(Verdict::default(), None))]));
+    hub.update_nodes(
+        hub.now(),
+        Update::All(vec![(LOCAL.to_owned(), node(Verdict::default(), None))]),
+    );
     hub.update_pods(Update::All(Vec::new()));
 
     let mut out = io::stdout();
@@ -71,7 +74,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
             let report = &measurer.status().report;
             let marks = wanted_marks(measurer.status(), &Steering::default(), config.mode);
             let node = node(report.verdict.clone(), marks.taint);
-            hub.update_nodes(Update::Set(LOCAL.to_owned(), node));
+            hub.update_nodes(hub.now(), Update::Set(LOCAL.to_owned(), node));
             if report.verdict.state != earlier {
                 tokio::time::sleep(PLAN_CATCHES_UP).await;
             }
@@ -140,9 +143,13 @@ struct MarksJson<'a> {
 impl<'a> MarksJson<'a> {
     fn of(wanted: &'a Marks) -> Self {
         let labels = wanted.labels().into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let taint = wanted.taint.map(|marks::Taint { cause, hardness }| {
-            [("key", marks::TAINT_KEY), ("value", cause.into()), ("effect", hardness.effect())]
-                .into()
+        let taint = wanted.taint.map(|taint| {
+            [
+                ("key", marks::TAINT_KEY),
+                ("value", taint.value()),
+                ("effect", taint.hardness.effect()),
+            ]
+            .into()
         });
         Self { labels: labels.collect(), condition: wanted.condition.as_ref(), taint }
     }

@@ -198,6 +198,6 @@ fn marks(wanted: &Marks) -> impl Iterator<Item = String> {
     let condition = (wanted.condition.as_ref())
         .map(|c| format!("condition {}={} ({})", marks::CONDITION, c.status, c.reason));
     let taint = (wanted.taint)
-        .map(|t| format!("taint {}={}:{}", marks::TAINT_KEY, t.cause, t.hardness.effect()));
+        .map(|t| format!("taint {}={}:{}", marks::TAINT_KEY, t.value(), t.hardness.effect()));
     labels.chain(condition).chain(taint)
 }

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::workload::{ALWAYS_BUSY, LEAST_RISE_SECONDS, Shape, Workload, within};
+use super::workload::{ALWAYS_BUSY, Shape, Workload, within};
+use crate::model::LEAST_RISE_SECONDS;
 use crate::{
     detect::level::{Level, SETTLED},
     model::{UsualWork, text::bytes},

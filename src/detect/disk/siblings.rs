@@ -1,6 +1,7 @@
 //! Members of one RAID set get like work, so they need no history to be compared.
 
-use super::workload::{LEAST_RISE_SECONDS, Workload, within};
+use super::workload::{Workload, within};
+use crate::model::LEAST_RISE_SECONDS;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct AmongSiblings {

@@ -11,8 +11,6 @@ pub(super) const FEWEST_REQUESTS: f64 = 5.0;
 /// With this share of the time busy, the busy time says no more about the device.
 pub(super) const ALWAYS_BUSY: f64 = 0.9;
 const DEEP_QUEUE: f64 = 4.0;
-/// A smaller rise in latency can come from caches and power states, and harms little.
-pub(super) const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
 /// The kind of requests. Latencies of unlike shapes cannot be compared.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

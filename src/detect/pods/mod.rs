@@ -109,10 +109,11 @@ impl PodDetector {
         for &resource in Resource::VARIANTS.iter().rev() {
             let stalled: Vec<_> =
                 pods.iter().filter(|pod| victims::is_victim(pod, resource)).collect();
-            if stalled.is_empty() || around.cpu_suspect {
-                continue;
-            }
-            let blamed = offenders::blame(resource, pods, &stalled, around);
+            let blamed = if stalled.is_empty() || around.cpu_suspect {
+                Vec::new()
+            } else {
+                offenders::blame(resource, pods, &stalled, around)
+            };
             if blamed.is_empty() {
                 unexplained.extend(offenders::named(&stalled, resource));
             }

@@ -29,7 +29,7 @@ const MOST: f64 = 0.8;
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
 
 #[derive(Debug)]
-pub(super) struct Judge {
+pub(crate) struct Judge {
     settings: VerdictSettings,
     next_id: u64,
     last_sample: Option<Moment>,
@@ -63,7 +63,7 @@ const UNVERIFIED: Phase = Phase::Unverified { served: Duration::ZERO };
 
 impl Judge {
     /// Episodes are numbered from `seed`, which must differ between runs on one Node.
-    pub(super) fn new(settings: VerdictSettings, seed: u64) -> Self {
+    pub(crate) fn new(settings: VerdictSettings, seed: u64) -> Self {
         Self {
             settings,
             next_id: seed,
@@ -76,15 +76,15 @@ impl Judge {
         }
     }
 
-    pub(super) fn episode(&self) -> Option<&Episode> {
+    pub(crate) fn episode(&self) -> Option<&Episode> {
         self.open.as_ref().map(|(episode, _)| episode)
     }
 
-    pub(super) fn released(&self) -> Option<Released> {
+    pub(crate) fn released(&self) -> Option<Released> {
         self.released.map(|(released, _)| released)
     }
 
-    pub(super) fn verdict(&self) -> Verdict {
+    pub(crate) fn verdict(&self) -> Verdict {
         let state = match self.open {
             Some((_, Phase::Breached { .. })) => State::Breached,
             Some((_, Phase::Probation { .. })) => State::Probation,
@@ -95,20 +95,20 @@ impl Judge {
     }
 
     /// An idle node hides steal, so before its release it has to ask for some CPU.
-    pub(super) fn needs_a_burst(&self) -> bool {
+    pub(crate) fn needs_a_burst(&self) -> bool {
         matches!(&self.open, Some((episode, Phase::Probation { served, healthy: None }))
             if episode.cause == Cause::CpuSteal && 2.0 * served.as_secs_f64() >= episode.hold_seconds)
     }
 
     /// Ends the episode as if it had never been.
-    pub(super) fn dismiss(&mut self) {
+    pub(crate) fn dismiss(&mut self) {
         if let Some((episode, _)) = self.open.take() {
             self.duties.remove(&episode.cause);
         }
     }
 
     /// Takes up where an earlier agent left off. A hold starts again.
-    pub(super) fn adopt(&mut self, memory: &Memory) {
+    pub(crate) fn adopt(&mut self, memory: &Memory) {
         if let Some(stored) = &memory.episode {
             let phase = match (&self.open, memory.state) {
                 (Some((_, Phase::Breached { .. })), _) | (_, State::Breached) => BREACHED,
@@ -123,7 +123,7 @@ impl Judge {
         }
     }
 
-    pub(super) fn observe(&mut self, now: Moment, seen: &Assessment) {
+    pub(crate) fn observe(&mut self, now: Moment, seen: &Assessment) {
         let previous = self.last_sample.replace(now).unwrap_or(now);
         for finding in seen.findings.iter().filter(|finding| finding.cause.breaches()) {
             self.duties.entry(finding.cause).or_default().add(previous, now);

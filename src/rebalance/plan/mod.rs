@@ -3,18 +3,22 @@
 mod fit;
 mod movable;
 mod moves;
+mod offenders;
 mod peers;
 mod quarantine;
+mod slots;
 mod step;
 mod wide;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use moves::{Move, Recheck};
 use serde::Serialize;
-pub(crate) use step::{Action, Step};
+pub(super) use slots::{Slots, is_shut, shuts};
+pub(crate) use step::{Action, Refusal, Step};
 pub(crate) use wide::Scope;
 
-use super::{ClusterView, view::Node};
+use super::ClusterView;
 use crate::{config::QuarantineSettings, model::Directive};
 
 /// Complete, with the moves that follow from its own quarantines.
@@ -27,40 +31,30 @@ pub(crate) struct Plan {
     pub directives: BTreeMap<String, Directive>,
     #[serde(skip)]
     pub wide_events: BTreeSet<Scope>,
+    /// Nodes that give up their slot.
+    #[serde(skip)]
+    pub yielding: BTreeSet<String>,
+    /// In the order in which to make them.
+    #[serde(skip)]
+    pub moves: Vec<Move>,
 }
 
 /// The same view gives the same plan, in whatever order it lists nodes and pods.
 pub(crate) fn plan(cluster: &ClusterView, settings: QuarantineSettings) -> Plan {
-    let mut nodes: Vec<&Node> = cluster.nodes.iter().collect();
-    nodes.sort_by_key(|node| &node.name);
-    let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
-    for node in &nodes {
-        pools.entry(&node.pool).or_default().push(node);
-    }
+    let pools = cluster.pools();
+    let nodes: Vec<_> = pools.values().flatten().copied().collect();
+    let tenants = movable::Tenants::of(cluster);
 
     let mut plan = Plan::default();
-    wide::recognise(&nodes, &cluster.wide_events, &mut plan);
+    wide::recognise(&nodes, &cluster.past.wide_events, &mut plan);
     let mut sources = Vec::new();
     for pool in pools.values() {
-        sources.extend(quarantine::allot(pool, settings, &mut plan));
+        sources.extend(quarantine::allot(pool, &tenants, settings, &mut plan));
     }
-    moves::drain(sources, &nodes, &cluster.pods, &mut plan);
+    moves::arrange(sources, cluster, &tenants, &mut plan);
     peers::advise(&nodes, &mut plan);
     plan
 }
 
-/// Why something is not done.
-#[derive(Clone, Debug, PartialEq)]
-struct Refusal {
-    code: &'static str,
-    reason: String,
-}
-
-impl Refusal {
-    fn new(code: &'static str, reason: impl Into<String>) -> Self {
-        Self { code, reason: reason.into() }
-    }
-}
-
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Action, Plan, Step};
 use crate::{
-    model::text::millis,
+    model::{LEAST_RISE_SECONDS, text::millis},
     rebalance::view::{DiskHistory, Node},
 };
 
@@ -13,13 +13,12 @@ const LEAST_NODES: usize = 5;
 const TIMES_THE_MEDIAN: f64 = 3.0;
 /// So that peers who differ widely among themselves accuse nobody.
 const TIMES_THE_UPPER_QUARTILE: f64 = 2.0;
-const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
 pub(super) fn advise(nodes: &[&Node], plan: &mut Plan) {
     let mut groups: BTreeMap<_, BTreeMap<&str, (&Node, &DiskHistory)>> = BTreeMap::new();
     for &node in nodes.iter().filter(|node| node.fresh) {
         let Some(instance_type) = &node.instance_type else { continue };
-        for disk in node.disks.iter() {
+        for disk in node.evidence.iter().flat_map(|evidence| &evidence.disks) {
             // One voice for each node, however many such disks it has: its slowest.
             let group = groups.entry((instance_type, &disk.model, &disk.kind)).or_default();
             let (_, slowest) = group.entry(&node.name).or_insert((node, disk));

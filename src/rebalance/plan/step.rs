@@ -1,21 +1,22 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::Refusal;
 use crate::rebalance::view::{Node, Pod};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Action {
     Quarantine,
     Withhold,
+    Repel,
     Release,
     Move,
     Advise,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub action: Action,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,27 +33,43 @@ pub(crate) struct Step {
     pub code: String,
     /// A sentence for people.
     pub reason: String,
+    /// Why the executor has not taken it yet, as a stable word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits: Option<String>,
+}
+
+/// Why something is not done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub code: String,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: &str, reason: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), reason: reason.into() }
+    }
 }
 
 impl Step {
-    pub(super) fn new(action: Action, code: &str, reason: impl Into<String>) -> Self {
+    pub(in crate::rebalance) fn new(action: Action, code: &str, reason: impl Into<String>) -> Self {
         let (code, reason) = (code.to_owned(), reason.into());
-        Self { action, pool: None, node: None, pod: None, to: None, code, reason }
+        Self { action, pool: None, node: None, pod: None, to: None, code, reason, waits: None }
     }
 
-    pub(super) fn refusing(action: Action, refusal: &Refusal) -> Self {
-        Self::new(action, refusal.code, &refusal.reason)
+    pub(in crate::rebalance) fn refusing(action: Action, refusal: &Refusal) -> Self {
+        Self::new(action, &refusal.code, &refusal.reason)
     }
 
-    pub(super) fn in_pool(self, pool: &str) -> Self {
+    pub(in crate::rebalance) fn in_pool(self, pool: &str) -> Self {
         Self { pool: Some(pool.to_owned()), ..self }
     }
 
-    pub(super) fn on(self, node: &Node) -> Self {
+    pub(in crate::rebalance) fn on(self, node: &Node) -> Self {
         Self { node: Some(node.name.clone()), ..self.in_pool(&node.pool) }
     }
 
-    pub(super) fn of(self, pod: &Pod) -> Self {
+    pub(in crate::rebalance) fn of(self, pod: &Pod) -> Self {
         Self { pod: Some(pod.full_name()), ..self }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Action, Plan, Step};
 use crate::{model::Cause, rebalance::view::Node};
 
@@ -9,7 +11,8 @@ const LEAST_NODES: usize = 3;
 const BEGINS_AT_PERCENT: usize = 30;
 const ENDS_BELOW_PERCENT: usize = 15;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Scope {
     Pool(String),
     Zone(String),

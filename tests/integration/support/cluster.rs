@@ -2,22 +2,16 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use k8s_openapi::api::core::v1::Node;
-use kube::{
-    Api, Client, Config,
-    api::{Patch, PatchParams},
-    config::{KubeConfigOptions, Kubeconfig},
-};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::runtime::{Builder, Runtime};
 
 use super::{
+    api::Api,
     eventually,
     host::Host,
     in_repository,
     process::{Finish, Running, partywall},
-    tool,
+    text, tool,
 };
 
 pub(crate) const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";
@@ -26,8 +20,7 @@ pub(crate) const ANY_PORT: &str = "127.0.0.2:0";
 
 pub(crate) struct Cluster {
     directory: TempDir,
-    runtime: Runtime,
-    nodes: Api<Node>,
+    pub api: Api,
     /// As `HOST:PORT`.
     pub api_server: String,
 }
@@ -36,27 +29,11 @@ impl Cluster {
     pub(crate) fn with_nodes(names: &[&str]) -> Self {
         let directory = TempDir::new().unwrap();
         let kubeconfig = control_plane("up", &directory).succeeds();
-        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        let (nodes, api_server) = runtime.block_on(async {
-            let kubeconfig = Kubeconfig::read_from(kubeconfig.trim()).unwrap();
-            let options = KubeConfigOptions::default();
-            let config = Config::from_custom_kubeconfig(kubeconfig, &options).await.unwrap();
-            let api_server = config.cluster_url.authority().unwrap().to_string();
-            (Api::all(Client::try_from(config).unwrap()), api_server)
-        });
-        let cluster = Self { directory, runtime, nodes, api_server };
+        let (api, api_server) = Api::connect(kubeconfig.trim());
+        let cluster = Self { directory, api, api_server };
         cluster.set_config("");
         cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
-        for name in names {
-            let room = json!({ "cpu": "4", "memory": "8Gi", "pods": "110" });
-            let ready = json!({ "type": "Ready", "status": "True" });
-            let labels =
-                json!({ "kubernetes.io/hostname": name, "cloud.google.com/gke-nodepool": "games" });
-            cluster.create(&json!({
-                "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },
-                "status": { "capacity": room, "allocatable": room, "conditions": [ready] },
-            }));
-        }
+        names.iter().for_each(|name| cluster.api.create(&node(name)));
         cluster
     }
 
@@ -84,7 +61,7 @@ impl Cluster {
     }
 
     pub(crate) fn node(&self, name: &str) -> Marked {
-        Marked(json!(self.runtime.block_on(self.nodes.get(name)).unwrap()))
+        Marked(self.api.get(&format!("/api/v1/nodes/{name}")))
     }
 
     #[track_caller]
@@ -104,12 +81,30 @@ impl Cluster {
             let mut taints = node.taints();
             edit(&mut taints);
             let patch = json!({ "metadata": { "resourceVersion": node.version() }, "spec": { "taints": taints } });
-            let params = PatchParams::default();
-            match self.runtime.block_on(self.nodes.patch(name, &params, &Patch::Merge(patch))) {
-                Err(kube::Error::Api(status)) if status.is_conflict() => {}
-                result => return drop(result.unwrap()),
+            if self.api.patch(&node.0, "", &patch) {
+                return;
             }
         }
+    }
+
+    /// By the API server's own count.
+    pub(crate) fn evictions_answered(&self, code: u16) -> u32 {
+        let metrics = self.kubectl(&["get", "--raw", "/metrics"]).succeeds();
+        let series = format!("apiserver_request_total{{code=\"{code}\"");
+        let lines = metrics.lines().filter(|line| line.starts_with(&series));
+        let counts = lines.filter(|line| line.contains(r#"subresource="eviction""#));
+        counts.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
+    }
+
+    /// The reasons of the aggregator's Events, each with its object's name.
+    pub(crate) fn events(&self) -> Vec<(String, String)> {
+        let events = self
+            .api
+            .list("/api/v1/events?fieldSelector=reportingComponent=partywall.io/aggregator");
+        events
+            .iter()
+            .map(|event| (text(&event["reason"]), text(&event["involvedObject"]["name"])))
+            .collect()
     }
 
     pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
@@ -117,6 +112,19 @@ impl Cluster {
         Running::start(command.args(["--grpc-listen", grpc_listen]))
     }
 
+    /// One for each node, on a quiet host, once all are marked `ok`.
+    pub(crate) fn agents<const N: usize>(
+        &self,
+        nodes: [&str; N],
+        aggregators: &str,
+    ) -> ([Host; N], [Running; N]) {
+        let hosts = nodes.map(|_| Host::quiet());
+        let agents = std::array::from_fn(|at| self.agent(nodes[at], &hosts[at], aggregators));
+        nodes.iter().for_each(|node| drop(self.node_when(node, "ok", Marked::is_ok)));
+        (hosts, agents)
+    }
+
+    /// `aggregator` may be several, with commas between them.
     pub(crate) fn agent(&self, node: &str, host: &Host, aggregator: &str) -> Running {
         self.agent_through(&self.api_server, node, host, aggregator)
     }
@@ -128,8 +136,9 @@ impl Cluster {
         host: &Host,
         aggregator: &str,
     ) -> Running {
-        let args = ["--node-name", node, "--host-root", host.root(), "--aggregator", aggregator];
-        Running::start(self.role("agent", api_server).args(args))
+        let args = ["--node-name", node, "--host-root", host.root()];
+        let targets = aggregator.split(',').flat_map(|target| ["--aggregator", target]);
+        Running::start(self.role("agent", api_server).args(args).args(targets))
     }
 
     fn role(&self, role: &str, api_server: &str) -> Command {
@@ -140,7 +149,7 @@ impl Cluster {
             let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
             let contents = json!({
                 "current-context": "test",
-                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
+                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test", "namespace": "partywall" } }],
                 "clusters": [{ "name": "test", "cluster": server }],
                 "users": [{ "name": "test", "user": { "token": token.trim() } }],
             });
@@ -155,6 +164,17 @@ impl Cluster {
     fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
+}
+
+/// Ready, in the pool `games`.
+pub(crate) fn node(name: &str) -> Value {
+    let room = json!({ "cpu": "4", "memory": "8Gi", "pods": "110" });
+    let labels =
+        json!({ "kubernetes.io/hostname": name, "cloud.google.com/gke-nodepool": "games" });
+    json!({
+        "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },
+        "status": { "capacity": room, "allocatable": room, "conditions": [{ "type": "Ready", "status": "True" }] },
+    })
 }
 
 impl Drop for Cluster {

@@ -1,7 +1,10 @@
+pub(crate) mod api;
 pub(crate) mod cluster;
 pub(crate) mod host;
+pub(crate) mod kubelet;
 pub(crate) mod link;
 pub(crate) mod process;
+pub(crate) mod workloads;
 
 use std::{
     path::{Path, PathBuf},
@@ -18,6 +21,11 @@ const PATIENCE: Duration = Duration::from_mins(2);
 
 pub(crate) fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Empty for anything but a string.
+pub(crate) fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }
 
 /// A program from `scripts/tools`, which installs it or fails.

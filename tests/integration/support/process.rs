@@ -104,6 +104,15 @@ impl Running {
         text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
+    /// For an aggregator: returns once it has run a round after any short wait would have ended.
+    pub(crate) fn outlast_the_wait_for_moves(&self) {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        let then = self.metric("partywall_plans_total").unwrap();
+        eventually("two rounds", || {
+            self.metric("partywall_plans_total").filter(|now| *now >= then + 2.0)
+        });
+    }
+
     pub(crate) fn check_metrics(&self) {
         let (status, text) = self.get("/metrics");
         assert!(status == 200 && text.contains("partywall_"), "{status} {text}");

@@ -1,99 +1,124 @@
-//! Whether a replacement would be scheduled. Each file is one of the scheduler's filters.
+//! Whether a replacement would be scheduled. Each filter of the scheduler has a file.
 
-mod labels;
+mod census;
+mod filters;
+mod node_affinity;
+mod pod_affinity;
+mod ports;
 mod requests;
+mod spread;
 mod taints;
+mod volumes;
 
-use std::collections::BTreeMap;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
-pub(super) use taints::tolerates;
+use census::{Census, Host};
+use filters::Filters;
+pub(super) use node_affinity::selects;
 
-use super::Refusal;
-use crate::rebalance::{
-    Resources,
-    view::{Node, Pod},
+use super::{Plan, Refusal, Scope};
+use crate::{
+    model::{Directive, Hardness, State},
+    rebalance::{
+        ClusterView, Resources,
+        view::{Node, Pod},
+    },
 };
 
 pub(super) const NO_ROOM: &str = "no-room";
 
-/// The healthy nodes, with the room that earlier moves have left on each.
-pub(super) struct Destinations<'a> {
-    rooms: Vec<(&'a Node, Resources)>,
-    /// Pods with a required anti-affinity, on any node.
-    repelling: Vec<(&'a Pod, &'a Node)>,
+/// The cluster, with the room that earlier moves have left.
+pub(super) struct Fit<'a> {
+    census: Census<'a>,
+    /// The healthy nodes of each pool, emptiest first.
+    destinations: BTreeMap<&'a str, BTreeSet<Rank>>,
 }
 
-/// Why one node will not do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Misfit<'a> {
-    Short(&'a str),
-    Selector,
-    Taint,
-    Repelled,
-}
+/// With the node's place in the census.
+type Rank = (Reverse<u64>, usize);
 
-impl<'a> Destinations<'a> {
-    pub(super) fn new(
-        nodes: &[&'a Node],
-        pods: &BTreeMap<&str, Vec<&'a Pod>>,
-        is_healthy: impl Fn(&Node) -> bool,
-    ) -> Self {
-        let mut all = Self { rooms: Vec::new(), repelling: Vec::new() };
-        for &node in nodes {
-            let pods = pods.get(node.name.as_str()).map_or(&[][..], Vec::as_slice);
-            let repelling = pods.iter().filter(|pod| !pod.repulsions.is_empty());
-            all.repelling.extend(repelling.map(|&pod| (pod, node)));
-            if is_healthy(node) {
-                let mut room = node.allocatable.clone();
-                pods.iter().for_each(|pod| room.subtract(&pod.requests));
-                all.rooms.push((node, room));
+impl<'a> Fit<'a> {
+    /// `plan` has its quarantines and wide events.
+    pub(super) fn new(cluster: &'a ClusterView, plan: &Plan) -> Self {
+        let is_quarantined = |node: &Node| {
+            node.taint == Some(Hardness::Hard)
+                || matches!(plan.directives.get(&node.name), Some(Directive::Quarantine { .. }))
+        };
+        let census = Census::take(cluster, is_quarantined);
+        let mut destinations: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (at, host) in census.hosts.iter().enumerate() {
+            if is_healthy(host.node, plan) && !cluster.past.sources.contains(&host.node.name) {
+                destinations.entry(&*host.node.pool).or_default().insert(rank(host, at));
             }
         }
-        all
+        Self { census, destinations }
     }
 
-    /// Takes room on the emptiest node that fits, in the pod's own pool if one there does.
-    pub(super) fn place(&mut self, pod: &Pod, pool: &str) -> Result<&'a Node, Refusal> {
-        let forbidden = labels::forbidden_domains(pod, &self.repelling);
-        let mut misfits: BTreeMap<Misfit, usize> = BTreeMap::new();
-        let mut best: Option<(_, &mut (&Node, Resources))> = None;
-        for destination in &mut self.rooms {
-            let (node, room) = &*destination;
-            let misfit = if !labels::includes(&node.labels, &pod.node_selector) {
-                Some(Misfit::Selector)
-            } else if !taints::admit(&node.foreign_taints, pod) {
-                Some(Misfit::Taint)
-            } else if labels::lies_in(node, &forbidden) {
-                Some(Misfit::Repelled)
-            } else {
-                requests::shortage(&pod.requests, room).map(Misfit::Short)
-            };
-            if let Some(misfit) = misfit {
-                *misfits.entry(misfit).or_default() += 1;
-                continue;
-            }
-            let merit = (node.pool == pool, requests::emptiness(room, &node.allocatable));
-            if best.as_ref().is_none_or(|(best, _)| merit > *best) {
-                best = Some((merit, destination));
-            }
-        }
-        let (_, (node, room)) = best.ok_or_else(|| no_room(&misfits))?;
-        room.subtract(&pod.requests);
-        Ok(node)
+    /// The emptiest healthy node that would take the replacement, in `pool` if one there would.
+    pub(super) fn find(&self, pod: &'a Pod, pool: &str) -> Result<&'a Node, Refusal> {
+        let filters = Filters::of(pod, &self.census)?;
+        let mut misfits = BTreeMap::new();
+        let mut first_fit = |ranks: &BTreeSet<Rank>| {
+            ranks.iter().copied().find(|(_, at)| {
+                let misfit = filters.misfit(&self.census, &self.census.hosts[*at]);
+                misfit.inspect(|misfit| *misfits.entry(*misfit).or_default() += 1).is_none()
+            })
+        };
+        let others = self.destinations.iter().filter(|(name, _)| **name != pool);
+        let (_, at) = (self.destinations.get(pool).and_then(&mut first_fit))
+            .or_else(|| others.filter_map(|(_, ranks)| first_fit(ranks)).min())
+            .ok_or_else(|| filters::no_room(&misfits))?;
+        self.check_dependants(pod)?;
+        Ok(self.census.hosts[at].node)
+    }
+
+    /// Every node that the scheduler might choose, healthy or not, with the room on it.
+    pub(super) fn landings(&self, pod: &'a Pod) -> impl Iterator<Item = (&'a Node, &Resources)> {
+        let filters = Filters::of(pod, &self.census).ok();
+        let hosts = self.census.hosts.iter().filter(move |host| {
+            let node = host.node;
+            (node.ready && !node.cordoned && node.taint.is_none() && !pod.is_on(&node.name))
+                && filters.as_ref().is_some_and(|all| all.misfit(&self.census, host).is_none())
+        });
+        hosts.map(|host| (host.node, &host.room))
+    }
+
+    /// Counts the pod as moved.
+    pub(super) fn settle(&mut self, pod: &'a Pod, to: &'a Node) {
+        let hosts = &self.census.hosts;
+        let at = hosts.partition_point(|host| host.node.name < to.name);
+        let ranks = self.destinations.entry(&to.pool).or_default();
+        ranks.remove(&rank(&hosts[at], at));
+        self.census.relocate(pod, to);
+        ranks.insert(rank(&self.census.hosts[at], at));
+    }
+
+    fn check_dependants(&self, pod: &'a Pod) -> Result<(), Refusal> {
+        let mut dependants = pod_affinity::dependants(pod, &self.census).into_iter();
+        let parted = dependants.find(|(other, key)| {
+            self.landings(pod).any(|(node, _)| node.labels.get(*key) != other.node.labels.get(*key))
+        });
+        parted.map_or(Ok(()), |(other, _)| {
+            let reason = format!("Pod {} must run near it.", other.pod.full_name());
+            Err(Refusal::new("needed-nearby", reason))
+        })
     }
 }
 
-fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
-    let parts = misfits.iter().map(|(misfit, nodes)| match misfit {
-        Misfit::Short(resource) => format!("{nodes} short of {resource}"),
-        Misfit::Selector => format!("{nodes} outside its node selector"),
-        Misfit::Taint => format!("{nodes} with a taint that it does not tolerate"),
-        Misfit::Repelled => format!("{nodes} where another pod's anti-affinity may apply"),
-    });
-    let reason = if misfits.is_empty() {
-        "There is no healthy node.".to_owned()
-    } else {
-        format!("No healthy node can take it: {}.", parts.collect::<Vec<_>>().join(", "))
-    };
-    Refusal::new(NO_ROOM, reason)
+fn rank(host: &Host, at: usize) -> Rank {
+    (Reverse(requests::emptiness(host)), at)
+}
+
+fn is_healthy(node: &Node, plan: &Plan) -> bool {
+    node.state() == State::Ok
+        && node.ready
+        && !node.cordoned
+        && !node.paused
+        && node.taint.is_none()
+        && !node.evidence.as_ref().is_some_and(|evidence| evidence.suspect)
+        && (plan.wide_events.is_empty()
+            || !Scope::around(node).any(|scope| plan.wide_events.contains(&scope)))
 }

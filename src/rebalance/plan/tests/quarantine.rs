@@ -1,67 +1,6 @@
-use std::sync::Arc;
-
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{
-    model::{Cause, Episode, Hardness, State, Verdict},
-    rebalance::view::{DiskHistory, Owner, Pod, Repulsion, Taint, Toleration},
-};
-
-fn pool(name: &str, size: usize) -> Vec<Node> {
-    let node = |index| Node {
-        name: format!("{name}{index:02}"),
-        pool: name.to_owned(),
-        labels: Arc::new([("host".to_owned(), format!("{name}{index:02}"))].into()),
-        allocatable: [("cpu", 4000), ("memory", 1 << 33), ("pods", 110)].into_iter().collect(),
-        ready: true,
-        fresh: true,
-        verdict: Verdict { state: State::Ok, episode: None },
-        ..Node::default()
-    };
-    (0..size).map(node).collect()
-}
-
-fn breach(node: &mut Node, cause: Cause) {
-    let (id, subject, evidence) = (format!("e-{}", node.name), String::new(), String::new());
-    let episode = Episode { id, cause, subject, evidence, relapses: 0, hold_seconds: 300.0 };
-    node.verdict = Verdict { state: State::Breached, episode: Some(episode) };
-    node.taint = Some(Hardness::Soft);
-}
-
-fn stolen(mut nodes: Vec<Node>, how_many: usize) -> Vec<Node> {
-    nodes.iter_mut().take(how_many).for_each(|node| breach(node, Cause::CpuSteal));
-    nodes
-}
-
-fn grant(node: &mut Node) {
-    node.directive = Some(Directive::Quarantine { episode: format!("e-{}", node.name) });
-}
-
-fn pod(name: &str, node: &str, millicores: u64) -> Pod {
-    Pod {
-        namespace: "shop".into(),
-        name: name.into(),
-        node: node.into(),
-        owner: Owner::Replicated,
-        requests: [("cpu", millicores), ("pods", 1)].into_iter().collect(),
-        ..Pod::default()
-    }
-}
-
-fn planned(nodes: &[Node], pods: Vec<Pod>) -> Plan {
-    let (nodes, pods) = (nodes.to_vec(), pods.into_iter().map(Arc::new).collect());
-    plan(&ClusterView { nodes, pods, ..ClusterView::default() }, QuarantineSettings::default())
-}
-
-fn brief(steps: &[Step]) -> Vec<String> {
-    let line = |step: &Step| {
-        let subject = step.pod.as_ref().or(step.node.as_ref()).or(step.pool.as_ref());
-        let outcome = step.to.as_ref().unwrap_or(&step.code);
-        format!("{} {} {outcome}", step.action, subject.map_or("-", String::as_str))
-    };
-    steps.iter().map(line).collect()
-}
 
 #[test]
 fn a_healthy_cluster_has_an_empty_plan() {
@@ -166,7 +105,7 @@ fn a_wide_event_begins_at_three_nodes_and_30_percent_and_ends_below_15() {
         let withheld = plan.directives.values().filter(|d| **d == Directive::Withhold).count();
         assert_eq!(withheld, if is_wide { breached } else { 0 });
         assert_eq!(brief(&plan.steps).contains(&"advise a wide-event".to_owned()), is_wide);
-        view.wide_events = plan.wide_events;
+        view.past.wide_events = plan.wide_events;
     }
     assert!(planned(&stolen(pool("a", 4), 2), vec![]).wide_events.is_empty());
 }
@@ -180,99 +119,6 @@ fn a_zone_can_have_a_wide_event_that_no_pool_has() {
     let plan = planned(&nodes, vec![pod("web", "a00", 100)]);
     assert_eq!(plan.wide_events, [Scope::Zone("z1".into())].into());
     assert!(plan.steps.iter().all(|step| matches!(step.action, Action::Withhold | Action::Advise)));
-}
-
-#[test]
-fn earlier_moves_use_up_room_and_the_own_pool_comes_first() {
-    let nodes = [stolen(pool("a", 2), 1), pool("b", 1)].concat();
-    let mut pods = ["w1", "w2", "w3"].map(|name| pod(name, "a00", 2500)).to_vec();
-    pods.push(pod("resident", "a01", 1000));
-    let plan = planned(&nodes, pods);
-    assert_eq!(
-        brief(&plan.steps)[1..],
-        ["move shop/w1 a01", "move shop/w2 b00", "advise a grow-pool"]
-    );
-    assert_eq!(plan.refused[0].reason, "No healthy node can take it: 2 short of cpu.");
-}
-
-#[test]
-fn a_destination_must_be_healthy_and_pass_every_filter() {
-    fn taint(effect: &str) -> Vec<Taint> {
-        vec![Taint { key: "dedicated".into(), value: "search".into(), effect: effect.into() }]
-    }
-    fn tolerate(pod: &mut Pod, value: &str) {
-        pod.tolerations.push(Toleration {
-            key: "dedicated".into(),
-            value: Some(value.into()),
-            effect: String::new(),
-        });
-    }
-    type Change = fn(&mut Node, &mut Pod);
-    let cases: [(bool, Change); 12] = [
-        (true, |_, _| {}),
-        (false, |node, _| node.fresh = false),
-        (false, |node, _| node.cordoned = true),
-        (false, |node, _| node.paused = true),
-        (false, |node, _| breach(node, Cause::NoisyPod)),
-        (false, |node, _| node.allocatable.set("pods", 0)),
-        (false, |_, pod| pod.requests.set("example.com/gpu", 1)),
-        (false, |_, pod| pod.node_selector = [("disk".into(), "ssd".into())].into()),
-        (true, |_, pod| pod.node_selector = [("host".into(), "b00".into())].into()),
-        (true, |node, _| node.foreign_taints = taint("PreferNoSchedule")),
-        (false, |node, pod| {
-            node.foreign_taints = taint("NoSchedule");
-            tolerate(pod, "ci");
-        }),
-        (true, |node, pod| {
-            node.foreign_taints = taint("NoExecute");
-            tolerate(pod, "search");
-        }),
-    ];
-    for (case, (moves, change)) in cases.into_iter().enumerate() {
-        let mut nodes = [stolen(pool("a", 2), 1), pool("b", 1)].concat();
-        let mut web = pod("web", "a00", 100);
-        change(&mut nodes[2], &mut web);
-        let plan = planned(&nodes, vec![web, pod("full", "a01", 4000)]);
-        assert_eq!(
-            brief(&plan.steps).contains(&"move shop/web b00".to_owned()),
-            moves,
-            "case {case}"
-        );
-    }
-}
-
-#[test]
-fn another_pods_anti_affinity_rules_a_destination_out() {
-    let labels = [("app".to_owned(), "web".to_owned())];
-    let term = Repulsion {
-        topology_key: "host".into(),
-        own_namespace_only: true,
-        labels: labels.clone().into(),
-    };
-    let loner = Pod { repulsions: vec![term], ..pod("loner", "a01", 0) };
-    let web = Pod { labels: labels.into(), ..pod("web", "a00", 0) };
-    let plan = planned(&stolen(pool("a", 2), 1), vec![loner, web, pod("other", "a00", 0)]);
-    assert_eq!(brief(&plan.steps)[1], "move shop/other a01");
-    assert_eq!(brief(&plan.refused), ["move shop/web no-room"]);
-}
-
-#[test]
-fn pods_that_must_stay_say_why() {
-    let web = || pod("web", "a00", 100);
-    for (code, pod) in [
-        ("no-controller", Pod { owner: Owner::None, ..web() }),
-        ("daemon-set", Pod { owner: Owner::DaemonSet, ..web() }),
-        ("job", Pod { owner: Owner::Job, ..web() }),
-        ("static-pod", Pod { owner: Owner::Static, ..web() }),
-        ("unknown-controller", Pod { owner: Owner::Other("GameServer".into()), ..web() }),
-        ("pinned", Pod { pinned_by: Some("partywall.io/move"), ..web() }),
-        ("local-volume", Pod { uses_host_path: true, ..web() }),
-        ("tolerates-taint", Pod { tolerations: vec![Toleration::default()], ..web() }),
-        ("unevaluated", Pod { unevaluated: Some("a host port"), ..web() }),
-    ] {
-        let plan = planned(&stolen(pool("a", 3), 1), vec![pod]);
-        assert_eq!(brief(&plan.refused), [format!("move shop/web {code}")]);
-    }
 }
 
 proptest! {
@@ -327,7 +173,8 @@ fn a_node_that_still_takes_pods_gets_the_slot_before_a_cordoned_one() {
 #[test]
 fn one_bad_node_does_not_keep_a_small_pools_wide_event_going() {
     let wide_events = planned(&stolen(pool("a", 4), 3), vec![]).wide_events;
-    let view = ClusterView { nodes: stolen(pool("a", 4), 1), pods: vec![], wide_events };
+    let past = Past { wide_events, ..Past::default() };
+    let view = ClusterView { nodes: stolen(pool("a", 4), 1), past, ..ClusterView::default() };
     assert_eq!(
         brief(&plan(&view, QuarantineSettings::default()).steps),
         ["quarantine a00 cpu-steal"]
@@ -340,7 +187,8 @@ fn a_disk_far_slower_than_those_of_like_nodes_gets_advice() {
         let mut nodes = pool("a", disks.len());
         for (node, (instance_type, ms)) in nodes.iter_mut().zip(disks) {
             let (device, model, kind) = ("sda".into(), "m".into(), "reads".into());
-            node.disks = [DiskHistory { device, model, kind, await_seconds: ms / 1e3 }].into();
+            let disks = vec![DiskHistory { device, model, kind, await_seconds: ms / 1e3 }];
+            node.evidence = Some(Arc::new(Evidence { disks, ..Evidence::default() }));
             node.instance_type = Some((*instance_type).to_owned());
         }
         brief(&planned(&nodes, vec![]).steps)
@@ -350,4 +198,42 @@ fn a_disk_far_slower_than_those_of_like_nodes_gets_advice() {
     assert!(advice(&like(&[0.5, 0.6, 4.0, 0.4])).is_empty(), "too few peers");
     assert!(advice(&like(&[0.2, 0.5, 1.0, 2.5, 4.0])).is_empty(), "peers that disagree");
     assert!(advice(&[like(&[0.5; 5]), vec![("t3", 4.0)]].concat()).is_empty(), "another type");
+}
+
+#[test]
+fn a_drained_node_yields_its_slot_once_to_a_node_that_has_pods_to_move() {
+    let mut nodes = stolen(pool("a", 10), 2);
+    quarantined(&mut nodes[0]);
+    let agent = Pod { owner: Owner::DaemonSet, ..pod("agent", "a00", 5) };
+    let pods = vec![agent.clone(), pod("web", "a01", 100)];
+    let first = planned(&nodes, pods.clone());
+    assert_eq!(
+        brief(&first.steps),
+        ["release a00 yielded", "quarantine a01 cpu-steal", "move shop/web a02"]
+    );
+    assert_eq!(brief(&first.refused), ["quarantine a00 yielded"]);
+
+    let keeps = |nodes: &[Node], pods| planned(nodes, pods).yielding.is_empty();
+    assert!(keeps(&nodes, vec![agent]), "nothing would be gained");
+    assert!(keeps(&nodes, [pods.clone(), vec![pod("huge", "a00", 9000)]].concat()), "one is left");
+    nodes[0].soft_taint_is_hard = true;
+    assert!(keeps(&nodes, pods), "it would be left with no taint");
+
+    // The other way round there is no second hand-over.
+    (nodes[0].taint, nodes[0].directive) = (None, None);
+    quarantined(&mut nodes[1]);
+    let past = Past { yielded: first.yielding, ..Past::default() };
+    let pods = vec![Arc::new(pod("late", "a00", 100))];
+    let view = ClusterView { nodes, pods, past, ..ClusterView::default() };
+    assert_eq!(
+        brief(&plan(&view, QuarantineSettings::default()).refused),
+        ["quarantine a00 budget"]
+    );
+}
+
+#[test]
+fn a_soft_taint_on_karpenters_node_uses_the_budget() {
+    let mut nodes = stolen(pool("a", 10), 1);
+    (nodes[9].soft_taint_is_hard, nodes[9].taint) = (true, Some(Hardness::Soft));
+    assert_eq!(brief(&planned(&nodes, vec![]).refused), ["quarantine a00 budget"]);
 }

@@ -1,0 +1,97 @@
+//! Runs a round of the executor whenever something has changed, and carries out its commands.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Hub;
+use crate::{
+    cluster::{Cluster, WriteError},
+    config::Config,
+    rebalance::{
+        Plan,
+        execute::{Answer, Command, Executor},
+        plan::Scope,
+    },
+};
+
+/// Also how late silence and the end of a wait are noticed, and how soon a write is tried again.
+const AT_LEAST_EVERY: Duration = Duration::from_secs(5);
+/// While a move waits for its turn.
+const WHILE_MOVING: Duration = Duration::from_secs(1);
+const SHORTEST_REST: Duration = Duration::from_millis(100);
+
+pub(super) async fn keep_running(
+    hub: &Hub,
+    config: &Config,
+    cluster: Option<&Cluster>,
+) -> Result<Infallible> {
+    let mut executor = Executor::new(config);
+    let mut patience = AT_LEAST_EVERY;
+    loop {
+        let _ = timeout(patience, hub.plan_is_stale.notified()).await;
+        let (started, now) = (Instant::now(), hub.now());
+        let Some(view) = hub.begin_round(now, &mut executor) else { continue };
+        let round = tokio::task::spawn_blocking(move || (executor.round(now, view), executor));
+        let plan;
+        (plan, executor) = round.await.context("planning failed")?;
+        let took = started.elapsed();
+        hub.activity.plans.fetch_add(1, Relaxed);
+        hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
+        log_wide_events(hub.plan().as_deref(), &plan);
+        let is_moving = plan.steps.iter().any(|step| step.waits.is_some());
+        patience = if is_moving { WHILE_MOVING } else { AT_LEAST_EVERY };
+        hub.publish(&Arc::new(plan));
+
+        if let Some(cluster) = cluster {
+            while let Some(command) = executor.next_command().filter(|_| hub.may_act()) {
+                let answer = perform(hub, cluster, &command).await;
+                executor.answer(command, &answer);
+            }
+        }
+        hub.end_round(&mut executor);
+        // A busy cluster must not keep a core planning.
+        sleep(SHORTEST_REST.max(4 * took)).await;
+    }
+}
+
+async fn perform(hub: &Hub, cluster: &Cluster, command: &Command) -> Answer {
+    let result = cluster.perform(command, || hub.may_act()).await;
+    let (counts, what) = match command {
+        Command::Record { .. } => (&hub.activity.ledger_writes, "write the ledger".to_owned()),
+        Command::Direct { node, .. } | Command::Unmark { node, .. } => {
+            (&hub.activity.node_writes, format!("write Node {}", node.name))
+        }
+        Command::Evict(eviction) => {
+            (&hub.activity.eviction_calls, format!("evict {}", eviction.pod.full_name()))
+        }
+    };
+    counts.count(&result);
+    match result {
+        Ok(answer) => {
+            // The next round puts the answer in the ledger.
+            hub.plan_is_stale.notify_one();
+            answer
+        }
+        Err(WriteError::Conflict) => Answer::Outdated,
+        Err(WriteError::Failed(error)) => {
+            tracing::warn!("cannot {what}: {error:#}");
+            Answer::Unknown
+        }
+    }
+}
+
+fn log_wide_events(earlier: Option<&Plan>, plan: &Plan) {
+    let earlier = earlier.map(|earlier| earlier.wide_events.clone()).unwrap_or_default();
+    for (scope, name) in plan.wide_events.difference(&earlier).map(Scope::kind_and_name) {
+        tracing::warn!(scope, name, "a wide event has begun");
+    }
+    for (scope, name) in earlier.difference(&plan.wide_events).map(Scope::kind_and_name) {
+        tracing::info!(scope, name, "a wide event has ended");
+    }
+}

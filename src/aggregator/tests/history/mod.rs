@@ -1,0 +1,275 @@
+//! One history: a time of troubles, a calm in which everything must come to rest, and an ending
+//! after which no taint may be left.
+
+mod commands;
+mod troubles;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use fastrand::Rng;
+use serde_json::json;
+use tokio::sync::broadcast::error::TryRecvError;
+
+use super::{
+    Tally,
+    agent::{Agent, Machine},
+    api::Api,
+    config,
+    invariants::{self, Checked, Referee, Violation, require},
+    replica::Replica,
+    workloads::Workloads,
+};
+use crate::{
+    config::{Config, Mode, RateLimits},
+    model::{State, marks::PAUSE_ANNOTATION},
+    rebalance::execute::Command,
+    rpc::v1,
+};
+
+const TROUBLES: u64 = 360;
+/// Longer than the longest back-off.
+const STILL_FOR: u64 = 660;
+const STILL_WITHIN: u64 = 3600;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Sabotage {
+    Budget,
+    CoolDown,
+    RateLimit,
+    Hold,
+    PrivateLedgers,
+    NoFreshRead,
+}
+
+pub(super) struct History {
+    rng: Rng,
+    /// What the product runs with. The referee goes by the usual one.
+    config: Config,
+    sabotage: Option<Sabotage>,
+    now: u64,
+    is_troubled: bool,
+    is_traced: bool,
+    api: Api,
+    api_down_until: u64,
+    /// How long the logs of Nodes and pods were at the start.
+    genesis: [usize; 2],
+    workloads: Workloads,
+    machines: BTreeMap<String, Machine>,
+    replicas: Vec<Replica>,
+    /// Writes that are held up on their way, with when they arrive and which ledger they are for.
+    late: Vec<(u64, usize, Command)>,
+    referee: Referee,
+    tally: Tally,
+}
+
+impl History {
+    pub(super) fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
+        let (mut rng, mut config, mut api) = (Rng::with_seed(seed), config(), Api::default());
+        match sabotage {
+            Some(Sabotage::Budget) => config.quarantine.budget *= 2.0,
+            Some(Sabotage::CoolDown) => config.moves.cool_down = Duration::ZERO,
+            Some(Sabotage::Hold) => config.verdict.hold /= 3,
+            Some(Sabotage::RateLimit) => config.moves.per_minute = RateLimits::default(),
+            _ => {}
+        }
+        let (mut machines, mut referee) = (BTreeMap::new(), Referee::default());
+        let sizes = rng.choice([&[2][..], &[4], &[8], &[1, 3], &[2, 4], &[4, 4], &[8, 2]]).unwrap();
+        for (pool, &size) in ["p", "q"].into_iter().zip(sizes) {
+            let key = if rng.u8(..5) == 0 { "karpenter.sh/nodepool" } else { "agentpool" };
+            referee.pool_sizes.insert(pool.to_owned(), size);
+            for name in (0..size).map(|at| format!("{pool}{at}")) {
+                let labels = json!({ key: pool, "host": name, "topology.kubernetes.io/zone": rng.choice(["x", "y"]) });
+                let status = json!({ "allocatable": { "cpu": "4", "pods": "110" }, "conditions": [{ "type": "Ready", "status": "True" }] });
+                let template =
+                    json!({ "metadata": { "name": name, "labels": labels }, "status": status });
+                api.create_node(template.clone());
+                machines.insert(name, Machine { template, ..Machine::default() });
+            }
+        }
+        let mut workloads = Workloads::generate(&mut rng, machines.len());
+        workloads.start(&mut api, &mut rng);
+        let mut history = Self {
+            genesis: [api.node_log.len(), api.pod_log.len()],
+            rng,
+            config,
+            sabotage,
+            now: 0,
+            is_troubled: true,
+            is_traced: std::env::var_os("TRACE").is_some(),
+            api,
+            api_down_until: 0,
+            workloads,
+            machines,
+            replicas: Vec::new(),
+            late: Vec::new(),
+            referee,
+            tally: Tally::new(),
+        };
+        history.replicas = (0..2).map(|at| history.new_replica(at, 0)).collect();
+        history
+    }
+
+    pub(super) fn run(mut self) -> Result<Tally, Violation> {
+        let outcome = self.phases();
+        let at = |found: Violation| Violation {
+            what: format!("{} at {} s", found.what, self.now),
+            ..found
+        };
+        outcome.map_err(at).map(|()| self.tally)
+    }
+
+    fn phases(&mut self) -> Checked {
+        self.first_troubles();
+        while self.now < TROUBLES {
+            self.trouble();
+            self.tick(5)?;
+        }
+        self.check_memory()?;
+
+        self.is_troubled = false;
+        self.machines.values_mut().for_each(|machine| machine.lies = 0);
+        while self.now < self.referee.last_upheaval.max(TROUBLES) + STILL_FOR {
+            require(6, self.now < TROUBLES + STILL_WITHIN, || "it does not come to rest".into())?;
+            // Once all is still, only the clocks matter.
+            self.tick(if self.now < self.referee.last_upheaval.max(TROUBLES) + 90 {
+                10
+            } else {
+                30
+            })?;
+        }
+        let leaders = self.replicas.iter().filter(|it| it.holds_the_lease(self.now)).count();
+        require(9, leaders == 1, || format!("{leaders} replicas hold the Lease"))?;
+        invariants::at_rest(&self.replicas[0].hub.plan().unwrap())?;
+        self.end()
+    }
+
+    fn end(&mut self) -> Checked {
+        let ending = self.rng.choice(["pause", "observe", "dead agents"]).unwrap();
+        if ending == "observe" {
+            self.config.mode = Mode::Observe;
+            self.replicas = (0..2).map(|at| self.new_replica(at, 0)).collect();
+        }
+        let pause = json!({ "metadata": { "annotations": { PAUSE_ANNOTATION: "true" } } });
+        for (name, machine) in &mut self.machines {
+            match ending {
+                "pause" => drop(self.api.patch_node(name, None, &pause)),
+                "observe" => machine.agent = None,
+                _ => (machine.agent, machine.down_until) = (None, u64::MAX),
+            }
+        }
+        (0..if ending == "dead agents" { 7 } else { 2 }).try_for_each(|_| self.tick(30))?;
+        let nodes = self.api.nodes.values().map(|object| &object.view);
+        let mut left = nodes.filter(|node| node.taint.is_some() || node.directive.is_some());
+        let left = left.next();
+        require(7, left.is_none(), || format!("after {ending}, {left:?}"))
+    }
+
+    fn new_replica(&mut self, at: usize, lag: usize) -> Replica {
+        let ledger = if self.sabotage == Some(Sabotage::PrivateLedgers) { at } else { 0 };
+        Replica::start(&self.config, &mut self.api, self.now, ledger, self.genesis, lag)
+    }
+
+    fn count(&mut self, what: impl Into<String>) {
+        *self.tally.entry(what.into()).or_default() += 1;
+    }
+
+    fn tick(&mut self, seconds: u64) -> Checked {
+        self.now += seconds;
+        let now = self.now;
+        if self.api_down_until <= now {
+            self.workloads.tick(&mut self.api, &mut self.rng, seconds);
+            self.deliver_late_writes()?;
+        }
+        for name in self.machines.keys().cloned().collect::<Vec<_>>() {
+            self.run_machine(&name, seconds)?;
+        }
+        // A command makes the next round due at once.
+        for _ in 0..3 {
+            for at in 0..self.replicas.len() {
+                self.run_round(at)?;
+            }
+            if !self.run_commands()? {
+                break;
+            }
+        }
+        let holders = self.replicas.iter().filter(|it| it.holds_the_lease(now)).count();
+        require(9, holders <= 1, || "two replicas hold the Lease".into())
+    }
+
+    fn run_machine(&mut self, name: &str, seconds: u64) -> Checked {
+        let (now, machine) = (self.now, self.machines.get_mut(name).unwrap());
+        let reaches_api = self.api_down_until.max(machine.cut_from_api_until) <= now;
+        if reaches_api && machine.absent_until <= now && !self.api.nodes.contains_key(name) {
+            self.api.create_node(machine.template.clone());
+        }
+        if now < machine.down_until {
+            return Ok(());
+        }
+        let findings = (machine.blind_until <= now)
+            .then(|| machine.findings(name, &self.api, &self.workloads));
+        let agent =
+            machine.agent.get_or_insert_with(|| Agent::start(&self.config, self.rng.u64(..)));
+        let node = self.api.nodes.get(name).filter(|_| reaches_api).map(Arc::clone);
+        agent.sample(seconds, findings, node.as_deref());
+        let report = &agent.status.report;
+        let accuses =
+            |open: &crate::model::Episode| report.findings.iter().any(|it| it.cause == open.cause);
+        if report.verdict.state == State::Breached && report.verdict.episode.iter().any(accuses) {
+            self.referee.last_breached.insert(name.to_owned(), now);
+        }
+
+        let report = v1::Report::of(report);
+        for (replica, cut_until) in self.replicas.iter_mut().zip(machine.cut_from_replica_until) {
+            if cut_until.max(replica.paused_until) <= now {
+                replica.hear(now, name, &report);
+                troubles::lie(replica, name, machine.lies, &mut self.rng, now)?;
+            }
+        }
+        let Some((patch, node)) =
+            node.and_then(|node| Some((agent.patch(&node, &self.config)?, node)))
+        else {
+            return Ok(());
+        };
+        self.api.patch_node(name, Some(node.view.version), &patch);
+        if self.config.mode != Mode::Observe {
+            self.referee.agent_wrote(
+                &node.view,
+                &self.api.nodes[name].view,
+                agent.is_blind,
+                now,
+            )?;
+        }
+        self.referee.node_written(&self.api, &node, now)
+    }
+
+    fn run_round(&mut self, at: usize) -> Checked {
+        let (now, replica) = (self.now, &mut self.replicas[at]);
+        if now < replica.paused_until {
+            return Ok(());
+        } else if self.api_down_until.max(replica.cut_from_api_until) <= now {
+            replica.watch(&self.api, now);
+            replica.contend(&mut self.api, now);
+        }
+        let plan = replica.round(now);
+        invariants::planned(replica, &plan, now)?;
+        for waits in plan.steps.iter().filter_map(|step| step.waits.as_ref()) {
+            self.count(format!("waits {waits}"));
+        }
+        Ok(())
+    }
+
+    fn check_memory(&mut self) -> Checked {
+        for at in 0..self.replicas.len() {
+            let replica = &mut self.replicas[at];
+            let held = format!("{:?}{:?}", replica.hub, replica.executor).len();
+            require(9, held < 200_000, || format!("a replica holds {held} bytes"))?;
+            let behind = replica.consumer.len();
+            let is_cut_off = matches!(replica.consumer.try_recv(), Err(TryRecvError::Lagged(_)));
+            require(9, behind <= 8192 || is_cut_off, || format!("{behind} changes are kept"))?;
+            if is_cut_off {
+                self.count("consumer cut off");
+            }
+        }
+        Ok(())
+    }
+}

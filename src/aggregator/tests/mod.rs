@@ -1,0 +1,110 @@
+//! A closed loop in virtual time. The verdict, the marks and their patches, the hub, the election,
+//! the planner and the executor are the real ones. Findings, the API server, the scheduler and the
+//! controllers are models.
+
+mod agent;
+mod api;
+mod history;
+mod invariants;
+mod replica;
+mod workloads;
+
+use std::{collections::BTreeMap, thread, time::Duration};
+
+use history::{History, Sabotage};
+use invariants::Violation;
+
+use crate::config::{Config, Mode, MoveSettings, QuarantineSettings, RateLimits, VerdictSettings};
+
+/// How often each thing happened.
+type Tally = BTreeMap<String, usize>;
+
+/// Waits of a few ticks, and rate limits that a small cluster can reach.
+fn config() -> Config {
+    let seconds = Duration::from_secs;
+    Config {
+        mode: Mode::Rebalance,
+        verdict: VerdictSettings {
+            breach_after: seconds(20),
+            hold: seconds(30),
+            max_hold: seconds(120),
+        },
+        quarantine: QuarantineSettings { budget: 0.25 },
+        moves: MoveSettings {
+            after: seconds(10),
+            cool_down: seconds(30),
+            bind_timeout: seconds(30),
+            ready_timeout: seconds(60),
+            per_minute: RateLimits { node: 2, pool: 3, cluster: 4 },
+        },
+        dead_agent_after: seconds(90),
+        ..Config::default()
+    }
+}
+
+#[test]
+fn the_nine_invariants_hold_over_1000_histories() {
+    const THREADS: u64 = 2;
+    let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
+    let (first, count) = (number("FIRST_HISTORY", 0), number("HISTORIES", 1000));
+    let run = |offset| {
+        let mut tally = Tally::new();
+        for seed in (first + offset..first + count).step_by(THREADS as usize) {
+            let outcome = History::new(seed, None).run();
+            let violated = |found| [(format!("history {seed}: {found:?}"), 1)].into();
+            let seen = outcome.unwrap_or_else(violated);
+            seen.into_iter().for_each(|(what, times)| *tally.entry(what).or_default() += times);
+        }
+        tally
+    };
+    let mut tally = Tally::new();
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..THREADS).map(|offset| scope.spawn(move || run(offset))).collect();
+        for (what, times) in threads.into_iter().flat_map(|thread| thread.join().unwrap()) {
+            *tally.entry(what).or_default() += times;
+        }
+    });
+    println!("{tally:#?}");
+    assert_eq!(tally.keys().find(|what| what.starts_with("history")), None);
+    // Invariants prove little about what never happens.
+    for what in [
+        "evicted cpu-steal",
+        "evicted noisy-pod",
+        "replaced cpu-steal",
+        "deferred disruption-budget",
+        "deferred outdated",
+        "deferred unconfirmed",
+        "stopped came-back",
+        "stopped replacement-pending",
+        "stopped replacement-unready",
+        "done yielded",
+        "done wide-event",
+        "done last-node",
+        "done dead-agent",
+        "waits rate-limit",
+        "waits cool-down",
+        "waits budget",
+        "two leaders",
+        "ledger conflict",
+        "late write",
+        "consumer cut off",
+    ] {
+        assert!(tally.get(what) >= Some(&3), "{what}");
+    }
+}
+
+#[test]
+fn a_rule_that_is_broken_on_purpose_is_caught() {
+    for (sabotage, number, words) in [
+        (Sabotage::Budget, 1, "budget"),
+        (Sabotage::PrivateLedgers, 1, "budget"),
+        (Sabotage::CoolDown, 5, "cool-down"),
+        (Sabotage::RateLimit, 5, "a minute"),
+        (Sabotage::Hold, 5, "hold"),
+        (Sabotage::NoFreshRead, 3, ""),
+    ] {
+        let is_it = |found: &Violation| found.invariant == number && found.what.contains(words);
+        let mut outcomes = (0..1000).map(|seed| History::new(seed, Some(sabotage)).run());
+        assert!(outcomes.any(|outcome| outcome.as_ref().is_err_and(is_it)), "{sabotage:?}");
+    }
+}

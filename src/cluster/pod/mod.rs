@@ -1,0 +1,159 @@
+//! Reading a Pod.
+
+mod requests;
+mod rules;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1 as k8s;
+use kube::ResourceExt;
+
+use crate::{
+    model::marks::MOVE_ANNOTATION,
+    rebalance::view::{Owner, Pod, Workload},
+};
+
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
+/// `None` for a pod that has finished.
+pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
+    let status = pod.status.as_ref();
+    let phase = status.and_then(|status| status.phase.as_deref());
+    let Some(spec) = pod.spec.as_ref().filter(|_| !matches!(phase, Some("Succeeded" | "Failed")))
+    else {
+        return Ok(None);
+    };
+    let namespace = pod.namespace().unwrap_or_else(|| "default".to_owned());
+    let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let move_mark = pod.annotations().get(MOVE_ANNOTATION);
+    Ok(Some(Pod {
+        name: pod.name_any(),
+        uid: pod.uid().unwrap_or_default(),
+        static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned(),
+        created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
+        node: spec.node_name.clone().filter(|node| !node.is_empty()),
+        nominated: status.and_then(|status| status.nominated_node_name.clone()),
+        labels: pod.labels().clone(),
+        owner: owner(pod),
+        ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+        terminating: pod.metadata.deletion_timestamp.is_some(),
+        requests: requests::effective(spec, status).context("requests")?,
+        moves_first: move_mark.is_some_and(|mark| mark.eq_ignore_ascii_case("first")),
+        pinned_by: pinned_by(pod),
+        uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
+        rules: rules::of(spec, &namespace, pod.labels()),
+        namespace,
+    }))
+}
+
+fn is_sidecar(init_container: &k8s::Container) -> bool {
+    init_container.restart_policy.as_deref() == Some("Always")
+}
+
+fn owner(pod: &k8s::Pod) -> Owner {
+    if pod.annotations().contains_key(MIRROR_ANNOTATION) {
+        return Owner::Static;
+    }
+    let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
+    controller.map_or(Owner::None, |owner| match (&*owner.api_version, &*owner.kind) {
+        ("apps/v1", "ReplicaSet" | "StatefulSet") | ("v1", "ReplicationController") => {
+            let title = format!("{} {}", owner.kind, owner.name);
+            Owner::Replicated(Workload { uid: owner.uid.clone(), title })
+        }
+        (_, "DaemonSet") => Owner::DaemonSet,
+        (_, "Job") => Owner::Job,
+        (_, "Node") => Owner::Static,
+        (_, kind) => Owner::Other(kind.to_owned()),
+    })
+}
+
+fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {
+    let pins = |key: &str, value: &str| match key {
+        MOVE_ANNOTATION => value.eq_ignore_ascii_case("never"),
+        // It may also be a duration, which is honoured for ever.
+        "karpenter.sh/do-not-disrupt" => !value.eq_ignore_ascii_case("false"),
+        _ => value.eq_ignore_ascii_case("false"),
+    };
+    [
+        MOVE_ANNOTATION,
+        "karpenter.sh/do-not-disrupt",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    ]
+    .into_iter()
+    .find(|key| pod.annotations().get(*key).is_some_and(|value| pins(key, value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::rebalance::view::Rules;
+
+    fn pod(mut spec: Value) -> Pod {
+        spec["nodeName"] = "a".into();
+        if spec["containers"].is_null() {
+            spec["containers"] = json!([{ "name": "app" }]);
+        }
+        project(&serde_json::from_value(json!({ "spec": spec })).unwrap()).unwrap().unwrap()
+    }
+
+    fn asking(cpu: &str) -> Value {
+        json!({ "name": "c", "resources": { "requests": { "cpu": cpu } } })
+    }
+
+    #[test]
+    fn requests_count_sidecars_init_containers_and_overhead() {
+        let mut sidecar = asking("200m");
+        sidecar["restartPolicy"] = "Always".into();
+        let cpu = |init: [&Value; 2]| {
+            let containers = [asking("300m"), asking("100m")];
+            let spec = json!({ "initContainers": init, "containers": containers, "overhead": { "cpu": "50m" } });
+            pod(spec).requests.get("cpu")
+        };
+        assert_eq!(cpu([&sidecar, &asking("100m")]), 650);
+        assert_eq!(cpu([&sidecar, &asking("1")]), 1250);
+        assert_eq!(cpu([&asking("1"), &sidecar]), 1050);
+    }
+
+    #[test]
+    fn a_limit_stands_in_for_a_request_and_pod_level_requests_replace_both() {
+        let limits = json!({ "cpu": "2", "example.com/gpu": "1" });
+        let containers = json!([{ "name": "c", "resources": { "limits": limits } }]);
+        let spec = json!({ "containers": containers, "resources": { "requests": { "cpu": "3" } } });
+        let expected = [("cpu", 3000), ("example.com/gpu", 1), ("pods", 1)];
+        assert_eq!(pod(spec).requests, expected.into_iter().collect());
+    }
+
+    #[test]
+    fn a_pod_that_is_being_made_smaller_still_holds_what_it_was_given() {
+        let given = json!({ "name": "c", "image": "c", "imageID": "", "ready": true, "restartCount": 0,
+            "allocatedResources": { "cpu": "1" }, "resources": { "requests": { "cpu": "2" } } });
+        let pod = json!({ "spec": { "containers": [asking("1")] }, "status": { "containerStatuses": [given] } });
+        let pod = project(&serde_json::from_value(pod).unwrap()).unwrap().unwrap();
+        assert_eq!(pod.requests.get("cpu"), 2000);
+    }
+
+    #[test]
+    fn what_cannot_be_evaluated_is_flagged() {
+        let required = "requiredDuringSchedulingIgnoredDuringExecution";
+        let spread =
+            |when| json!([{ "maxSkew": 1, "topologyKey": "z", "whenUnsatisfiable": when }]);
+        let near = json!({ "matchExpressions": [{ "key": "k", "operator": "Near" }] });
+        for spec in [
+            json!({ "schedulerName": "volcano" }),
+            json!({ "affinity": { "nodeAffinity": { required: { "nodeSelectorTerms": [near] } } } }),
+            json!({ "affinity": { "podAntiAffinity": { required: [{ "topologyKey": "z", "labelSelector": near }] } } }),
+            json!({ "resourceClaims": [{ "name": "gpu" }] }),
+            json!({ "volumes": [{ "name": "v", "ephemeral": {} }] }),
+            json!({ "volumes": [{ "name": "v", "csi": { "driver": "d" } }] }),
+        ] {
+            assert!(pod(spec.clone()).rules.unevaluated.is_some(), "{spec}");
+        }
+        let soft = json!({
+            "schedulerName": "default-scheduler",
+            "topologySpreadConstraints": spread("ScheduleAnyway"),
+            "volumes": [{ "name": "v", "emptyDir": {} }, { "name": "t", "projected": {} }],
+        });
+        assert_eq!(pod(soft).rules, Rules::default());
+    }
+}

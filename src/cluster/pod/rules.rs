@@ -1,0 +1,133 @@
+//! What a Pod requires of the node that it runs on.
+
+use k8s_openapi::{api::core::v1 as k8s, apimachinery::pkg::apis::meta::v1::LabelSelector};
+
+use super::is_sidecar;
+use crate::{
+    cluster::selector,
+    rebalance::view::{HostPort, Labels, PodTerm, Rules, Selector, Spread, Test, Toleration},
+};
+
+pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, labels: &Labels) -> Rules {
+    let mut reader = Reader { namespace, labels, is_puzzled: false };
+    let stated = spec.affinity.as_ref();
+    let to_nodes = (stated.and_then(|stated| stated.node_affinity.as_ref()))
+        .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
+    let to_pods = (stated.and_then(|stated| stated.pod_affinity.as_ref()))
+        .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
+    let from_pods = (stated.and_then(|stated| stated.pod_anti_affinity.as_ref()))
+        .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
+    let spreads = spec.topology_spread_constraints.iter().flatten();
+    let spreads = spreads.filter(|rule| rule.when_unsatisfiable != "ScheduleAnyway");
+    let claims = spec.volumes.iter().flatten().flat_map(|volume| &volume.persistent_volume_claim);
+    Rules {
+        node_selector: Selector::exactly(spec.node_selector.iter().flatten()),
+        node_affinity: to_nodes.map(|stated| reader.known(selector::of_nodes(stated))),
+        tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
+        host_ports: host_ports(spec),
+        affinity: to_pods.into_iter().flatten().map(|term| reader.term(term)).collect(),
+        anti_affinity: from_pods.into_iter().flatten().map(|term| reader.term(term)).collect(),
+        spreads: spreads.map(|rule| reader.spread(rule)).collect(),
+        claims: claims.map(|claim| format!("{namespace}/{}", claim.claim_name)).collect(),
+        unevaluated: unevaluated(spec).or(reader.is_puzzled.then_some("a selector of a new kind")),
+    }
+}
+
+struct Reader<'a> {
+    namespace: &'a str,
+    labels: &'a Labels,
+    is_puzzled: bool,
+}
+
+impl Reader<'_> {
+    /// A selector that cannot be read matches every pod, so that an anti-affinity still protects.
+    fn known<T: Default>(&mut self, read: Option<T>) -> T {
+        self.is_puzzled |= read.is_none();
+        read.unwrap_or_default()
+    }
+
+    fn term(&mut self, term: &k8s::PodAffinityTerm) -> PodTerm {
+        let mut pods = self.pods(term.label_selector.as_ref());
+        self.narrow(&mut pods, term.match_label_keys.as_deref(), Test::In);
+        self.narrow(&mut pods, term.mismatch_label_keys.as_deref(), Test::NotIn);
+        let namespace_selector =
+            term.namespace_selector.as_ref().map(|stated| self.known(selector::of_labels(stated)));
+        let mut namespaces = term.namespaces.clone().unwrap_or_default();
+        if namespaces.is_empty() && namespace_selector.is_none() {
+            namespaces.push(self.namespace.to_owned());
+        }
+        PodTerm { pods, namespaces, namespace_selector, topology_key: term.topology_key.clone() }
+    }
+
+    fn spread(&mut self, rule: &k8s::TopologySpreadConstraint) -> Spread {
+        let mut pods = self.pods(rule.label_selector.as_ref());
+        self.narrow(&mut pods, rule.match_label_keys.as_deref(), Test::In);
+        Spread {
+            pods,
+            topology_key: rule.topology_key.clone(),
+            max_skew: rule.max_skew.try_into().unwrap_or(0),
+            min_domains: rule.min_domains.unwrap_or(1).try_into().unwrap_or(1),
+            honours_affinity: rule.node_affinity_policy.as_deref() != Some("Ignore"),
+            honours_taints: rule.node_taints_policy.as_deref() == Some("Honor"),
+        }
+    }
+
+    fn pods(&mut self, stated: Option<&LabelSelector>) -> Selector {
+        stated.map_or_else(Selector::nothing, |stated| self.known(selector::of_labels(stated)))
+    }
+
+    /// By the pod's own values for `keys`.
+    fn narrow(&self, pods: &mut Selector, keys: Option<&[String]>, test: fn(Vec<String>) -> Test) {
+        let own = keys.into_iter().flatten().filter_map(|key| self.labels.get_key_value(key));
+        pods.0.extend(own.map(|(key, value)| (key.clone(), test(vec![value.clone()]))));
+    }
+}
+
+fn toleration(stated: &k8s::Toleration) -> Option<Toleration> {
+    let value = match stated.operator.as_deref().unwrap_or_default() {
+        "Exists" => None,
+        "" | "Equal" => Some(stated.value.clone().unwrap_or_default()),
+        // Numeric comparisons never match our taint, and leaving one out only narrows fit.
+        _ => return None,
+    };
+    let (key, effect) = (stated.key.clone(), stated.effect.clone());
+    Some(Toleration { key: key.unwrap_or_default(), value, effect: effect.unwrap_or_default() })
+}
+
+fn host_ports(spec: &k8s::PodSpec) -> Vec<HostPort> {
+    let sidecars = spec.init_containers.iter().flatten().filter(|init| is_sidecar(init));
+    let ports = spec.containers.iter().chain(sidecars).flat_map(|c| c.ports.iter().flatten());
+    let on_host = |stated: &k8s::ContainerPort| {
+        let of_host_network = (spec.host_network == Some(true)).then_some(stated.container_port);
+        Some(HostPort {
+            port: stated.host_port.filter(|port| *port > 0).or(of_host_network)?,
+            address: stated.host_ip.clone().filter(|ip| !matches!(&**ip, "" | "0.0.0.0")),
+            protocol: stated.protocol.clone().unwrap_or_else(|| "TCP".to_owned()),
+        })
+    };
+    ports.filter_map(on_host).collect()
+}
+
+fn unevaluated(spec: &k8s::PodSpec) -> Option<&'static str> {
+    let scheduler = spec.scheduler_name.as_deref().unwrap_or_default();
+    if !matches!(scheduler, "" | "default-scheduler") {
+        Some("a scheduler of its own")
+    } else if spec.resource_claims.iter().flatten().next().is_some() {
+        Some("a resource claim")
+    } else if !spec.volumes.iter().flatten().all(is_understood) {
+        Some("an inline or ephemeral volume")
+    } else {
+        None
+    }
+}
+
+fn is_understood(volume: &k8s::Volume) -> bool {
+    volume.persistent_volume_claim.is_some()
+        || volume.config_map.is_some()
+        || volume.secret.is_some()
+        || volume.projected.is_some()
+        || volume.downward_api.is_some()
+        || volume.empty_dir.is_some()
+        || volume.image.is_some()
+        || volume.nfs.is_some()
+}

@@ -1,0 +1,96 @@
+//! Which replica acts. Only the local clock is read: the times in a Lease are another machine's.
+
+use std::time::Duration;
+
+use crate::model::Moment;
+
+/// The holder's Lease must stay unchanged for this long before another takes it.
+pub(crate) const LEASE_TERM: Duration = Duration::from_secs(15);
+/// The holder stops acting well before that.
+const RENEW_WITHIN: Duration = Duration::from_secs(10);
+const BETWEEN_TRIES: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Lease {
+    pub version: u64,
+    pub holder: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Election {
+    pub identity: String,
+    /// Another's version of the Lease, and when it was first seen.
+    seen: Option<(u64, Moment)>,
+    leads_until: Option<Moment>,
+}
+
+impl Election {
+    pub(crate) fn new(identity: String) -> Self {
+        Self { identity, seen: None, leads_until: None }
+    }
+
+    /// Whether to write this replica into the Lease that was just read.
+    pub(crate) fn may_claim(&mut self, now: Moment, lease: Option<&Lease>) -> bool {
+        let is_another = |holder: &String| !holder.is_empty() && *holder != self.identity;
+        let Some(lease) = lease.filter(|lease| lease.holder.as_ref().is_some_and(is_another))
+        else {
+            self.seen = None;
+            return true;
+        };
+        self.leads_until = None;
+        let since = self.seen.filter(|(version, _)| *version == lease.version);
+        let since = since.map_or(now, |(_, since)| since);
+        self.seen = Some((lease.version, since));
+        now.since(since) >= LEASE_TERM
+    }
+
+    /// The term runs from when the write was sent, since others may count from soon after that.
+    pub(crate) fn claimed(&mut self, sent: Moment) {
+        (self.seen, self.leads_until) = (None, Some(sent + RENEW_WITHIN));
+    }
+
+    pub(crate) fn leads_until(&self) -> Option<Moment> {
+        self.leads_until
+    }
+
+    /// Until the next read.
+    pub(crate) fn rest(&self, now: Moment) -> Duration {
+        let to_expiry = self.seen.map(|(_, since)| (since + LEASE_TERM).since(now));
+        to_expiry
+            .filter(|left| !left.is_zero())
+            .map_or(BETWEEN_TRIES, |left| left.min(BETWEEN_TRIES))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_follower_takes_over_within_20_s_of_the_last_renewal_and_after_the_leaders_deadline() {
+        for offset in (0..2000).step_by(250).map(Duration::from_millis) {
+            let renewed = Moment::START + Duration::from_mins(1);
+            let mut leader = Election::new("a".into());
+            leader.claimed(renewed);
+            let lease = Lease { version: 7, holder: Some("a".into()) };
+            let (mut follower, mut now) = (Election::new("b".into()), renewed + offset);
+            while !follower.may_claim(now, Some(&lease)) {
+                now = now + follower.rest(now);
+            }
+            assert!(Some(now) > leader.leads_until());
+            assert_eq!(now.since(renewed), LEASE_TERM + offset);
+        }
+    }
+
+    #[test]
+    fn a_lease_that_is_renewed_is_left_alone_and_one_that_is_given_up_is_taken() {
+        let mut follower = Election::new("b".into());
+        follower.claimed(Moment::START);
+        for version in 0..20 {
+            let now = Moment::START + Duration::from_secs(2 * version);
+            assert!(!follower.may_claim(now, Some(&Lease { version, holder: Some("a".into()) })));
+            assert_eq!(follower.leads_until(), None);
+        }
+        assert!(follower.may_claim(Moment::START, Some(&Lease { version: 20, holder: None })));
+    }
+}

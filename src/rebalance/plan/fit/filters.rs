@@ -1,0 +1,100 @@
+//! The scheduler's filters, prepared for one pod.
+
+use std::{collections::BTreeMap, fmt};
+
+use super::{
+    NO_ROOM,
+    census::{Census, Host},
+    node_affinity::selects,
+    pod_affinity::Neighbours,
+    ports, requests,
+    spread::Tally,
+    taints,
+    volumes::Volumes,
+};
+use crate::rebalance::{plan::Refusal, view::Pod};
+
+pub(super) struct Filters<'a> {
+    pod: &'a Pod,
+    volumes: Volumes<'a>,
+    neighbours: Neighbours<'a>,
+    spreads: Vec<Tally<'a>>,
+}
+
+/// Why one node will not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Misfit<'a> {
+    Short(&'a str),
+    Port,
+    Attachments,
+    Selector,
+    Taint,
+    Volume,
+    Affinity,
+    AntiAffinity,
+    Spread,
+}
+
+impl<'a> Filters<'a> {
+    pub(super) fn of(pod: &'a Pod, census: &Census<'a>) -> Result<Self, Refusal> {
+        Ok(Self {
+            pod,
+            volumes: Volumes::of(pod, census)?,
+            neighbours: Neighbours::of(pod, census),
+            spreads: pod.rules.spreads.iter().map(|rule| Tally::of(pod, rule, census)).collect(),
+        })
+    }
+
+    /// What a further node of the same kind would not cure is named first.
+    pub(super) fn misfit(&self, census: &Census<'a>, host: &Host) -> Option<Misfit<'a>> {
+        let (pod, node) = (self.pod, host.node);
+        Some(if !selects(pod, node) {
+            Misfit::Selector
+        } else if !taints::admit(host, pod) {
+            Misfit::Taint
+        } else if !self.volumes.reach(node) {
+            Misfit::Volume
+        } else if !self.neighbours.attract(node) {
+            Misfit::Affinity
+        } else if self.neighbours.repel(node) {
+            Misfit::AntiAffinity
+        } else if !self.spreads.iter().all(|tally| tally.allows(node)) {
+            Misfit::Spread
+        } else if let Some(resource) = requests::shortage(&pod.requests, &host.room) {
+            Misfit::Short(resource)
+        } else if !ports::are_free(census, host, pod) {
+            Misfit::Port
+        } else if !self.volumes.can_attach(census, host) {
+            Misfit::Attachments
+        } else {
+            return None;
+        })
+    }
+}
+
+impl fmt::Display for Misfit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Short(resource) => return write!(f, "short of {resource}"),
+            Self::Port => "with its host port taken",
+            Self::Attachments => "at the limit of attached volumes",
+            Self::Selector => "outside its node selector or affinity",
+            Self::Taint => "with a taint that it does not tolerate",
+            Self::Volume => "that its volume cannot reach",
+            Self::Affinity => "without the pods that it must run near",
+            Self::AntiAffinity => "ruled out by an anti-affinity",
+            Self::Spread => "ruled out by its topology spread",
+        })
+    }
+}
+
+/// `misfits` counts the healthy nodes.
+pub(super) fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
+    let parts: Vec<_> = misfits.iter().map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect();
+    let reason = if parts.is_empty() {
+        "There is no healthy node.".to_owned()
+    } else {
+        format!("No healthy node can take it: {}.", parts.join(", "))
+    };
+    Refusal::new(NO_ROOM, reason)
+}

@@ -1,0 +1,120 @@
+//! A noisy pod is noisy anywhere. The scheduler goes by its request, so moving it helps only if
+//! every node that it might get has room for what it really uses.
+
+use super::{
+    Action, Plan, Refusal, Step,
+    fit::Fit,
+    movable::{self, Tenants},
+    quarantine::Source,
+};
+use crate::{
+    model::{Cause, Hardness, State},
+    rebalance::{
+        ClusterView, Resources,
+        view::{Node, Offender, Pod},
+    },
+};
+
+const MEBIBYTE: u64 = 1 << 20;
+
+pub(super) fn move_or_advise<'a>(
+    Source { node, episode, hindrance }: &Source<'a>,
+    cluster: &'a ClusterView,
+    tenants: &Tenants<'a>,
+    fit: &mut Fit<'a>,
+    plan: &mut Plan,
+) {
+    let offenders = match &node.evidence {
+        Some(evidence) => evidence.offenders.clone(),
+        None if node.verdict.state == State::Probation => Vec::new(),
+        None => vec![Offender { uid: episode.subject.clone(), uses: Resources::default() }],
+    };
+    let (code, mut repelled) = (Cause::NoisyPod.into(), false);
+    for Offender { uid, uses } in offenders.into_iter().filter(|one| !one.uid.is_empty()) {
+        let Some(&pod) = tenants.on(node).iter().find(|pod| pod.cgroup_uid() == uid) else {
+            continue;
+        };
+        let uses = rounded_up(&uses);
+        let placed = movable::check(pod, node, Hardness::Soft, cluster)
+            .and_then(|()| {
+                hindrance
+                    .as_ref()
+                    .or(cluster.past.stopped.get(&pod.uid))
+                    .cloned()
+                    .map_or(Ok(()), Err)
+            })
+            .and_then(|()| destination(fit, pod, &uses, node));
+        match placed {
+            Ok(to) => {
+                fit.settle(pod, to);
+                if !std::mem::replace(&mut repelled, true) {
+                    let reason = "The replacement of a noisy pod must not come back.";
+                    plan.steps.push(Step::new(Action::Repel, code, reason).on(node));
+                }
+                let reason = "It stalls its neighbours, and every other node that it might get \
+                              has room for what it uses.";
+                plan.add_move(Step::new(Action::Move, code, reason).on(node), pod, to, Some(uses));
+            }
+            Err(why) => {
+                plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod));
+                plan.steps.extend(advice(pod, &uses).map(|step| step.on(node).of(pod)));
+            }
+        }
+    }
+}
+
+pub(super) fn destination<'a>(
+    fit: &Fit<'a>,
+    pod: &'a Pod,
+    uses: &Resources,
+    from: &Node,
+) -> Result<&'a Node, Refusal> {
+    if uses.iter().next().is_none() {
+        let reason = "No figure for CPU or memory says what room it needs.";
+        return Err(Refusal::new("use-unknown", reason));
+    } else if excess(pod, uses).next().is_none() {
+        return Err(Refusal::new("within-request", "It uses no more than it requests."));
+    }
+    let to = fit.find(pod, &from.pool)?;
+    for (node, room) in fit.landings(pod) {
+        if let Some((resource, _)) =
+            uses.iter().find(|&(name, used)| used > spare(node, room, name))
+        {
+            let reason =
+                format!("It might get {}, which lacks the {resource} that it uses.", node.name);
+            return Err(Refusal::new("no-room-for-use", reason));
+        }
+    }
+    Ok(to)
+}
+
+/// CPU that nobody has requested may still be in use.
+fn spare(node: &Node, room: &Resources, resource: &str) -> u64 {
+    let busy = node.evidence.as_ref().and_then(|evidence| evidence.cpu_busy_ratio);
+    let idle = busy.filter(|_| resource == "cpu");
+    let idle = idle.map(|busy| ((1.0 - busy) * node.allocatable.get("cpu") as f64) as u64);
+    room.get(resource).min(idle.unwrap_or(u64::MAX))
+}
+
+/// So that the plan does not change with every report.
+fn rounded_up(uses: &Resources) -> Resources {
+    let step = |resource| if resource == "cpu" { 100 } else { 64 * MEBIBYTE };
+    uses.iter()
+        .map(|(name, used)| (name, used.div_ceil(step(name)).saturating_mul(step(name))))
+        .collect()
+}
+
+fn excess<'a>(pod: &Pod, uses: &'a Resources) -> impl Iterator<Item = (&'a str, u64)> {
+    uses.iter().filter(|&(resource, used)| used > pod.requests.get(resource))
+}
+
+fn advice(pod: &Pod, uses: &Resources) -> Option<Step> {
+    let (resource, used) = excess(pod, uses).next()?;
+    let [from, to] = [pod.requests.get(resource), used].map(|amount| match resource {
+        "cpu" => format!("{amount}m"),
+        _ => format!("{}Mi", amount / MEBIBYTE),
+    });
+    let reason =
+        format!("Raise its {resource} request from {from} to {to}, which is what it uses.");
+    Some(Step::new(Action::Advise, "raise-request", reason))
+}

@@ -1,0 +1,79 @@
+//! The little of a cluster that planning needs. Whole objects would cost gigabytes.
+
+mod node;
+mod pod;
+mod selector;
+mod storage;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub(crate) use node::{DiskHistory, Evidence, Node, Offender, Taint};
+pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration, Workload};
+pub(crate) use selector::{Labels, NodeAffinity, NodeTerm, Selector, Test};
+pub(crate) use storage::{AttachLimits, Claim, Volume};
+
+use super::plan::{Refusal, Scope};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ClusterView {
+    pub nodes: Vec<Node>,
+    /// The highest version that any Node has been seen at.
+    pub nodes_version: u64,
+    pub pods: Vec<Arc<Pod>>,
+    pub catalogue: Catalogue,
+    pub past: Past,
+}
+
+/// Shared between views, since it seldom changes.
+pub(crate) type ByName<T> = Arc<BTreeMap<String, T>>;
+
+/// What pods refer to. A pod that needs something which is missing here cannot be evaluated.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalogue {
+    pub namespaces: ByName<Labels>,
+    /// By `namespace/name`.
+    pub claims: ByName<Claim>,
+    pub volumes: ByName<Volume>,
+    /// By node.
+    pub attach_limits: ByName<AttachLimits>,
+}
+
+impl Catalogue {
+    /// With its name.
+    pub(crate) fn volume_of(&self, claim: &str) -> Option<(&str, &Volume)> {
+        let name = &self.claims.get(claim)?.volume;
+        Some((name, self.volumes.get(name)?))
+    }
+}
+
+/// What earlier plans and moves leave for this one. A snapshot has none.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Past {
+    /// An event takes more to begin than to go on.
+    pub wide_events: BTreeSet<Scope>,
+    /// Nodes that have given up their slot in this episode, and have not had one since.
+    pub yielded: BTreeSet<String>,
+    /// Nodes that must keep their taint until a replacement is bound.
+    pub sources: BTreeSet<String>,
+    /// Evicted pods whose replacements are still to come, with the node that each should get.
+    pub expected: Vec<(Arc<Pod>, String)>,
+    /// By the UID of a workload, or of one pod.
+    pub stopped: BTreeMap<String, Refusal>,
+    /// By pool.
+    pub halted: BTreeMap<String, Refusal>,
+}
+
+impl ClusterView {
+    /// Pools and their nodes, both by name.
+    pub(crate) fn pools(&self) -> BTreeMap<&str, Vec<&Node>> {
+        let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
+        for node in &self.nodes {
+            pools.entry(&node.pool).or_default().push(node);
+        }
+        pools.values_mut().for_each(|nodes| nodes.sort_by_key(|node| &node.name));
+        pools
+    }
+}

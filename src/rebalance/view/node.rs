@@ -1,0 +1,110 @@
+use std::sync::Arc;
+
+use super::Labels;
+use crate::{
+    model::{Cause, Directive, Episode, Hardness, State, Verdict, Victim, marks},
+    rebalance::Resources,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+pub(crate) struct Node {
+    pub name: String,
+    pub uid: String,
+    /// The `resourceVersion` that a write must find. Those of Nodes only ever rise.
+    pub version: u64,
+    pub pool: String,
+    pub zone: Option<String>,
+    pub instance_type: Option<String>,
+    pub labels: Arc<Labels>,
+    pub foreign_taints: Vec<Taint>,
+    pub allocatable: Resources,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub paused: bool,
+    /// Karpenter manages it.
+    pub soft_taint_is_hard: bool,
+    pub has_marks: bool,
+    pub verdict: Verdict,
+    pub taint: Option<Hardness>,
+    pub directive: Option<Directive>,
+    /// Its agent was heard lately, and said what the marks say.
+    pub fresh: bool,
+    /// Of the finding behind the breach.
+    pub severity: f64,
+    /// `None` unless its agent was heard lately.
+    pub evidence: Option<Arc<Evidence>>,
+}
+
+/// What planning takes from an agent's report.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Evidence {
+    /// It has a finding that will breach it if it lasts.
+    pub suspect: bool,
+    pub cpu_busy_ratio: Option<f64>,
+    /// Of the disks that belong to the node.
+    pub disks: Vec<DiskHistory>,
+    pub offenders: Vec<Offender>,
+    pub victims: Vec<Victim>,
+}
+
+/// What one disk usually takes for one kind of work.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DiskHistory {
+    pub device: String,
+    /// With its role, since virtio disks have no model.
+    pub model: String,
+    pub kind: String,
+    pub await_seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Offender {
+    /// As its cgroup is named.
+    pub uid: String,
+    /// What it takes too much of. I/O is not among the resources that a node has room for.
+    pub uses: Resources,
+}
+
+impl Node {
+    /// Silence does not lift a breach, but it is no ground for `ok`.
+    pub(crate) fn state(&self) -> State {
+        match self.verdict.state {
+            State::Ok if !self.fresh => State::Unknown,
+            state => state,
+        }
+    }
+
+    /// While breached or on probation.
+    pub(crate) fn breach(&self) -> Option<&Episode> {
+        self.verdict.episode.as_ref().filter(|_| self.verdict.state.is_breached())
+    }
+
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.breach().map(|episode| episode.cause)
+    }
+
+    /// Our taint, as this node would carry it.
+    pub(crate) fn own_taint(&self, hardness: Hardness) -> Taint {
+        let cause = self.verdict.episode.as_ref().map(|episode| episode.cause);
+        Taint {
+            key: marks::TAINT_KEY.to_owned(),
+            value: marks::Taint { cause, hardness }.value().to_owned(),
+            effect: hardness.effect().to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+impl Taint {
+    /// A soft taint only lowers a node's score.
+    pub(crate) fn is_hard(&self) -> bool {
+        self.effect != Hardness::Soft.effect()
+    }
+}

@@ -1,0 +1,78 @@
+use std::collections::BTreeMap;
+
+use super::Node;
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+/// Of one label's value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Test {
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Exists,
+    Absent,
+    Above(i64),
+    Below(i64),
+}
+
+impl Test {
+    pub(crate) fn passes(&self, value: Option<&String>) -> bool {
+        let number = || value.and_then(|value| value.parse::<i64>().ok());
+        match self {
+            Self::In(values) => value.is_some_and(|value| values.contains(value)),
+            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Self::Exists => value.is_some(),
+            Self::Absent => value.is_none(),
+            Self::Above(limit) => number().is_some_and(|number| number > *limit),
+            Self::Below(limit) => number().is_some_and(|number| number < *limit),
+        }
+    }
+}
+
+/// Tests by label key, of which all must pass. With none it matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Selector(pub Vec<(String, Test)>);
+
+impl Selector {
+    pub(crate) fn nothing() -> Self {
+        Self(vec![(String::new(), Test::In(Vec::new()))])
+    }
+
+    pub(crate) fn exactly<'a>(labels: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
+        let test = |(key, value): (&String, &String)| (key.clone(), Test::In(vec![value.clone()]));
+        Self(labels.into_iter().map(test).collect())
+    }
+
+    pub(crate) fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|(key, test)| test.passes(labels.get(key)))
+    }
+
+    /// A key with values of which every match has one, so that matches can be looked up.
+    pub(crate) fn anchor(&self) -> Option<(&str, &[String])> {
+        self.0.iter().find_map(|(key, test)| match test {
+            Test::In(values) => Some((key.as_str(), values.as_slice())),
+            _ => None,
+        })
+    }
+}
+
+/// Terms of which one must hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct NodeAffinity(pub Vec<NodeTerm>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct NodeTerm {
+    pub labels: Selector,
+    pub name: Vec<Test>,
+}
+
+impl NodeAffinity {
+    /// Unlike an empty selector, an empty term matches nothing.
+    pub(crate) fn admits(&self, node: &Node) -> bool {
+        self.0.iter().any(|NodeTerm { labels, name }| {
+            labels.0.len() + name.len() > 0
+                && labels.matches(&node.labels)
+                && name.iter().all(|test| test.passes(Some(&node.name)))
+        })
+    }
+}

@@ -1,0 +1,35 @@
+use std::collections::BTreeMap;
+
+use super::{NodeAffinity, Test};
+
+/// One that is bound and is not being deleted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Claim {
+    pub volume: String,
+    /// Only one node can have it attached.
+    pub single_node: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Volume {
+    /// Its data is on one node's disk.
+    pub local: bool,
+    pub affinity: Option<NodeAffinity>,
+    /// From its zone and region labels, by label key.
+    pub zones: Vec<(String, Test)>,
+    /// The CSI driver that attaches it.
+    pub driver: Option<String>,
+}
+
+impl Volume {
+    /// Each current one, followed by the older name for it.
+    pub(crate) const ZONE_LABELS: [&str; 4] = [
+        "topology.kubernetes.io/zone",
+        "failure-domain.beta.kubernetes.io/zone",
+        "topology.kubernetes.io/region",
+        "failure-domain.beta.kubernetes.io/region",
+    ];
+}
+
+/// How many volumes a node can attach, by CSI driver.
+pub(crate) type AttachLimits = BTreeMap<String, usize>;
