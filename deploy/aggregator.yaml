@@ -12,12 +12,14 @@ rules:
   # To remove the condition of a dead agent.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  # Used in mode rebalance only.
+  # These two are used in mode rebalance only.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
   - apiGroups: [""]
     resources: [namespaces, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [agones.dev], resources: [fleets, gameservers], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -93,6 +95,9 @@ spec:
             - --config=/etc/partywall/config.yaml
             - --log-format=json
             - --plaintext
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: http, containerPort: 9741}
             - {name: grpc, containerPort: 9742}

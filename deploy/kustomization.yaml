@@ -5,6 +5,8 @@ resources:
   - namespace.yaml
   - agent.yaml
   - aggregator.yaml
+  # For pools with makeRoom:
+  # - make-room.yaml
 configMapGenerator:
   - name: partywall
     files: [config.yaml]

@@ -41,5 +41,6 @@ pub fn probing() -> impl Fn() -> Option<f64> {
 /// If `snapshot` is not one.
 pub fn planning(snapshot: &str) -> Result<impl Fn() -> usize + use<>> {
     let view = snapshot::read(snapshot.as_bytes(), None)?;
-    Ok(move || rebalance::plan(&view, Config::default().quarantine).steps.len())
+    let config = Config::default();
+    Ok(move || rebalance::plan(&view, &config).steps.len())
 }

@@ -10,18 +10,24 @@ use tokio::{
     time::Instant,
 };
 
-use super::{metrics::Activity, notices, pods::Pods, record::Record};
+use super::{
+    metrics::Activity,
+    notices,
+    pods::Pods,
+    record::Record,
+    usage::{self, Usage},
+};
 use crate::{
     cluster::{
         Notice,
         watch::{CatalogueUpdate, Update},
     },
-    config::Mode,
+    config::{Config, Mode, PoolSettings},
     model::Moment,
     rebalance::{
         ClusterView, Plan,
         execute::{Executor, News, Stored},
-        view::{Catalogue, Node, Past, Pod},
+        view::{Catalogue, GameServer, Node, Past, Pod},
     },
     rpc::v1::{self, watch_response::Item},
 };
@@ -32,6 +38,7 @@ const CHANGES_KEPT: usize = 8192;
 #[derive(Debug)]
 pub(crate) struct Hub {
     mode: Mode,
+    declared: BTreeMap<String, PoolSettings>,
     started: Instant,
     known: Mutex<Known>,
     /// Apart from `known`, so that the Lease never waits for that lock.
@@ -58,14 +65,18 @@ struct Known {
     nodes_version: u64,
     pods: Pods,
     catalogue: Catalogue,
+    attach_limits_listed: bool,
+    /// By pool.
+    usage: BTreeMap<String, Usage>,
     /// Until the executor takes it, with when it arrived.
     ledger: Option<(Moment, Stored)>,
 }
 
 impl Hub {
-    pub(crate) fn new(mode: Mode, notices: Option<mpsc::Sender<Notice>>) -> Self {
+    pub(crate) fn new(config: &Config, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
-            mode,
+            mode: config.mode,
+            declared: config.pools.clone(),
             started: Instant::now(),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
@@ -120,17 +131,29 @@ impl Hub {
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
-        let changed = self.lock().pods.update(update);
-        // An empty plan does not depend on pods.
+        if self.lock().pods.update(update) {
+            self.pods_changed();
+        }
+    }
+
+    pub(super) fn update_game_servers(&self, update: Update<GameServer>) {
+        self.lock().pods.update_servers(update);
+        self.pods_changed();
+    }
+
+    /// With nothing to move, the next regular round is soon enough.
+    fn pods_changed(&self) {
         let is_idle = self.activity.moves_in_flight.load(Relaxed) == 0
-            && self.plan().is_some_and(|plan| plan.steps.is_empty() && plan.refused.is_empty());
-        if changed && !is_idle {
+            && self.plan().is_some_and(|plan| plan.moves.is_empty() && plan.directives.is_empty());
+        if !is_idle {
             self.plan_is_stale.notify_one();
         }
     }
 
     pub(super) fn update_catalogue(&self, update: CatalogueUpdate) {
-        update.apply(&mut self.lock().catalogue);
+        let known = &mut *self.lock();
+        known.attach_limits_listed |= matches!(update, CatalogueUpdate::AttachLimits(_));
+        update.apply(&mut known.catalogue);
     }
 
     pub(super) fn update_ledger(&self, now: Moment, stored: Stored) {
@@ -154,13 +177,21 @@ impl Hub {
             let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_DEEDS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
+        if let Some((since, earlier)) =
+            record.latest.as_ref().filter(|_| record.recent_report(now).is_some())
+        {
+            known
+                .usage
+                .entry(record.node.pool.clone())
+                .or_default()
+                .add(earlier, now.since(*since));
+        }
         record.hear(report, host, now);
         self.activity.reports.fetch_add(1, Relaxed);
         self.tell_of(now, record);
         true
     }
 
-    /// `None` until both watches have caught up: half a cluster would give a wrong budget.
     pub(super) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
         let known = &mut *self.lock();
         for record in known.nodes.values_mut().filter(|record| record.fell_silent(now)) {
@@ -170,11 +201,30 @@ impl Hub {
         if let Some((arrived, stored)) = known.ledger.take() {
             executor.hear(arrived, stored);
         }
+        let pools: BTreeSet<_> = known.nodes.values().map(|record| &record.node.pool).collect();
+        known.usage.retain(|pool, _| pools.contains(pool) || self.declared.contains_key(pool));
+        self.view_of(known, now)
+    }
+
+    /// `None` until both watches have caught up: half a cluster would give a wrong budget.
+    pub(crate) fn view(&self) -> Option<ClusterView> {
+        self.view_of(&self.lock(), self.now())
+    }
+
+    fn view_of(&self, known: &Known, now: Moment) -> Option<ClusterView> {
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
             nodes: known.nodes.values().map(|record| record.joined(self.mode, now)).collect(),
             nodes_version: known.nodes_version,
             pods: known.pods.all(),
-            catalogue: known.catalogue.clone(),
+            // Whatever else is missing makes a pod unevaluated. A missing limit would be no limit.
+            catalogue: Catalogue {
+                claims: if known.attach_limits_listed {
+                    known.catalogue.claims.clone()
+                } else {
+                    Arc::default()
+                },
+                ..known.catalogue.clone()
+            },
             past: Past::default(),
         })
     }
@@ -199,6 +249,11 @@ impl Hub {
     pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Moment) -> T) -> Vec<T> {
         let now = self.now();
         self.lock().nodes.values().map(|record| read(record, self.mode, now)).collect()
+    }
+
+    pub(super) fn pools(&self) -> Vec<v1::Pool> {
+        let nodes = self.each_node(Record::joined);
+        usage::pools(&nodes, &self.declared, &self.lock().usage)
     }
 
     pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {

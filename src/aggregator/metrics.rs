@@ -15,6 +15,7 @@ use crate::{
     cluster::WriteCounts,
     model::{Hardness, State},
     rebalance::{Plan, Step, execute::Deed, view::Node},
+    rpc::v1,
     web::{Exposed, Scrape},
 };
 
@@ -26,6 +27,7 @@ pub(super) struct Activity {
     pub node_writes: WriteCounts,
     pub ledger_writes: WriteCounts,
     pub eviction_calls: WriteCounts,
+    pub placeholder_writes: WriteCounts,
     pub moves_in_flight: AtomicU64,
     deeds: Mutex<BTreeMap<[String; 4], f64>>,
 }
@@ -43,6 +45,7 @@ impl Exposed for Hub {
     fn describe(&self, scrape: &mut Scrape) {
         if let Some(plan) = self.plan() {
             pools(scrape, &self.each_node(Record::joined));
+            usage(scrape, &self.pools());
             steps(scrape, &plan);
         }
         let activity = &self.activity;
@@ -63,6 +66,11 @@ impl Exposed for Hub {
         );
         for (name, help, counts) in [
             ("directive_writes_total", "Attempts to change a Node.", &activity.node_writes),
+            (
+                "placeholder_writes_total",
+                "Attempts to create or delete a placeholder.",
+                &activity.placeholder_writes,
+            ),
             ("ledger_writes_total", "Attempts to change the ledger.", &activity.ledger_writes),
             (
                 "eviction_attempts_total",
@@ -106,6 +114,37 @@ fn pools(scrape: &mut Scrape, nodes: &[Node]) {
     by_pool("quarantined_nodes", "Nodes with the hard taint.", &|node| {
         node.taint == Some(Hardness::Hard)
     });
+}
+
+fn usage(scrape: &mut Scrape, pools: &[v1::Pool]) {
+    let kinds = pools.iter().map(|pool| ([&pool.name, &pool.kind], 1.0));
+    scrape.gauges("pool_info", "1 for each pool, declared or found.", ["pool", "kind"], kinds);
+    let mut by_pool = |name, help, seconds: fn(&v1::Pool) -> f64| {
+        scrape.counters(
+            name,
+            help,
+            ["pool"],
+            pools.iter().map(|pool| ([&pool.name], seconds(pool))),
+        );
+    };
+    by_pool("pool_observed_seconds_total", "Node time with a known verdict.", |it| {
+        it.observed_seconds
+    });
+    by_pool("pool_steal_observed_seconds_total", "Node time with a figure for steal.", |it| {
+        it.steal_observed_seconds
+    });
+    by_pool("pool_stolen_seconds_total", "Node time that the hypervisor withheld.", |it| {
+        it.stolen_seconds
+    });
+    let breached = pools.iter().flat_map(|pool| {
+        pool.breached_seconds.iter().map(|(cause, seconds)| ([&pool.name, cause], *seconds))
+    });
+    scrape.counters(
+        "pool_breached_seconds_total",
+        "Node time in breach.",
+        ["pool", "cause"],
+        breached,
+    );
 }
 
 fn steps(scrape: &mut Scrape, plan: &Plan) {

@@ -8,6 +8,7 @@ mod pods;
 mod record;
 mod rounds;
 mod services;
+mod usage;
 
 use std::{pin::pin, sync::Arc};
 
@@ -34,18 +35,26 @@ pub(crate) async fn run(
     let (namespace, mode) = (cluster.namespace(), config.mode);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, notices) = mpsc::channel(notices::QUEUE);
-    let hub = Arc::new(Hub::new(mode, Some(queue)));
+    let hub = Arc::new(Hub::new(config, Some(queue)));
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
         let _stopped = stopped.drop_guard_ref();
-        tokio::select! {
+        let result = tokio::select! {
             () = stop => Ok(()),
             never = keep_watching(&hub, config, &cluster) => match never {},
             never = notices::keep_telling(&cluster, notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
             failure = web::serve(http, vec![hub.clone()]) => failure,
+        };
+        let makes_room = config.pools.values().any(|pool| pool.make_room);
+        if hub.leads()
+            && makes_room
+            && let Err(error) = cluster.delete_placeholders().await
+        {
+            tracing::warn!("cannot delete the placeholders: {:#}", anyhow::Error::from(error));
         }
+        result
     };
     if mode == Mode::Observe {
         return work.await;
@@ -54,15 +63,21 @@ pub(crate) async fn run(
     tokio::try_join!(work, lease).map(drop)
 }
 
-async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> std::convert::Infallible {
+pub(crate) async fn keep_watching(
+    hub: &Hub,
+    config: &Config,
+    cluster: &Cluster,
+) -> std::convert::Infallible {
     let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
     let mut pods = pin!(cluster.watch_pods());
+    let mut servers = pin!(cluster.watch_game_servers());
     let mut catalogue = pin!(cluster.watch_catalogue());
     let mut ledger = pin!(cluster.watch_ledger());
     loop {
         tokio::select! {
             Some(update) = nodes.next() => hub.update_nodes(hub.now(), update),
             Some(update) = pods.next() => hub.update_pods(update),
+            Some(update) = servers.next() => hub.update_game_servers(update),
             Some(update) = catalogue.next() => hub.update_catalogue(update),
             Some(stored) = ledger.next(), if config.mode != Mode::Observe => {
                 hub.update_ledger(hub.now(), stored);

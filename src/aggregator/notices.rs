@@ -52,6 +52,8 @@ pub(super) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Not
 
 pub(super) fn of_deed(Deed { outcome, uid, step, .. }: &Deed) -> Notice {
     let (reason, is_warning) = match (outcome, step.action) {
+        (Outcome::Done, Action::Advise) => ("MakingRoom", false),
+        (_, Action::Advise) => ("NoRoom", true),
         (Outcome::Evicted, _) => ("Evicted", false),
         (Outcome::Replaced, _) => ("Replaced", false),
         (Outcome::Deferred, _) => ("MoveDeferred", false),

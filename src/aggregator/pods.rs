@@ -1,13 +1,19 @@
 //! Pods, found by key or by the UID that an agent sees.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc};
 
-use crate::{cluster::watch::Update, rebalance::view::Pod, rpc::v1};
+use crate::{
+    cluster::watch::Update,
+    rebalance::view::{GameServer, Pod},
+    rpc::v1,
+};
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {
     by_key: HashMap<String, Arc<Pod>>,
     by_cgroup_uid: HashMap<String, Arc<Pod>>,
+    /// By the key of their pods, which have the same names.
+    servers: HashMap<String, GameServer>,
     pub listed: bool,
 }
 
@@ -15,17 +21,36 @@ impl Pods {
     /// Returns whether anything changed.
     pub(super) fn update(&mut self, update: Update<Pod>) -> bool {
         match update {
-            Update::Set(key, pod) if self.by_key.get(&key).is_some_and(|held| **held == pod) => {
-                return false;
-            }
-            Update::Set(key, pod) => self.set(key, pod),
+            Update::Set(key, pod) => return self.set(key, pod),
             Update::Remove(key) => self.remove(&key),
             Update::All(pods) => {
-                *self = Self { listed: true, ..Self::default() };
-                pods.into_iter().for_each(|(key, pod)| self.set(key, pod));
+                *self =
+                    Self { listed: true, servers: mem::take(&mut self.servers), ..Self::default() };
+                pods.into_iter().for_each(|(key, pod)| _ = self.set(key, pod));
             }
         }
         true
+    }
+
+    pub(super) fn update_servers(&mut self, update: Update<GameServer>) {
+        let keys = match update {
+            Update::Set(key, server) => {
+                self.servers.insert(key.clone(), server);
+                vec![key]
+            }
+            Update::Remove(key) => {
+                self.servers.remove_entry(&key).map(|(key, _)| key).into_iter().collect()
+            }
+            Update::All(servers) => {
+                let earlier = mem::replace(&mut self.servers, servers.into_iter().collect());
+                earlier.into_keys().chain(self.servers.keys().cloned()).collect()
+            }
+        };
+        for key in keys {
+            if let Some(pod) = self.by_key.get(&key) {
+                self.set(key, Pod::clone(pod));
+            }
+        }
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Pod>> {
@@ -52,11 +77,17 @@ impl Pods {
         victims.into_iter().for_each(|victim| victim.pod = name(&victim.uid));
     }
 
-    fn set(&mut self, key: String, pod: Pod) {
+    /// Returns whether anything changed.
+    fn set(&mut self, key: String, pod: Pod) -> bool {
+        let pod = pod.joined(self.servers.get(&key));
+        if self.by_key.get(&key).is_some_and(|held| **held == pod) {
+            return false;
+        }
         self.remove(&key);
         let pod = Arc::new(pod);
         self.by_cgroup_uid.insert(pod.cgroup_uid().to_owned(), Arc::clone(&pod));
         self.by_key.insert(key, pod);
+        true
     }
 
     fn remove(&mut self, key: &str) {

@@ -67,12 +67,22 @@ async fn perform(hub: &Hub, cluster: &Cluster, command: &Command) -> Answer {
         Command::Direct { node, .. } | Command::Unmark { node, .. } => {
             (&hub.activity.node_writes, format!("write Node {}", node.name))
         }
+        Command::Hold(placeholder) => {
+            (&hub.activity.placeholder_writes, format!("create {}", placeholder.name))
+        }
+        Command::Vacate { name, .. } => {
+            (&hub.activity.placeholder_writes, format!("delete {name}"))
+        }
         Command::Evict(eviction) => {
             (&hub.activity.eviction_calls, format!("evict {}", eviction.pod.full_name()))
         }
     };
     counts.count(&result);
     match result {
+        Ok(Answer::Denied(why)) if matches!(command, Command::Vacate { .. }) => {
+            tracing::warn!("cannot {what}: {}", why.reason);
+            Answer::Unknown
+        }
         Ok(answer) => {
             // The next round puts the answer in the ledger.
             hub.plan_is_stale.notify_one();

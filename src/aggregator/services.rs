@@ -74,6 +74,11 @@ impl QueryService for Services {
         Ok(Response::new(v1::ListNodesResponse { nodes: self.0.each_node(Record::summary) }))
     }
 
+    async fn list_pools(&self, _: Request<v1::ListPoolsRequest>) -> Answer<v1::ListPoolsResponse> {
+        self.check_ready()?;
+        Ok(Response::new(v1::ListPoolsResponse { pools: self.0.pools() }))
+    }
+
     async fn get_node(&self, request: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
         self.check_ready()?;
         let name = request.into_inner().name;

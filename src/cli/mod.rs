@@ -2,26 +2,34 @@
 
 mod agent;
 mod aggregator;
+mod ask;
+mod input;
 mod listen;
 mod local;
+mod migrate;
 mod output;
 mod plan;
 mod record;
 mod replay;
 mod sample;
+mod status;
 mod stop;
 
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
-use crate::{config::Config, model::text::printable};
+use crate::{
+    config::{Config, parse_duration},
+    model::text::printable,
+};
 
 #[derive(Debug, Parser)]
 #[command(version, about)]
@@ -48,12 +56,22 @@ enum Command {
     Agent(agent::Args),
     /// Take reports, grant quarantines, and publish a plan
     Aggregator(aggregator::Args),
+    /// Compare the pools, and list the nodes that are not ok
+    Status(status::Args),
     /// Show what would be quarantined and moved, and what is refused
     Plan(plan::Args),
+    /// Compare machine types for a pool, and empty it
+    Migrate(migrate::Args),
     /// Write this machine's kernel counters to a file
     Record(record::Args),
     /// Pass a recording through the detector and the verdict
     Replay(replay::Args),
+    /// Do nothing for this long, as a placeholder pod does
+    #[command(hide = true)]
+    Idle {
+        #[arg(value_parser = parse_duration)]
+        limit: Duration,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -105,6 +123,12 @@ fn run(cli: Cli) -> Result<()> {
             Command::Agent(args) => agent::run(args, &config, cli.plaintext).await,
             Command::Aggregator(args) => aggregator::run(args, &config, cli.plaintext).await,
             Command::Plan(args) => plan::run(args, &config, cli.plaintext).await,
+            Command::Status(args) => status::run(args, cli.plaintext).await,
+            Command::Migrate(args) => migrate::run(args, &config).await,
+            Command::Idle { limit } => {
+                stop::requested(Some(limit))?.await;
+                Ok(())
+            }
             Command::Record(args) => record::run(args, &config).await,
             Command::Replay(args) => replay::run(&args, &config),
         }

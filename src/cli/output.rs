@@ -8,14 +8,16 @@ use serde::Serialize;
 use crate::model::text::printable;
 
 /// Aligned columns, as kubectl prints them.
-pub(super) fn table<const N: usize>(
+pub(super) fn table(
     indent: &str,
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
+    header: impl IntoIterator<Item = impl AsRef<str>>,
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
 ) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header.into_iter().map(|it| printable(it.as_ref())));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

@@ -1,14 +1,15 @@
 use std::{
     collections::BTreeSet,
-    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::{
-    Format, OutputArg, listen,
+    Format, OutputArg,
+    ask::AggregatorArg,
+    input,
     output::{json_line, table},
 };
 use crate::{
@@ -16,15 +17,13 @@ use crate::{
     config::Config,
     model::text::printable,
     rebalance::{self, Plan, Step},
-    rpc::client::{Target, get_plan},
+    rpc::client::Queries,
 };
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Ask a running aggregator; beyond loopback this needs --plaintext
-    #[arg(long, value_name = "HOST:PORT")]
-    #[arg(default_value_t = listen::loopback(listen::GRPC_PORT).into())]
-    aggregator: Target,
+    #[command(flatten)]
+    aggregator: AggregatorArg,
     /// Plan from the output of `kubectl get nodes,pods,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "aggregator")]
     snapshot: Option<PathBuf>,
@@ -37,7 +36,7 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
         Some(path) => {
             from_snapshot(path, config).with_context(|| format!("snapshot {}", path.display()))?
         }
-        None => from_aggregator(&args.aggregator, plaintext).await?,
+        None => args.aggregator.ask("plan", plaintext, Queries::plan).await?,
     };
     let mut out = io::stdout().lock();
     match args.output.output {
@@ -48,25 +47,8 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
 }
 
 fn from_snapshot(path: &Path, config: &Config) -> Result<Plan> {
-    let pool_label = config.pool_label.as_deref();
-    let view = if path == "-" {
-        snapshot::read(io::stdin().lock(), pool_label)?
-    } else {
-        snapshot::read(File::open(path)?, pool_label)?
-    };
-    Ok(rebalance::plan(&view, config.quarantine))
-}
-
-async fn from_aggregator(target: &Target, plaintext: bool) -> Result<Plan> {
-    let mut failure = anyhow!("it has no address");
-    for address in target.resolve().await? {
-        listen::require_plaintext(plaintext || address.ip().is_loopback())?;
-        match get_plan(address).await {
-            Ok(plan) => return Ok(plan),
-            Err(error) => failure = error,
-        }
-    }
-    Err(failure.context(format!("no plan from the aggregator at {target}")))
+    let view = snapshot::read(input::open(path)?, config.pool_label.as_deref())?;
+    Ok(rebalance::plan(&view, config))
 }
 
 /// Grouped by pool. What concerns a zone or the whole cluster comes first.

@@ -31,6 +31,15 @@ pub(crate) enum WriteError {
     Failed(anyhow::Error),
 }
 
+impl From<WriteError> for anyhow::Error {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::Conflict => anyhow!("it had just changed"),
+            WriteError::Failed(error) => error,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct WriteCounts([AtomicU64; 3]);
 

@@ -26,6 +26,8 @@ impl Cluster {
             Command::Direct { node, directive, .. } => self.direct(node, directive.as_ref()).await,
             Command::Unmark { node, .. } => self.unmark(node).await,
             Command::Evict(eviction) => self.evict(eviction, may_act).await,
+            Command::Hold(placeholder) => self.create_placeholder(placeholder).await,
+            Command::Vacate { name, uid } => self.delete_placeholder(name, uid).await,
         }
     }
 
@@ -38,6 +40,11 @@ impl Cluster {
         let patch = guarded(json!({ "metadata": { "annotations": annotations } }), node.version);
         call(self.nodes().patch(&node.name, &patch_params(), &Patch::Merge(patch))).await?;
         Ok(Answer::Done)
+    }
+
+    pub(crate) async fn cordon(&self, node: &str) -> Result<(), WriteError> {
+        let patch = Patch::Merge(json!({ "spec": { "unschedulable": true } }));
+        call(self.nodes().patch(node, &patch_params(), &patch)).await.map(drop)
     }
 
     async fn unmark(&self, node: &NodeRef) -> Result<Answer, WriteError> {

@@ -33,17 +33,14 @@ impl Cluster {
                 return Ok(Answer::Denied(Refusal::new("unconfirmed", reason)));
             }
         }
+        if let Some(server) = &eviction.pod.server {
+            return self.retire(&eviction.pod, server).await;
+        }
         let uid = Some(eviction.pod.uid.clone());
         let options =
             DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
         let params = EvictParams { delete_options: Some(options), ..EvictParams::default() };
-        call(async {
-            match pods.evict(&eviction.pod.name, &params).await {
-                Err(kube::Error::Api(status)) => denial(&status).ok_or(kube::Error::Api(status)),
-                result => result.map(|_| Answer::Done),
-            }
-        })
-        .await
+        answer(pods.evict(&eviction.pod.name, &params)).await
     }
 
     async fn still_holds(&self, eviction: &Eviction, pods: &Api<Pod>) -> Result<bool, WriteError> {
@@ -61,6 +58,19 @@ impl Cluster {
         let versions = [version_of(&from), version_of(&to)];
         Ok(eviction.still_holds(live.as_ref(), versions, uids.iter().map(String::as_str)))
     }
+}
+
+/// To a call that deletes something.
+pub(super) async fn answer<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<Answer, WriteError> {
+    call(async {
+        match request.await {
+            Err(kube::Error::Api(status)) => denial(&status).ok_or(kube::Error::Api(status)),
+            result => result.map(|_| Answer::Done),
+        }
+    })
+    .await
 }
 
 /// `None` for a failure after which the pod may be gone all the same.

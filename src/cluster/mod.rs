@@ -1,16 +1,21 @@
 //! Kubernetes objects become a `ClusterView`; marks, directives, evictions, Events, the Lease and
 //! the ledger go out.
 
+mod agones;
 mod catalogue;
 mod client;
 mod commands;
+mod documents;
 mod events;
 mod eviction;
 mod lease;
 mod ledger;
+mod listing;
+pub(crate) mod manifests;
 mod node;
 mod own_node;
 mod patch;
+mod placeholder;
 mod pod;
 mod quantity;
 mod selector;

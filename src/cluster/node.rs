@@ -52,6 +52,8 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
                 effect: taint.effect.clone(),
             })
             .collect(),
+        capacity: resources(node.status.as_ref().and_then(|status| status.capacity.as_ref()))
+            .context("capacity")?,
         allocatable: resources(allocatable).context("allocatable")?,
         ready: condition(node, "Ready").is_some_and(|ready| ready.status == "True"),
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)

@@ -14,8 +14,10 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, catalogue, node, pod};
-use crate::rebalance::view::{AttachLimits, ByName, Catalogue, Claim, Labels, Node, Pod, Volume};
+use super::{Cluster, agones, catalogue, node, pod};
+use crate::rebalance::view::{
+    AttachLimits, ByName, Catalogue, Claim, GameServer, Labels, Node, Pod, Volume,
+};
 
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
@@ -44,6 +46,7 @@ pub(crate) enum CatalogueUpdate {
     Claims(Update<Claim>),
     Volumes(Update<Volume>),
     AttachLimits(Update<AttachLimits>),
+    Fleets(Update<bool>),
 }
 
 impl CatalogueUpdate {
@@ -53,6 +56,7 @@ impl CatalogueUpdate {
             Self::Claims(update) => update.apply(&mut catalogue.claims),
             Self::Volumes(update) => update.apply(&mut catalogue.volumes),
             Self::AttachLimits(update) => update.apply(&mut catalogue.attach_limits),
+            Self::Fleets(update) => update.apply(&mut catalogue.fleets),
         }
     }
 }
@@ -68,7 +72,18 @@ impl Cluster {
 
     pub(crate) fn watch_pods(&self) -> impl Stream<Item = Update<Pod>> + use<> {
         let config = watcher::Config::default().fields(UNFINISHED);
-        projected("Pods", Api::<k8s::Pod>::all(self.client.clone()), config, pod::project)
+        let own_namespace = self.namespace().to_owned();
+        // Anyone can give a pod the label of a placeholder.
+        let vetted = move |pod: Pod| Pod {
+            stands_for: pod.stands_for.filter(|_| pod.namespace == own_namespace),
+            ..pod
+        };
+        let project = move |pod: &k8s::Pod| Ok(pod::project(pod)?.map(&vetted));
+        projected("Pods", Api::all(self.client.clone()), config, project)
+    }
+
+    pub(crate) fn watch_game_servers(&self) -> impl Stream<Item = Update<GameServer>> + use<> {
+        self.watch_agones("GameServer", agones::game_server)
     }
 
     pub(crate) fn watch_catalogue(&self) -> impl Stream<Item = CatalogueUpdate> + use<> {
@@ -77,6 +92,7 @@ impl Cluster {
             self.watch_all("PersistentVolumeClaims", catalogue::claim, CatalogueUpdate::Claims),
             self.watch_all("PersistentVolumes", catalogue::volume, CatalogueUpdate::Volumes),
             self.watch_all("CSINodes", catalogue::attach_limits, CatalogueUpdate::AttachLimits),
+            self.watch_agones("Fleet", agones::is_distributed).map(CatalogueUpdate::Fleets).boxed(),
         ])
     }
 
@@ -102,7 +118,7 @@ pub(super) fn key_of(object: &impl Resource) -> String {
 }
 
 /// Never ends, and retries by itself.
-fn projected<K, T>(
+pub(super) fn projected<K, T>(
     what: &'static str,
     api: Api<K>,
     config: watcher::Config,

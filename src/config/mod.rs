@@ -1,12 +1,16 @@
 //! Settings, validated as they are read. `docs/configuration.md` describes each key.
 
 mod load;
+mod pools;
+mod quantity;
 mod values;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
 
+pub(crate) use pools::{PoolKind, PoolSettings, Shape};
+pub(crate) use quantity::parse_quantity;
 pub(crate) use values::{HostPath, Pattern, parse_duration};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -25,6 +29,13 @@ pub(crate) struct Config {
     pub quarantine: QuarantineSettings,
     #[serde(deserialize_with = "values::section")]
     pub moves: MoveSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub spread: SpreadSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub placeholders: PlaceholderSettings,
+    /// By name. A pool need not be declared.
+    #[serde(deserialize_with = "values::section")]
+    pub pools: BTreeMap<String, PoolSettings>,
     /// How long a node must be without an agent before the aggregator removes its marks.
     #[serde(deserialize_with = "values::wait")]
     pub dead_agent_after: Duration,
@@ -42,6 +53,9 @@ impl Default for Config {
             verdict: VerdictSettings::default(),
             quarantine: QuarantineSettings::default(),
             moves: MoveSettings::default(),
+            spread: SpreadSettings::default(),
+            placeholders: PlaceholderSettings::default(),
+            pools: BTreeMap::new(),
             dead_agent_after: Duration::from_mins(10),
             pool_label: None,
         }
@@ -155,7 +169,7 @@ impl Default for QuarantineSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MoveSettings {
-    /// How long a node must have been quarantined, or a pod noisy.
+    /// How long the reason for a move must have lasted.
     #[serde(deserialize_with = "values::wait")]
     pub after: Duration,
     /// Between the end of one move of a workload and the next, whatever their reasons.
@@ -198,5 +212,37 @@ pub(crate) struct RateLimits {
 impl Default for RateLimits {
     fn default() -> Self {
         Self { node: 3, pool: 10, cluster: 20 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SpreadSettings {
+    /// How many more pods of a spread workload one node may have than another.
+    #[serde(deserialize_with = "values::count")]
+    pub max_skew: usize,
+}
+
+impl Default for SpreadSettings {
+    fn default() -> Self {
+        Self { max_skew: 2 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct PlaceholderSettings {
+    pub priority_class: String,
+    /// For a placeholder to be bound and its room to be used.
+    #[serde(deserialize_with = "values::wait")]
+    pub timeout: Duration,
+}
+
+impl Default for PlaceholderSettings {
+    fn default() -> Self {
+        Self {
+            priority_class: "partywall-placeholder".to_owned(),
+            timeout: Duration::from_mins(10),
+        }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// Hands a scalar's text to a parser while the deserialiser still stands on its line.
-struct Scalar<F>(F);
+pub(super) struct Scalar<F>(pub F);
 
 impl<T, F: FnOnce(&str) -> Result<T, String>> de::Visitor<'_> for Scalar<F> {
     type Value = T;

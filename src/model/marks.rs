@@ -13,6 +13,9 @@ pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
 pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
 pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
 pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
+pub(crate) const SPREAD_ANNOTATION: &str = "partywall.io/spread";
+/// Its value is the UID of the pod that the placeholder stands for.
+pub(crate) const PLACEHOLDER_LABEL: &str = "partywall.io/placeholder";
 pub(crate) const CONDITION: &str = "IsolationBreached";
 /// Cluster Autoscaler leaves this prefix out of its node templates, so the pool can still grow.
 pub(crate) const TAINT_KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";

@@ -1,6 +1,7 @@
 //! A `ClusterView` becomes a `Plan`, and a plan becomes commands, with no I/O and no clock.
 
 pub(crate) mod execute;
+pub(crate) mod migration;
 pub(crate) mod plan;
 mod resources;
 pub(crate) mod view;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 /// Amounts by resource name, as the scheduler counts them: millicores for `cpu`, and whole units
 /// for the rest.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub(crate) struct Resources(BTreeMap<String, u64>);
 
 impl Resources {
@@ -12,6 +12,11 @@ impl Resources {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(name, amount)| (name.as_str(), *amount))
+    }
+
+    /// A resource of which this is more than `room`.
+    pub(crate) fn beyond(&self, room: &Self) -> Option<&str> {
+        self.iter().find(|(name, amount)| *amount > room.get(name)).map(|(name, _)| name)
     }
 
     pub(crate) fn set(&mut self, name: &str, amount: u64) {

@@ -16,7 +16,7 @@ use crate::rebalance::Plan;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(20);
-const LARGEST_PLAN: usize = 256 << 20;
+const LARGEST_ANSWER: usize = 256 << 20;
 
 /// `HOST:PORT`.
 #[derive(Clone, Debug)]
@@ -53,11 +53,31 @@ impl Target {
     }
 }
 
-pub(crate) async fn get_plan(address: SocketAddr) -> Result<Plan> {
-    let mut client =
-        QueryServiceClient::new(connect(address).await?).max_decoding_message_size(LARGEST_PLAN);
-    let answer = in_time(async { client.get_plan(v1::GetPlanRequest {}).await.map_err(refused) });
-    Ok(answer.await?.into_inner().plan.unwrap_or_default().read())
+pub(crate) struct Queries(QueryServiceClient<Channel>);
+
+impl Queries {
+    pub(crate) async fn connect(address: SocketAddr) -> Result<Self> {
+        Ok(Self(
+            QueryServiceClient::new(connect(address).await?)
+                .max_decoding_message_size(LARGEST_ANSWER),
+        ))
+    }
+
+    pub(crate) async fn plan(&mut self) -> Result<Plan> {
+        Ok(answer(self.0.get_plan(v1::GetPlanRequest {})).await?.plan.unwrap_or_default().read())
+    }
+
+    pub(crate) async fn pools(&mut self) -> Result<Vec<v1::Pool>> {
+        Ok(answer(self.0.list_pools(v1::ListPoolsRequest {})).await?.pools)
+    }
+
+    pub(crate) async fn nodes(&mut self) -> Result<Vec<v1::Node>> {
+        Ok(answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes)
+    }
+}
+
+async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
+    Ok(in_time(async { call.await.map_err(refused) }).await?.into_inner())
 }
 
 /// Streams until the connection or the aggregator fails. Calls `accepted` once it is heard.
@@ -67,8 +87,7 @@ pub(crate) async fn stream_reports(
     accepted: impl FnOnce(),
 ) -> Result<Infallible> {
     let mut client = IngestServiceClient::new(connect(address).await?);
-    let call = in_time(async { client.stream_reports(reports).await.map_err(refused) });
-    let mut answers = call.await?.into_inner();
+    let mut answers = answer(client.stream_reports(reports)).await?;
     let mut accepted = Some(accepted);
     while answers.message().await.map_err(refused)?.is_some() {
         accepted.take().into_iter().for_each(|accepted| accepted());

@@ -71,6 +71,9 @@ impl v1::Report {
         Evidence {
             suspect: self.findings.iter().any(|it| it.cause().known().is_some_and(Cause::breaches)),
             cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
+            local_ssds: (self.signals.iter().flat_map(|signals| &signals.disks))
+                .filter(|disk| disk.role == <&str>::from(DiskRole::LocalSsd))
+                .count(),
             disks: self.disk_histories().collect(),
             offenders: noisy().map(offender).collect(),
             victims: victims.collect(),
@@ -218,8 +221,8 @@ impl v1::Node {
 }
 
 fn step(step: &Step) -> v1::Step {
-    let Step { action, pool, node, pod, to, code, reason, waits } = step.clone();
-    v1::Step { action: action.into(), pool, node, pod, to, code, reason, waits }
+    let Step { action, pool, node, pod, to, nodes, code, reason, waits } = step.clone();
+    v1::Step { action: action.into(), pool, node, pod, to, nodes, code, reason, waits }
 }
 
 impl v1::Deed {
@@ -247,8 +250,8 @@ impl v1::Plan {
     pub(super) fn read(self) -> Plan {
         let step = |step: v1::Step| {
             let action = step.action().known()?;
-            let v1::Step { pool, node, pod, to, code, reason, waits, .. } = step;
-            Some(Step { action, pool, node, pod, to, code, reason, waits })
+            let v1::Step { pool, node, pod, to, nodes, code, reason, waits, .. } = step;
+            Some(Step { action, pool, node, pod, to, nodes, code, reason, waits })
         };
         Plan {
             steps: self.steps.into_iter().filter_map(step).collect(),

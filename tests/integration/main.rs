@@ -1,9 +1,14 @@
 //! The real binary, run as its users run it. One test program keeps the build short.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
+mod agones;
 mod commands;
+mod dedicated;
+mod docs;
 mod layers;
 mod main_job;
+mod make_room;
+mod migrate;
 mod moves;
 mod noisy_pods;
 mod outages;

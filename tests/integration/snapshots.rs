@@ -37,6 +37,7 @@ fn a_snapshot_as_people_save_it_gives_the_same_plan() {
     for saved in [
         clean.replace('\n', "\r\n"),
         format!("\u{feff}{clean}"),
+        clean.replace("partywall.io/cause:", "revision: 1234e567\n        partywall.io/cause:"),
         format!("{clean}\n---\n{clean}---\n"),
     ] {
         assert_eq!(plan(&saved), plan(&clean));
@@ -63,6 +64,7 @@ fn a_bad_snapshot_gets_an_error_that_names_the_cause() {
         ("{\"kind\": \"List\",\n\"items\": [}".to_owned(), "line 2"),
         ("NAME STATUS\na Ready\n".to_owned(), "other than Kubernetes objects"),
         (String::new(), "it has no Node"),
+        (snapshot().repeat(2), "put --- between"),
         (bomb, "budget"),
     ] {
         let error = partywall(&["plan", "--snapshot", "-"]).fed(&snapshot).fails();

@@ -137,7 +137,9 @@ impl Referee {
         let says = |node: &String, state| {
             by.heard.get(node).is_some_and(|&(at, said)| now - at < 45 && said == state)
         };
-        let is_vouched = says(&it.from.name, State::Breached) && says(&it.to.name, State::Ok);
+        let is_vouched = from.is_some_and(|from| {
+            says(&from.name, if from.breach().is_some() { State::Breached } else { State::Ok })
+        }) && says(&it.to.name, State::Ok);
         require(4, is_vouched, || format!("{name} is evicted on stale evidence"))?;
 
         let (workload, node) = (owner(&it.pod).to_owned(), it.from.name.clone());
@@ -186,17 +188,19 @@ pub(super) fn at_rest(plan: &Plan) -> Checked {
         .steps
         .iter()
         .any(|step| matches!(step.waits.as_deref(), Some("evicting" | "tainting")));
-    let stuck =
-        plan.steps.iter().find(|step| match (step.action, step.waits.as_deref()) {
-            (_, None)
-            | (
-                Action::Move,
-                Some("disruption-budget" | "workload-pending" | "budget" | "last-node"),
-            ) => false,
-            (Action::Move, Some("evicting" | "tainting" | "workload-moving" | "earlier-move")) => {
-                !is_retrying
-            }
-            _ => true,
-        });
+    let stuck = plan.steps.iter().find(|step| match (step.action, step.waits.as_deref()) {
+        (_, None)
+        | (
+            Action::Move,
+            Some(
+                "disruption-budget" | "workload-pending" | "workload-unready" | "could-land-badly"
+                | "budget" | "last-node",
+            ),
+        ) => false,
+        (Action::Move, Some("evicting" | "tainting" | "workload-moving" | "earlier-move")) => {
+            !is_retrying
+        }
+        _ => true,
+    });
     require(8, stuck.is_none(), || format!("{stuck:?} waits for ever"))
 }

@@ -71,6 +71,7 @@ fn the_nine_invariants_hold_over_1000_histories() {
         "evicted cpu-steal",
         "evicted noisy-pod",
         "replaced cpu-steal",
+        "replaced spread",
         "deferred disruption-budget",
         "deferred outdated",
         "deferred unconfirmed",

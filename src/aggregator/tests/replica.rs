@@ -51,7 +51,7 @@ impl Replica {
         genesis: [usize; 2],
         lag: usize,
     ) -> Self {
-        let hub = Hub::new(config.mode, None);
+        let hub = Hub::new(config, None);
         let mut replica = Self {
             consumer: hub.subscribe(),
             hub,

@@ -20,6 +20,8 @@ pub(super) enum Habit {
     /// Stalls whatever runs beside it.
     Noisy,
     Daemon,
+    /// Asks to be spread, and the scheduler piles it up.
+    Piles,
     /// The three that a running pod does not show.
     ComesBack,
     StaysPending,
@@ -59,7 +61,7 @@ pub(super) fn fits(api: &Api, pod: &Pod, node: &Node) -> bool {
 impl Workloads {
     pub(super) fn generate(rng: &mut Rng, nodes: usize) -> Self {
         use Habit::*;
-        let habits = [Plain, Plain, Plain, Plain, Stateful, Loner, Noisy, Daemon];
+        let habits = [Plain, Plain, Plain, Plain, Stateful, Loner, Noisy, Daemon, Piles];
         let habits =
             habits.into_iter().chain([ComesBack, StaysPending, NeverReady]).collect::<Vec<_>>();
         let heaviest = rng.choice([400, 900, 1800]).unwrap();
@@ -110,7 +112,10 @@ impl Workloads {
         for pod in api.pods.values().filter(|pod| pod.node.is_none()).cloned().collect::<Vec<_>>() {
             let workload = self.by_uid.get_mut(owner(&pod)).unwrap();
             let nodes = api.nodes.values().map(|object| &object.view);
-            let mut load = |node: &Node| api.pods_on(&node.name).count() + rng.usize(..3);
+            let mut load = |node: &Node| match workload.habit {
+                Habit::Piles => usize::MAX - api.pods_on(&node.name).count(),
+                _ => api.pods_on(&node.name).count() + rng.usize(..3),
+            };
             let best = nodes
                 .filter(|node| fits(api, &pod, node))
                 .min_by_key(|node| (node.taint, load(node)));
@@ -129,18 +134,23 @@ impl Workloads {
 
 impl Workload {
     fn pod(&self, uid: &str, name: &str) -> Pod {
-        let workload = view::Workload { uid: uid.to_owned(), title: uid.to_owned() };
+        let workload = view::Workload {
+            uid: uid.to_owned(),
+            title: uid.to_owned(),
+            is_ordered: self.habit == Habit::Stateful,
+        };
         let mut pod = Pod {
             namespace: "default".to_owned(),
             name: name.to_owned(),
             uid: name.to_owned(),
             labels: [("app".to_owned(), uid.to_owned())].into(),
             owner: if self.habit == Habit::Daemon {
-                Owner::DaemonSet
+                Owner::DaemonSet(uid.to_owned())
             } else {
                 Owner::Replicated(workload)
             },
             requests: [("cpu", self.millicores), ("pods", 1)].into_iter().collect(),
+            asks_to_spread: matches!(self.habit, Habit::Piles | Habit::ComesBack),
             ..Pod::default()
         };
         if self.habit == Habit::Loner {

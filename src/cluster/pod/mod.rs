@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
 use crate::{
-    model::marks::MOVE_ANNOTATION,
+    model::marks::{MOVE_ANNOTATION, PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
     rebalance::view::{Owner, Pod, Workload},
 };
 
@@ -34,13 +34,19 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         nominated: status.and_then(|status| status.nominated_node_name.clone()),
         labels: pod.labels().clone(),
         owner: owner(pod),
+        server: None,
+        stands_for: pod.labels().get(PLACEHOLDER_LABEL).cloned(),
+        priority: spec.priority.unwrap_or(0),
+        finishes: matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure")),
         ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         terminating: pod.metadata.deletion_timestamp.is_some(),
         requests: requests::effective(spec, status).context("requests")?,
         moves_first: move_mark.is_some_and(|mark| mark.eq_ignore_ascii_case("first")),
+        asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
+            .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
         uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
-        rules: rules::of(spec, &namespace, pod.labels()),
+        rules: rules::of(spec, &namespace, &pod.name_any(), pod.labels()),
         namespace,
     }))
 }
@@ -57,9 +63,14 @@ fn owner(pod: &k8s::Pod) -> Owner {
     controller.map_or(Owner::None, |owner| match (&*owner.api_version, &*owner.kind) {
         ("apps/v1", "ReplicaSet" | "StatefulSet") | ("v1", "ReplicationController") => {
             let title = format!("{} {}", owner.kind, owner.name);
-            Owner::Replicated(Workload { uid: owner.uid.clone(), title })
+            Owner::Replicated(Workload {
+                uid: owner.uid.clone(),
+                title,
+                is_ordered: owner.kind == "StatefulSet",
+            })
         }
-        (_, "DaemonSet") => Owner::DaemonSet,
+        (_, "DaemonSet") => Owner::DaemonSet(owner.name.clone()),
+        ("agones.dev/v1", "GameServer") => Owner::GameServer(owner.uid.clone()),
         (_, "Job") => Owner::Job,
         (_, "Node") => Owner::Static,
         (_, kind) => Owner::Other(kind.to_owned()),

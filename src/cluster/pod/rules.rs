@@ -8,27 +8,35 @@ use crate::{
     rebalance::view::{HostPort, Labels, PodTerm, Rules, Selector, Spread, Test, Toleration},
 };
 
-pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, labels: &Labels) -> Rules {
+pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, name: &str, labels: &Labels) -> Rules {
     let mut reader = Reader { namespace, labels, is_puzzled: false };
     let stated = spec.affinity.as_ref();
     let to_nodes = (stated.and_then(|stated| stated.node_affinity.as_ref()))
         .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
+    let preferred = (stated.and_then(|stated| stated.node_affinity.as_ref()))
+        .and_then(|rules| rules.preferred_during_scheduling_ignored_during_execution.as_ref());
+    let preference =
+        |it: &k8s::PreferredSchedulingTerm| Some((it.weight, selector::of_term(&it.preference)?));
     let to_pods = (stated.and_then(|stated| stated.pod_affinity.as_ref()))
         .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
     let from_pods = (stated.and_then(|stated| stated.pod_anti_affinity.as_ref()))
         .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
     let spreads = spec.topology_spread_constraints.iter().flatten();
     let spreads = spreads.filter(|rule| rule.when_unsatisfiable != "ScheduleAnyway");
-    let claims = spec.volumes.iter().flatten().flat_map(|volume| &volume.persistent_volume_claim);
+    let claim = |volume: &k8s::Volume| match (&volume.persistent_volume_claim, &volume.ephemeral) {
+        (Some(claim), _) => Some(format!("{namespace}/{}", claim.claim_name)),
+        (_, ephemeral) => ephemeral.as_ref().map(|_| format!("{namespace}/{name}-{}", volume.name)),
+    };
     Rules {
         node_selector: Selector::exactly(spec.node_selector.iter().flatten()),
         node_affinity: to_nodes.map(|stated| reader.known(selector::of_nodes(stated))),
+        preferences: preferred.into_iter().flatten().filter_map(preference).collect(),
         tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
         host_ports: host_ports(spec),
         affinity: to_pods.into_iter().flatten().map(|term| reader.term(term)).collect(),
         anti_affinity: from_pods.into_iter().flatten().map(|term| reader.term(term)).collect(),
         spreads: spreads.map(|rule| reader.spread(rule)).collect(),
-        claims: claims.map(|claim| format!("{namespace}/{}", claim.claim_name)).collect(),
+        claims: spec.volumes.iter().flatten().filter_map(claim).collect(),
         unevaluated: unevaluated(spec).or(reader.is_puzzled.then_some("a selector of a new kind")),
     }
 }

@@ -1,11 +1,15 @@
 //! What the executor asks of the API server, and what it hears back.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::Ledger;
 use crate::{
     model::Directive,
-    rebalance::{Step, plan::Refusal, view::Pod},
+    rebalance::{
+        Step,
+        plan::{Needs, Refusal},
+        view::Pod,
+    },
 };
 
 /// Each write succeeds only while its object is still at `version`.
@@ -26,7 +30,24 @@ pub(crate) enum Command {
         node: NodeRef,
         step: Step,
     },
+    /// A game server is retired instead.
     Evict(Eviction),
+    Hold(Box<Placeholder>),
+    /// Deletes a placeholder.
+    Vacate {
+        name: String,
+        uid: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Placeholder {
+    pub name: String,
+    /// The one that it stands for.
+    pub pod: Arc<Pod>,
+    pub needs: Needs,
+    pub priority_class: String,
+    pub lifetime: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +78,7 @@ impl Eviction {
         versions: [u64; 2],
         mut neighbours: impl Iterator<Item = &'a str>,
     ) -> bool {
-        pod == Some(&self.pod)
+        pod.is_some_and(|live| live.clone().joined(self.pod.server.as_deref()) == *self.pod)
             && versions == [self.from.version, self.to.version]
             && neighbours.all(|uid| self.neighbours.contains(uid))
     }

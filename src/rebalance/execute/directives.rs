@@ -49,7 +49,11 @@ pub(super) fn changes<'a>(
 
 /// A node that the plan leaves alone repels for as long as a replacement could come back to it.
 pub(super) fn wanted(node: &Node, plan: &Plan, ledger: &Ledger) -> Option<Directive> {
-    let mut passages = ledger.moves.iter().rev().filter(|it| it.from == node.name && !node.paused);
+    let mut passages = ledger
+        .moves
+        .iter()
+        .rev()
+        .filter(|it| (it.from == node.name || it.repels.contains(&node.name)) && !node.paused);
     plan.directives.get(&node.name).cloned().or_else(|| passages.find_map(Passage::repel))
 }
 

@@ -9,7 +9,11 @@ use super::{
 use crate::{
     config::MoveSettings,
     model::{Directive, text::duration},
-    rebalance::{Action, ClusterView, Step, plan::Refusal, view::Pod},
+    rebalance::{
+        Action, ClusterView, Step,
+        plan::Refusal,
+        view::{Node, Pod},
+    },
 };
 
 const RATE_WINDOW: Duration = Duration::from_mins(1);
@@ -22,7 +26,7 @@ const TO_BE_REPLACED_AT_ONCE: Duration = Duration::from_secs(10);
 const REPEL_FOR: Duration = Duration::from_mins(5);
 const RENEW_REPEL_AFTER: Duration = Duration::from_mins(2);
 const LONGEST_BACK_OFF: Duration = Duration::from_mins(10);
-/// Each attempt at an offender taints its node, so they must not go on for ever.
+/// Each such attempt taints a node, so they must not go on for ever.
 const MOST_SETBACKS_WITH_A_REPEL: u32 = 5;
 const REMEMBER_MOVED: Duration = Duration::from_hours(1);
 
@@ -80,7 +84,7 @@ impl Follower<'_> {
             (it.renewals, it.renew_ms) = (it.renewals + 1, Left::of(RENEW_REPEL_AFTER));
         }
         let old = kin.iter().find(|pod| pod.uid == it.uid);
-        let is_running = old.is_some_and(|pod| !pod.terminating);
+        let is_running = old.is_some_and(|pod| !pod.is_leaving());
         match it.phase {
             Phase::Tainting if it.left_ms.is_over() => {
                 self.defer(&it, &Refusal::new("no-taint", "Its node was not tainted in time."));
@@ -103,7 +107,7 @@ impl Follower<'_> {
             self.ledger.moved.entry(pod.uid.clone()).or_insert(Left::of(REMEMBER_MOVED));
         }
         let outcome = self.bind(&mut it, old.is_some(), &new, cluster).and_then(|()| {
-            let is_up = !it.was_ready || new.is_empty() || new.iter().any(|pod| pod.ready);
+            let is_up = !it.was_ready || new.is_empty() || new.iter().any(|pod| pod.is_serving());
             let is_done = it.phase == Phase::Starting && is_up;
             if !is_done && it.left_ms.is_over() {
                 Err(self.overdue(&it, &new))
@@ -130,19 +134,14 @@ impl Follower<'_> {
         new: &[&Pod],
         cluster: &ClusterView,
     ) -> Result<(), Refusal> {
-        let is_breached = |name: &str| {
-            cluster.nodes.iter().any(|node| node.name == name && node.breach().is_some())
-        };
-        match new.first().and_then(|pod| pod.node.as_ref()) {
+        let landing = new
+            .first()
+            .and_then(|pod| Some((pod, cluster.nodes.iter().find(|node| pod.is_on(&node.name))?)));
+        match landing {
             _ if it.phase == Phase::Starting => {}
-            Some(node) if *node == it.from => {
-                return Err(it.failure("came-back", &format!("came back to {node}")));
-            }
-            Some(node) if is_breached(node) => {
-                return Err(it.failure("landed-badly", &format!("got {node}, which is breached")));
-            }
-            Some(node) => {
-                it.to.clone_from(node);
+            Some((pod, node)) => {
+                it.check_landing(node)?;
+                (it.to, it.replacement) = (node.name.clone(), Some(pod.uid.clone()));
                 it.enter(Phase::Starting, self.settings.ready_timeout);
             }
             None if it.phase == Phase::Leaving && !is_terminating => {
@@ -186,7 +185,7 @@ impl Follower<'_> {
             earlier.saturating_add(1),
             wait.min(LONGEST_BACK_OFF.max(cool_down)),
         );
-        if it.is_offender && earlier + 1 >= MOST_SETBACKS_WITH_A_REPEL {
+        if !it.repels.is_empty() && earlier + 1 >= MOST_SETBACKS_WITH_A_REPEL {
             self.stop(it, why.clone());
         } else {
             self.ledger.note(Outcome::Deferred, &it.uid, it.step(&why.code, &why.reason));
@@ -202,7 +201,10 @@ impl Follower<'_> {
         why.reason += " No more pods of this workload are moved.";
         self.ledger.note(Outcome::Stopped, &it.uid, it.step(&why.code, &why.reason));
         let (pool, node) = (it.pool.clone(), it.from.clone());
-        self.ledger.stops.insert(it.workload.clone(), Stop { why, pool, node, left_ms: None });
+        self.ledger.stops.insert(
+            it.workload.clone(),
+            Stop { why, pool, node, is_elective: it.is_elective, left_ms: None },
+        );
     }
 }
 
@@ -242,7 +244,23 @@ impl Passage {
 
     fn is_replaced_by(&self, pod: &Pod) -> bool {
         let Newest { created, uids } = &self.newest;
-        !pod.terminating && pod.created >= *created && !uids.contains(&pod.uid)
+        let is_newer = pod.created >= *created && !uids.contains(&pod.uid);
+        !pod.is_leaving() && self.replacement.as_ref().map_or(is_newer, |uid| *uid == pod.uid)
+    }
+
+    fn check_landing(&self, node: &Node) -> Result<(), Refusal> {
+        let flaw = if node.name == self.from {
+            return Err(self.failure("came-back", &format!("came back to {}", node.name)));
+        } else if node.breach().is_some() {
+            "is breached"
+        } else if self.repels.contains(&node.name) {
+            "has as many"
+        } else if self.home.as_ref().is_some_and(|home| !home.has_label(node)) {
+            "is outside its pool"
+        } else {
+            return Ok(());
+        };
+        Err(self.failure("landed-badly", &format!("got {}, which {flaw}", node.name)))
     }
 
     fn failure(&self, code: &str, what: &str) -> Refusal {

@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use super::ledger::{Ledger, Left, Phase, Slot};
+use super::{
+    follow,
+    ledger::{Ledger, Left, Phase, Slot},
+};
 use crate::rebalance::{
     ClusterView,
     plan::{Refusal, is_shut},
@@ -42,9 +45,15 @@ pub(super) fn review(ledger: &mut Ledger, cluster: &ClusterView) {
     }
     ledger.yielded.retain(|name, episode| breach(name).is_some_and(|open| open.id == *episode));
     ledger.evictions.retain(|spent| !spent.left_ms.is_over());
-    ledger.stops.retain(|_, stop| {
+    let elective = ledger.stops.iter().filter(|(_, stop)| stop.is_elective);
+    let kin = follow::kin(cluster, elective.map(|(workload, _)| &**workload));
+    let alive: BTreeSet<_> =
+        kin.iter().filter(|(_, pods)| !pods.is_empty()).map(|(it, _)| (*it).to_owned()).collect();
+    ledger.stops.retain(|workload, stop| {
         let lingering = stop.left_ms.unwrap_or(Left::of(STOP_LINGERS));
-        stop.left_ms = breach(&stop.node).is_none().then_some(lingering);
+        let holds =
+            if stop.is_elective { alive.contains(workload) } else { breach(&stop.node).is_some() };
+        stop.left_ms = (!holds).then_some(lingering);
         !lingering.is_over()
     });
     if ledger.moved.values().any(|left| left.is_over()) {
@@ -75,9 +84,14 @@ pub(super) fn past(ledger: &Ledger, cluster: &ClusterView) -> Past {
 
     let reason = "It replaces a pod that was moved for being noisy, so moving has not helped.";
     let moved = ledger.moved.keys().map(|uid| (uid.clone(), Refusal::new("moved-before", reason)));
-    let stops = ledger.stops.iter().map(|(workload, stop)| (workload.clone(), stop.why.clone()));
+    let stops = |is_elective| {
+        let stops = ledger.stops.iter().filter(move |(_, stop)| stop.is_elective == is_elective);
+        stops.map(|(workload, stop)| (workload.clone(), stop.why.clone()))
+    };
     let mut stops_by_pool: BTreeMap<&String, usize> = BTreeMap::new();
-    ledger.stops.values().for_each(|stop| *stops_by_pool.entry(&stop.pool).or_default() += 1);
+    for stop in ledger.stops.values().filter(|stop| !stop.is_elective) {
+        *stops_by_pool.entry(&stop.pool).or_default() += 1;
+    }
     let halt = |(pool, stops): (&String, usize)| {
         let reason = format!("Moves of {stops} workloads of its pool have gone wrong.");
         (stops >= MOST_STOPS).then(|| (pool.clone(), Refusal::new("pool-halted", reason)))
@@ -85,9 +99,16 @@ pub(super) fn past(ledger: &Ledger, cluster: &ClusterView) -> Past {
     Past {
         wide_events: ledger.wide_events.clone(),
         yielded: ledger.yielded.keys().cloned().collect(),
-        sources: unbound().map(|passage| passage.from.clone()).collect(),
+        sources: unbound().flat_map(|it| it.repels.iter().chain([&it.from])).cloned().collect(),
         expected: expected.collect(),
-        stopped: stops.chain(moved).collect(),
+        stopped: stops(false).chain(moved).collect(),
+        held_up: ledger
+            .rests
+            .iter()
+            .filter(|(_, it)| it.setbacks > 0)
+            .map(|(it, _)| it.clone())
+            .collect(),
+        given_up: stops(true).collect(),
         halted: stops_by_pool.into_iter().filter_map(halt).collect(),
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     model::Directive,
     rebalance::{
         Step,
-        plan::{Refusal, Scope},
+        plan::{Refusal, Reservation, Scope},
     },
 };
 
@@ -38,6 +38,8 @@ pub(crate) struct Ledger {
     pub stops: BTreeMap<String, Stop>,
     /// The replacements of noisy pods, by UID. Each is kept this long, and while the pod lives.
     pub moved: BTreeMap<String, Left>,
+    /// By pool.
+    pub rooms: BTreeMap<String, Room>,
     /// The latest deeds, so that every replica can tell its consumers.
     pub journal: Vec<Deed>,
 }
@@ -80,6 +82,13 @@ pub(crate) struct Passage {
     pub code: String,
     pub reason: String,
     pub is_offender: bool,
+    pub is_elective: bool,
+    /// The nodes that repel its replacement.
+    pub repels: Vec<String>,
+    /// Where the replacement must land, for a pod that is brought home.
+    pub home: Option<Reservation>,
+    /// Its UID, once it is bound.
+    pub replacement: Option<String>,
     /// If not, its replacement need not become Ready either.
     pub was_ready: bool,
     pub newest: Newest,
@@ -137,8 +146,23 @@ pub(crate) struct Stop {
     pub why: Refusal,
     pub pool: String,
     pub node: String,
+    /// It stops only elective moves, and those for as long as the workload has pods.
+    pub is_elective: bool,
     /// `None` for as long as the node is breached.
     pub left_ms: Option<Left>,
+}
+
+/// An attempt to make room with placeholders, or the back-off after one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Room {
+    pub serial: u64,
+    /// The UIDs of the pods that still want a placeholder.
+    pub pods: BTreeSet<String>,
+    /// Attempts in a row that failed, with why the last did while the back-off lasts.
+    pub failures: u32,
+    pub failure: Option<Refusal>,
+    pub left_ms: Left,
 }
 
 /// Something that was done, or that came of it.
@@ -193,6 +217,7 @@ impl Ledger {
             .chain(self.evictions.iter_mut().map(|spent| &mut spent.left_ms))
             .chain(self.rests.values_mut().map(|rest| &mut rest.left_ms))
             .chain(self.stops.values_mut().filter_map(|stop| stop.left_ms.as_mut()))
+            .chain(self.rooms.values_mut().map(|room| &mut room.left_ms))
             .chain(self.moved.values_mut());
         waits.for_each(|left| left.0 = left.0.saturating_sub(Left::of(span).0));
         self

@@ -6,11 +6,13 @@
 
 mod command;
 mod directives;
+mod drain;
 pub(crate) mod election;
 mod follow;
 mod gate;
 mod holdings;
 mod ledger;
+mod rooms;
 mod watches;
 
 use std::{
@@ -19,13 +21,14 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use command::{Answer, Command, Eviction, NodeRef, Stored};
+pub(crate) use command::{Answer, Command, Eviction, NodeRef, Placeholder, Stored};
+pub(crate) use drain::Drain;
 use follow::Follower;
 use gate::Gate;
 pub(crate) use ledger::{Deed, Ledger, Outcome};
 use watches::Stopwatches;
 
-use super::{Action, ClusterView, Plan, Step, plan, plan::Scope};
+use super::{Action, ClusterView, Plan, Step, plan, plan::Scope, view::Pod};
 use crate::{
     config::{Config, Mode},
     model::{Directive, Moment, text::duration},
@@ -47,6 +50,7 @@ pub(crate) struct Executor {
     drafted: usize,
     wide_events: BTreeSet<Scope>,
     settling: Stopwatches,
+    untidy: Stopwatches,
     abandoned: Stopwatches,
     lagging_since: Option<Moment>,
     /// The version of each Node at which a write was answered. Another would only conflict.
@@ -78,6 +82,7 @@ impl Executor {
             drafted: 0,
             wide_events: BTreeSet::new(),
             settling: Stopwatches::default(),
+            untidy: Stopwatches::default(),
             abandoned: Stopwatches::default(),
             lagging_since: None,
             answered: BTreeMap::new(),
@@ -114,7 +119,8 @@ impl Executor {
         holdings::assume_reserved(&ledger, &mut cluster.nodes);
         cluster.past = holdings::past(&ledger, &cluster);
         cluster.past.wide_events.append(&mut self.wide_events);
-        let mut plan = plan(&cluster, self.config.quarantine);
+        let mut plan = plan(&cluster, &self.config);
+        self.untidy.run(now, watches::untidy(&plan));
         self.wide_events.clone_from(&plan.wide_events);
 
         self.answered.retain(|name, version| {
@@ -129,6 +135,12 @@ impl Executor {
                 self.commands.push_back(Command::Record { ledger: Box::new(ledger), version });
             }
             self.commands.extend(reserved);
+        } else if self.stored.is_some() {
+            let held_up = plan
+                .steps
+                .iter_mut()
+                .filter(|it| matches!(it.action, Action::Quarantine | Action::Move));
+            held_up.for_each(|step| step.waits = Some("ledger".to_owned()));
         }
         plan
     }
@@ -149,6 +161,10 @@ impl Executor {
             (Command::Evict(Eviction { serial, .. }), answer) => {
                 return self.unrecorded.push(Happening::Evicted { serial, answer });
             }
+            (Command::Hold(_), Answer::Unknown) => {
+                return self.commands.retain(|next| !matches!(next, Command::Hold(_)));
+            }
+            (Command::Hold(_) | Command::Vacate { .. }, _) => return,
             (Command::Direct { node, step, .. }, _) => (node, step),
             (Command::Unmark { node, step }, _) => (node, Some(step)),
         };
@@ -237,7 +253,8 @@ impl Executor {
             let step = Step::new(Action::Release, "dead-agent", reason).on(node);
             Command::Unmark { node: NodeRef::of(node), step }
         });
-        changes.map(|change| change.command(plan)).chain(unmark).take(BATCH / 2).collect()
+        let writes = changes.map(|change| change.command(plan)).chain(unmark).take(BATCH / 2);
+        writes.chain(rooms::surplus(ledger, cluster).take(BATCH)).collect()
     }
 
     /// What may be done once `ledger` is written.
@@ -256,11 +273,26 @@ impl Executor {
         let mut gate = Gate::new(ledger, cluster, &self.config);
         let mut commands = Vec::new();
         if self.config.mode == Mode::Rebalance {
-            let (eviction, waits) = gate.admit_a_move(now, plan, &self.settling);
+            let after = self.config.moves.after;
+            let has_settled = |pod: &Pod| {
+                self.settling.elapsed(now, pod.node.as_deref().unwrap_or_default()) >= after
+            };
+            let eviction = gate.admit_a_move(plan, |wanted| match wanted.pod.workload() {
+                Some(workload) if wanted.purpose.is_elective() => {
+                    self.untidy.elapsed(now, &workload.uid) >= after
+                }
+                _ => has_settled(&wanted.pod),
+            });
             commands.extend(eviction.map(Command::Evict));
-            for (wanted, wait) in plan.moves.iter().zip(waits) {
-                plan.steps[wanted.step].waits = Some(wait);
-            }
+            commands.extend(rooms::make(
+                gate.ledger,
+                cluster,
+                plan,
+                &self.config.placeholders,
+                has_settled,
+            ));
+        } else {
+            gate.ledger.rooms.clear();
         }
         let wanted = |node: &_| directives::wanted(node, plan, gate.ledger);
         let mut changes = directives::changes(cluster, written, wanted, plan);
@@ -268,7 +300,9 @@ impl Executor {
             change.needs_the_ledger(plan) && !self.answered.contains_key(&change.node.name)
         });
         for change in changes {
-            if commands.len() >= BATCH / 2 {
+            if commands.iter().filter(|it| matches!(it, Command::Direct { .. })).count()
+                >= BATCH / 2
+            {
                 break;
             }
             let admitted =

@@ -7,33 +7,40 @@ use std::{
 
 use crate::{
     model::{Hardness, Moment, State},
-    rebalance::{ClusterView, view::Node},
+    rebalance::{ClusterView, Plan},
 };
 
 const AGENT_LABELS: [(&str, &str); 2] =
     [("app.kubernetes.io/name", "partywall"), ("app.kubernetes.io/component", "agent")];
 
-/// For how long each of some nodes has been in one condition, by name.
+/// For how long each of some nodes or workloads has been in one condition, by name or UID.
 #[derive(Debug, Default)]
 pub(super) struct Stopwatches(BTreeMap<String, (String, Moment)>);
 
 impl Stopwatches {
-    /// A node that is left out, or whose condition differs, starts again.
-    pub(super) fn run<'a>(&mut self, now: Moment, nodes: impl Iterator<Item = (&'a Node, String)>) {
-        let next = nodes.map(|(node, condition)| {
-            let running = self.0.remove(&node.name).filter(|(earlier, _)| *earlier == condition);
-            (node.name.clone(), running.unwrap_or((condition, now)))
+    /// One that is left out, or whose condition differs, starts again.
+    pub(super) fn run<'a>(&mut self, now: Moment, all: impl Iterator<Item = (&'a String, String)>) {
+        let all: BTreeMap<_, _> = all.collect();
+        let next = all.into_iter().map(|(key, condition)| {
+            let running = self.0.remove(key).filter(|(earlier, _)| *earlier == condition);
+            (key.clone(), running.unwrap_or((condition, now)))
         });
         self.0 = next.collect();
     }
 
-    pub(super) fn elapsed(&self, now: Moment, node: &str) -> Duration {
-        self.0.get(node).map_or(Duration::ZERO, |(_, since)| now.since(*since))
+    pub(super) fn elapsed(&self, now: Moment, key: &str) -> Duration {
+        self.0.get(key).map_or(Duration::ZERO, |(_, since)| now.since(*since))
     }
 }
 
+/// Workloads that are to be spread or brought home.
+pub(super) fn untidy(plan: &Plan) -> impl Iterator<Item = (&String, String)> {
+    let elective = plan.moves.iter().filter(|wanted| wanted.purpose.is_elective());
+    elective.filter_map(|wanted| Some((&wanted.pod.workload()?.uid, String::new())))
+}
+
 /// Nodes that are quarantined, or breached by one noisy pod.
-pub(super) fn settling(cluster: &ClusterView) -> impl Iterator<Item = (&Node, String)> {
+pub(super) fn settling(cluster: &ClusterView) -> impl Iterator<Item = (&String, String)> {
     cluster.nodes.iter().filter_map(|node| {
         let episode = node.breach()?;
         let (counts, subject) = if episode.cause.is_host() {
@@ -41,12 +48,12 @@ pub(super) fn settling(cluster: &ClusterView) -> impl Iterator<Item = (&Node, St
         } else {
             (node.verdict.state == State::Breached, &*episode.subject)
         };
-        counts.then(|| (node, format!("{} {} {subject}", node.uid, episode.id)))
+        counts.then(|| (&node.name, format!("{} {} {subject}", node.uid, episode.id)))
     })
 }
 
 /// Nodes with marks, but with neither a Ready agent pod nor a recent report.
-pub(super) fn abandoned(cluster: &ClusterView) -> impl Iterator<Item = (&Node, String)> {
+pub(super) fn abandoned(cluster: &ClusterView) -> impl Iterator<Item = (&String, String)> {
     let silent = || cluster.nodes.iter().filter(|node| node.has_marks && node.evidence.is_none());
     let any = silent().next().is_some();
     let agents = cluster.pods.iter().take_while(|_| any).filter(|pod| {
@@ -55,5 +62,7 @@ pub(super) fn abandoned(cluster: &ClusterView) -> impl Iterator<Item = (&Node, S
         pod.ready && AGENT_LABELS.iter().all(has)
     });
     let attended: BTreeSet<_> = agents.filter_map(|pod| pod.node.as_ref()).collect();
-    silent().filter(move |node| !attended.contains(&node.name)).map(|node| (node, node.uid.clone()))
+    silent()
+        .filter(move |node| !attended.contains(&node.name))
+        .map(|node| (&node.name, node.uid.clone()))
 }

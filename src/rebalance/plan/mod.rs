@@ -1,25 +1,34 @@
 //! What to do about breached nodes, and what was refused. `docs/plan.md` lists the codes.
 
+mod dedicated;
+pub(crate) mod drain;
+mod elective;
 mod fit;
+mod growth;
 mod movable;
 mod moves;
 mod offenders;
 mod peers;
 mod quarantine;
 mod slots;
+mod spread;
 mod step;
+pub(super) mod template;
+mod tenancy;
 mod wide;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use moves::{Move, Recheck};
+pub(crate) use dedicated::Reservation;
+pub(crate) use fit::Needs;
+pub(super) use moves::{Move, Purpose, Recheck, Route};
 use serde::Serialize;
 pub(super) use slots::{Slots, is_shut, shuts};
 pub(crate) use step::{Action, Refusal, Step};
 pub(crate) use wide::Scope;
 
 use super::ClusterView;
-use crate::{config::QuarantineSettings, model::Directive};
+use crate::{config::Config, model::Directive};
 
 /// Complete, with the moves that follow from its own quarantines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -34,13 +43,20 @@ pub(crate) struct Plan {
     /// Nodes that give up their slot.
     #[serde(skip)]
     pub yielding: BTreeSet<String>,
+    #[serde(skip)]
+    pub repelling: BTreeSet<String>,
     /// In the order in which to make them.
     #[serde(skip)]
     pub moves: Vec<Move>,
+    #[serde(skip)]
+    pub homeless: Vec<growth::Homeless>,
+    /// Pools of which too much is unknown.
+    #[serde(skip)]
+    pub doubtful: BTreeSet<String>,
 }
 
 /// The same view gives the same plan, in whatever order it lists nodes and pods.
-pub(crate) fn plan(cluster: &ClusterView, settings: QuarantineSettings) -> Plan {
+pub(crate) fn plan(cluster: &ClusterView, config: &Config) -> Plan {
     let pools = cluster.pools();
     let nodes: Vec<_> = pools.values().flatten().copied().collect();
     let tenants = movable::Tenants::of(cluster);
@@ -49,9 +65,19 @@ pub(crate) fn plan(cluster: &ClusterView, settings: QuarantineSettings) -> Plan 
     wide::recognise(&nodes, &cluster.past.wide_events, &mut plan);
     let mut sources = Vec::new();
     for pool in pools.values() {
-        sources.extend(quarantine::allot(pool, &tenants, settings, &mut plan));
+        sources.extend(quarantine::allot(pool, &tenants, config.quarantine, &mut plan));
     }
-    moves::arrange(sources, cluster, &tenants, &mut plan);
+    let enclaves = dedicated::enclaves(cluster);
+    let electives = elective::Electives::find(cluster, &enclaves, config.spread.max_skew);
+    // Taking stock of every pod is the costly part.
+    if !sources.is_empty() || !electives.is_empty() {
+        let mut fit = fit::Fit::new(cluster, &plan);
+        let homeless = moves::arrange(sources, cluster, &tenants, &mut fit, &mut plan);
+        growth::advise(&homeless, cluster, config, &fit, &mut plan);
+        electives.arrange(cluster, &mut fit, &mut plan);
+    }
+    enclaves.iter().for_each(|enclave| dedicated::audit(enclave, cluster, &mut plan));
+    tenancy::advise(&nodes, config, &mut plan);
     peers::advise(&nodes, &mut plan);
     plan
 }

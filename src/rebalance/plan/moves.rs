@@ -1,19 +1,20 @@
 //! Which pods leave breached nodes, in what order, and where they would go.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
 use super::{
-    Action, Plan, Refusal, Step,
+    Action, Plan, Refusal, Reservation, Step, dedicated,
     fit::{self, Fit, NO_ROOM},
     movable::{self, Tenants},
     offenders,
     quarantine::{Source, worst_first},
+    spread,
 };
 use crate::{
-    model::{Hardness, marks, text::count},
+    model::{Hardness, marks},
     rebalance::{
         ClusterView, Resources,
-        view::{Node, Pod},
+        view::{Node, Past, Pod},
     },
 };
 
@@ -22,14 +23,37 @@ pub(crate) struct Move {
     /// Its place among the plan's steps.
     pub step: usize,
     pub pod: Arc<Pod>,
-    /// For an offender, what it really uses.
-    pub uses: Option<Resources>,
+    pub purpose: Purpose,
 }
 
-impl Move {
-    /// What its node must carry before the eviction.
-    pub(crate) fn taint(&self) -> Hardness {
-        if self.uses.is_some() { Hardness::Soft } else { Hardness::Hard }
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Quarantine,
+    /// With what it really uses.
+    Offender(Resources),
+    Spread,
+    Home(Reservation),
+    /// Its node is cordoned, for a migration.
+    Drain,
+}
+
+impl Purpose {
+    /// No breach and no operator calls for it.
+    pub(crate) fn is_elective(&self) -> bool {
+        matches!(self, Self::Spread | Self::Home(_))
+    }
+}
+
+pub(crate) struct Route<'a> {
+    pub to: &'a Node,
+    /// The nodes that must repel the replacement.
+    pub repels: Vec<&'a Node>,
+}
+
+impl<'a> Route<'a> {
+    /// From a node that takes no pods as it is.
+    pub(super) fn to(to: &'a Node) -> Self {
+        Self { to, repels: Vec::new() }
     }
 }
 
@@ -42,16 +66,14 @@ enum Urgency {
     Ordinary,
 }
 
+/// Returns the pods for which there is no room, with their nodes.
 pub(super) fn arrange<'a>(
     mut sources: Vec<Source<'a>>,
     cluster: &'a ClusterView,
     tenants: &Tenants<'a>,
+    fit: &mut Fit<'a>,
     plan: &mut Plan,
-) {
-    if sources.is_empty() {
-        return;
-    }
-    let mut fit = Fit::new(cluster, plan);
+) -> Vec<(&'a Node, &'a Arc<Pod>)> {
     sources.sort_by(|a, b| worst_first(a.node, b.node));
     for source in &mut sources {
         let halt = cluster.past.halted.get(&source.node.pool);
@@ -60,8 +82,10 @@ pub(super) fn arrange<'a>(
     let (quarantined, noisy): (Vec<_>, Vec<_>) =
         sources.iter().partition(|source| source.episode.cause.is_host());
 
-    let mut homeless: BTreeMap<&str, usize> = BTreeMap::new();
-    for (Source { node, episode, hindrance }, pod, why_first) in in_order(&quarantined, tenants) {
+    let mut homeless = Vec::new();
+    for (Source { node, episode, hindrance }, pod, why_first) in
+        in_order(&quarantined, tenants, &cluster.past)
+    {
         let placed = movable::check(pod, node, Hardness::Hard, cluster)
             .and_then(|()| hindrance.clone().map_or(Ok(()), Err))
             .and_then(|()| fit.find(pod, &node.pool));
@@ -70,36 +94,41 @@ pub(super) fn arrange<'a>(
                 fit.settle(pod, to);
                 let reason = format!("Its node is quarantined for {}.{why_first}", episode.cause);
                 let step = Step::new(Action::Move, episode.cause.into(), reason).on(node);
-                plan.add_move(step, pod, to, None);
+                plan.add_move(step, pod, &Route::to(to), Purpose::Quarantine);
             }
             Err(why) => {
                 if why.code == NO_ROOM {
-                    *homeless.entry(&node.pool).or_default() += 1;
+                    homeless.push((*node, pod));
                 }
                 plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod));
             }
         }
     }
     for source in noisy {
-        offenders::move_or_advise(source, cluster, tenants, &mut fit, plan);
+        offenders::move_or_advise(source, cluster, tenants, fit, plan);
     }
-    for (pool, pods) in homeless {
-        let reason = format!("No healthy node can take {}. Grow the pool.", count(pods, "pod"));
-        plan.steps.push(Step::new(Action::Advise, "grow-pool", reason).in_pool(pool));
-    }
+    homeless
 }
 
 /// Among equals the worst node goes first, and its large pods, which are the hardest to place.
+/// A pod with an affinity comes after those that it may want to follow, and one whose eviction has
+/// been refused comes last, so that it does not keep room from the others.
 fn in_order<'s, 'a>(
     sources: &[&'s Source<'a>],
     tenants: &Tenants<'a>,
+    past: &Past,
 ) -> Vec<(&'s Source<'a>, &'a Arc<Pod>, &'static str)> {
     let mut pods = Vec::new();
     for (rank, &source) in sources.iter().enumerate() {
         pods.extend(tenants.on(source.node).iter().map(|&pod| {
             let (urgency, why) = urgency(pod, source.node);
             let size = Reverse((pod.requests.get("cpu"), pod.requests.get("memory")));
-            ((urgency, rank, size, &pod.namespace, &pod.name), (source, pod, why))
+            let is_held_up = pod.workload().is_some_and(|it| past.held_up.contains(&it.uid));
+            let follows = !pod.rules.affinity.is_empty();
+            (
+                (is_held_up, urgency, follows, rank, size, &pod.namespace, &pod.name),
+                (source, pod, why),
+            )
         }));
     }
     pods.sort_by_key(|(order, _)| *order);
@@ -132,30 +161,41 @@ fn shuns_breach(pod: &Pod, node: &Node) -> bool {
 }
 
 impl Plan {
-    pub(super) fn add_move(
-        &mut self,
-        step: Step,
-        pod: &Arc<Pod>,
-        to: &Node,
-        uses: Option<Resources>,
-    ) {
-        self.moves.push(Move { step: self.steps.len(), pod: Arc::clone(pod), uses });
-        self.steps.push(Step { to: Some(to.name.clone()), ..step.of(pod) });
+    /// `step` names its node.
+    pub(super) fn add_move(&mut self, step: Step, pod: &Arc<Pod>, route: &Route, purpose: Purpose) {
+        for node in route.repels.iter().filter(|node| self.repelling.insert(node.name.clone())) {
+            let reason = "The replacement of a moved pod must not come here.";
+            self.steps.push(Step::new(Action::Repel, &step.code, reason).on(node));
+        }
+        self.moves.push(Move { step: self.steps.len(), pod: Arc::clone(pod), purpose });
+        self.steps.push(Step { to: Some(route.to.name.clone()), ..step.of(pod) });
     }
 }
 
 /// Judges moves one by one. The plan lets each count on those before it, which may have to wait.
-pub(crate) struct Recheck<'a>(Fit<'a>);
+pub(crate) struct Recheck<'a> {
+    cluster: &'a ClusterView,
+    fit: Fit<'a>,
+    max_skew: usize,
+}
 
 impl<'a> Recheck<'a> {
-    pub(crate) fn new(cluster: &'a ClusterView, plan: &Plan) -> Self {
-        Self(Fit::new(cluster, plan))
+    pub(crate) fn new(cluster: &'a ClusterView, plan: &Plan, max_skew: usize) -> Self {
+        Self { cluster, fit: Fit::new(cluster, plan), max_skew }
     }
 
-    pub(crate) fn destination(&self, wanted: &'a Move, from: &Node) -> Result<&'a Node, Refusal> {
-        match &wanted.uses {
-            Some(uses) => offenders::destination(&self.0, &wanted.pod, uses, from),
-            None => self.0.find(&wanted.pod, &from.pool),
+    pub(crate) fn route(&self, wanted: &'a Move, from: &'a Node) -> Result<Route<'a>, Refusal> {
+        let (fit, pod) = (&self.fit, &*wanted.pod);
+        fit.check_landings(pod)?;
+        match &wanted.purpose {
+            Purpose::Quarantine | Purpose::Drain => fit.find(pod, &from.pool).map(Route::to),
+            Purpose::Offender(uses) => offenders::route(fit, pod, uses, from),
+            Purpose::Home(reservation) => dedicated::route(fit, pod, from, reservation),
+            Purpose::Spread => {
+                let mut piles = spread::piles(self.cluster, self.max_skew);
+                let pile = pod.workload().and_then(|workload| piles.remove(&*workload.uid));
+                pile.unwrap_or_default().route(fit, pod, from, self.max_skew)
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use super::{
     Action, Plan, Refusal, Step,
     fit::Fit,
     movable::{self, Tenants},
+    moves::{Purpose, Route},
     quarantine::Source,
 };
 use crate::{
@@ -29,7 +30,6 @@ pub(super) fn move_or_advise<'a>(
         None if node.verdict.state == State::Probation => Vec::new(),
         None => vec![Offender { uid: episode.subject.clone(), uses: Resources::default() }],
     };
-    let (code, mut repelled) = (Cause::NoisyPod.into(), false);
     for Offender { uid, uses } in offenders.into_iter().filter(|one| !one.uid.is_empty()) {
         let Some(&pod) = tenants.on(node).iter().find(|pod| pod.cgroup_uid() == uid) else {
             continue;
@@ -43,17 +43,14 @@ pub(super) fn move_or_advise<'a>(
                     .cloned()
                     .map_or(Ok(()), Err)
             })
-            .and_then(|()| destination(fit, pod, &uses, node));
+            .and_then(|()| route(fit, pod, &uses, node));
         match placed {
-            Ok(to) => {
-                fit.settle(pod, to);
-                if !std::mem::replace(&mut repelled, true) {
-                    let reason = "The replacement of a noisy pod must not come back.";
-                    plan.steps.push(Step::new(Action::Repel, code, reason).on(node));
-                }
+            Ok(route) => {
+                fit.settle(pod, route.to);
                 let reason = "It stalls its neighbours, and every other node that it might get \
                               has room for what it uses.";
-                plan.add_move(Step::new(Action::Move, code, reason).on(node), pod, to, Some(uses));
+                let step = Step::new(Action::Move, Cause::NoisyPod.into(), reason).on(node);
+                plan.add_move(step, pod, &route, Purpose::Offender(uses));
             }
             Err(why) => {
                 plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod));
@@ -63,12 +60,12 @@ pub(super) fn move_or_advise<'a>(
     }
 }
 
-pub(super) fn destination<'a>(
+pub(super) fn route<'a>(
     fit: &Fit<'a>,
     pod: &'a Pod,
     uses: &Resources,
-    from: &Node,
-) -> Result<&'a Node, Refusal> {
+    from: &'a Node,
+) -> Result<Route<'a>, Refusal> {
     if uses.iter().next().is_none() {
         let reason = "No figure for CPU or memory says what room it needs.";
         return Err(Refusal::new("use-unknown", reason));
@@ -85,7 +82,7 @@ pub(super) fn destination<'a>(
             return Err(Refusal::new("no-room-for-use", reason));
         }
     }
-    Ok(to)
+    Ok(Route { to, repels: vec![from] })
 }
 
 /// CPU that nobody has requested may still be in use.

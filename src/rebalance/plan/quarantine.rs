@@ -34,6 +34,9 @@ pub(super) fn allot<'a>(
 ) -> Vec<Source<'a>> {
     let unknown = nodes.iter().filter(|node| !node.fresh || node.state() == State::Unknown).count();
     let mut pool = Pool { slots: Slots::of(nodes, settings), unknown, tenants, spent: Vec::new() };
+    if pool.is_doubtful() {
+        plan.doubtful.extend(nodes.first().map(|node| node.pool.clone()));
+    }
     let (mut breached, others): (Vec<&Node>, Vec<&Node>) =
         nodes.iter().partition(|node| node.verdict.state.is_breached());
     for node in others {
@@ -175,12 +178,16 @@ impl<'a> Pool<'a> {
         Step::new(Action::Quarantine, cause.into(), reason).on(node)
     }
 
+    fn is_doubtful(&self) -> bool {
+        100 * self.unknown > MOST_UNKNOWN_PERCENT * self.slots.size
+    }
+
     /// What speaks against any new action on this node.
     fn doubt(&self, node: &Node) -> Option<Refusal> {
         let (unknown, size) = (self.unknown, self.slots.size);
         if !node.fresh {
             Some(Refusal::new("silent", "No recent report confirms its marks."))
-        } else if 100 * unknown > MOST_UNKNOWN_PERCENT * size {
+        } else if self.is_doubtful() {
             let reason = format!("The state of {unknown} of the pool's {size} nodes is unknown.");
             Some(Refusal::new("pool-unknown", reason))
         } else if node.verdict.state == State::Probation {

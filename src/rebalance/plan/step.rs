@@ -29,6 +29,9 @@ pub(crate) struct Step {
     /// A prediction: the scheduler decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
+    /// How many to add.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<u32>,
     /// A stable word for scripts.
     pub code: String,
     /// A sentence for people.
@@ -54,7 +57,17 @@ impl Refusal {
 impl Step {
     pub(in crate::rebalance) fn new(action: Action, code: &str, reason: impl Into<String>) -> Self {
         let (code, reason) = (code.to_owned(), reason.into());
-        Self { action, pool: None, node: None, pod: None, to: None, code, reason, waits: None }
+        Self {
+            action,
+            pool: None,
+            node: None,
+            pod: None,
+            to: None,
+            nodes: None,
+            code,
+            reason,
+            waits: None,
+        }
     }
 
     pub(in crate::rebalance) fn refusing(action: Action, refusal: &Refusal) -> Self {

@@ -1,5 +1,6 @@
 //! The little of a cluster that planning needs. Whole objects would cost gigabytes.
 
+mod game_server;
 mod node;
 mod pod;
 mod selector;
@@ -10,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use game_server::GameServer;
 pub(crate) use node::{DiskHistory, Evidence, Node, Offender, Taint};
 pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration, Workload};
 pub(crate) use selector::{Labels, NodeAffinity, NodeTerm, Selector, Test};
@@ -39,9 +41,18 @@ pub(crate) struct Catalogue {
     pub volumes: ByName<Volume>,
     /// By node.
     pub attach_limits: ByName<AttachLimits>,
+    /// Whether each Agones Fleet is `Distributed`, by `namespace/name`.
+    pub fleets: ByName<bool>,
 }
 
 impl Catalogue {
+    /// Whether the pod's workload asks to be spread. A `Packed` fleet never does.
+    pub(crate) fn spreads(&self, pod: &Pod) -> bool {
+        pod.server.as_ref().map_or(pod.asks_to_spread, |server| {
+            self.fleets.get(&server.fleet).copied().unwrap_or(server.is_distributed)
+        })
+    }
+
     /// With its name.
     pub(crate) fn volume_of(&self, claim: &str) -> Option<(&str, &Volume)> {
         let name = &self.claims.get(claim)?.volume;
@@ -60,8 +71,12 @@ pub(crate) struct Past {
     pub sources: BTreeSet<String>,
     /// Evicted pods whose replacements are still to come, with the node that each should get.
     pub expected: Vec<(Arc<Pod>, String)>,
+    /// The UIDs of workloads whose last attempt evicted nothing.
+    pub held_up: BTreeSet<String>,
     /// By the UID of a workload, or of one pod.
     pub stopped: BTreeMap<String, Refusal>,
+    /// The same for moves that no breach calls for.
+    pub given_up: BTreeMap<String, Refusal>,
     /// By pool.
     pub halted: BTreeMap<String, Refusal>,
 }

@@ -18,6 +18,7 @@ pub(crate) struct Node {
     pub instance_type: Option<String>,
     pub labels: Arc<Labels>,
     pub foreign_taints: Vec<Taint>,
+    pub capacity: Resources,
     pub allocatable: Resources,
     pub ready: bool,
     pub cordoned: bool,
@@ -42,6 +43,7 @@ pub(crate) struct Evidence {
     /// It has a finding that will breach it if it lasts.
     pub suspect: bool,
     pub cpu_busy_ratio: Option<f64>,
+    pub local_ssds: usize,
     /// Of the disks that belong to the node.
     pub disks: Vec<DiskHistory>,
     pub offenders: Vec<Offender>,
@@ -82,6 +84,11 @@ impl Node {
 
     pub(crate) fn cause(&self) -> Option<Cause> {
         self.breach().map(|episode| episode.cause)
+    }
+
+    /// A `repel` is no sign of bad health.
+    pub(crate) fn is_tainted_for_a_cause(&self) -> bool {
+        self.taint == Some(Hardness::Hard) || self.taint.is_some() && self.verdict.episode.is_some()
     }
 
     /// Our taint, as this node would carry it.

@@ -1,5 +1,5 @@
-use super::{NodeAffinity, Selector, Taint};
-use crate::rebalance::{Resources, view::Labels};
+use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Taint};
+use crate::rebalance::Resources;
 
 /// A pod that has not finished.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,11 +18,19 @@ pub(crate) struct Pod {
     pub nominated: Option<String>,
     pub labels: Labels,
     pub owner: Owner,
+    /// The `GameServer` that owns it, where that is known.
+    pub server: Option<Box<GameServer>>,
+    /// For a placeholder, the UID of the pod that it holds room for.
+    pub stands_for: Option<String>,
+    pub priority: i32,
+    /// Its containers are not restarted once they succeed.
+    pub finishes: bool,
     pub ready: bool,
     pub terminating: bool,
     /// With one of the node's `pods` among them.
     pub requests: Resources,
     pub moves_first: bool,
+    pub asks_to_spread: bool,
     /// The annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
     pub uses_host_path: bool,
@@ -47,8 +55,34 @@ impl Pod {
     pub(crate) fn workload(&self) -> Option<&Workload> {
         match &self.owner {
             Owner::Replicated(workload) => Some(workload),
-            _ => None,
+            _ => self.server.as_ref()?.set.as_ref(),
         }
+    }
+
+    /// With `server`, if that is its owner: a name can be used again.
+    #[must_use]
+    pub(crate) fn joined(self, server: Option<&GameServer>) -> Self {
+        let owns = |server: &&GameServer| matches!(&self.owner, Owner::GameServer(uid) if *uid == server.uid);
+        Self { server: server.filter(owns).cloned().map(Box::new), ..self }
+    }
+
+    pub(crate) fn is_serving(&self) -> bool {
+        self.server.as_ref().map_or(self.ready, |server| server.is_idle() || server.is_in_use())
+    }
+
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.terminating || self.server.as_ref().is_some_and(|server| server.state == "Shutdown")
+    }
+
+    /// Its replacement asks for the same host ports.
+    pub(crate) fn keeps_its_ports(&self) -> bool {
+        self.server.as_ref().is_none_or(|server| server.has_static_port)
+    }
+
+    /// The weights of its preferences that `node` meets.
+    pub(crate) fn liking(&self, node: &Node) -> i32 {
+        let met = self.rules.preferences.iter().filter(|(_, term)| term.admits(node));
+        met.fold(0, |sum, (weight, _)| sum.saturating_add(*weight))
     }
 
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
@@ -66,7 +100,10 @@ pub(crate) enum Owner {
     None,
     /// A ReplicaSet, StatefulSet or replication controller, which makes a replacement.
     Replicated(Workload),
-    DaemonSet,
+    /// With its name.
+    DaemonSet(String),
+    /// With its UID.
+    GameServer(String),
     Job,
     /// The kubelet, from a file.
     Static,
@@ -78,13 +115,17 @@ pub(crate) struct Workload {
     pub uid: String,
     /// Such as `ReplicaSet web-5d8f`.
     pub title: String,
+    /// It may replace a pod only while those before it are Ready.
+    pub is_ordered: bool,
 }
 
-/// Where the scheduler must not put a pod. Preferences are left out.
+/// Where the scheduler may put a pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rules {
     pub node_selector: Selector,
     pub node_affinity: Option<NodeAffinity>,
+    /// Preferred node affinity, with weights.
+    pub preferences: Vec<(i32, NodeTerm)>,
     pub tolerations: Vec<Toleration>,
     pub host_ports: Vec<HostPort>,
     pub affinity: Vec<PodTerm>,
@@ -112,6 +153,13 @@ pub(crate) struct HostPort {
     pub address: Option<String>,
     pub protocol: String,
     pub port: i32,
+}
+
+impl HostPort {
+    pub(crate) fn clashes(&self, other: &Self) -> bool {
+        (self.port, &self.protocol) == (other.port, &other.protocol)
+            && self.address.as_ref().zip(other.address.as_ref()).is_none_or(|(a, b)| a == b)
+    }
 }
 
 /// Some pods, and the node label whose values make up their neighbourhoods.

@@ -67,12 +67,30 @@ pub(crate) struct NodeTerm {
 }
 
 impl NodeAffinity {
+    pub(crate) fn admits(&self, node: &Node) -> bool {
+        self.0.iter().any(|term| term.admits(node))
+    }
+
+    #[must_use]
+    pub(crate) fn and(&self, other: &Self) -> Self {
+        let both = |a: &NodeTerm, b: &NodeTerm| NodeTerm {
+            labels: Selector([&a.labels.0[..], &b.labels.0].concat()),
+            name: [&a.name[..], &b.name].concat(),
+        };
+        let others = || other.0.iter().filter(|term| !term.is_empty());
+        Self(self.0.iter().flat_map(|a| others().map(move |b| both(a, b))).collect())
+    }
+}
+
+impl NodeTerm {
     /// Unlike an empty selector, an empty term matches nothing.
     pub(crate) fn admits(&self, node: &Node) -> bool {
-        self.0.iter().any(|NodeTerm { labels, name }| {
-            labels.0.len() + name.len() > 0
-                && labels.matches(&node.labels)
-                && name.iter().all(|test| test.passes(Some(&node.name)))
-        })
+        !self.is_empty()
+            && self.labels.matches(&node.labels)
+            && self.name.iter().all(|test| test.passes(Some(&node.name)))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.labels.0.is_empty() && self.name.is_empty()
     }
 }

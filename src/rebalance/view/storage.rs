@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{NodeAffinity, Test};
+use super::{NodeAffinity, NodeTerm, Test};
 
 /// One that is bound and is not being deleted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +29,15 @@ impl Volume {
         "topology.kubernetes.io/region",
         "failure-domain.beta.kubernetes.io/region",
     ];
+
+    /// A CSI driver for local disks names the node in the volume's affinity, under a key of its own.
+    pub(crate) fn is_local_to(&self, node: &str) -> bool {
+        let is_its_name = |test: &Test| matches!(test, Test::In(names) if *names == [node]);
+        let names_it = |term: &NodeTerm| {
+            term.labels.0.iter().map(|(_, test)| test).chain(&term.name).any(is_its_name)
+        };
+        self.local || self.affinity.as_ref().is_some_and(|affinity| affinity.0.iter().all(names_it))
+    }
 }
 
 /// How many volumes a node can attach, by CSI driver.

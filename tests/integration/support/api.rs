@@ -52,8 +52,9 @@ impl Api {
         items
     }
 
-    pub(crate) fn create(&self, object: &Value) {
-        self.create_all([object]);
+    pub(crate) fn create(&self, object: &Value) -> Value {
+        let call = collection(object).create(&PostParams::default(), object.to_string().into());
+        self.runtime.block_on(self.client.request(call.unwrap())).unwrap()
     }
 
     pub(crate) fn create_all<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) {

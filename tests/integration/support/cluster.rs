@@ -33,7 +33,7 @@ impl Cluster {
         let cluster = Self { directory, api, api_server };
         cluster.set_config("");
         cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
-        names.iter().for_each(|name| cluster.api.create(&node(name)));
+        names.iter().for_each(|name| drop(cluster.api.create(&node(name))));
         cluster
     }
 
@@ -112,6 +112,13 @@ impl Cluster {
         Running::start(command.args(["--grpc-listen", grpc_listen]))
     }
 
+    /// With the credentials of the cluster's administrator.
+    pub(crate) fn as_operator(&self, args: &[&str]) -> Command {
+        let mut command = partywall(args);
+        command.env("KUBECONFIG", self.path("state/admin.kubeconfig"));
+        command
+    }
+
     /// One for each node, on a quiet host, once all are marked `ok`.
     pub(crate) fn agents<const N: usize>(
         &self,
@@ -141,7 +148,7 @@ impl Cluster {
         Running::start(self.role("agent", api_server).args(args).args(targets))
     }
 
-    fn role(&self, role: &str, api_server: &str) -> Command {
+    pub(crate) fn role(&self, role: &str, api_server: &str) -> Command {
         let kubeconfig = self.path(&format!("{role}-{api_server}.kubeconfig").replace(':', "-"));
         if !kubeconfig.exists() {
             let account = format!("partywall-{role}");

@@ -3,60 +3,45 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
-    thread::{self, JoinHandle},
-    time::Duration,
 };
 
 use serde_json::{Value, json};
 
-use super::{api::Api, text};
+use super::{api::Api, stand_in::StandIn, text};
 
 pub(crate) struct Kubelet {
-    state: Arc<Mutex<State>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-#[derive(Default)]
-struct State {
-    is_stopped: bool,
-    fewest_ready: BTreeMap<String, usize>,
+    fewest_ready: Arc<Mutex<BTreeMap<String, usize>>>,
+    _running: StandIn,
 }
 
 impl Kubelet {
-    /// For the namespace `default`.
     pub(crate) fn start(api: &Api) -> Self {
-        let state = Arc::<Mutex<State>>::default();
-        let (api, shared) = (api.clone(), Arc::clone(&state));
-        let thread = thread::spawn(move || {
-            while !shared.lock().unwrap().is_stopped {
-                run_pods(&api, &mut shared.lock().unwrap().fewest_ready);
-                thread::sleep(Duration::from_millis(300));
-            }
-        });
-        Self { state, thread: Some(thread) }
+        let fewest_ready = Arc::<Mutex<BTreeMap<_, _>>>::default();
+        let shared = Arc::clone(&fewest_ready);
+        let running = StandIn::start(api, move |api| run_pods(api, &mut shared.lock().unwrap()));
+        Self { fewest_ready, _running: running }
     }
 
     pub(crate) fn begin_counting(&self, app: &str) {
-        self.state.lock().unwrap().fewest_ready.insert(app.to_owned(), usize::MAX);
+        self.fewest_ready.lock().unwrap().insert(app.to_owned(), usize::MAX);
     }
 
     /// No dip is missed, since nothing else makes a pod Ready.
     pub(crate) fn fewest_ready(&self, app: &str) -> usize {
-        self.state.lock().unwrap().fewest_ready[app]
-    }
-}
-
-impl Drop for Kubelet {
-    fn drop(&mut self) {
-        if let Ok(mut state) = self.state.lock() {
-            state.is_stopped = true;
-        }
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.fewest_ready.lock().unwrap()[app]
     }
 }
 
 fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>) {
-    let pods = api.list("/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName!=");
+    let pods = api.list("/api/v1/pods?fieldSelector=spec.nodeName!=,status.phase!=Succeeded");
+    // Our own pods from `deploy/` are not these tests' business.
+    let pods: Vec<_> = pods
+        .into_iter()
+        .filter(|pod| {
+            pod["metadata"]["labels"]["app.kubernetes.io/name"].is_null()
+                || pod["metadata"]["namespace"] == "default"
+        })
+        .collect();
     let (leaving, staying): (Vec<_>, Vec<_>) =
         pods.iter().partition(|pod| !pod["metadata"]["deletionTimestamp"].is_null());
     let (ready, starting): (Vec<&Value>, Vec<_>) =

@@ -4,6 +4,7 @@ pub(crate) mod host;
 pub(crate) mod kubelet;
 pub(crate) mod link;
 pub(crate) mod process;
+pub(crate) mod stand_in;
 pub(crate) mod workloads;
 
 use std::{

@@ -121,6 +121,10 @@ impl Running {
 
     pub(crate) fn terminate(&mut self) -> ExitStatus {
         kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).unwrap();
+        self.exit()
+    }
+
+    pub(crate) fn exit(&mut self) -> ExitStatus {
         eventually("the exit", || self.child.try_wait().unwrap())
     }
 }

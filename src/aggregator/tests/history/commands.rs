@@ -131,6 +131,7 @@ impl History {
                 node,
                 self.api.nodes.get(&node.name).and_then(|it| it.own.patch_for(&Marks::default())),
             ),
+            Command::Hold(_) | Command::Vacate { .. } => unreachable!("no pool makes room"),
             Command::Evict(_) => unreachable!("an eviction follows its fresh read at once"),
         };
         let before = self.api.nodes.get(name).map(Arc::clone);

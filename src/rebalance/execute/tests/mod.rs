@@ -1,5 +1,7 @@
 //! Single rules of the executor. The simulation in `aggregator/tests` tries them together.
 
+mod gate;
+
 use std::sync::Arc;
 
 use super::*;
@@ -15,6 +17,7 @@ use crate::{
 };
 
 struct Rig {
+    config: Config,
     executor: Executor,
     now: Moment,
     nodes: Vec<Node>,
@@ -29,8 +32,10 @@ impl Rig {
         let mut nodes = stolen(pool("a", 10), 1);
         quarantined(&mut nodes[0]);
         let ledger = Stored { version: None, ledger: Some(Ledger::default()) };
-        let executor = Executor::new(&Config::default());
+        let config = Config { mode: Mode::Rebalance, ..Config::default() };
+        let executor = Executor::new(&config);
         let mut rig = Self {
+            config,
             executor,
             now: Moment::START,
             nodes,
@@ -43,7 +48,7 @@ impl Rig {
     }
 
     fn restart(&mut self) {
-        self.executor = Executor::new(&Config { mode: Mode::Rebalance, ..Config::default() });
+        self.executor = Executor::new(&self.config);
         self.executor.hear(self.now, self.ledger.clone());
     }
 
@@ -80,6 +85,14 @@ impl Rig {
                 Command::Evict(eviction) => {
                     done.push(format!("evict {}", eviction.pod.name));
                     self.eviction_answer.clone()
+                }
+                Command::Hold(placeholder) => {
+                    done.push(format!("hold {}", placeholder.pod.name));
+                    Answer::Done
+                }
+                Command::Vacate { name, .. } => {
+                    done.push(format!("vacate {name}"));
+                    Answer::Done
                 }
                 Command::Unmark { .. } => unreachable!(),
             };

@@ -14,6 +14,7 @@ pub(super) struct Census<'a> {
     pub catalogue: &'a Catalogue,
     /// By name.
     pub hosts: Vec<Host<'a>>,
+    pub has_placeholders: bool,
     residents: Vec<Resident<'a>>,
     host_index: HashMap<&'a str, usize>,
     /// The label keys that some pod's rules look other pods up by.
@@ -31,6 +32,14 @@ pub(super) struct Host<'a> {
     /// Ours, which it has or is about to get.
     pub hard_taint: Option<Taint>,
     residents: Vec<usize>,
+    /// The UIDs of the pods whose placeholders are bound here.
+    held_for: Vec<&'a str>,
+}
+
+impl Host<'_> {
+    pub(super) fn holds_room_for(&self, pod: &Pod) -> bool {
+        self.held_for.contains(&&*pod.uid)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +67,7 @@ impl<'a> Census<'a> {
             room: node.allocatable.clone(),
             hard_taint: is_quarantined(node).then(|| node.own_taint(Hardness::Hard)),
             residents: Vec::new(),
+            held_for: Vec::new(),
         };
         let mut hosts: Vec<_> = cluster.nodes.iter().map(host).collect();
         hosts.sort_by_key(|host| &host.node.name);
@@ -68,6 +78,7 @@ impl<'a> Census<'a> {
             catalogue: &cluster.catalogue,
             host_index: (hosts.iter().zip(0..)).map(|(host, at)| (&*host.node.name, at)).collect(),
             hosts,
+            has_placeholders: cluster.pods.iter().any(|pod| pod.stands_for.is_some()),
             residents: Vec::with_capacity(cluster.pods.len()),
             anchor_keys: selectors.filter_map(|selector| Some(selector.anchor()?.0)).collect(),
             by_label: HashMap::new(),
@@ -75,7 +86,7 @@ impl<'a> Census<'a> {
         };
         for pod in &cluster.pods {
             match (&pod.node, &pod.nominated) {
-                (Some(node), _) if pod.terminating => census.add(pod, node, Presence::Terminating),
+                (Some(node), _) if pod.is_leaving() => census.add(pod, node, Presence::Terminating),
                 (Some(node), _) => census.add(pod, node, Presence::Staying),
                 (None, Some(node)) => census.add(pod, node, Presence::Expected),
                 (None, None) => {}
@@ -87,7 +98,7 @@ impl<'a> Census<'a> {
         census
     }
 
-    /// The room that it leaves is not given back: nothing moves to a node that pods move from.
+    /// The room that it leaves is not given back, since it is free only once the pod has gone.
     pub(super) fn relocate(&mut self, pod: &'a Pod, to: &Node) {
         let from = pod.node.as_deref().and_then(|node| self.host_index.get(node));
         for &at in from.into_iter().flat_map(|&from| &self.hosts[from].residents) {
@@ -103,7 +114,10 @@ impl<'a> Census<'a> {
         let (host, at) = (&mut self.hosts[host], self.residents.len());
         self.residents.push(Resident { pod, node: host.node, presence });
         host.residents.push(at);
-        host.room.subtract(&pod.requests);
+        host.held_for.extend(pod.stands_for.as_deref().filter(|_| presence == Presence::Staying));
+        if !host.holds_room_for(pod) {
+            host.room.subtract(&pod.requests);
+        }
         for label in labels(pod).filter(|(key, _)| self.anchor_keys.contains(key)) {
             self.by_label.entry(label).or_default().push(at);
         }
@@ -144,9 +158,9 @@ impl<'a> Census<'a> {
 }
 
 impl Resident<'_> {
-    /// By address, since the pods of a snapshot need not have UIDs.
+    /// Or stands for it. By address, since the pods of a snapshot need not have UIDs.
     pub(super) fn is(&self, pod: &Pod) -> bool {
-        std::ptr::eq(self.pod, pod)
+        std::ptr::eq(self.pod, pod) || self.pod.stands_for.as_ref() == Some(&pod.uid)
     }
 }
 

@@ -16,9 +16,9 @@ use crate::rebalance::{plan::Refusal, view::Pod};
 
 pub(super) struct Filters<'a> {
     pod: &'a Pod,
-    volumes: Volumes<'a>,
-    neighbours: Neighbours<'a>,
-    spreads: Vec<Tally<'a>>,
+    pub volumes: Volumes<'a>,
+    pub neighbours: Neighbours<'a>,
+    pub spreads: Vec<Tally<'a>>,
 }
 
 /// Why one node will not do.
@@ -60,7 +60,7 @@ impl<'a> Filters<'a> {
             Misfit::AntiAffinity
         } else if !self.spreads.iter().all(|tally| tally.allows(node)) {
             Misfit::Spread
-        } else if let Some(resource) = requests::shortage(&pod.requests, &host.room) {
+        } else if let Some(resource) = requests::shortage(pod, host) {
             Misfit::Short(resource)
         } else if !ports::are_free(census, host, pod) {
             Misfit::Port

@@ -2,6 +2,7 @@
 
 mod census;
 mod filters;
+mod needs;
 mod node_affinity;
 mod pod_affinity;
 mod ports;
@@ -15,11 +16,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use census::{Census, Host};
-use filters::Filters;
+use census::{Census, Host, Resident};
+use filters::{Filters, Misfit};
+pub(crate) use needs::Needs;
 pub(super) use node_affinity::selects;
+pub(super) use volumes::shared_claim;
 
-use super::{Plan, Refusal, Scope};
+use super::{Plan, Refusal, Scope, movable};
 use crate::{
     model::{Directive, Hardness, State},
     rebalance::{
@@ -32,9 +35,12 @@ pub(super) const NO_ROOM: &str = "no-room";
 
 /// The cluster, with the room that earlier moves have left.
 pub(super) struct Fit<'a> {
+    cluster: &'a ClusterView,
     census: Census<'a>,
     /// The healthy nodes of each pool, emptiest first.
     destinations: BTreeMap<&'a str, BTreeSet<Rank>>,
+    /// Healthy nodes, repelling or not, in pools where nothing speaks against a move.
+    sound: BTreeSet<&'a str>,
 }
 
 /// With the node's place in the census.
@@ -49,15 +55,37 @@ impl<'a> Fit<'a> {
         };
         let census = Census::take(cluster, is_quarantined);
         let mut destinations: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for (at, host) in census.hosts.iter().enumerate() {
-            if is_healthy(host.node, plan) && !cluster.past.sources.contains(&host.node.name) {
-                destinations.entry(&*host.node.pool).or_default().insert(rank(host, at));
+        let (past, mut sound) = (&cluster.past, BTreeSet::new());
+        for (at, host) in
+            census.hosts.iter().enumerate().filter(|(_, it)| is_healthy(it.node, plan))
+        {
+            let Node { name, pool, taint, .. } = host.node;
+            if taint.is_none() && !past.sources.contains(name) {
+                destinations.entry(&**pool).or_default().insert(rank(host, at));
+            }
+            if !plan.doubtful.contains(pool) && !past.halted.contains_key(pool) {
+                sound.insert(&**name);
             }
         }
-        Self { census, destinations }
+        Self { cluster, census, destinations, sound }
     }
 
-    /// The emptiest healthy node that would take the replacement, in `pool` if one there would.
+    pub(super) fn sound_node(&self, name: &str) -> Option<&'a Node> {
+        self.census.host(name).map(|host| host.node).filter(|_| self.sound.contains(name))
+    }
+
+    pub(super) fn is_destination(&self, node: &Node) -> bool {
+        let at = self.place_of(node);
+        let ranks = self.destinations.get(&*node.pool);
+        ranks.is_some_and(|ranks| ranks.contains(&rank(&self.census.hosts[at], at)))
+    }
+
+    pub(super) fn volumes_reach(&self, pod: &'a Pod, node: &Node) -> bool {
+        volumes::Volumes::of(pod, &self.census).is_ok_and(|volumes| volumes.reach(node))
+    }
+
+    /// The healthy node that would take the replacement: that of its placeholder, or the emptiest,
+    /// in `pool` if one there would.
     pub(super) fn find(&self, pod: &'a Pod, pool: &str) -> Result<&'a Node, Refusal> {
         let filters = Filters::of(pod, &self.census)?;
         let mut misfits = BTreeMap::new();
@@ -67,8 +95,16 @@ impl<'a> Fit<'a> {
                 misfit.inspect(|misfit| *misfits.entry(*misfit).or_default() += 1).is_none()
             })
         };
+        let held =
+            self.census.hosts.iter().take_while(|_| self.census.has_placeholders).find(|host| {
+                host.holds_room_for(pod)
+                    && self.is_destination(host.node)
+                    && filters.misfit(&self.census, host).is_none()
+            });
+        let held = held.map(|host| rank(host, self.place_of(host.node)));
         let others = self.destinations.iter().filter(|(name, _)| **name != pool);
-        let (_, at) = (self.destinations.get(pool).and_then(&mut first_fit))
+        let (_, at) = held
+            .or_else(|| self.destinations.get(pool).and_then(&mut first_fit))
             .or_else(|| others.filter_map(|(_, ranks)| first_fit(ranks)).min())
             .ok_or_else(|| filters::no_room(&misfits))?;
         self.check_dependants(pod)?;
@@ -80,24 +116,56 @@ impl<'a> Fit<'a> {
         let filters = Filters::of(pod, &self.census).ok();
         let hosts = self.census.hosts.iter().filter(move |host| {
             let node = host.node;
-            (node.ready && !node.cordoned && node.taint.is_none() && !pod.is_on(&node.name))
+            (node.ready
+                && !node.cordoned
+                && !node.is_tainted_for_a_cause()
+                && !pod.is_on(&node.name))
                 && filters.as_ref().is_some_and(|all| all.misfit(&self.census, host).is_none())
         });
         hosts.map(|host| (host.node, &host.room))
     }
 
+    /// The scheduler knows nothing of room that is kept for another replacement, nor of a breach
+    /// that has no taint. So a move waits while its replacement might get either.
+    pub(super) fn check_landings(&self, pod: &'a Pod) -> Result<(), Refusal> {
+        let filters = Filters::of(pod, &self.census)?;
+        let mut kept =
+            self.cluster.past.expected.iter().filter_map(|(_, node)| self.census.host(node));
+        let is_for_good =
+            |it: Misfit| matches!(it, Misfit::Selector | Misfit::Taint | Misfit::Volume);
+        if kept.any(|host| filters.misfit(&self.census, host).is_some_and(|it| !is_for_good(it))) {
+            Err(Refusal::new("earlier-move", "It might take the room of another replacement."))
+        } else if self.landings(pod).any(|(node, _)| node.verdict.state.is_breached()) {
+            Err(Refusal::new("could-land-badly", "It might get a breached node that has no taint."))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Counts the pod as moved.
     pub(super) fn settle(&mut self, pod: &'a Pod, to: &'a Node) {
-        let hosts = &self.census.hosts;
-        let at = hosts.partition_point(|host| host.node.name < to.name);
+        let (hosts, at) = (&self.census.hosts, self.place_of(to));
         let ranks = self.destinations.entry(&to.pool).or_default();
         ranks.remove(&rank(&hosts[at], at));
         self.census.relocate(pod, to);
         ranks.insert(rank(&self.census.hosts[at], at));
     }
 
-    fn check_dependants(&self, pod: &'a Pod) -> Result<(), Refusal> {
-        let mut dependants = pod_affinity::dependants(pod, &self.census).into_iter();
+    fn place_of(&self, node: &Node) -> usize {
+        self.census.hosts.partition_point(|host| host.node.name < node.name)
+    }
+
+    pub(super) fn check_dependants(&self, pod: &'a Pod) -> Result<(), Refusal> {
+        // One that is on the same closed node, and may move, will be drawn after it.
+        let may_follow = |other: &Resident| {
+            let is_closed =
+                self.census.host(&other.node.name).is_some_and(|it| it.hard_taint.is_some());
+            (is_closed || other.node.cordoned)
+                && pod.is_on(&other.node.name)
+                && movable::check(other.pod, other.node, Hardness::Hard, self.cluster).is_ok()
+        };
+        let dependants = pod_affinity::dependants(pod, &self.census).into_iter();
+        let mut dependants = dependants.filter(|(other, _)| !may_follow(other));
         let parted = dependants.find(|(other, key)| {
             self.landings(pod).any(|(node, _)| node.labels.get(*key) != other.node.labels.get(*key))
         });
@@ -117,7 +185,7 @@ fn is_healthy(node: &Node, plan: &Plan) -> bool {
         && node.ready
         && !node.cordoned
         && !node.paused
-        && node.taint.is_none()
+        && !node.is_tainted_for_a_cause()
         && !node.evidence.as_ref().is_some_and(|evidence| evidence.suspect)
         && (plan.wide_events.is_empty()
             || !Scope::around(node).any(|scope| plan.wide_events.contains(&scope)))

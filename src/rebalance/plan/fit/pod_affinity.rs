@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::census::{Census, Presence, Resident};
-use crate::rebalance::view::{Labels, Node, Pod, PodTerm};
+use crate::rebalance::view::{Labels, Node, Pod, PodTerm, Test};
 
 /// Values of node labels, by key.
 #[derive(Default)]
@@ -57,6 +57,20 @@ impl<'a> Neighbours<'a> {
         })
     }
 
+    /// The same, as tests of a node's labels.
+    pub(super) fn as_tests(&self) -> impl Iterator<Item = (String, Test)> {
+        let values = |domains: &Domains, key: &str| {
+            domains.0.get(key).into_iter().flatten().map(|value| (*value).clone()).collect()
+        };
+        let wanted = self.terms.iter().map(move |PodTerm { topology_key: key, .. }| {
+            (key.clone(), self.wanted.as_ref().map_or(Test::Exists, |it| Test::In(values(it, key))))
+        });
+        let keys = self.forbidden.0.keys();
+        wanted.chain(
+            keys.map(move |key| ((*key).to_owned(), Test::NotIn(values(&self.forbidden, key)))),
+        )
+    }
+
     pub(super) fn repel(&self, node: &Node) -> bool {
         self.forbidden.0.keys().any(|key| self.forbidden.hold(key, node))
     }
@@ -85,19 +99,14 @@ fn wanted<'a>(pod: &'a Pod, census: &Census<'a>) -> Option<Domains<'a>> {
 }
 
 /// Pods whose required affinity only `pod` meets, each with the node label that keeps them close.
-/// The scheduler would not mind parting them. Those that are about to follow are left out.
+/// The scheduler would not mind parting them.
 pub(super) fn dependants<'a>(pod: &'a Pod, census: &Census<'a>) -> Vec<(Resident<'a>, &'a str)> {
     let Some(home) = pod.node.as_deref().and_then(|node| census.host(node)) else {
         return Vec::new();
     };
     let stays = |other: &Resident| !other.is(pod) && other.presence == Presence::Staying;
-    let may_follow = |other: &Resident| {
-        home.hard_taint.is_some()
-            && other.node.name == home.node.name
-            && other.pod.workload().is_some()
-    };
     let mut dependants = Vec::new();
-    for other in census.minding(pod).filter(|other| stays(other) && !may_follow(other)) {
+    for other in census.minding(pod).filter(stays) {
         for term in &other.pod.rules.affinity {
             let domain = |node: &'a Node| node.labels.get(&term.topology_key);
             let serves = |peer: &Pod, node| {

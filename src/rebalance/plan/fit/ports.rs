@@ -1,14 +1,9 @@
 use super::census::{Census, Host};
-use crate::rebalance::view::{HostPort, Pod};
+use crate::rebalance::view::Pod;
 
 pub(super) fn are_free(census: &Census, host: &Host, pod: &Pod) -> bool {
-    pod.rules.host_ports.iter().all(|wanted| {
-        let mut taken = census.on(host).flat_map(|resident| &resident.pod.rules.host_ports);
-        !taken.any(|taken| clash(wanted, taken))
+    pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).all(|wanted| {
+        let others = census.on(host).filter(|resident| !resident.is(pod));
+        !others.flat_map(|other| &other.pod.rules.host_ports).any(|taken| wanted.clashes(taken))
     })
-}
-
-fn clash(a: &HostPort, b: &HostPort) -> bool {
-    (a.port, &a.protocol) == (b.port, &b.protocol)
-        && a.address.as_ref().zip(b.address.as_ref()).is_none_or(|(a, b)| a == b)
 }

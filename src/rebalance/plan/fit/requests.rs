@@ -1,9 +1,9 @@
 use super::census::Host;
-use crate::rebalance::Resources;
+use crate::rebalance::view::Pod;
 
-/// A resource that there is too little of.
-pub(super) fn shortage<'a>(requests: &'a Resources, room: &Resources) -> Option<&'a str> {
-    requests.iter().find(|(name, amount)| *amount > room.get(name)).map(|(name, _)| name)
+/// A resource that there is too little of. The pod's own placeholder will give way to it.
+pub(super) fn shortage<'a>(pod: &'a Pod, host: &Host) -> Option<&'a str> {
+    pod.requests.beyond(&host.room).filter(|_| !host.holds_room_for(pod))
 }
 
 /// Like the scheduler's default score: the free shares of CPU and memory, added. In millionths.

@@ -8,7 +8,7 @@ use super::{
     node_affinity::selects,
     taints,
 };
-use crate::rebalance::view::{Node, Pod, Spread};
+use crate::rebalance::view::{Node, Pod, Spread, Test};
 
 /// One constraint's pods, by domain.
 pub(super) struct Tally<'a> {
@@ -50,6 +50,15 @@ impl<'a> Tally<'a> {
         let least = least.filter(|_| counts.len() >= rule.min_domains).unwrap_or(0);
         let own = usize::from(rule.pods.matches(&pod.labels));
         Self { key: &rule.topology_key, counts, most: (least + rule.max_skew).saturating_sub(own) }
+    }
+
+    /// The same, as tests of a node's labels.
+    pub(super) fn as_tests(&self) -> impl Iterator<Item = (String, Test)> {
+        let full = self.counts.iter().filter(|(_, count)| count.possible > self.most);
+        let mut full: Vec<_> = full.map(|(domain, _)| (*domain).to_owned()).collect();
+        full.sort();
+        let tests = [Some(Test::Exists), (!full.is_empty()).then_some(Test::NotIn(full))];
+        tests.into_iter().flatten().map(|test| (self.key.to_owned(), test))
     }
 
     pub(super) fn allows(&self, node: &Node) -> bool {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::census::{Census, Host, Resident};
+use super::census::{Census, Host};
 use crate::rebalance::{
     plan::Refusal,
-    view::{Catalogue, Node, Pod, Volume},
+    view::{Catalogue, Node, NodeAffinity, Pod, Test, Volume},
 };
 
 /// A pod's volumes, by name.
@@ -14,18 +14,10 @@ pub(super) struct Volumes<'a>(BTreeMap<&'a str, &'a Volume>);
 impl<'a> Volumes<'a> {
     pub(super) fn of(pod: &'a Pod, census: &Census<'a>) -> Result<Self, Refusal> {
         let home = pod.node.as_deref().and_then(|node| census.host(node));
-        let others = || home.into_iter().flat_map(|home| census.on(home));
-        for name in &pod.rules.claims {
-            let uses_it = |other: Resident| {
-                !other.is(pod) && !other.pod.terminating && other.pod.rules.claims.contains(name)
-            };
-            // The scheduler would bind the replacement, which would then wait for the volume.
-            let claim = census.catalogue.claims.get(name);
-            if claim.is_some_and(|claim| claim.single_node) && others().any(uses_it) {
-                let reason =
-                    format!("Its claim {name} attaches to one node, and another pod uses it.");
-                return Err(Refusal::new("shared-volume", reason));
-            }
+        let others = home.into_iter().flat_map(|home| census.on(home)).map(|other| other.pod);
+        if let Some(name) = shared_claim(pod, others, census.catalogue) {
+            let reason = format!("Its claim {name} attaches to one node, and another pod uses it.");
+            return Err(Refusal::new("shared-volume", reason));
         }
         Ok(Self(volumes(pod, census.catalogue).collect()))
     }
@@ -37,16 +29,43 @@ impl<'a> Volumes<'a> {
         })
     }
 
+    pub(super) fn affinities(&self) -> impl Iterator<Item = &'a NodeAffinity> {
+        self.0.values().filter_map(|volume| volume.affinity.as_ref())
+    }
+
+    pub(super) fn zones(&self) -> impl Iterator<Item = (String, Test)> {
+        let zones = self.0.values().flat_map(|volume| &volume.zones);
+        zones.map(|(key, test)| (current_name(key).to_owned(), test.clone()))
+    }
+
     pub(super) fn can_attach(&self, census: &Census<'a>, host: &Host) -> bool {
         let limits = census.catalogue.attach_limits.get(&host.node.name);
         let Some(limits) = limits.filter(|_| !self.0.is_empty()) else { return true };
         let mut all = self.0.clone();
         all.extend(census.on(host).flat_map(|other| volumes(other.pod, census.catalogue)));
+        // A claim that cannot be followed to its volume may be of any driver.
+        let claims = census.on(host).flat_map(|other| &other.pod.rules.claims);
+        let unknown = claims.filter(|claim| census.catalogue.volume_of(claim).is_none()).count();
         self.0.values().filter_map(|volume| volume.driver.as_ref()).all(|driver| {
             let attached = all.values().filter(|volume| volume.driver.as_ref() == Some(driver));
-            limits.get(driver).is_none_or(|limit| attached.count() <= *limit)
+            limits.get(driver).is_none_or(|limit| attached.count() + unknown <= *limit)
         })
     }
+}
+
+/// The scheduler would bind the replacement, which would then wait for the volume.
+pub(crate) fn shared_claim<'a, 'b>(
+    pod: &'a Pod,
+    on_its_node: impl Iterator<Item = &'b Pod>,
+    catalogue: &Catalogue,
+) -> Option<&'a String> {
+    let others = on_its_node.filter(|other| !std::ptr::eq(*other, pod) && !other.terminating);
+    let mut theirs =
+        others.take_while(|_| !pod.rules.claims.is_empty()).flat_map(|it| &it.rules.claims);
+    theirs.find_map(|name| {
+        let is_single = catalogue.claims.get(name).is_some_and(|claim| claim.single_node);
+        pod.rules.claims.iter().find(|own| is_single && *own == name)
+    })
 }
 
 fn volumes<'a>(
@@ -58,10 +77,12 @@ fn volumes<'a>(
 
 /// A node with no zone or region passes, and an old label on a volume also matches the new one.
 fn is_in_zone(volume: &Volume, node: &Node) -> bool {
-    let value = |key: &str| {
-        let current = Volume::ZONE_LABELS.chunks(2).find(|names| names.contains(&key));
-        node.labels.get(key).or_else(|| node.labels.get(current?[0]))
-    };
+    let value = |key: &str| node.labels.get(key).or_else(|| node.labels.get(current_name(key)));
     volume.zones.iter().all(|(key, test)| test.passes(value(key)))
         || !Volume::ZONE_LABELS.iter().any(|key| node.labels.contains_key(*key))
+}
+
+fn current_name(zone_label: &str) -> &str {
+    let names = Volume::ZONE_LABELS.chunks(2).find(|names| names.contains(&zone_label));
+    names.map_or(zone_label, |names| names[0])
 }

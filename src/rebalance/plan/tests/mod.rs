@@ -1,4 +1,5 @@
 mod moves;
+pub(crate) mod pools;
 mod quarantine;
 
 use std::sync::Arc;
@@ -48,7 +49,11 @@ pub(crate) fn pod(name: &str, node: &str, millicores: u64) -> Pod {
         name: name.into(),
         uid: name.into(),
         node: Some(node.into()),
-        owner: Owner::Replicated(Workload { uid: name.into(), title: name.into() }),
+        owner: Owner::Replicated(Workload {
+            uid: name.into(),
+            title: name.into(),
+            is_ordered: false,
+        }),
         requests: [("cpu", millicores), ("pods", 1)].into_iter().collect(),
         ..Pod::default()
     }
@@ -74,7 +79,7 @@ pub(crate) fn quarantined(node: &mut Node) {
 
 fn planned(nodes: &[Node], pods: Vec<Pod>) -> Plan {
     let (nodes, pods) = (nodes.to_vec(), pods.into_iter().map(Arc::new).collect());
-    plan(&ClusterView { nodes, pods, ..ClusterView::default() }, QuarantineSettings::default())
+    plan(&ClusterView { nodes, pods, ..ClusterView::default() }, &Config::default())
 }
 
 fn brief(steps: &[Step]) -> Vec<String> {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::rebalance::view::{Claim, NodeAffinity, NodeTerm, Volume};
 
 #[test]
 fn earlier_moves_use_up_room_and_the_own_pool_comes_first() {
@@ -77,7 +78,7 @@ fn pods_that_must_stay_say_why() {
     let ruled = |rules| Pod { rules, ..web() };
     for (code, pod) in [
         ("no-controller", Pod { owner: Owner::None, ..web() }),
-        ("daemon-set", Pod { owner: Owner::DaemonSet, ..web() }),
+        ("daemon-set", Pod { owner: Owner::DaemonSet("agent".into()), ..web() }),
         ("job", Pod { owner: Owner::Job, ..web() }),
         ("static-pod", Pod { owner: Owner::Static, ..web() }),
         ("unknown-controller", Pod { owner: Owner::Other("GameServer".into()), ..web() }),
@@ -119,10 +120,12 @@ fn a_pod_stays_for_one_that_needs_it_unless_that_can_follow() {
     let nodes = stolen(pool("a", 3), 1);
     let mut web = app("web", "a00");
     web.rules.affinity = near("cache");
+    web.requests.set("cpu", 2000);
     let plan = planned(&nodes, vec![app("cache", "a00"), web.clone()]);
     assert_eq!(brief(&plan.steps)[1..], ["move shop/cache a01", "move shop/web a01"]);
-    let plan = planned(&nodes, vec![app("cache", "a00"), Pod { owner: Owner::Job, ..web }]);
-    assert_eq!(brief(&plan.refused), ["move shop/cache needed-nearby", "move shop/web job"]);
+    let pinned = Pod { pinned_by: Some("partywall.io/move"), ..web };
+    let plan = planned(&nodes, vec![app("cache", "a00"), pinned]);
+    assert_eq!(brief(&plan.refused), ["move shop/cache needed-nearby", "move shop/web pinned"]);
 }
 
 #[test]
@@ -146,4 +149,21 @@ fn an_offender_moves_only_if_every_node_that_it_might_get_has_room_for_its_use()
     }
     assert_eq!(outcome(&[], 0, 0.0).0, ["move shop/hog use-unknown"]);
     assert_eq!(outcome(&[("cpu", 90)], 0, 0.0).0, ["move shop/hog within-request"]);
+}
+
+#[test]
+fn a_volume_that_names_its_node_is_local_and_does_not_keep_a_slot() {
+    let mut nodes = stolen(pool("a", 10), 2);
+    quarantined(&mut nodes[0]);
+    let mut db = pod("db", "a00", 100);
+    db.rules.claims.push("shop/data".into());
+    let term = NodeTerm { labels: having("topology.example.com/node", "a00"), name: Vec::new() };
+    let volume = Volume { affinity: Some(NodeAffinity(vec![term])), ..Volume::default() };
+    let mut view = ClusterView { nodes, pods: vec![Arc::new(db)], ..ClusterView::default() };
+    view.catalogue.claims =
+        Arc::new([("shop/data".into(), Claim { volume: "v".into(), single_node: true })].into());
+    view.catalogue.volumes = Arc::new([("v".into(), volume)].into());
+    assert_eq!(brief(&plan(&view, &Config::default()).refused)[1], "move shop/db local-volume");
+    view.pods.push(Arc::new(pod("web", "a01", 100)));
+    assert_eq!(plan(&view, &Config::default()).yielding, ["a00".to_owned()].into());
 }

@@ -101,7 +101,7 @@ fn a_wide_event_begins_at_three_nodes_and_30_percent_and_ends_below_15() {
     let mut view = ClusterView::default();
     for (breached, is_wide) in [(5, false), (6, true), (3, true), (2, false), (5, false)] {
         view.nodes = [stolen(pool("a", 20), breached), pool("b", 40)].concat();
-        let plan = plan(&view, QuarantineSettings::default());
+        let plan = plan(&view, &Config::default());
         let withheld = plan.directives.values().filter(|d| **d == Directive::Withhold).count();
         assert_eq!(withheld, if is_wide { breached } else { 0 });
         assert_eq!(brief(&plan.steps).contains(&"advise a wide-event".to_owned()), is_wide);
@@ -157,7 +157,7 @@ fn a_node_with_a_taint_of_its_own_is_not_usable_but_a_dedicated_pools_nodes_are(
     let taint =
         |key: &str| Taint { key: key.into(), value: String::new(), effect: "NoSchedule".into() };
     let mut nodes = stolen(pool("a", 2), 1);
-    nodes.iter_mut().for_each(|node| node.foreign_taints.push(taint("dedicated")));
+    nodes.iter_mut().for_each(|node| node.foreign_taints.push(taint("team")));
     assert_eq!(brief(&planned(&nodes, vec![]).steps), ["quarantine a00 cpu-steal"]);
     nodes[1].foreign_taints.push(taint("ToBeDeletedByClusterAutoscaler"));
     assert_eq!(brief(&planned(&nodes, vec![]).steps), ["withhold a00 last-node"]);
@@ -175,10 +175,7 @@ fn one_bad_node_does_not_keep_a_small_pools_wide_event_going() {
     let wide_events = planned(&stolen(pool("a", 4), 3), vec![]).wide_events;
     let past = Past { wide_events, ..Past::default() };
     let view = ClusterView { nodes: stolen(pool("a", 4), 1), past, ..ClusterView::default() };
-    assert_eq!(
-        brief(&plan(&view, QuarantineSettings::default()).steps),
-        ["quarantine a00 cpu-steal"]
-    );
+    assert_eq!(brief(&plan(&view, &Config::default()).steps), ["quarantine a00 cpu-steal"]);
 }
 
 #[test]
@@ -204,7 +201,7 @@ fn a_disk_far_slower_than_those_of_like_nodes_gets_advice() {
 fn a_drained_node_yields_its_slot_once_to_a_node_that_has_pods_to_move() {
     let mut nodes = stolen(pool("a", 10), 2);
     quarantined(&mut nodes[0]);
-    let agent = Pod { owner: Owner::DaemonSet, ..pod("agent", "a00", 5) };
+    let agent = Pod { owner: Owner::DaemonSet("agent".into()), ..pod("agent", "a00", 5) };
     let pods = vec![agent.clone(), pod("web", "a01", 100)];
     let first = planned(&nodes, pods.clone());
     assert_eq!(
@@ -225,10 +222,7 @@ fn a_drained_node_yields_its_slot_once_to_a_node_that_has_pods_to_move() {
     let past = Past { yielded: first.yielding, ..Past::default() };
     let pods = vec![Arc::new(pod("late", "a00", 100))];
     let view = ClusterView { nodes, pods, past, ..ClusterView::default() };
-    assert_eq!(
-        brief(&plan(&view, QuarantineSettings::default()).refused),
-        ["quarantine a00 budget"]
-    );
+    assert_eq!(brief(&plan(&view, &Config::default()).refused), ["quarantine a00 budget"]);
 }
 
 #[test]

@@ -1,0 +1,78 @@
+//! How each pool has fared since this aggregator started, so that pools can be compared.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    config::{PoolKind, PoolSettings},
+    model::{Cause, Hardness, State},
+    rebalance::{plan::Reservation, view::Node},
+    rpc::v1,
+};
+
+/// In node-seconds.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Usage {
+    observed: f64,
+    breached: BTreeMap<Cause, f64>,
+    steal_observed: f64,
+    stolen: f64,
+}
+
+impl Usage {
+    /// `report` is taken to hold until the next.
+    pub(super) fn add(&mut self, report: &v1::Report, span: Duration) {
+        let (seconds, verdict) = (span.as_secs_f64(), report.verdict());
+        if verdict.state != State::Unknown {
+            self.observed += seconds;
+        }
+        if let Some(episode) = verdict.episode.filter(|_| verdict.state == State::Breached) {
+            *self.breached.entry(episode.cause).or_default() += seconds;
+        }
+        let steal = report.signals.as_ref().and_then(|signals| signals.cpu_steal_ratio);
+        if let Some(ratio) = steal.filter(|ratio| (0.0..=1.0).contains(ratio)) {
+            self.steal_observed += seconds;
+            self.stolen += ratio * seconds;
+        }
+    }
+}
+
+/// With those that are declared and have no nodes.
+pub(super) fn pools(
+    nodes: &[Node],
+    declared: &BTreeMap<String, PoolSettings>,
+    usage: &BTreeMap<String, Usage>,
+) -> Vec<v1::Pool> {
+    let mut pools: BTreeMap<_, Vec<&Node>> =
+        declared.keys().map(|name| (name, Vec::new())).collect();
+    nodes.iter().for_each(|node| pools.entry(&node.pool).or_default().push(node));
+    let pool = |(name, nodes): (&String, Vec<&Node>)| {
+        let count = |counts: &dyn Fn(&Node) -> bool| {
+            nodes.iter().filter(|node| counts(node)).count() as u32
+        };
+        let is_reserved =
+            !nodes.is_empty() && nodes.iter().all(|node| Reservation::of(node).next().is_some());
+        let kind = match declared.get(name).map(|declared| declared.kind).unwrap_or_default() {
+            PoolKind::Shared if is_reserved => PoolKind::Dedicated,
+            kind => kind,
+        };
+        let usage = usage.get(name).cloned().unwrap_or_default();
+        v1::Pool {
+            name: name.clone(),
+            kind: <&str>::from(kind).to_owned(),
+            nodes: nodes.len() as u32,
+            max_nodes: declared.get(name).and_then(|declared| declared.max_nodes).map(u32::from),
+            breached_nodes: count(&|node| node.state().is_breached()),
+            unknown_nodes: count(&|node| node.state() == State::Unknown),
+            quarantined_nodes: count(&|node| node.taint == Some(Hardness::Hard)),
+            observed_seconds: usage.observed,
+            breached_seconds: usage
+                .breached
+                .iter()
+                .map(|(cause, it)| (cause.to_string(), *it))
+                .collect(),
+            steal_observed_seconds: usage.steal_observed,
+            stolen_seconds: usage.stolen,
+        }
+    };
+    pools.into_iter().map(pool).collect()
+}

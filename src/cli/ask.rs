@@ -1,0 +1,34 @@
+//! Asking a running aggregator.
+
+use anyhow::{Result, anyhow};
+
+use super::listen;
+use crate::rpc::client::{Queries, Target};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct AggregatorArg {
+    /// Ask a running aggregator; beyond loopback this needs --plaintext
+    #[arg(long, value_name = "HOST:PORT")]
+    #[arg(default_value_t = listen::loopback(listen::GRPC_PORT).into())]
+    aggregator: Target,
+}
+
+impl AggregatorArg {
+    /// Tries each replica in turn.
+    pub(super) async fn ask<T>(
+        &self,
+        what: &str,
+        plaintext: bool,
+        query: impl AsyncFn(&mut Queries) -> Result<T>,
+    ) -> Result<T> {
+        let mut failure = anyhow!("it has no address");
+        for address in self.aggregator.resolve().await? {
+            listen::require_plaintext(plaintext || address.ip().is_loopback())?;
+            match async { query(&mut Queries::connect(address).await?).await }.await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure.context(format!("no {what} from the aggregator at {}", self.aggregator)))
+    }
+}

@@ -1,0 +1,92 @@
+mod apply;
+mod report;
+
+use std::{
+    io::{self, Write},
+    num::NonZeroUsize,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{Format, OutputArg, input, output::json_line};
+use crate::{
+    cluster::{Cluster, manifests, snapshot},
+    config::Config,
+    rebalance::migration::{self, Request, Target},
+};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// The pool to be emptied
+    #[arg(long, value_name = "POOL")]
+    pool: String,
+    /// A machine type such as cpu=8,memory=32Gi,ssds=2, or another pool; repeat it to compare
+    #[arg(long, required = true, value_name = "SHAPE", value_parser = target)]
+    to: Vec<Target>,
+    /// Read the cluster from the output of `kubectl get`, as plan does; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "apply")]
+    snapshot: Option<PathBuf>,
+    /// Manifests of jobs and other work that is not running now; may be repeated
+    #[arg(short = 'f', long, value_name = "FILE")]
+    manifests: Vec<PathBuf>,
+    /// Leave this DaemonSet off the new nodes, to see what that gains; may be repeated
+    #[arg(long, value_name = "DAEMONSET", conflicts_with = "apply")]
+    without: Vec<String>,
+    /// Nodes to drain at a time [default: the pool's quarantine budget]
+    #[arg(long, value_name = "NODES")]
+    wave_size: Option<NonZeroUsize>,
+    /// Cordon and drain the pool, with your own credentials
+    #[arg(long)]
+    apply: bool,
+    /// The most evictions in any minute
+    #[arg(long, value_name = "PODS", default_value = "60", requires = "apply")]
+    per_minute: NonZeroUsize,
+    #[command(flatten)]
+    output: OutputArg,
+}
+
+fn target(text: &str) -> Result<Target, String> {
+    if text.contains('=') {
+        text.parse().map(Target::Shape)
+    } else {
+        Ok(Target::Pool(text.to_owned()))
+    }
+}
+
+pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
+    let mut manifests = Vec::new();
+    for path in &args.manifests {
+        manifests.extend(
+            input::open(path)
+                .and_then(manifests::read)
+                .with_context(|| format!("manifests {}", path.display()))?,
+        );
+    }
+    let pool_label = config.pool_label.as_deref();
+    let (view, cluster) = if let Some(path) = &args.snapshot {
+        let view = input::open(path).and_then(|file| snapshot::read(file, pool_label));
+        (view.with_context(|| format!("snapshot {}", path.display()))?, None)
+    } else {
+        let cluster = Cluster::connect(None).await?;
+        (cluster.snapshot(pool_label).await?, Some(cluster))
+    };
+    let request = Request {
+        pool: &args.pool,
+        targets: &args.to,
+        manifests: &manifests,
+        without: &args.without,
+        wave_size: args.wave_size.map(NonZeroUsize::get),
+    };
+    let migration = migration::compare(&view, config, &request).map_err(|error| anyhow!(error))?;
+    match args.output.output {
+        Format::Json => json_line(&mut io::stdout(), &migration)?,
+        Format::Text => io::stdout().write_all(report::render(&migration).as_bytes())?,
+    }
+    match cluster.filter(|_| args.apply) {
+        Some(cluster) => {
+            apply::run(&migration, &view, &cluster, config, args.per_minute.get()).await
+        }
+        None => Ok(()),
+    }
+}

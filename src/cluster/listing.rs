@@ -1,0 +1,54 @@
+//! A snapshot of the live cluster, for a command that should fail rather than retry.
+
+use anyhow::{Context, Result};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+};
+
+use super::{Cluster, agones, client::call, documents, snapshot::Found};
+use crate::rebalance::ClusterView;
+
+const KINDS: [[&str; 2]; 8] = [
+    ["", "Node"],
+    ["", "Pod"],
+    ["", "Namespace"],
+    ["", "PersistentVolumeClaim"],
+    ["", "PersistentVolume"],
+    ["storage.k8s.io", "CSINode"],
+    [agones::GROUP, "GameServer"],
+    [agones::GROUP, "Fleet"],
+];
+
+impl Cluster {
+    pub(crate) async fn snapshot(&self, pool_label: Option<&str>) -> Result<ClusterView> {
+        let mut found = Found::new(pool_label);
+        for [group, kind] in KINDS {
+            self.list([group, kind], &mut found)
+                .await
+                .with_context(|| format!("cannot list {kind}s"))?;
+        }
+        Ok(found.view())
+    }
+
+    async fn list(&self, [group, kind]: [&str; 2], found: &mut Found<'_>) -> Result<()> {
+        if group == agones::GROUP && !self.serves(kind).await? {
+            return Ok(());
+        }
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
+        let mut params = ListParams::default().limit(500);
+        loop {
+            let page = call(api.list(&params)).await?;
+            for object in page.items {
+                documents::unpack(serde_json::to_value(object)?, [group, kind], &mut |it| {
+                    found.keep(it)
+                })?;
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Placeholder pods, in our own namespace.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    api::{DeleteParams, ListParams, Preconditions},
+};
+use serde_json::{Value, json};
+
+use super::{Cluster, WriteError, client::call, quantity::quantity, selector};
+use crate::{
+    model::marks::PLACEHOLDER_LABEL,
+    rebalance::{
+        execute::{Answer, Placeholder},
+        view::{HostPort, Toleration},
+    },
+};
+
+const WORKLOAD_LABEL: &str = "partywall.io/placeholder-of";
+
+impl Cluster {
+    /// It belongs to the aggregator's own pod, so it goes when that does, and runs the same image.
+    pub(super) async fn create_placeholder(
+        &self,
+        wanted: &Placeholder,
+    ) -> Result<Answer, WriteError> {
+        let own_pod = match std::env::var("POD_NAME") {
+            Ok(name) => Some(call(self.own_pods().get(&name)).await?),
+            Err(_) => None,
+        };
+        let pod = serde_json::from_value(manifest(wanted, own_pod.as_ref()));
+        Self::swap(&self.own_pods(), &pod.map_err(|error| WriteError::Failed(error.into()))?)
+            .await?;
+        Ok(Answer::Done)
+    }
+
+    pub(super) async fn delete_placeholder(
+        &self,
+        name: &str,
+        uid: &str,
+    ) -> Result<Answer, WriteError> {
+        let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+        let params = DeleteParams::default().grace_period(0).preconditions(preconditions);
+        super::eviction::answer(self.own_pods().delete(name, &params)).await
+    }
+
+    pub(crate) async fn delete_placeholders(&self) -> Result<(), WriteError> {
+        let all = ListParams::default().labels(PLACEHOLDER_LABEL);
+        for pod in call(self.own_pods().list_metadata(&all)).await? {
+            self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
+        }
+        Ok(())
+    }
+
+    fn own_pods(&self) -> Api<Pod> {
+        Api::default_namespaced(self.client.clone())
+    }
+}
+
+fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
+    let (pod, needs) = (&wanted.pod, &wanted.needs);
+    let own_spec = own_pod.and_then(|own| own.spec.as_ref());
+    let image = own_spec.and_then(|spec| spec.containers.first()?.image.as_deref());
+    let owner = own_pod.map(|own| json!({ "apiVersion": "v1", "kind": "Pod", "name": own.name_any(), "uid": own.uid() }));
+    let amounts = pod.requests.iter().filter(|(name, amount)| *name != "pods" && *amount > 0);
+    let requests: Value = amounts.map(|(name, amount)| (name, quantity(name, amount))).collect();
+    let workload = json!({ WORKLOAD_LABEL: pod.workload().map(|workload| &workload.uid) });
+    let apart = |key| json!({ "topologyKey": key, "labelSelector": { "matchLabels": workload } });
+    let required = "requiredDuringSchedulingIgnoredDuringExecution";
+    let seconds = wanted.lifetime.as_secs();
+    let container = json!({
+        "name": "placeholder",
+        "image": image.unwrap_or("partywall"),
+        "imagePullPolicy": "IfNotPresent",
+        "args": ["idle", format!("{seconds}s")],
+        // Extended resources need a limit as well.
+        "resources": { "requests": requests, "limits": requests },
+        "ports": pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).map(port).collect::<Value>(),
+        "securityContext": {
+            "runAsNonRoot": true, "runAsUser": 65532, "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+            "capabilities": { "drop": ["ALL"] }, "seccompProfile": { "type": "RuntimeDefault" },
+        },
+    });
+    let mut labels = workload.clone();
+    labels[PLACEHOLDER_LABEL] = pod.uid.clone().into();
+    json!({
+        "metadata": {
+            "name": wanted.name,
+            "labels": labels,
+            "annotations": { "partywall.io/stands-for": pod.full_name() },
+            "ownerReferences": owner.map(|owner| [owner]),
+        },
+        "spec": {
+            "containers": [container],
+            "imagePullSecrets": own_spec.map(|spec| &spec.image_pull_secrets),
+            "priorityClassName": wanted.priority_class,
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": seconds,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": false,
+            "tolerations": pod.rules.tolerations.iter().map(toleration).collect::<Value>(),
+            "affinity": {
+                "nodeAffinity": { required: selector::for_nodes(&needs.nodes) },
+                "podAntiAffinity": { required: needs.apart_by.iter().map(apart).collect::<Value>() },
+            },
+        },
+    })
+}
+
+fn port(HostPort { address, protocol, port }: &HostPort) -> Value {
+    json!({ "containerPort": port, "hostPort": port, "protocol": protocol, "hostIP": address })
+}
+
+fn toleration(Toleration { key, value, effect }: &Toleration) -> Value {
+    let operator = if value.is_some() { "Equal" } else { "Exists" };
+    json!({ "key": key, "operator": operator, "value": value, "effect": effect })
+}

@@ -1,0 +1,70 @@
+//! Empties a cordoned pool, through the same gate. Its ledger is in memory: the cordons and the
+//! pods that are left say how far a migration has come.
+
+use std::{mem, time::Duration};
+
+use super::{Answer, Deed, Eviction, Ledger, follow::Follower, gate::Gate, holdings};
+use crate::{
+    config::{Config, MoveSettings, RateLimits},
+    model::Moment,
+    rebalance::{ClusterView, Plan, plan::drain},
+};
+
+/// Someone is watching, and a replacement must still be Ready before the next pod goes.
+const COOL_DOWN: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(crate) struct Drain {
+    config: Config,
+    waves: Vec<Vec<String>>,
+    ledger: Ledger,
+    last_round: Moment,
+}
+
+impl Drain {
+    pub(crate) fn new(config: &Config, waves: Vec<Vec<String>>, per_minute: usize) -> Self {
+        let per_minute = RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
+        let moves = MoveSettings { cool_down: COOL_DOWN, per_minute, ..config.moves };
+        let config = Config { moves, ..config.clone() };
+        Self { config, waves, ledger: Ledger::default(), last_round: Moment::START }
+    }
+
+    /// The plan has every pod that is left, as a move or a refusal.
+    pub(crate) fn round(
+        &mut self,
+        now: Moment,
+        mut cluster: ClusterView,
+    ) -> (Plan, Option<Eviction>) {
+        self.ledger =
+            mem::take(&mut self.ledger).aged(now.since(mem::replace(&mut self.last_round, now)));
+        self.follower().advance(&cluster);
+        holdings::review(&mut self.ledger, &cluster);
+        cluster.past = holdings::past(&self.ledger, &cluster);
+        drain::trust_the_marks(&mut cluster);
+        let mut plan = drain::plan(&cluster, &self.waves);
+        let wave_of = |node: Option<&String>| {
+            self.waves.iter().position(|wave| node.is_some_and(|it| wave.contains(it)))
+        };
+        let wave = plan.moves.first().and_then(|first| wave_of(first.pod.node.as_ref()));
+        let mut gate = Gate::new(&mut self.ledger, &cluster, &self.config);
+        let eviction =
+            gate.admit_a_move(&mut plan, |wanted| wave_of(wanted.pod.node.as_ref()) == wave);
+        (plan, eviction)
+    }
+
+    pub(crate) fn answer(&mut self, eviction: &Eviction, answer: &Answer) {
+        self.follower().hear(eviction.serial, answer);
+    }
+
+    pub(crate) fn take_deeds(&mut self) -> Vec<Deed> {
+        mem::take(&mut self.ledger.journal)
+    }
+
+    pub(crate) fn moves_in_flight(&self) -> usize {
+        self.ledger.moves.len()
+    }
+
+    fn follower(&mut self) -> Follower<'_> {
+        Follower { ledger: &mut self.ledger, settings: self.config.moves }
+    }
+}

@@ -1,0 +1,133 @@
+//! Whether a dedicated pool is as isolated as it is meant to be. Only advice comes of it.
+
+use std::collections::BTreeMap;
+
+use super::Enclave;
+use crate::rebalance::{
+    Action, ClusterView, Plan, Step,
+    plan::fit::selects,
+    view::{Node, Owner, Pod},
+};
+
+/// The built-in classes start here. They are for the cluster's own parts, which nothing outranks.
+const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+
+pub(in crate::rebalance::plan) fn audit(enclave: &Enclave, cluster: &ClusterView, plan: &mut Plan) {
+    let reservation = &enclave.reservation;
+    for node in &enclave.members {
+        let (code, reason) = if reservation.taint(node).is_none() {
+            ("label-without-taint", "the label but no hard taint, so any pod may run on it")
+        } else if !reservation.has_label(node) {
+            ("taint-without-label", "the taint but not the label, so no pod is drawn to it")
+        } else {
+            continue;
+        };
+        let reason = format!("Of {reservation} it has {reason}.");
+        plan.steps.push(Step::new(Action::Advise, code, reason).on(node));
+    }
+
+    // One piece of advice for each workload, and one for a namespace's other pods.
+    let mut faults: BTreeMap<_, (Vec<&Pod>, String)> = BTreeMap::new();
+    let rival = enclave.rival(cluster);
+    let pods = cluster.pods.iter().filter(|pod| !pod.is_leaving() && pod.stands_for.is_none());
+    for pod in pods.filter(|pod| !matches!(pod.owner, Owner::DaemonSet(_) | Owner::Static)) {
+        for (code, reason) in enclave.faults(pod, rival) {
+            let key = (code, &pod.namespace, pod.workload().map(|workload| &workload.uid));
+            faults.entry(key).or_insert((Vec::new(), reason)).0.push(pod);
+        }
+    }
+    for ((code, ..), (pods, mut reason)) in faults {
+        let Some(first) = pods.iter().min_by_key(|pod| &pod.name) else { continue };
+        if pods.len() > 1 {
+            reason = format!("{reason} The same goes for {} more.", pods.len() - 1);
+        }
+        let step = Step::new(Action::Advise, code, reason).of(first);
+        plan.steps.push(match enclave.host_of(first) {
+            Some(node) => step.on(node),
+            None => step.in_pool(&enclave.members[0].pool),
+        });
+    }
+}
+
+impl Enclave<'_> {
+    fn faults(&self, pod: &Pod, rival: Option<&Pod>) -> Vec<(&'static str, String)> {
+        let reservation = &self.reservation;
+        let is_invited = reservation.is_named_by(pod, &self.members);
+        let taint = self.host_of(pod).and_then(|node| reservation.taint(node));
+        if !is_invited && taint.is_none() {
+            return Vec::new();
+        }
+        let is_drawn = self.draws(pod);
+        let mut faults = Vec::new();
+        if let Some(taint) = taint.filter(|_| !is_invited && !is_drawn) {
+            let how = if pod.tolerates(taint) {
+                "it tolerates every taint"
+            } else {
+                "it came before the taint"
+            };
+            faults.push((
+                "intruder",
+                format!("It runs on a node that {reservation} reserves, because {how}."),
+            ));
+        } else if !is_drawn {
+            let reason = format!(
+                "It tolerates {reservation}, but nothing draws it there. Add a node affinity for that label."
+            );
+            faults.push(("not-drawn", reason));
+        }
+        if let Some(rival) =
+            rival.filter(|rival| (is_invited || is_drawn) && pod.priority <= rival.priority)
+        {
+            let (own, other) = (pod.priority, rival.priority);
+            let reason = format!(
+                "Its priority of {own} is not above the {other} of the workloads that it manages, so it cannot \
+                 displace them when its pool is lost. Give it a higher PriorityClass."
+            );
+            faults.push(("low-priority", reason));
+        }
+        faults
+    }
+
+    /// By a selector, an affinity or a resource, some node outside is worse for it than one inside.
+    fn draws(&self, pod: &Pod) -> bool {
+        let appeal = |node: &&Node| {
+            let offers = pod
+                .requests
+                .iter()
+                .all(|(name, amount)| amount == 0 || node.allocatable.get(name) > 0);
+            (offers && selects(pod, node)).then(|| pod.liking(node))
+        };
+        let best_inside = self.members.iter().map(appeal).max().flatten();
+        let rules = &pod.rules;
+        let terms = rules
+            .node_affinity
+            .iter()
+            .flat_map(|all| &all.0)
+            .chain(rules.preferences.iter().map(|(_, it)| it));
+        let mut tests = terms.flat_map(|term| &term.labels.0).chain(&rules.node_selector.0);
+        tests.any(|(key, test)| {
+            *key == self.reservation.key && test.passes(Some(&self.reservation.value))
+        }) || self.outside.iter().all(|node| appeal(node) < best_inside)
+    }
+
+    /// For a pool of controllers, the managed pod with the highest priority.
+    fn rival<'a>(&self, cluster: &'a ClusterView) -> Option<&'a Pod> {
+        let name = self.reservation.to_string();
+        if !name.contains("system") && !name.contains("controller") {
+            return None;
+        }
+        let is_game_server = |pod: &Pod| matches!(pod.owner, Owner::GameServer(_));
+        let manages_game_servers =
+            name.starts_with("agones.dev/") && cluster.pods.iter().any(|it| is_game_server(it));
+        let is_managed = |pod: &&Pod| {
+            if manages_game_servers {
+                return is_game_server(pod);
+            }
+            (pod.priority < SYSTEM_CRITICAL && pod.namespace != "kube-system")
+                && !matches!(pod.owner, Owner::DaemonSet(_) | Owner::Static)
+                && (self.host_of(pod).is_none()
+                    && !self.reservation.is_named_by(pod, &self.members))
+        };
+        cluster.pods.iter().map(|pod| &**pod).filter(is_managed).max_by_key(|pod| pod.priority)
+    }
+}

@@ -1,0 +1,104 @@
+//! Nodes that a label and a taint of the same key reserve for some pods.
+
+mod audit;
+mod home;
+
+use std::collections::BTreeSet;
+
+pub(super) use audit::audit;
+pub(super) use home::{bring_home, route, strays};
+use serde::{Deserialize, Serialize};
+
+use crate::rebalance::{
+    ClusterView,
+    view::{Node, Pod, Taint},
+};
+
+/// These reserve a node even where the label or the taint has been forgotten on every one.
+const KNOWN_KEYS: [&str; 3] =
+    ["dedicated", "agones.dev/agones-system", "agones.dev/agones-metrics"];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Reservation {
+    pub key: String,
+    /// Of the label, or of the taint where there is no label.
+    pub value: String,
+}
+
+impl Reservation {
+    /// Kubernetes marks its control plane in the same way, and that is no pool of the user's.
+    pub(crate) fn of(node: &Node) -> impl Iterator<Item = Self> {
+        let taints = node
+            .foreign_taints
+            .iter()
+            .filter(|it| it.is_hard() && !it.key.contains("kubernetes.io/"));
+        let keys = taints.map(|taint| &*taint.key).filter(|key| node.labels.contains_key(*key));
+        keys.chain(KNOWN_KEYS).filter_map(|key| {
+            let of_taint =
+                || node.foreign_taints.iter().find(|taint| taint.key == key).map(|it| &it.value);
+            let value = node.labels.get(key).or_else(of_taint).filter(|value| *value != "false")?;
+            Some(Self { key: key.to_owned(), value: value.clone() })
+        })
+    }
+
+    pub(crate) fn has_label(&self, node: &Node) -> bool {
+        node.labels.get(&self.key) == Some(&self.value)
+    }
+
+    fn taint<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
+        node.foreign_taints.iter().find(|taint| taint.key == self.key && taint.is_hard())
+    }
+
+    fn includes(&self, node: &Node) -> bool {
+        match node.labels.get(&self.key) {
+            Some(value) => *value == self.value,
+            None => self.taint(node).is_some_and(|taint| taint.value == self.value),
+        }
+    }
+
+    /// By a toleration that names it.
+    fn is_named_by(&self, pod: &Pod, members: &[&Node]) -> bool {
+        let values = || {
+            members
+                .iter()
+                .filter_map(|node| self.taint(node))
+                .map(|it| &it.value)
+                .chain([&self.value])
+        };
+        pod.rules.tolerations.iter().any(|it| {
+            it.key == self.key
+                && it.value.as_ref().is_none_or(|value| values().any(|own| own == value))
+        })
+    }
+}
+
+impl std::fmt::Display for Reservation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
+/// A reservation with the nodes inside and outside it, by name.
+pub(super) struct Enclave<'a> {
+    reservation: Reservation,
+    members: Vec<&'a Node>,
+    outside: Vec<&'a Node>,
+}
+
+pub(super) fn enclaves(cluster: &ClusterView) -> Vec<Enclave<'_>> {
+    let all: BTreeSet<_> = cluster.nodes.iter().flat_map(Reservation::of).collect();
+    let enclave = |reservation: Reservation| {
+        let mut nodes: Vec<_> = cluster.nodes.iter().collect();
+        nodes.sort_by_key(|node| &node.name);
+        let (members, outside) = nodes.into_iter().partition(|node| reservation.includes(node));
+        Enclave { reservation, members, outside }
+    };
+    all.into_iter().map(enclave).filter(|enclave| !enclave.members.is_empty()).collect()
+}
+
+impl Enclave<'_> {
+    fn host_of(&self, pod: &Pod) -> Option<&Node> {
+        let at = self.members.binary_search_by(|node| Some(&node.name).cmp(&pod.node.as_ref()));
+        at.ok().map(|at| self.members[at])
+    }
+}

@@ -1,0 +1,224 @@
+//! A node that does not exist yet: what it would offer, and how many some pods would need.
+
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use super::fit;
+use crate::{
+    config::{Config, PoolSettings, Shape},
+    model::marks,
+    rebalance::{
+        ClusterView, Resources,
+        view::{Labels, Node, Owner, Pod, Taint},
+    },
+};
+
+const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+const LOCAL_SSD_LABELS: [&str; 4] = [
+    marks::LOCAL_SSD_LABEL,
+    "cloud.google.com/gke-local-ssd",
+    "cloud.google.com/gke-local-nvme-ssd",
+    "cloud.google.com/gke-ephemeral-storage-local-ssd",
+];
+/// Labels that a pool with no nodes is taken to share with others.
+const COMMON_LABELS: [&str; 3] =
+    ["kubernetes.io/os", "kubernetes.io/arch", "topology.kubernetes.io/"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Template {
+    pub node: Node,
+    /// `None` for some, of a number that is not known.
+    pub local_ssds: Option<usize>,
+    /// Otherwise its allocatable is that of a real node.
+    pub is_estimated: bool,
+    /// What each DaemonSet that would run on it requests, by `namespace/name`.
+    pub daemons: BTreeMap<String, Resources>,
+}
+
+/// One pod of each DaemonSet, freed from its node.
+pub(crate) struct Daemons(BTreeMap<String, Pod>);
+
+impl Daemons {
+    /// The largest pod stands for its DaemonSet.
+    pub(crate) fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Self {
+        let mut samples: BTreeMap<_, &Pod> = BTreeMap::new();
+        for pod in pods {
+            if let Owner::DaemonSet(name) = &pod.owner {
+                let sample = samples.entry((&pod.namespace, name)).or_insert(pod);
+                *sample = std::cmp::max_by_key(*sample, pod, |pod| size(pod));
+            }
+        }
+        let free = |((namespace, name), pod): ((&String, &String), &Pod)| {
+            let mut pod = pod.clone();
+            pod.rules
+                .node_affinity
+                .iter_mut()
+                .flat_map(|all| &mut all.0)
+                .for_each(|term| term.name.clear());
+            pod.rules
+                .node_affinity
+                .take_if(|all| all.0.iter().any(|term| term.labels.0.is_empty()));
+            (format!("{namespace}/{name}"), pod)
+        };
+        Self(samples.into_iter().map(free).collect())
+    }
+}
+
+impl Template {
+    /// Like the smallest of its nodes, or else as it is declared. `like` is a node of another pool.
+    pub(crate) fn of_pool(
+        name: &str,
+        cluster: &ClusterView,
+        config: &Config,
+        like: &Node,
+        daemons: &Daemons,
+    ) -> Option<Self> {
+        let nodes = || cluster.nodes.iter().filter(|node| node.pool == name);
+        let declared = config.pools.get(name);
+        let shape = declared.and_then(|declared| declared.shape);
+        let size = |node: &Node| {
+            (!node.ready, node.allocatable.get("cpu"), node.allocatable.get("memory"))
+        };
+        let Some(sample) = nodes().min_by_key(|node| (size(node), &node.name)) else {
+            return Some(Self::of_shape(shape?, &as_declared(name, declared?, like), daemons));
+        };
+        let mut node = anonymous(sample);
+        node.foreign_taints.retain(|taint| {
+            !taint.key.starts_with("node.kubernetes.io/")
+                && nodes().all(|node| node.foreign_taints.contains(taint))
+        });
+        let has_ssd = LOCAL_SSD_LABELS.iter().any(|key| node.labels.contains_key(*key));
+        let counted = (shape.map(|shape| shape.local_ssds.into())).or(sample
+            .evidence
+            .as_ref()
+            .map(|evidence| evidence.local_ssds)
+            .filter(|count| *count > 0));
+        Some(Self::new(node, counted.or((!has_ssd).then_some(0)), false, daemons))
+    }
+
+    /// With the labels and taints of `like`, and its ephemeral storage and its limit on pods.
+    pub(crate) fn of_shape(shape: Shape, like: &Node, daemons: &Daemons) -> Self {
+        let mut node = anonymous(like);
+        let labels = Arc::make_mut(&mut node.labels);
+        for key in LOCAL_SSD_LABELS {
+            labels.remove(key);
+            labels.extend((shape.local_ssds > 0).then(|| (key.to_owned(), "true".to_owned())));
+        }
+        node.capacity = [("cpu", shape.millicores), ("memory", shape.memory)].into_iter().collect();
+        let kept = ["pods", "ephemeral-storage"].map(|name| (name, like.allocatable.get(name)));
+        node.allocatable = allocatable(shape).into_iter().chain(kept).collect();
+        Self::new(node, Some(shape.local_ssds.into()), true, daemons)
+    }
+
+    fn new(node: Node, local_ssds: Option<usize>, is_estimated: bool, daemons: &Daemons) -> Self {
+        let mut template = Self { node, local_ssds, is_estimated, daemons: BTreeMap::new() };
+        let running = daemons.0.iter().filter(|(_, pod)| template.admits(pod));
+        template.daemons =
+            running.map(|(name, pod)| (name.clone(), pod.requests.clone())).collect();
+        template
+    }
+
+    /// What the DaemonSets leave.
+    pub(crate) fn room(&self) -> Resources {
+        let mut room = self.node.allocatable.clone();
+        self.daemons.values().for_each(|requests| room.subtract(requests));
+        room
+    }
+
+    /// By labels and taints.
+    pub(crate) fn admits(&self, pod: &Pod) -> bool {
+        fit::selects(pod, &self.node)
+            && self.node.foreign_taints.iter().all(|taint| !taint.is_hard() || pod.tolerates(taint))
+    }
+
+    pub(crate) fn takes(&self, pod: &Pod) -> bool {
+        self.admits(pod) && pod.requests.beyond(&self.room()).is_none()
+    }
+
+    /// It would take the pod if it had a local SSD.
+    pub(crate) fn lacks_an_ssd_for(&self, pod: &Pod) -> bool {
+        let mut node = self.node.clone();
+        Arc::make_mut(&mut node.labels)
+            .extend(LOCAL_SSD_LABELS.map(|key| (key.into(), "true".into())));
+        !fit::selects(pod, &self.node) && fit::selects(pod, &node)
+    }
+
+    /// First fit, largest first, for pods that it takes.
+    pub(crate) fn nodes_for(&self, mut pods: Vec<&Pod>) -> usize {
+        pods.sort_by_key(|pod| Reverse(size(pod)));
+        let mut nodes: Vec<(Resources, Vec<&Pod>)> = Vec::new();
+        for pod in pods {
+            let has_room = |(room, others): &(Resources, Vec<&Pod>)| {
+                pod.requests.beyond(room).is_none()
+                    && !others.iter().any(|other| keep_apart(pod, other))
+            };
+            let at = nodes.iter().position(has_room).unwrap_or(nodes.len());
+            if at == nodes.len() {
+                nodes.push((self.room(), Vec::new()));
+            }
+            nodes[at].0.subtract(&pod.requests);
+            nodes[at].1.push(pod);
+        }
+        nodes.len()
+    }
+}
+
+fn size(pod: &Pod) -> (u64, u64) {
+    (pod.requests.get("cpu"), pod.requests.get("memory"))
+}
+
+fn keep_apart(a: &Pod, b: &Pod) -> bool {
+    let repels = |a: &Pod, b: &Pod| {
+        a.rules.anti_affinity.iter().any(|term| {
+            term.pods.matches(&b.labels)
+                && (term.namespace_selector.is_some() || term.namespaces.contains(&b.namespace))
+        })
+    };
+    let mut ports = a.rules.host_ports.iter().filter(|_| a.keeps_its_ports());
+    repels(a, b)
+        || repels(b, a)
+        || ports.any(|port| b.rules.host_ports.iter().any(|it| port.clashes(it)))
+}
+
+/// A healthy node of the same kind.
+fn anonymous(like: &Node) -> Node {
+    let mut labels = Labels::clone(&like.labels);
+    labels.remove(marks::CAUSE_LABEL);
+    labels.insert(marks::ISOLATION_LABEL.to_owned(), "ok".to_owned());
+    labels.insert(HOSTNAME_LABEL.to_owned(), String::new());
+    Node { name: String::new(), labels: Arc::new(labels), ..like.clone() }
+}
+
+fn as_declared(name: &str, declared: &PoolSettings, like: &Node) -> Node {
+    let labels = like.labels.iter().filter_map(|(key, value)| {
+        let is_common = COMMON_LABELS.iter().any(|prefix| key.starts_with(prefix));
+        let value = if *value == like.pool { name } else { is_common.then_some(value)? };
+        Some((key.clone(), value.to_owned()))
+    });
+    let taints = declared.taints.iter().map(|taint| Taint {
+        key: taint.key.clone(),
+        value: taint.value.clone(),
+        effect: taint.effect.to_string(),
+    });
+    let labels = Arc::new(labels.chain(declared.labels.clone()).collect());
+    Node { pool: name.to_owned(), labels, foreign_taints: taints.collect(), ..like.clone() }
+}
+
+/// By the tiers that GKE reserves.
+fn allocatable(shape: Shape) -> [(&'static str, u64); 2] {
+    const GIBIBYTE: u64 = 1 << 30;
+    const EVICTION_THRESHOLD: u64 = 100 << 20;
+    // Each tier is its size and the ten-thousandths of it that are reserved.
+    let after = |total: u64, tiers: &[(u64, u64)]| {
+        let (left, _) = tiers.iter().fold((total, total), |(left, rest), &(size, share)| {
+            (left - rest.min(size) * share / 10_000, rest.saturating_sub(size))
+        });
+        left
+    };
+    let cpu = [(1000, 600), (1000, 100), (2000, 50), (u64::MAX, 25)];
+    let memory = [(4, 2500), (4, 2000), (8, 1000), (112, 600), (1 << 20, 200)];
+    let memory = memory.map(|(size, share)| (size * GIBIBYTE, share));
+    [
+        ("cpu", after(shape.millicores, &cpu)),
+        ("memory", after(shape.memory, &memory) - EVICTION_THRESHOLD),
+    ]
+}

@@ -1,0 +1,114 @@
+//! Game servers, on the real API server and scheduler. Agones itself is a stand-in.
+
+mod fleet;
+
+use std::time::Duration;
+
+use fleet::{Fleet, SERVERS};
+use serde_json::json;
+
+use crate::support::{
+    cluster::{ANY_PORT, Cluster, brief, node, plan},
+    kubelet::Kubelet,
+    link::Link,
+    process::Running,
+    text, wait_until,
+    workloads::{REBALANCE, workload},
+};
+
+fn on(cluster: &Cluster, app: &str, node: &str) -> usize {
+    cluster.places(app).iter().filter(|place| *place == node).count()
+}
+
+#[test]
+fn a_distributed_fleet_that_has_piled_up_is_evened_out_and_a_packed_one_is_not() {
+    let cluster = Cluster::with_nodes(&["b"]);
+    cluster.set_config(REBALANCE);
+    let _kubelet = Kubelet::start(&cluster.api);
+    let mut large = node("a");
+    large["status"]["allocatable"] = json!({ "cpu": "64", "memory": "256Gi", "pods": "110" });
+    cluster.api.create(&large);
+    cluster.run_on("b", &[&workload("Deployment", "other", 1, "2")]);
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let grpc = aggregator.address("grpc_listen");
+    wait_until("a leader", || aggregator.metric("partywall_leader") == Some(1.0));
+
+    fleet::install(&cluster);
+    let spread = Fleet::start(&cluster.api, "spread", "Distributed", 20);
+    let packed = Fleet::start(&cluster.api, "packed", "Packed", 6);
+    wait_until("the scheduler's own 20/0", || {
+        on(&cluster, "spread", "a") == 20 && on(&cluster, "packed", "a") == 6
+    });
+    let _agents = cluster.agents(["a", "b"], &grpc);
+    wait_until("the advice", || {
+        brief(&plan(&grpc))[0].contains(&"advise games add-topology-spread".into())
+    });
+    wait_until("11/9", || on(&cluster, "spread", "b") == 9 && brief(&plan(&grpc))[0].is_empty());
+
+    cluster.node_when("a", "no taint", |node| node.taint().is_empty());
+    aggregator.outlast_the_wait_for_moves();
+    assert_eq!([on(&cluster, "spread", "a"), on(&cluster, "spread", "b")], [11, 9]);
+    assert_eq!(*spread.deleted.lock().unwrap(), ["Ready"; 9]);
+    assert!(packed.deleted.lock().unwrap().is_empty());
+    assert_eq!(cluster.evictions_answered(201), 0);
+    assert!(!aggregator.output().contains("WARN"), "the time without Agones gave warnings");
+}
+
+#[test]
+fn in_a_race_with_allocation_no_allocated_server_is_deleted() {
+    let cluster = Cluster::with_nodes(&["a"]);
+    cluster.set_config(REBALANCE);
+    let _kubelet = Kubelet::start(&cluster.api);
+    fleet::install(&cluster);
+    let fleet = Fleet::start(&cluster.api, "game", "Packed", 10);
+    wait_until("ten servers", || on(&cluster, "game", "a") == 10);
+    cluster.api.create(&node("b"));
+    // Each request is held up, so that an allocation can come between the decision and the call.
+    let link = Link::to(&cluster.api_server, Duration::from_millis(150));
+    let aggregator =
+        Running::start(cluster.role("aggregator", &link.address).args(["--grpc-listen", ANY_PORT]));
+    let grpc = aggregator.address("grpc_listen");
+    let (hosts, _agents) = cluster.agents(["a", "b"], &grpc);
+
+    hosts[0].set_steal(0.5);
+    let (mut tried, mut allocated) = (Vec::new(), Vec::new());
+    wait_until("every server to be allocated or retired", || {
+        let ledgers = cluster.api.list(
+            "/api/v1/namespaces/partywall/configmaps?fieldSelector=metadata.name=partywall-ledger",
+        );
+        let ledger: serde_json::Value = ledgers.first().map_or(json!({}), |it| {
+            serde_json::from_str(&text(&it["data"]["ledger.json"])).unwrap()
+        });
+        let doomed =
+            ledger["moves"].as_array().into_iter().flatten().find(|it| it["phase"] == "evicting");
+        let name = doomed
+            .map(|it| text(&it["pod"]).replace("default/", ""))
+            .filter(|it| !tried.contains(it));
+        tried.extend(name.clone());
+        // As Agones allocates: by a versioned write to a Ready server that is not being deleted.
+        let servers = cluster.api.list(SERVERS);
+        let server = servers.iter().find(|it| {
+            Some(text(&it["metadata"]["name"])) == name
+                && it["metadata"]["deletionTimestamp"].is_null()
+        });
+        if let Some(server) = server.filter(|_| allocated.len() < 4) {
+            let state = if allocated.len() % 2 == 0 { "Allocated" } else { "Reserved" };
+            let patch = json!({ "metadata": { "resourceVersion": server["metadata"]["resourceVersion"] }, "status": { "state": state } });
+            allocated.extend(name.filter(|_| cluster.api.patch(server, "", &patch)));
+        }
+        on(&cluster, "game", "a") == allocated.len()
+            && on(&cluster, "game", "b") == 10 - allocated.len()
+    });
+
+    let lost = aggregator.metric(
+        r#"partywall_actions_total{pool="games",action="move",outcome="deferred",code="outdated"}"#,
+    );
+    assert!(
+        !allocated.is_empty() && lost == Some(allocated.len() as f64),
+        "{allocated:?} {lost:?}"
+    );
+    assert_eq!(*fleet.deleted.lock().unwrap(), vec!["Ready"; 10 - allocated.len()]);
+    let in_use: Vec<_> =
+        allocated.iter().map(|name| format!("move default/{name} game-server-in-use")).collect();
+    wait_until("the refusals", || brief(&plan(&grpc))[1] == in_use);
+}
