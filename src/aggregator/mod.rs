@@ -10,12 +10,12 @@ mod rounds;
 mod services;
 mod usage;
 
-use std::{pin::pin, sync::Arc};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::{net::TcpListener, sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -23,6 +23,8 @@ use crate::{
     config::{Config, Mode},
     rpc, web,
 };
+
+const SWEEP_EVERY: Duration = Duration::from_secs(20);
 
 /// Ends after `stop`, or if a server or the executor fails.
 pub(crate) async fn run(
@@ -36,6 +38,7 @@ pub(crate) async fn run(
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, notices) = mpsc::channel(notices::QUEUE);
     let hub = Arc::new(Hub::new(config, Some(queue)));
+    let makes_room = config.pools.values().any(|pool| pool.make_room);
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -43,14 +46,14 @@ pub(crate) async fn run(
         let result = tokio::select! {
             () = stop => Ok(()),
             never = keep_watching(&hub, config, &cluster) => match never {},
+            never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
             never = notices::keep_telling(&cluster, notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
             failure = web::serve(http, vec![hub.clone()]) => failure,
         };
-        let makes_room = config.pools.values().any(|pool| pool.make_room);
         if hub.leads()
             && makes_room
-            && let Err(error) = cluster.delete_placeholders().await
+            && let Err(error) = cluster.delete_placeholders(false).await
         {
             tracing::warn!("cannot delete the placeholders: {:#}", anyhow::Error::from(error));
         }
@@ -63,11 +66,19 @@ pub(crate) async fn run(
     tokio::try_join!(work, lease).map(drop)
 }
 
-pub(crate) async fn keep_watching(
-    hub: &Hub,
-    config: &Config,
-    cluster: &Cluster,
-) -> std::convert::Infallible {
+/// The watch leaves finished pods out, so the executor never sees a placeholder that has failed.
+async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
+    loop {
+        sleep(SWEEP_EVERY).await;
+        if hub.leads()
+            && let Err(error) = cluster.delete_placeholders(true).await
+        {
+            tracing::warn!("cannot delete finished placeholders: {:#}", anyhow::Error::from(error));
+        }
+    }
+}
+
+pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
     let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
     let mut pods = pin!(cluster.watch_pods());
     let mut servers = pin!(cluster.watch_game_servers());

@@ -31,9 +31,10 @@ const DEFAULT_POOL: &str = "default";
 /// The result is not `fresh`: only a report can make it so.
 pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node> {
     let labels = node.labels();
-    let pool = (pool_label.into_iter().chain(POOL_LABELS))
-        .find_map(|key| labels.get(key).filter(|pool| !pool.is_empty()))
-        .or_else(|| node.annotations().get(POOL_ANNOTATION));
+    let mut keys = pool_label.into_iter().chain(POOL_LABELS);
+    let pool_label = keys.find(|key| labels.get(*key).is_some_and(|pool| !pool.is_empty()));
+    let pool =
+        pool_label.and_then(|key| labels.get(key)).or(node.annotations().get(POOL_ANNOTATION));
     let allocatable =
         node.status.as_ref().and_then(|s| s.allocatable.as_ref().or(s.capacity.as_ref()));
     let foreign = taints(node).iter().filter(|taint| taint.key != marks::TAINT_KEY);
@@ -42,6 +43,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         uid: node.uid().unwrap_or_default(),
         version: version_of(node),
         pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
+        pool_label: pool_label.map(str::to_owned),
         zone: labels.get("topology.kubernetes.io/zone").cloned(),
         instance_type: instance_type(node),
         labels: Arc::new(labels.clone()),

@@ -44,8 +44,9 @@ impl Cluster {
         super::eviction::answer(self.own_pods().delete(name, &params)).await
     }
 
-    pub(crate) async fn delete_placeholders(&self) -> Result<(), WriteError> {
-        let all = ListParams::default().labels(PLACEHOLDER_LABEL);
+    pub(crate) async fn delete_placeholders(&self, finished_only: bool) -> Result<(), WriteError> {
+        let fields = if finished_only { "status.phase!=Pending,status.phase!=Running" } else { "" };
+        let all = ListParams::default().labels(PLACEHOLDER_LABEL).fields(fields);
         for pod in call(self.own_pods().list_metadata(&all)).await? {
             self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
         }

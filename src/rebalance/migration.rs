@@ -124,9 +124,7 @@ pub(crate) fn compare(
     let mut targets = Vec::new();
     for target in request.targets {
         targets.push(match target {
-            Target::Shape(shape) => {
-                (shape.to_string(), Template::of_shape(*shape, &present.node, &daemons))
-            }
+            Target::Shape(shape) => (shape.to_string(), present.reshaped(*shape, &daemons)),
             Target::Pool(name) if name == request.pool => {
                 return Err(format!("{name} is the pool to be emptied"));
             }
@@ -147,14 +145,20 @@ pub(crate) fn compare(
     Ok(Migration {
         pool: request.pool.to_owned(),
         shapes: shapes
-            .map(|(name, template)| outlook(name, template, &running, &manifests))
+            .map(|(name, template)| outlook(name, template, &running, &manifests, cluster))
             .collect(),
         not_for_this_pool: foreign.iter().map(|it| it.pod.full_name()).collect(),
         waves: waves(cluster, nodes, request.wave_size.unwrap_or(budget)),
     })
 }
 
-fn outlook(name: String, template: Template, running: &[&Pod], manifests: &[&Manifest]) -> Outlook {
+fn outlook(
+    name: String,
+    template: Template,
+    running: &[&Pod],
+    manifests: &[&Manifest],
+    cluster: &ClusterView,
+) -> Outlook {
     let mut fitting: Vec<_> = running.iter().copied().filter(|pod| template.takes(pod)).collect();
     let nodes_needed = template.nodes_for(fitting.clone());
     for manifest in manifests.iter().filter(|it| template.takes(&it.pod)) {
@@ -168,7 +172,7 @@ fn outlook(name: String, template: Template, running: &[&Pod], manifests: &[&Man
         name,
         nodes_needed,
         nodes_needed_with_manifests: template.nodes_for(fitting),
-        misfits: all.filter_map(|(pod, kind)| misfit(&template, pod, kind)).collect(),
+        misfits: all.filter_map(|(pod, kind)| misfit(&template, pod, kind, cluster)).collect(),
         room: template.room(),
         capacity: template.node.capacity,
         local_ssds: template.local_ssds,
@@ -179,7 +183,12 @@ fn outlook(name: String, template: Template, running: &[&Pod], manifests: &[&Man
 }
 
 /// `kind` is that of its manifest.
-fn misfit(template: &Template, pod: &Pod, kind: Option<&String>) -> Option<Misfit> {
+fn misfit(
+    template: &Template,
+    pod: &Pod,
+    kind: Option<&String>,
+    cluster: &ClusterView,
+) -> Option<Misfit> {
     let room = template.room();
     let (code, resource) = if let Some(resource) = pod.requests.beyond(&template.node.allocatable) {
         ("above-allocatable", Some(resource))
@@ -187,13 +196,15 @@ fn misfit(template: &Template, pod: &Pod, kind: Option<&String>) -> Option<Misfi
         ("needs-local-ssd", None)
     } else if !template.admits(pod) {
         ("labels-or-taints", None)
+    } else if !template.reaches_volumes_of(pod, &cluster.catalogue) {
+        ("volume-out-of-reach", None)
     } else {
         ("daemon-sets", Some(pod.requests.beyond(&room)?))
     };
     let cures = template.daemons.keys().filter(|name| {
         let mut lighter = template.clone();
         lighter.daemons.remove(*name);
-        lighter.takes(pod)
+        code == "daemon-sets" && lighter.takes(pod)
     });
     Some(Misfit {
         name: pod.full_name(),

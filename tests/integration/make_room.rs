@@ -50,6 +50,7 @@ fn an_empty_sole_tenant_pool_grows_for_placeholders_and_the_pods_follow() {
             .filter(|pods| pods.len() == 2 && pods.iter().all(is_unschedulable))
     });
     assert_eq!(waiting[0]["spec"]["priority"], -10);
+    assert!(waiting[0]["spec"]["affinity"].to_string().contains(r#""values":["isolated"]"#));
     let advice = plan(&grpc)["steps"][1].take();
     assert_eq!(
         [&advice["code"], &advice["pool"], &advice["nodes"]],
@@ -59,7 +60,9 @@ fn an_empty_sole_tenant_pool_grows_for_placeholders_and_the_pods_follow() {
 
     let mut grown = node("c");
     grown["metadata"]["labels"]["cloud.google.com/gke-nodepool"] = "isolated".into();
-    cluster.api.create(&node("without-the-label"));
+    let mut elsewhere = node("without-the-label");
+    elsewhere["metadata"]["labels"]["cloud.google.com/gke-nodepool"] = "isolated".into();
+    cluster.api.create(&elsewhere);
     grown["metadata"]["labels"]["disk"] = "fast".into();
     cluster.api.create(&grown);
     wait_until("bound placeholders", || {
@@ -114,6 +117,7 @@ fn with_no_capacity_nothing_is_evicted_and_no_placeholder_outlives_the_aggregato
     assert_eq!(first["spec"]["containers"][0]["image"], "ours:1");
     let args = first["spec"]["containers"][0]["args"].as_array().unwrap();
     partywall(&[&text(&args[0]), "1ms"]).succeeds();
+    cluster.api.patch(&first, "status", &json!({ "status": { "phase": "Failed" } }));
     wait_until("the report", || {
         brief(&plan(&grpc))[0].contains(&"advise games no-capacity".into())
     });

@@ -67,6 +67,10 @@ fn apply_empties_a_pool_waits_for_a_job_and_goes_on_after_an_interruption() {
     let migrate =
         |to: &str| cluster.as_operator(&["migrate", "--pool", "games", "--to", to, "--apply"]);
     let is_cordoned = |name| cluster.node(name).0["spec"]["unschedulable"] == true;
+    let mut closed = node("control-plane");
+    closed["metadata"]["labels"] = json!({});
+    closed["spec"]["taints"] = json!([{ "key": "closed", "effect": "NoSchedule" }]);
+    cluster.api.create(&closed);
     assert!(migrate("cpu=4,memory=8Gi").fails().contains("no Ready node to move to"));
 
     let mut new = node("c");
@@ -88,6 +92,8 @@ fn apply_empties_a_pool_waits_for_a_job_and_goes_on_after_an_interruption() {
     wait_until("only the job", || {
         second.output().contains("left: 1 finishing\n") && cluster.places("db") == ["c"; 2]
     });
+    cluster.api.create(&node("latecomer"));
+    wait_until("a cordon on a node that joins the pool", || is_cordoned("latecomer"));
     cluster.api.patch(&job, "status", &json!({ "status": { "phase": "Succeeded" } }));
     assert!(second.exit().success());
     assert_eq!(cluster.places("web"), ["c"; 3]);

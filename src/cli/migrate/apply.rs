@@ -16,7 +16,7 @@ use crate::{
         ClusterView, Plan,
         execute::{Answer, Command, Drain},
         migration::Migration,
-        plan::drain::FINISHING,
+        plan::drain::{self, FINISHING},
     },
 };
 
@@ -37,13 +37,7 @@ pub(super) async fn run(
     // It reads marks, and wants no ledger.
     let config = &Config { mode: Mode::Observe, ..config.clone() };
     let hub = Hub::new(config, None);
-    let work = async {
-        for node in waves.iter().flatten() {
-            let cordoned = cluster.cordon(node).await.map_err(anyhow::Error::from);
-            cordoned.with_context(|| format!("cannot cordon {node}"))?;
-        }
-        drain(Drain::new(config, waves.clone(), per_minute), &hub, cluster).await
-    };
+    let work = drain(Drain::new(config, waves, per_minute), &migration.pool, &hub, cluster);
     tokio::select! {
         result = work => result?,
         never = keep_watching(&hub, config, cluster) => match never {},
@@ -63,18 +57,43 @@ fn check(migration: &Migration, view: &ClusterView) -> Result<()> {
         count(misfits, "running pod"),
         target.name
     );
-    let is_pool = view.nodes.iter().any(|node| node.pool == target.name);
-    let mut others = view.nodes.iter().filter(|node| {
-        if is_pool { node.pool == target.name } else { node.pool != migration.pool }
-    });
+    let is_shape = target.name.contains('=');
+    let mut after = view.clone();
+    drain::trust_the_marks(&mut after);
+    for node in &mut after.nodes {
+        node.cordoned |= node.pool == migration.pool || !is_shape && node.pool != target.name;
+    }
+    let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();
+    let plan = drain::plan(&after, &waves);
+    let has_nowhere =
+        plan.moves.is_empty() && plan.refused.iter().any(|step| step.code == "no-room");
     ensure!(
-        others.any(|node| node.ready && !node.cordoned),
+        after.nodes.iter().any(|node| node.ready && !node.cordoned) && !has_nowhere,
         "there is no Ready node to move to, so nothing was changed"
     );
     Ok(())
 }
 
-async fn drain(mut drain: Drain, hub: &Hub, cluster: &Cluster) -> Result<()> {
+/// Also nodes that join the pool meanwhile. Returns whether the view had all of them cordoned.
+async fn cordon(
+    pool: &str,
+    view: &ClusterView,
+    drain: &mut Drain,
+    cluster: &Cluster,
+) -> Result<bool> {
+    let mut all = true;
+    for node in view.nodes.iter().filter(|node| node.pool == pool) {
+        drain.include(&node.name);
+        if !node.cordoned {
+            let cordoned = cluster.cordon(&node.name).await.map_err(anyhow::Error::from);
+            cordoned.with_context(|| format!("cannot cordon {}", node.name))?;
+            all = false;
+        }
+    }
+    Ok(all)
+}
+
+async fn drain(mut drain: Drain, pool: &str, hub: &Hub, cluster: &Cluster) -> Result<()> {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} pods  {wide_msg}")?;
     let bar = ProgressBar::new(0).with_style(style);
     let say = |line: String| bar.suspend(|| eprintln!("{}", printable(&line)));
@@ -82,6 +101,9 @@ async fn drain(mut drain: Drain, hub: &Hub, cluster: &Cluster) -> Result<()> {
     loop {
         sleep(BETWEEN_ROUNDS).await;
         let Some(view) = hub.view() else { continue };
+        if !cordon(pool, &view, &mut drain, cluster).await? {
+            continue;
+        }
         let (plan, eviction) = drain.round(hub.now(), view);
         if let Some(eviction) = eviction {
             let answer = match cluster.perform(&Command::Evict(eviction.clone()), || true).await {
@@ -110,7 +132,8 @@ async fn drain(mut drain: Drain, hub: &Hub, cluster: &Cluster) -> Result<()> {
         bar.set_message(summary.clone());
         told = summary;
 
-        let is_waiting = drain.moves_in_flight() + plan.steps.len() > 0
+        let is_waiting = drain.moves_in_flight() > 0
+            || !plan.steps.iter().all(Drain::is_stuck)
             || plan.refused.iter().any(|it| it.code == FINISHING);
         stuck = if is_waiting { 0 } else { stuck + 1 };
         if !is_waiting && left == 0 {
@@ -118,6 +141,11 @@ async fn drain(mut drain: Drain, hub: &Hub, cluster: &Cluster) -> Result<()> {
             return Ok(());
         } else if stuck >= STUCK_ROUNDS {
             bar.abandon();
+            for pod in plan.steps.into_iter().filter_map(|step| step.pod) {
+                say(format!(
+                    "stays {pod}: It is its fleet's last Ready server. Scale the fleet up."
+                ));
+            }
             for step in plan.refused {
                 say(format!(
                     "stays {} ({}): {}",

@@ -120,6 +120,7 @@ fn misfits(shape: &Outlook) -> String {
         let why = match misfit.code {
             "above-allocatable" => compared(&shape.allocatable, "allocatable"),
             "daemon-sets" => compared(&shape.room, "that DaemonSets leave"),
+            "volume-out-of-reach" => "its volume cannot be attached there".to_owned(),
             "needs-local-ssd" => "it selects a node with a local SSD".to_owned(),
             _ => "its selector, affinity or tolerations rule the nodes out".to_owned(),
         };

@@ -7,7 +7,7 @@ use super::{Answer, Deed, Eviction, Ledger, follow::Follower, gate::Gate, holdin
 use crate::{
     config::{Config, MoveSettings, RateLimits},
     model::Moment,
-    rebalance::{ClusterView, Plan, plan::drain},
+    rebalance::{ClusterView, Plan, Step, plan::drain},
 };
 
 /// Someone is watching, and a replacement must still be Ready before the next pod goes.
@@ -17,6 +17,8 @@ const COOL_DOWN: Duration = Duration::from_secs(2);
 pub(crate) struct Drain {
     config: Config,
     waves: Vec<Vec<String>>,
+    /// The last wave that has begun.
+    wave: usize,
     ledger: Ledger,
     last_round: Moment,
 }
@@ -26,7 +28,7 @@ impl Drain {
         let per_minute = RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
         let moves = MoveSettings { cool_down: COOL_DOWN, per_minute, ..config.moves };
         let config = Config { moves, ..config.clone() };
-        Self { config, waves, ledger: Ledger::default(), last_round: Moment::START }
+        Self { config, waves, wave: 0, ledger: Ledger::default(), last_round: Moment::START }
     }
 
     /// The plan has every pod that is left, as a move or a refusal.
@@ -45,11 +47,26 @@ impl Drain {
         let wave_of = |node: Option<&String>| {
             self.waves.iter().position(|wave| node.is_some_and(|it| wave.contains(it)))
         };
-        let wave = plan.moves.first().and_then(|first| wave_of(first.pod.node.as_ref()));
+        let has_begun = |node: Option<&String>| wave_of(node) <= Some(self.wave);
         let mut gate = Gate::new(&mut self.ledger, &cluster, &self.config);
-        let eviction =
-            gate.admit_a_move(&mut plan, |wanted| wave_of(wanted.pod.node.as_ref()) == wave);
+        let eviction = gate.admit_a_move(&mut plan, |wanted| has_begun(wanted.pod.node.as_ref()));
+        let mut open = plan.steps.iter().filter(|step| !Self::is_stuck(step));
+        if !open.any(|step| has_begun(step.node.as_ref())) && self.wave + 1 < self.waves.len() {
+            self.wave += 1;
+        }
         (plan, eviction)
+    }
+
+    /// A fleet's last Ready server waits for something that a drain cannot bring about.
+    pub(crate) fn is_stuck(step: &Step) -> bool {
+        step.waits.as_deref() == Some("ready-buffer")
+    }
+
+    /// For a node that has joined the pool since.
+    pub(crate) fn include(&mut self, node: &String) {
+        if !self.waves.iter().flatten().any(|known| known == node) {
+            self.waves.push(vec![node.clone()]);
+        }
     }
 
     pub(crate) fn answer(&mut self, eviction: &Eviction, answer: &Answer) {

@@ -255,7 +255,7 @@ impl Passage {
             "is breached"
         } else if self.repels.contains(&node.name) {
             "has as many"
-        } else if self.home.as_ref().is_some_and(|home| !home.has_label(node)) {
+        } else if self.home.as_ref().is_some_and(|home| !home.includes(node)) {
             "is outside its pool"
         } else {
             return Ok(());

@@ -35,11 +35,13 @@ pub(crate) fn tenants(cluster: &ClusterView) -> BTreeMap<&str, Vec<&Arc<Pod>>> {
 pub(crate) fn check(pod: &Pod, cluster: &ClusterView) -> Result<(), Refusal> {
     let (key, effect) =
         ("node.kubernetes.io/unschedulable".to_owned(), Hardness::Hard.effect().to_owned());
-    let is_busy = pod.server.as_ref().is_some_and(|server| !server.is_idle());
-    if pod.is_leaving()
-        || is_busy
-        || pod.server.is_none() && (pod.finishes || pod.owner == Owner::Job)
-    {
+    // Agones replaces a fleet's server that has failed, and one that is starting becomes Ready.
+    let ends = match (&pod.owner, &pod.server) {
+        (_, Some(server)) => server.is_in_use() || !server.is_idle() && server.set.is_some(),
+        (Owner::GameServer(_), None) => false,
+        (owner, None) => pod.finishes || *owner == Owner::Job,
+    };
+    if pod.is_leaving() || ends {
         return Err(Refusal::new(FINISHING, "It ends by itself, and is waited for."));
     }
     movable::check_against(pod, &Taint { key, value: String::new(), effect }, cluster)

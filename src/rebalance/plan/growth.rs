@@ -12,7 +12,7 @@ use crate::{
     model::text::{bytes, count},
     rebalance::{
         ClusterView,
-        view::{Node, Pod},
+        view::{Catalogue, Node, Pod, Test},
     },
 };
 
@@ -48,7 +48,7 @@ pub(super) fn advise<'a>(
     let mut candidates = candidates(cluster, config, like);
     let mut unplaced: BTreeMap<&str, Vec<&Pod>> = BTreeMap::new();
     for &(node, pod) in homeless {
-        let able = candidates.iter_mut().filter(|(_, pool)| pool.can_take(pod, fit));
+        let able = candidates.iter_mut().filter(|(_, pool)| pool.can_take(pod, &cluster.catalogue));
         let best = able.min_by_key(|(name, pool)| {
             (!pool.makes_room, **name != node.pool, !config.pools.contains_key(**name))
         });
@@ -65,7 +65,8 @@ pub(super) fn advise<'a>(
             plan.homeless.iter().filter(|it| it.pool == *pool).count() < MOST_HOMELESS
         };
         if let Some(pool) = asking.filter(has_space)
-            && let Some(needs) = fit.needs(pod)
+            && let Some(needs) =
+                fit.needs(pod, candidates.get(pool).and_then(Candidate::label_test))
         {
             plan.homeless.push(Homeless { pod: Arc::clone(pod), pool: pool.to_owned(), needs });
         }
@@ -115,15 +116,19 @@ fn candidates<'a>(
 }
 
 impl<'a> Candidate<'a> {
-    /// A new node may be in the zone of any present one.
-    fn can_take(&self, pod: &'a Pod, fit: &Fit<'a>) -> bool {
+    fn can_take(&self, pod: &'a Pod, catalogue: &Catalogue) -> bool {
         let is_reachable =
-            || self.nodes.is_empty() || self.nodes.iter().any(|it| fit.volumes_reach(pod, it));
+            || self.nodes.is_empty() || self.template.reaches_volumes_of(pod, catalogue);
         let stays_below_maximum = || {
             self.headroom > self.pods.len()
                 || self.template.nodes_for([&self.pods[..], &[pod]].concat()) <= self.headroom
         };
         self.template.takes(pod) && is_reachable() && stays_below_maximum()
+    }
+
+    fn label_test(&self) -> Option<(String, Test)> {
+        let Node { pool, pool_label, .. } = &self.template.node;
+        Some((pool_label.clone()?, Test::In(vec![pool.clone()])))
     }
 
     fn advice(&self) -> Step {

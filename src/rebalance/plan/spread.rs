@@ -3,7 +3,11 @@
 //! A taint repels but does not aim. So a move also repels every node where the replacement would be
 //! no better off. Each move then lowers the sum of the squared counts, and the moves come to an end.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     Action, Plan, Refusal, Step,
@@ -49,7 +53,7 @@ impl<'a> Pile<'a> {
         plan: &mut Plan,
     ) {
         let mut sources: Vec<_> = self.0.keys().filter_map(|name| fit.sound_node(name)).collect();
-        let mut is_advised = false;
+        let (mut is_advised, mut told) = (false, BTreeSet::new());
         while let Some(at) = (0..sources.len()).min_by_key(|at| Reverse(self.count(sources[*at]))) {
             let from = sources[at];
             let pods = &self.0[&*from.name];
@@ -81,7 +85,9 @@ impl<'a> Pile<'a> {
                     self.0.entry(&to.name).or_default().push(pod);
                 }
                 Err(why) => {
-                    plan.refused.push(Step::refusing(Action::Move, &why).on(from).of(pod));
+                    if told.insert(why.code.clone()) {
+                        plan.refused.push(Step::refusing(Action::Move, &why).on(from).of(pod));
+                    }
                     sources.remove(at);
                 }
             }

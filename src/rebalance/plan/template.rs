@@ -8,7 +8,7 @@ use crate::{
     model::marks,
     rebalance::{
         ClusterView, Resources,
-        view::{Labels, Node, Owner, Pod, Taint},
+        view::{Catalogue, Labels, Node, Owner, Pod, Taint},
     },
 };
 
@@ -26,6 +26,8 @@ const COMMON_LABELS: [&str; 3] =
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
     pub node: Node,
+    /// The same in each zone that its pool has.
+    in_zones: Vec<Node>,
     /// `None` for some, of a number that is not known.
     pub local_ssds: Option<usize>,
     /// Otherwise its allocatable is that of a real node.
@@ -79,7 +81,7 @@ impl Template {
             (!node.ready, node.allocatable.get("cpu"), node.allocatable.get("memory"))
         };
         let Some(sample) = nodes().min_by_key(|node| (size(node), &node.name)) else {
-            return Some(Self::of_shape(shape?, &as_declared(name, declared?, like), daemons));
+            return Some(Self::shaped(shape?, &[as_declared(name, declared?, like)], daemons));
         };
         let mut node = anonymous(sample);
         node.foreign_taints.retain(|taint| {
@@ -92,25 +94,46 @@ impl Template {
             .as_ref()
             .map(|evidence| evidence.local_ssds)
             .filter(|count| *count > 0));
-        Some(Self::new(node, counted.or((!has_ssd).then_some(0)), false, daemons))
+        let zones: BTreeMap<_, _> =
+            nodes().map(|node| (&node.zone, anonymous(node).labels)).collect();
+        let others = zones.into_iter().filter(|(zone, _)| **zone != node.zone);
+        let others = others.map(|(_, labels)| Node { labels, ..node.clone() });
+        let in_zones = [node.clone()].into_iter().chain(others).collect();
+        Some(Self::new(in_zones, counted.or((!has_ssd).then_some(0)), false, daemons))
     }
 
-    /// With the labels and taints of `like`, and its ephemeral storage and its limit on pods.
-    pub(crate) fn of_shape(shape: Shape, like: &Node, daemons: &Daemons) -> Self {
-        let mut node = anonymous(like);
-        let labels = Arc::make_mut(&mut node.labels);
-        for key in LOCAL_SSD_LABELS {
-            labels.remove(key);
-            labels.extend((shape.local_ssds > 0).then(|| (key.to_owned(), "true".to_owned())));
-        }
-        node.capacity = [("cpu", shape.millicores), ("memory", shape.memory)].into_iter().collect();
-        let kept = ["pods", "ephemeral-storage"].map(|name| (name, like.allocatable.get(name)));
-        node.allocatable = allocatable(shape).into_iter().chain(kept).collect();
-        Self::new(node, Some(shape.local_ssds.into()), true, daemons)
+    /// With the zones, labels and taints of this one, its ephemeral storage and its limit on pods.
+    pub(crate) fn reshaped(&self, shape: Shape, daemons: &Daemons) -> Self {
+        Self::shaped(shape, &self.in_zones, daemons)
     }
 
-    fn new(node: Node, local_ssds: Option<usize>, is_estimated: bool, daemons: &Daemons) -> Self {
-        let mut template = Self { node, local_ssds, is_estimated, daemons: BTreeMap::new() };
+    fn shaped(shape: Shape, likes: &[Node], daemons: &Daemons) -> Self {
+        let shaped = |like: &Node| {
+            let mut node = anonymous(like);
+            let labels = Arc::make_mut(&mut node.labels);
+            labels.retain(|key, _| {
+                !key.ends_with("kubernetes.io/instance-type") && !LOCAL_SSD_LABELS.contains(&&**key)
+            });
+            let ssd_labels = LOCAL_SSD_LABELS.into_iter().filter(|_| shape.local_ssds > 0);
+            labels.extend(ssd_labels.map(|key| (key.to_owned(), "true".to_owned())));
+            node.capacity =
+                [("cpu", shape.millicores), ("memory", shape.memory)].into_iter().collect();
+            let kept = ["pods", "ephemeral-storage"].map(|name| (name, like.allocatable.get(name)));
+            node.allocatable = allocatable(shape).into_iter().chain(kept).collect();
+            node
+        };
+        Self::new(likes.iter().map(shaped).collect(), Some(shape.local_ssds.into()), true, daemons)
+    }
+
+    fn new(
+        in_zones: Vec<Node>,
+        local_ssds: Option<usize>,
+        is_estimated: bool,
+        daemons: &Daemons,
+    ) -> Self {
+        let node = in_zones[0].clone();
+        let mut template =
+            Self { node, in_zones, local_ssds, is_estimated, daemons: BTreeMap::new() };
         let running = daemons.0.iter().filter(|(_, pod)| template.admits(pod));
         template.daemons =
             running.map(|(name, pod)| (name.clone(), pod.requests.clone())).collect();
@@ -126,8 +149,12 @@ impl Template {
 
     /// By labels and taints.
     pub(crate) fn admits(&self, pod: &Pod) -> bool {
-        fit::selects(pod, &self.node)
+        self.in_zones.iter().any(|node| fit::selects(pod, node))
             && self.node.foreign_taints.iter().all(|taint| !taint.is_hard() || pod.tolerates(taint))
+    }
+
+    pub(crate) fn reaches_volumes_of(&self, pod: &Pod, catalogue: &Catalogue) -> bool {
+        self.in_zones.iter().any(|node| fit::volumes_reach(pod, node, catalogue))
     }
 
     pub(crate) fn takes(&self, pod: &Pod) -> bool {
@@ -139,19 +166,23 @@ impl Template {
         let mut node = self.node.clone();
         Arc::make_mut(&mut node.labels)
             .extend(LOCAL_SSD_LABELS.map(|key| (key.into(), "true".into())));
-        !fit::selects(pod, &self.node) && fit::selects(pod, &node)
+        !self.admits(pod) && !fit::selects(pod, &self.node) && fit::selects(pod, &node)
     }
 
     /// First fit, largest first, for pods that it takes.
     pub(crate) fn nodes_for(&self, mut pods: Vec<&Pod>) -> usize {
         pods.sort_by_key(|pod| Reverse(size(pod)));
         let mut nodes: Vec<(Resources, Vec<&Pod>)> = Vec::new();
+        let mut last: Option<(&Pod, usize)> = None;
         for pod in pods {
+            // A manifest's replicas are one pod many times, and what was full for it still is.
+            let start = last.filter(|(last, _)| std::ptr::eq(*last, pod)).map_or(0, |(_, at)| at);
             let has_room = |(room, others): &(Resources, Vec<&Pod>)| {
                 pod.requests.beyond(room).is_none()
                     && !others.iter().any(|other| keep_apart(pod, other))
             };
-            let at = nodes.iter().position(has_room).unwrap_or(nodes.len());
+            let at = nodes[start..].iter().position(has_room).map_or(nodes.len(), |at| start + at);
+            last = Some((pod, at));
             if at == nodes.len() {
                 nodes.push((self.room(), Vec::new()));
             }
@@ -191,7 +222,11 @@ fn anonymous(like: &Node) -> Node {
 fn as_declared(name: &str, declared: &PoolSettings, like: &Node) -> Node {
     let labels = like.labels.iter().filter_map(|(key, value)| {
         let is_common = COMMON_LABELS.iter().any(|prefix| key.starts_with(prefix));
-        let value = if *value == like.pool { name } else { is_common.then_some(value)? };
+        let value = if like.pool_label.as_ref() == Some(key) {
+            name
+        } else {
+            is_common.then_some(value)?
+        };
         Some((key.clone(), value.to_owned()))
     });
     let taints = declared.taints.iter().map(|taint| Taint {

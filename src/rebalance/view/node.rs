@@ -14,6 +14,8 @@ pub(crate) struct Node {
     /// The `resourceVersion` that a write must find. Those of Nodes only ever rise.
     pub version: u64,
     pub pool: String,
+    /// The key of the label that names its pool, if one does.
+    pub pool_label: Option<String>,
     pub zone: Option<String>,
     pub instance_type: Option<String>,
     pub labels: Arc<Labels>,

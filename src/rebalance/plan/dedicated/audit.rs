@@ -18,7 +18,10 @@ pub(in crate::rebalance::plan) fn audit(enclave: &Enclave, cluster: &ClusterView
         let (code, reason) = if reservation.taint(node).is_none() {
             ("label-without-taint", "the label but no hard taint, so any pod may run on it")
         } else if !reservation.has_label(node) {
-            ("taint-without-label", "the taint but not the label, so no pod is drawn to it")
+            (
+                "taint-without-label",
+                "the taint but not the label, so a pod that selects that label cannot get it",
+            )
         } else {
             continue;
         };
@@ -50,7 +53,7 @@ pub(in crate::rebalance::plan) fn audit(enclave: &Enclave, cluster: &ClusterView
 }
 
 impl Enclave<'_> {
-    fn faults(&self, pod: &Pod, rival: Option<&Pod>) -> Vec<(&'static str, String)> {
+    fn faults(&self, pod: &Pod, rival: Option<i32>) -> Vec<(&'static str, String)> {
         let reservation = &self.reservation;
         let is_invited = reservation.is_named_by(pod, &self.members);
         let taint = self.host_of(pod).and_then(|node| reservation.taint(node));
@@ -76,9 +79,9 @@ impl Enclave<'_> {
             faults.push(("not-drawn", reason));
         }
         if let Some(rival) =
-            rival.filter(|rival| (is_invited || is_drawn) && pod.priority <= rival.priority)
+            rival.filter(|rival| (is_invited || is_drawn) && pod.priority <= *rival)
         {
-            let (own, other) = (pod.priority, rival.priority);
+            let (own, other) = (pod.priority, rival);
             let reason = format!(
                 "Its priority of {own} is not above the {other} of the workloads that it manages, so it cannot \
                  displace them when its pool is lost. Give it a higher PriorityClass."
@@ -110,24 +113,28 @@ impl Enclave<'_> {
         }) || self.outside.iter().all(|node| appeal(node) < best_inside)
     }
 
-    /// For a pool of controllers, the managed pod with the highest priority.
-    fn rival<'a>(&self, cluster: &'a ClusterView) -> Option<&'a Pod> {
-        let name = self.reservation.to_string();
-        if !name.contains("system") && !name.contains("controller") {
+    /// For a pool of controllers, the highest priority of what they manage.
+    fn rival(&self, cluster: &ClusterView) -> Option<i32> {
+        if !self.reservation.mentions(&["system", "controller", "controllers"]) {
             return None;
         }
-        let is_game_server = |pod: &Pod| matches!(pod.owner, Owner::GameServer(_));
-        let manages_game_servers =
-            name.starts_with("agones.dev/") && cluster.pods.iter().any(|it| is_game_server(it));
-        let is_managed = |pod: &&Pod| {
-            if manages_game_servers {
-                return is_game_server(pod);
+        let is_managed = |pod: &Pod| {
+            if self.reservation.key.starts_with("agones.dev/") {
+                return matches!(pod.owner, Owner::GameServer(_));
             }
             (pod.priority < SYSTEM_CRITICAL && pod.namespace != "kube-system")
                 && !matches!(pod.owner, Owner::DaemonSet(_) | Owner::Static)
                 && (self.host_of(pod).is_none()
                     && !self.reservation.is_named_by(pod, &self.members))
         };
-        cluster.pods.iter().map(|pod| &**pod).filter(is_managed).max_by_key(|pod| pod.priority)
+        Some(
+            cluster
+                .pods
+                .iter()
+                .filter(|pod| is_managed(pod))
+                .map(|pod| pod.priority)
+                .max()
+                .unwrap_or(0),
+        )
     }
 }

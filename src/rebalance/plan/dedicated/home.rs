@@ -15,22 +15,21 @@ use crate::rebalance::{
     view::{Node, Owner, Pod},
 };
 
-/// Pods outside that tolerate it, and prefer its nodes to the one that they are on.
+/// Pods outside that tolerate it, and prefer its nodes to every other.
 pub(in crate::rebalance::plan) fn strays<'a>(
     enclave: &Enclave,
     cluster: &'a ClusterView,
 ) -> Vec<&'a Arc<Pod>> {
     let is_stray = |pod: &&Arc<Pod>| {
-        let from = || {
-            enclave.outside.binary_search_by(|node| Some(&node.name).cmp(&pod.node.as_ref())).ok()
-        };
-        let is_home = |node: &Node, from: usize| {
-            pod.liking(node) > pod.liking(enclave.outside[from])
-                && enclave.reservation.taint(node).is_some_and(|taint| pod.tolerates(taint))
+        let is_home = |node: &&Node| {
+            let is_invited =
+                enclave.reservation.taint(node).is_some_and(|taint| pod.tolerates(taint));
+            is_invited && enclave.outside.iter().all(|other| pod.liking(node) > pod.liking(other))
         };
         (!pod.rules.preferences.is_empty() && !pod.is_leaving())
             && !matches!(pod.owner, Owner::DaemonSet(_) | Owner::Static)
-            && from().is_some_and(|from| enclave.members.iter().any(|node| is_home(node, from)))
+            && (pod.node.is_some() && enclave.host_of(pod).is_none())
+            && enclave.members.iter().any(is_home)
     };
     let mut strays: Vec<_> = cluster.pods.iter().filter(is_stray).collect();
     strays.sort_by_key(|pod| (&pod.namespace, &pod.name));
@@ -64,7 +63,7 @@ pub(in crate::rebalance::plan) fn route<'a>(
     from: &'a Node,
     home: &Reservation,
 ) -> Result<Route<'a>, Refusal> {
-    let is_home = |node: &Node| home.has_label(node) && pod.liking(node) > pod.liking(from);
+    let is_home = |node: &Node| home.includes(node) && pod.liking(node) > pod.liking(from);
     let to = fit
         .landings(pod)
         .map(|(node, _)| node)

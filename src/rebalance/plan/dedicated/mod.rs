@@ -37,11 +37,19 @@ impl Reservation {
             let of_taint =
                 || node.foreign_taints.iter().find(|taint| taint.key == key).map(|it| &it.value);
             let value = node.labels.get(key).or_else(of_taint).filter(|value| *value != "false")?;
-            Some(Self { key: key.to_owned(), value: value.clone() })
+            let reservation = Self { key: key.to_owned(), value: value.clone() };
+            // Spot nodes are marked like this too, but to tolerate one is not to belong there.
+            (!reservation.mentions(&["spot", "preemptible"])).then_some(reservation)
         })
     }
 
-    pub(crate) fn has_label(&self, node: &Node) -> bool {
+    fn mentions(&self, words: &[&str]) -> bool {
+        self.to_string()
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| words.contains(&word))
+    }
+
+    fn has_label(&self, node: &Node) -> bool {
         node.labels.get(&self.key) == Some(&self.value)
     }
 
@@ -49,7 +57,7 @@ impl Reservation {
         node.foreign_taints.iter().find(|taint| taint.key == self.key && taint.is_hard())
     }
 
-    fn includes(&self, node: &Node) -> bool {
+    pub(crate) fn includes(&self, node: &Node) -> bool {
         match node.labels.get(&self.key) {
             Some(value) => *value == self.value,
             None => self.taint(node).is_some_and(|taint| taint.value == self.value),

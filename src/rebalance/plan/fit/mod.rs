@@ -20,7 +20,7 @@ use census::{Census, Host, Resident};
 use filters::{Filters, Misfit};
 pub(crate) use needs::Needs;
 pub(super) use node_affinity::selects;
-pub(super) use volumes::shared_claim;
+pub(super) use volumes::{shared_claim, volumes_reach};
 
 use super::{Plan, Refusal, Scope, movable};
 use crate::{
@@ -78,10 +78,6 @@ impl<'a> Fit<'a> {
         let at = self.place_of(node);
         let ranks = self.destinations.get(&*node.pool);
         ranks.is_some_and(|ranks| ranks.contains(&rank(&self.census.hosts[at], at)))
-    }
-
-    pub(super) fn volumes_reach(&self, pod: &'a Pod, node: &Node) -> bool {
-        volumes::Volumes::of(pod, &self.census).is_ok_and(|volumes| volumes.reach(node))
     }
 
     /// The healthy node that would take the replacement: that of its placeholder, or the emptiest,

@@ -12,9 +12,15 @@ pub(crate) struct Needs {
 }
 
 impl<'a> Fit<'a> {
-    pub(in crate::rebalance::plan) fn needs(&self, pod: &'a Pod) -> Option<Needs> {
+    /// `pool` is a test of the label that names the pool to be grown.
+    pub(in crate::rebalance::plan) fn needs(
+        &self,
+        pod: &'a Pod,
+        pool: Option<(String, Test)>,
+    ) -> Option<Needs> {
         let filters = Filters::of(pod, &self.census).ok()?;
         let mut labels = pod.rules.node_selector.0.clone();
+        labels.extend(pool);
         labels.extend(filters.neighbours.as_tests());
         labels.extend(filters.spreads.iter().flat_map(super::spread::Tally::as_tests));
         labels.extend(filters.volumes.zones());

@@ -53,6 +53,10 @@ impl<'a> Volumes<'a> {
     }
 }
 
+pub(crate) fn volumes_reach(pod: &Pod, node: &Node, catalogue: &Catalogue) -> bool {
+    Volumes(volumes(pod, catalogue).collect()).reach(node)
+}
+
 /// The scheduler would bind the replacement, which would then wait for the volume.
 pub(crate) fn shared_claim<'a, 'b>(
     pod: &'a Pod,

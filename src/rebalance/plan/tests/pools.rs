@@ -206,3 +206,34 @@ fn a_placeholder_needs_what_its_pod_does_and_keeps_off_nodes_that_are_no_destina
         (vec![false, false, true, false, true], &vec!["host".to_owned()])
     );
 }
+
+#[test]
+fn spot_nodes_are_no_dedicated_pool_and_a_preference_that_others_meet_is_not_for_one() {
+    let mut nodes = pool("a", 3);
+    reserve(&mut nodes[2], "cloud.google.com/gke-spot", true, true);
+    let thrifty = tolerating("cloud.google.com/gke-spot", pod("thrifty", "a00", 0));
+    assert_eq!(planned(&nodes, vec![thrifty]), Plan::default());
+
+    let moves = |liked: &[&str]| {
+        let mut nodes = pool("a", 3);
+        reserve(&mut nodes[2], "team", true, true);
+        let mut web = tolerating("team", pod("web", "a00", 0));
+        let name = vec![Test::In(liked.iter().map(|name| (*name).to_owned()).collect())];
+        web.rules.preferences.push((1, NodeTerm { name, ..NodeTerm::default() }));
+        planned(&nodes, vec![web]).moves.len()
+    };
+    assert_eq!([moves(&["a02"]), moves(&["a01", "a02"])], [1, 0]);
+}
+
+#[test]
+fn a_pool_can_grow_in_any_of_its_zones() {
+    let mut nodes = stolen(pool("a", 3), 1);
+    for (node, zone) in nodes.iter_mut().zip(["x", "y", "y"]) {
+        node.zone = Some(zone.into());
+        Arc::make_mut(&mut node.labels).insert("zone".into(), zone.into());
+    }
+    let mut web = pod("web", "a00", 3000);
+    web.rules.node_selector = having("zone", "y");
+    let plan = planned(&nodes, vec![web, pod("one", "a01", 3000), pod("two", "a02", 3000)]);
+    assert_eq!(plan.steps.last().unwrap().nodes, Some(1));
+}
