@@ -34,7 +34,16 @@ fn manifest(object: &mut Object) -> Result<Option<Manifest>> {
         ("apps", "Deployment" | "StatefulSet" | "ReplicaSet" | "DaemonSet") => {
             ("/spec/template", "/spec/replicas")
         }
-        _ => return Ok(None),
+        (group, kind) => {
+            let name = &object.name;
+            tracing::warn!(
+                group,
+                kind,
+                name,
+                "left out, since this kind is not known to have pods"
+            );
+            return Ok(None);
+        }
     };
     let replicas = object.body.pointer(replicas).and_then(Value::as_u64).unwrap_or(1);
     ensure!(replicas <= MOST_REPLICAS, "it has more than {MOST_REPLICAS} replicas");

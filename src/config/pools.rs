@@ -21,6 +21,7 @@ pub(crate) struct PoolSettings {
     pub labels: BTreeMap<String, String>,
     #[serde(deserialize_with = "values::section")]
     pub taints: Vec<DeclaredTaint>,
+    #[serde(deserialize_with = "most_nodes")]
     pub max_nodes: Option<u16>,
     /// Ask an autoscaler for room, with placeholder pods.
     pub make_room: bool,
@@ -62,6 +63,12 @@ pub(crate) struct Shape {
     pub memory: u64,
     #[serde(default)]
     pub local_ssds: u8,
+}
+
+fn most_nodes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u16>, D::Error> {
+    from.deserialize_any(Scalar(|text: &str| {
+        text.parse().map(Some).map_err(|_| format!("{text:?} is not a number of nodes"))
+    }))
 }
 
 fn cpu<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {

@@ -38,6 +38,15 @@ fn it_names_the_jobs_above_allocatable_and_the_daemon_set_that_crowds_out_the_re
 }
 
 #[test]
+fn a_manifest_of_a_misspelt_kind_is_not_left_out_in_silence() {
+    let jobs = std::fs::read_to_string(in_repository("docs/examples/ci-jobs.yaml")).unwrap();
+    let mut command = on_the_example(&["-f", "-", "--to", "cpu=8,memory=32Gi"]);
+    let output = command.fed(&jobs.replacen("kind: Job", "kind: job", 1)).output().unwrap();
+    assert!(output.status.success());
+    assert!(String::from_utf8(output.stderr).unwrap().contains(r#"kind="job" name="build""#));
+}
+
+#[test]
 fn bad_input_gets_an_error_that_names_the_cause() {
     for (args, cause) in [
         (&["--to", "cpu=8,memory=32"][..], "write it like 32Gi"),
