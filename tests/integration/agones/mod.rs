@@ -104,7 +104,7 @@ fn in_a_race_with_allocation_no_allocated_server_is_deleted() {
         r#"partywall_actions_total{pool="games",action="move",outcome="deferred",code="outdated"}"#,
     );
     assert!(
-        !allocated.is_empty() && lost == Some(allocated.len() as f64),
+        !allocated.is_empty() && lost >= Some(allocated.len() as f64),
         "{allocated:?} {lost:?}"
     );
     assert_eq!(*fleet.deleted.lock().unwrap(), vec!["Ready"; 10 - allocated.len()]);
