@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     ClusterView, Resources,
     plan::{
-        drain,
+        Slots, drain,
         template::{Daemons, Template},
     },
     view::{Node, Owner, Pod},
@@ -141,7 +141,7 @@ pub(crate) fn compare(
             .for_each(|(_, template)| template.daemons.retain(|name, _| !is_it(name)));
     }
     let shapes = [(request.pool.to_owned(), present)].into_iter().chain(targets);
-    let budget = ((nodes.len() as f64 * config.quarantine.budget) as usize).max(1);
+    let budget = Slots::of(nodes, config.quarantine).budget;
     Ok(Migration {
         pool: request.pool.to_owned(),
         shapes: shapes
