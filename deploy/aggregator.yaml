@@ -1,100 +1,77 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: partywall-aggregator
+# Made from the chart by scripts/manifests.
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+apiVersion: policy/v1
+kind: PodDisruptionBudget
 metadata:
   name: partywall-aggregator
-rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
-  # To remove the condition of a dead agent.
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  # These two are used in mode rebalance only.
-  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
-  - apiGroups: [""]
-    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
-    verbs: [list, watch]
-  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
-  - {apiGroups: [agones.dev], resources: [fleets, gameservers], verbs: [list, watch]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: partywall-aggregator
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-aggregator}
-subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: partywall-aggregator
-rules:
-  # The right to create cannot be confined to a name.
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [partywall-ledger]
-    verbs: [list, watch, update]
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [partywall-aggregator]
-    verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: partywall-aggregator
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-aggregator}
-subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
 spec:
-  # Headless, so that agents see the address of each replica.
-  clusterIP: None
-  selector: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
-  ports:
-    - {name: http, port: 9741}
-    - {name: grpc, port: 9742}
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: partywall
+      app.kubernetes.io/component: aggregator
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
 spec:
   replicas: 2
   selector:
-    matchLabels: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
+    matchLabels:
+      app.kubernetes.io/name: partywall
+      app.kubernetes.io/component: aggregator
   template:
     metadata:
-      labels: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
+      labels:
+        app.kubernetes.io/name: partywall
+        app.kubernetes.io/component: aggregator
+      annotations:
     spec:
       serviceAccountName: partywall-aggregator
-      nodeSelector: {kubernetes.io/os: linux}
+      priorityClassName: partywall
+      enableServiceLinks: false
+      imagePullSecrets: []
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"key":"agones.dev/agones-system","value":"true"}]
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: "agones.dev/agones-system", operator: In, values: ["true"]}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {app.kubernetes.io/name: partywall, app.kubernetes.io/component: aggregator}
+            matchLabels:
+              app.kubernetes.io/name: partywall
+              app.kubernetes.io/component: aggregator
       containers:
         - name: aggregator
-          image: partywall
+          image: "partywall:0.1.0"
+          imagePullPolicy: IfNotPresent
           args:
             - aggregator
             - --config=/etc/partywall/config.yaml
             - --log-format=json
-            - --plaintext
+            - --self-signed=partywall-tls
+            - --tls-name=partywall-aggregator.partywall.svc
+            - --tls-name=partywall-aggregator.partywall
+            - --tls-name=partywall-aggregator
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -107,11 +84,12 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
-          resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            periodSeconds: 5
+          resources: {"requests":{"cpu":"10m","memory":"32Mi"}}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
+            runAsGroup: 65532
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
@@ -120,3 +98,140 @@ spec:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
       volumes:
         - {name: config, configMap: {name: partywall}}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  # To remove the condition of a dead agent.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods]
+    verbs: [list, watch]
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [agones.dev], resources: [fleets, gameservers], verbs: [list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-aggregator}
+subjects:
+  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+rules:
+  # The right to create cannot be confined to a name.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [list, watch, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps, secrets], resourceNames: [partywall-tls], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-aggregator}
+subjects:
+  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+spec:
+  # Headless, since agents stream to every replica.
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+  ports:
+    - {name: http, port: 9741}
+    - {name: grpc, port: 9742}
+---
+# The aggregator fills both. So the chart renders the same each time, and holds no key.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: partywall-tls
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: tls
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: partywall-tls
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: tls
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+---
+# Our own, since some providers confine the built-in classes to kube-system.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: partywall
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: priority
+    app.kubernetes.io/instance: "partywall"
+value: 1000000
+description: For partywall's agents and aggregators.
+---
+# Bind this to whoever may call QueryService.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: partywall-consumer
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: consumer
+    app.kubernetes.io/instance: "partywall"
+rules:
+  - {apiGroups: [partywall.io], resources: [reports], verbs: [get, list, watch]}

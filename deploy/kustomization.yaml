@@ -1,16 +1,19 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: partywall
 resources:
   - namespace.yaml
   - agent.yaml
   - aggregator.yaml
-  # For pools with makeRoom:
+  - policies.yaml
+  # For mode rebalance:
+  # - rebalance.yaml
+  # For pools with makeRoom as well:
   # - make-room.yaml
 configMapGenerator:
   - name: partywall
+    namespace: partywall
     files: [config.yaml]
-# No image is published. Set newName to one that has the binary as its entrypoint.
+# No image is published. docs/install.md says how to build one.
 images:
   - name: partywall
     newName: partywall

@@ -1,8 +1,13 @@
-# Only for pools with makeRoom. It lets the aggregator create pods in its own namespace.
+# Made from the chart by scripts/manifests.
+---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
   name: partywall-placeholder
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholders
+    app.kubernetes.io/instance: "partywall"
 # Cluster Autoscaler adds no node for anything lower.
 value: -10
 preemptionPolicy: Never
@@ -12,7 +17,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: partywall-placeholders
-  namespace: partywall
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholders
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 ---
@@ -20,7 +29,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: partywall-placeholders
-  namespace: partywall
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholders
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-placeholders}
 subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator, namespace: partywall}
+  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}

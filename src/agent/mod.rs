@@ -9,11 +9,11 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 pub(crate) use measure::Measurer;
-pub(crate) use sender::send_reports;
+pub(crate) use sender::{Aggregators, Senders};
 use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
-    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::client::Target, web,
+    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::client::Credentials, web,
 };
 
 /// What the loops share.
@@ -38,7 +38,7 @@ pub(crate) async fn run(
     node: String,
     host: LiveHost,
     cluster: Cluster,
-    aggregators: Vec<Target>,
+    aggregators: Vec<(Aggregators, Option<Credentials>)>,
     listener: TcpListener,
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
@@ -51,8 +51,13 @@ pub(crate) async fn run(
         }
     };
     let send = async {
-        let senders =
-            aggregators.into_iter().map(|target| send_reports(Arc::clone(&agent), target));
+        let senders = aggregators.iter().map(async |(aggregators, credentials)| {
+            let senders = Senders::new(Arc::clone(&agent), credentials.clone());
+            match aggregators {
+                Aggregators::Named(target) => senders.follow_name(target).await,
+                Aggregators::Behind(service) => senders.follow_service(&cluster, service).await,
+            }
+        });
         futures::future::join_all(senders).await;
         std::future::pending::<Infallible>().await
     };

@@ -1,15 +1,16 @@
 //! Keeps a stream of reports open to every aggregator replica.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     net::SocketAddr,
+    pin::pin,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::{Stream, stream};
+use futures::{Stream, StreamExt, stream};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, timeout},
@@ -18,43 +19,88 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Agent;
 use crate::{
+    cluster::Cluster,
     host::host_facts,
     rpc::{
-        client::{Target, stream_reports},
+        client::{Credentials, Target, stream_reports},
         v1,
     },
 };
 
 const REPORT_EVERY: Duration = Duration::from_secs(10);
+/// Whatever the sample interval, so that the aggregator's limit is never met.
+const BETWEEN_REPORTS: Duration = Duration::from_millis(200);
 const RESOLVE_EVERY: Duration = Duration::from_secs(30);
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 /// Jitter can double it.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
-pub(crate) async fn send_reports(agent: Arc<Agent>, target: Target) -> Infallible {
-    let host = v1::Host::of(host_facts());
-    let failure = Arc::new(Notify::new());
-    let mut senders = BTreeMap::new();
-    let mut delays = backoff();
-    loop {
-        match target.resolve().await {
-            Ok(addresses) => {
-                delays = backoff();
-                senders.retain(|address, _| addresses.contains(address));
-                for address in addresses {
-                    senders.entry(address).or_insert_with(|| {
-                        let (agent, failure) = (Arc::clone(&agent), Arc::clone(&failure));
-                        let sender = keep_streaming(agent, address, host.clone(), failure);
-                        AbortOnDropHandle::new(tokio::spawn(sender))
-                    });
+/// How the replicas are found.
+#[derive(Debug)]
+pub(crate) enum Aggregators {
+    Named(Target),
+    /// A Service in the agent's own namespace.
+    Behind(String),
+}
+
+/// A task for each address. With no credentials they send plaintext.
+pub(crate) struct Senders {
+    agent: Arc<Agent>,
+    credentials: Option<Credentials>,
+    host: v1::Host,
+    failure: Arc<Notify>,
+    tasks: BTreeMap<SocketAddr, AbortOnDropHandle<Infallible>>,
+}
+
+impl Senders {
+    pub(crate) fn new(agent: Arc<Agent>, credentials: Option<Credentials>) -> Self {
+        let host = v1::Host::of(host_facts());
+        Self { agent, credentials, host, failure: Arc::default(), tasks: BTreeMap::new() }
+    }
+
+    pub(crate) async fn follow_name(mut self, target: &Target) -> Infallible {
+        let mut delays = backoff();
+        loop {
+            match target.resolve().await {
+                Ok(addresses) => {
+                    delays = backoff();
+                    self.send_to(addresses);
+                    // A replica that fails may have come back at another address.
+                    let _ = timeout(RESOLVE_EVERY, self.failure.notified()).await;
                 }
-                // A replica that fails may have come back at another address.
-                let _ = timeout(RESOLVE_EVERY, failure.notified()).await;
+                Err(error) => {
+                    tracing::warn!("{error:#}; will retry");
+                    sleep(delays.next().unwrap_or(LONGEST_WAIT)).await;
+                }
             }
-            Err(error) => {
-                tracing::warn!("{error:#}; will retry");
-                sleep(delays.next().unwrap_or(LONGEST_WAIT)).await;
+        }
+    }
+
+    pub(super) async fn follow_service(mut self, cluster: &Cluster, name: &str) -> Infallible {
+        let mut updates = pin!(cluster.watch_service(name));
+        while let Some(addresses) = updates.next().await {
+            if addresses.is_empty() {
+                tracing::warn!(service = name, "no aggregator is ready");
             }
+            self.send_to(addresses);
+        }
+        std::future::pending().await
+    }
+
+    fn send_to(&mut self, addresses: BTreeSet<SocketAddr>) {
+        self.tasks.retain(|address, _| addresses.contains(address));
+        for address in addresses {
+            self.tasks.entry(address).or_insert_with(|| {
+                let (agent, failure) = (Arc::clone(&self.agent), Arc::clone(&self.failure));
+                let sender = keep_streaming(
+                    agent,
+                    address,
+                    self.credentials.clone(),
+                    self.host.clone(),
+                    failure,
+                );
+                AbortOnDropHandle::new(tokio::spawn(sender))
+            });
         }
     }
 }
@@ -69,6 +115,7 @@ fn backoff() -> impl Iterator<Item = Duration> {
 async fn keep_streaming(
     agent: Arc<Agent>,
     address: SocketAddr,
+    credentials: Option<Credentials>,
     host: v1::Host,
     failure: Arc<Notify>,
 ) -> Infallible {
@@ -80,7 +127,9 @@ async fn keep_streaming(
             tracing::info!(%address, "streaming to the aggregator");
             open = Some(OpenStream::count(&agent));
         };
-        let Err(error) = stream_reports(address, reports(&agent, host.clone()), accepted).await;
+        let ending =
+            stream_reports(address, credentials.as_ref(), reports(&agent, host.clone()), accepted)
+                .await;
         if let Some(open) = open {
             last_error.clear();
             // A stream that is accepted and at once refused must not be retried at full speed.
@@ -88,8 +137,9 @@ async fn keep_streaming(
                 delays = backoff();
             }
         }
-        let error = format!("{error:#}");
-        if error != last_error {
+        // The aggregator ends a stream from time to time, to see a fresh token.
+        let error = ending.err().map(|error| format!("{error:#}")).unwrap_or_default();
+        if error != last_error && !error.is_empty() {
             tracing::warn!(%address, error, "cannot stream to the aggregator; will retry");
             last_error = error;
         }
@@ -103,6 +153,7 @@ fn reports(agent: &Agent, host: v1::Host) -> impl Stream<Item = v1::StreamReport
     let start = (agent.node.clone(), agent.status.subscribe(), Some(host));
     stream::unfold(start, async |(node, mut changes, host)| {
         if host.is_none() {
+            sleep(BETWEEN_REPORTS).await;
             let about = REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0);
             timeout(about, changes.changed()).await.unwrap_or(Ok(())).ok()?;
         }

@@ -35,6 +35,16 @@ use crate::{
 /// More than the largest cluster has nodes, which can all change at once.
 const CHANGES_KEPT: usize = 8192;
 
+/// An agent sends at most five a second.
+const REPORTS_A_SECOND: u32 = 30;
+const REPORTS_AT_ONCE: u32 = 200;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Unheard {
+    NoSuchNode,
+    TooOften,
+}
+
 #[derive(Debug)]
 pub(crate) struct Hub {
     mode: Mode,
@@ -161,16 +171,19 @@ impl Hub {
         self.plan_is_stale.notify_one();
     }
 
-    /// Returns false for a node that is not in the cluster, so that reports cannot grow the hub.
+    /// Only for a node of the cluster, so that reports cannot grow the hub.
     pub(super) fn take_report(
         &self,
         now: Moment,
         name: &str,
         mut report: v1::Report,
         host: Option<v1::Host>,
-    ) -> bool {
+    ) -> Result<(), Unheard> {
         let known = &mut *self.lock();
-        let Some(record) = known.nodes.get_mut(name) else { return false };
+        let record = known.nodes.get_mut(name).ok_or(Unheard::NoSuchNode)?;
+        if !record.pace.allows(now, REPORTS_A_SECOND, REPORTS_AT_ONCE) {
+            return Err(Unheard::TooOften);
+        }
         known.pods.name_those_in(&mut report, name);
         if let Some(queue) = self.notices.as_ref().filter(|_| self.leads()) {
             let notices = notices::of_report(&report, name, &known.pods).into_iter();
@@ -189,7 +202,7 @@ impl Hub {
         record.hear(report, host, now);
         self.activity.reports.fetch_add(1, Relaxed);
         self.tell_of(now, record);
-        true
+        Ok(())
     }
 
     pub(super) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
@@ -270,6 +283,11 @@ impl Hub {
 
     pub(crate) fn plan(&self) -> Option<Arc<Plan>> {
         self.plan.borrow().clone()
+    }
+
+    pub(super) fn check_ready(&self) -> Result<(), tonic::Status> {
+        let waiting = || tonic::Status::unavailable("the aggregator has not read the cluster yet");
+        self.plan().map(drop).ok_or_else(waiting)
     }
 
     pub(crate) async fn first_plan(&self) {

@@ -28,11 +28,19 @@ pub(super) struct Activity {
     pub ledger_writes: WriteCounts,
     pub eviction_calls: WriteCounts,
     pub placeholder_writes: WriteCounts,
+    pub token_reviews: WriteCounts,
+    refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
     deeds: Mutex<BTreeMap<[String; 4], f64>>,
 }
 
 impl Activity {
+    pub(super) fn refused(&self, status: tonic::Status) -> tonic::Status {
+        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        *refusals.entry([format!("{:?}", status.code())]).or_default() += 1.0;
+        status
+    }
+
     pub(super) fn count(&self, Deed { step, outcome, .. }: &Deed) {
         let pool = step.pool.as_deref().unwrap_or_default();
         let labels = [pool, step.action.into(), outcome.into(), &step.code].map(str::to_owned);
@@ -64,7 +72,19 @@ impl Exposed for Hub {
             ["pool", "action", "outcome", "code"],
             activity.deeds.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         );
+        let refusals = activity.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        scrape.counters(
+            "failed_calls_total",
+            "gRPC calls that were refused or broke off.",
+            ["code"],
+            refusals,
+        );
         for (name, help, counts) in [
+            (
+                "token_reviews_total",
+                "Tokens that were put to the API server.",
+                &activity.token_reviews,
+            ),
             ("directive_writes_total", "Attempts to change a Node.", &activity.node_writes),
             (
                 "placeholder_writes_total",

@@ -1,34 +1,45 @@
 //! The aggregator's loops. Watches and reports fill the hub; the executor and the services read it.
 
+mod access;
+mod certificate;
 mod hub;
+mod ingest;
 mod leader;
+mod limits;
 mod metrics;
 mod notices;
 mod pods;
+mod queries;
 mod record;
 mod rounds;
-mod services;
 mod usage;
 
 use std::{pin::pin, sync::Arc};
 
+use access::Access;
 use anyhow::Result;
+pub(crate) use certificate::Certificate;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
     config::{Config, Mode},
-    rpc, web,
+    rpc::{self, tls::Acceptors},
+    web,
 };
 
-/// Ends after `stop`, or if a server or the executor fails.
+/// Ends after `stop`, or if a server or the executor fails. With no certificate it is plaintext.
 pub(crate) async fn run(
     config: &Config,
     cluster: Cluster,
     [grpc, http]: [TcpListener; 2],
+    certificate: Option<Certificate>,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
@@ -36,6 +47,20 @@ pub(crate) async fn run(
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, notices) = mpsc::channel(notices::QUEUE);
     let hub = Arc::new(Hub::new(config, Some(queue)));
+    let (current, acceptors) = watch::channel(None);
+    let security = certificate
+        .as_ref()
+        .map(|_| (acceptors, Arc::new(Access::new(cluster.clone(), Arc::clone(&hub)))));
+    let load = async {
+        match &certificate {
+            Some(certificate) => certificate.keep_loading(&cluster, &current).await,
+            None => std::future::pending().await,
+        }
+    };
+    let mut exposed: Vec<Arc<dyn web::Exposed>> = vec![hub.clone()];
+    exposed.extend(
+        certificate.as_ref().map(|_| Arc::new(certificate::Loaded(current.subscribe())) as _),
+    );
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -43,14 +68,15 @@ pub(crate) async fn run(
         let result = tokio::select! {
             () = stop => Ok(()),
             never = keep_watching(&hub, config, &cluster) => match never {},
+            never = load => match never {},
             never = notices::keep_telling(&cluster, notices) => match never {},
-            failure = plan_and_serve(config, &hub, Some(&cluster), grpc) => failure,
-            failure = web::serve(http, vec![hub.clone()]) => failure,
+            failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
+            failure = web::serve(http, exposed) => failure,
         };
         let makes_room = config.pools.values().any(|pool| pool.make_room);
         if hub.leads()
             && makes_room
-            && let Err(error) = cluster.delete_placeholders().await
+            && let Err(error) = cluster.delete_placeholders(false).await
         {
             tracing::warn!("cannot delete the placeholders: {:#}", anyhow::Error::from(error));
         }
@@ -92,11 +118,20 @@ pub(crate) async fn plan_and_serve(
     hub: &Arc<Hub>,
     cluster: Option<&Cluster>,
     grpc: TcpListener,
+    security: Option<(Acceptors, Arc<Access>)>,
 ) -> Result<()> {
-    let services = services::Services(Arc::clone(hub));
+    let (tls, access) = security.unzip();
+    let ingest =
+        ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), streams: <_>::default() };
+    let queries = queries::Queries {
+        hub: Arc::clone(hub),
+        access,
+        pace: <_>::default(),
+        watches: <_>::default(),
+    };
     tokio::select! {
         failure = rounds::keep_running(hub, config, cluster) => failure.map(|never| match never {}),
-        failure = rpc::server::serve(grpc, services, hub.first_plan()) => failure,
+        failure = rpc::server::serve(grpc, tls, ingest, queries, hub.first_plan()) => failure,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::limits::Pace;
 use crate::{
     config::Mode,
     model::{Isolation, Moment, State},
@@ -16,6 +17,7 @@ const SILENT_AFTER: Duration = Duration::from_secs(35);
 pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
+    pub pace: Pace,
     pub latest: Option<(Moment, v1::Report)>,
     evidence: Arc<Evidence>,
     /// What watchers were last told, without figures.
@@ -24,7 +26,14 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn new(node: Node) -> Self {
-        Self { node, host: None, latest: None, evidence: Arc::default(), told: None }
+        Self {
+            node,
+            host: None,
+            pace: Pace::default(),
+            latest: None,
+            evidence: Arc::default(),
+            told: None,
+        }
     }
 
     /// A Node that was made again under the same name is another machine.

@@ -2,19 +2,30 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::{HostArg, listen, stop};
-use crate::{agent, cluster::Cluster, config::Config, host::LiveHost, rpc::client::Target};
+use super::{HostArg, credentials::CredentialArgs, listen, stop};
+use crate::{
+    agent::{self, Aggregators},
+    cluster::Cluster,
+    config::Config,
+    host::LiveHost,
+    rpc::client::Target,
+};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
     /// The Node that this agent marks
-    #[arg(long, env = "NODE_NAME", value_name = "NAME", value_parser = node_name)]
+    #[arg(long, env = "NODE_NAME", value_name = "NAME", value_parser = object_name)]
     node_name: String,
     #[command(flatten)]
     host: HostArg,
     /// Stream to every address that HOST resolves to; may be repeated [default: only measure and mark]
     #[arg(long, value_name = "HOST:PORT")]
     aggregator: Vec<Target>,
+    /// Stream to every ready endpoint of this Service, in the agent's own namespace; needs no DNS
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    aggregator_service: Option<String>,
+    #[command(flatten)]
+    credentials: CredentialArgs,
     /// Serves /metrics, /healthz and /readyz
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::AGENT_PORT))]
@@ -22,14 +33,23 @@ pub(super) struct Args {
 }
 
 /// The name goes into a URL and a field selector.
-fn node_name(text: &str) -> Result<String, &'static str> {
+fn object_name(text: &str) -> Result<String, &'static str> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
     let is_valid = (1..=253).contains(&text.len()) && text.chars().all(allowed);
-    is_valid.then(|| text.to_owned()).ok_or("a Node's name has up to 253 of a-z, 0-9, '-' and '.'")
+    is_valid.then(|| text.to_owned()).ok_or("a name has up to 253 of a-z, 0-9, '-' and '.'")
 }
 
 pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
-    listen::require_plaintext(plaintext)?;
+    let secure = |host: &str| (!plaintext).then(|| args.credentials.for_host(host));
+    let named = args
+        .aggregator
+        .iter()
+        .map(|target| (Aggregators::Named(target.clone()), secure(target.host())));
+    let behind = args
+        .aggregator_service
+        .iter()
+        .map(|name| (Aggregators::Behind(name.clone()), secure(name)));
+    let aggregators = named.chain(behind).collect();
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
     let cluster = Cluster::connect(None).await?;
@@ -37,6 +57,6 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
     // Every write is whole and guarded, so there is nothing to finish. The marks stay.
     tokio::select! {
         () = stop => Ok(()),
-        failure = agent::run(config, args.node_name, host, cluster, args.aggregator, listener) => failure,
+        failure = agent::run(config, args.node_name, host, cluster, aggregators, listener) => failure,
     }
 }

@@ -2,15 +2,17 @@
 
 use anyhow::{Result, anyhow};
 
-use super::listen;
+use super::{credentials::CredentialArgs, listen};
 use crate::rpc::client::{Queries, Target};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct AggregatorArg {
-    /// Ask a running aggregator; beyond loopback this needs --plaintext
+    /// Ask a running aggregator; on loopback that is plaintext, unless credentials are given
     #[arg(long, value_name = "HOST:PORT")]
     #[arg(default_value_t = listen::loopback(listen::GRPC_PORT).into())]
     aggregator: Target,
+    #[command(flatten)]
+    credentials: CredentialArgs,
 }
 
 impl AggregatorArg {
@@ -23,8 +25,12 @@ impl AggregatorArg {
     ) -> Result<T> {
         let mut failure = anyhow!("it has no address");
         for address in self.aggregator.resolve().await? {
-            listen::require_plaintext(plaintext || address.ip().is_loopback())?;
-            match async { query(&mut Queries::connect(address).await?).await }.await {
+            let is_plain = plaintext || address.ip().is_loopback() && !self.credentials.are_given();
+            let credentials =
+                (!is_plain).then(|| self.credentials.for_host(self.aggregator.host()));
+            match async { query(&mut Queries::connect(address, credentials.as_ref()).await?).await }
+                .await
+            {
                 Ok(answer) => return Ok(answer),
                 Err(error) => failure = error,
             }

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
 pub(super) const AGENT_PORT: u16 = 9740;
@@ -27,13 +27,4 @@ pub(super) fn loopback(port: u16) -> SocketAddr {
 pub(super) async fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {
     let failed = || format!("cannot listen on {address}; {flag} sets another address");
     TcpListener::bind(address).await.with_context(failed)
-}
-
-pub(super) fn require_plaintext(plaintext: bool) -> Result<()> {
-    ensure!(
-        plaintext,
-        "this release has no TLS and no authentication, so whoever can reach the aggregator's gRPC \
-         port can read and forge reports; pass --plaintext to accept that"
-    );
-    Ok(())
 }

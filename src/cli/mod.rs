@@ -3,6 +3,8 @@
 mod agent;
 mod aggregator;
 mod ask;
+mod cleanup;
+mod credentials;
 mod input;
 mod listen;
 mod local;
@@ -62,6 +64,8 @@ enum Command {
     Plan(plan::Args),
     /// Compare machine types for a pool, and empty it
     Migrate(migrate::Args),
+    /// Remove every mark, directive, placeholder and ledger, once the roles have stopped
+    Cleanup(cleanup::Args),
     /// Write this machine's kernel counters to a file
     Record(record::Args),
     /// Pass a recording through the detector and the verdict
@@ -125,6 +129,7 @@ fn run(cli: Cli) -> Result<()> {
             Command::Plan(args) => plan::run(args, &config, cli.plaintext).await,
             Command::Status(args) => status::run(args, cli.plaintext).await,
             Command::Migrate(args) => migrate::run(args, &config).await,
+            Command::Cleanup(args) => cleanup::run(args).await,
             Command::Idle { limit } => {
                 stop::requested(Some(limit))?.await;
                 Ok(())

@@ -17,6 +17,8 @@ use serde_json::Value;
 
 const MANAGER: &str = "partywall";
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// A watch gets a bookmark about every minute, so one that is silent for longer has been lost.
+const LONGEST_SILENCE: Duration = Duration::from_secs(80);
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
@@ -72,6 +74,7 @@ impl Cluster {
         config.default_retry = false;
         config.default_namespace = namespace.unwrap_or(config.default_namespace);
         config.connect_timeout = Some(TIMEOUT);
+        config.read_timeout = Some(LONGEST_SILENCE);
         Ok(Self { client: config.try_into().context("cannot make a Kubernetes client")? })
     }
 

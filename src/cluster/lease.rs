@@ -12,7 +12,7 @@ use super::{
 };
 use crate::rebalance::execute::election::{LEASE_TERM, Lease};
 
-const NAME: &str = "partywall-aggregator";
+pub(super) const NAME: &str = "partywall-aggregator";
 
 pub(crate) struct ReadLease(Option<k8s::Lease>);
 
@@ -48,7 +48,7 @@ impl Cluster {
         Self::swap(&self.leases(), &k8s::Lease { metadata, spec: Some(spec) }).await.map(drop)
     }
 
-    fn leases(&self) -> Api<k8s::Lease> {
+    pub(super) fn leases(&self) -> Api<k8s::Lease> {
         Api::default_namespaced(self.client.clone())
     }
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::rebalance::execute::{Ledger, Stored};
 
-const NAME: &str = "partywall-ledger";
+pub(super) const NAME: &str = "partywall-ledger";
 const KEY: &str = "ledger.json";
 
 impl Cluster {
@@ -36,7 +36,7 @@ impl Cluster {
         Self::swap(&self.config_maps(), &object).await.map(|written| version_of(&written))
     }
 
-    fn config_maps(&self) -> Api<ConfigMap> {
+    pub(super) fn config_maps(&self) -> Api<ConfigMap> {
         Api::default_namespaced(self.client.clone())
     }
 }

@@ -3,9 +3,12 @@
 
 mod agones;
 mod catalogue;
+mod certificate;
+mod cleanup;
 mod client;
 mod commands;
 mod documents;
+mod endpoints;
 mod events;
 mod eviction;
 mod lease;
@@ -18,6 +21,7 @@ mod patch;
 mod placeholder;
 mod pod;
 mod quantity;
+mod review;
 mod selector;
 pub(crate) mod snapshot;
 pub(crate) mod watch;
@@ -25,6 +29,7 @@ pub(crate) mod watch;
 pub(crate) use client::{Cluster, WriteCounts, WriteError};
 pub(crate) use events::Notice;
 pub(crate) use own_node::OwnNode;
+pub(crate) use review::{AUDIENCE, Review};
 
 #[cfg(test)]
 mod tests;

@@ -70,7 +70,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
     })
 }
 
-fn has_marks(node: &k8s::Node) -> bool {
+pub(super) fn has_marks(node: &k8s::Node) -> bool {
     patch::of_node(node, &Marks::default()).is_some() || condition(node, marks::CONDITION).is_some()
 }
 

@@ -44,12 +44,22 @@ impl Cluster {
         super::eviction::answer(self.own_pods().delete(name, &params)).await
     }
 
-    pub(crate) async fn delete_placeholders(&self) -> Result<(), WriteError> {
-        let all = ListParams::default().labels(PLACEHOLDER_LABEL);
-        for pod in call(self.own_pods().list_metadata(&all)).await? {
-            self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
+    /// Returns their names.
+    pub(crate) async fn delete_placeholders(
+        &self,
+        dry_run: bool,
+    ) -> Result<Vec<String>, WriteError> {
+        let all =
+            call(self.own_pods().list_metadata(&ListParams::default().labels(PLACEHOLDER_LABEL)))
+                .await?;
+        for pod in all.iter().filter(|_| !dry_run) {
+            let answer =
+                self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
+            if let Answer::Denied(why) = answer {
+                return Err(WriteError::Failed(anyhow::anyhow!(why.reason)));
+            }
         }
-        Ok(())
+        Ok(all.iter().map(ResourceExt::name_any).collect())
     }
 
     fn own_pods(&self) -> Api<Pod> {
@@ -70,7 +80,7 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
     let seconds = wanted.lifetime.as_secs();
     let container = json!({
         "name": "placeholder",
-        "image": image.unwrap_or("partywall"),
+        "image": image.unwrap_or(concat!("partywall:", env!("CARGO_PKG_VERSION"))),
         "imagePullPolicy": "IfNotPresent",
         "args": ["idle", format!("{seconds}s")],
         // Extended resources need a limit as well.

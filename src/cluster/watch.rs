@@ -31,7 +31,7 @@ pub(crate) enum Update<T> {
 }
 
 impl<T: Clone> Update<T> {
-    fn apply(self, objects: &mut ByName<T>) {
+    pub(super) fn apply(self, objects: &mut ByName<T>) {
         match self {
             Self::All(all) => *objects = Arc::new(all.into_iter().collect()),
             Self::Set(key, object) => _ = Arc::make_mut(objects).insert(key, object),

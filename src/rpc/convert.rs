@@ -118,7 +118,9 @@ fn episode(episode: &Episode) -> v1::Episode {
 }
 
 fn finding(finding: &Finding) -> v1::Finding {
-    let Finding { cause, subject, severity, message, evidence, victims } = finding.clone();
+    let Finding { cause, subject, severity, message, mut evidence, victims } = finding.clone();
+    // One figure that came of a division by zero must not get the whole report refused.
+    evidence.retain(|_, figure| figure.is_finite());
     let victims = victims.iter().map(victim).collect();
     v1::Finding { cause: cause.into(), subject, severity, message, evidence, victims, pod: None }
 }

@@ -1,11 +1,16 @@
 //! gRPC, and its conversions.
 
+mod check;
 pub(crate) mod client;
 mod convert;
 pub(crate) mod server;
+pub(crate) mod tls;
 
 /// The gRPC package `partywall.v1`, generated from `proto/`.
 #[allow(missing_docs, clippy::pedantic, clippy::large_enum_variant)]
 pub mod v1 {
     tonic::include_proto!("partywall.v1");
 }
+
+#[cfg(test)]
+mod tests;

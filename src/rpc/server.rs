@@ -7,6 +7,7 @@ use tokio::net::TcpListener;
 use tonic::transport::{Server, server::TcpIncoming};
 use tonic_health::ServingStatus;
 
+use super::tls::{self, Acceptors};
 use super::v1::{
     ingest_service_server::{self, IngestService, IngestServiceServer},
     query_service_server::{self, QueryService, QueryServiceServer},
@@ -15,11 +16,15 @@ use super::v1::{
 const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 /// A node with 1,000 CPUs and 200 disks sends about 40 KiB.
 const LARGEST_REPORT: usize = 256 << 10;
+const LARGEST_QUERY: usize = 64 << 10;
+const CALLS_ON_A_CONNECTION: u32 = 32;
 
 /// Health says `NOT_SERVING` until `ready` ends.
 pub(crate) async fn serve(
     listener: TcpListener,
-    services: impl IngestService + QueryService + Clone,
+    tls: Option<Acceptors>,
+    ingest: impl IngestService,
+    queries: impl QueryService,
     ready: impl Future<Output = ()>,
 ) -> Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
@@ -34,16 +39,24 @@ pub(crate) async fn serve(
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let ingest =
-        IngestServiceServer::new(services.clone()).max_decoding_message_size(LARGEST_REPORT);
+    let ingest = IngestServiceServer::new(ingest).max_decoding_message_size(LARGEST_REPORT);
     let server = Server::builder()
         .http2_keepalive_interval(Some(Duration::from_mins(1)))
+        .max_concurrent_streams(CALLS_ON_A_CONNECTION)
         .add_service(ingest)
-        .add_service(QueryServiceServer::new(services))
+        .add_service(QueryServiceServer::new(queries).max_decoding_message_size(LARGEST_QUERY))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
-        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+        .add_service(reflection().build_v1alpha()?);
+    let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let server = async {
+        match tls {
+            Some(acceptors) => {
+                server.serve_with_incoming(tls::handshakes(connections, acceptors)).await
+            }
+            None => server.serve_with_incoming(connections).await,
+        }
+    };
     let become_ready = async {
         ready.await;
         set_health(ServingStatus::Serving).await;

@@ -12,11 +12,11 @@ use crate::support::{
 };
 
 #[test]
-fn both_roles_refuse_to_start_without_plaintext_and_say_why() {
-    for args in [&["agent", "--node-name", "a"][..], &["aggregator"]] {
-        let error = partywall(args).fails();
-        assert!(error.contains("no TLS") && error.contains("--plaintext"), "{error}");
-        assert!(partywall(args).arg("--plaintext").fails().contains("KUBECONFIG"));
+fn the_aggregator_needs_a_certificate_or_plaintext_and_both_roles_a_cluster() {
+    let error = partywall(&["aggregator", "--tls-dir", "/nonexistent"]).fails();
+    assert!(error.contains("/nonexistent/tls.crt") && error.contains("--plaintext"), "{error}");
+    for args in [&["agent", "--node-name", "a"][..], &["aggregator", "--plaintext"]] {
+        assert!(partywall(args).fails().contains("KUBECONFIG"));
     }
 }
 

@@ -118,7 +118,7 @@ impl Replica {
     }
 
     pub(super) fn hear(&mut self, now: u64, node: &str, report: &v1::Report) {
-        if self.hub.take_report(self.clock(now), node, report.clone(), None) {
+        if self.hub.take_report(self.clock(now), node, report.clone(), None).is_ok() {
             self.heard.insert(node.to_owned(), (now, report.verdict().state));
         }
     }

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 
 use super::{Format, HostArg, OutputArg, listen, output::json_line, sample::Sample, stop};
 use crate::{
-    agent::{Measurer, send_reports},
+    agent::{Measurer, Senders},
     aggregator::{Hub, plan_and_serve},
     cluster::watch::Update,
     config::{Config, parse_duration},
@@ -89,14 +89,14 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     };
     let send = async {
         hub.first_plan().await;
-        send_reports(Arc::clone(&agent), grpc_address.into()).await
+        Senders::new(Arc::clone(&agent), None).follow_name(&grpc_address.into()).await
     };
     let result: Result<()> = tokio::select! {
         biased;
         failure = show => failure,
         () = stop => Ok(()),
         never = send => match never {},
-        failure = plan_and_serve(config, &hub, None, grpc) => failure,
+        failure = plan_and_serve(config, &hub, None, grpc, None) => failure,
         failure = web::serve(http, vec![agent.clone(), hub.clone()]) => failure,
     };
     result?;

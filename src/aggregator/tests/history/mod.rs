@@ -131,11 +131,9 @@ impl History {
         while self.now < self.referee.last_upheaval.max(TROUBLES) + STILL_FOR {
             require(6, self.now < TROUBLES + STILL_WITHIN, || "it does not come to rest".into())?;
             // Once all is still, only the clocks matter.
-            self.tick(if self.now < self.referee.last_upheaval.max(TROUBLES) + 90 {
-                10
-            } else {
-                30
-            })?;
+            let is_moving = self.replicas.iter().any(|it| it.executor.moves_in_flight() > 0);
+            let is_still = !is_moving && self.now >= self.referee.last_upheaval.max(TROUBLES) + 90;
+            self.tick(if is_still { 30 } else { 10 })?;
         }
         let leaders = self.replicas.iter().filter(|it| it.holds_the_lease(self.now)).count();
         require(9, leaders == 1, || format!("{leaders} replicas hold the Lease"))?;

@@ -24,7 +24,7 @@ impl History {
             machine.fault = self.rng.choice(HOST_CAUSES).filter(|_| self.rng.f64() < share);
         }
         let lies =
-            if self.rng.u8(..100) == 0 { 200 } else { self.rng.choice([0, 0, 0, 2]).unwrap() };
+            if self.rng.u8(..100) == 0 { 150 } else { self.rng.choice([0, 0, 0, 2]).unwrap() };
         self.machines.values_mut().next().unwrap().lies = lies;
     }
 

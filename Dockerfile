@@ -1,0 +1,10 @@
+FROM rust:1.95 AS build
+WORKDIR /source
+COPY . .
+RUN scripts/static-binary /partywall
+
+FROM scratch
+LABEL org.opencontainers.image.title=partywall org.opencontainers.image.licenses=Apache-2.0
+COPY --from=build /partywall /partywall
+USER 65532:65532
+ENTRYPOINT ["/partywall"]

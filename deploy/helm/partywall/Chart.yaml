@@ -1,0 +1,9 @@
+apiVersion: v2
+name: partywall
+description: Finds noisy neighbours on Kubernetes nodes, names the cause, and keeps new pods away
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# For admission policies, and for the node's name in a token.
+kubeVersion: ">=1.30.0-0"
+keywords: [noisy-neighbour, steal, daemonset]

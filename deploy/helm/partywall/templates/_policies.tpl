@@ -1,0 +1,50 @@
+{{/* What the two policies on Nodes share. Each takes a list of the root and a component. */}}
+{{- define "partywall.nodePolicy" -}}
+{{- $root := index . 0 -}}
+failurePolicy: Fail
+matchConstraints:
+  resourceRules:
+    # Labels can be written through the status too.
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
+matchConditions:
+  - name: is-ours
+    expression: request.userInfo.username == 'system:serviceaccount:{{ $root.Release.Namespace }}:{{ include "partywall.name" $root }}-{{ index . 1 }}'
+variables:
+  - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
+  - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
+  - {name: labels, expression: "[oldObject.metadata.?labels.orValue({}), object.metadata.?labels.orValue({})]"}
+  - {name: annotations, expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"}
+  - {name: oldTaints, expression: "oldObject.spec.?taints.orValue([])"}
+  - {name: newTaints, expression: "object.spec.?taints.orValue([])"}
+  - {name: oldConditions, expression: "oldObject.status.?conditions.orValue([])"}
+  - {name: newConditions, expression: "object.status.?conditions.orValue([])"}
+validations:
+  - message: partywall may change only its own labels
+    reason: Forbidden
+    expression: >-
+      variables.labels.all(side, side.all(k, k in variables.labelKeys || variables.labels[0][?k] == variables.labels[1][?k]))
+  - message: partywall may change only its own taint
+    reason: Forbidden
+    expression: variables.newTaints.filter(t, t.key != variables.taintKey) == variables.oldTaints.filter(t, t.key != variables.taintKey)
+  - message: partywall may change only its own condition
+    reason: Forbidden
+    expression: >-
+      variables.newConditions.filter(c, c.type != 'IsolationBreached') == variables.oldConditions.filter(c, c.type != 'IsolationBreached')
+  - message: partywall may change no other field of a Node
+    reason: Forbidden
+    expression: >-
+      [[dyn(object.spec), dyn(oldObject.spec)], [dyn(object.status), dyn(oldObject.status)]]
+      .all(p, p.all(side, side.all(k, k in ['taints', 'conditions'] || p[0][?k] == p[1][?k]))) &&
+      dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
+      dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+{{- end }}
+
+{{- define "partywall.policyBinding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "partywall.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "partywall.name" (index . 0) }}-{{ index . 1 }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,74 @@
+{{- if .Values.admissionPolicies }}
+{{- $name := include "partywall.name" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "partywall.clusterMetadata" (list . "aggregator") | nindent 2 }}
+spec:
+  {{- include "partywall.nodePolicy" (list . "aggregator") | nindent 2 }}
+    - message: the aggregator may write only the annotation partywall.io/directive
+      reason: Forbidden
+      expression: >-
+        variables.annotations.all(side, side.all(k, k == 'partywall.io/directive' ||
+          k == 'partywall.io/verdict' && !(k in variables.annotations[1]) ||
+          variables.annotations[0][?k] == variables.annotations[1][?k]))
+    - message: the aggregator may remove marks, but not set them
+      reason: Forbidden
+      expression: >-
+        variables.labels[1].all(k, variables.labels[0][?k] == variables.labels[1][?k]) &&
+        variables.newTaints.all(t, t in variables.oldTaints) &&
+        variables.newConditions.all(c, c in variables.oldConditions)
+---
+{{ include "partywall.policyBinding" (list . "aggregator") }}
+---
+# Whoever may create pods in a namespace could otherwise take over its nodes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "partywall.clusterMetadata" (list . "placeholders") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+  matchConditions:
+    - name: is-ours
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}-aggregator'
+  variables:
+    - {name: pod, expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"}
+    - {name: spec, expression: variables.pod.spec}
+    - {name: container, expression: "variables.spec.containers[0]"}
+  validations:
+    - message: the aggregator may create and delete only placeholders
+      reason: Forbidden
+      expression: >-
+        variables.pod.metadata.name.startsWith('partywall-room-') &&
+        'partywall.io/placeholder' in variables.pod.metadata.?labels.orValue({}) &&
+        !('app.kubernetes.io/name' in variables.pod.metadata.labels)
+    - message: a placeholder must idle in the aggregator's image, at the placeholders' priority
+      reason: Forbidden
+      expression: >-
+        request.operation == 'DELETE' || size(variables.spec.containers) == 1 &&
+        variables.container.image == params.spec.template.spec.containers[0].image &&
+        variables.container.?args[?0].orValue('') == 'idle' &&
+        variables.spec.?priorityClassName.orValue('') == '{{ include "partywall.placeholderClass" . }}' &&
+        variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
+          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy'])
+    - message: a placeholder may have no token, no volume and no privilege
+      reason: Forbidden
+      expression: >-
+        request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
+        variables.spec.?serviceAccountName.orValue('default') == 'default' &&
+        variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
+        variables.container.?securityContext.?runAsNonRoot.orValue(false) &&
+        !variables.container.securityContext.?allowPrivilegeEscalation.orValue(true) &&
+        !variables.container.securityContext.?capabilities.?add.hasValue()
+---
+{{ include "partywall.policyBinding" (list . "placeholders") }}
+  # With Deny, nobody could create or delete a pod here while the Deployment is missing.
+  paramRef: {name: {{ $name }}-aggregator, namespace: {{ .Release.Namespace | quote }}, parameterNotFoundAction: Allow}
+  matchResources:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,215 @@
+# Made from the chart by scripts/manifests.
+---
+# RBAC cannot say "only your own Node". This does, by the node's name in the pod's token.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: partywall-agent
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "partywall"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # Labels can be written through the status too.
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
+  matchConditions:
+    - name: is-ours
+      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-agent'
+  variables:
+    - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
+    - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
+    - {name: labels, expression: "[oldObject.metadata.?labels.orValue({}), object.metadata.?labels.orValue({})]"}
+    - {name: annotations, expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"}
+    - {name: oldTaints, expression: "oldObject.spec.?taints.orValue([])"}
+    - {name: newTaints, expression: "object.spec.?taints.orValue([])"}
+    - {name: oldConditions, expression: "oldObject.status.?conditions.orValue([])"}
+    - {name: newConditions, expression: "object.status.?conditions.orValue([])"}
+  validations:
+    - message: partywall may change only its own labels
+      reason: Forbidden
+      expression: >-
+        variables.labels.all(side, side.all(k, k in variables.labelKeys || variables.labels[0][?k] == variables.labels[1][?k]))
+    - message: partywall may change only its own taint
+      reason: Forbidden
+      expression: variables.newTaints.filter(t, t.key != variables.taintKey) == variables.oldTaints.filter(t, t.key != variables.taintKey)
+    - message: partywall may change only its own condition
+      reason: Forbidden
+      expression: >-
+        variables.newConditions.filter(c, c.type != 'IsolationBreached') == variables.oldConditions.filter(c, c.type != 'IsolationBreached')
+    - message: partywall may change no other field of a Node
+      reason: Forbidden
+      expression: >-
+        [[dyn(object.spec), dyn(oldObject.spec)], [dyn(object.status), dyn(oldObject.status)]]
+        .all(p, p.all(side, side.all(k, k in ['taints', 'conditions'] || p[0][?k] == p[1][?k]))) &&
+        dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    - message: an agent may change only the Node that its token is bound to
+      reason: Forbidden
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') == object.metadata.name
+    - message: an agent may change only the annotation partywall.io/verdict
+      reason: Forbidden
+      expression: >-
+        variables.annotations.all(side, side.all(k,
+          k == 'partywall.io/verdict' || variables.annotations[0][?k] == variables.annotations[1][?k]))
+    - message: an agent may not set a NoExecute taint
+      reason: Forbidden
+      expression: variables.newTaints.all(t, t.effect != 'NoExecute' || t in variables.oldTaints)
+    - message: an agent may add the hard taint only with a directive for its episode
+      reason: Forbidden
+      expression: >-
+        !variables.newTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
+        variables.oldTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
+        [variables.annotations[0][?'partywall.io/directive'].orValue('')].all(directive,
+          directive.matches('"action": *"quarantine"') &&
+          [directive.find('"episode": *"[^"]+"').split('"')].all(words, size(words) == 5 &&
+            variables.annotations[1][?'partywall.io/verdict'].orValue('').contains('"id":"' + words[3] + '"')))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: partywall-agent
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "partywall"
+spec:
+  policyName: partywall-agent
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # Labels can be written through the status too.
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
+  matchConditions:
+    - name: is-ours
+      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'
+  variables:
+    - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
+    - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
+    - {name: labels, expression: "[oldObject.metadata.?labels.orValue({}), object.metadata.?labels.orValue({})]"}
+    - {name: annotations, expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"}
+    - {name: oldTaints, expression: "oldObject.spec.?taints.orValue([])"}
+    - {name: newTaints, expression: "object.spec.?taints.orValue([])"}
+    - {name: oldConditions, expression: "oldObject.status.?conditions.orValue([])"}
+    - {name: newConditions, expression: "object.status.?conditions.orValue([])"}
+  validations:
+    - message: partywall may change only its own labels
+      reason: Forbidden
+      expression: >-
+        variables.labels.all(side, side.all(k, k in variables.labelKeys || variables.labels[0][?k] == variables.labels[1][?k]))
+    - message: partywall may change only its own taint
+      reason: Forbidden
+      expression: variables.newTaints.filter(t, t.key != variables.taintKey) == variables.oldTaints.filter(t, t.key != variables.taintKey)
+    - message: partywall may change only its own condition
+      reason: Forbidden
+      expression: >-
+        variables.newConditions.filter(c, c.type != 'IsolationBreached') == variables.oldConditions.filter(c, c.type != 'IsolationBreached')
+    - message: partywall may change no other field of a Node
+      reason: Forbidden
+      expression: >-
+        [[dyn(object.spec), dyn(oldObject.spec)], [dyn(object.status), dyn(oldObject.status)]]
+        .all(p, p.all(side, side.all(k, k in ['taints', 'conditions'] || p[0][?k] == p[1][?k]))) &&
+        dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    - message: the aggregator may write only the annotation partywall.io/directive
+      reason: Forbidden
+      expression: >-
+        variables.annotations.all(side, side.all(k, k == 'partywall.io/directive' ||
+          k == 'partywall.io/verdict' && !(k in variables.annotations[1]) ||
+          variables.annotations[0][?k] == variables.annotations[1][?k]))
+    - message: the aggregator may remove marks, but not set them
+      reason: Forbidden
+      expression: >-
+        variables.labels[1].all(k, variables.labels[0][?k] == variables.labels[1][?k]) &&
+        variables.newTaints.all(t, t in variables.oldTaints) &&
+        variables.newConditions.all(c, c in variables.oldConditions)
+---
+# Whoever may create pods in a namespace could otherwise take over its nodes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: partywall-placeholders
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholders
+    app.kubernetes.io/instance: "partywall"
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+  matchConditions:
+    - name: is-ours
+      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'
+  variables:
+    - {name: pod, expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"}
+    - {name: spec, expression: variables.pod.spec}
+    - {name: container, expression: "variables.spec.containers[0]"}
+  validations:
+    - message: the aggregator may create and delete only placeholders
+      reason: Forbidden
+      expression: >-
+        variables.pod.metadata.name.startsWith('partywall-room-') &&
+        'partywall.io/placeholder' in variables.pod.metadata.?labels.orValue({}) &&
+        !('app.kubernetes.io/name' in variables.pod.metadata.labels)
+    - message: a placeholder must idle in the aggregator's image, at the placeholders' priority
+      reason: Forbidden
+      expression: >-
+        request.operation == 'DELETE' || size(variables.spec.containers) == 1 &&
+        variables.container.image == params.spec.template.spec.containers[0].image &&
+        variables.container.?args[?0].orValue('') == 'idle' &&
+        variables.spec.?priorityClassName.orValue('') == 'partywall-placeholder' &&
+        variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
+          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy'])
+    - message: a placeholder may have no token, no volume and no privilege
+      reason: Forbidden
+      expression: >-
+        request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
+        variables.spec.?serviceAccountName.orValue('default') == 'default' &&
+        variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
+        variables.container.?securityContext.?runAsNonRoot.orValue(false) &&
+        !variables.container.securityContext.?allowPrivilegeEscalation.orValue(true) &&
+        !variables.container.securityContext.?capabilities.?add.hasValue()
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: partywall-aggregator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: "partywall"
+spec:
+  policyName: partywall-aggregator
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: partywall-placeholders
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholders
+    app.kubernetes.io/instance: "partywall"
+spec:
+  policyName: partywall-placeholders
+  validationActions: [Deny]
+  # With Deny, nobody could create or delete a pod here while the Deployment is missing.
+  paramRef: {name: partywall-aggregator, namespace: "partywall", parameterNotFoundAction: Allow}
+  matchResources:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "partywall"}

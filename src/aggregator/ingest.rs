@@ -1,0 +1,83 @@
+//! The gRPC service for agents.
+
+use std::{future::ready, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use tokio::time::{sleep, timeout};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Hub, access::Access, hub::Unheard, limits::Streams};
+use crate::rpc::v1::{self, ingest_service_server::IngestService};
+
+/// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
+const STREAMS_FOR_A_NODE: usize = 4;
+const FOR_THE_FIRST_REPORT: Duration = Duration::from_secs(10);
+/// A stream ends after between this and twice this, so that none goes on with a token that is void.
+const SHORTEST_LIFE: Duration = Duration::from_mins(30);
+
+pub(super) struct Ingest {
+    pub hub: Arc<Hub>,
+    /// `None` with `--plaintext`.
+    pub access: Option<Arc<Access>>,
+    pub streams: Streams,
+}
+
+#[tonic::async_trait]
+impl IngestService for Ingest {
+    type StreamReportsStream = BoxStream<'static, Result<v1::StreamReportsResponse, Status>>;
+
+    async fn stream_reports(
+        &self,
+        request: Request<Streaming<v1::StreamReportsRequest>>,
+    ) -> Result<Response<Self::StreamReportsStream>, Status> {
+        let hub = Arc::clone(&self.hub);
+        self.open(request).await.map(Response::new).map_err(|status| hub.activity.refused(status))
+    }
+}
+
+impl Ingest {
+    async fn open(
+        &self,
+        request: Request<Streaming<v1::StreamReportsRequest>>,
+    ) -> Result<<Self as IngestService>::StreamReportsStream, Status> {
+        let (call, _, mut requests) = request.into_parts();
+        let bound_to = match &self.access {
+            Some(access) => Some(access.admit(&call, "create").await?),
+            None => None,
+        };
+        self.hub.check_ready()?;
+        let first = timeout(FOR_THE_FIRST_REPORT, requests.message()).await.unwrap_or(Ok(None))?;
+        let first = first.ok_or_else(|| Status::invalid_argument("the stream has no report"))?;
+        let node = first.node.clone();
+        if let Some(own) = bound_to.filter(|own| own.as_ref() != Some(&node)) {
+            let own = own.map_or("no node".to_owned(), |own| format!("node {own}"));
+            return Err(Status::permission_denied(format!("the token is bound to {own}")));
+        }
+        let too_many = || Status::resource_exhausted("this node has too many streams");
+        let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
+        take(&self.hub, &node, first)?;
+
+        let (hub, counter) = (Arc::clone(&self.hub), Arc::clone(&self.hub));
+        let refusals = requests.try_filter_map(move |request| {
+            let _counts_while_it_lives = &open;
+            ready(take(&hub, &node, request).map(|()| None))
+        });
+        let refusals = refusals.map_err(move |status| counter.activity.refused(status));
+        let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
+        Ok(stream::iter([Ok(v1::StreamReportsResponse {})]).chain(refusals.take_until(end)).boxed())
+    }
+}
+
+fn take(hub: &Hub, node: &str, request: v1::StreamReportsRequest) -> Result<(), Status> {
+    if request.node != node {
+        return Err(Status::invalid_argument("a stream reports on one node only"));
+    }
+    let senseless =
+        |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
+    request.check().map_err(senseless)?;
+    let report = request.report.unwrap_or_default();
+    hub.take_report(hub.now(), node, report, request.host).map_err(|unheard| match unheard {
+        Unheard::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
+        Unheard::TooOften => Status::resource_exhausted("this node reports too often"),
+    })
+}

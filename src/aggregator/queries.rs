@@ -1,0 +1,124 @@
+//! The gRPC service for consumers, answered from the hub.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use tokio::time::sleep;
+use tokio_stream::wrappers::BroadcastStream;
+use tonic::{Request, Response, Status, metadata::MetadataMap};
+
+use super::{
+    Hub,
+    access::Access,
+    hub::Change,
+    limits::{Pace, Streams},
+    record::Record,
+};
+use crate::rpc::v1::{self, query_service_server::QueryService, watch_response::Item};
+
+/// Of all consumers together.
+const CALLS_A_SECOND: u32 = 50;
+const CALLS_AT_ONCE: u32 = 200;
+const MOST_WATCHES: usize = 64;
+const REVIEW_A_WATCH_EVERY: Duration = Duration::from_mins(5);
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub(super) struct Queries {
+    pub hub: Arc<Hub>,
+    /// `None` with `--plaintext`.
+    pub access: Option<Arc<Access>>,
+    pub pace: Mutex<Pace>,
+    pub watches: Streams,
+}
+
+impl Queries {
+    async fn admit(&self, call: &MetadataMap, verb: &'static str) -> Result<(), Status> {
+        let admitted = async {
+            if let Some(access) = &self.access {
+                access.admit(call, verb).await?;
+            }
+            let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
+            if !pace.allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
+                return Err(Status::resource_exhausted("consumers call too often; use Watch"));
+            }
+            self.hub.check_ready()
+        };
+        admitted.await.map_err(|status| self.hub.activity.refused(status))
+    }
+}
+
+fn plan(hub: &Hub) -> v1::Plan {
+    hub.plan().map(|plan| v1::Plan::of(&plan)).unwrap_or_default()
+}
+
+/// Ends once the token has expired or has lost its right. An API server that is away is neither.
+async fn revocation(access: Option<Arc<Access>>, call: MetadataMap) -> Status {
+    let Some(access) = access else { return std::future::pending().await };
+    loop {
+        sleep(REVIEW_A_WATCH_EVERY).await;
+        match access.admit(&call, "watch").await {
+            Err(status) if status.code() != tonic::Code::Unavailable => return status,
+            _ => {}
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl QueryService for Queries {
+    type WatchStream = BoxStream<'static, Result<v1::WatchResponse, Status>>;
+
+    async fn list_nodes(
+        &self,
+        call: Request<v1::ListNodesRequest>,
+    ) -> Answer<v1::ListNodesResponse> {
+        self.admit(call.metadata(), "list").await?;
+        Ok(Response::new(v1::ListNodesResponse { nodes: self.hub.each_node(Record::summary) }))
+    }
+
+    async fn list_pools(
+        &self,
+        call: Request<v1::ListPoolsRequest>,
+    ) -> Answer<v1::ListPoolsResponse> {
+        self.admit(call.metadata(), "list").await?;
+        Ok(Response::new(v1::ListPoolsResponse { pools: self.hub.pools() }))
+    }
+
+    async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
+        self.admit(call.metadata(), "get").await?;
+        let name = call.into_inner().name;
+        let missing = || Status::not_found(format!("the cluster has no Node {name:.253}"));
+        self.hub.node(&name).map(Response::new).ok_or_else(missing)
+    }
+
+    async fn get_plan(&self, call: Request<v1::GetPlanRequest>) -> Answer<v1::GetPlanResponse> {
+        self.admit(call.metadata(), "get").await?;
+        Ok(Response::new(v1::GetPlanResponse { plan: Some(plan(&self.hub)) }))
+    }
+
+    async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
+        self.admit(call.metadata(), "watch").await?;
+        let too_many =
+            || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
+        let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
+        // Subscribed before the snapshot is taken, so that nothing can fall between the two.
+        let changes = BroadcastStream::new(self.hub.subscribe());
+        let nodes = self.hub.each_node(Record::summary).into_iter().map(Item::Node);
+        let snapshot = nodes.chain([Item::Plan(plan(&self.hub)), Item::Synced(v1::Synced {})]);
+        let hub = Arc::clone(&self.hub);
+        let changes = changes.map(move |change| {
+            let _counts_while_it_lives = &open;
+            match change {
+                Ok(Change::Item(item)) => Ok(Arc::unwrap_or_clone(item)),
+                Ok(Change::Plan) => Ok(Item::Plan(plan(&hub))),
+                Err(_) => Err(Status::resource_exhausted("this consumer fell behind; watch again")),
+            }
+        });
+        let revoked = stream::once(revocation(self.access.clone(), call.into_parts().0)).map(Err);
+        let items = stream::iter(snapshot.map(Ok)).chain(stream::select(changes, revoked));
+        Ok(Response::new(items.map_ok(|item| v1::WatchResponse { item: Some(item) }).boxed()))
+    }
+}

@@ -1,0 +1,90 @@
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, stream};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{Format, OutputArg, output::json_line};
+use crate::{
+    cluster::Cluster,
+    config::parse_duration,
+    model::text::{count, printable},
+};
+
+const NODES_AT_ONCE: usize = 16;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Where partywall ran [default: the pod's, or the kubeconfig's]
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
+    /// How long to wait for agents and aggregators to stop, since they would write everything again
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
+    wait: Duration,
+    /// Only list what would be removed
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: OutputArg,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let cluster = Cluster::connect(args.namespace).await?;
+    if !args.dry_run {
+        await_writers(&cluster, args.wait).await?;
+    }
+    let nodes = cluster.marked_nodes().await.context("cannot list Nodes")?;
+    let to_clean = stream::iter(nodes.iter().filter(|_| !args.dry_run));
+    let cleaning = to_clean.map(|node| cluster.clean_node(node)).buffer_unordered(NODES_AT_ONCE);
+    // One Node that fails must not leave the others marked.
+    let cleaned: Result<()> = cleaning.collect::<Vec<_>>().await.into_iter().collect();
+    let placeholders = cluster.delete_placeholders(args.dry_run).await.map_err(anyhow::Error::from);
+    let placeholders = placeholders.context("cannot delete the placeholders")?;
+    let records = cluster
+        .delete_records(args.dry_run)
+        .await
+        .context("cannot delete the ledger and the Lease")?;
+    cleaned?;
+
+    let nodes = nodes.iter().map(|node| format!("node/{node}"));
+    let all: Vec<_> =
+        nodes.chain(placeholders.iter().map(|pod| format!("pod/{pod}"))).chain(records).collect();
+    let mut out = io::stdout().lock();
+    if args.output.output == Format::Json {
+        return Ok(json_line(&mut out, &json!({ "cleaned": all, "dryRun": args.dry_run }))?);
+    } else if all.is_empty() {
+        writeln!(
+            out,
+            "Nothing to remove from the Nodes, or from namespace {}.",
+            printable(cluster.namespace())
+        )?;
+    }
+    for object in all {
+        let done = if object.starts_with("node/") { "unmarked" } else { "deleted" };
+        writeln!(
+            out,
+            "{} {done}{}",
+            printable(&object),
+            if args.dry_run { " (dry run)" } else { "" }
+        )?;
+    }
+    Ok(())
+}
+
+async fn await_writers(cluster: &Cluster, patience: Duration) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let writers = cluster.writers().await.context("cannot list our pods")?;
+        let Some(first) = writers.first() else { return Ok(()) };
+        ensure!(
+            started.elapsed() < patience,
+            "nothing was removed, since {} of partywall still run, such as {first}; delete them, or pass --wait",
+            count(writers.len(), "pod"),
+        );
+        sleep(Duration::from_secs(1)).await;
+    }
+}

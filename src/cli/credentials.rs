@@ -1,0 +1,36 @@
+//! What a client needs to reach an aggregator over TLS.
+
+use std::path::PathBuf;
+
+use crate::rpc::client::Credentials;
+
+/// Where the chart mounts them in an agent's pod.
+const CA_FILE: &str = "/var/run/partywall/ca/ca.crt";
+const TOKEN_FILE: &str = "/var/run/partywall/token/token";
+
+#[derive(Debug, clap::Args)]
+pub(super) struct CredentialArgs {
+    /// Trusts the aggregator's certificate [default: /var/run/partywall/ca/ca.crt]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// A service account token for the audience partywall [default: /var/run/partywall/token/token]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The name that its certificate must have [default: the one that it is dialled by]
+    #[arg(long, value_name = "NAME")]
+    tls_server_name: Option<String>,
+}
+
+impl CredentialArgs {
+    pub(super) fn are_given(&self) -> bool {
+        self.ca_file.is_some() || self.token_file.is_some()
+    }
+
+    pub(super) fn for_host(&self, host: &str) -> Credentials {
+        Credentials {
+            ca_file: self.ca_file.clone().unwrap_or_else(|| CA_FILE.into()),
+            token_file: self.token_file.clone().unwrap_or_else(|| TOKEN_FILE.into()),
+            server_name: self.tls_server_name.as_deref().unwrap_or(host).to_owned(),
+        }
+    }
+}

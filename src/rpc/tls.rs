@@ -1,0 +1,70 @@
+//! The server's certificate, and the handshakes that use it.
+
+use std::{io, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use futures::{Stream, StreamExt};
+use jiff::{Timestamp, tz::TimeZone};
+use rcgen::{CertificateParams, DnType, KeyPair, date_time_ymd};
+use tokio::{net::TcpStream, sync::watch, time::timeout};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        crypto::ring,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+    server::TlsStream,
+};
+
+const HANDSHAKES_AT_ONCE: usize = 512;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const SELF_SIGNED_YEARS: i32 = 10;
+
+/// A certificate chain and its key, in PEM.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub chain: Vec<u8>,
+    pub key: Vec<u8>,
+}
+
+/// Always the latest, so that a rotation needs no restart. `None` until there is one.
+pub(crate) type Acceptors = watch::Receiver<Option<TlsAcceptor>>;
+
+impl Identity {
+    /// It is its own trust anchor, and can sign nothing else.
+    pub(crate) fn self_signed(names: &[String], now: Timestamp) -> Result<Self> {
+        let year = i32::from(now.to_zoned(TimeZone::UTC).year());
+        let (key, mut params) = (KeyPair::generate()?, CertificateParams::new(names)?);
+        params.distinguished_name.push(DnType::CommonName, "partywall");
+        params.not_before = date_time_ymd(year - 1, 1, 1);
+        params.not_after = date_time_ymd(year + SELF_SIGNED_YEARS, 12, 31);
+        Ok(Self { chain: params.self_signed(&key)?.pem().into(), key: key.serialize_pem().into() })
+    }
+
+    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor> {
+        let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<_, _>>();
+        let chain = chain.context("tls.crt is not in PEM")?;
+        let key = PrivateKeyDer::from_pem_slice(&self.key).context("tls.key has no key in PEM")?;
+        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
+        let config = config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
+        let mut config = config.context("tls.crt is no certificate for tls.key")?;
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        Ok(Arc::new(config).into())
+    }
+}
+
+/// A client that fails or stalls is dropped, and holds up no other.
+pub(super) fn handshakes(
+    connections: impl Stream<Item = io::Result<TcpStream>>,
+    acceptors: Acceptors,
+) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
+    let shake = move |connection: io::Result<TcpStream>| {
+        let acceptor = acceptors.borrow().clone();
+        async move { timeout(HANDSHAKE_TIMEOUT, acceptor?.accept(connection.ok()?)).await.ok()?.ok() }
+    };
+    connections
+        .map(shake)
+        .buffer_unordered(HANDSHAKES_AT_ONCE)
+        .filter_map(async |stream| stream.map(Ok))
+}
