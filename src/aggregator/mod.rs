@@ -14,7 +14,7 @@ mod record;
 mod rounds;
 mod usage;
 
-use std::{pin::pin, sync::Arc};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use access::Access;
 use anyhow::Result;
@@ -24,6 +24,7 @@ pub(crate) use hub::Hub;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, watch},
+    time::sleep,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -33,6 +34,8 @@ use crate::{
     rpc::{self, tls::Acceptors},
     web,
 };
+
+const SWEEP_EVERY: Duration = Duration::from_secs(20);
 
 /// Ends after `stop`, or if a server or the executor fails. With no certificate it is plaintext.
 pub(crate) async fn run(
@@ -61,6 +64,7 @@ pub(crate) async fn run(
     exposed.extend(
         certificate.as_ref().map(|_| Arc::new(certificate::Loaded(current.subscribe())) as _),
     );
+    let makes_room = config.pools.values().any(|pool| pool.make_room);
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -69,11 +73,11 @@ pub(crate) async fn run(
             () = stop => Ok(()),
             never = keep_watching(&hub, config, &cluster) => match never {},
             never = load => match never {},
+            never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
             never = notices::keep_telling(&cluster, notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
             failure = web::serve(http, exposed) => failure,
         };
-        let makes_room = config.pools.values().any(|pool| pool.make_room);
         if hub.leads()
             && makes_room
             && let Err(error) = cluster.delete_placeholders(false).await
@@ -89,11 +93,19 @@ pub(crate) async fn run(
     tokio::try_join!(work, lease).map(drop)
 }
 
-pub(crate) async fn keep_watching(
-    hub: &Hub,
-    config: &Config,
-    cluster: &Cluster,
-) -> std::convert::Infallible {
+/// The watch leaves finished pods out, so the executor never sees a placeholder that has failed.
+async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
+    loop {
+        sleep(SWEEP_EVERY).await;
+        if hub.leads()
+            && let Err(error) = cluster.delete_placeholders(true).await
+        {
+            tracing::warn!("cannot delete finished placeholders: {:#}", anyhow::Error::from(error));
+        }
+    }
+}
+
+pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
     let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
     let mut pods = pin!(cluster.watch_pods());
     let mut servers = pin!(cluster.watch_game_servers());

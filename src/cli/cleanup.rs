@@ -42,8 +42,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let cleaning = to_clean.map(|node| cluster.clean_node(node)).buffer_unordered(NODES_AT_ONCE);
     // One Node that fails must not leave the others marked.
     let cleaned: Result<()> = cleaning.collect::<Vec<_>>().await.into_iter().collect();
-    let placeholders = cluster.delete_placeholders(args.dry_run).await.map_err(anyhow::Error::from);
-    let placeholders = placeholders.context("cannot delete the placeholders")?;
+    let placeholders = if args.dry_run {
+        cluster.placeholders(false).await.map(|all| all.into_iter().map(|(name, _)| name).collect())
+    } else {
+        cluster.delete_placeholders(false).await
+    };
+    let placeholders: Vec<_> =
+        placeholders.map_err(anyhow::Error::from).context("cannot delete the placeholders")?;
     let records = cluster
         .delete_records(args.dry_run)
         .await

@@ -47,19 +47,26 @@ impl Cluster {
     /// Returns their names.
     pub(crate) async fn delete_placeholders(
         &self,
-        dry_run: bool,
+        finished_only: bool,
     ) -> Result<Vec<String>, WriteError> {
-        let all =
-            call(self.own_pods().list_metadata(&ListParams::default().labels(PLACEHOLDER_LABEL)))
-                .await?;
-        for pod in all.iter().filter(|_| !dry_run) {
-            let answer =
-                self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
-            if let Answer::Denied(why) = answer {
+        let all = self.placeholders(finished_only).await?;
+        for (name, uid) in &all {
+            if let Answer::Denied(why) = self.delete_placeholder(name, uid).await? {
                 return Err(WriteError::Failed(anyhow::anyhow!(why.reason)));
             }
         }
-        Ok(all.iter().map(ResourceExt::name_any).collect())
+        Ok(all.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// As names and UIDs.
+    pub(crate) async fn placeholders(
+        &self,
+        finished_only: bool,
+    ) -> Result<Vec<(String, String)>, WriteError> {
+        let fields = if finished_only { "status.phase!=Pending,status.phase!=Running" } else { "" };
+        let wanted = ListParams::default().labels(PLACEHOLDER_LABEL).fields(fields);
+        let all = call(self.own_pods().list_metadata(&wanted)).await?;
+        Ok(all.iter().map(|pod| (pod.name_any(), pod.uid().unwrap_or_default())).collect())
     }
 
     fn own_pods(&self) -> Api<Pod> {

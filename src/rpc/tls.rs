@@ -47,7 +47,10 @@ impl Identity {
         let chain = chain.context("tls.crt is not in PEM")?;
         let key = PrivateKeyDer::from_pem_slice(&self.key).context("tls.key has no key in PEM")?;
         let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
-        let config = config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
+        let config = config
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, key);
         let mut config = config.context("tls.crt is no certificate for tls.key")?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Arc::new(config).into())

@@ -2,6 +2,8 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod agones;
+mod chart;
+mod cleanup;
 mod commands;
 mod dedicated;
 mod docs;
@@ -13,9 +15,11 @@ mod moves;
 mod noisy_pods;
 mod outages;
 mod pools;
+mod real_nodes;
 mod recordings;
 mod replicas;
 mod scheduler;
 mod score;
+mod security;
 mod snapshots;
 mod support;

@@ -26,13 +26,19 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    pub(crate) fn with_nodes(names: &[&str]) -> Self {
+    /// With no Nodes, and nothing of ours.
+    pub(crate) fn bare() -> Self {
         let directory = TempDir::new().unwrap();
         let kubeconfig = control_plane("up", &directory).succeeds();
         let (api, api_server) = Api::connect(kubeconfig.trim());
-        let cluster = Self { directory, api, api_server };
+        Self { directory, api, api_server }
+    }
+
+    pub(crate) fn with_nodes(names: &[&str]) -> Self {
+        let cluster = Self::bare();
         cluster.set_config("");
         cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
+        cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/rebalance.yaml")).succeeds();
         names.iter().for_each(|name| drop(cluster.api.create(&node(name))));
         cluster
     }
@@ -108,7 +114,7 @@ impl Cluster {
     }
 
     pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
-        let mut command = self.role("aggregator", &self.api_server);
+        let mut command = self.role(&self.api_server);
         Running::start(command.args(["--grpc-listen", grpc_listen]))
     }
 
@@ -145,14 +151,37 @@ impl Cluster {
     ) -> Running {
         let args = ["--node-name", node, "--host-root", host.root()];
         let targets = aggregator.split(',').flat_map(|target| ["--aggregator", target]);
-        Running::start(self.role("agent", api_server).args(args).args(targets))
+        Running::start(
+            self.role_on(Some(node), api_server).arg("--plaintext").args(args).args(targets),
+        )
     }
 
-    pub(crate) fn role(&self, role: &str, api_server: &str) -> Command {
-        let kubeconfig = self.path(&format!("{role}-{api_server}.kubeconfig").replace(':', "-"));
+    /// A plaintext aggregator.
+    pub(crate) fn role(&self, api_server: &str) -> Command {
+        let mut command = self.role_on(None, api_server);
+        command.arg("--plaintext");
+        command
+    }
+
+    /// Of a service account in the namespace `partywall`, bound to `node`.
+    pub(crate) fn token(&self, account: &str, node: Option<&str>, more: &[&str]) -> String {
+        let mut command = self.kubectl(&["create", "token", "-n", "partywall", account]);
+        let binding = node.map(|node| ["--bound-object-kind=Node", "--bound-object-name", node]);
+        command.args(binding.into_iter().flatten()).args(more).succeeds().trim().to_owned()
+    }
+
+    pub(crate) fn set_api_server_running(&self, is_running: bool) {
+        control_plane(if is_running { "start-api" } else { "stop-api" }, &self.directory)
+            .succeeds();
+    }
+
+    /// The agent of `node`, or else an aggregator.
+    pub(crate) fn role_on(&self, node: Option<&str>, api_server: &str) -> Command {
+        let role = if node.is_some() { "agent" } else { "aggregator" };
+        let name = format!("{role}-{}-{api_server}.kubeconfig", node.unwrap_or_default());
+        let kubeconfig = self.path(&name.replace(':', "-"));
         if !kubeconfig.exists() {
-            let account = format!("partywall-{role}");
-            let token = self.kubectl(&["create", "token", "-n", "partywall", &account]).succeeds();
+            let token = self.token(&format!("partywall-{role}"), node, &[]);
             let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
             let contents = json!({
                 "current-context": "test",
@@ -162,13 +191,12 @@ impl Cluster {
             });
             fs::write(&kubeconfig, contents.to_string()).unwrap();
         }
-        let mut command =
-            partywall(&[role, "--plaintext", "--log-format=json", "--listen=127.0.0.1:0"]);
+        let mut command = partywall(&[role, "--log-format=json", "--listen=127.0.0.1:0"]);
         command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);
         command
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
 }
