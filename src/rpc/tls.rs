@@ -42,6 +42,10 @@ impl Identity {
         Ok(Self { chain: params.self_signed(&key)?.pem().into(), key: key.serialize_pem().into() })
     }
 
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but kube brings it already"
+    )]
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor> {
         let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<_, _>>();
         let chain = chain.context("tls.crt is not in PEM")?;

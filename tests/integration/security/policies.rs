@@ -48,6 +48,12 @@ fn condition(kind: &str) -> Value {
 fn cluster_and_token(account: &str, node: Option<&str>) -> (Cluster, String) {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     let token = cluster.token(account, node, &[]);
+    // kubectl reads before it patches, which the roles do not.
+    cluster
+        .kubectl(&["create", "clusterrole", "read", "--verb=get", "--resource=nodes/status"])
+        .succeeds();
+    let binding = ["read", "--clusterrole=read", "--group=system:serviceaccounts"];
+    cluster.kubectl(&["create", "clusterrolebinding"]).args(binding).succeeds();
     let trial = ["label", "node", "a", "team=x"];
     wait_until("the policy", || refusal(&cluster, &token, &trial).contains("only its own labels"));
     (cluster, token)
