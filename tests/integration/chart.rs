@@ -72,6 +72,9 @@ fn it_installs_with_no_values_and_the_rights_follow_the_mode() {
         );
         wait_until("the rights of observe", || rights() == [false; 3]);
 
+        let mut uninstall = tool(program);
+        uninstall.args(["uninstall", "partywall", "--namespace=partywall", "--no-hooks"]);
+        uninstall.env("KUBECONFIG", cluster.path("state/admin.kubeconfig")).succeeds();
         let level = "pod-security.kubernetes.io/warn=restricted";
         cluster.kubectl(&["label", "namespace", "partywall", level]).succeeds();
         let violates = |values: &[&str]| {
