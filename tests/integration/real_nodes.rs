@@ -58,7 +58,7 @@ impl Drop for Rig {
 }
 
 fn spinner(name: &str, cpu: &str, loops: usize) -> String {
-    let script = format!("{} wait", "(while :; do :; done) & ".repeat(loops));
+    let script = format!("{} sleep inf", "(while :; do :; done) & ".repeat(loops));
     let container = json!({ "name": "c", "image": "localhost/busybox:test", "command": ["sh", "-c", script], "resources": { "requests": { "cpu": cpu } } });
     let spec = json!({ "nodeName": "node1", "containers": [container], "terminationGracePeriodSeconds": 0 });
     json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": spec })
@@ -89,7 +89,10 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     let release = "partywall deploy/helm/partywall -n partywall --wait --set config.verdict.breachAfter=10s,config.cpu.stealThreshold=100%";
     rig.run(&format!("helm install {release} --create-namespace"));
     let cpus = std::thread::available_parallelism().unwrap().get();
-    for pod in [spinner("bully", "500m", 4 * cpus), spinner("victim", "500m", 1)] {
+    // Weights are enforced, so the bully can exceed its share only by what an idle pod leaves.
+    for pod in
+        [spinner("idle", "1", 0), spinner("bully", "400m", 2 * cpus), spinner("victim", "20m", 1)]
+    {
         rig.script("exec").args(["kubectl", "create", "-f", "-"]).fed(&pod).succeeds();
     }
     let node = || Marked(rig.get("node node1"));
@@ -107,7 +110,7 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     );
     assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
 
-    rig.run("kubectl delete pods bully victim");
+    rig.run("kubectl delete pods idle bully victim");
     rig.run("helm uninstall partywall -n partywall");
     assert_eq!(rig.nodes(), before);
     assert_eq!(
