@@ -44,13 +44,29 @@ impl Cluster {
         super::eviction::answer(self.own_pods().delete(name, &params)).await
     }
 
-    pub(crate) async fn delete_placeholders(&self, finished_only: bool) -> Result<(), WriteError> {
-        let fields = if finished_only { "status.phase!=Pending,status.phase!=Running" } else { "" };
-        let all = ListParams::default().labels(PLACEHOLDER_LABEL).fields(fields);
-        for pod in call(self.own_pods().list_metadata(&all)).await? {
-            self.delete_placeholder(&pod.name_any(), &pod.uid().unwrap_or_default()).await?;
+    /// Returns their names.
+    pub(crate) async fn delete_placeholders(
+        &self,
+        finished_only: bool,
+    ) -> Result<Vec<String>, WriteError> {
+        let all = self.placeholders(finished_only).await?;
+        for (name, uid) in &all {
+            if let Answer::Denied(why) = self.delete_placeholder(name, uid).await? {
+                return Err(WriteError::Failed(anyhow::anyhow!(why.reason)));
+            }
         }
-        Ok(())
+        Ok(all.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// As names and UIDs.
+    pub(crate) async fn placeholders(
+        &self,
+        finished_only: bool,
+    ) -> Result<Vec<(String, String)>, WriteError> {
+        let fields = if finished_only { "status.phase!=Pending,status.phase!=Running" } else { "" };
+        let wanted = ListParams::default().labels(PLACEHOLDER_LABEL).fields(fields);
+        let all = call(self.own_pods().list_metadata(&wanted)).await?;
+        Ok(all.iter().map(|pod| (pod.name_any(), pod.uid().unwrap_or_default())).collect())
     }
 
     fn own_pods(&self) -> Api<Pod> {
@@ -71,7 +87,7 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
     let seconds = wanted.lifetime.as_secs();
     let container = json!({
         "name": "placeholder",
-        "image": image.unwrap_or("partywall"),
+        "image": image.unwrap_or(concat!("partywall:", env!("CARGO_PKG_VERSION"))),
         "imagePullPolicy": "IfNotPresent",
         "args": ["idle", format!("{seconds}s")],
         // Extended resources need a limit as well.

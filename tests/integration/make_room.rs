@@ -105,7 +105,17 @@ fn with_no_capacity_nothing_is_evicted_and_no_placeholder_outlives_the_aggregato
     let own_pod = cluster
         .api
         .create(&json!({ "apiVersion": "v1", "kind": "Pod", "metadata": own_pod, "spec": spec }));
-    let mut command = cluster.role("aggregator", &cluster.api_server);
+    cluster
+        .kubectl(&[
+            "set",
+            "image",
+            "-n",
+            "partywall",
+            "deployment/partywall-aggregator",
+            "*=ours:1",
+        ])
+        .succeeds();
+    let mut command = cluster.role(&cluster.api_server);
     command.args(["--grpc-listen", ANY_PORT]).env("POD_NAME", "aggregator");
     let mut aggregator = Running::start(&mut command);
     let grpc = aggregator.address("grpc_listen");

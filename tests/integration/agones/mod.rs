@@ -65,8 +65,7 @@ fn in_a_race_with_allocation_no_allocated_server_is_deleted() {
     cluster.api.create(&node("b"));
     // Each request is held up, so that an allocation can come between the decision and the call.
     let link = Link::to(&cluster.api_server, Duration::from_millis(150));
-    let aggregator =
-        Running::start(cluster.role("aggregator", &link.address).args(["--grpc-listen", ANY_PORT]));
+    let aggregator = Running::start(cluster.role(&link.address).args(["--grpc-listen", ANY_PORT]));
     let grpc = aggregator.address("grpc_listen");
     let (hosts, _agents) = cluster.agents(["a", "b"], &grpc);
 

@@ -3,7 +3,10 @@
 use std::{
     io::{self, Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::Duration,
 };
@@ -17,6 +20,8 @@ pub(crate) struct Link {
 struct State {
     cut: bool,
     open: Vec<TcpStream>,
+    /// Of the connections so far.
+    is_silent: Arc<AtomicBool>,
 }
 
 impl Link {
@@ -31,13 +36,23 @@ impl Link {
             if !state.cut {
                 let server = TcpStream::connect(&target)?;
                 state.open.push(client.try_clone()?);
-                relay(client.try_clone()?, server.try_clone()?, delay);
-                relay(server, client, Duration::ZERO);
+                relay(
+                    client.try_clone()?,
+                    server.try_clone()?,
+                    delay,
+                    Arc::clone(&state.is_silent),
+                );
+                relay(server, client, Duration::ZERO, Arc::clone(&state.is_silent));
             }
             io::Result::Ok(())
         };
         thread::spawn(move || listener.incoming().flatten().map(connect).for_each(drop));
         link
+    }
+
+    /// Present connections carry nothing more, and are not closed. New ones work.
+    pub(crate) fn fall_silent(&self) {
+        std::mem::take(&mut self.state.lock().unwrap().is_silent).store(true, Relaxed);
     }
 
     pub(crate) fn set_cut(&self, cut: bool) {
@@ -47,12 +62,12 @@ impl Link {
     }
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream, delay: Duration) {
+fn relay(mut from: TcpStream, mut to: TcpStream, delay: Duration, is_silent: Arc<AtomicBool>) {
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
             thread::sleep(delay);
-            if to.write_all(&buffer[..length]).is_err() {
+            if !is_silent.load(Relaxed) && to.write_all(&buffer[..length]).is_err() {
                 break;
             }
         }

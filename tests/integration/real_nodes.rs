@@ -1,0 +1,120 @@
+//! The built image and the chart, on real kubelets.
+
+use std::{fs, io::Write, process::Command};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{cluster::Marked, in_repository, process::Finish, text, wait_until};
+
+struct Rig(TempDir);
+
+impl Rig {
+    fn script(&self, verb: &str) -> Command {
+        let mut command = Command::new(in_repository("scripts/real-nodes"));
+        command.arg(verb).arg(self.0.path().join("state")).current_dir(in_repository(""));
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> String {
+        self.script("exec").args(line.split(' ')).succeeds()
+    }
+
+    fn get(&self, what: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("kubectl get {what} -o json"))).unwrap()
+    }
+
+    /// All of each Node that is not the kubelet's to keep changing.
+    fn nodes(&self) -> Vec<Value> {
+        let parts = |node: &Value| {
+            let conditions =
+                node["status"]["conditions"].as_array().unwrap().iter().map(|it| &it["type"]);
+            json!([
+                node["metadata"]["labels"],
+                node["metadata"]["annotations"],
+                node["spec"],
+                conditions.collect::<Vec<_>>()
+            ])
+        };
+        self.get("nodes")["items"].as_array().unwrap().iter().map(parts).collect()
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for line in [
+                "get pods,events -A",
+                "logs -n partywall -l app.kubernetes.io/name=partywall --tail=40",
+            ] {
+                let output =
+                    self.script("exec").arg("kubectl").args(line.split(' ')).output().unwrap();
+                eprintln!("{}", String::from_utf8_lossy(&output.stdout));
+            }
+        }
+        let _ = self.script("down").status();
+    }
+}
+
+fn spinner(name: &str, cpu: &str, loops: usize) -> String {
+    let script = format!("{} sleep inf", "(while :; do :; done) & ".repeat(loops));
+    let container = json!({ "name": "c", "image": "localhost/busybox:test", "command": ["sh", "-c", script], "resources": { "requests": { "cpu": cpu } } });
+    let spec = json!({ "nodeName": "node1", "containers": [container], "terminationGracePeriodSeconds": 0 });
+    json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": spec })
+        .to_string()
+}
+
+#[test]
+#[ignore = "it fills every CPU, so scripts/test runs it by itself"]
+fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_trace() {
+    let rig = Rig(TempDir::new().unwrap());
+    let check = rig.script("check").output().unwrap();
+    if !check.status.success() {
+        let why = String::from_utf8_lossy(&check.stdout);
+        // Past the test harness, which would hide it.
+        return writeln!(std::io::stderr(), "\n*** SKIPPED the test on real kubelets: {why}")
+            .unwrap();
+    }
+    let archive = rig.0.path().join("image.tar");
+    let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
+    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 15_000_000, "{built}");
+    rig.script("up").succeeds();
+    rig.script("load").arg(&archive).succeeds();
+    fs::remove_file(archive).unwrap();
+    wait_until("settled Nodes", || rig.nodes().iter().all(|node| node[2]["taints"].is_null()));
+    let before = rig.nodes();
+
+    // Steal on this machine would hide the pod, and is not what is tested here.
+    let release = "partywall deploy/helm/partywall -n partywall --wait --set config.verdict.breachAfter=10s,config.cpu.stealThreshold=100%";
+    rig.run(&format!("helm install {release} --create-namespace"));
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    // Weights are enforced, so the bully can exceed its share only by what an idle pod leaves.
+    for pod in
+        [spinner("idle", "1", 0), spinner("bully", "400m", 2 * cpus), spinner("victim", "20m", 1)]
+    {
+        rig.script("exec").args(["kubectl", "create", "-f", "-"]).fed(&pod).succeeds();
+    }
+    let node = || Marked(rig.get("node node1"));
+    wait_until("the mark", || node().taint() == "noisy-pod:PreferNoSchedule");
+    wait_until("the pod's name, from a report", || {
+        let events = rig.get("events --field-selector reason=NoisyNeighbour");
+        text(&events["items"][0]["involvedObject"]["name"]) == "bully"
+    });
+
+    let episode = node().annotation("verdict")["episode"]["id"].take();
+    rig.run(&format!("helm upgrade {release},config.verdict.hold=6m"));
+    assert_eq!(
+        (node().taint(), node().annotation("verdict")["episode"]["id"].take()),
+        ("noisy-pod:PreferNoSchedule".into(), episode)
+    );
+    assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
+
+    rig.run("kubectl delete pods idle bully victim");
+    rig.run("helm uninstall partywall -n partywall");
+    assert_eq!(rig.nodes(), before);
+    assert_eq!(
+        rig.run("kubectl get configmaps,leases,secrets -n partywall -o name"),
+        "configmap/kube-root-ca.crt\n"
+    );
+}
