@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
 };
 
+use prost::Message;
 use tokio::{
     sync::{Notify, broadcast, mpsc, watch},
     time::Instant,
@@ -34,6 +35,8 @@ use crate::{
 
 /// More than the largest cluster has nodes, which can all change at once.
 const CHANGES_KEPT: usize = 8192;
+/// Bytes. With `CHANGES_KEPT` it bounds what a stalled consumer keeps alive.
+const LARGEST_CHANGE_KEPT: usize = 4096;
 
 /// An agent sends at most five a second.
 const REPORTS_A_SECOND: u32 = 30;
@@ -65,6 +68,8 @@ pub(crate) struct Hub {
 #[derive(Clone, Debug)]
 pub(super) enum Change {
     Item(Arc<Item>),
+    /// Its name. It is looked up when its turn comes, as the plan is.
+    LargeNode(String),
     Plan,
 }
 
@@ -310,7 +315,11 @@ impl Hub {
 
     fn tell_of(&self, now: Moment, record: &mut Record) {
         if let Some(node) = record.news(self.mode, now) {
-            self.tell(Change::Item(Arc::new(Item::Node(node))));
+            self.tell(if node.encoded_len() <= LARGEST_CHANGE_KEPT {
+                Change::Item(Arc::new(Item::Node(node)))
+            } else {
+                Change::LargeNode(node.name)
+            });
             self.plan_is_stale.notify_one();
         }
     }

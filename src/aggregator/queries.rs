@@ -1,6 +1,7 @@
 //! The gRPC service for consumers, answered from the hub.
 
 use std::{
+    future::ready,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -24,6 +25,7 @@ const CALLS_A_SECOND: u32 = 50;
 const CALLS_AT_ONCE: u32 = 200;
 const MOST_WATCHES: usize = 64;
 const REVIEW_A_WATCH_EVERY: Duration = Duration::from_mins(5);
+const FELL_BEHIND: &str = "this consumer fell behind; watch again";
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -109,13 +111,16 @@ impl QueryService for Queries {
         let nodes = self.hub.each_node(Record::summary).into_iter().map(Item::Node);
         let snapshot = nodes.chain([Item::Plan(plan(&self.hub)), Item::Synced(v1::Synced {})]);
         let hub = Arc::clone(&self.hub);
-        let changes = changes.map(move |change| {
+        let changes = changes.filter_map(move |change| {
             let _counts_while_it_lives = &open;
-            match change {
-                Ok(Change::Item(item)) => Ok(Arc::unwrap_or_clone(item)),
-                Ok(Change::Plan) => Ok(Item::Plan(plan(&hub))),
-                Err(_) => Err(Status::resource_exhausted("this consumer fell behind; watch again")),
-            }
+            ready(match change {
+                Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
+                Ok(Change::LargeNode(name)) => {
+                    hub.node(&name).and_then(|it| it.node).map(Item::Node).map(Ok)
+                }
+                Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
+                Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
+            })
         });
         let revoked = stream::once(revocation(self.access.clone(), call.into_parts().0)).map(Err);
         let items = stream::iter(snapshot.map(Ok)).chain(stream::select(changes, revoked));

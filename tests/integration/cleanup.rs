@@ -11,7 +11,7 @@ use crate::support::{
 fn it_removes_all_that_the_roles_wrote_and_nothing_else() {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     cluster.edit_taints("a", |taints| {
-        taints.push(json!({ "key": "theirs", "effect": "PreferNoSchedule" }))
+        taints.push(json!({ "key": "theirs", "effect": "PreferNoSchedule" }));
     });
     cluster.kubectl(&["annotate", "node", "b", "partywall.io/pause=false"]).succeeds();
     let nodes = || {

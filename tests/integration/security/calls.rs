@@ -4,10 +4,12 @@ use ring::{
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
 };
 use serde_json::{Value, json};
+use tonic::Code;
 
 use super::{NAME, OUR_AUDIENCE};
 use crate::support::{
     cluster::Cluster,
+    grpc::ok_report,
     process::{Finish, Running, partywall},
     tool, wait_until,
 };
@@ -125,4 +127,23 @@ fn a_consumer_needs_tls_and_the_right() {
     assert!(status(NAME).succeeds().contains("games"));
     assert!(status("another").fails().contains("certificate"));
     partywall(&["status", "--aggregator", &grpc, "--plaintext"]).fails();
+}
+
+#[test]
+fn streams_and_watches_are_counted_and_one_that_ends_makes_way() {
+    let (cluster, aggregator, _) = start();
+    let [a, b] = ["a", "b"].map(|node| {
+        cluster.grpc(&aggregator, &cluster.token("partywall-agent", Some(node), &OUR_AUDIENCE))
+    });
+    let mut streams: Vec<_> = (0..4).map(|_| a.reports("a", ok_report()).unwrap()).collect();
+    assert_eq!(a.reports("a", ok_report()).err(), Some(Code::ResourceExhausted));
+    assert!(b.reports("b", ok_report()).is_ok());
+    streams.pop();
+    wait_until("room for a stream", || a.reports("a", ok_report()).is_ok());
+
+    let reader = cluster.grpc(&aggregator, &cluster.consumer_token());
+    let mut watches: Vec<_> = (0..64).map(|_| reader.watch(<_>::default()).unwrap()).collect();
+    assert_eq!(reader.watch(<_>::default()).err(), Some(Code::ResourceExhausted));
+    watches.pop();
+    wait_until("room for a watch", || reader.watch(<_>::default()).is_ok());
 }

@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
+use partywall::v1::{self, watch_response::Item};
+
+use super::OUR_AUDIENCE;
 use crate::support::{
-    cluster::{Cluster, Marked},
+    cluster::{self, Cluster, Marked},
+    grpc::ok_report,
     host::Host,
     link::Link,
     process::Running,
@@ -14,14 +18,18 @@ fn is_hard(node: &Marked) -> bool {
     node.taint() == "cpu-steal:NoSchedule"
 }
 
-fn start() -> (Cluster, Running, Link, [Host; 2], [Running; 2]) {
+/// The agent of `a` reaches the API server and the aggregator through the links.
+fn start() -> (Cluster, Running, [Link; 2], [Host; 2], [Running; 2]) {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     cluster.issue_certificate();
     let aggregator = cluster.secure_aggregator(None);
-    let link = Link::to(&aggregator.address("grpc_listen"), Duration::ZERO);
+    let direct = [&*cluster.api_server, &aggregator.address("grpc_listen")];
+    let link = direct.map(|address| Link::to(address, Duration::ZERO));
     let hosts = [Host::quiet(), Host::quiet()];
-    let agents = [("a", 0), ("b", 1)]
-        .map(|(node, at)| cluster.secure_agent(node, &hosts[at], &link.address));
+    let agents = [
+        cluster.secure_agent("a", &hosts[0], link.each_ref().map(|link| &*link.address)),
+        cluster.secure_agent("b", &hosts[1], direct),
+    ];
     wait_until("both reports", || {
         aggregator.metric(r#"partywall_nodes{pool="games",state="ok"}"#) == Some(2.0)
     });
@@ -49,16 +57,11 @@ fn the_api_server_is_stopped_and_started_and_then_the_aggregator_is_killed() {
 }
 
 #[test]
-fn a_connection_falls_silent_while_the_certificate_and_a_token_are_rotated() {
-    let (cluster, aggregator, link, hosts, agents) = start();
-    let reader = cluster.consumer_token();
-    let mut consumer = cluster.grpcurl(&link.address, &reader, "QueryService/Watch", "{}");
-    let _never_reads_again = Running::start(&mut consumer);
-    wait_until("the watch", || aggregator.metric("partywall_watchers") == Some(1.0));
-
+fn both_connections_fall_silent_while_the_certificate_and_a_token_are_rotated() {
+    let (cluster, aggregator, links, hosts, agents) = start();
     std::fs::write(cluster.path("a.token"), "void").unwrap();
     cluster.issue_certificate();
-    link.fall_silent();
+    links.iter().for_each(Link::fall_silent);
     hosts[0].set_steal(0.5);
     wait_until("a new connection, with the void token", || {
         agents[0].output().contains("Unauthenticated")
@@ -67,4 +70,35 @@ fn a_connection_falls_silent_while_the_certificate_and_a_token_are_rotated() {
     cluster.issue_token("a");
     cluster.node_when("a", "the hard taint", is_hard);
     assert!(cluster.node("b").is_ok());
+    // That took longer than a watch may be silent. One that was only quiet has had its bookmarks.
+    for quiet in [&agents[1], &aggregator] {
+        assert!(!quiet.output().contains("cannot watch"), "{}", quiet.output());
+    }
+}
+
+#[test]
+fn a_consumer_that_never_reads_holds_up_neither_the_marks_nor_another_consumer() {
+    let (cluster, aggregator, _links, hosts, _agents) = start();
+    let consumers = cluster.grpc(&aggregator, &cluster.consumer_token());
+    let [_never_read, mut read] = [(); 2].map(|()| consumers.watch(<_>::default()).unwrap());
+
+    // 20 MB of changes, far more than the stalled call's window and buffers hold.
+    cluster.api.create(&cluster::node("loud"));
+    read.find(|item| matches!(item, Item::Node(node) if node.name == "loud")).unwrap();
+    let token = cluster.token("partywall-agent", Some("loud"), &OUR_AUDIENCE);
+    let loud = cluster.grpc(&aggregator, &token).reports("loud", ok_report()).unwrap();
+    for turn in 0..100 {
+        let (subject, message) = (turn.to_string(), "x".repeat(4000));
+        let findings =
+            vec![v1::Finding { subject: subject.clone(), message, ..<_>::default() }; 50];
+        loud.send(v1::Report { findings, ..ok_report() });
+        let is_new = |node: &v1::Node| node.findings.iter().any(|it| it.subject == subject);
+        read.find(|item| matches!(item, Item::Node(node) if is_new(node))).unwrap();
+    }
+    cluster.kubectl(&["delete", "node", "loud"]).output().unwrap();
+
+    hosts[0].set_steal(0.5);
+    read.find(|item| matches!(item, Item::Node(node) if node.taint == "NoSchedule")).unwrap();
+    assert!(is_hard(&cluster.node("a")));
+    assert_eq!(aggregator.metric("partywall_watchers"), Some(2.0));
 }

@@ -8,6 +8,7 @@ use std::{fs, process::Command};
 
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
+    grpc::Grpc,
     host::Host,
     process::{Finish, Running},
     tool,
@@ -53,9 +54,14 @@ impl Cluster {
         fs::write(self.path(&format!("{node}.token")), token).unwrap();
     }
 
-    fn secure_agent(&self, node: &str, host: &Host, aggregator: &str) -> Running {
+    fn secure_agent(
+        &self,
+        node: &str,
+        host: &Host,
+        [api_server, aggregator]: [&str; 2],
+    ) -> Running {
         self.issue_token(node);
-        let mut command = self.role_on(Some(node), &self.api_server);
+        let mut command = self.role_on(Some(node), api_server);
         command.args(["--node-name", node, "--host-root", host.root(), "--aggregator", aggregator]);
         command.args(["--tls-server-name", NAME, "--ca-file"]).arg(self.path("tls/tls.crt"));
         Running::start(command.arg("--token-file").arg(self.path(&format!("{node}.token"))))
@@ -67,6 +73,10 @@ impl Cluster {
             ["reader", "--clusterrole=partywall-consumer", "--serviceaccount=partywall:reader"];
         self.kubectl(&["create", "clusterrolebinding"]).args(binding).succeeds();
         self.token("reader", None, &OUR_AUDIENCE)
+    }
+
+    fn grpc(&self, aggregator: &Running, token: &str) -> Grpc {
+        Grpc::secure(&aggregator.address("grpc_listen"), NAME, &self.path("tls/tls.crt"), token)
     }
 
     /// An empty token is none. `requests` are JSON, one after the other.

@@ -1,5 +1,6 @@
 pub(crate) mod api;
 pub(crate) mod cluster;
+pub(crate) mod grpc;
 pub(crate) mod host;
 pub(crate) mod kubelet;
 pub(crate) mod link;
