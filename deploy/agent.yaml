@@ -59,9 +59,10 @@ spec:
             timeoutSeconds: 10
           resources: {"limits":{"memory":"64Mi"},"requests":{"cpu":"5m","memory":"24Mi"}}
           securityContext:
+            # An id of its own: through the host's /proc it could read the files of any pod that shared it.
             runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
+            runAsUser: 64741
+            runAsGroup: 64741
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
@@ -75,7 +76,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: partywall}}
         - name: ca
-          configMap: {name: partywall-tls}
+          configMap: {name: partywall-self-signed}
         - name: token
           projected:
             sources:

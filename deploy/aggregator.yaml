@@ -68,7 +68,7 @@ spec:
             - aggregator
             - --config=/etc/partywall/config.yaml
             - --log-format=json
-            - --self-signed=partywall-tls
+            - --self-signed=partywall-self-signed
             - --tls-name=partywall-aggregator.partywall.svc
             - --tls-name=partywall-aggregator.partywall
             - --tls-name=partywall-aggregator
@@ -157,7 +157,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [list, watch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
-  - {apiGroups: [""], resources: [configmaps, secrets], resourceNames: [partywall-tls], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps, secrets], resourceNames: [partywall-self-signed], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -195,20 +195,20 @@ spec:
 apiVersion: v1
 kind: Secret
 metadata:
-  name: partywall-tls
+  name: partywall-self-signed
   labels:
     app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: tls
+    app.kubernetes.io/component: self-signed
     app.kubernetes.io/instance: "partywall"
   namespace: "partywall"
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: partywall-tls
+  name: partywall-self-signed
   labels:
     app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: tls
+    app.kubernetes.io/component: self-signed
     app.kubernetes.io/instance: "partywall"
   namespace: "partywall"
 ---
@@ -224,6 +224,18 @@ metadata:
 value: 1000000
 description: For partywall's agents and aggregators.
 ---
+# The command line calls as this account, so that a person's own credentials never go to a pod.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: partywall-consumer
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: consumer
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+automountServiceAccountToken: false
+---
 # Bind this to whoever may call QueryService.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -235,3 +247,31 @@ metadata:
     app.kubernetes.io/instance: "partywall"
 rules:
   - {apiGroups: [partywall.io], resources: [reports], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: partywall-consumer
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: consumer
+    app.kubernetes.io/instance: "partywall"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-consumer}
+subjects:
+  - {kind: ServiceAccount, name: partywall-consumer, namespace: "partywall"}
+---
+# Bind this to people who may use `partywall status` and the status page.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: partywall-operator
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: "partywall"
+  namespace: "partywall"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [partywall-consumer], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-self-signed], verbs: [get]}

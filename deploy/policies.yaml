@@ -148,17 +148,16 @@ metadata:
     app.kubernetes.io/instance: "partywall"
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: apps/v1, kind: Deployment}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
   matchConditions:
-    - name: is-ours
-      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'
+    - {name: is-ours, expression: "request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'"}
   variables:
     - {name: pod, expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"}
     - {name: spec, expression: variables.pod.spec}
     - {name: container, expression: "variables.spec.containers[0]"}
+    - {name: guard, expression: "variables.container.?securityContext.orValue({})"}
   validations:
     - message: the aggregator may create and delete only placeholders
       reason: Forbidden
@@ -166,11 +165,10 @@ spec:
         variables.pod.metadata.name.startsWith('partywall-room-') &&
         'partywall.io/placeholder' in variables.pod.metadata.?labels.orValue({}) &&
         !('app.kubernetes.io/name' in variables.pod.metadata.labels)
-    - message: a placeholder must idle in the aggregator's image, at the placeholders' priority
+    - message: a placeholder must idle, at the placeholders' priority
       reason: Forbidden
       expression: >-
         request.operation == 'DELETE' || size(variables.spec.containers) == 1 &&
-        variables.container.image == params.spec.template.spec.containers[0].image &&
         variables.container.?args[?0].orValue('') == 'idle' &&
         variables.spec.?priorityClassName.orValue('') == 'partywall-placeholder' &&
         variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
@@ -181,9 +179,34 @@ spec:
         request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
         variables.spec.?serviceAccountName.orValue('default') == 'default' &&
         variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
-        variables.container.?securityContext.?runAsNonRoot.orValue(false) &&
-        !variables.container.securityContext.?allowPrivilegeEscalation.orValue(true) &&
-        !variables.container.securityContext.?capabilities.?add.hasValue()
+        size(variables.spec.?securityContext.orValue({})) == 0 &&
+        variables.guard.all(k, k in ['runAsNonRoot', 'runAsUser', 'allowPrivilegeEscalation', 'readOnlyRootFilesystem', 'capabilities', 'seccompProfile']) &&
+        variables.guard.?runAsNonRoot.orValue(false) &&
+        !variables.guard.?allowPrivilegeEscalation.orValue(true) &&
+        !variables.guard.?capabilities.?add.hasValue() &&
+        variables.guard.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault'
+---
+# Apart from the rest, which must hold even while the Deployment is missing.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: partywall-placeholder-image
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholder-image
+    app.kubernetes.io/instance: "partywall"
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - {name: is-ours, expression: "request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'"}
+  validations:
+    - message: a placeholder must idle in the aggregator's image
+      reason: Forbidden
+      expression: object.spec.containers[0].image == params.spec.template.spec.containers[0].image
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -208,7 +231,19 @@ metadata:
 spec:
   policyName: partywall-placeholders
   validationActions: [Deny]
-  # With Deny, nobody could create or delete a pod here while the Deployment is missing.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: partywall-placeholder-image
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: placeholder-image
+    app.kubernetes.io/instance: "partywall"
+spec:
+  policyName: partywall-placeholder-image
+  validationActions: [Deny]
+  # With Deny, nobody could create a pod here while the Deployment is missing.
   paramRef: {name: partywall-aggregator, namespace: "partywall", parameterNotFoundAction: Allow}
   matchResources:
     namespaceSelector:

@@ -5,10 +5,12 @@
 
 mod agent;
 mod aggregator;
+mod backtest;
 mod cli;
 mod cluster;
 mod config;
 mod detect;
+mod history;
 mod host;
 mod model;
 mod rebalance;

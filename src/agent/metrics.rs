@@ -22,6 +22,12 @@ pub(super) struct Activity {
 impl Exposed for Agent {
     fn describe(&self, scrape: &mut Scrape) {
         let report = &self.status.borrow().status.report;
+        scrape.gauges(
+            "node_info",
+            "Always 1; the label is the Node.",
+            ["node"],
+            [([&self.node], 1.0)],
+        );
         verdict(scrape, report);
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);
@@ -167,4 +173,17 @@ fn activity(scrape: &mut Scrape, activity: &Activity) {
     );
     let help = "Aggregator replicas that take this agent's reports.";
     scrape.gauge("aggregator_streams", help, read(&activity.streams));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{agent::Measurer, config::Config, host::LiveHost};
+
+    #[tokio::test]
+    async fn the_reference_has_each_metric() {
+        let host = LiveHost::new("/".as_ref()).unwrap();
+        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host);
+        Scrape::assert_documented(&*measurer.agent(), "The agent");
+    }
 }

@@ -13,7 +13,7 @@ pub(crate) use sender::{Aggregators, Senders};
 use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
-    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::client::Credentials, web,
+    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::CredentialFiles, web,
 };
 
 /// What the loops share.
@@ -38,7 +38,7 @@ pub(crate) async fn run(
     node: String,
     host: LiveHost,
     cluster: Cluster,
-    aggregators: Vec<(Aggregators, Option<Credentials>)>,
+    aggregators: Vec<(Aggregators, Option<CredentialFiles>)>,
     listener: TcpListener,
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
@@ -66,6 +66,6 @@ pub(crate) async fn run(
         never = measure => never,
         never = writer::keep_marks(&agent, &cluster, config.mode, node_news) => match never {},
         never = send => match never {},
-        failure = web::serve(listener, vec![agent.clone()]) => failure,
+        failure = web::serve(listener, vec![agent.clone()], <_>::default()) => failure,
     }
 }

@@ -22,7 +22,8 @@ use crate::{
     cluster::Cluster,
     host::host_facts,
     rpc::{
-        client::{Credentials, Target, stream_reports},
+        CredentialFiles,
+        client::{Target, stream_reports},
         v1,
     },
 };
@@ -46,14 +47,14 @@ pub(crate) enum Aggregators {
 /// A task for each address. With no credentials they send plaintext.
 pub(crate) struct Senders {
     agent: Arc<Agent>,
-    credentials: Option<Credentials>,
+    credentials: Option<CredentialFiles>,
     host: v1::Host,
     failure: Arc<Notify>,
     tasks: BTreeMap<SocketAddr, AbortOnDropHandle<Infallible>>,
 }
 
 impl Senders {
-    pub(crate) fn new(agent: Arc<Agent>, credentials: Option<Credentials>) -> Self {
+    pub(crate) fn new(agent: Arc<Agent>, credentials: Option<CredentialFiles>) -> Self {
         let host = v1::Host::of(host_facts());
         Self { agent, credentials, host, failure: Arc::default(), tasks: BTreeMap::new() }
     }
@@ -115,7 +116,7 @@ fn backoff() -> impl Iterator<Item = Duration> {
 async fn keep_streaming(
     agent: Arc<Agent>,
     address: SocketAddr,
-    credentials: Option<Credentials>,
+    credentials: Option<CredentialFiles>,
     host: v1::Host,
     failure: Arc<Notify>,
 ) -> Infallible {
@@ -127,9 +128,12 @@ async fn keep_streaming(
             tracing::info!(%address, "streaming to the aggregator");
             open = Some(OpenStream::count(&agent));
         };
-        let ending =
-            stream_reports(address, credentials.as_ref(), reports(&agent, host.clone()), accepted)
-                .await;
+        let ending = match credentials.as_ref().map(CredentialFiles::read).transpose() {
+            Ok(read) => {
+                stream_reports(address, read, reports(&agent, host.clone()), accepted).await
+            }
+            Err(error) => Err(error),
+        };
         if let Some(open) = open {
             last_error.clear();
             // A stream that is accepted and at once refused must not be retried at full speed.

@@ -47,7 +47,9 @@ impl Access {
         verb: &'static str,
     ) -> Result<Option<String>, Status> {
         let header = call.get("authorization").and_then(|value| value.to_str().ok());
-        let token = header.and_then(|header| header.strip_prefix("Bearer "));
+        let token = header.and_then(|header| header.split_once(' '));
+        let token =
+            token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|it| it.1);
         let token = token.filter(|token| (1..=LONGEST_TOKEN).contains(&token.len()));
         let token = token.ok_or_else(|| Status::unauthenticated("the call has no bearer token"))?;
         match self.review(token, verb).await? {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    time::{Duration, UNIX_EPOCH},
 };
 
 use prost::Message;
@@ -11,19 +12,13 @@ use tokio::{
     time::Instant,
 };
 
-use super::{
-    metrics::Activity,
-    notices,
-    pods::Pods,
-    record::Record,
-    usage::{self, Usage},
-};
+use super::{metrics::Activity, notices, pods::Pods, record::Record, usage::Usage};
 use crate::{
     cluster::{
         Notice,
         watch::{CatalogueUpdate, Update},
     },
-    config::{Config, Mode, PoolSettings},
+    config::{Config, Mode},
     model::Moment,
     rebalance::{
         ClusterView, Plan,
@@ -50,9 +45,9 @@ pub(super) enum Unheard {
 
 #[derive(Debug)]
 pub(crate) struct Hub {
-    mode: Mode,
-    declared: BTreeMap<String, PoolSettings>,
-    started: Instant,
+    pub(super) config: Config,
+    /// With the Unix time then, so that moments can be shown.
+    started: (Instant, Duration),
     known: Mutex<Known>,
     /// Apart from `known`, so that the Lease never waits for that lock.
     leads_until: watch::Sender<Option<Moment>>,
@@ -90,9 +85,8 @@ struct Known {
 impl Hub {
     pub(crate) fn new(config: &Config, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
-            mode: config.mode,
-            declared: config.pools.clone(),
-            started: Instant::now(),
+            config: config.clone(),
+            started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
             plan: watch::Sender::new(None),
@@ -104,7 +98,7 @@ impl Hub {
     }
 
     pub(crate) fn now(&self) -> Moment {
-        Moment::START + self.started.elapsed()
+        Moment::START + self.started.1 + self.started.0.elapsed()
     }
 
     pub(super) fn lead_until(&self, deadline: Option<Moment>) {
@@ -117,7 +111,7 @@ impl Hub {
 
     /// `observe` only removes, which any replica may.
     pub(super) fn may_act(&self) -> bool {
-        self.mode == Mode::Observe || self.leads()
+        self.config.mode == Mode::Observe || self.leads()
     }
 
     pub(crate) fn update_nodes(&self, now: Moment, update: Update<Node>) {
@@ -134,7 +128,7 @@ impl Hub {
             }
         };
         for (name, node) in set {
-            let record = known.nodes.entry(name).or_insert_with(|| Record::new(Node::default()));
+            let record = known.nodes.entry(name).or_default();
             known.nodes_version = known.nodes_version.max(node.version);
             record.update(node);
             self.tell_of(now, record);
@@ -220,7 +214,9 @@ impl Hub {
             executor.hear(arrived, stored);
         }
         let pools: BTreeSet<_> = known.nodes.values().map(|record| &record.node.pool).collect();
-        known.usage.retain(|pool, _| pools.contains(pool) || self.declared.contains_key(pool));
+        let exists = |pool: &String| pools.contains(pool) || self.config.pools.contains_key(pool);
+        known.usage.retain(|pool, _| exists(pool));
+        self.activity.keep_pools(exists);
         self.view_of(known, now)
     }
 
@@ -231,7 +227,11 @@ impl Hub {
 
     fn view_of(&self, known: &Known, now: Moment) -> Option<ClusterView> {
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
-            nodes: known.nodes.values().map(|record| record.joined(self.mode, now)).collect(),
+            nodes: known
+                .nodes
+                .values()
+                .map(|record| record.joined(self.config.mode, now))
+                .collect(),
             nodes_version: known.nodes_version,
             pods: known.pods.all(),
             // Whatever else is missing makes a pod unevaluated. A missing limit would be no limit.
@@ -251,7 +251,12 @@ impl Hub {
     pub(super) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
         for News { deed, is_own } in executor.take_news() {
-            self.tell(Change::Item(Arc::new(Item::Deed(v1::Deed::of(&deed)))));
+            let told = v1::Deed::of(&deed, self.now().whole_seconds());
+            if let Some(record) = self.lock().nodes.get_mut(deed.step.node.as_deref().unwrap_or(""))
+            {
+                record.note(told.clone());
+            }
+            self.tell(Change::Item(Arc::new(Item::Deed(told))));
             if is_own {
                 self.activity.count(&deed);
                 if let Some(queue) = &self.notices {
@@ -266,24 +271,16 @@ impl Hub {
 
     pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Moment) -> T) -> Vec<T> {
         let now = self.now();
-        self.lock().nodes.values().map(|record| read(record, self.mode, now)).collect()
+        self.lock().nodes.values().map(|record| read(record, self.config.mode, now)).collect()
     }
 
-    pub(super) fn pools(&self) -> Vec<v1::Pool> {
-        let nodes = self.each_node(Record::joined);
-        usage::pools(&nodes, &self.declared, &self.lock().usage)
-    }
-
-    pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
+    pub(super) fn with_node<T>(&self, name: &str, read: impl Fn(&Record, &Pods) -> T) -> Option<T> {
         let known = self.lock();
-        let record = known.nodes.get(name)?;
-        let latest = record.latest.as_ref();
-        Some(v1::GetNodeResponse {
-            node: Some(record.summary(self.mode, self.now())),
-            report: latest.map(|(_, report)| report.clone()),
-            report_age_seconds: latest.map(|(at, _)| self.now().since(*at).as_secs_f64()),
-            host: record.host.clone(),
-        })
+        Some(read(known.nodes.get(name)?, &known.pods))
+    }
+
+    pub(super) fn usage(&self) -> BTreeMap<String, Usage> {
+        self.lock().usage.clone()
     }
 
     pub(crate) fn plan(&self) -> Option<Arc<Plan>> {
@@ -314,7 +311,7 @@ impl Hub {
     }
 
     fn tell_of(&self, now: Moment, record: &mut Record) {
-        if let Some(node) = record.news(self.mode, now) {
+        if let Some(node) = record.news(self.config.mode, now) {
             self.tell(if node.encoded_len() <= LARGEST_CHANGE_KEPT {
                 Change::Item(Arc::new(Item::Node(node)))
             } else {

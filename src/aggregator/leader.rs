@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Hub;
 use crate::{
-    cluster::{Cluster, WriteError},
+    cluster::{Cluster, Locator, WriteError},
     rebalance::execute::election::Election,
 };
 
@@ -23,13 +23,13 @@ const ONE_TRY: Duration = Duration::from_secs(4);
 /// Ends after `stop`, once the Lease is given up.
 pub(super) async fn contend(
     hub: Arc<Hub>,
-    namespace: String,
+    locator: Locator,
     stop: CancellationToken,
 ) -> Result<()> {
     let (finish, finished) = oneshot::channel();
     let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
     let contend = async move {
-        let cluster = Cluster::connect(Some(namespace)).await?;
+        let cluster = Cluster::connect(&locator).await?;
         let host = sysinfo::System::host_name().unwrap_or_default();
         let mut election = Election::new(format!("{host}_{:016x}", fastrand::u64(..)));
         tracing::info!(identity = election.identity, "contending for the Lease");

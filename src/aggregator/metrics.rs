@@ -1,20 +1,20 @@
-//! The aggregator's metrics. No series names a node or a pod.
+//! The aggregator's metrics. No series names a pod, or a healthy node.
 
 use std::{
     collections::BTreeMap,
     sync::{
         Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
 use strum::VariantArray;
 
-use super::{Hub, record::Record};
+use super::{Hub, record::Record, usage};
 use crate::{
     cluster::WriteCounts,
-    model::{Hardness, State},
-    rebalance::{Plan, Step, execute::Deed, view::Node},
+    model::{Cause, Hardness, State},
+    rebalance::{Plan, Step, execute::Deed, plan::Scope, view::Node},
     rpc::v1,
     web::{Exposed, Scrape},
 };
@@ -31,6 +31,8 @@ pub(super) struct Activity {
     pub token_reviews: WriteCounts,
     refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
+    /// There is no Lease in mode `observe`, or with no cluster.
+    pub contends: AtomicBool,
     deeds: Mutex<BTreeMap<[String; 4], f64>>,
 }
 
@@ -39,6 +41,13 @@ impl Activity {
         let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
         *refusals.entry([format!("{:?}", status.code())]).or_default() += 1.0;
         status
+    }
+
+    pub(super) fn keep_pools(&self, exists: impl Fn(&String) -> bool) {
+        self.deeds
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|[pool, ..], _| exists(pool));
     }
 
     pub(super) fn count(&self, Deed { step, outcome, .. }: &Deed) {
@@ -52,8 +61,10 @@ impl Activity {
 impl Exposed for Hub {
     fn describe(&self, scrape: &mut Scrape) {
         if let Some(plan) = self.plan() {
-            pools(scrape, &self.each_node(Record::joined));
-            usage(scrape, &self.pools());
+            let nodes = self.each_node(Record::joined);
+            states(scrape, &nodes);
+            troubles(scrape, &nodes, &plan);
+            pools(scrape, &usage::pools(&nodes, &self.config, &self.usage()));
             steps(scrape, &plan);
         }
         let activity = &self.activity;
@@ -63,7 +74,8 @@ impl Exposed for Hub {
         scrape.counter("plans_total", "Plans made.", read(&activity.plans));
         let seconds = read(&activity.planning_nanos) / 1e9;
         scrape.counter("planning_seconds_total", "Time spent making plans.", seconds);
-        scrape.gauge("leader", "1 on the replica that holds the Lease.", f64::from(self.leads()));
+        let leads = activity.contends.load(Relaxed).then(|| f64::from(self.leads()));
+        scrape.gauge("leader", "1 on the replica that holds the Lease.", leads);
         let help = "Moves whose replacement is not Ready yet.";
         scrape.gauge("moves_in_flight", help, read(&activity.moves_in_flight));
         scrape.counters(
@@ -107,7 +119,7 @@ impl Exposed for Hub {
     }
 }
 
-fn pools(scrape: &mut Scrape, nodes: &[Node]) {
+fn states(scrape: &mut Scrape, nodes: &[Node]) {
     let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
     for node in nodes {
         pools.entry(&node.pool).or_default().push(node);
@@ -136,7 +148,29 @@ fn pools(scrape: &mut Scrape, nodes: &[Node]) {
     });
 }
 
-fn usage(scrape: &mut Scrape, pools: &[v1::Pool]) {
+fn troubles(scrape: &mut Scrape, nodes: &[Node], plan: &Plan) {
+    let series = nodes.iter().flat_map(|node| {
+        let is_wide = node.cause().is_some_and(Cause::is_host)
+            && Scope::around(node).any(|scope| plan.wide_events.contains(&scope));
+        let troubles = [
+            ("quarantined", node.taint == Some(Hardness::Hard)),
+            ("silent", !node.fresh && node.should_report()),
+            ("wide-event", is_wide),
+        ];
+        troubles
+            .into_iter()
+            .filter(|(_, is)| *is)
+            .map(|(it, _)| ([&*node.name, &node.pool, it], 1.0))
+    });
+    let help = "1 for a node that is quarantined, silent though Ready, or part of a wide event.";
+    scrape.gauges("node_trouble", help, ["node", "pool", "trouble"], series);
+}
+
+fn pools(scrape: &mut Scrape, pools: &[v1::Pool]) {
+    let each = |of: fn(&v1::Pool) -> u32| pools.iter().map(move |it| ([&it.name], of(it).into()));
+    let help = "How many of a pool's nodes may be quarantined or unready.";
+    scrape.gauges("pool_budget_nodes", help, ["pool"], each(|it| it.budget));
+    scrape.gauges("pool_budget_used_nodes", "How many are.", ["pool"], each(|it| it.budget_used));
     let kinds = pools.iter().map(|pool| ([&pool.name, &pool.kind], 1.0));
     scrape.gauges("pool_info", "1 for each pool, declared or found.", ["pool", "kind"], kinds);
     let mut by_pool = |name, help, seconds: fn(&v1::Pool) -> f64| {
@@ -185,4 +219,17 @@ fn steps(scrape: &mut Scrape, plan: &Plan) {
         ["scope", "name"],
         plan.wide_events.iter().map(|scope| (<[&str; 2]>::from(scope.kind_and_name()), 1.0)),
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn the_reference_has_each_metric() {
+        let hub = Hub::new(&Config::default(), None);
+        hub.publish(&<_>::default());
+        Scrape::assert_documented(&hub, "The aggregator");
+    }
 }

@@ -1,7 +1,9 @@
 //! The aggregator's loops. Watches and reports fill the hub; the executor and the services read it.
 
 mod access;
+mod answers;
 mod certificate;
+mod filter;
 mod hub;
 mod ingest;
 mod leader;
@@ -11,10 +13,16 @@ mod notices;
 mod pods;
 mod queries;
 mod record;
+mod ring;
 mod rounds;
 mod usage;
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use access::Access;
 use anyhow::Result;
@@ -43,6 +51,7 @@ pub(crate) async fn run(
     cluster: Cluster,
     [grpc, http]: [TcpListener; 2],
     certificate: Option<Certificate>,
+    audience: web::Audience,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
@@ -64,7 +73,7 @@ pub(crate) async fn run(
     exposed.extend(
         certificate.as_ref().map(|_| Arc::new(certificate::Loaded(current.subscribe())) as _),
     );
-    let makes_room = config.pools.values().any(|pool| pool.make_room);
+    let makes_room = config.makes_room();
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -76,7 +85,7 @@ pub(crate) async fn run(
             never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
             never = notices::keep_telling(&cluster, notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
-            failure = web::serve(http, exposed) => failure,
+            failure = web::serve(http, exposed, web::page(hub.clone(), audience)) => failure,
         };
         if hub.leads()
             && makes_room
@@ -89,7 +98,8 @@ pub(crate) async fn run(
     if mode == Mode::Observe {
         return work.await;
     }
-    let lease = leader::contend(Arc::clone(&hub), namespace.to_owned(), stopped.clone());
+    hub.activity.contends.store(true, Relaxed);
+    let lease = leader::contend(Arc::clone(&hub), cluster.locator().clone(), stopped.clone());
     tokio::try_join!(work, lease).map(drop)
 }
 

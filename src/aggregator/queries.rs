@@ -14,6 +14,7 @@ use tonic::{Request, Response, Status, metadata::MetadataMap};
 use super::{
     Hub,
     access::Access,
+    filter::Filter,
     hub::Change,
     limits::{Pace, Streams},
     record::Record,
@@ -86,7 +87,8 @@ impl QueryService for Queries {
         call: Request<v1::ListPoolsRequest>,
     ) -> Answer<v1::ListPoolsResponse> {
         self.admit(call.metadata(), "list").await?;
-        Ok(Response::new(v1::ListPoolsResponse { pools: self.hub.pools() }))
+        let (pools, mode) = (self.hub.pools(), self.hub.config.mode.to_string());
+        Ok(Response::new(v1::ListPoolsResponse { pools, mode }))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
@@ -115,15 +117,18 @@ impl QueryService for Queries {
             let _counts_while_it_lives = &open;
             ready(match change {
                 Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
-                Ok(Change::LargeNode(name)) => {
-                    hub.node(&name).and_then(|it| it.node).map(Item::Node).map(Ok)
-                }
+                Ok(Change::LargeNode(name)) => hub.with_node(&name, |it, _| {
+                    Ok(Item::Node(it.summary(hub.config.mode, hub.now())))
+                }),
                 Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
                 Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
             })
         });
-        let revoked = stream::once(revocation(self.access.clone(), call.into_parts().0)).map(Err);
+        let (call, _, wanted) = call.into_parts();
+        let mut filter = Filter::new(wanted);
+        let revoked = stream::once(revocation(self.access.clone(), call)).map(Err);
         let items = stream::iter(snapshot.map(Ok)).chain(stream::select(changes, revoked));
+        let items = items.try_filter_map(move |item| ready(Ok(filter.pass(item))));
         Ok(Response::new(items.map_ok(|item| v1::WatchResponse { item: Some(item) }).boxed()))
     }
 }

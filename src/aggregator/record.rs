@@ -1,8 +1,8 @@
 //! One node: what its Node says, joined with what its agent says.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use super::limits::Pace;
+use super::{limits::Pace, ring::Ring};
 use crate::{
     config::Mode,
     model::{Isolation, Moment, State},
@@ -12,42 +12,44 @@ use crate::{
 
 /// Three missed reports.
 const SILENT_AFTER: Duration = Duration::from_secs(35);
+const DEEDS_KEPT: usize = 16;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
     pub pace: Pace,
     pub latest: Option<(Moment, v1::Report)>,
+    pub ring: Ring,
+    pub deeds: VecDeque<v1::Deed>,
     evidence: Arc<Evidence>,
+    /// How it last stood, and since when, for where its marks do not tell.
+    seen: Option<(Isolation, Moment)>,
     /// What watchers were last told, without figures.
     told: Option<v1::Node>,
 }
 
 impl Record {
-    pub(super) fn new(node: Node) -> Self {
-        Self {
-            node,
-            host: None,
-            pace: Pace::default(),
-            latest: None,
-            evidence: Arc::default(),
-            told: None,
-        }
-    }
-
     /// A Node that was made again under the same name is another machine.
     pub(super) fn update(&mut self, node: Node) {
         if node.uid != self.node.uid {
-            (self.latest, self.host) = (None, None);
+            *self = Self::default();
         }
         self.node = node;
     }
 
     pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Moment) {
         self.evidence = Arc::new(report.evidence());
+        self.ring.add(now.whole_seconds() as u32, &report);
         self.latest = Some((now, report));
         self.host = host.or(self.host.take());
+    }
+
+    pub(super) fn note(&mut self, deed: v1::Deed) {
+        if self.deeds.len() == DEEDS_KEPT {
+            self.deeds.pop_front();
+        }
+        self.deeds.push_back(deed);
     }
 
     pub(super) fn recent_report(&self, now: Moment) -> Option<&v1::Report> {
@@ -75,7 +77,11 @@ impl Record {
     }
 
     pub(super) fn summary(&self, mode: Mode, now: Moment) -> v1::Node {
-        v1::Node::of(&self.joined(mode, now), self.recent_report(now))
+        let node = self.joined(mode, now);
+        let isolation = Isolation::from(node.state());
+        let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
+        let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
+        v1::Node::of(&node, self.recent_report(now), marked.unwrap_or(seen.whole_seconds()))
     }
 
     pub(super) fn fell_silent(&self, now: Moment) -> bool {
@@ -85,6 +91,8 @@ impl Record {
     /// The summary, if watchers have not heard its like.
     pub(super) fn news(&mut self, mode: Mode, now: Moment) -> Option<v1::Node> {
         let summary = self.summary(mode, now);
+        let isolation = Isolation::from(summary.state().known().unwrap_or_default());
+        self.seen = self.seen.filter(|(seen, _)| *seen == isolation).or(Some((isolation, now)));
         let gist = summary.clone().without_figures();
         (self.told.replace(gist) != self.told).then_some(summary)
     }
@@ -98,7 +106,11 @@ mod tests {
     fn heard(marked: State, reported: State, at: Moment) -> Record {
         let verdict = Verdict { state: marked, episode: None };
         let report = v1::Report { state: reported.into(), ..v1::Report::default() };
-        Record { latest: Some((at, report)), ..Record::new(Node { verdict, ..Node::default() }) }
+        Record {
+            latest: Some((at, report)),
+            node: Node { verdict, ..Node::default() },
+            ..Record::default()
+        }
     }
 
     #[test]
@@ -123,13 +135,25 @@ mod tests {
         };
         let disks = vec![disk("system", 0.004), disk("volume", 0.009), disk("local-ssd", f64::NAN)];
         let signals = Some(v1::Signals { disks, ..v1::Signals::default() });
-        let (mut record, now) = (Record::new(Node::default()), Moment::START);
+        let (mut record, now) = (Record::default(), Moment::START);
         record.hear(v1::Report { signals, ..v1::Report::default() }, None, now);
         let disks = record.joined(Mode::Taint, now).evidence.unwrap().disks.clone();
         assert_eq!(
             disks.iter().map(|disk| (&*disk.device, disk.await_seconds)).collect::<Vec<_>>(),
             [("system", 0.004)]
         );
+    }
+
+    #[test]
+    fn a_breach_dates_from_its_marks_and_silence_from_when_it_was_noticed() {
+        let at = |second| Moment::START + Duration::from_secs(second);
+        for (state, since) in [(State::Breached, 7), (State::Ok, 140)] {
+            let mut record = heard(state, state, at(100));
+            record.node.marked_since = Some(7);
+            assert_eq!(record.news(Mode::Taint, at(100)).unwrap().since_unix_seconds, 7);
+            record.news(Mode::Taint, at(140));
+            assert_eq!(record.summary(Mode::Taint, at(500)).since_unix_seconds, since);
+        }
     }
 
     #[test]

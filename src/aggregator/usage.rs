@@ -3,9 +3,12 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    config::{PoolKind, PoolSettings},
+    config::{Config, PoolKind},
     model::{Cause, Hardness, State},
-    rebalance::{plan::Reservation, view::Node},
+    rebalance::{
+        plan::{Reservation, Slots},
+        view::Node,
+    },
     rpc::v1,
 };
 
@@ -39,9 +42,10 @@ impl Usage {
 /// With those that are declared and have no nodes.
 pub(super) fn pools(
     nodes: &[Node],
-    declared: &BTreeMap<String, PoolSettings>,
+    config: &Config,
     usage: &BTreeMap<String, Usage>,
 ) -> Vec<v1::Pool> {
+    let declared = &config.pools;
     let mut pools: BTreeMap<_, Vec<&Node>> =
         declared.keys().map(|name| (name, Vec::new())).collect();
     nodes.iter().for_each(|node| pools.entry(&node.pool).or_default().push(node));
@@ -56,6 +60,7 @@ pub(super) fn pools(
             kind => kind,
         };
         let usage = usage.get(name).cloned().unwrap_or_default();
+        let slots = Slots::of(&nodes, config.quarantine);
         v1::Pool {
             name: name.clone(),
             kind: <&str>::from(kind).to_owned(),
@@ -64,6 +69,8 @@ pub(super) fn pools(
             breached_nodes: count(&|node| node.state().is_breached()),
             unknown_nodes: count(&|node| node.state() == State::Unknown),
             quarantined_nodes: count(&|node| node.taint == Some(Hardness::Hard)),
+            budget: slots.budget as u32,
+            budget_used: slots.used as u32,
             observed_seconds: usage.observed,
             breached_seconds: usage
                 .breached

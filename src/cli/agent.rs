@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::{HostArg, credentials::CredentialArgs, listen, stop};
+use super::{Globals, HostArg, credentials::CredentialArgs, listen, name, stop};
 use crate::{
     agent::{self, Aggregators},
     cluster::Cluster,
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
     /// The Node that this agent marks
-    #[arg(long, env = "NODE_NAME", value_name = "NAME", value_parser = object_name)]
+    #[arg(long, env = "NODE_NAME", value_name = "NAME", value_parser = name::of_object)]
     node_name: String,
     #[command(flatten)]
     host: HostArg,
@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "HOST:PORT")]
     aggregator: Vec<Target>,
     /// Stream to every ready endpoint of this Service, in the agent's own namespace; needs no DNS
-    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    #[arg(long, value_name = "NAME", value_parser = name::of_object)]
     aggregator_service: Option<String>,
     #[command(flatten)]
     credentials: CredentialArgs,
@@ -32,15 +32,8 @@ pub(super) struct Args {
     listen: SocketAddr,
 }
 
-/// The name goes into a URL and a field selector.
-fn object_name(text: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
-    let is_valid = (1..=253).contains(&text.len()) && text.chars().all(allowed);
-    is_valid.then(|| text.to_owned()).ok_or("a name has up to 253 of a-z, 0-9, '-' and '.'")
-}
-
-pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
-    let secure = |host: &str| (!plaintext).then(|| args.credentials.for_host(host));
+pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
+    let secure = |host: &str| (!globals.plaintext).then(|| args.credentials.for_host(host));
     let named = args
         .aggregator
         .iter()
@@ -52,7 +45,7 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
     let aggregators = named.chain(behind).collect();
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
-    let cluster = Cluster::connect(None).await?;
+    let cluster = Cluster::connect(&globals.locator()).await?;
     let listener = listen::bind("--listen", args.listen).await?;
     // Every write is whole and guarded, so there is nothing to finish. The marks stay.
     tokio::select! {

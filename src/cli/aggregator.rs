@@ -2,11 +2,12 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{listen, stop};
+use super::{Globals, listen, stop};
 use crate::{
     aggregator::{self, Certificate},
     cluster::Cluster,
     config::Config,
+    web::Audience,
 };
 
 #[derive(Debug, clap::Args)]
@@ -15,13 +16,13 @@ pub(super) struct Args {
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::GRPC_PORT))]
     grpc_listen: SocketAddr,
-    /// Serves /metrics, /healthz and /readyz
+    /// Serves the status page, /metrics, /healthz and /readyz
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::AGGREGATOR_PORT))]
     listen: SocketAddr,
-    /// Holds the Lease and the ledger [default: the pod's, or the kubeconfig's]
-    #[arg(long, value_name = "NS")]
-    namespace: Option<String>,
+    /// Serve the status page to whoever can reach --listen, and not to loopback alone; --plaintext does too
+    #[arg(long)]
+    open_page: bool,
     /// Holds tls.crt and tls.key, which are read again when they change
     #[arg(long, value_name = "DIR", default_value = "/var/run/partywall/tls")]
     tls_dir: PathBuf,
@@ -34,8 +35,8 @@ pub(super) struct Args {
     tls_name: Vec<String>,
 }
 
-pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
-    let certificate = (!plaintext).then_some(match args.self_signed {
+pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
+    let certificate = (!globals.plaintext).then_some(match args.self_signed {
         Some(secret) => Certificate::SelfSigned(secret, args.tls_name),
         None => Certificate::Files(args.tls_dir),
     });
@@ -43,8 +44,10 @@ pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<
         "there is no certificate; set --tls-dir, or --plaintext for no TLS and no authentication";
     certificate.iter().try_for_each(Certificate::check).context(advice)?;
     let stop = stop::requested(None)?;
-    let cluster = Cluster::connect(args.namespace).await?;
+    let cluster = Cluster::connect(&globals.locator()).await?;
     let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
     let http = listen::bind("--listen", args.listen).await?;
-    aggregator::run(config, cluster, [grpc, http], certificate, stop).await
+    let audience =
+        if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
+    aggregator::run(config, cluster, [grpc, http], certificate, audience, stop).await
 }

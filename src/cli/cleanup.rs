@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Format, OutputArg, output::json_line};
+use super::{Format, Globals, OutputArg, output::json_line};
 use crate::{
     cluster::Cluster,
     config::parse_duration,
@@ -19,9 +19,6 @@ const NODES_AT_ONCE: usize = 16;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Where partywall ran [default: the pod's, or the kubeconfig's]
-    #[arg(short, long, value_name = "NS")]
-    namespace: Option<String>,
     /// How long to wait for agents and aggregators to stop, since they would write everything again
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     wait: Duration,
@@ -32,8 +29,8 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-pub(super) async fn run(args: Args) -> Result<()> {
-    let cluster = Cluster::connect(args.namespace).await?;
+pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
+    let cluster = Cluster::connect(&globals.locator()).await?;
     if !args.dry_run {
         await_writers(&cluster, args.wait).await?;
     }

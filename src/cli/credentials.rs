@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::rpc::client::Credentials;
+use crate::rpc::CredentialFiles;
 
 /// Where the chart mounts them in an agent's pod.
 const CA_FILE: &str = "/var/run/partywall/ca/ca.crt";
@@ -10,15 +10,15 @@ const TOKEN_FILE: &str = "/var/run/partywall/token/token";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct CredentialArgs {
-    /// Trusts the aggregator's certificate [default: /var/run/partywall/ca/ca.crt]
+    /// Trusts the aggregator's certificate [default: the cluster's, or /var/run/partywall/ca/ca.crt]
     #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// A service account token for the audience partywall [default: /var/run/partywall/token/token]
+    pub ca_file: Option<PathBuf>,
+    /// A service account token for the audience partywall [default: a new one from the cluster, or /var/run/partywall/token/token]
     #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
     /// The name that its certificate must have [default: the one that it is dialled by]
     #[arg(long, value_name = "NAME")]
-    tls_server_name: Option<String>,
+    pub tls_server_name: Option<String>,
 }
 
 impl CredentialArgs {
@@ -26,8 +26,8 @@ impl CredentialArgs {
         self.ca_file.is_some() || self.token_file.is_some()
     }
 
-    pub(super) fn for_host(&self, host: &str) -> Credentials {
-        Credentials {
+    pub(super) fn for_host(&self, host: &str) -> CredentialFiles {
+        CredentialFiles {
             ca_file: self.ca_file.clone().unwrap_or_else(|| CA_FILE.into()),
             token_file: self.token_file.clone().unwrap_or_else(|| TOKEN_FILE.into()),
             server_name: self.tls_server_name.as_deref().unwrap_or(host).to_owned(),

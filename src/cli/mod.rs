@@ -2,13 +2,19 @@
 
 mod agent;
 mod aggregator;
+mod annotate;
 mod ask;
+mod backtest;
 mod cleanup;
+mod completions;
 mod credentials;
+mod doctor;
+mod explain;
 mod input;
 mod listen;
 mod local;
 mod migrate;
+mod name;
 mod output;
 mod plan;
 mod record;
@@ -16,28 +22,52 @@ mod replay;
 mod sample;
 mod status;
 mod stop;
+mod watch;
 
 use std::{
+    env,
     io::{self, IsTerminal},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
     time::Duration,
 };
 
+use annotate::Request;
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
+    cluster::Locator,
     config::{Config, parse_duration},
     model::text::printable,
+    rebalance::overview::NodeSummary,
 };
+
+/// The exit code of a command that worked, and found something wrong. Bad usage is 2.
+const NEEDS_ATTENTION: u8 = 3;
 
 #[derive(Debug, Parser)]
 #[command(version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Globals {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Where partywall runs [default: wherever its aggregator is, or the pod's or the context's]
+    #[arg(short, long, global = true, value_name = "NS", value_parser = name::of_object)]
+    namespace: Option<String>,
     /// YAML settings; every key has a default
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -50,26 +80,55 @@ struct Cli {
     log_format: Format,
 }
 
+impl Globals {
+    fn locator(&self) -> Locator {
+        let Self { kubeconfig, context, namespace, .. } = self;
+        Locator {
+            kubeconfig: kubeconfig.clone(),
+            context: context.clone(),
+            namespace: namespace.clone(),
+        }
+    }
+}
+
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Watch this machine, with no cluster, and show the marks it would get
-    Local(local::Args),
-    /// Measure one node, mark it, and report to the aggregator
-    Agent(agent::Args),
-    /// Take reports, grant quarantines, and publish a plan
-    Aggregator(aggregator::Args),
-    /// Compare the pools, and list the nodes that are not ok
+    /// List pools and nodes, worst first
     Status(status::Args),
+    /// Show why a node is as it is, what was done, and what is left to do
+    Explain(explain::Args),
+    /// Print changes as they happen
+    Watch(watch::Args),
     /// Show what would be quarantined and moved, and what is refused
     Plan(plan::Args),
+    /// Take the taint off nodes, and stop all action on them; measuring goes on
+    Pause(annotate::Args),
+    /// End a pause
+    Resume(annotate::Args),
+    /// Have nodes take the present speed of their disks as normal
+    Rebaseline(annotate::Args),
+    /// Check what this host lets an agent see, and what in the cluster is amiss
+    Doctor(doctor::Args),
+    /// Show what would have been caught in the history that node_exporter left in Prometheus
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    Backtest(backtest::Args),
+    /// Watch this machine, with no cluster, and show the marks it would get
+    Local(local::Args),
     /// Compare machine types for a pool, and empty it
     Migrate(migrate::Args),
-    /// Remove every mark, directive, placeholder and ledger, once the roles have stopped
-    Cleanup(cleanup::Args),
     /// Write this machine's kernel counters to a file
     Record(record::Args),
     /// Pass a recording through the detector and the verdict
     Replay(replay::Args),
+    /// Measure one node, mark it, and report to the aggregator
+    Agent(agent::Args),
+    /// Take reports, grant quarantines, and publish a plan
+    Aggregator(aggregator::Args),
+    /// Remove every mark, directive, placeholder and ledger, once the roles have stopped
+    Cleanup(cleanup::Args),
+    /// Print a script that completes these commands
+    #[command(alias = "completion")]
+    Completions { shell: clap_complete::Shell },
     /// Do nothing for this long, as a placeholder pod does
     #[command(hide = true)]
     Idle {
@@ -98,14 +157,38 @@ struct HostArg {
     host_root: PathBuf,
 }
 
+#[derive(Debug, clap::Args)]
+struct ExitCodeArg {
+    /// Exit with 3 if a node is breached or on probation
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl ExitCodeArg {
+    fn of(&self, nodes: &[NodeSummary]) -> ExitCode {
+        let is_breached = nodes.iter().any(|node| node.state.is_breached());
+        if self.exit_code && is_breached { NEEDS_ATTENTION.into() } else { ExitCode::SUCCESS }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 #[must_use]
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let log_format = cli.log_format;
+    let words: Vec<_> = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let program = words.first().and_then(|first| Path::new(first).file_name()?.to_str());
+    let command = match program {
+        Some("kubectl-partywall") => Cli::command().bin_name("kubectl partywall"),
+        Some("kubectl_complete-partywall") => {
+            let printed = completions::for_kubectl(&words[1..], Cli::command());
+            return printed.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        }
+        _ => Cli::command(),
+    };
+    let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
+    let log_format = cli.globals.log_format;
     start_logging(log_format, matches!(cli.command, Command::Agent(_) | Command::Aggregator(_)));
     match run(cli) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) if output::reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
             match log_format {
@@ -117,26 +200,33 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
-    let config = cli.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
+    let config = &globals.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let globals = &globals;
     // One thread serves every role: work that can block or take long is moved off it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        match cli.command {
-            Command::Local(args) => local::run(args, &config).await,
-            Command::Agent(args) => agent::run(args, &config, cli.plaintext).await,
-            Command::Aggregator(args) => aggregator::run(args, &config, cli.plaintext).await,
-            Command::Plan(args) => plan::run(args, &config, cli.plaintext).await,
-            Command::Status(args) => status::run(args, cli.plaintext).await,
-            Command::Migrate(args) => migrate::run(args, &config).await,
-            Command::Cleanup(args) => cleanup::run(args).await,
-            Command::Idle { limit } => {
-                stop::requested(Some(limit))?.await;
-                Ok(())
-            }
-            Command::Record(args) => record::run(args, &config).await,
-            Command::Replay(args) => replay::run(&args, &config),
+        match command {
+            Command::Status(args) => return status::run(args, globals).await,
+            Command::Explain(args) => return explain::run(args, globals).await,
+            Command::Doctor(args) => return doctor::run(args, config, globals).await,
+            Command::Watch(args) => watch::run(args, globals).await?,
+            Command::Plan(args) => plan::run(args, config, globals).await?,
+            Command::Pause(args) => annotate::run(Request::Pause, args, globals).await?,
+            Command::Resume(args) => annotate::run(Request::Resume, args, globals).await?,
+            Command::Rebaseline(args) => annotate::run(Request::Rebaseline, args, globals).await?,
+            Command::Backtest(args) => backtest::run(args, config)?,
+            Command::Local(args) => local::run(args, config).await?,
+            Command::Migrate(args) => migrate::run(args, config, globals).await?,
+            Command::Record(args) => record::run(args, config).await?,
+            Command::Replay(args) => replay::run(&args, config)?,
+            Command::Agent(args) => agent::run(args, config, globals).await?,
+            Command::Aggregator(args) => aggregator::run(args, config, globals).await?,
+            Command::Cleanup(args) => cleanup::run(args, globals).await?,
+            Command::Completions { shell } => completions::for_shell(shell, Cli::command())?,
+            Command::Idle { limit } => stop::requested(Some(limit))?.await,
         }
+        Ok(ExitCode::SUCCESS)
     });
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

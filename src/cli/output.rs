@@ -2,10 +2,45 @@
 
 use std::io::{self, Write};
 
+use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use crate::model::text::printable;
+use crate::{model::text::printable, rebalance::overview::Standing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tone {
+    Plain,
+    Strong,
+    Warning,
+    Alarm,
+}
+
+impl Tone {
+    pub(super) fn of(standing: Standing) -> Self {
+        match standing {
+            Standing::Breached | Standing::Quarantined => Self::Alarm,
+            Standing::Warm | Standing::Ok => Self::Plain,
+            _ => Self::Warning,
+        }
+    }
+
+    /// For [`stdout`], which takes the colour out again where it is not wanted.
+    pub(super) fn paint(self, text: &str) -> String {
+        let style = match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Warning => AnsiColor::Yellow.on_default(),
+            Self::Alarm => AnsiColor::Red.on_default(),
+        };
+        format!("{style}{text}{style:#}")
+    }
+}
+
+/// It has colour only on a terminal, and heeds `NO_COLOR` and `CLICOLOR_FORCE`.
+pub(super) fn stdout() -> impl Write {
+    anstream::stdout()
+}
 
 /// Aligned columns, as kubectl prints them.
 pub(super) fn table(
@@ -24,9 +59,37 @@ pub(super) fn table(
     table.lines().flat_map(|line| [indent, line.trim_end(), "\n"].map(str::to_owned)).collect()
 }
 
+pub(super) fn toned_table<const N: usize>(
+    indent: &str,
+    header: [&str; N],
+    rows: impl IntoIterator<Item = (Tone, [String; N])>,
+) -> String {
+    let (tones, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let tones = [Tone::Plain].into_iter().chain(tones);
+    table(indent, header, rows)
+        .lines()
+        .zip(tones)
+        .map(|(line, tone)| tone.paint(line) + "\n")
+        .collect()
+}
+
+/// Lines under one title, which stands before the first. Nothing if there are none.
+pub(super) fn titled(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let titles = std::iter::once(title).chain(std::iter::repeat(""));
+    let row =
+        |(title, line): (&str, _)| format!("{title:<9} {}\n", printable(AsRef::as_ref(&line)));
+    titles.zip(lines).map(row).collect()
+}
+
+/// A cell with nothing to say.
+pub(super) fn or_dash(text: Option<impl ToString>) -> String {
+    text.map(|it| it.to_string()).filter(|it| !it.is_empty()).unwrap_or_else(|| "-".to_owned())
+}
+
 pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    out.write_all(&line)
 }
 
 /// A pipe into `head` closes early, and that is no failure.

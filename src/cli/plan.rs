@@ -7,10 +7,10 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{
-    Format, OutputArg,
+    Format, Globals, OutputArg,
     ask::AggregatorArg,
     input,
-    output::{json_line, table},
+    output::{json_line, or_dash, table},
 };
 use crate::{
     cluster::snapshot,
@@ -31,12 +31,12 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-pub(super) async fn run(args: Args, config: &Config, plaintext: bool) -> Result<()> {
+pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
     let plan = match &args.snapshot {
         Some(path) => {
             from_snapshot(path, config).with_context(|| format!("snapshot {}", path.display()))?
         }
-        None => args.aggregator.ask("plan", plaintext, Queries::plan).await?,
+        None => args.aggregator.ask(globals, Queries::plan).await?,
     };
     let mut out = io::stdout().lock();
     match args.output.output {
@@ -58,20 +58,13 @@ pub(super) fn render(plan: &Plan) -> String {
     if pools.is_empty() {
         return "Nothing to do: no node is marked as breached.\n".to_owned();
     }
-    let or_dash = |field: &Option<String>| field.clone().unwrap_or_else(|| "-".to_owned());
     let groups = pools.into_iter().map(|pool| {
         let rows = |steps: &[Step]| {
             let steps = steps.iter().filter(|step| step.pool.as_deref() == pool);
-            let row = |Step { action, node, pod, to, code, reason, waits, .. }: &Step| {
-                let waits = waits.as_ref().map(|waits| format!(" Waits: {waits}."));
-                [
-                    action.to_string(),
-                    or_dash(node),
-                    or_dash(pod),
-                    or_dash(to),
-                    code.clone(),
-                    format!("{reason}{}", waits.unwrap_or_default()),
-                ]
+            let row = |step: &Step| {
+                let [node, pod, to] =
+                    [&step.node, &step.pod, &step.to].map(|it| or_dash(it.as_ref()));
+                [step.action.to_string(), node, pod, to, step.code.clone(), step.sentence()]
             };
             steps.map(row).collect::<Vec<_>>()
         };

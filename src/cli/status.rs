@@ -1,93 +1,56 @@
-use std::{
-    cmp::Reverse,
-    io::{self, Write},
-    time::Duration,
-};
+use std::{io::Write, process::ExitCode};
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use anyhow::{Result, bail};
 
 use super::{
-    Format, OutputArg,
+    ExitCodeArg, Format, Globals, OutputArg,
     ask::AggregatorArg,
-    output::{json_line, table},
+    output::{Tone, json_line, or_dash, stdout, toned_table},
 };
 use crate::{
-    model::{
-        Cause, State,
-        text::{duration, percent},
-    },
-    rpc::{client::Queries, v1},
+    model::text::{age, count, percent},
+    rebalance::overview::{NodeSummary, Overview, PoolSummary},
+    rpc::client::Queries,
 };
+
+/// More would push the nodes that matter off the screen.
+const MOST_HEALTHY_LISTED: usize = 20;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
+    /// Only this pool; may be repeated
+    #[arg(long, value_name = "POOL")]
+    pool: Vec<String>,
+    /// List healthy nodes even if there are over 20
+    #[arg(short = 'A', long)]
+    all: bool,
+    #[command(flatten)]
+    exit_code: ExitCodeArg,
     #[command(flatten)]
     aggregator: AggregatorArg,
     #[command(flatten)]
     output: OutputArg,
 }
 
-pub(super) async fn run(args: Args, plaintext: bool) -> Result<()> {
-    let both = async |it: &mut Queries| Ok((it.pools().await?, it.nodes().await?));
-    let (mut pools, mut nodes) = args.aggregator.ask("status", plaintext, both).await?;
-    pools.sort_by(|a, b| {
-        let ratio = |pool| breached_ratio(pool).unwrap_or(-1.0);
-        b.breached_nodes.cmp(&a.breached_nodes).then(ratio(b).total_cmp(&ratio(a)))
-    });
-    nodes.retain(|node| state(node) != State::Ok);
-    nodes.sort_by_key(|node| {
-        (Reverse(state(node) == State::Breached), Reverse(state(node)), cause(node))
-    });
-    let mut out = io::stdout().lock();
-    match args.output.output {
-        Format::Json => json_line(&mut out, &as_json(&pools, &nodes))?,
-        Format::Text => out.write_all(render(&pools, &nodes).as_bytes())?,
+pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
+    let mut overview = args.aggregator.ask(globals, Queries::overview).await?;
+    if let Some(name) =
+        args.pool.iter().find(|name| overview.pools.iter().all(|it| it.name != **name))
+    {
+        bail!("the cluster has no pool {name}");
+    } else if !args.pool.is_empty() {
+        overview.pools.retain(|pool| args.pool.contains(&pool.name));
+        overview.nodes.retain(|node| args.pool.contains(&node.pool));
     }
-    Ok(())
+    let now = jiff::Timestamp::now().as_second();
+    match args.output.output {
+        Format::Json => json_line(&mut stdout(), &overview)?,
+        Format::Text => stdout().write_all(render(&overview, args.all, now).as_bytes())?,
+    }
+    Ok(args.exit_code.of(&overview.nodes))
 }
 
-fn state(node: &v1::Node) -> State {
-    node.state().known().unwrap_or_default()
-}
-
-fn cause(node: &v1::Node) -> Option<Cause> {
-    node.episode.as_ref()?.cause().known()
-}
-
-fn ratio(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| part / whole)
-}
-
-fn breached_ratio(pool: &v1::Pool) -> Option<f64> {
-    ratio(
-        pool.breached_seconds.values().fold(0.0, |sum, seconds| sum + seconds),
-        pool.observed_seconds,
-    )
-}
-
-fn render(pools: &[v1::Pool], nodes: &[v1::Node]) -> String {
-    let or_dash = |text: Option<String>| {
-        text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
-    };
-    let pool = |pool: &v1::Pool| {
-        let causes = pool.breached_seconds.iter().filter_map(|(cause, seconds)| {
-            Some(format!("{cause} {}", percent(ratio(*seconds, pool.observed_seconds)?)))
-        });
-        [
-            pool.name.clone(),
-            pool.kind.clone(),
-            pool.max_nodes
-                .map_or(pool.nodes.to_string(), |most| format!("{} of {most}", pool.nodes)),
-            pool.breached_nodes.to_string(),
-            pool.quarantined_nodes.to_string(),
-            pool.unknown_nodes.to_string(),
-            or_dash(Duration::try_from_secs_f64(pool.observed_seconds).ok().map(duration)),
-            or_dash(ratio(pool.stolen_seconds, pool.steal_observed_seconds).map(percent)),
-            or_dash(breached_ratio(pool).map(percent)),
-            or_dash(Some(causes.collect::<Vec<_>>().join(", "))),
-        ]
-    };
+fn render(Overview { mode, pools, nodes }: &Overview, all: bool, now: i64) -> String {
     let header = [
         "POOL",
         "KIND",
@@ -95,50 +58,56 @@ fn render(pools: &[v1::Pool], nodes: &[v1::Node]) -> String {
         "BREACHED",
         "QUARANTINED",
         "UNKNOWN",
+        "BUDGET",
         "OBSERVED",
         "STOLEN",
         "IN BREACH",
         "BY CAUSE",
     ];
-    let pools = table("", header, pools.iter().map(pool));
-    if nodes.is_empty() {
-        return pools + "\nEvery node is ok.\n";
+    let mut text = toned_table("", header, pools.iter().map(pool));
+    let healthy = nodes.iter().filter(|node| !node.needs_attention()).count();
+    let lists_healthy = all || healthy <= MOST_HEALTHY_LISTED;
+    let listed: Vec<_> =
+        nodes.iter().filter(|node| lists_healthy || node.needs_attention()).collect();
+    if !listed.is_empty() {
+        let header = ["NODE", "POOL", "STATE", "FOR", "CAUSE", "TAINT", "EVIDENCE"];
+        text = text + "\n" + &toned_table("", header, listed.iter().map(|it| node(it, now)));
     }
-    let node = |node: &v1::Node| {
-        let evidence = node.episode.as_ref().map(|episode| episode.evidence.clone());
-        [
-            node.name.clone(),
-            node.pool.clone(),
-            format!("{}{}", state(node), if node.fresh { "" } else { " (silent)" }),
-            or_dash(cause(node).map(|cause| cause.to_string())),
-            or_dash(Some(node.taint.clone())),
-            or_dash(evidence),
-        ]
-    };
-    pools
-        + "\n"
-        + &table(
-            "",
-            ["NODE", "POOL", "STATE", "CAUSE", "TAINT", "EVIDENCE"],
-            nodes.iter().map(node),
-        )
+    let unlisted = (!lists_healthy)
+        .then(|| format!(" {} ok and not listed; --all lists them.", count(healthy, "node")));
+    let hint = nodes.first().filter(|worst| worst.needs_attention());
+    let hint = hint
+        .map(|worst| format!(" For what to do: partywall explain {}", worst.name.escape_debug()));
+    format!("{text}\nMode {mode}.{}{}\n", unlisted.unwrap_or_default(), hint.unwrap_or_default())
 }
 
-fn as_json(pools: &[v1::Pool], nodes: &[v1::Node]) -> Value {
-    let pool = |pool: &v1::Pool| {
-        json!({
-            "name": pool.name, "kind": pool.kind, "nodes": pool.nodes, "maxNodes": pool.max_nodes,
-            "breachedNodes": pool.breached_nodes, "quarantinedNodes": pool.quarantined_nodes,
-            "unknownNodes": pool.unknown_nodes, "observedSeconds": pool.observed_seconds,
-            "breachedSeconds": pool.breached_seconds, "stolenSeconds": pool.stolen_seconds,
-            "stealObservedSeconds": pool.steal_observed_seconds,
-        })
-    };
-    let node = |node: &v1::Node| {
-        json!({
-            "name": node.name, "pool": node.pool, "state": state(node), "fresh": node.fresh,
-            "cause": cause(node), "taint": Some(&node.taint).filter(|taint| !taint.is_empty()),
-        })
-    };
-    json!({ "pools": pools.iter().map(pool).collect::<Value>(), "nodes": nodes.iter().map(node).collect::<Value>() })
+fn pool(pool: &PoolSummary) -> (Tone, [String; 11]) {
+    let causes = pool.ratio_by_cause().map(|(cause, ratio)| format!("{cause} {}", percent(ratio)));
+    let cells = [
+        pool.name.clone(),
+        pool.kind.clone(),
+        pool.max_nodes.map_or(pool.nodes.to_string(), |most| format!("{} of {most}", pool.nodes)),
+        pool.breached_nodes.to_string(),
+        pool.quarantined_nodes.to_string(),
+        pool.unknown_nodes.to_string(),
+        format!("{} of {}", pool.budget_used, pool.budget),
+        age(pool.observed_seconds as i64),
+        or_dash(pool.stolen_ratio().map(percent)),
+        or_dash(pool.breached_ratio().map(percent)),
+        or_dash(Some(causes.collect::<Vec<_>>().join(", "))),
+    ];
+    (if pool.breached_nodes > 0 { Tone::Alarm } else { Tone::Plain }, cells)
+}
+
+fn node(node: &NodeSummary, now: i64) -> (Tone, [String; 7]) {
+    let cells = [
+        node.name.clone(),
+        node.pool.clone(),
+        node.state_in_words(),
+        age(now - node.since),
+        or_dash(node.worst_cause()),
+        or_dash(node.taint.as_ref()),
+        or_dash(node.measured()),
+    ];
+    (Tone::of(node.standing()), cells)
 }

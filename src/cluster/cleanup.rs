@@ -3,48 +3,36 @@
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{DeleteParams, ListParams, Patch},
 };
 use serde_json::json;
 
 use super::{
     Cluster, OwnNode, WriteError,
-    client::{call, patch_params},
+    client::{call, list_all, patch_params},
     lease, ledger, node,
-    watch::UNFINISHED,
+    watch::key_of,
 };
 use crate::model::{Marks, marks::DIRECTIVE_ANNOTATION};
 
-const WRITERS: &str =
-    "app.kubernetes.io/name=partywall,app.kubernetes.io/component in (agent,aggregator)";
 const CONFLICTS_IN_A_ROW: usize = 10;
 
 impl Cluster {
-    /// The agent and aggregator pods of our namespace that could still write. One on a node that
+    /// The agent and aggregator pods that could still write, as `namespace/name`. One on a node that
     /// is lost stays terminating for ever, so it is left out once its grace period is long over.
     pub(crate) async fn writers(&self) -> Result<Vec<String>> {
-        let pods = Api::<Pod>::default_namespaced(self.client.clone());
-        let all =
-            ListParams::default().labels(WRITERS).fields(&format!("spec.nodeName!=,{UNFINISHED}"));
         let overdue = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(30);
-        let pods = call(pods.list_metadata(&all)).await?.into_iter();
-        let alive = pods
-            .filter(|pod| pod.metadata.deletion_timestamp.as_ref().is_none_or(|at| at.0 > overdue));
-        Ok(alive.map(|pod| pod.name_any()).collect())
+        let is_alive = |pod: &&Pod| {
+            pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some())
+                && pod.metadata.deletion_timestamp.as_ref().is_none_or(|at| at.0 > overdue)
+        };
+        Ok(self.role_pods("agent,aggregator").await?.iter().filter(is_alive).map(key_of).collect())
     }
 
     pub(crate) async fn marked_nodes(&self) -> Result<Vec<String>> {
-        let (mut marked, mut params) = (Vec::new(), ListParams::default().limit(500));
-        loop {
-            let page = call(self.nodes().list(&params)).await?;
-            let has_any = |it: &&_| node::has_marks(it) || has_directive(it);
-            marked.extend(page.iter().filter(has_any).map(ResourceExt::name_any));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(marked);
-            }
-        }
+        let marked = |it| (node::has_marks(&it) || has_directive(&it)).then(|| it.name_any());
+        Ok(list_all(&self.nodes(), ListParams::default(), marked).await?)
     }
 
     pub(crate) async fn clean_node(&self, name: &str) -> Result<()> {

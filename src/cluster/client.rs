@@ -2,6 +2,7 @@
 
 use std::{
     fmt::Debug,
+    path::PathBuf,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
 };
@@ -10,19 +11,30 @@ use anyhow::{Context, anyhow};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ObjectMeta, PatchParams, PostParams},
+    api::{ListParams, ObjectMeta, PatchParams, PostParams},
+    config::{KubeConfigOptions, Kubeconfig},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 const MANAGER: &str = "partywall";
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch gets a bookmark about every minute, so one that is silent for longer has been lost.
+/// A watch of a kind that ever changes gets a bookmark about every minute.
 const LONGEST_SILENCE: Duration = Duration::from_secs(80);
+
+/// What is not given comes from `KUBECONFIG`, or else from the pod's service account.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Locator {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    /// Where our own objects live.
+    pub namespace: Option<String>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(super) client: Client,
+    locator: Locator,
 }
 
 #[derive(Debug)]
@@ -32,6 +44,15 @@ pub(crate) enum WriteError {
     /// It may have been written all the same.
     Failed(anyhow::Error),
 }
+
+impl WriteError {
+    pub(super) fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Failed(error) if error.is::<Forbidden>())
+    }
+}
+
+#[derive(Debug, derive_more::Display)]
+struct Forbidden(String);
 
 impl From<WriteError> for anyhow::Error {
     fn from(error: WriteError) -> Self {
@@ -62,20 +83,46 @@ impl WriteCounts {
     }
 }
 
+impl Locator {
+    /// Someone has asked for a cluster, so it is an error if there is none.
+    pub(crate) fn is_given(&self) -> bool {
+        *self != Self::default()
+    }
+
+    async fn config(&self) -> anyhow::Result<kube::Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..<_>::default() };
+        let chosen = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => match Kubeconfig::read_from(path) {
+                Ok(read) => kube::Config::from_custom_kubeconfig(read, &options).await,
+                Err(error) => Err(error),
+            },
+            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await,
+            (None, None) => {
+                return kube::Config::infer().await.map_err(|error| anyhow!("{error}")).context(
+                    "found no cluster: set KUBECONFIG, or run in a pod with a service account \
+                     (`partywall local` needs neither)",
+                );
+            }
+        };
+        chosen.map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
+    }
+}
+
 impl Cluster {
-    /// Makes no call, so it succeeds while the API server is away. `namespace` is where our own
-    /// objects live, if not in that of the pod or the kubeconfig.
-    pub(crate) async fn connect(namespace: Option<String>) -> anyhow::Result<Self> {
-        let mut config = kube::Config::infer().await.map_err(|error| anyhow!("{error}")).context(
-            "found no cluster: set KUBECONFIG, or run in a pod with a service account \
-             (`partywall local` needs neither)",
-        )?;
+    /// Makes no call, so it succeeds while the API server is away.
+    pub(crate) async fn connect(locator: &Locator) -> anyhow::Result<Self> {
+        let mut config = locator.config().await?;
         // A write that is repeated minutes later is no longer wanted. Callers reconcile instead.
         config.default_retry = false;
-        config.default_namespace = namespace.unwrap_or(config.default_namespace);
+        config.default_namespace = locator.namespace.clone().unwrap_or(config.default_namespace);
         config.connect_timeout = Some(TIMEOUT);
         config.read_timeout = Some(LONGEST_SILENCE);
-        Ok(Self { client: config.try_into().context("cannot make a Kubernetes client")? })
+        let client = config.try_into().context("cannot make a Kubernetes client")?;
+        Ok(Self { client, locator: locator.clone() })
+    }
+
+    pub(crate) fn locator(&self) -> &Locator {
+        &self.locator
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -123,12 +170,35 @@ pub(super) fn guarded(mut patch: Value, version: u64) -> Value {
     patch
 }
 
+/// Page by page, so that whole objects never pile up.
+pub(super) async fn list_all<K, T>(
+    api: &Api<K>,
+    params: ListParams,
+    mut project: impl FnMut(K) -> Option<T>,
+) -> Result<Vec<T>, WriteError>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+{
+    let (mut all, mut params) = (Vec::new(), params.limit(500));
+    loop {
+        let page = call(api.list(&params)).await?;
+        all.extend(page.items.into_iter().filter_map(&mut project));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
 pub(super) async fn call<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, WriteError> {
     match tokio::time::timeout(TIMEOUT, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) if status.code == 409 => Err(WriteError::Conflict),
+        Ok(Err(kube::Error::Api(status))) if status.code == 403 => {
+            Err(WriteError::Failed(anyhow::Error::msg(Forbidden(status.message))))
+        }
         Ok(Err(kube::Error::Api(status))) => Err(WriteError::Failed(anyhow!(status.message))),
         Ok(Err(error)) => Err(WriteError::Failed(error.into())),
         Err(_) => Err(WriteError::Failed(anyhow!("no answer from the API server in {TIMEOUT:?}"))),

@@ -2,15 +2,12 @@
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{
-    Api,
-    runtime::{WatchStreamExt, watcher::watch_object},
-};
+use kube::{Api, runtime::watcher::watch_object};
 
 use super::{
     Cluster, WriteError,
     client::{own_metadata, version_of},
-    watch::log_failure,
+    watch::retried,
 };
 use crate::rebalance::execute::{Ledger, Stored};
 
@@ -20,8 +17,7 @@ const KEY: &str = "ledger.json";
 impl Cluster {
     /// Never ends, and retries by itself.
     pub(crate) fn watch_ledger(&self) -> impl Stream<Item = Stored> + use<> {
-        let updates = watch_object(self.config_maps(), NAME).default_backoff();
-        updates.filter_map(async |update| Some(read(log_failure("the ledger", update)?.as_ref())))
+        retried("the ledger", watch_object(self.config_maps(), NAME)).map(|it| read(it.as_ref()))
     }
 
     /// Returns the new version.

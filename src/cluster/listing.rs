@@ -6,7 +6,7 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
 };
 
-use super::{Cluster, agones, client::call, documents, snapshot::Found};
+use super::{Cluster, agones, client::list_all, documents, snapshot::Found};
 use crate::rebalance::ClusterView;
 
 const KINDS: [[&str; 2]; 8] = [
@@ -37,18 +37,12 @@ impl Cluster {
         }
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
         let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
-        let mut params = ListParams::default().limit(500);
-        loop {
-            let page = call(api.list(&params)).await?;
-            for object in page.items {
-                documents::unpack(serde_json::to_value(object)?, [group, kind], &mut |it| {
-                    found.keep(it)
-                })?;
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
-        }
+        let keep = |object| {
+            let object = serde_json::to_value(object).map_err(anyhow::Error::from);
+            object
+                .and_then(|it| documents::unpack(it, [group, kind], &mut |it| found.keep(it)))
+                .err()
+        };
+        list_all(&api, ListParams::default(), keep).await?.into_iter().next().map_or(Ok(()), Err)
     }
 }

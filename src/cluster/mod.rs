@@ -2,6 +2,7 @@
 //! the ledger go out.
 
 mod agones;
+mod annotate;
 mod catalogue;
 mod certificate;
 mod cleanup;
@@ -11,6 +12,8 @@ mod documents;
 mod endpoints;
 mod events;
 mod eviction;
+mod installation;
+mod inventory;
 mod lease;
 mod ledger;
 mod listing;
@@ -26,8 +29,11 @@ mod selector;
 pub(crate) mod snapshot;
 pub(crate) mod watch;
 
-pub(crate) use client::{Cluster, WriteCounts, WriteError};
+pub(crate) use client::{Cluster, Locator, WriteCounts, WriteError};
 pub(crate) use events::Notice;
+pub(crate) use installation::Replica;
+pub(crate) use inventory::{Release, Right};
+pub(crate) use node::{DEFAULT_POOL, KARPENTER_POOL_LABEL, POOL_LABELS};
 pub(crate) use own_node::OwnNode;
 pub(crate) use review::{AUDIENCE, Review};
 

@@ -13,8 +13,8 @@ use crate::{
     rebalance::view::{Node, Taint},
 };
 
-pub(super) const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
-const POOL_LABELS: [&str; 8] = [
+pub(crate) const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
+pub(crate) const POOL_LABELS: [&str; 8] = [
     KARPENTER_POOL_LABEL,
     "cloud.google.com/gke-nodepool",
     "eks.amazonaws.com/nodegroup",
@@ -26,7 +26,7 @@ const POOL_LABELS: [&str; 8] = [
 ];
 /// Cluster API sets no pool label.
 const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";
-const DEFAULT_POOL: &str = "default";
+pub(crate) const DEFAULT_POOL: &str = "default";
 
 /// The result is not `fresh`: only a report can make it so.
 pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node> {
@@ -64,12 +64,24 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         soft_taint_is_hard: labels.contains_key(KARPENTER_POOL_LABEL),
         has_marks: has_marks(node),
         verdict: verdict(node),
+        marked_since: marked_since(node),
         taint: hardness(node),
         directive: directive(node),
         fresh: false,
         severity: 0.0,
         evidence: None,
     })
+}
+
+/// The condition is written after the labels, and until then tells of the state before.
+fn marked_since(node: &k8s::Node) -> Option<i64> {
+    let status = match Isolation::from(verdict(node).state) {
+        Isolation::Ok => "False",
+        Isolation::Breached => "True",
+        Isolation::Unknown => "Unknown",
+    };
+    let condition = condition(node, marks::CONDITION).filter(|it| it.status == status)?;
+    Some(condition.last_transition_time.as_ref()?.0.as_second())
 }
 
 pub(super) fn has_marks(node: &k8s::Node) -> bool {

@@ -2,17 +2,13 @@
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Node;
-use kube::{
-    Resource, ResourceExt,
-    api::Patch,
-    runtime::{WatchStreamExt, watcher::watch_object},
-};
+use kube::{Resource, ResourceExt, api::Patch, runtime::watcher::watch_object};
 
 use super::{
     Cluster, WriteError,
     client::{call, guarded, patch_params, version_of},
     events, node, patch,
-    watch::log_failure,
+    watch::retried,
 };
 use crate::{
     detect::{Memory, NodeFacts, Steering},
@@ -69,8 +65,7 @@ impl OwnNode {
 impl Cluster {
     /// Never ends, and retries by itself. `None` while there is no such Node.
     pub(crate) fn watch_own_node(&self, name: &str) -> impl Stream<Item = Option<OwnNode>> + use<> {
-        let updates = watch_object(self.nodes(), name).default_backoff();
-        updates.filter_map(async |update| Some(log_failure("its Node", update)?.map(OwnNode)))
+        retried("its Node", watch_object(self.nodes(), name)).map(|node| node.map(OwnNode))
     }
 
     pub(crate) async fn own_node(&self, name: &str) -> Result<OwnNode, WriteError> {

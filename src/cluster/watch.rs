@@ -1,6 +1,6 @@
 //! Objects, made small as they arrive.
 
-use std::{fmt::Debug, future::ready, mem, sync::Arc};
+use std::{fmt::Debug, future::ready, io, mem, sync::Arc};
 
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
@@ -133,8 +133,8 @@ where
         project(object).inspect_err(unreadable).ok().flatten()
     };
     let mut listed = Vec::new();
-    watcher(api, config).default_backoff().filter_map(move |event| {
-        ready(log_failure(what, event).and_then(|event| match event {
+    retried(what, watcher(api, config)).filter_map(move |event| {
+        ready(match event {
             Event::Init => {
                 listed.clear();
                 None
@@ -149,10 +149,22 @@ where
                 None => Update::Remove(key_of(&object)),
             }),
             Event::Delete(object) => Some(Update::Remove(key_of(&object))),
-        }))
+        })
     })
 }
 
-pub(super) fn log_failure<T>(what: &str, result: watcher::Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!("cannot watch {what}; will retry: {error}")).ok()
+/// A watch that has been silent for long is opened again at once: it may only have had no news.
+pub(super) fn retried<T>(
+    what: &'static str,
+    watch: impl Stream<Item = watcher::Result<T>>,
+) -> impl Stream<Item = T> {
+    let is_silence = |error: &watcher::Error| {
+        let mut causes = anyhow::Chain::new(error).filter_map(|it| it.downcast_ref::<io::Error>());
+        matches!(error, watcher::Error::WatchFailed(_))
+            && causes.any(|cause| cause.kind() == io::ErrorKind::TimedOut)
+    };
+    let warn = move |error: &_| tracing::warn!("cannot watch {what}; will retry: {error}");
+    (watch.filter(move |result| ready(!result.as_ref().is_err_and(is_silence))))
+        .default_backoff()
+        .filter_map(move |result| ready(result.inspect_err(warn).ok()))
 }

@@ -7,7 +7,7 @@ mod values;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
@@ -43,6 +43,12 @@ pub(crate) struct Config {
     pub pool_label: Option<String>,
 }
 
+impl Config {
+    pub(crate) fn makes_room(&self) -> bool {
+        self.mode == Mode::Rebalance && self.pools.values().any(|pool| pool.make_room)
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -62,7 +68,8 @@ impl Default for Config {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Mode {
@@ -160,6 +167,13 @@ pub(crate) struct QuarantineSettings {
     pub budget: f64,
 }
 
+impl QuarantineSettings {
+    pub(crate) fn budget_of(self, nodes: usize) -> usize {
+        // The nudge keeps 29% of 100 from rounding down to 28.
+        ((nodes as f64 * self.budget + 1e-9) as usize).max(1)
+    }
+}
+
 impl Default for QuarantineSettings {
     fn default() -> Self {
         Self { budget: 0.10 }
@@ -246,3 +260,6 @@ impl Default for PlaceholderSettings {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

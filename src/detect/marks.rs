@@ -35,7 +35,7 @@ pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> 
     }
 }
 
-fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardness> {
+pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardness> {
     let episode = verdict.episode.as_ref();
     let of_host = episode.filter(|episode| verdict.state.is_breached() && episode.cause.is_host());
     match &steering.directive {

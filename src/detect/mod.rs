@@ -16,7 +16,7 @@ mod space;
 mod verdict;
 mod window;
 
-pub(crate) use marks::{Steering, wanted_marks};
+pub(crate) use marks::{Steering, hardness, wanted_marks};
 pub(crate) use memory::Memory;
 pub(crate) use monitor::{Monitor, NodeFacts, Status, Wanted};
 pub(crate) use repel::RepelTimer;

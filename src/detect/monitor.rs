@@ -134,6 +134,12 @@ impl Monitor {
         resets
     }
 
+    /// Drops an episode of which nothing more can be known.
+    pub(crate) fn dismiss(&mut self) {
+        self.judge.dismiss();
+        self.publish_verdict();
+    }
+
     fn publish_verdict(&mut self) {
         self.status.report.verdict = self.judge.verdict();
         self.status.memory = Memory::of(self.judge.verdict());

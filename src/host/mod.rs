@@ -11,6 +11,7 @@ mod sampler;
 
 use std::borrow::Cow;
 
+pub(crate) use devices::described_disks;
 pub(crate) use facts::host_facts;
 pub(crate) use live::{LiveHost, Sleeper, Ticker};
 pub(crate) use sampler::Sampler;

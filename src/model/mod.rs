@@ -5,6 +5,7 @@ mod directive;
 mod finding;
 pub(crate) mod marks;
 mod report;
+mod series;
 mod signals;
 pub(crate) mod text;
 mod time;
@@ -15,9 +16,10 @@ pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, Victim};
 pub(crate) use marks::{Hardness, Isolation, Marks};
 pub(crate) use report::{HostFacts, Report};
+pub(crate) use series::{Point, Series, Unit};
 pub(crate) use signals::{
     CpuSignals, DiskRole, DiskSignals, LEAST_RISE_SECONDS, Resource, Signal, Signals, Space, Stall,
-    UsualWork,
+    UsualWork, mean_await,
 };
 pub(crate) use time::Moment;
 pub(crate) use verdict::{Episode, State, Verdict};

@@ -10,7 +10,7 @@ pub(crate) const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
 /// A source of evidence. One that a node does not offer is a blind spot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[derive(Display, IntoStaticStr, VariantArray)]
+#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Signal {
@@ -32,6 +32,44 @@ impl Signal {
     /// The others add detail or advice, and cannot vouch for a node by themselves.
     pub(crate) fn can_breach(self) -> bool {
         matches!(self, Self::Steal | Self::Probe | Self::Disks | Self::PodPressure)
+    }
+
+    /// What its lack costs, and how to get it.
+    pub(crate) fn remedy(self) -> &'static str {
+        match self {
+            Self::Steal => {
+                "The hypervisor reports none, so cpu-steal rests on the probe. On VMware, set \
+                 stealclock.enable; bare metal needs neither."
+            }
+            Self::Probe => {
+                "Without steal, cpu-steal goes unseen. The probe needs cpu.probe, a virtual machine \
+                 and a minute to learn."
+            }
+            Self::Pressure => {
+                "Pods are read later in a stall. Boot Linux 4.20 or later with psi=1."
+            }
+            Self::Disks => {
+                "Slow disks go unseen. Set queue/iostats to 1, or name a device in disks.overrides."
+            }
+            Self::Mounts => {
+                "A pod's volume counts as a system disk. Mount the host's /proc (agent.hostMounts)."
+            }
+            Self::PodUsage => {
+                "noisy-pod and self-throttled go unseen. It takes running pods, and the host's \
+                 /sys/fs/cgroup (agent.hostMounts)."
+            }
+            Self::PodPressure => {
+                "noisy-pod goes unseen. It takes running pods, cgroup v2 or a hybrid tree, psi=1, \
+                 and agent.hostMounts."
+            }
+            Self::SsdTemperature => {
+                "Overheating goes unseen. It takes CONFIG_NVME_HWMON, or agent.nvmeLogs."
+            }
+            Self::SsdSmart => {
+                "Wear and warnings go unseen. Set agent.nvmeLogs, which makes the agent privileged."
+            }
+            Self::SsdSpace => "ssd-full goes unseen. List the SSDs' mounts in disks.mounts.",
+        }
     }
 }
 
@@ -106,6 +144,24 @@ pub(crate) struct DiskSignals {
     /// Of its rated endurance. It can pass 1.
     pub worn_ratio: Option<f64>,
     pub history: Arc<[UsualWork]>,
+}
+
+impl DiskSignals {
+    /// Of reads and writes together.
+    pub(crate) fn await_seconds(&self) -> Option<f64> {
+        mean_await([
+            (self.read_iops, self.read_await_seconds),
+            (self.write_iops, self.write_await_seconds),
+        ])
+    }
+}
+
+/// Of each direction's requests a second and latency.
+pub(crate) fn mean_await(directions: [(Option<f64>, Option<f64>); 2]) -> Option<f64> {
+    let known = directions.into_iter().filter_map(|(rate, latency)| rate.zip(latency));
+    let (requests, time) =
+        known.fold((0.0, 0.0), |(n, t), (rate, latency)| (n + rate, t + rate * latency));
+    (requests > 0.0).then(|| time / requests)
 }
 
 /// A disk's baseline in a form that compares between nodes.

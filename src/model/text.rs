@@ -45,6 +45,34 @@ pub(crate) fn duration(span: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_secs(seconds))
 }
 
+/// Its two largest units, as kubectl gives an age: `45s`, `3m 20s`, `2h 5m`, `14d 6h`.
+pub(crate) fn age(seconds: i64) -> String {
+    let seconds = seconds.max(0);
+    let parts = [seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60];
+    let largest = parts.iter().position(|part| *part > 0).unwrap_or(3);
+    let two = parts.iter().zip(["d", "h", "m", "s"]).skip(largest).take(2);
+    let shown = two.filter(|(part, _)| **part > 0 || seconds == 0);
+    shown.map(|(part, unit)| format!("{part}{unit}")).collect::<Vec<_>>().join(" ")
+}
+
+/// In UTC, by a `strftime` pattern.
+pub(crate) fn clock(unix_seconds: i64, pattern: &str) -> String {
+    let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
+    epoch
+        .saturating_add(jiff::SignedDuration::from_secs(unix_seconds))
+        .strftime(pattern)
+        .to_string()
+}
+
+/// Up to three, and how many more there are.
+pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
+    let first = names.iter().take(3).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(3) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
 /// `1 node`, `2 nodes`.
 pub(crate) fn count(amount: usize, noun: &str) -> String {
     format!("{amount} {noun}{}", if amount == 1 { "" } else { "s" })
@@ -65,5 +93,6 @@ mod tests {
         assert_eq!([0.000_12, 0.004_66, 0.401].map(millis), ["0.12 ms", "4.7 ms", "401 ms"]);
         assert_eq!([512.0, 4096.0, 6.3e7].map(bytes), ["512 B", "4.0 KiB", "60 MiB"]);
         assert_eq!(duration(Duration::from_secs(90)), "1m 30s");
+        assert_eq!([0, 60, 7505, 90_000].map(age), ["0s", "1m", "2h 5m", "1d 1h"]);
     }
 }

@@ -15,6 +15,11 @@ impl Moment {
     pub(crate) fn seconds(self) -> f64 {
         self.0.as_nanos() as f64 / 1e9
     }
+
+    /// For a clock that was started at the Unix time.
+    pub(crate) fn whole_seconds(self) -> i64 {
+        self.0.as_secs().cast_signed()
+    }
 }
 
 impl Add<Duration> for Moment {

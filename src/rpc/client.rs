@@ -1,28 +1,31 @@
 //! Calling an aggregator.
 
 use std::{
-    collections::BTreeSet,
-    error::Error,
-    fmt, fs,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    str::FromStr,
+    collections::BTreeSet, error::Error, fmt, future::ready, io, net::SocketAddr, str::FromStr,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
 use futures::Stream;
+use hyper_util::rt::TokioIo;
+use tokio::io::DuplexStream;
 use tonic::{
-    Request, Status,
-    metadata::AsciiMetadataValue,
+    Code, Request, Status, Streaming,
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
 
-use super::v1::{
-    self, ingest_service_client::IngestServiceClient, query_service_client::QueryServiceClient,
+use super::{
+    Credentials,
+    v1::{
+        self, ingest_service_client::IngestServiceClient, query_service_client::QueryServiceClient,
+        watch_response::Item,
+    },
 };
-use crate::rebalance::Plan;
+use crate::rebalance::{
+    Plan,
+    overview::{Explanation, Overview},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(20);
@@ -56,20 +59,19 @@ impl fmt::Display for Target {
     }
 }
 
-/// The files are read for each connection, since both are rotated.
-#[derive(Clone, Debug)]
-pub(crate) struct Credentials {
-    pub ca_file: PathBuf,
-    pub token_file: PathBuf,
-    pub server_name: String,
+/// The way to one replica.
+pub(crate) enum Route {
+    Direct(SocketAddr),
+    /// A port that is forwarded already.
+    Tunnel(DuplexStream),
 }
 
 #[derive(Clone)]
-struct Bearer(Option<AsciiMetadataValue>);
+struct Bearer(Option<Credentials>);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(token) = &self.0 {
+        if let Some(Credentials { token, .. }) = &self.0 {
             request.metadata_mut().insert("authorization", token.clone());
         }
         Ok(request)
@@ -92,26 +94,53 @@ impl Target {
 pub(crate) struct Queries(QueryServiceClient<Connection>);
 
 impl Queries {
-    pub(crate) async fn connect(
-        address: SocketAddr,
-        credentials: Option<&Credentials>,
-    ) -> Result<Self> {
-        Ok(Self(
-            QueryServiceClient::new(connect(address, credentials).await?)
-                .max_decoding_message_size(LARGEST_ANSWER),
-        ))
+    pub(crate) async fn connect(route: Route, credentials: Option<Credentials>) -> Result<Self> {
+        let client = QueryServiceClient::new(connect(route, credentials).await?);
+        Ok(Self(client.max_decoding_message_size(LARGEST_ANSWER)))
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Plan> {
         Ok(answer(self.0.get_plan(v1::GetPlanRequest {})).await?.plan.unwrap_or_default().read())
     }
 
-    pub(crate) async fn pools(&mut self) -> Result<Vec<v1::Pool>> {
-        Ok(answer(self.0.list_pools(v1::ListPoolsRequest {})).await?.pools)
+    pub(crate) async fn overview(&mut self) -> Result<Overview> {
+        let v1::ListPoolsResponse { pools, mode } =
+            answer(self.0.list_pools(v1::ListPoolsRequest {})).await?;
+        let nodes = answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes;
+        Ok(Overview::new(
+            mode.parse().unwrap_or_default(),
+            pools.into_iter().map(v1::Pool::read).collect(),
+            nodes.into_iter().map(v1::Node::read).collect(),
+        ))
     }
 
-    pub(crate) async fn nodes(&mut self) -> Result<Vec<v1::Node>> {
-        Ok(answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes)
+    /// `None` if the cluster has no such Node.
+    pub(crate) async fn explain(&mut self, name: &str) -> Result<Option<Explanation>> {
+        let call = self.0.get_node(v1::GetNodeRequest { name: name.to_owned() });
+        let found = async {
+            match call.await {
+                Err(status) if status.code() == Code::NotFound => Ok(None),
+                result => Ok(Some(result.map_err(refused)?.into_inner().read())),
+            }
+        };
+        in_time(found).await
+    }
+
+    pub(crate) async fn watch(&mut self, wanted: v1::WatchRequest) -> Result<Changes> {
+        answer(self.0.watch(wanted)).await.map(Changes)
+    }
+}
+
+pub(crate) struct Changes(Streaming<v1::WatchResponse>);
+
+impl Changes {
+    pub(crate) async fn next(&mut self) -> Result<Item> {
+        loop {
+            let message = self.0.message().await.map_err(refused)?;
+            if let Some(item) = message.context("the aggregator ended the watch")?.item {
+                return Ok(item);
+            }
+        }
     }
 }
 
@@ -122,11 +151,11 @@ async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>
 /// Streams until the aggregator ends the stream, or something fails. Calls `accepted` once it is heard.
 pub(crate) async fn stream_reports(
     address: SocketAddr,
-    credentials: Option<&Credentials>,
+    credentials: Option<Credentials>,
     reports: impl Stream<Item = v1::StreamReportsRequest> + Send + 'static,
     accepted: impl FnOnce(),
 ) -> Result<()> {
-    let mut client = IngestServiceClient::new(connect(address, credentials).await?);
+    let mut client = IngestServiceClient::new(connect(Route::Direct(address), credentials).await?);
     let mut answers = answer(client.stream_reports(reports)).await?;
     let mut accepted = Some(accepted);
     while answers.message().await.map_err(refused)?.is_some() {
@@ -136,32 +165,30 @@ pub(crate) async fn stream_reports(
 }
 
 /// With no credentials it is plaintext.
-async fn connect(address: SocketAddr, credentials: Option<&Credentials>) -> Result<Connection> {
+async fn connect(route: Route, credentials: Option<Credentials>) -> Result<Connection> {
     let scheme = if credentials.is_some() { "https" } else { "http" };
+    let authority = match route {
+        Route::Direct(address) => address.to_string(),
+        Route::Tunnel(_) => "localhost".to_owned(),
+    };
     // Without pings, a connection that goes silent would look healthy for ever.
-    let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
+    let mut endpoint = Endpoint::from_shared(format!("{scheme}://{authority}"))?
         .http2_keep_alive_interval(PING_EVERY)
         .keep_alive_timeout(TIMEOUT);
-    let mut bearer = Bearer(None);
-    if let Some(Credentials { ca_file, token_file, server_name }) = credentials {
-        let trusted = Certificate::from_pem(read(ca_file, "--ca-file")?);
-        endpoint = endpoint
-            .tls_config(ClientTlsConfig::new().ca_certificate(trusted).domain_name(server_name))?;
-        let header = format!("Bearer {}", read(token_file, "--token-file")?.trim()).parse();
-        let mut header: AsciiMetadataValue =
-            header.with_context(|| format!("{} holds no token", token_file.display()))?;
-        header.set_sensitive(true);
-        bearer = Bearer(Some(header));
+    if let Some(Credentials { ca, server_name, .. }) = &credentials {
+        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca));
+        endpoint = endpoint.tls_config(tls.domain_name(server_name))?;
     }
-    let channel = in_time(async { endpoint.connect().await.map_err(root_cause) }).await?;
-    Ok(InterceptedService::new(channel, bearer))
-}
-
-fn read(path: &Path, flag: &str) -> Result<String> {
-    let text = fs::read_to_string(path).map(|text| text.trim_start_matches('\u{feff}').to_owned());
-    text.with_context(|| {
-        format!("cannot read {}; set {flag}, or --plaintext for no TLS", path.display())
-    })
+    let channel = async {
+        let Route::Tunnel(tunnel) = route else { return endpoint.connect().await };
+        let mut tunnel = Some(TokioIo::new(tunnel));
+        let once = move |_| {
+            ready(tunnel.take().ok_or_else(|| io::Error::other("the port-forward has ended")))
+        };
+        endpoint.connect_with_connector(tower::service_fn(once)).await
+    };
+    let channel = in_time(async { channel.await.map_err(root_cause) }).await?;
+    Ok(InterceptedService::new(channel, Bearer(credentials)))
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -1,10 +1,10 @@
-//! Between the model and the wire. What a newer peer sends and we do not know is left out.
+//! The model goes on the wire, and an agent's report comes off it.
 
 use super::v1;
 use crate::{
     model::{
-        Cause, DiskRole, DiskSignals, Episode, Finding, HostFacts, Report, Signals, Space, State,
-        Verdict, Victim,
+        Cause, DiskRole, DiskSignals, Episode, Finding, HostFacts, Point, Report, Series, Signals,
+        Space, State, Verdict, Victim,
     },
     rebalance::{
         Action, Plan, Step,
@@ -37,6 +37,7 @@ macro_rules! twins {
 
 twins!(State: Unknown, Ok, Breached, Probation);
 twins!(Action: Quarantine, Withhold, Repel, Release, Move, Advise);
+twins!(Outcome: Done, Evicted, Replaced, Deferred, Stopped);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
     SelfThrottled, SsdFull);
 
@@ -195,7 +196,7 @@ impl v1::Host {
 
 impl v1::Node {
     /// `report` is the latest, if it is recent.
-    pub(crate) fn of(node: &Node, report: Option<&v1::Report>) -> Self {
+    pub(crate) fn of(node: &Node, report: Option<&v1::Report>, since_unix_seconds: i64) -> Self {
         Self {
             name: node.name.clone(),
             pool: node.pool.clone(),
@@ -209,11 +210,13 @@ impl v1::Node {
             directive: node.directive.as_ref().map_or("", Into::into).to_owned(),
             findings: report.map(|report| report.findings.clone()).unwrap_or_default(),
             blind_spots: report.map(|report| report.blind_spots.clone()).unwrap_or_default(),
+            since_unix_seconds,
         }
     }
 
     /// Leaves what makes one state of a node differ from the next.
     pub(crate) fn without_figures(mut self) -> Self {
+        self.since_unix_seconds = 0;
         for finding in &mut self.findings {
             let v1::Finding { cause, subject, pod, .. } = std::mem::take(finding);
             *finding = v1::Finding { cause, subject, pod, ..v1::Finding::default() };
@@ -228,16 +231,9 @@ fn step(step: &Step) -> v1::Step {
 }
 
 impl v1::Deed {
-    pub(crate) fn of(deed: &Deed) -> Self {
-        let outcome = match deed.outcome {
-            Outcome::Done => v1::Outcome::Done,
-            Outcome::Evicted => v1::Outcome::Evicted,
-            Outcome::Replaced => v1::Outcome::Replaced,
-            Outcome::Deferred => v1::Outcome::Deferred,
-            Outcome::Stopped => v1::Outcome::Stopped,
-        };
+    pub(crate) fn of(deed: &Deed, unix_seconds: i64) -> Self {
         let (step, uid) = (Some(step(&deed.step)), deed.uid.clone());
-        Self { outcome: outcome.into(), step, uid, serial: deed.serial }
+        Self { outcome: deed.outcome.into(), step, uid, serial: deed.serial, unix_seconds }
     }
 }
 
@@ -248,17 +244,12 @@ impl v1::Plan {
             refused: plan.refused.iter().map(step).collect(),
         }
     }
+}
 
-    pub(super) fn read(self) -> Plan {
-        let step = |step: v1::Step| {
-            let action = step.action().known()?;
-            let v1::Step { pool, node, pod, to, nodes, code, reason, waits, .. } = step;
-            Some(Step { action, pool, node, pod, to, nodes, code, reason, waits })
-        };
-        Plan {
-            steps: self.steps.into_iter().filter_map(step).collect(),
-            refused: self.refused.into_iter().filter_map(step).collect(),
-            ..Plan::default()
-        }
+impl v1::Series {
+    pub(crate) fn of(Series { signal, subject, unit, limit, points }: Series) -> Self {
+        let point = |Point { t, value, baseline }| v1::Point { unix_seconds: t, value, baseline };
+        let points = points.into_iter().map(point).collect();
+        Self { signal, subject: subject.unwrap_or_default(), unit: unit.to_string(), limit, points }
     }
 }

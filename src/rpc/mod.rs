@@ -3,8 +3,12 @@
 mod check;
 pub(crate) mod client;
 mod convert;
+mod credentials;
+mod overview;
 pub(crate) mod server;
 pub(crate) mod tls;
+
+pub(crate) use credentials::{CredentialFiles, Credentials};
 
 /// The gRPC package `partywall.v1`, generated from `proto/`.
 #[allow(missing_docs, clippy::pedantic, clippy::large_enum_variant)]

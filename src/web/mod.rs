@@ -1,8 +1,11 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! `/metrics`, `/healthz`, `/readyz` and the status page.
 
+pub(crate) mod html;
+mod page;
+pub(crate) mod plot;
 mod scrape;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
 use axum::{
@@ -12,6 +15,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+pub(crate) use page::{Audience, Shown, page};
 pub(crate) use scrape::Scrape;
 use tokio::net::TcpListener;
 
@@ -25,24 +29,24 @@ pub(crate) trait Exposed: Send + Sync {
 
 type Roles = Arc<[Arc<dyn Exposed>]>;
 
-pub(crate) async fn serve(listener: TcpListener, roles: Vec<Arc<dyn Exposed>>) -> Result<()> {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    roles: Vec<Arc<dyn Exposed>>,
+    page: Router,
+) -> Result<()> {
     let routes = Router::new()
         .route("/metrics", get(metrics))
         // Every loop shares this thread, and one that ends takes the process with it.
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
-        .with_state(Roles::from(roles));
+        .with_state(Roles::from(roles))
+        .merge(page)
+        .into_make_service_with_connect_info::<SocketAddr>();
     axum::serve(listener, routes).await.context("the HTTP server failed")
 }
 
 async fn metrics(State(roles): State<Roles>) -> impl IntoResponse {
-    let mut scrape = Scrape::default();
-    let version = [([env!("CARGO_PKG_VERSION")], 1.0)];
-    scrape.gauges("build_info", "Always 1; the label is the release.", ["version"], version);
-    for role in roles.iter() {
-        role.describe(&mut scrape);
-    }
-    match scrape.text() {
+    match Scrape::of(&roles).text() {
         Ok(text) => {
             Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
         }

@@ -1,14 +1,31 @@
+use std::sync::Arc;
+
 use prometheus::{
     TextEncoder,
     proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
 };
 
+use super::Exposed;
+
 /// One scrape's metrics, built from present state. No registry is kept, so a series that is
 /// unknown, or whose disk or pod has gone, is simply not there.
 #[derive(Debug, Default)]
-pub(crate) struct Scrape(Vec<MetricFamily>);
+pub(crate) struct Scrape {
+    families: Vec<MetricFamily>,
+    /// As `name{labels}`, with those that have no series now.
+    #[cfg(test)]
+    declared: std::collections::BTreeSet<String>,
+}
 
 impl Scrape {
+    pub(crate) fn of(roles: &[Arc<dyn Exposed>]) -> Self {
+        let mut scrape = Self::default();
+        let version = [([env!("CARGO_PKG_VERSION")], 1.0)];
+        scrape.gauges("build_info", "Always 1; the label is the release.", ["version"], version);
+        roles.iter().for_each(|role| role.describe(&mut scrape));
+        scrape
+    }
+
     pub(crate) fn gauge(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
         self.gauges::<&str, 0>(name, help, [], value.into().map(|value| ([], value)));
     }
@@ -38,7 +55,7 @@ impl Scrape {
     }
 
     pub(super) fn text(&self) -> prometheus::Result<String> {
-        TextEncoder::new().encode_to_string(&self.0)
+        TextEncoder::new().encode_to_string(&self.families)
     }
 
     fn add<S: AsRef<str>, const N: usize>(
@@ -49,6 +66,8 @@ impl Scrape {
         labels: [&str; N],
         series: impl IntoIterator<Item = ([S; N], f64)>,
     ) {
+        #[cfg(test)]
+        self.declared.insert(format!("{name}{{{}}}", labels.join(",")).replace("{}", ""));
         let metrics = series.into_iter().map(|(values, value)| {
             let mut metric = Metric::default();
             metric
@@ -71,7 +90,7 @@ impl Scrape {
             family.set_help(help.to_owned());
             family.set_field_type(kind);
             family.set_metric(metrics);
-            self.0.push(family);
+            self.families.push(family);
         }
     }
 }
@@ -81,6 +100,25 @@ fn label(name: &str, value: &str) -> LabelPair {
     pair.set_name(name.to_owned());
     pair.set_value(value.to_owned());
     pair
+}
+
+#[cfg(test)]
+impl Scrape {
+    /// The table under `heading` in the reference must name each metric of `role`, and no other.
+    pub(crate) fn assert_documented(role: &dyn Exposed, heading: &str) {
+        let mut scrape = Self::default();
+        role.describe(&mut scrape);
+        let section = include_str!("../../docs/metrics.md")
+            .split("\n## ")
+            .find(|it| it.starts_with(heading))
+            .unwrap();
+        let cells =
+            section.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("` |")?.0));
+        assert_eq!(
+            scrape.declared,
+            cells.flat_map(|cell| cell.split("`, `")).map(str::to_owned).collect()
+        );
+    }
 }
 
 #[cfg(test)]

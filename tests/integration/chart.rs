@@ -1,6 +1,8 @@
 //! The Helm chart, with Helm 3 and 4, on a real API server that has no kubelets.
 
-use std::process::Command;
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
 
 use crate::support::{cluster::Cluster, in_repository, process::Finish, tool, wait_until};
 
@@ -25,6 +27,7 @@ fn it_lints_renders_the_same_each_time_and_refuses_values_that_make_no_sense() {
         for (value, words) in [
             ("config.mode=evict", "mode"),
             ("config.verdcit.hold=1m", "verdcit"),
+            ("config.verdict.hodl=1m", "hodl"),
             ("tls.source=secret", "needs tls.secretName"),
             ("config.disks.nvmeLogs=true", "set agent.nvmeLogs"),
         ] {
@@ -85,5 +88,43 @@ fn it_installs_with_no_values_and_the_rights_follow_the_mode() {
             String::from_utf8(output.stderr).unwrap().contains("would violate PodSecurity")
         };
         assert_eq!([violates(&[]), violates(&["-f", "values-restricted.yaml"])], [true, false]);
+    }
+}
+
+#[test]
+fn it_offers_the_rules_and_the_dashboard_as_they_are_and_keeps_the_agents_user_apart() {
+    let values = json!({
+        "image": { "tag": 20_260_301 },
+        "podMonitor": { "enabled": true, "labels": { "release": "p" } },
+        "prometheusRule": { "enabled": true, "alertLabels": { "team": "t" }, "disabled": ["PartywallNoLeader"] },
+        "dashboard": { "enabled": true },
+    });
+    let source =
+        |name: &str| fs::read_to_string(in_repository("deploy/prometheus").join(name)).unwrap();
+    let mut rules: Value = serde_saphyr::from_str(&source("rules.yaml")).unwrap();
+    let each = rules["groups"][0]["rules"].as_array_mut().unwrap();
+    each.retain(|rule| rule["alert"] != "PartywallNoLeader");
+    each.iter_mut()
+        .filter(|rule| rule["record"].is_null())
+        .for_each(|rule| rule["labels"]["team"] = "t".into());
+    for program in ["helm", "helm3"] {
+        let rendered = helm(program, "template", &["-f", "-"]).fed(&values.to_string()).succeeds();
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered).unwrap();
+        let all = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
+        assert_eq!(all("PrometheusRule").next().unwrap()["spec"], rules);
+        assert!(
+            all("ConfigMap").any(|map| map["data"]["partywall.json"] == source("dashboard.json"))
+        );
+        assert_eq!(
+            all("PodMonitor").filter(|it| it["metadata"]["labels"]["release"] == "p").count(),
+            2
+        );
+        let [agent, aggregator] = ["DaemonSet", "Deployment"]
+            .map(|kind| &all(kind).next().unwrap()["spec"]["template"]["spec"]["containers"][0]);
+        assert_ne!(
+            agent["securityContext"]["runAsUser"],
+            aggregator["securityContext"]["runAsUser"]
+        );
+        assert_eq!(agent["image"], "partywall:20260301");
     }
 }

@@ -42,7 +42,8 @@ fn it_removes_all_that_the_roles_wrote_and_nothing_else() {
     );
 
     let cleanup = || cluster.as_operator(&["cleanup", "-n", "partywall"]);
-    assert!(cleanup().fails().contains("such as agent"));
+    assert!(cleanup().fails().contains("such as partywall/agent"));
+    assert!(cluster.as_operator(&["cleanup", "-n", "typo"]).fails().contains("partywall/agent"));
     let listed = cleanup().arg("--dry-run").succeeds();
     assert_ne!(nodes(), before);
     cluster.api.delete_all([&writer], 0);
@@ -54,6 +55,6 @@ fn it_removes_all_that_the_roles_wrote_and_nothing_else() {
     assert_eq!((listed.replace(" (dry run)", ""), nodes()), (done, before));
     assert!(cleanup().succeeds().starts_with("Nothing to remove"));
     cluster
-        .kubectl(&["get", "pod/theirs", "configmap/partywall-tls", "-n", "partywall"])
+        .kubectl(&["get", "pod/theirs", "configmap/partywall-self-signed", "-n", "partywall"])
         .succeeds();
 }

@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 5] = [
     &["model", "config"],
     &["detect", "rebalance"],
     &["host", "history", "cluster", "rpc", "web"],
-    &["agent", "aggregator"],
+    &["agent", "aggregator", "backtest"],
     &["cli", "unstable"],
 ];
 const PURE: [&str; 3] = ["model", "detect", "rebalance"];

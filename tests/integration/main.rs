@@ -13,6 +13,7 @@ mod make_room;
 mod migrate;
 mod moves;
 mod noisy_pods;
+mod operator;
 mod outages;
 mod pools;
 mod real_nodes;

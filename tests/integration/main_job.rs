@@ -169,8 +169,12 @@ fn check_queries(grpc: &str) {
     assert!(a["report"]["signals"]["cpuStealRatio"].as_f64().unwrap() > 0.4, "{a}");
     assert!(a["host"]["cpus"].as_u64() > Some(0), "{a}");
 
-    let stranger =
-        ["-d", r#"{"node": "e", "report": {}}"#, grpc, "partywall.v1.IngestService/StreamReports"];
+    let stranger = [
+        "-d",
+        r#"{"node": "e", "report": {"state": "STATE_OK"}}"#,
+        grpc,
+        "partywall.v1.IngestService/StreamReports",
+    ];
     let refusal = grpcurl(&stranger).output().unwrap().stderr;
     assert!(String::from_utf8(refusal).unwrap().contains("the cluster has no Node e"));
 }

@@ -102,6 +102,15 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
         text(&events["items"][0]["involvedObject"]["name"]) == "bully"
     });
 
+    // With the kubeconfig alone: through the API server and the kubelet, with TLS and a token.
+    let partywall = env!("CARGO_BIN_EXE_partywall");
+    let explained = rig.run(&format!("{partywall} explain node1"));
+    assert!(
+        explained.contains("Offender  default/bully") && explained.contains("default/victim"),
+        "{explained}"
+    );
+    assert!(rig.run(&format!("{partywall} doctor")).contains("An agent reports on each"));
+
     let episode = node().annotation("verdict")["episode"]["id"].take();
     rig.run(&format!("helm upgrade {release},config.verdict.hold=6m"));
     assert_eq!(

@@ -3,6 +3,8 @@ image:
   repository: partywall
   # The chart's appVersion if empty.
   tag: ""
+  # Such as sha256:...
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -15,6 +17,8 @@ agent:
   hostMounts: true
   # Reads NVMe log pages. It makes the agent root and privileged.
   nvmeLogs: false
+  # No other process on a node should run as this user. docs/security.md says why.
+  userId: 64741
   maxUnavailable: 10%
   resources:
     requests: {cpu: 5m, memory: 24Mi}
@@ -25,6 +29,8 @@ agent:
 
 aggregator:
   replicas: 2
+  # Serves the status page, which has no login, to whoever can reach the pod.
+  openPage: false
   # The label and taint of a dedicated pool that it prefers. It also runs without one.
   systemPool: {key: agones.dev/agones-system, value: "true"}
   # Its memory grows with the cluster's pods, so it has no limit.
@@ -35,7 +41,7 @@ aggregator:
   podAnnotations: {}
   podLabels: {}
 
-# Of the PriorityClass that both roles have.
+# Of the PriorityClass that both roles have. To change it, delete the PriorityClass before the upgrade.
 priority: 1000000
 
 tls:
@@ -48,6 +54,8 @@ tls:
 
 # Confine each agent to its own Node, and the aggregator to directives and placeholders.
 admissionPolicies: true
+# Turn it off where a webhook rewrites the images of pods.
+pinPlaceholderImage: true
 
 networkPolicy:
   enabled: false
@@ -57,3 +65,23 @@ networkPolicy:
 
 # Run `partywall cleanup` after an uninstall.
 cleanupOnUninstall: true
+
+# For the Prometheus Operator. `labels` are those that it selects the objects by.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 15s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Added to each alert.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you publish that page.
+  runbookUrl: docs/runbook.md
+
+# A ConfigMap, for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

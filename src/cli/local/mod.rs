@@ -39,7 +39,7 @@ pub(super) struct Args {
     limit: Option<Duration>,
     #[command(flatten)]
     host: HostArg,
-    /// Serves /metrics, /healthz and /readyz [default: 127.0.0.1:9740, or a free port]
+    /// Serves the status page, /metrics, /healthz and /readyz [default: 127.0.0.1:9740, or a free port]
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     listen: Option<SocketAddr>,
     /// Serves gRPC [default: 127.0.0.1:9742, or a free port]
@@ -97,7 +97,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         () = stop => Ok(()),
         never = send => match never {},
         failure = plan_and_serve(config, &hub, None, grpc, None) => failure,
-        failure = web::serve(http, vec![agent.clone(), hub.clone()]) => failure,
+        failure = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => failure,
     };
     result?;
     Ok(out.write_all(screen.unshown().as_bytes())?)

@@ -7,12 +7,15 @@ use std::{
 };
 
 use crate::{
-    cli::{output::table, plan},
+    cli::{
+        output::{table, titled},
+        plan,
+    },
     detect::Status,
     model::{
         CpuSignals, DiskSignals, HostFacts, Marks, Moment, Report, Signals, Space, Stall, State,
         Victim, marks,
-        text::{bytes, count, duration, millis, percent, printable},
+        text::{bytes, count, duration, millis, percent},
     },
     rebalance::Plan,
 };
@@ -39,7 +42,12 @@ impl Screen {
                     bytes(host.memory_bytes as f64)
                 )
             ),
-            row("Serving", &format!("http://{http}/metrics, gRPC on {grpc}")),
+            row(
+                "Serving",
+                &format!(
+                    "http://{http}/metrics, the status page at http://{http}/, gRPC on {grpc}"
+                )
+            ),
         );
         Self { heading, shown: None, unshown: String::new() }
     }
@@ -81,12 +89,11 @@ impl Screen {
 }
 
 fn row(title: &str, text: &str) -> String {
-    format!("{title:<9} {}\n", printable(text))
+    titled(title, [text])
 }
 
 fn rows(title: &str, lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
-    let titles = std::iter::once(title).chain(std::iter::repeat(""));
-    let text: String = titles.zip(lines).map(|(title, line)| row(title, &line)).collect();
+    let text = titled(title, lines);
     if text.is_empty() && !if_none.is_empty() { row(title, if_none) } else { text }
 }
 

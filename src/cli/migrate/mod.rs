@@ -54,7 +54,7 @@ fn target(text: &str) -> Result<Target, String> {
     }
 }
 
-pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
+pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -> Result<()> {
     let mut manifests = Vec::new();
     for path in &args.manifests {
         manifests.extend(
@@ -68,7 +68,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         let view = input::open(path).and_then(|file| snapshot::read(file, pool_label));
         (view.with_context(|| format!("snapshot {}", path.display()))?, None)
     } else {
-        let cluster = Cluster::connect(None).await?;
+        let cluster = Cluster::connect(&globals.locator()).await?;
         (cluster.snapshot(pool_label).await?, Some(cluster))
     };
     let request = Request {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::workload::{ALWAYS_BUSY, FEWEST_REQUESTS};
+use super::workload::{ALWAYS_BUSY, FEWEST_REQUESTS, windows_in};
 use crate::detect::rates::{DiskRates, IoWork};
 
 /// Counts above this are a gauge that has gone below zero.
@@ -46,8 +46,8 @@ impl Hang {
 pub(super) fn crawl(window: &IoWork) -> Option<f64> {
     const CRAWLING_SECONDS: f64 = 1.0;
     let latency = (window.read_time + window.write_time) / window.requests().max(1.0);
-    let is_stuck =
-        window.busy_time >= ALWAYS_BUSY * window.span && window.requests() < FEWEST_REQUESTS;
+    let is_stuck = window.busy_time >= ALWAYS_BUSY * window.span
+        && window.requests() < FEWEST_REQUESTS * windows_in(window);
     // Trimming a file system holds up everything else, and is the node's own doing.
     (is_stuck && window.discards == 0.0 && latency >= CRAWLING_SECONDS).then_some(latency)
 }

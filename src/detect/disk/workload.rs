@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::detect::{rates::IoWork, window::Window};
+use crate::detect::{
+    rates::IoWork,
+    window::{WINDOW, Window},
+};
 
 /// Fewer requests than this give a mean that one slow request decides.
 const ENOUGH_REQUESTS: f64 = 50.0;
@@ -38,6 +41,11 @@ impl Shape {
     }
 }
 
+/// How many windows a coarse interval stands for, so that history is judged as an agent would.
+pub(super) fn windows_in(work: &IoWork) -> f64 {
+    Some(work.span / WINDOW.as_secs_f64()).filter(|windows| *windows > 2.0).unwrap_or(1.0)
+}
+
 pub(super) fn within(a: f64, b: f64, factor: f64) -> bool {
     a <= b * factor && b <= a * factor
 }
@@ -68,7 +76,7 @@ impl Workload {
         let time = work.read_time + work.write_time;
         let weighted: f64 = window.iter().map(|part| part.requests().powi(2) / part.span).sum();
         let latency = (time / requests).max(FINEST_LATENCY);
-        (requests >= enough).then(|| Self {
+        (requests >= enough * windows_in(&work)).then(|| Self {
             shape: Shape {
                 request_bytes: ((work.read_bytes + work.write_bytes) / requests).max(512.0),
                 write_share: work.writes / requests,

@@ -1,5 +1,6 @@
 //! Which block devices are leaves, and what each is for.
 
+mod described;
 mod health;
 mod models;
 mod mounts;
@@ -11,6 +12,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use described::described_disks;
 pub(super) use health::Sensors;
 use names::{multipath_head, sys_block, whole_disk};
 use stack::Stack;
@@ -66,27 +68,13 @@ pub(super) fn discover(
 
     let mut leaves = Vec::new();
     for &name in &all {
-        let is_leaf = stack.is_leaf(name);
-        let model = is_leaf.then(|| model(source, name)).flatten();
-        let role = match overridden(name, is_leaf, model.as_deref(), settings) {
-            Some(RoleOverride::System) => DiskRole::System,
-            Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
-            Some(RoleOverride::Volume) => DiskRole::Volume,
-            None if is_leaf => {
-                role(source, name, model.as_deref(), only_volumes.get(name).copied())
-            }
-            Some(RoleOverride::Ignore) | None => continue,
+        let Some(disk) = leaf(source, name, &stack, only_volumes.get(name).copied(), settings)
+        else {
+            continue;
         };
         let raid_set =
             raid_sets.iter().find(|(set, members)| *set != name && members.contains(name));
-        let disk = Disk {
-            name: name.into(),
-            account: multipath_head(name).as_deref().unwrap_or(name).into(),
-            role,
-            model: model.map(Arc::from),
-            raid_set: raid_set.map(|(set, _)| Arc::from(*set)),
-            identity: String::new(),
-        };
+        let disk = Disk { raid_set: raid_set.map(|(set, _)| Arc::from(*set)), ..disk };
         leaves.extend(describe(source, disk, settings));
     }
 
@@ -101,6 +89,33 @@ pub(super) fn discover(
         holders: settings.mounts.iter().map(|mount| holder(mount.path())).collect(),
         leaves,
     }
+}
+
+/// With no RAID set or identity yet. `None` for a device that is not to be judged.
+fn leaf(
+    source: &mut impl Source,
+    name: &str,
+    stack: &Stack,
+    only_volumes: Option<bool>,
+    settings: &DiskSettings,
+) -> Option<Disk> {
+    let is_leaf = stack.is_leaf(name);
+    let model = is_leaf.then(|| model(source, name)).flatten();
+    let role = match overridden(name, is_leaf, model.as_deref(), settings) {
+        Some(RoleOverride::System) => DiskRole::System,
+        Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
+        Some(RoleOverride::Volume) => DiskRole::Volume,
+        None if is_leaf => role(source, name, model.as_deref(), only_volumes),
+        Some(RoleOverride::Ignore) | None => return None,
+    };
+    Some(Disk {
+        name: name.into(),
+        account: multipath_head(name).as_deref().unwrap_or(name).into(),
+        role,
+        model: model.map(Arc::from),
+        raid_set: None,
+        identity: String::new(),
+    })
 }
 
 fn overridden(

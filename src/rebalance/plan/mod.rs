@@ -23,11 +23,11 @@ pub(crate) use dedicated::Reservation;
 pub(crate) use fit::Needs;
 pub(super) use moves::{Move, Purpose, Recheck, Route};
 use serde::Serialize;
-pub(super) use slots::{Slots, is_shut, shuts};
+pub(crate) use slots::{Slots, is_shut, shuts};
 pub(crate) use step::{Action, Refusal, Step};
 pub(crate) use wide::Scope;
 
-use super::ClusterView;
+use super::{ClusterView, view::Node};
 use crate::{config::Config, model::Directive};
 
 /// Complete, with the moves that follow from its own quarantines.
@@ -57,16 +57,8 @@ pub(crate) struct Plan {
 
 /// The same view gives the same plan, in whatever order it lists nodes and pods.
 pub(crate) fn plan(cluster: &ClusterView, config: &Config) -> Plan {
-    let pools = cluster.pools();
-    let nodes: Vec<_> = pools.values().flatten().copied().collect();
     let tenants = movable::Tenants::of(cluster);
-
-    let mut plan = Plan::default();
-    wide::recognise(&nodes, &cluster.past.wide_events, &mut plan);
-    let mut sources = Vec::new();
-    for pool in pools.values() {
-        sources.extend(quarantine::allot(pool, &tenants, config.quarantine, &mut plan));
-    }
+    let (mut plan, nodes, sources) = allot(cluster, &tenants, config);
     let enclaves = dedicated::enclaves(cluster);
     let electives = elective::Electives::find(cluster, &enclaves, config.spread.max_skew);
     // Taking stock of every pod is the costly part.
@@ -80,6 +72,28 @@ pub(crate) fn plan(cluster: &ClusterView, config: &Config) -> Plan {
     tenancy::advise(&nodes, config, &mut plan);
     peers::advise(&nodes, &mut plan);
     plan
+}
+
+/// Only the part of a plan that decides on taints.
+pub(crate) fn quarantines(cluster: &ClusterView, config: &Config) -> Plan {
+    allot(cluster, &movable::Tenants::of(cluster), config).0
+}
+
+/// Returns the nodes too, by pool and name.
+fn allot<'a>(
+    cluster: &'a ClusterView,
+    tenants: &'a movable::Tenants<'a>,
+    config: &Config,
+) -> (Plan, Vec<&'a Node>, Vec<quarantine::Source<'a>>) {
+    let pools = cluster.pools();
+    let nodes: Vec<_> = pools.values().flatten().copied().collect();
+    let mut plan = Plan::default();
+    wide::recognise(&nodes, &cluster.past.wide_events, &mut plan);
+    let mut sources = Vec::new();
+    for pool in pools.values() {
+        sources.extend(quarantine::allot(pool, tenants, config.quarantine, &mut plan));
+    }
+    (plan, nodes, sources)
 }
 
 #[cfg(test)]

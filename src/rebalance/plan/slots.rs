@@ -13,7 +13,7 @@ pub(crate) struct Slots<'a> {
     pub size: usize,
     pub budget: usize,
     /// By hard taints, directives for them, and nodes that are not Ready.
-    used: usize,
+    pub used: usize,
     /// Nodes that can still take a new pod.
     pub usable: usize,
 }
@@ -26,8 +26,7 @@ impl<'a> Slots<'a> {
         let mut slots = Self {
             pool_taints: taints.filter(is_everywhere).collect(),
             size: pool.len(),
-            // The nudge keeps 29% of 100 from rounding down to 28.
-            budget: ((pool.len() as f64 * settings.budget + 1e-9) as usize).max(1),
+            budget: settings.budget_of(pool.len()),
             used: pool.iter().filter(|node| is_shut(node) || !node.ready).count(),
             usable: 0,
         };

@@ -55,6 +55,12 @@ impl Refusal {
 }
 
 impl Step {
+    /// With what it waits for.
+    pub(crate) fn sentence(&self) -> String {
+        let waits = self.waits.as_ref().map(|waits| format!(" Waits: {waits}."));
+        format!("{}{}", self.reason, waits.unwrap_or_default())
+    }
+
     pub(in crate::rebalance) fn new(action: Action, code: &str, reason: impl Into<String>) -> Self {
         let (code, reason) = (code.to_owned(), reason.into());
         Self {

@@ -20,7 +20,7 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
-    pub(super) fn around(node: &Node) -> impl Iterator<Item = Self> {
+    pub(crate) fn around(node: &Node) -> impl Iterator<Item = Self> {
         let pool = Some(Self::Pool(node.pool.clone()));
         [pool, node.zone.clone().map(Self::Zone), Some(Self::Cluster)].into_iter().flatten()
     }

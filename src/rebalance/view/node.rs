@@ -29,6 +29,8 @@ pub(crate) struct Node {
     pub soft_taint_is_hard: bool,
     pub has_marks: bool,
     pub verdict: Verdict,
+    /// When its condition last changed status, in Unix seconds.
+    pub marked_since: Option<i64>,
     pub taint: Option<Hardness>,
     pub directive: Option<Directive>,
     /// Its agent was heard lately, and said what the marks say.
@@ -77,6 +79,11 @@ impl Node {
             State::Ok if !self.fresh => State::Unknown,
             state => state,
         }
+    }
+
+    /// An agent could be running on it.
+    pub(crate) fn should_report(&self) -> bool {
+        self.ready && self.labels.get("kubernetes.io/os").is_none_or(|os| os == "linux")
     }
 
     /// While breached or on probation.

@@ -70,7 +70,7 @@ fn both_connections_fall_silent_while_the_certificate_and_a_token_are_rotated() 
     cluster.issue_token("a");
     cluster.node_when("a", "the hard taint", is_hard);
     assert!(cluster.node("b").is_ok());
-    // That took longer than a watch may be silent. One that was only quiet has had its bookmarks.
+    // That took longer than a watch may be silent. One that only had no news is no failure.
     for quiet in [&agents[1], &aggregator] {
         assert!(!quiet.output().contains("cannot watch"), "{}", quiet.output());
     }

@@ -134,12 +134,19 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
         ("/spec/containers/0", "image", json!("shell"), "must idle"),
         ("/spec/containers/0", "command", json!(["sh"]), "must idle"),
         ("/spec", "priorityClassName", json!("partywall"), "must idle"),
+        ("/spec", "securityContext", json!({ "runAsGroup": 0 }), "no privilege"),
+        (
+            "/spec/containers/0/securityContext",
+            "seccompProfile",
+            json!({ "type": "Unconfined" }),
+            "no privilege",
+        ),
         ("/spec", "hostPID", json!(true), "no privilege"),
         ("/spec", "volumes", json!([{ "name": "v", "hostPath": { "path": "/" } }]), "no volume"),
         ("/spec", "serviceAccountName", json!("partywall-agent"), "no token"),
     ] {
         let mut pod = good.clone();
         pod.pointer_mut(parent).unwrap()[key] = value;
-        assert!(create(&pod).contains(words), "{key}: {}", create(&pod));
+        wait_until(&format!("the refusal of {key}"), || create(&pod).contains(words));
     }
 }

@@ -34,7 +34,6 @@ pub(crate) struct Reports {
 }
 
 impl Grpc {
-    #[expect(dead_code)]
     pub(crate) fn plaintext(address: &str) -> Self {
         let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap();
         // The least that HTTP/2 starts with, so that little fills it.

@@ -1,11 +1,15 @@
 pub(crate) mod api;
+pub(crate) mod browser;
 pub(crate) mod cluster;
+pub(crate) mod exporter;
 pub(crate) mod grpc;
 pub(crate) mod host;
 pub(crate) mod kubelet;
 pub(crate) mod link;
 pub(crate) mod process;
+pub(crate) mod prometheus;
 pub(crate) mod stand_in;
+pub(crate) mod web_server;
 pub(crate) mod workloads;
 
 use std::{
@@ -19,7 +23,7 @@ use std::{
 use process::Finish;
 
 /// Far longer than anything should take. It only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_mins(2);
+pub(crate) const PATIENCE: Duration = Duration::from_mins(2);
 
 pub(crate) fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -37,7 +37,10 @@ subjects:
 {{- end }}
 
 {{- define "partywall.image" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{- /* A values file gives a number as a float, which would print with an exponent. */ -}}
+{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
+image: "{{ .Values.image.repository }}:{{ $tag }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
@@ -47,10 +50,11 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 imagePullSecrets: {{ toJson $secrets }}
 {{- end }}
 
+{{/* With the id of its user and group. */}}
 {{- define "partywall.securityContext" -}}
 runAsNonRoot: true
-runAsUser: 65532
-runAsGroup: 65532
+runAsUser: {{ . }}
+runAsGroup: {{ . }}
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
@@ -90,6 +94,8 @@ annotations:
 {{- define "partywall.tlsSecret" -}}
 {{- if eq .Values.tls.source "secret" -}}
 {{- required "tls.source `secret` needs tls.secretName" .Values.tls.secretName -}}
+{{- else if eq .Values.tls.source "self-signed" -}}
+{{- include "partywall.name" . }}-self-signed
 {{- else -}}
 {{- include "partywall.name" . }}-tls
 {{- end -}}

@@ -68,7 +68,8 @@ spec:
             runAsUser: 0
             readOnlyRootFilesystem: true
             {{- else }}
-            {{- include "partywall.securityContext" . | nindent 12 }}
+            # An id of its own: through the host's /proc it could read the files of any pod that shared it.
+            {{- include "partywall.securityContext" (int .Values.agent.userId) | nindent 12 }}
             {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
@@ -84,7 +85,7 @@ spec:
         {{- if $tls }}
         - name: ca
           {{- if eq .Values.tls.source "self-signed" }}
-          configMap: {name: {{ $name }}-tls}
+          configMap: {name: {{ include "partywall.tlsSecret" . }}}
           {{- else }}
           # Optional, so that an agent marks its node while there is no certificate.
           secret: {secretName: {{ include "partywall.tlsSecret" . }}, optional: true, items: [{key: ca.crt, path: ca.crt}]}

@@ -1,5 +1,6 @@
 {{- if .Values.admissionPolicies }}
 {{- $name := include "partywall.name" . }}
+{{- $isOurs := printf "request.userInfo.username == 'system:serviceaccount:%s:%s-aggregator'" .Release.Namespace $name }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -28,17 +29,16 @@ metadata:
   {{- include "partywall.clusterMetadata" (list . "placeholders") | nindent 2 }}
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: apps/v1, kind: Deployment}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
   matchConditions:
-    - name: is-ours
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}-aggregator'
+    - {name: is-ours, expression: {{ quote $isOurs }}}
   variables:
     - {name: pod, expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"}
     - {name: spec, expression: variables.pod.spec}
     - {name: container, expression: "variables.spec.containers[0]"}
+    - {name: guard, expression: "variables.container.?securityContext.orValue({})"}
   validations:
     - message: the aggregator may create and delete only placeholders
       reason: Forbidden
@@ -46,11 +46,10 @@ spec:
         variables.pod.metadata.name.startsWith('partywall-room-') &&
         'partywall.io/placeholder' in variables.pod.metadata.?labels.orValue({}) &&
         !('app.kubernetes.io/name' in variables.pod.metadata.labels)
-    - message: a placeholder must idle in the aggregator's image, at the placeholders' priority
+    - message: a placeholder must idle, at the placeholders' priority
       reason: Forbidden
       expression: >-
         request.operation == 'DELETE' || size(variables.spec.containers) == 1 &&
-        variables.container.image == params.spec.template.spec.containers[0].image &&
         variables.container.?args[?0].orValue('') == 'idle' &&
         variables.spec.?priorityClassName.orValue('') == '{{ include "partywall.placeholderClass" . }}' &&
         variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
@@ -61,14 +60,39 @@ spec:
         request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
         variables.spec.?serviceAccountName.orValue('default') == 'default' &&
         variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
-        variables.container.?securityContext.?runAsNonRoot.orValue(false) &&
-        !variables.container.securityContext.?allowPrivilegeEscalation.orValue(true) &&
-        !variables.container.securityContext.?capabilities.?add.hasValue()
+        size(variables.spec.?securityContext.orValue({})) == 0 &&
+        variables.guard.all(k, k in ['runAsNonRoot', 'runAsUser', 'allowPrivilegeEscalation', 'readOnlyRootFilesystem', 'capabilities', 'seccompProfile']) &&
+        variables.guard.?runAsNonRoot.orValue(false) &&
+        !variables.guard.?allowPrivilegeEscalation.orValue(true) &&
+        !variables.guard.?capabilities.?add.hasValue() &&
+        variables.guard.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault'
 ---
 {{ include "partywall.policyBinding" (list . "placeholders") }}
-  # With Deny, nobody could create or delete a pod here while the Deployment is missing.
+{{- if .Values.pinPlaceholderImage }}
+---
+# Apart from the rest, which must hold even while the Deployment is missing.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "partywall.clusterMetadata" (list . "placeholder-image") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - {name: is-ours, expression: {{ quote $isOurs }}}
+  validations:
+    - message: a placeholder must idle in the aggregator's image
+      reason: Forbidden
+      expression: object.spec.containers[0].image == params.spec.template.spec.containers[0].image
+---
+{{ include "partywall.policyBinding" (list . "placeholder-image") }}
+  # With Deny, nobody could create a pod here while the Deployment is missing.
   paramRef: {name: {{ $name }}-aggregator, namespace: {{ .Release.Namespace | quote }}, parameterNotFoundAction: Allow}
   matchResources:
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+{{- end }}
 {{- end }}

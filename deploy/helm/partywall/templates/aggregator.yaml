@@ -48,10 +48,13 @@ spec:
             - aggregator
             - --config=/etc/partywall/config.yaml
             - --log-format=json
+            {{- if .Values.aggregator.openPage }}
+            - --open-page
+            {{- end }}
             {{- if eq $source "none" }}
             - --plaintext
             {{- else if eq $source "self-signed" }}
-            - --self-signed={{ $name }}-tls
+            - --self-signed={{ include "partywall.tlsSecret" . }}
             {{- range include "partywall.serverNames" . | splitList " " }}
             - --tls-name={{ . }}
             {{- end }}
@@ -71,7 +74,7 @@ spec:
             periodSeconds: 5
           resources: {{ toJson .Values.aggregator.resources }}
           securityContext:
-            {{- include "partywall.securityContext" . | nindent 12 }}
+            {{- include "partywall.securityContext" 65532 | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
             {{- if $mountsTls }}

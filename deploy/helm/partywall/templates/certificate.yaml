@@ -4,12 +4,12 @@
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "partywall.metadata" (list . "tls") | nindent 2 }}
+  {{- include "partywall.metadata" (list . "self-signed") | nindent 2 }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "partywall.metadata" (list . "tls") | nindent 2 }}
+  {{- include "partywall.metadata" (list . "self-signed") | nindent 2 }}
 {{- else if eq .Values.tls.source "cert-manager" }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -52,6 +52,9 @@ metadata:
   {{- include "partywall.hook" 1 | nindent 2 }}
 spec:
   backoffLimit: 3
+  # A Job that cannot start must not run days later, over a new install.
+  activeDeadlineSeconds: 600
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       labels:
@@ -74,5 +77,5 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           securityContext:
-            {{- include "partywall.securityContext" . | nindent 12 }}
+            {{- include "partywall.securityContext" 65532 | nindent 12 }}
 {{- end }}

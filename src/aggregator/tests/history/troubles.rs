@@ -23,9 +23,11 @@ impl History {
         for machine in self.machines.values_mut() {
             machine.fault = self.rng.choice(HOST_CAUSES).filter(|_| self.rng.f64() < share);
         }
-        let lies =
-            if self.rng.u8(..100) == 0 { 150 } else { self.rng.choice([0, 0, 0, 2]).unwrap() };
-        self.machines.values_mut().next().unwrap().lies = lies;
+        // One node alone is not allowed enough reports to leave a consumer far behind.
+        let floods = self.rng.u8(..100) == 0;
+        let (liars, lies) =
+            if floods { (2, 150) } else { (1, self.rng.choice([0, 0, 0, 2]).unwrap()) };
+        self.machines.values_mut().take(liars).for_each(|machine| machine.lies = lies);
     }
 
     pub(super) fn trouble(&mut self) {

@@ -1,0 +1,94 @@
+# The label `cluster` keeps apart several clusters in one Prometheus, and need not exist.
+groups:
+  - name: partywall
+    rules:
+      # Once for all replicas. A scrape that adds a label `node` of its own renames ours.
+      - record: partywall:node_trouble
+        expr: max by (cluster, pool, node, trouble) (label_replace(partywall_node_trouble, "node", "$1", "exported_node", "(.+)"))
+
+      # The wait lets the aggregator's view of a wide event be scraped first.
+      - alert: PartywallNodeBreached
+        expr: |
+          partywall_isolation_state{state="breached"} == 1
+          unless ignoring (state, cause) partywall_episode_relapses{cause="failing-ssd"}
+          unless on (cluster, job, instance) (partywall_node_info and on (cluster, node) partywall:node_trouble{trouble="wide-event"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Node {{ or $labels.node $labels.instance }} is breached
+            {{- with printf "partywall_episode_relapses{instance=%q}" $labels.instance | query }} by {{ . | first | label "cause" }}{{ end }}.
+          description: Run `partywall explain {{ or $labels.node "NODE" }}` for the evidence, what was done, and what is left.
+          runbook_url: docs/runbook.md#partywallnodebreached
+
+      - alert: PartywallWideEvent
+        expr: max by (cluster) (partywall_wide_event) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Many hosts are breached at once, so partywall taints and moves nothing there.
+          description: Check the provider's status. `partywall status` lists the nodes.
+          runbook_url: docs/runbook.md#partywallwideevent
+
+      - alert: PartywallSsdFailing
+        expr: |
+          partywall_finding{cause="failing-ssd"} == 1
+          unless on (cluster, job, instance) (partywall_node_info and on (cluster, node) partywall:node_trouble{trouble="wide-event"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Local SSD {{ $labels.subject }} of node {{ or $labels.node $labels.instance }} is failing.
+          description: Save what is only on that disk, and replace the node.
+          runbook_url: docs/runbook.md#partywallssdfailing
+
+      - alert: PartywallLongQuarantine
+        expr: partywall:node_trouble{trouble="quarantined"} == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has been quarantined for two hours.
+          description: It is paid for and takes no pods. Replace it.
+          runbook_url: docs/runbook.md#partywalllongquarantine
+
+      - alert: PartywallNowhereToGo
+        expr: max by (cluster, pool) (partywall_plan_refusals{action="move", code="no-room"}) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Pods on breached nodes of pool {{ $labels.pool }} fit on no healthy node.
+          description: Run `partywall plan`, which says what is short and how many nodes to add.
+          runbook_url: docs/runbook.md#partywallnowheretogo
+
+      # The offset keeps a pool whose nodes come and go from seeming silent for good.
+      - alert: PartywallAgentSilent
+        expr: count by (cluster, pool) (partywall:node_trouble{trouble="silent"} and partywall:node_trouble{trouble="silent"} offset 5m)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No agent reports on {{ $value }} of the Ready nodes of pool {{ $labels.pool }}.
+          description: Run `partywall doctor`, which names them.
+          runbook_url: docs/runbook.md#partywallagentsilent
+
+      - alert: PartywallBlindSpot
+        expr: |
+          count by (cluster, signal) (
+            partywall_signal_available{signal=~"disks|pod-pressure"} == 0
+            or (partywall_signal_available{signal="steal"} == 0 unless ignoring (signal) partywall_signal_available{signal="probe"} == 1)
+          )
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: The signal {{ $labels.signal }} is missing on {{ $value }} of the nodes, so a breach there can go unseen.
+          description: Run `partywall doctor`, which says how to get it.
+          runbook_url: docs/runbook.md#partywallblindspot
+
+      # The second half is for when no aggregator answers a scrape at all.
+      - alert: PartywallNoLeader
+        expr: |
+          max by (cluster) (partywall_leader) == 0
+          or (group by (cluster) (partywall_isolation_state) unless on (cluster) partywall_plans_total)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No aggregator leads, so no node is quarantined and no pod is moved.
+          description: Agents still mark their nodes. Look at the aggregator's pods.
+          runbook_url: docs/runbook.md#partywallnoleader

@@ -1,0 +1,77 @@
+//! What consumers and the status page are told, from what the hub knows.
+
+use std::sync::Arc;
+
+use super::{Hub, record::Record, usage};
+use crate::{
+    model::Cause,
+    rebalance::{
+        Action, Plan, Step,
+        overview::{Explanation, NodeSummary, Overview},
+    },
+    rpc::v1,
+    web::Shown,
+};
+
+impl Hub {
+    pub(super) fn pools(&self) -> Vec<v1::Pool> {
+        usage::pools(&self.each_node(Record::joined), &self.config, &self.usage())
+    }
+
+    pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
+        let (mode, now, plan) = (self.config.mode, self.now(), self.plan().unwrap_or_default());
+        self.with_node(name, |record, pods| {
+            let (mut node, mut offender) = (record.summary(mode, now), None);
+            if let Some(episode) = &mut node.episode
+                && episode.cause().known() == Some(Cause::NoisyPod)
+                && let Some(pod) = pods.on_node(name, &episode.subject)
+            {
+                episode.evidence = episode.evidence.replacen(&episode.subject, &pod.full_name(), 1);
+                offender = Some(pod.full_name());
+            }
+            let latest = record.latest.as_ref();
+            v1::GetNodeResponse {
+                plan: Some(v1::Plan::of(&part_of(&plan, name, &node.pool))),
+                node: Some(node),
+                report: latest.map(|(_, report)| report.clone()),
+                report_age_seconds: latest.map(|(at, _)| now.since(*at).as_secs_f64()),
+                host: record.host.clone(),
+                history: record.ring.series(&self.config).into_iter().map(v1::Series::of).collect(),
+                deeds: record.deeds.iter().cloned().collect(),
+                mode: mode.to_string(),
+                offender,
+            }
+        })
+    }
+}
+
+fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
+    let is_its_own = |step: &&Step| step.node.as_deref() == Some(node);
+    // Another zone's wide event has no pool either.
+    let is_in_a_wide_event =
+        plan.refused.iter().filter(is_its_own).any(|it| it.code == "wide-event");
+    let is_advice_around = |step: &Step| {
+        let is_near = step.pool.as_ref().map_or(is_in_a_wide_event, |its| its == pool);
+        step.action == Action::Advise && step.node.is_none() && is_near
+    };
+    let part = |steps: &[Step]| {
+        steps.iter().filter(|it| is_its_own(it) || is_advice_around(it)).cloned().collect()
+    };
+    Plan { steps: part(&plan.steps), refused: part(&plan.refused), ..Plan::default() }
+}
+
+impl Shown for Hub {
+    fn overview(&self) -> Option<(Overview, Arc<Plan>)> {
+        let plan = self.plan()?;
+        let nodes = self.each_node(|record, mode, now| NodeSummary {
+            heat: record.ring.heat(&self.config),
+            ..record.summary(mode, now).read()
+        });
+        let pools = self.pools().into_iter().map(v1::Pool::read).collect();
+        Some((Overview::new(self.config.mode, pools, nodes), plan))
+    }
+
+    fn explain(&self, node: &str) -> Option<Explanation> {
+        self.node(node).map(v1::GetNodeResponse::read)
+    }
+}

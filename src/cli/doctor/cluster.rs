@@ -1,0 +1,108 @@
+//! The checks of a cluster. One that cannot be made says so, and the others go on.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::rights;
+use crate::{
+    cli::{Globals, ask::AggregatorArg},
+    cluster::{Cluster, Release},
+    config::Config,
+    model::text::count,
+    rebalance::{
+        checkup::{self, Check, Level},
+        overview::Overview,
+    },
+    rpc::client::Queries,
+};
+
+struct Checks(Vec<Check>);
+
+impl Checks {
+    fn with<T>(&mut self, check: &str, read: Result<T>) -> Option<T> {
+        let unchecked =
+            |error| self.0.push(Level::Warning.of(check, format!("Not checked: {error:#}")));
+        read.map_err(unchecked).ok()
+    }
+}
+
+pub(super) async fn check(
+    cluster: &Cluster,
+    aggregator: &AggregatorArg,
+    own_config: &Config,
+    globals: &Globals,
+) -> Vec<Check> {
+    let nodes = match cluster.list_nodes().await {
+        Ok(nodes) => nodes,
+        Err(error) => {
+            return vec![Level::Failure.of("cluster", format!("Cannot list Nodes: {error:#}"))];
+        }
+    };
+    let mut checks = Checks(Vec::new());
+    let daemons = checks.with("daemon-sets", cluster.list_daemon_sets().await);
+    let survey = checks.with("autoscaler", cluster.survey_pods().await);
+    let is_wanted = |it: &&Release| globals.namespace.as_ref().is_none_or(|ns| *ns == it.namespace);
+    let release = daemons.iter().flatten().flat_map(|it| &it.release).find(is_wanted);
+
+    let mut config = own_config.clone();
+    if let Some(release) = release {
+        if let Some(text) = checks.with("config", cluster.config_of(release).await) {
+            match Config::parse(&text) {
+                Ok(installed) => config = installed,
+                Err(error) => checks.0.push(Level::Failure.of("config", format!("{error:#}"))),
+            }
+        }
+    } else if daemons.is_some() {
+        checks.0.push(Level::Warning.of("agents", "partywall's DaemonSet is not installed here."));
+    }
+    if release.is_some() || daemons.is_none() || aggregator.is_given() {
+        let overview = aggregator.ask_in(cluster, globals, Queries::overview).await;
+        config.mode = overview.as_ref().map_or(config.mode, |overview| overview.mode);
+        checks.0.push(of_the_aggregator(&overview));
+        if let Ok(Overview { nodes: heard, .. }) = &overview {
+            let fresh: BTreeSet<_> =
+                heard.iter().filter(|it| it.fresh).map(|it| it.name.clone()).collect();
+            checks.0.push(checkup::agents(&nodes, &fresh, "reports"));
+            checks.0.extend(checkup::blind_spots(heard));
+        } else if let Some(survey) = &survey {
+            checks.0.push(checkup::agents(&nodes, &survey.nodes_with_an_agent, "is Ready"));
+        }
+    }
+    if let Some(release) = release {
+        let rights = checks.with("rights", rights::check(cluster, release, &config).await);
+        checks.0.extend(rights.into_iter().flatten());
+    }
+
+    let class = &config.placeholders.priority_class;
+    let priority = if config.makes_room() {
+        checks.with("placeholders", cluster.priority_of(class).await)
+    } else {
+        None
+    };
+    if priority == Some(None) {
+        checks
+            .0
+            .push(Level::Failure.of("placeholders", format!("There is no PriorityClass {class}.")));
+    }
+    if let Some(survey) = survey {
+        let (autoscalers, selecting) = (&survey.autoscalers, &survey.selecting_by_verdict);
+        checks.0.extend(checkup::autoscaling(&nodes, autoscalers, selecting, priority.flatten()));
+    }
+    if let Some(daemons) = daemons {
+        checks
+            .0
+            .push(checkup::daemon_sets(&daemons.iter().map(|it| &it.template).collect::<Vec<_>>()));
+    }
+    checks.0
+}
+
+fn of_the_aggregator(answer: &Result<Overview>) -> Check {
+    match answer {
+        Ok(Overview { mode, pools, .. }) => {
+            let pools = count(pools.len(), "pool");
+            Level::Ok.of("aggregator", format!("It answers, in mode {mode}, for {pools}."))
+        }
+        Err(error) => Level::Failure.of("aggregator", format!("{error:#}")),
+    }
+}

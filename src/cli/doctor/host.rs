@@ -1,0 +1,69 @@
+//! What this host lets an agent see, found by measuring it for a second.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Result;
+
+use crate::{
+    config::Config,
+    detect::{Monitor, Wanted, rates::Rates},
+    host::{LiveHost, Sampler, Ticker},
+    model::{
+        Report, Signal,
+        text::{count, percent},
+    },
+    rebalance::checkup::{Check, Level},
+};
+
+/// The first gives counters, the second rates, and by the third the slow calls have answered.
+const SAMPLES: usize = 3;
+const INTERVAL: Duration = Duration::from_millis(600);
+
+pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
+    let (mut host, mut ticker) = (LiveHost::new(root)?, Ticker::every(INTERVAL));
+    let (mut sampler, mut monitor) = (Sampler::new(config), Monitor::new(config, 0));
+    let mut rates = Rates::default();
+    for _ in 0..SAMPLES {
+        let (now, wanted) = (ticker.tick().await, Wanted { pods: true, burst: false });
+        rates = monitor.sample(sampler.sample(&mut host, now, wanted));
+    }
+    let report = &monitor.status().report;
+    // A probe that runs has only yet to learn.
+    let is_learning = |signal: &Signal| *signal == Signal::Probe && rates.probe.is_some();
+    let (learning, blind): (Vec<_>, Vec<_>) =
+        report.blind_spots.iter().copied().partition(is_learning);
+    let offered = [&report.signals.offered[..], &learning].concat();
+    let seen = offered.iter().map(|it| Level::Ok.of(it.into(), detail(*it, report, &rates)));
+    let missing = blind.iter().map(|it| Level::Warning.of(it.into(), it.remedy()));
+    let useless = (!offered.iter().any(|signal| signal.can_breach())).then(|| {
+        let message =
+            "No signal could show a breach. Is --host-root the directory with proc/ and sys/?";
+        Level::Failure.of("verdict", message)
+    });
+    Ok(seen.chain(missing).chain(useless).collect())
+}
+
+fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> String {
+    let list = |items: Vec<String>| format!("{}.", items.join(", "));
+    match signal {
+        Signal::Steal => format!(
+            "The hypervisor reports it: {} of {} now.",
+            percent(signals.cpu.steal_ratio.unwrap_or_default()),
+            count(rates.cpu.each.len(), "CPU")
+        ),
+        Signal::Probe => "It stands in for steal, after a minute of learning.".to_owned(),
+        Signal::Pressure => {
+            list(signals.pressure.iter().map(|it| it.resource.to_string()).collect())
+        }
+        Signal::Disks => {
+            list(signals.disks.iter().map(|it| format!("{} ({})", it.name, it.role)).collect())
+        }
+        Signal::Mounts => "Pods' volumes can be told from the node's own disks.".to_owned(),
+        Signal::PodUsage => {
+            format!("{} found.", count(rates.pods.as_ref().map_or(0, |it| it.found), "pod"))
+        }
+        Signal::PodPressure => "Victims can be told by their stalls.".to_owned(),
+        Signal::SsdTemperature | Signal::SsdSmart => "Read from every local SSD.".to_owned(),
+        Signal::SsdSpace => list(signals.spaces.iter().map(|it| it.mount.clone()).collect()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Whether each role's service account may do what its mode asks of it.
+
+use anyhow::Result;
+
+use crate::{
+    cluster::{Cluster, Release, Right},
+    config::{Config, Mode},
+    rebalance::checkup::{Check, Level},
+};
+
+/// Verbs and resources, both with spaces between them, and the namespace and name that they are for.
+type Rule<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'a str>);
+
+pub(super) async fn check(
+    cluster: &Cluster,
+    release: &Release,
+    config: &Config,
+) -> Result<Vec<Check>> {
+    let (mut checks, mode) = (Vec::new(), config.mode);
+    for (role, rules) in needs(release, config) {
+        let mut lacking = Vec::new();
+        for (_, (verbs, resources, namespace, name)) in
+            rules.into_iter().filter(|(applies, _)| *applies)
+        {
+            for (verb, resource) in
+                verbs.split(' ').flat_map(|verb| resources.split(' ').map(move |it| (verb, it)))
+            {
+                if !cluster.may(release, role, Right { verb, resource, namespace, name }).await? {
+                    lacking.push(format!("{verb} {resource}"));
+                }
+            }
+        }
+        let account = format!("{}/{}-{role}", release.namespace, release.name);
+        checks.push(if lacking.is_empty() {
+            Level::Ok.of("rights", format!("{account} has those of mode {mode}."))
+        } else {
+            let lacking = lacking.join(", ");
+            Level::Failure
+                .of("rights", format!("{account} may not {lacking}, which mode {mode} needs."))
+        });
+    }
+    Ok(checks)
+}
+
+fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rule<'a>)>); 2] {
+    const LEASES: &str = "leases.coordination.k8s.io";
+    const EVENTS: &str = "events.events.k8s.io";
+    let (own, is_secure) = (Some(&*release.namespace), !release.is_plaintext);
+    let (acts, moves) = (config.mode != Mode::Observe, config.mode == Mode::Rebalance);
+    let catalogue =
+        "pods namespaces persistentvolumes persistentvolumeclaims csinodes.storage.k8s.io";
+    let reviews = "tokenreviews.authentication.k8s.io subjectaccessreviews.authorization.k8s.io";
+    let both = [
+        (true, ("get list watch patch", "nodes", None, None)),
+        (true, ("patch", "nodes/status", None, None)),
+    ];
+    let agent = [
+        (true, ("list watch", "endpointslices.discovery.k8s.io", own, None)),
+        (is_secure, ("create", "reports.partywall.io", None, None)),
+        (acts, ("create", EVENTS, Some("default"), None)),
+    ];
+    let aggregator = [
+        (true, ("list watch", catalogue, None, None)),
+        (is_secure, ("create", reviews, None, None)),
+        (acts, ("create", EVENTS, None, None)),
+        (acts, ("create", "configmaps", own, None)),
+        (acts, ("list watch update", "configmaps", own, Some("partywall-ledger"))),
+        (acts, ("create", LEASES, own, None)),
+        (acts, ("get update", LEASES, own, Some("partywall-aggregator"))),
+        (moves, ("get", "pods", None, None)),
+        (moves, ("create", "pods/eviction", None, None)),
+        (config.makes_room(), ("create delete", "pods", own, None)),
+    ];
+    [("agent", [&both[..], &agent].concat()), ("aggregator", [&both[..], &aggregator].concat())]
+}

@@ -1,0 +1,141 @@
+use std::{io::Write, process::ExitCode, slice};
+
+use anyhow::{Context, Result};
+
+use super::{
+    ExitCodeArg, Format, Globals, OutputArg,
+    ask::AggregatorArg,
+    name,
+    output::{Tone, json_line, or_dash, stdout, table, titled},
+};
+use crate::{
+    model::{
+        Series,
+        text::{age, count, printable},
+    },
+    rebalance::{
+        Step,
+        overview::{Done, Explanation},
+    },
+    rpc::client::Queries,
+};
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const MOST_BARS: i64 = 40;
+/// Reports are about ten seconds apart, so a narrower bar could fall between two.
+const LEAST_BAR_SECONDS: i64 = 12;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// The Node's name
+    #[arg(value_parser = name::of_node)]
+    node: String,
+    #[command(flatten)]
+    exit_code: ExitCodeArg,
+    #[command(flatten)]
+    aggregator: AggregatorArg,
+    #[command(flatten)]
+    output: OutputArg,
+}
+
+pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
+    let found = args.aggregator.ask(globals, async |it: &mut Queries| it.explain(&args.node).await);
+    let explanation =
+        found.await?.with_context(|| format!("the cluster has no Node {}", args.node))?;
+    let now = jiff::Timestamp::now().as_second();
+    match args.output.output {
+        Format::Json => json_line(&mut stdout(), &explanation)?,
+        Format::Text => stdout().write_all(render(&explanation, now).as_bytes())?,
+    }
+    Ok(args.exit_code.of(slice::from_ref(&explanation.node)))
+}
+
+fn render(explanation: &Explanation, now: i64) -> String {
+    let Explanation { node, mode, done, refused, blind_spots, next, .. } = explanation;
+    let cause = node.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+    let relapses = (node.relapses > 0)
+        .then(|| format!(", after {}", count(node.relapses as usize, "relapse")));
+    let headline = format!(
+        "{} is {}{cause}, for {}{}.",
+        node.name,
+        node.state_in_words(),
+        age(now - node.since),
+        relapses.unwrap_or_default()
+    );
+    let zone = node.zone.as_ref().map(|zone| format!(", zone {zone}")).unwrap_or_default();
+    let host = explanation.host.as_ref().map(|host| format!(" {host}.")).unwrap_or_default();
+    let place = format!("Pool {}{zone}, mode {mode}.{host}", node.pool);
+    let deed = |Done { t, outcome, step }: &Done| {
+        format!("{} ago, {outcome}: {}", age(now - t), sentence(step))
+    };
+    let paragraphs = [
+        format!(
+            "{}\n{}\n",
+            Tone::of(node.standing()).paint(&printable(&headline)),
+            printable(&place)
+        ),
+        titled("Why", explanation.reasons())
+            + &titled("Offender", explanation.offenders())
+            + &titled("Victims", explanation.victims()),
+        titled("Signals", signals(&explanation.history).lines()),
+        titled("Done", [explanation.marks().to_owned()].into_iter().chain(done.iter().map(deed)))
+            + &titled("Planned", explanation.planned().map(sentence))
+            + &titled("Refused", refused.iter().map(sentence)),
+        titled("Blind to", blind_spots.iter().map(|it| format!("{}: {}", it.signal, it.remedy))),
+        Tone::Strong.paint(&titled("Next", next)),
+    ];
+    paragraphs.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Such as `move shop/web-1 to b (cpu-steal): ...`.
+pub(super) fn sentence(step: &Step) -> String {
+    let pod = step.pod.as_ref().map(|pod| format!(" {pod}")).unwrap_or_default();
+    let to = step.to.as_ref().map(|to| format!(" to {to}")).unwrap_or_default();
+    format!("{}{pod}{to} ({}): {}", step.action, step.code, step.sentence())
+}
+
+fn signals(history: &[Series]) -> String {
+    let times = || history.iter().flat_map(|series| &series.points).map(|point| point.t);
+    let Some((first, last)) = times().min().zip(times().max()) else { return String::new() };
+    let row = |series: &Series| {
+        [
+            series.title(),
+            sparkline(series, first, last),
+            or_dash(series.points.last().map(|point| series.unit.show(point.value))),
+            series.unit.show(series.peak()),
+            or_dash(series.yardstick()),
+        ]
+    };
+    let span = format!("OVER {}", age(last - first));
+    table("", ["NAME", &span, "LAST", "PEAK", "AGAINST"], history.iter().map(row))
+}
+
+/// Each bar is the peak of its time, and a space is unknown.
+fn sparkline(series: &Series, first: i64, last: i64) -> String {
+    let width = ((last - first) / MOST_BARS + 1).max(LEAST_BAR_SECONDS);
+    let ceiling = series.ceiling();
+    let bar = |back: i64| {
+        let within = series.points.iter().filter(|point| (last - point.t) / width == back);
+        let peak = within.map(|point| point.value).reduce(f64::max);
+        peak.map_or(' ', |peak| BARS[((peak / ceiling * 8.0) as usize).min(7)])
+    };
+    (0..=(last - first) / width).rev().map(bar).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Point, Unit};
+
+    #[test]
+    fn a_sparkline_is_scaled_to_the_limit_and_shows_a_gap() {
+        let line = |values: &[(i64, f64)]| {
+            let points =
+                values.iter().map(|&(t, value)| Point { t, value, baseline: None }).collect();
+            let (signal, unit) = (String::new(), Unit::Ratio);
+            sparkline(&Series { signal, subject: None, unit, limit: Some(0.1), points }, 0, 48)
+        };
+        assert_eq!(line(&[(0, 0.001), (12, 0.002), (48, 0.001)]), "▁▁  ▁");
+        assert_eq!(line(&[(0, 0.0), (12, 0.0), (24, 0.25), (30, 0.1), (48, 0.5)]), "▁▁▅▂█");
+    }
+}

@@ -1,0 +1,193 @@
+use std::{collections::BTreeMap, io::Write, time::Duration};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{
+    Format, Globals, OutputArg,
+    ask::AggregatorArg,
+    explain::sentence,
+    name,
+    output::{Tone, json_line, stdout},
+    stop,
+};
+use crate::{
+    model::text::{clock, count, printable},
+    rebalance::{
+        Action, Plan, Step,
+        overview::{Done, NodeSummary},
+    },
+    rpc::{
+        client::{Changes, Queries},
+        v1::{self, watch_response::Item},
+    },
+};
+
+const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(2);
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Only this pool; may be repeated
+    #[arg(long, value_name = "POOL")]
+    pool: Vec<String>,
+    /// Only this node; may be repeated
+    #[arg(long, value_name = "NODE", value_parser = name::of_node)]
+    node: Vec<String>,
+    #[command(flatten)]
+    aggregator: AggregatorArg,
+    #[command(flatten)]
+    output: OutputArg,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Event {
+    Node { node: NodeSummary },
+    Removed { name: String },
+    Planned { step: Step },
+    Refused { step: Step },
+    Deed { deed: Done },
+    Synced { nodes: usize },
+}
+
+/// What has been printed, so that a new connection prints only what has changed meanwhile.
+#[derive(Default)]
+struct Seen {
+    nodes: BTreeMap<String, v1::Node>,
+    /// Until the snapshot is complete, those that it has not had.
+    unconfirmed: Vec<String>,
+    /// The last text about each node. A line leaves out some of what can change.
+    lines: BTreeMap<String, String>,
+    plan: Plan,
+    has_synced: bool,
+}
+
+pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
+    let wanted = v1::WatchRequest { pools: args.pool.clone(), nodes: args.node.clone() };
+    let open =
+        || args.aggregator.ask(globals, async |it: &mut Queries| it.watch(wanted.clone()).await);
+    let follow = async {
+        let (mut changes, mut seen) = (open().await?, Seen::default());
+        loop {
+            let loss = print(&mut changes, &mut seen, args.output.output).await?;
+            eprintln!(
+                "warning: lost the aggregator; trying again: {}",
+                printable(&format!("{loss:#}"))
+            );
+            changes = loop {
+                tokio::time::sleep(BETWEEN_ATTEMPTS).await;
+                if let Ok(changes) = open().await {
+                    break changes;
+                }
+            };
+        }
+    };
+    tokio::select! {
+        () = stop::requested(None)? => Ok(()),
+        failure = follow => failure,
+    }
+}
+
+/// Returns why the changes have ended. It fails if they cannot be printed.
+async fn print(changes: &mut Changes, seen: &mut Seen, format: Format) -> Result<anyhow::Error> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        t: i64,
+        #[serde(flatten)]
+        event: &'a Event,
+    }
+    seen.unconfirmed = seen.nodes.keys().cloned().collect();
+    loop {
+        let item = match changes.next().await {
+            Ok(item) => item,
+            Err(loss) => return Ok(loss),
+        };
+        let (t, is_snapshot) = (jiff::Timestamp::now().as_second(), !seen.has_synced);
+        for event in &seen.news(item) {
+            match (format, event) {
+                (Format::Json, _) => json_line(&mut stdout(), &Line { t, event })?,
+                (_, Event::Node { node })
+                    if seen.repeats(node, line(event))
+                        || is_snapshot && !node.needs_attention() => {}
+                _ => writeln!(stdout(), "{}  {}", clock(t, "%H:%M:%SZ"), line(event))?,
+            }
+        }
+    }
+}
+
+impl Seen {
+    fn repeats(&mut self, node: &NodeSummary, line: String) -> bool {
+        self.lines.insert(node.name.clone(), line.clone()) == Some(line)
+    }
+
+    fn news(&mut self, item: Item) -> Vec<Event> {
+        match item {
+            Item::Node(node) => {
+                if let Ok(at) = self.unconfirmed.binary_search(&node.name) {
+                    self.unconfirmed.remove(at);
+                }
+                let gist = node.clone().without_figures();
+                let is_new = self.nodes.insert(node.name.clone(), gist.clone()) != Some(gist);
+                is_new.then(|| Event::Node { node: node.read() }).into_iter().collect()
+            }
+            Item::RemovedNode(name) => {
+                self.nodes.remove(&name);
+                self.lines.remove(&name);
+                vec![Event::Removed { name }]
+            }
+            Item::Plan(plan) => {
+                let earlier = std::mem::replace(&mut self.plan, plan.read());
+                let planned =
+                    added(&self.plan.steps, &earlier.steps).map(|step| Event::Planned { step });
+                let refused =
+                    added(&self.plan.refused, &earlier.refused).map(|step| Event::Refused { step });
+                planned.chain(refused).collect()
+            }
+            Item::Deed(deed) => deed.read().map(|deed| Event::Deed { deed }).into_iter().collect(),
+            Item::Synced(_) => {
+                self.has_synced = true;
+                let gone = std::mem::take(&mut self.unconfirmed).into_iter();
+                let gone: Vec<_> =
+                    gone.flat_map(|name| self.news(Item::RemovedNode(name))).collect();
+                gone.into_iter().chain([Event::Synced { nodes: self.nodes.len() }]).collect()
+            }
+        }
+    }
+}
+
+/// A reason's figures and a move's predicted node change often, and are no news.
+fn added<'a>(steps: &'a [Step], earlier: &'a [Step]) -> impl Iterator<Item = Step> {
+    type Key<'a> = (Action, &'a str, [&'a Option<String>; 3]);
+    fn key(step: &Step) -> Key<'_> {
+        (step.action, &step.code, [&step.pool, &step.node, &step.pod])
+    }
+    let earlier: std::collections::BTreeSet<_> = earlier.iter().map(key).collect();
+    steps.iter().filter(move |step| !earlier.contains(&key(step))).cloned()
+}
+
+fn line(event: &Event) -> String {
+    let about = |step: &Step, what: &str| {
+        let subject = step.node.as_ref().or(step.pool.as_ref()).map_or("cluster", String::as_str);
+        format!("{subject}  {what}: {}", sentence(step))
+    };
+    let (tone, text) = match event {
+        Event::Node { node } => {
+            let taint = node.taint.as_ref().map(|taint| format!(", tainted {taint}"));
+            let why = node
+                .worst_cause()
+                .zip(node.measured())
+                .map(|(cause, it)| format!("; {cause}: {it}"));
+            let details = [taint, why].into_iter().flatten().collect::<String>();
+            (
+                Tone::of(node.standing()),
+                format!("{}  {}{details}", node.name, node.state_in_words()),
+            )
+        }
+        Event::Removed { name } => (Tone::Plain, format!("{name}  gone")),
+        Event::Planned { step } => (Tone::Plain, about(step, "planned")),
+        Event::Refused { step } => (Tone::Warning, about(step, "refused")),
+        Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome)),
+        Event::Synced { nodes } => (Tone::Plain, format!("watching {}", count(*nodes, "node"))),
+    };
+    tone.paint(&printable(&text))
+}

@@ -1,0 +1,146 @@
+//! Finding partywall's own pods from outside, and a way in to an aggregator.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::{
+    authentication::v1::{TokenRequest, TokenRequestSpec},
+    core::v1::{ConfigMap, Pod, Secret, ServiceAccount},
+};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, PostParams},
+};
+use tokio::io::DuplexStream;
+
+use super::{
+    AUDIENCE, Cluster,
+    client::{call, list_all},
+    pod,
+    watch::UNFINISHED,
+};
+
+const USUAL_NAMESPACE: &str = "partywall";
+const TOKEN_SECONDS: i64 = 3600;
+
+/// An aggregator's pod, as its spec describes it.
+#[derive(Clone, Debug)]
+pub(crate) struct Replica {
+    pub namespace: String,
+    pub name: String,
+    /// What the names of its release's objects start with.
+    pub release: String,
+    pub is_ready: bool,
+    pub is_plaintext: bool,
+    port: Option<u16>,
+    /// The ConfigMap with its certificate.
+    self_signed: Option<String>,
+    secret: Option<String>,
+}
+
+impl Replica {
+    fn of(pod: &Pod) -> Option<Self> {
+        let spec = pod.spec.as_ref()?;
+        let container = spec.containers.iter().find(|it| it.name == "aggregator")?;
+        let args = || container.args.iter().flatten();
+        let port = container.ports.iter().flatten().find(|it| it.name.as_deref() == Some("grpc"));
+        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == "tls");
+        let account = spec.service_account_name.as_deref().unwrap_or_default();
+        Some(Self {
+            namespace: pod.namespace()?,
+            name: pod.name_any(),
+            release: account.strip_suffix("-aggregator").unwrap_or(USUAL_NAMESPACE).to_owned(),
+            is_ready: pod::project(pod).ok()?.is_some_and(|it| it.ready && !it.terminating),
+            is_plaintext: args().any(|arg| arg == "--plaintext"),
+            port: port.and_then(|port| port.container_port.try_into().ok()),
+            self_signed: args().find_map(|it| Some(it.strip_prefix("--self-signed=")?.to_owned())),
+            secret: volume.and_then(|volume| volume.secret.as_ref()?.secret_name.clone()),
+        })
+    }
+
+    /// The one that agents check too.
+    pub(crate) fn server_name(&self) -> String {
+        format!("{}-aggregator.{}.svc", self.release, self.namespace)
+    }
+}
+
+impl Cluster {
+    /// Those of every namespace, for whoever may list that many. `components` has commas between them.
+    pub(super) async fn role_pods(&self, components: &str) -> Result<Vec<Pod>> {
+        let labels = format!(
+            "app.kubernetes.io/name=partywall,app.kubernetes.io/component in ({components})"
+        );
+        let params = ListParams::default().labels(&labels).fields(UNFINISHED);
+        let everywhere = Api::all(self.client.clone());
+        let namespaces: &[&str] = match call(everywhere.list(&params.clone().limit(1))).await {
+            Ok(_) => return Ok(list_all(&everywhere, params, Some).await?),
+            Err(error) if !error.is_forbidden() => return Err(error.into()),
+            Err(_) if self.locator().namespace.is_some() => &[self.namespace()],
+            Err(_) => &[self.namespace(), USUAL_NAMESPACE],
+        };
+        let mut answers = Vec::new();
+        for namespace in namespaces {
+            let api = Api::namespaced(self.client.clone(), namespace);
+            answers.push(list_all(&api, params.clone(), Some).await);
+        }
+        let best = answers.into_iter().max_by_key(|answer| answer.as_ref().ok().map(Vec::len));
+        Ok(best.transpose()?.unwrap_or_default())
+    }
+
+    /// Ready ones first.
+    pub(crate) async fn replicas(&self) -> Result<Vec<Replica>> {
+        let pods = self.role_pods("aggregator").await.context("cannot look for the aggregator")?;
+        let mut replicas: Vec<_> = pods.iter().filter_map(Replica::of).collect();
+        replicas
+            .retain(|it| self.locator().namespace.as_ref().is_none_or(|ns| *ns == it.namespace));
+        if let Some(other) = replicas.iter().find(|it| it.namespace != replicas[0].namespace) {
+            // Anyone can give a pod our labels, and it would be sent a token.
+            let (first, other) = (&replicas[0].namespace, &other.namespace);
+            anyhow::bail!(
+                "there are aggregators in namespaces {first} and {other}; choose one with -n"
+            );
+        }
+        replicas.sort_by_key(|replica| !replica.is_ready);
+        Ok(replicas)
+    }
+
+    pub(crate) async fn forward(&self, replica: &Replica) -> Result<DuplexStream> {
+        ensure!(replica.is_ready, "it is not Ready");
+        let port = replica.port.context("it has no port named grpc")?;
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &replica.namespace);
+        let forwarder =
+            call(pods.portforward(&replica.name, &[port])).await.map_err(anyhow::Error::from);
+        let failed = "cannot forward a port to it, which takes the right to get pods/portforward";
+        forwarder.context(failed)?.take_stream(port).context(failed)
+    }
+
+    /// In PEM.
+    pub(crate) async fn ca_of(&self, replica: &Replica) -> Result<String> {
+        let (client, namespace) = (self.client.clone(), &replica.namespace);
+        let found = match (&replica.self_signed, &replica.secret) {
+            (Some(name), _) => call(Api::<ConfigMap>::namespaced(client, namespace).get(name))
+                .await
+                .map(|map| map.data?.remove("ca.crt")),
+            (None, Some(name)) => call(Api::<Secret>::namespaced(client, namespace).get(name))
+                .await
+                .map(|secret| String::from_utf8(secret.data?.remove("ca.crt")?.0).ok()),
+            (None, None) => Ok(None),
+        };
+        let failed = "cannot get its ca.crt; --ca-file gives one";
+        found.map_err(anyhow::Error::from).context(failed)?.context(failed)
+    }
+
+    /// Of the release's consumer account. The operator's own credentials never leave for a pod.
+    pub(crate) async fn token_for(&self, replica: &Replica) -> Result<String> {
+        let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), &replica.namespace);
+        let (account, params) = (format!("{}-consumer", replica.release), PostParams::default());
+        let spec = TokenRequestSpec {
+            audiences: vec![AUDIENCE.to_owned()],
+            expiration_seconds: Some(TOKEN_SECONDS),
+            ..TokenRequestSpec::default()
+        };
+        let request = TokenRequest { spec, ..TokenRequest::default() };
+        let answer = call(accounts.create_token_request(&account, &params, &request)).await;
+        let failed = || format!("cannot get a token for {account}; --token-file gives one");
+        let status = answer.map_err(anyhow::Error::from).with_context(failed)?.status;
+        status.and_then(|status| status.token.into()).with_context(failed)
+    }
+}

@@ -1,0 +1,59 @@
+//! The reference and the chart's schema are held to the keys that are really read.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::Config;
+
+const REFERENCE: &str = include_str!("../../docs/configuration.md");
+
+/// Found by what the refusal of an unknown key offers instead.
+fn keys(path: &[&str]) -> BTreeSet<String> {
+    let document = path.iter().rev().fold(json!({ "?": 0 }), |inner, key| json!({ *key: inner }));
+    let error = serde_json::from_value::<Config>(document).unwrap_err().to_string();
+    let children: Vec<_> = match error.strip_prefix("unknown field `?`") {
+        Some(offered) => offered.split('`').skip(1).step_by(2).collect(),
+        None if path == ["pools"] => vec!["NAME"],
+        None => return [path.join(".")].into(),
+    };
+    let below = |child| match child {
+        "labels" => [format!("{}.labels", path.join("."))].into(),
+        _ => keys(&[path, &[child]].concat()),
+    };
+    children.into_iter().flat_map(below).collect()
+}
+
+#[test]
+fn the_reference_has_each_key_and_its_default() {
+    let rows =
+        REFERENCE.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("` |")?.0));
+    let mut documented = BTreeSet::new();
+    for row in rows {
+        // `a.b`, `.c` stands for `a.b` and `a.c`.
+        let parent = row.split('`').next().unwrap().rsplit_once('.').unwrap_or_default().0;
+        documented.extend(row.split("`, `").map(|key| {
+            if key.starts_with('.') { format!("{parent}{key}") } else { key.to_owned() }
+        }));
+    }
+    assert_eq!(documented, keys(&[]));
+    let defaults = REFERENCE.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
+    assert_eq!(Config::parse(defaults).unwrap(), Config::default());
+}
+
+#[test]
+fn the_charts_schema_has_each_key() {
+    fn listed(schema: &Value, path: &str) -> BTreeSet<String> {
+        match (&schema["properties"], &schema["additionalProperties"]) {
+            (Value::Object(children), _) => {
+                children.iter().flat_map(|(key, it)| listed(it, &format!("{path}.{key}"))).collect()
+            }
+            (_, each @ Value::Object(_)) => listed(each, &format!("{path}.NAME")),
+            _ => [path[1..].to_owned()].into(),
+        }
+    }
+    let schema: Value =
+        serde_json::from_str(include_str!("../../deploy/helm/partywall/values.schema.json"))
+            .unwrap();
+    assert_eq!(listed(&schema["properties"]["config"], ""), keys(&[]));
+}

@@ -1,0 +1,69 @@
+use serde::Serialize;
+use strum::{Display, EnumString};
+
+use super::text::{millis, percent};
+
+/// One signal through time, for people to look at.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Series {
+    pub signal: String,
+    /// A device name.
+    pub subject: Option<String>,
+    pub unit: Unit,
+    /// A value above this is a finding.
+    pub limit: Option<f64>,
+    /// Oldest first. Where the signal was unknown there is none.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct Point {
+    /// Unix seconds.
+    pub t: i64,
+    pub value: f64,
+    pub baseline: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Unit {
+    Ratio,
+    Seconds,
+}
+
+impl Unit {
+    pub(crate) fn show(self, value: f64) -> String {
+        match self {
+            Self::Ratio => percent(value),
+            Self::Seconds => millis(value),
+        }
+    }
+}
+
+impl Series {
+    pub(crate) fn title(&self) -> String {
+        self.subject.as_ref().map_or(self.signal.clone(), |it| format!("{it} {}", self.signal))
+    }
+
+    pub(crate) fn peak(&self) -> f64 {
+        self.points.iter().map(|point| point.value).fold(0.0, f64::max)
+    }
+
+    /// The top of a plot. It leaves room above what is usual, so that noise does not look like news.
+    pub(crate) fn ceiling(&self) -> f64 {
+        let usual = self.points.iter().filter_map(|point| point.baseline).fold(0.0, f64::max);
+        let least = match self.unit {
+            Unit::Ratio => self.limit.map_or(1.0, |limit| (2.0 * limit).min(1.0)),
+            Unit::Seconds => (3.0 * usual).max(1e-3),
+        };
+        self.peak().max(least)
+    }
+
+    /// What its latest value is judged against, such as `limit 10%`.
+    pub(crate) fn yardstick(&self) -> Option<String> {
+        let usual = self.points.iter().rev().find_map(|point| point.baseline);
+        let usual = usual.map(|usual| format!("usual {}", self.unit.show(usual)));
+        usual.or_else(|| Some(format!("limit {}", self.unit.show(self.limit?))))
+    }
+}

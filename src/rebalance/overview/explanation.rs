@@ -1,0 +1,210 @@
+//! One node: why it is as it is, what was done, and what is left for a person.
+
+use serde::Serialize;
+
+use super::{NodeSummary, Stalled};
+use crate::{
+    config::Mode,
+    model::{
+        Cause, Hardness, Series, Signal, State,
+        text::{age, count, percent, some_of},
+    },
+    rebalance::{Action, Step},
+};
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Explanation {
+    pub node: NodeSummary,
+    pub mode: Mode,
+    pub host: Option<String>,
+    pub report_age_seconds: Option<f64>,
+    /// The pod that its episode is about.
+    pub offender: Option<String>,
+    pub history: Vec<Series>,
+    /// Those for which no offender is clear.
+    pub stalled_pods: Vec<Stalled>,
+    pub done: Vec<Done>,
+    /// With the advice for its pool and for the cluster.
+    pub steps: Vec<Step>,
+    pub refused: Vec<Step>,
+    pub blind_spots: Vec<BlindSpot>,
+    pub next: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Done {
+    /// Unix seconds.
+    pub t: i64,
+    pub outcome: &'static str,
+    #[serde(flatten)]
+    pub step: Step,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct BlindSpot {
+    pub signal: String,
+    /// Empty for a signal of a newer agent.
+    pub remedy: &'static str,
+}
+
+impl Explanation {
+    /// Fills in what follows from the rest.
+    #[must_use]
+    pub(crate) fn concluded(mut self) -> Self {
+        let blind_spot = |signal: &String| BlindSpot {
+            signal: signal.clone(),
+            remedy: signal.parse().map_or("", Signal::remedy),
+        };
+        self.blind_spots = self.node.blind_spots.iter().map(blind_spot).collect();
+        self.next = self.next_steps();
+        self
+    }
+
+    /// Each finding, after the evidence of an episode that none bears out now.
+    pub(crate) fn reasons(&self) -> Vec<String> {
+        let NodeSummary { findings, evidence, cause, .. } = &self.node;
+        let earlier =
+            evidence.iter().filter(|_| !findings.iter().any(|it| Some(it.cause) == *cause));
+        let now = findings.iter().map(|found| format!("{}: {}", found.cause, found.message));
+        earlier.map(|evidence| format!("At the breach: {evidence}")).chain(now).collect()
+    }
+
+    pub(crate) fn offenders(&self) -> Vec<&str> {
+        let noisy = self.node.findings.iter().filter(|found| found.cause == Cause::NoisyPod);
+        let now: Vec<_> =
+            noisy.map(|found| found.pod.as_deref().unwrap_or(&found.subject)).collect();
+        let then =
+            self.node.subject.as_deref().filter(|_| self.node.cause == Some(Cause::NoisyPod));
+        if now.is_empty() { self.offender.as_deref().or(then).into_iter().collect() } else { now }
+    }
+
+    /// A sentence for each.
+    pub(crate) fn victims(&self) -> Vec<String> {
+        let sentence = |Stalled { uid, pod, resource, stall_ratio }: &Stalled, end: &str| {
+            let pod = pod.as_ref().unwrap_or(uid);
+            format!("{pod} waits for {resource} {} of the time{end}", percent(*stall_ratio))
+        };
+        let of_offenders = self.node.findings.iter().flat_map(|found| &found.victims);
+        let others = self.stalled_pods.iter().map(|it| sentence(it, ", with no clear offender."));
+        of_offenders.map(|it| sentence(it, ".")).chain(others).collect()
+    }
+
+    /// What the Node's taint does, or why it has none.
+    pub(crate) fn marks(&self) -> &'static str {
+        let node = &self.node;
+        match (node.hardness(), node.directive.as_deref()) {
+            (Some(Hardness::Hard), _) => "Quarantined: the hard taint keeps new pods off.",
+            (Some(_), Some("repel")) => "The soft taint keeps moved pods from coming back.",
+            (Some(_), _) => "The soft taint steers new pods to other nodes.",
+            _ if self.mode == Mode::Observe => "Nothing is marked in mode observe.",
+            _ if node.paused => "No taint, since it is paused.",
+            (None, Some("withhold")) => "Labelled, and the taint is withheld.",
+            _ if node.state.is_breached() => "Labelled, with no taint.",
+            _ => "No taint.",
+        }
+    }
+
+    /// Steps that are still to come. A quarantine that holds is among the marks.
+    pub(crate) fn planned(&self) -> impl Iterator<Item = &Step> {
+        let is_hard = self.node.hardness() == Some(Hardness::Hard);
+        self.steps.iter().filter(move |step| match step.action {
+            Action::Advise | Action::Withhold => false,
+            Action::Quarantine => !is_hard,
+            _ => true,
+        })
+    }
+
+    fn next_steps(&self) -> Vec<String> {
+        let NodeSummary { name, state, .. } = &self.node;
+        let mut next = Vec::new();
+        if !self.node.fresh {
+            next.push(format!(
+                "Find out why its agent is silent: kubectl get pods -A -l \
+                 app.kubernetes.io/name=partywall --field-selector spec.nodeName={name}"
+            ));
+        }
+        if self.node.paused {
+            next.push(format!("Nothing is done here until you run: partywall resume {name}"));
+        }
+        let advice = self.steps.iter().filter(|step| step.action == Action::Advise);
+        let advice = advice.filter(|step| step.node.is_some() || state.is_breached());
+        next.extend(advice.map(|step| step.reason.clone()));
+        let hold = age(self.node.hold_seconds.unwrap_or_default() as i64);
+        match (state, self.node.cause) {
+            (State::Breached, _) if self.is_refused("wide-event") => {}
+            (State::Breached, Some(cause)) => next.extend(self.remedies(cause)),
+            (State::Probation, _) => next.push(format!(
+                "Wait. The cause is no longer seen, and the marks go after {hold} without it."
+            )),
+            (State::Unknown, Some(cause)) => next.push(format!(
+                "Nothing shows whether {cause} is over. Give the node some work, or replace it."
+            )),
+            (State::Unknown, None) if self.node.fresh => next
+                .push("If it stays unknown for over ten seconds, mend its blind spots.".to_owned()),
+            _ => next.extend(self.node.findings.first().map(|found| {
+                let cause = found.cause;
+                if cause.breaches() {
+                    format!("Wait. The node is marked if {cause} lasts.")
+                } else {
+                    format!("Follow the finding's advice. {cause} never marks a node.")
+                }
+            })),
+        }
+        if next.is_empty() {
+            next.push("Nothing to do.".to_owned());
+        }
+        next
+    }
+
+    fn remedies(&self, cause: Cause) -> Vec<String> {
+        let NodeSummary { name, .. } = &self.node;
+        let pods = |steps: &[Step]| -> Vec<String> {
+            let belongs_here = |step: &Step| matches!(&*step.code, "daemon-set" | "static-pod");
+            let moves = steps.iter().filter(|it| it.action == Action::Move && !belongs_here(it));
+            moves.filter_map(|step| step.pod.clone()).collect()
+        };
+        let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
+        let mut remedies = Vec::new();
+        if cause == Cause::NoisyPod {
+            let offenders = some_of(&self.offenders());
+            remedies.push(format!("Give {offenders} a limit, or a request that matches its use."));
+        } else if self.mode == Mode::Observe {
+            remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
+        }
+        if self.is_refused("budget") {
+            remedies.push(
+                "Free the pool's budget: replace its quarantined or unready nodes, or raise \
+                 quarantine.budget."
+                    .to_owned(),
+            );
+        } else if self.is_refused("last-node") {
+            remedies.push("Add a node to its pool, so that work has somewhere to go.".to_owned());
+        }
+        let pods = count(leaving.len(), "pod");
+        match (leaving.is_empty(), self.mode) {
+            (true, _) => {}
+            (false, Mode::Rebalance) => remedies.push(format!("Wait while partywall moves {pods}.")),
+            (false, mode) => remedies.push(format!(
+                "Mode {mode} moves nothing. There is room for {pods}: evict {}, or set mode: rebalance.",
+                some_of(&leaving)
+            )),
+        }
+        if cause.is_host() && !staying.is_empty() {
+            remedies.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
+        }
+        remedies.extend(match cause {
+            Cause::CpuSteal => Some("Replace the node if this lasts: the fault is its host's.".into()),
+            Cause::FailingSsd => Some("Save what is on its local SSD, and replace the node.".into()),
+            Cause::SlowDisk => Some(format!(
+                "Replace the node if this lasts. If the disk was slowed on purpose: partywall rebaseline {name}"
+            )),
+            _ => None,
+        });
+        remedies
+    }
+
+    fn is_refused(&self, code: &str) -> bool {
+        self.refused.iter().any(|step| step.code == code)
+    }
+}

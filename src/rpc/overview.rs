@@ -1,0 +1,131 @@
+//! Answers come off the wire. What a newer aggregator sends and we do not know is left out.
+
+use super::v1;
+use crate::{
+    model::{
+        Point, Series,
+        text::{bytes, count},
+    },
+    rebalance::{
+        Plan, Step,
+        overview::{Done, Explanation, Found, NodeSummary, PoolSummary, Stalled},
+    },
+};
+
+fn unless_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+impl v1::Node {
+    pub(crate) fn read(self) -> NodeSummary {
+        let episode = self.episode.as_ref();
+        NodeSummary {
+            state: self.state().known().unwrap_or_default(),
+            cause: episode.and_then(|episode| episode.cause().known()),
+            subject: episode.map(|episode| episode.subject.clone()),
+            evidence: episode.map(|episode| episode.evidence.clone()),
+            relapses: episode.map_or(0, |episode| episode.relapses),
+            hold_seconds: episode.map(|episode| episode.hold_seconds),
+            name: self.name,
+            pool: self.pool,
+            zone: unless_empty(self.zone),
+            since: self.since_unix_seconds,
+            fresh: self.fresh,
+            ready: self.ready,
+            paused: self.paused,
+            taint: unless_empty(self.taint),
+            directive: unless_empty(self.directive),
+            findings: self.findings.into_iter().filter_map(found).collect(),
+            blind_spots: self.blind_spots,
+            heat: 0.0,
+        }
+    }
+}
+
+fn found(finding: v1::Finding) -> Option<Found> {
+    let cause = finding.cause().known()?;
+    let v1::Finding { subject, pod, severity, message, evidence, victims, .. } = finding;
+    let victims = victims.into_iter().map(stalled).collect();
+    Some(Found { cause, subject, pod, severity, message, evidence, victims })
+}
+
+fn stalled(v1::Victim { uid, pod, resource, stall_ratio }: v1::Victim) -> Stalled {
+    Stalled { uid, pod, resource, stall_ratio }
+}
+
+impl v1::Pool {
+    pub(crate) fn read(self) -> PoolSummary {
+        PoolSummary {
+            name: self.name,
+            kind: self.kind,
+            nodes: self.nodes,
+            max_nodes: self.max_nodes,
+            breached_nodes: self.breached_nodes,
+            quarantined_nodes: self.quarantined_nodes,
+            unknown_nodes: self.unknown_nodes,
+            budget: self.budget,
+            budget_used: self.budget_used,
+            observed_seconds: self.observed_seconds,
+            breached_seconds: self.breached_seconds,
+            stolen_seconds: self.stolen_seconds,
+            steal_observed_seconds: self.steal_observed_seconds,
+        }
+    }
+}
+
+fn step(step: v1::Step) -> Option<Step> {
+    let action = step.action().known()?;
+    let v1::Step { pool, node, pod, to, nodes, code, reason, waits, .. } = step;
+    Some(Step { action, pool, node, pod, to, nodes, code, reason, waits })
+}
+
+impl v1::Plan {
+    pub(crate) fn read(self) -> Plan {
+        Plan {
+            steps: self.steps.into_iter().filter_map(step).collect(),
+            refused: self.refused.into_iter().filter_map(step).collect(),
+            ..Plan::default()
+        }
+    }
+}
+
+impl v1::Deed {
+    pub(crate) fn read(self) -> Option<Done> {
+        let outcome = self.outcome().known()?.into();
+        Some(Done { t: self.unix_seconds, outcome, step: step(self.step?)? })
+    }
+}
+
+fn series(v1::Series { signal, subject, unit, limit, points }: v1::Series) -> Option<Series> {
+    let point =
+        |v1::Point { unix_seconds, value, baseline }| Point { t: unix_seconds, value, baseline };
+    let points = points.into_iter().map(point).collect();
+    Some(Series { signal, subject: unless_empty(subject), unit: unit.parse().ok()?, limit, points })
+}
+
+impl v1::GetNodeResponse {
+    pub(crate) fn read(self) -> Explanation {
+        let node = self.node.unwrap_or_default().read();
+        let Plan { steps, refused, .. } = self.plan.unwrap_or_default().read();
+        let signals = self.report.filter(|_| node.fresh).and_then(|report| report.signals);
+        let host = |host: v1::Host| {
+            let (cpus, memory) =
+                (count(host.cpus as usize, "CPU"), bytes(host.memory_bytes as f64));
+            format!("Linux {}, {cpus}, {memory}, agent {}", host.kernel, host.agent_version)
+        };
+        let explanation = Explanation {
+            node,
+            offender: self.offender,
+            mode: self.mode.parse().unwrap_or_default(),
+            host: self.host.map(host),
+            report_age_seconds: self.report_age_seconds,
+            history: self.history.into_iter().filter_map(series).collect(),
+            stalled_pods: signals.into_iter().flat_map(|it| it.stalled_pods).map(stalled).collect(),
+            done: self.deeds.into_iter().filter_map(v1::Deed::read).collect(),
+            steps,
+            refused,
+            ..Explanation::default()
+        };
+        explanation.concluded()
+    }
+}

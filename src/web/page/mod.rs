@@ -1,0 +1,170 @@
+//! The status page. It is made here, whole, and a few lines of script fetch it again.
+
+mod cluster;
+mod node;
+mod parts;
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use axum::{
+    Router,
+    extract::{ConnectInfo, Query, State},
+    http::{HeaderMap, StatusCode, header, uri::Authority},
+    response::{Html, IntoResponse, Response},
+    routing::get,
+};
+use maud::{DOCTYPE, Markup, html};
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use super::html::{STYLE, text};
+use crate::{
+    model::text::clock,
+    rebalance::{
+        Plan,
+        overview::{Explanation, Overview},
+    },
+};
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+                      img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(crate) trait Shown: Send + Sync {
+    /// `None` until the cluster has been read.
+    fn overview(&self) -> Option<(Overview, Arc<Plan>)>;
+
+    fn explain(&self, node: &str) -> Option<Explanation>;
+}
+
+/// The page has no login, and names nodes and pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audience {
+    /// As from `kubectl port-forward`, which RBAC guards.
+    Loopback,
+    Everyone,
+}
+
+struct Page {
+    shown: Arc<dyn Shown>,
+    audience: Audience,
+    /// Visitors get one thread between them.
+    turn: Arc<Mutex<()>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Wanted {
+    node: Option<String>,
+    pool: Option<String>,
+    /// Part of a name, pool, zone, state or cause.
+    q: String,
+}
+
+pub(crate) fn page(shown: Arc<dyn Shown>, audience: Audience) -> Router {
+    let asset =
+        |kind, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    Router::new()
+        .route("/", get(answer))
+        .route("/page.css", asset("text/css", STYLE))
+        .route("/page.js", asset("text/javascript", include_str!("page.js")))
+        .with_state(Arc::new(Page { shown, audience, turn: Arc::default() }))
+}
+
+async fn answer(
+    State(page): State<Arc<Page>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Query(wanted): Query<Wanted>,
+) -> Response {
+    if page.audience == Audience::Loopback && !is_local(peer, &headers) {
+        let advice = "This page is served to localhost only. Reach it with kubectl port-forward, \
+                      or start the aggregator with --open-page.\n";
+        return (StatusCode::FORBIDDEN, advice).into_response();
+    }
+    let turn = Arc::clone(&page.turn).lock_owned().await;
+    let render = move || {
+        let _turn = turn;
+        render(&*page.shown, &wanted, jiff::Timestamp::now().as_second())
+    };
+    let Ok((status, markup)) = tokio::task::spawn_blocking(render).await else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    let headers = [(header::CONTENT_SECURITY_POLICY, POLICY), (header::CACHE_CONTROL, "no-store")];
+    (status, headers, Html(markup.into_string())).into_response()
+}
+
+/// Another site could point a name of its own at loopback, and read the page through a browser.
+fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
+    let is_no_foreign_name = |host: Authority| {
+        host.host() == "localhost" || host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    };
+    let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
+    peer.ip().to_canonical().is_loopback() && host.is_none_or(|it| it.is_ok_and(is_no_foreign_name))
+}
+
+fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) {
+    let (status, title, body) = match &wanted.node {
+        Some(name) => {
+            if let Some(explanation) = shown.explain(name) {
+                (StatusCode::OK, name.clone(), node::render(&explanation, now))
+            } else {
+                let body = html! { h1 { "The cluster has no Node " (text(name)) } };
+                (StatusCode::NOT_FOUND, name.clone(), body)
+            }
+        }
+        None => match shown.overview() {
+            Some((overview, plan)) => {
+                let body = cluster::render(&overview, &plan, wanted, now);
+                (StatusCode::OK, cluster::headline(&overview), body)
+            }
+            None => (StatusCode::OK, "Starting".into(), html! { h1 { "Reading the cluster…" } }),
+        },
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (text(&title)) " · partywall" }
+                link rel="icon" href="data:,";
+                link rel="stylesheet" href="page.css";
+                script type="module" src="page.js" {}
+            }
+            body {
+                header {
+                    a.brand href="./" { "partywall" }
+                    form role="search" action="./" {
+                        input type="search" name="q" value=(wanted.q) aria-label="Find nodes"
+                            placeholder="Find by name, pool, zone, state or cause";
+                    }
+                    span #updated .muted { "Updated " (clock(now, "%H:%M:%S")) " UTC" }
+                }
+                p #stale .banner role="alert" hidden { "The aggregator does not answer. What follows is out of date." }
+                main { (body) }
+            }
+        }
+    };
+    (status, page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_under_a_name_of_its_own_is_local() {
+        for (peer, host, is) in [
+            ("127.0.0.1:5", "localhost:9741", true),
+            ("[::ffff:127.0.0.1]:5", "[::1]:80", true),
+            ("127.0.0.1:5", "rebound.example:9741", false),
+            ("10.0.0.7:5", "localhost:9741", false),
+        ] {
+            let headers = HeaderMap::from_iter([(header::HOST, host.parse().unwrap())]);
+            assert_eq!(is_local(peer.parse().unwrap(), &headers), is, "{peer} {host}");
+        }
+    }
+}

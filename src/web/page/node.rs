@@ -1,0 +1,75 @@
+//! One node: why, what is left to do, its signals, and what was done.
+
+use maud::{Markup, html};
+
+use super::parts::{badge, named, steps};
+use crate::{
+    model::text::{age, clock, count},
+    rebalance::overview::{Done, Explanation},
+    web::{
+        html::{table, text},
+        plot::plot,
+    },
+};
+
+/// A node is silent after this long, too.
+const GAP_SECONDS: i64 = 35;
+const SHORTEST_PLOT_SECONDS: i64 = 60;
+
+pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
+    let Explanation { node, history, done, blind_spots, next, .. } = explanation;
+    let first = history.iter().filter_map(|series| Some(series.points.first()?.t)).min();
+    let span = first.unwrap_or(now).min(now - SHORTEST_PLOT_SECONDS)..now;
+    let breach: Vec<_> = node.state.is_breached().then_some(node.since..now).into_iter().collect();
+    let offenders = explanation.offenders();
+    html! {
+        h1 {
+            (badge(node.standing())) (text(&node.name)) " is " (node.state_in_words())
+            @if let Some(cause) = node.cause { ": " (cause) }
+            " " span.muted {
+                "for " (age(now - node.since))
+                @if node.relapses > 0 { ", after " (count(node.relapses as usize, "relapse")) }
+            }
+        }
+        p.muted {
+            "Pool " (named("pool", Some(&node.pool)))
+            @if let Some(zone) = &node.zone { ", zone " (text(zone)) }
+            @if let Some(host) = &explanation.host { ". " (text(host)) } "."
+        }
+        dl {
+            (entry("Why", explanation.reasons()))
+            (entry("Offender", offenders))
+            (entry("Victims", explanation.victims()))
+            (entry("Marks", [explanation.marks()]))
+            div.next { (entry("Next", next)) }
+        }
+        @if !history.is_empty() {
+            h2 { "Signals " @if !breach.is_empty() { span.muted { "the breach is shaded" } } }
+            div.plots { @for series in history { (plot(series, &span, GAP_SECONDS, &breach)) } }
+        }
+        @if !done.is_empty() {
+            h2 { "Done" }
+            (table(["UTC", "Action", "Outcome", "Pod", "Reason"], done.iter().map(deed), usize::MAX))
+        }
+        (steps("Plan", explanation.planned()))
+        (steps("Refused", &explanation.refused))
+        @if !blind_spots.is_empty() {
+            h2 { "Blind spots" }
+            (table(["Signal", "What it costs"], blind_spots.iter().map(|it| [text(&it.signal), text(it.remedy)]), usize::MAX))
+        }
+    }
+}
+
+fn entry(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Markup {
+    let lines: Vec<_> = lines.into_iter().collect();
+    html! {
+        @if !lines.is_empty() {
+            div { dt { (title) } dd { @for line in lines { p { (text(line.as_ref())) } } } }
+        }
+    }
+}
+
+fn deed(Done { t, outcome, step }: &Done) -> [Markup; 5] {
+    let pod = step.pod.as_deref().unwrap_or_default();
+    [&*clock(*t, "%H:%M:%S"), step.action.into(), *outcome, pod, &step.reason].map(text)
+}

@@ -1,0 +1,60 @@
+//! What the views of the cluster and of a node share.
+
+use maud::{Markup, html};
+
+use crate::{
+    rebalance::{Step, overview::Standing},
+    web::html::{table, text},
+};
+
+const MOST_STEPS: usize = 100;
+
+pub(super) fn link(key: &str, name: &str) -> String {
+    format!("?{key}={}", form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>())
+}
+
+pub(super) fn named(key: &str, name: Option<&str>) -> Markup {
+    html! { @if let Some(name) = name { a href=(link(key, name)) { (text(name)) } } }
+}
+
+/// So that no standing is told by its colour alone.
+pub(super) fn glyph(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Breached => "!",
+        Standing::Quarantined => "Q",
+        Standing::Probation => "P",
+        Standing::Silent => "S",
+        Standing::Unknown => "?",
+        Standing::Finding => "F",
+        Standing::Warm => "~",
+        Standing::Ok => "",
+    }
+}
+
+pub(super) fn badge(standing: Standing) -> Markup {
+    html! { span class={ "tile " (standing) } aria-hidden="true" { (glyph(standing)) } }
+}
+
+/// Nothing if there are none.
+pub(super) fn steps<'a>(title: &str, steps: impl IntoIterator<Item = &'a Step>) -> Markup {
+    let row = |step: &Step| {
+        [
+            html! { (step.action) },
+            named("node", step.node.as_deref()),
+            html! {
+                (text(step.pod.as_deref().unwrap_or_default()))
+                @if step.to.is_some() { " → " (named("node", step.to.as_deref())) }
+            },
+            named("pool", step.pool.as_deref()),
+            html! { code { (text(&step.code)) } },
+            text(&step.sentence()),
+        ]
+    };
+    let steps: Vec<_> = steps.into_iter().collect();
+    html! {
+        @if !steps.is_empty() {
+            h2 { (title) " " span.muted { (steps.len()) } }
+            (table(["Action", "Node", "Pod", "Pool", "Code", "Reason"], steps.into_iter().map(row), MOST_STEPS))
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Headless Chromium, through `WebDriver`.
+
+use serde_json::{Value, json};
+
+use super::{eventually, process::Running, prometheus::http, text, tool};
+
+pub(crate) struct Browser {
+    session: String,
+    _driver: Running,
+}
+
+impl Browser {
+    pub(crate) fn start() -> Self {
+        let driver = Running::start(tool("chromedriver").arg("--port=0"));
+        let port = eventually("chromedriver", || {
+            Some(
+                driver
+                    .output()
+                    .split_once("successfully on port ")?
+                    .1
+                    .split_once('.')?
+                    .0
+                    .to_owned(),
+            )
+        });
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
+        let sandbox = nix::unistd::geteuid().is_root().then_some("--no-sandbox");
+        let options = json!({ "args": flags.split(' ').chain(sandbox).collect::<Vec<_>>() });
+        let wanted =
+            json!({ "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "ALL" } });
+        let mut browser =
+            Self { session: format!("http://127.0.0.1:{port}/session"), _driver: driver };
+        let opened = browser.call("", &json!({ "capabilities": { "alwaysMatch": wanted } }));
+        browser.session = format!("{}/{}", browser.session, text(&opened["sessionId"]));
+        browser
+    }
+
+    pub(crate) fn open(&self, url: &str) {
+        self.call("/url", &json!({ "url": url }));
+    }
+
+    pub(crate) fn eval(&self, expression: &str) -> Value {
+        self.call("/execute/sync", &json!({ "script": format!("return {expression}"), "args": [] }))
+    }
+
+    /// As it is shown.
+    pub(crate) fn text(&self) -> String {
+        text(&self.eval("document.body.innerText"))
+    }
+
+    pub(crate) fn count(&self, selector: &str) -> Value {
+        self.eval(&format!("document.querySelectorAll({selector:?}).length"))
+    }
+
+    /// What the console has had since the last call, such as a blocked or failed request.
+    pub(crate) fn complaints(&self) -> Value {
+        self.call("/se/log", &json!({ "type": "browser" }))
+    }
+
+    fn call(&self, path: &str, body: &Value) -> Value {
+        let mut answer =
+            http().post(format!("{}{path}", self.session)).send(body.to_string()).unwrap();
+        let mut value: Value = serde_json::from_reader(answer.body_mut().as_reader()).unwrap();
+        assert!(answer.status().is_success(), "{value}");
+        value["value"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = http().delete(&self.session).call();
+    }
+}
