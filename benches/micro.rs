@@ -1,13 +1,17 @@
 //! One sample on this machine beside the bare reads of its files, and plans for made-up clusters.
+#![expect(clippy::unwrap_used, reason = "a run that cannot be set up should stop")]
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+#[expect(dead_code, reason = "the load generator uses the rest")]
+#[path = "load/fleet.rs"]
+mod fleet;
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+use std::{cell::LazyCell, fs::File, os::unix::fs::FileExt, path::Path};
+
+use criterion::{Criterion, criterion_group, criterion_main};
 use partywall::unstable;
-use serde_json::json;
 
 fn sample(criterion: &mut Criterion) {
-    let mut sample = unstable::sampling(Path::new("/")).expect("the root is a directory");
+    let mut sample = unstable::sampling(Path::new("/")).unwrap();
     criterion.bench_function("sample/read-to-verdict", |bencher| bencher.iter(&mut sample));
 
     let names = ["stat", "diskstats", "pressure/cpu", "pressure/io", "pressure/memory"];
@@ -18,44 +22,17 @@ fn sample(criterion: &mut Criterion) {
     });
 }
 
-/// Pools of 100 nodes with 30 pods each, and one node in 20 breached.
-fn snapshot(nodes: usize) -> String {
-    let items = (0..nodes).flat_map(|index| {
-        let name = format!("node-{index}");
-        let mut labels = json!({ "agentpool": (index / 100).to_string(), "partywall.io/isolation": "ok" });
-        if index % 20 == 0 {
-            labels["partywall.io/isolation"] = "breached".into();
-            labels["partywall.io/cause"] = "cpu-steal".into();
-        }
-        let node = json!({
-            "kind": "Node",
-            "metadata": { "name": name, "labels": labels },
-            "status": {
-                "allocatable": { "cpu": "16", "memory": "64Gi", "pods": "110" },
-                "conditions": [{ "type": "Ready", "status": "True" }],
-            },
-        });
-        let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "u", "controller": true });
-        let container = json!({ "name": "web", "resources": { "requests": { "cpu": "400m", "memory": "1Gi" } } });
-        let pod = move |pod| {
-            json!({
-                "kind": "Pod",
-                "metadata": { "name": format!("{name}-{pod}"), "ownerReferences": [owner] },
-                "spec": { "nodeName": name, "containers": [container] },
-            })
-        };
-        (0..30).map(pod).chain([node])
-    });
-    items.map(|item| item.to_string()).collect()
-}
-
+/// With four CPUs, no node has room for any pod.
 fn plan(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("plan");
-    group.sample_size(10);
-    for nodes in [100, 1000] {
-        let plan = unstable::planning(&snapshot(nodes)).expect("the snapshot is valid");
-        assert_eq!(plan(), nodes / 20 * 31, "each breached node is quarantined and emptied");
-        group.bench_function(BenchmarkId::from_parameter(nodes), |bencher| bencher.iter(&plan));
+    group.sample_size(20);
+    for (name, nodes, cpus) in [("500", 500, 16), ("5000", 5000, 16), ("5000-full", 5000, 4)] {
+        let plan = LazyCell::new(|| {
+            let objects = (0..nodes).map(|it| fleet::node(it, cpus)).chain(fleet::pods(nodes));
+            let plan = unstable::planning(&objects.map(|it| it.to_string()).collect::<String>());
+            plan.inspect(|plan| println!("steps and refusals: {:?}", plan())).unwrap()
+        });
+        group.bench_function(name, |bencher| bencher.iter(&*plan));
     }
 }
 

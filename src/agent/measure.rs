@@ -5,6 +5,7 @@ use std::{
     time::Instant,
 };
 
+use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
 use super::{Agent, Published, metrics::Activity};
@@ -39,7 +40,7 @@ impl Measurer {
         config: &Config,
         node: String,
         host: LiveHost,
-    ) -> (Self, mpsc::Sender<NodeNews>) {
+    ) -> Result<(Self, mpsc::Sender<NodeNews>)> {
         let monitor = Monitor::new(config, fastrand::u64(..));
         let status =
             watch::Sender::new(Published { status: monitor.status().clone(), adopted: false });
@@ -47,13 +48,13 @@ impl Measurer {
         let measurer = Self {
             agent: Arc::new(Agent { node, status, activity: Activity::default() }),
             host,
-            ticker: Ticker::every(config.sample_interval),
+            ticker: Ticker::every(config.sample_interval)?,
             sampler: Sampler::new(config),
             monitor,
             news,
             adopted: false,
         };
-        (measurer, sender)
+        Ok((measurer, sender))
     }
 
     pub(crate) fn agent(&self) -> Arc<Agent> {

@@ -183,7 +183,7 @@ mod tests {
     #[tokio::test]
     async fn the_reference_has_each_metric() {
         let host = LiveHost::new("/".as_ref()).unwrap();
-        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host);
+        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host).unwrap();
         Scrape::assert_documented(&*measurer.agent(), "The agent");
     }
 }

@@ -11,6 +11,7 @@ use anyhow::Result;
 pub(crate) use measure::Measurer;
 pub(crate) use sender::{Aggregators, Senders};
 use tokio::{net::TcpListener, sync::watch};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::CredentialFiles, web,
@@ -32,7 +33,7 @@ struct Published {
     adopted: bool,
 }
 
-/// Ends only if the HTTP server fails.
+/// Ends only if measuring or the HTTP server fails.
 pub(crate) async fn run(
     config: &Config,
     node: String,
@@ -43,13 +44,14 @@ pub(crate) async fn run(
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
     tracing::info!(node, %listen, mode = %config.mode, "the agent has started");
-    let (mut measurer, node_news) = Measurer::new(config, node, host);
+    let (mut measurer, node_news) = Measurer::new(config, node, host)?;
     let agent = measurer.agent();
-    let measure = async {
+    // A task of its own, so that a sample does not poll every other loop.
+    let measure = AbortOnDropHandle::<Infallible>::new(tokio::spawn(async move {
         loop {
             measurer.sample().await;
         }
-    };
+    }));
     let send = async {
         let senders = aggregators.iter().map(async |(aggregators, credentials)| {
             let senders = Senders::new(Arc::clone(&agent), credentials.clone());
@@ -63,7 +65,7 @@ pub(crate) async fn run(
     };
     tokio::select! {
         biased;
-        never = measure => never,
+        Err(failure) = measure => Err(failure.into()),
         never = writer::keep_marks(&agent, &cluster, config.mode, node_news) => match never {},
         never = send => match never {},
         failure = web::serve(listener, vec![agent.clone()], <_>::default()) => failure,

@@ -13,7 +13,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{Stream, StreamExt, stream};
 use tokio::{
     sync::Notify,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -157,9 +157,12 @@ fn reports(agent: &Agent, host: v1::Host) -> impl Stream<Item = v1::StreamReport
     let start = (agent.node.clone(), agent.status.subscribe(), Some(host));
     stream::unfold(start, async |(node, mut changes, host)| {
         if host.is_none() {
-            sleep(BETWEEN_REPORTS).await;
+            let earliest = Instant::now() + BETWEEN_REPORTS;
             let about = REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0);
-            timeout(about, changes.changed()).await.unwrap_or(Ok(())).ok()?;
+            if let Ok(change) = timeout(about, changes.changed()).await {
+                change.ok()?;
+                sleep_until(earliest).await;
+            }
         }
         let report = Some(v1::Report::of(&changes.borrow_and_update().status.report));
         Some((v1::StreamReportsRequest { node: node.clone(), report, host }, (node, changes, None)))

@@ -55,12 +55,12 @@ impl Ingest {
         }
         let too_many = || Status::resource_exhausted("this node has too many streams");
         let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
-        take(&self.hub, &node, first)?;
+        take_request(&self.hub, &node, first)?;
 
         let (hub, counter) = (Arc::clone(&self.hub), Arc::clone(&self.hub));
         let refusals = requests.try_filter_map(move |request| {
             let _counts_while_it_lives = &open;
-            ready(take(&hub, &node, request).map(|()| None))
+            ready(take_request(&hub, &node, request).map(|()| None))
         });
         let refusals = refusals.map_err(move |status| counter.activity.refused(status));
         let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
@@ -68,7 +68,11 @@ impl Ingest {
     }
 }
 
-fn take(hub: &Hub, node: &str, request: v1::StreamReportsRequest) -> Result<(), Status> {
+pub(crate) fn take_request(
+    hub: &Hub,
+    node: &str,
+    request: v1::StreamReportsRequest,
+) -> Result<(), Status> {
     if request.node != node {
         return Err(Status::invalid_argument("a stream reports on one node only"));
     }

@@ -29,6 +29,7 @@ use anyhow::Result;
 pub(crate) use certificate::Certificate;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
+pub(crate) use ingest::take_request;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, watch},

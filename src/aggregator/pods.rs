@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, mem, sync::Arc};
 
+use indexmap::IndexMap;
+
 use crate::{
     cluster::watch::Update,
     rebalance::view::{GameServer, Pod},
@@ -10,8 +12,9 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {
-    by_key: HashMap<String, Arc<Pod>>,
-    by_cgroup_uid: HashMap<String, Arc<Pod>>,
+    /// In the order of arrival, which is also their order in memory.
+    by_key: IndexMap<String, Arc<Pod>>,
+    by_node: HashMap<Arc<str>, Vec<Arc<Pod>>>,
     /// By the key of their pods, which have the same names.
     servers: HashMap<String, GameServer>,
     pub listed: bool,
@@ -59,7 +62,7 @@ impl Pods {
 
     /// An agent can speak only of its own node's pods.
     pub(super) fn on_node(&self, node: &str, uid: &str) -> Option<&Arc<Pod>> {
-        self.by_cgroup_uid.get(uid).filter(|pod| pod.is_on(node))
+        self.by_node.get(node)?.iter().find(|pod| pod.cgroup_uid() == uid)
     }
 
     /// Turns UIDs into names. One that is not known stays as it is.
@@ -85,14 +88,22 @@ impl Pods {
         }
         self.remove(&key);
         let pod = Arc::new(pod);
-        self.by_cgroup_uid.insert(pod.cgroup_uid().to_owned(), Arc::clone(&pod));
+        if let Some(node) = &pod.node {
+            self.by_node.entry(Arc::clone(node)).or_default().push(Arc::clone(&pod));
+        }
         self.by_key.insert(key, pod);
         true
     }
 
     fn remove(&mut self, key: &str) {
-        if let Some(pod) = self.by_key.remove(key) {
-            self.by_cgroup_uid.remove(pod.cgroup_uid());
+        if let Some(pod) = self.by_key.swap_remove(key)
+            && let Some(node) = &pod.node
+            && let Some(neighbours) = self.by_node.get_mut(node)
+        {
+            neighbours.retain(|other| !Arc::ptr_eq(other, &pod));
+            if neighbours.is_empty() {
+                self.by_node.remove(node);
+            }
         }
     }
 }

@@ -53,6 +53,8 @@ impl Ring {
         if self.readings.len() == READINGS {
             self.readings.pop_front();
         }
+        // All at once: growing by steps would leave holes in the heap.
+        self.readings.reserve_exact(READINGS - self.readings.len());
         self.readings.push_back(Reading {
             unix_seconds,
             ratios: [signals.cpu_steal_ratio, signals.cpu_busy_ratio, cpu, io, memory].map(small),

@@ -55,8 +55,8 @@ pub(super) async fn keep_running(
             }
         }
         hub.end_round(&mut executor);
-        // A busy cluster must not keep a core planning.
-        sleep(SHORTEST_REST.max(4 * took)).await;
+        // However busy the cluster, planning takes at most a tenth of a core.
+        sleep(SHORTEST_REST.max(9 * took)).await;
     }
 }
 

@@ -1,6 +1,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::{Globals, listen, stop};
 use crate::{
@@ -43,6 +44,9 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let advice =
         "there is no certificate; set --tls-dir, or --plaintext for no TLS and no authentication";
     certificate.iter().try_for_each(Certificate::check).context(advice)?;
+    // Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most).context("cannot allow more open files")?;
     let stop = stop::requested(None)?;
     let cluster = Cluster::connect(&globals.locator()).await?;
     let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;

@@ -27,7 +27,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let failed = || format!("cannot record to {}", args.file.display());
     let mut recorder = Recorder::create(host, &args.file).with_context(failed)?;
     let mut sampler = Sampler::new(config);
-    let mut ticker = Ticker::every(config.sample_interval);
+    let mut ticker = Ticker::every(config.sample_interval)?;
     if args.limit.is_none() {
         eprintln!("Recording to {}. Ctrl-C ends it.", args.file.display());
     }

@@ -85,7 +85,7 @@ impl Cluster {
             survey.selecting_by_verdict.extend(selects_by_verdict(&pod).then(|| pod.full_name()));
             survey
                 .nodes_with_an_agent
-                .extend(pod.node.filter(|_| pod.ready && is_an_agent(&pod.labels)));
+                .extend(pod.node_name().filter(|_| pod.ready && is_an_agent(&pod.labels)));
             survey.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
                 let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
                 let words = it.command.into_iter().chain(it.args).flatten().collect();

@@ -7,7 +7,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{Cluster, WriteError, client::call, quantity::quantity, selector};
+use super::{Cluster, WriteError, client::call, documents::typed, quantity::quantity, selector};
 use crate::{
     model::marks::PLACEHOLDER_LABEL,
     rebalance::{
@@ -28,9 +28,8 @@ impl Cluster {
             Ok(name) => Some(call(self.own_pods().get(&name)).await?),
             Err(_) => None,
         };
-        let pod = serde_json::from_value(manifest(wanted, own_pod.as_ref()));
-        Self::swap(&self.own_pods(), &pod.map_err(|error| WriteError::Failed(error.into()))?)
-            .await?;
+        let pod = typed(&manifest(wanted, own_pod.as_ref())).map_err(WriteError::Failed)?;
+        Self::swap(&self.own_pods(), &pod).await?;
         Ok(Answer::Done)
     }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::rebalance::{
     ClusterView,
-    view::{ByName, Catalogue, GameServer, Node, Pod},
+    view::{ByName, Catalogue, GameServer, Node, Parts, Pod},
 };
 
 pub(crate) fn read(input: impl Read, pool_label: Option<&str>) -> Result<ClusterView> {
@@ -27,6 +27,7 @@ pub(super) struct Found<'a> {
     pool_label: Option<&'a str>,
     nodes: BTreeMap<String, Node>,
     pods: BTreeMap<String, Pod>,
+    parts: Parts,
     servers: BTreeMap<String, GameServer>,
     catalogue: Catalogue,
 }
@@ -36,7 +37,7 @@ impl<'a> Found<'a> {
         Self { pool_label, ..Self::default() }
     }
 
-    pub(super) fn keep(&mut self, object: &mut Object) -> Result<()> {
+    pub(super) fn keep(&mut self, object: &Object) -> Result<()> {
         let Catalogue { namespaces, claims, volumes, attach_limits, fleets } = &mut self.catalogue;
         let (name, full_name) = (object.name.clone(), object.full_name());
         match (&*object.group, &*object.kind) {
@@ -45,7 +46,7 @@ impl<'a> Found<'a> {
                 self.nodes.insert(name, Node { fresh: true, ..node });
             }
             ("", "Pod") => match pod::project(&object.typed()?)? {
-                Some(pod) => _ = self.pods.insert(full_name, pod),
+                Some(pod) => _ = self.pods.insert(full_name, self.parts.share(pod)),
                 None => _ = self.pods.remove(&full_name),
             },
             ("", "Namespace") => set(namespaces, name, catalogue::namespace(&object.typed()?)),

@@ -16,10 +16,12 @@ use serde::de::DeserializeOwned;
 
 use super::{Cluster, agones, catalogue, node, pod};
 use crate::rebalance::view::{
-    AttachLimits, ByName, Catalogue, Claim, GameServer, Labels, Node, Pod, Volume,
+    AttachLimits, ByName, Catalogue, Claim, GameServer, Labels, Node, Parts, Pod, Volume,
 };
 
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+/// A page of whole objects is the most that is in memory at once.
+const PAGE: u32 = 100;
 
 /// A key is a name, or `namespace/name`.
 #[derive(Debug)]
@@ -75,10 +77,12 @@ impl Cluster {
         let own_namespace = self.namespace().to_owned();
         // Anyone can give a pod the label of a placeholder.
         let vetted = move |pod: Pod| Pod {
-            stands_for: pod.stands_for.filter(|_| pod.namespace == own_namespace),
+            stands_for: pod.stands_for.filter(|_| *pod.namespace == own_namespace),
             ..pod
         };
-        let project = move |pod: &k8s::Pod| Ok(pod::project(pod)?.map(&vetted));
+        let mut parts = Parts::default();
+        let project =
+            move |pod: &k8s::Pod| Ok(pod::project(pod)?.map(|it| parts.share(vetted(it))));
         projected("Pods", Api::all(self.client.clone()), config, project)
     }
 
@@ -122,18 +126,18 @@ pub(super) fn projected<K, T>(
     what: &'static str,
     api: Api<K>,
     config: watcher::Config,
-    project: impl Fn(&K) -> Result<Option<T>>,
+    mut project: impl FnMut(&K) -> Result<Option<T>>,
 ) -> impl Stream<Item = Update<T>>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let read = move |object: &K| {
+    let mut read = move |object: &K| {
         let unreadable =
             |error: &_| tracing::warn!(name = key_of(object), "cannot read it: {error:#}");
         project(object).inspect_err(unreadable).ok().flatten()
     };
     let mut listed = Vec::new();
-    retried(what, watcher(api, config)).filter_map(move |event| {
+    retried(what, watcher(api, config.page_size(PAGE))).filter_map(move |event| {
         ready(match event {
             Event::Init => {
                 listed.clear();

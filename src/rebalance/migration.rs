@@ -212,7 +212,7 @@ fn misfit(
         is_running: kind.is_none(),
         code,
         resource: resource.map(str::to_owned),
-        requests: pod.requests.clone(),
+        requests: (*pod.requests).clone(),
         fits_without: cures.cloned().collect(),
     })
 }

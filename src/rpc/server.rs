@@ -1,9 +1,10 @@
 //! Serving the two services, with health and reflection.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use anyhow::{Context, Result};
-use tokio::net::TcpListener;
+use futures::StreamExt;
+use tokio::{net::TcpListener, time::sleep};
 use tonic::transport::{Server, server::TcpIncoming};
 use tonic_health::ServingStatus;
 
@@ -49,12 +50,20 @@ pub(crate) async fn serve(
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
     let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+    // With no descriptor left, each attempt fails at once.
+    let connections = connections.filter_map(async |connection| {
+        if let Err(error) = &connection {
+            tracing::warn!(%error, "cannot accept a connection; will retry");
+            sleep(Duration::from_secs(1)).await;
+        }
+        connection.ok()
+    });
     let server = async {
         match tls {
             Some(acceptors) => {
                 server.serve_with_incoming(tls::handshakes(connections, acceptors)).await
             }
-            None => server.serve_with_incoming(connections).await,
+            None => server.serve_with_incoming(connections.map(io::Result::Ok)).await,
         }
     };
     let become_ready = async {

@@ -63,12 +63,12 @@ impl Identity {
 
 /// A client that fails or stalls is dropped, and holds up no other.
 pub(super) fn handshakes(
-    connections: impl Stream<Item = io::Result<TcpStream>>,
+    connections: impl Stream<Item = TcpStream>,
     acceptors: Acceptors,
 ) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
-    let shake = move |connection: io::Result<TcpStream>| {
+    let shake = move |connection| {
         let acceptor = acceptors.borrow().clone();
-        async move { timeout(HANDSHAKE_TIMEOUT, acceptor?.accept(connection.ok()?)).await.ok()?.ok() }
+        async move { timeout(HANDSHAKE_TIMEOUT, acceptor?.accept(connection)).await.ok()?.ok() }
     };
     connections
         .map(shake)

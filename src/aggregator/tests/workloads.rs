@@ -7,7 +7,10 @@ use fastrand::Rng;
 use super::api::Api;
 use crate::{
     model::Hardness,
-    rebalance::view::{self, Node, Owner, Pod, PodTerm, Selector},
+    rebalance::{
+        Resources,
+        view::{self, Node, Owner, Pod, PodTerm, Selector},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,7 +90,7 @@ impl Workloads {
             let habit = self.by_uid[owner(&pod)].habit;
             let is_flawed = |flaw| habit == flaw && self.has_started;
             let stays = habit == Habit::Stateful && rng.u8(..3) > 0;
-            match pod.node.as_ref().map(|node| api.nodes.contains_key(node)) {
+            match pod.node.as_deref().map(|node| api.nodes.contains_key(node)) {
                 Some(false) => api.delete_pod(&pod.name),
                 _ if pod.terminating && !stays => api.delete_pod(&pod.name),
                 Some(true) if !pod.ready && !is_flawed(Habit::NeverReady) => {
@@ -126,7 +129,7 @@ impl Workloads {
             };
             if let Some(node) = chosen.filter(|node| api.nodes.contains_key(node)) {
                 workload.home = Some(node.clone());
-                api.edit_pod(&pod.name, |pod| pod.node = Some(node));
+                api.edit_pod(&pod.name, |pod| pod.node = Some(node.into()));
             }
         }
     }
@@ -140,23 +143,23 @@ impl Workload {
             is_ordered: self.habit == Habit::Stateful,
         };
         let mut pod = Pod {
-            namespace: "default".to_owned(),
+            namespace: "default".into(),
             name: name.to_owned(),
             uid: name.to_owned(),
-            labels: [("app".to_owned(), uid.to_owned())].into(),
+            labels: view::Labels::from([("app".to_owned(), uid.to_owned())]).into(),
             owner: if self.habit == Habit::Daemon {
                 Owner::DaemonSet(uid.to_owned())
             } else {
-                Owner::Replicated(workload)
+                Owner::Replicated(workload.into())
             },
-            requests: [("cpu", self.millicores), ("pods", 1)].into_iter().collect(),
+            requests: Resources::from_iter([("cpu", self.millicores), ("pods", 1)]).into(),
             asks_to_spread: matches!(self.habit, Habit::Piles | Habit::ComesBack),
             ..Pod::default()
         };
         if self.habit == Habit::Loner {
             pod.rules.anti_affinity.push(PodTerm {
-                pods: Selector::exactly(&pod.labels),
-                namespaces: vec![pod.namespace.clone()],
+                pods: Selector::exactly(&*pod.labels),
+                namespaces: vec![pod.namespace.to_string()],
                 namespace_selector: None,
                 topology_key: "host".to_owned(),
             });

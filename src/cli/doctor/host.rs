@@ -20,7 +20,7 @@ const SAMPLES: usize = 3;
 const INTERVAL: Duration = Duration::from_millis(600);
 
 pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
-    let (mut host, mut ticker) = (LiveHost::new(root)?, Ticker::every(INTERVAL));
+    let (mut host, mut ticker) = (LiveHost::new(root)?, Ticker::every(INTERVAL)?);
     let (mut sampler, mut monitor) = (Sampler::new(config), Monitor::new(config, 0));
     let mut rates = Rates::default();
     for _ in 0..SAMPLES {

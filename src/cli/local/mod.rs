@@ -56,7 +56,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let grpc_address = grpc.local_addr()?;
     let mut screen = screen::Screen::new(&host_facts(), http.local_addr()?, grpc_address);
     let stop = stop::requested(args.limit)?;
-    let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host);
+    let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host)?;
     let agent = measurer.agent();
     let hub = Arc::new(Hub::new(config, None));
     hub.update_nodes(

@@ -30,9 +30,9 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         uid: pod.uid().unwrap_or_default(),
         static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned(),
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
-        node: spec.node_name.clone().filter(|node| !node.is_empty()),
-        nominated: status.and_then(|status| status.nominated_node_name.clone()),
-        labels: pod.labels().clone(),
+        node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
+        nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
+        labels: pod.labels().clone().into(),
         owner: owner(pod),
         server: None,
         stands_for: pod.labels().get(PLACEHOLDER_LABEL).cloned(),
@@ -40,14 +40,14 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         finishes: matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure")),
         ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         terminating: pod.metadata.deletion_timestamp.is_some(),
-        requests: requests::effective(spec, status).context("requests")?,
+        requests: requests::effective(spec, status).context("requests")?.into(),
         moves_first: move_mark.is_some_and(|mark| mark.eq_ignore_ascii_case("first")),
         asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
         uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
-        rules: rules::of(spec, &namespace, &pod.name_any(), pod.labels()),
-        namespace,
+        rules: rules::of(spec, &namespace, &pod.name_any(), pod.labels()).into(),
+        namespace: namespace.into(),
     }))
 }
 
@@ -63,11 +63,8 @@ fn owner(pod: &k8s::Pod) -> Owner {
     controller.map_or(Owner::None, |owner| match (&*owner.api_version, &*owner.kind) {
         ("apps/v1", "ReplicaSet" | "StatefulSet") | ("v1", "ReplicationController") => {
             let title = format!("{} {}", owner.kind, owner.name);
-            Owner::Replicated(Workload {
-                uid: owner.uid.clone(),
-                title,
-                is_ordered: owner.kind == "StatefulSet",
-            })
+            let is_ordered = owner.kind == "StatefulSet";
+            Owner::Replicated(Workload { uid: owner.uid.clone(), title, is_ordered }.into())
         }
         (_, "DaemonSet") => Owner::DaemonSet(owner.name.clone()),
         ("agones.dev/v1", "GameServer") => Owner::GameServer(owner.uid.clone()),
@@ -132,7 +129,7 @@ mod tests {
         let containers = json!([{ "name": "c", "resources": { "limits": limits } }]);
         let spec = json!({ "containers": containers, "resources": { "requests": { "cpu": "3" } } });
         let expected = [("cpu", 3000), ("example.com/gpu", 1), ("pods", 1)];
-        assert_eq!(pod(spec).requests, expected.into_iter().collect());
+        assert_eq!(*pod(spec).requests, expected.into_iter().collect());
     }
 
     #[test]
@@ -165,6 +162,6 @@ mod tests {
             "topologySpreadConstraints": spread("ScheduleAnyway"),
             "volumes": [{ "name": "v", "emptyDir": {} }, { "name": "t", "projected": {} }],
         });
-        assert_eq!(pod(soft).rules, Rules::default());
+        assert_eq!(*pod(soft).rules, Rules::default());
     }
 }

@@ -1,7 +1,8 @@
-//! The running kernel's files, and its clock.
+//! The running kernel's files.
 
 mod calls;
 mod nvme;
+mod ticker;
 mod timing;
 
 use std::{
@@ -11,7 +12,7 @@ use std::{
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     thread::JoinHandle,
-    time::Duration,
+    time::Instant,
 };
 
 use anyhow::{Result, ensure};
@@ -22,15 +23,11 @@ use nix::{
         uio::pread,
     },
 };
-use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use self::calls::Calls;
-pub(crate) use self::timing::Sleeper;
+pub(crate) use self::{ticker::Ticker, timing::Sleeper};
 use super::{Source, call::Call};
-use crate::{
-    detect::counters::{Burst, Lateness},
-    model::Moment,
-};
+use crate::detect::counters::{Burst, Lateness};
 
 /// Above the mount table of a full node, which is the largest file that we read.
 const LARGEST_FILE: usize = 16 << 20;
@@ -137,7 +134,7 @@ impl Source for LiveHost {
     }
 
     fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
-        self.calls.latest(&self.root, call, std::time::Instant::now()).map(Cow::Borrowed)
+        self.calls.latest(&self.root, call, Instant::now()).map(Cow::Borrowed)
     }
 
     fn probe(&mut self, wanted: bool) -> Option<Lateness> {
@@ -151,27 +148,6 @@ impl Source for LiveHost {
             self.burst = timing::start_burst();
         }
         self.burst.take_if(|thread| thread.is_finished())?.join().ok()?
-    }
-}
-
-/// Says when to sample. The first tick comes at once, and missed ones are not made up for.
-#[derive(Debug)]
-pub(crate) struct Ticker {
-    start: Instant,
-    interval: Interval,
-}
-
-impl Ticker {
-    pub(crate) fn every(period: Duration) -> Self {
-        let mut interval = tokio::time::interval(period);
-        interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self { start: Instant::now(), interval }
-    }
-
-    /// In whole milliseconds, which a recording holds exactly.
-    pub(crate) async fn tick(&mut self) -> Moment {
-        self.interval.tick().await;
-        Moment::START + Duration::from_millis(self.start.elapsed().as_millis() as u64)
     }
 }
 
@@ -197,7 +173,7 @@ mod tests {
     fn a_procfs_file_stays_open_and_is_read_afresh() {
         let mut host = LiveHost::new(Path::new("/")).unwrap();
         let first = host.poll("proc/uptime").unwrap().into_owned();
-        std::thread::sleep(Duration::from_millis(30));
+        std::thread::sleep(std::time::Duration::from_millis(30));
         assert_ne!(host.poll("proc/uptime").unwrap(), first);
         assert_eq!(host.kept_open.len(), 1);
     }

@@ -44,14 +44,14 @@ impl Drain {
         cluster.past = holdings::past(&self.ledger, &cluster);
         drain::trust_the_marks(&mut cluster);
         let mut plan = drain::plan(&cluster, &self.waves);
-        let wave_of = |node: Option<&String>| {
-            self.waves.iter().position(|wave| node.is_some_and(|it| wave.contains(it)))
+        let wave_of = |node: Option<&str>| {
+            self.waves.iter().position(|wave| wave.iter().any(|it| Some(it.as_str()) == node))
         };
-        let has_begun = |node: Option<&String>| wave_of(node) <= Some(self.wave);
+        let has_begun = |node: Option<&str>| wave_of(node) <= Some(self.wave);
         let mut gate = Gate::new(&mut self.ledger, &cluster, &self.config);
-        let eviction = gate.admit_a_move(&mut plan, |wanted| has_begun(wanted.pod.node.as_ref()));
+        let eviction = gate.admit_a_move(&mut plan, |wanted| has_begun(wanted.pod.node.as_deref()));
         let mut open = plan.steps.iter().filter(|step| !Self::is_stuck(step));
-        if !open.any(|step| has_begun(step.node.as_ref())) && self.wave + 1 < self.waves.len() {
+        if !open.any(|step| has_begun(step.node.as_deref())) && self.wave + 1 < self.waves.len() {
             self.wave += 1;
         }
         (plan, eviction)

@@ -1,6 +1,6 @@
 //! Follows each move from its reservation to a replacement that is Ready.
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::{collections::HashMap, mem, time::Duration};
 
 use super::{
     Answer,
@@ -31,7 +31,7 @@ const MOST_SETBACKS_WITH_A_REPEL: u32 = 5;
 const REMEMBER_MOVED: Duration = Duration::from_hours(1);
 
 /// The pods of some workloads, by the workload's UID.
-pub(super) type Kin<'a> = BTreeMap<&'a str, Vec<&'a Pod>>;
+pub(super) type Kin<'a> = HashMap<&'a str, Vec<&'a Pod>>;
 
 pub(super) fn kin<'a>(cluster: &'a ClusterView, of: impl Iterator<Item = &'a str>) -> Kin<'a> {
     let mut kin: Kin = of.map(|workload| (workload, Vec::new())).collect();

@@ -102,11 +102,11 @@ fn review(
     timeout: Duration,
 ) {
     let is_quarantined =
-        |node: &String| matches!(plan.directives.get(node), Some(Directive::Quarantine { .. }));
+        |node: &str| matches!(plan.directives.get(node), Some(Directive::Quarantine { .. }));
     let waiting = cluster
         .pods
         .iter()
-        .filter(|pod| !pod.is_leaving() && pod.node.as_ref().is_some_and(is_quarantined));
+        .filter(|pod| !pod.is_leaving() && pod.node.as_deref().is_some_and(is_quarantined));
     let mut waiting: BTreeMap<_, _> = waiting.map(|pod| (&pod.uid, pod)).collect();
     // Room has come about in some other way, such as on a node that the placeholder must avoid.
     for wanted in &plan.moves {
@@ -162,5 +162,5 @@ fn failure(room: &Room, present: &BTreeMap<&String, &Arc<Pod>>, timeout: Duratio
 }
 
 fn about(pod: &Pod, pool: &str, what: &Refusal) -> Step {
-    Step { node: pod.node.clone(), ..Step::refusing(Action::Advise, what).in_pool(pool).of(pod) }
+    Step { node: pod.node_name(), ..Step::refusing(Action::Advise, what).in_pool(pool).of(pod) }
 }

@@ -61,8 +61,8 @@ pub(super) fn abandoned(cluster: &ClusterView) -> impl Iterator<Item = (&String,
             |(key, value): &(&str, &str)| pod.labels.get(*key).is_some_and(|own| own == value);
         pod.ready && AGENT_LABELS.iter().all(has)
     });
-    let attended: BTreeSet<_> = agents.filter_map(|pod| pod.node.as_ref()).collect();
+    let attended: BTreeSet<_> = agents.filter_map(|pod| pod.node.as_deref()).collect();
     silent()
-        .filter(move |node| !attended.contains(&node.name))
+        .filter(move |node| !attended.contains(node.name.as_str()))
         .map(|node| (&node.name, node.uid.clone()))
 }

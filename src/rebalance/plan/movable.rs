@@ -1,6 +1,6 @@
 //! Pods that are never moved, whatever room there is.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use super::{Refusal, fit::shared_claim};
 use crate::{
@@ -14,14 +14,20 @@ use crate::{
 /// The pods of breached nodes.
 pub(super) struct Tenants<'a> {
     cluster: &'a ClusterView,
-    by_node: BTreeMap<&'a str, Vec<&'a Arc<Pod>>>,
+    by_node: HashMap<&'a str, Vec<&'a Arc<Pod>>>,
 }
 
 impl<'a> Tenants<'a> {
     pub(super) fn of(cluster: &'a ClusterView) -> Self {
         let breached = cluster.nodes.iter().filter(|node| node.verdict.state.is_breached());
-        let mut by_node: BTreeMap<_, _> = breached.map(|node| (&*node.name, Vec::new())).collect();
-        for pod in cluster.pods.iter().filter(|pod| !pod.is_leaving() && pod.stands_for.is_none()) {
+        let mut by_node: HashMap<_, _> = breached.map(|node| (&*node.name, Vec::new())).collect();
+        let any = !by_node.is_empty();
+        for pod in cluster
+            .pods
+            .iter()
+            .take_while(|_| any)
+            .filter(|pod| !pod.is_leaving() && pod.stands_for.is_none())
+        {
             if let Some(pods) = pod.node.as_deref().and_then(|node| by_node.get_mut(node)) {
                 pods.push(pod);
             }

@@ -52,7 +52,11 @@ impl<'a> Pile<'a> {
         fit: &mut Fit<'a>,
         plan: &mut Plan,
     ) {
+        // Each source costs a pass over every node, and an even workload has none.
+        let counts = fit.destinations().map(|node| self.count(node));
+        let fewest = counts.take(self.0.len() + 1).min().unwrap_or(usize::MAX);
         let mut sources: Vec<_> = self.0.keys().filter_map(|name| fit.sound_node(name)).collect();
+        sources.retain(|node| self.count(node).saturating_sub(fewest) > max_skew);
         let (mut is_advised, mut told) = (false, BTreeSet::new());
         while let Some(at) = (0..sources.len()).min_by_key(|at| Reverse(self.count(sources[*at]))) {
             let from = sources[at];

@@ -49,7 +49,7 @@ impl Daemons {
                 *sample = std::cmp::max_by_key(*sample, pod, |pod| size(pod));
             }
         }
-        let free = |((namespace, name), pod): ((&String, &String), &Pod)| {
+        let free = |((namespace, name), pod): ((&Arc<str>, &String), &Pod)| {
             let mut pod = pod.clone();
             pod.rules
                 .node_affinity
@@ -94,10 +94,9 @@ impl Template {
             .as_ref()
             .map(|evidence| evidence.local_ssds)
             .filter(|count| *count > 0));
-        let zones: BTreeMap<_, _> =
-            nodes().map(|node| (&node.zone, anonymous(node).labels)).collect();
+        let zones: BTreeMap<_, _> = nodes().map(|node| (&node.zone, node)).collect();
         let others = zones.into_iter().filter(|(zone, _)| **zone != node.zone);
-        let others = others.map(|(_, labels)| Node { labels, ..node.clone() });
+        let others = others.map(|(_, it)| Node { labels: anonymous(it).labels, ..node.clone() });
         let in_zones = [node.clone()].into_iter().chain(others).collect();
         Some(Self::new(in_zones, counted.or((!has_ssd).then_some(0)), false, daemons))
     }
@@ -136,7 +135,7 @@ impl Template {
             Self { node, in_zones, local_ssds, is_estimated, daemons: BTreeMap::new() };
         let running = daemons.0.iter().filter(|(_, pod)| template.admits(pod));
         template.daemons =
-            running.map(|(name, pod)| (name.clone(), pod.requests.clone())).collect();
+            running.map(|(name, pod)| (name.clone(), Resources::clone(&pod.requests))).collect();
         template
     }
 
@@ -201,7 +200,7 @@ fn keep_apart(a: &Pod, b: &Pod) -> bool {
     let repels = |a: &Pod, b: &Pod| {
         a.rules.anti_affinity.iter().any(|term| {
             term.pods.matches(&b.labels)
-                && (term.namespace_selector.is_some() || term.namespaces.contains(&b.namespace))
+                && (term.namespace_selector.is_some() || term.names(&b.namespace))
         })
     };
     let mut ports = a.rules.host_ports.iter().filter(|_| a.keeps_its_ports());

@@ -4,6 +4,7 @@ mod game_server;
 mod node;
 mod pod;
 mod selector;
+mod shared;
 mod storage;
 
 use std::{
@@ -15,6 +16,7 @@ pub(crate) use game_server::GameServer;
 pub(crate) use node::{DiskHistory, Evidence, Node, Offender, Taint};
 pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration, Workload};
 pub(crate) use selector::{Labels, NodeAffinity, NodeTerm, Selector, Test};
+pub(crate) use shared::{Parts, Shared};
 pub(crate) use storage::{AttachLimits, Claim, Volume};
 
 use super::plan::{Refusal, Scope};

@@ -1,11 +1,13 @@
-use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Taint};
+use std::sync::Arc;
+
+use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Shared, Taint};
 use crate::rebalance::Resources;
 
 /// A pod that has not finished.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Pod {
-    pub namespace: String,
+    pub namespace: Arc<str>,
     pub name: String,
     pub uid: String,
     /// For the mirror of a static pod.
@@ -13,10 +15,10 @@ pub(crate) struct Pod {
     /// In seconds, by the API server's clock. It only orders the pods of one workload.
     pub created: i64,
     /// `None` until it is bound.
-    pub node: Option<String>,
+    pub node: Option<Arc<str>>,
     /// Where the scheduler keeps room for it meanwhile.
-    pub nominated: Option<String>,
-    pub labels: Labels,
+    pub nominated: Option<Arc<str>>,
+    pub labels: Shared<Labels>,
     pub owner: Owner,
     /// The `GameServer` that owns it, where that is known.
     pub server: Option<Box<GameServer>>,
@@ -28,13 +30,13 @@ pub(crate) struct Pod {
     pub ready: bool,
     pub terminating: bool,
     /// With one of the node's `pods` among them.
-    pub requests: Resources,
+    pub requests: Shared<Resources>,
     pub moves_first: bool,
     pub asks_to_spread: bool,
     /// The annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
     pub uses_host_path: bool,
-    pub rules: Rules,
+    pub rules: Shared<Rules>,
 }
 
 impl Pod {
@@ -45,6 +47,10 @@ impl Pod {
 
     pub(crate) fn full_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    pub(crate) fn node_name(&self) -> Option<String> {
+        self.node.as_deref().map(str::to_owned)
     }
 
     pub(crate) fn is_on(&self, node: &str) -> bool {
@@ -99,7 +105,7 @@ pub(crate) enum Owner {
     #[default]
     None,
     /// A ReplicaSet, StatefulSet or replication controller, which makes a replacement.
-    Replicated(Workload),
+    Replicated(Shared<Workload>),
     /// With its name.
     DaemonSet(String),
     /// With its UID.
@@ -110,7 +116,7 @@ pub(crate) enum Owner {
     Other(String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Workload {
     pub uid: String,
     /// Such as `ReplicaSet web-5d8f`.
@@ -120,7 +126,7 @@ pub(crate) struct Workload {
 }
 
 /// Where the scheduler may put a pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Rules {
     pub node_selector: Selector,
     pub node_affinity: Option<NodeAffinity>,
@@ -137,7 +143,7 @@ pub(crate) struct Rules {
     pub unevaluated: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Toleration {
     /// Empty for every key.
     pub key: String,
@@ -147,7 +153,7 @@ pub(crate) struct Toleration {
     pub effect: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct HostPort {
     /// `None` for every address.
     pub address: Option<String>,
@@ -163,7 +169,7 @@ impl HostPort {
 }
 
 /// Some pods, and the node label whose values make up their neighbourhoods.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PodTerm {
     pub pods: Selector,
     pub namespaces: Vec<String>,
@@ -172,7 +178,13 @@ pub(crate) struct PodTerm {
     pub topology_key: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+impl PodTerm {
+    pub(crate) fn names(&self, namespace: &str) -> bool {
+        self.namespaces.iter().any(|named| named == namespace)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Spread {
     /// Of the pod's own namespace.
     pub pods: Selector,

@@ -5,7 +5,7 @@ use super::Node;
 pub(crate) type Labels = BTreeMap<String, String>;
 
 /// Of one label's value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Test {
     In(Vec<String>),
     NotIn(Vec<String>),
@@ -30,7 +30,7 @@ impl Test {
 }
 
 /// Tests by label key, of which all must pass. With none it matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Selector(pub Vec<(String, Test)>);
 
 impl Selector {
@@ -57,10 +57,10 @@ impl Selector {
 }
 
 /// Terms of which one must hold.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeAffinity(pub Vec<NodeTerm>);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeTerm {
     pub labels: Selector,
     pub name: Vec<Test>,

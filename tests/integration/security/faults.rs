@@ -27,8 +27,8 @@ fn start() -> (Cluster, Running, [Link; 2], [Host; 2], [Running; 2]) {
     let link = direct.map(|address| Link::to(address, Duration::ZERO));
     let hosts = [Host::quiet(), Host::quiet()];
     let agents = [
-        cluster.secure_agent("a", &hosts[0], link.each_ref().map(|link| &*link.address)),
-        cluster.secure_agent("b", &hosts[1], direct),
+        cluster.secure_agent("a", hosts[0].root(), link.each_ref().map(|link| &*link.address)),
+        cluster.secure_agent("b", hosts[1].root(), direct),
     ];
     wait_until("both reports", || {
         aggregator.metric(r#"partywall_nodes{pool="games",state="ok"}"#) == Some(2.0)

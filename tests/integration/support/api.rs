@@ -53,7 +53,11 @@ impl Api {
     }
 
     pub(crate) fn create(&self, object: &Value) -> Value {
-        let call = collection(object).create(&PostParams::default(), object.to_string().into());
+        self.post(&collection(object).url_path, object)
+    }
+
+    pub(crate) fn post(&self, path: &str, object: &Value) -> Value {
+        let call = Request::new(path).create(&PostParams::default(), object.to_string().into());
         self.runtime.block_on(self.client.request(call.unwrap())).unwrap()
     }
 

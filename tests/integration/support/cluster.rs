@@ -171,8 +171,12 @@ impl Cluster {
     }
 
     pub(crate) fn set_api_server_running(&self, is_running: bool) {
-        control_plane(if is_running { "start-api" } else { "stop-api" }, &self.directory)
-            .succeeds();
+        self.control(if is_running { "start-api" } else { "stop-api" });
+    }
+
+    /// A verb of `scripts/control-plane`.
+    pub(crate) fn control(&self, verb: &str) {
+        control_plane(verb, &self.directory).succeeds();
     }
 
     /// The agent of `node`, or else an aggregator.

@@ -14,18 +14,18 @@ use tonic::{
 };
 
 /// Runs on a thread of its own, so that pings are answered while a test waits.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     std::thread::spawn(|| RUNTIME.block_on(std::future::pending::<()>()));
     Builder::new_current_thread().enable_all().build().unwrap()
 });
 
 /// Each call has a connection of its own.
 pub(crate) struct Grpc {
-    endpoint: Endpoint,
+    pub endpoint: Endpoint,
     token: String,
 }
 
-pub(crate) struct Watch(Streaming<v1::WatchResponse>);
+pub(crate) struct Watch(pub Streaming<v1::WatchResponse>);
 
 pub(crate) struct Reports {
     node: String,

@@ -8,6 +8,7 @@ pub(crate) mod kubelet;
 pub(crate) mod link;
 pub(crate) mod process;
 pub(crate) mod prometheus;
+pub(crate) mod secure;
 pub(crate) mod stand_in;
 pub(crate) mod web_server;
 pub(crate) mod workloads;

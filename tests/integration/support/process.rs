@@ -82,6 +82,10 @@ impl Running {
         Self { child: command.stdout(sink()).stderr(sink()).spawn().unwrap(), output }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn output(&self) -> String {
         fs::read_to_string(&self.output).unwrap()
     }
@@ -120,7 +124,7 @@ impl Running {
     }
 
     pub(crate) fn terminate(&mut self) -> ExitStatus {
-        kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).unwrap();
+        kill(Pid::from_raw(self.id().cast_signed()), Signal::SIGTERM).unwrap();
         self.exit()
     }
 
@@ -134,7 +138,7 @@ impl Drop for Running {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("--- process {}\n{}", self.child.id(), self.output());
+            eprintln!("--- process {}\n{}", self.id(), self.output());
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn http() -> ureq::Agent {
 
 pub(crate) struct Server {
     pub address: String,
-    _process: Running,
+    pub process: Running,
     _directory: TempDir,
 }
 
@@ -31,7 +31,7 @@ impl Server {
             http().get(format!("http://{address}{ready}")).call().is_ok_and(|it| it.status() == 200)
         };
         wait_until(&format!("{command:?}"), is_ready);
-        Self { address, _process: process, _directory: directory }
+        Self { address, process, _directory: directory }
     }
 
     fn configured(program: &str, config: &Value, flags: &[&str]) -> Self {
@@ -73,8 +73,9 @@ impl Server {
 
     #[track_caller]
     pub(crate) fn query(&self, query: &str) -> Vec<Value> {
+        let answer = http().post(self.url() + "/api/v1/query").send_form([("query", query)]);
         let mut answer =
-            http().post(self.url() + "/api/v1/query").send_form([("query", query)]).unwrap();
+            answer.unwrap_or_else(|error| panic!("{error}: {}", self.process.output()));
         let answer: Value = serde_json::from_reader(answer.body_mut().as_reader()).unwrap();
         answer["data"]["result"].as_array().unwrap_or_else(|| panic!("{query}: {answer}")).clone()
     }

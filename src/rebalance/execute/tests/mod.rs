@@ -109,7 +109,7 @@ impl Rig {
     /// The first pod goes, and its replacement is on `node`.
     fn replace(&mut self, node: &str, ready: bool) {
         let old = self.pods.remove(0);
-        let (uid, node) = (format!("{}-new", old.uid), Some(node.to_owned()));
+        let (uid, node) = (format!("{}-new", old.uid), Some(node.into()));
         self.pods.push(Pod { uid, node, ready, terminating: false, created: 1, ..old });
     }
 }

@@ -122,7 +122,7 @@ impl Enclave<'_> {
             if self.reservation.key.starts_with("agones.dev/") {
                 return matches!(pod.owner, Owner::GameServer(_));
             }
-            (pod.priority < SYSTEM_CRITICAL && pod.namespace != "kube-system")
+            (pod.priority < SYSTEM_CRITICAL && &*pod.namespace != "kube-system")
                 && !matches!(pod.owner, Owner::DaemonSet(_) | Owner::Static)
                 && (self.host_of(pod).is_none()
                     && !self.reservation.is_named_by(pod, &self.members))

@@ -106,7 +106,8 @@ pub(super) fn enclaves(cluster: &ClusterView) -> Vec<Enclave<'_>> {
 
 impl Enclave<'_> {
     fn host_of(&self, pod: &Pod) -> Option<&Node> {
-        let at = self.members.binary_search_by(|node| Some(&node.name).cmp(&pod.node.as_ref()));
+        let name = pod.node.as_deref()?;
+        let at = self.members.binary_search_by(|node| node.name.as_str().cmp(name));
         at.ok().map(|at| self.members[at])
     }
 }

@@ -1,7 +1,15 @@
 //! Which pods are where, as the plan so far would leave them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ptr,
+    rc::Rc,
+};
 
+use super::{
+    spread::{Counted, Reach},
+    topology::{Memo, Topology},
+};
 use crate::{
     model::Hardness,
     rebalance::{
@@ -14,39 +22,53 @@ pub(super) struct Census<'a> {
     pub catalogue: &'a Catalogue,
     /// By name.
     pub hosts: Vec<Host<'a>>,
-    pub has_placeholders: bool,
-    residents: Vec<Resident<'a>>,
+    pub counted: Memo<Reach<'a>, Counted>,
+    topologies: Memo<&'a str, Topology<'a>>,
     host_index: HashMap<&'a str, usize>,
+    /// By the UID of a pod, the hosts to which a placeholder for it is bound.
+    held: HashMap<&'a str, Vec<usize>>,
+    cohorts: Vec<Cohort<'a>>,
+    cohort_index: HashMap<[usize; 3], usize>,
     /// The label keys that some pod's rules look other pods up by.
     anchor_keys: BTreeSet<&'a str>,
     by_label: HashMap<Label<'a>, Vec<usize>>,
-    /// Residents with pod affinity or anti-affinity, by a label that the pods they mean must have.
+    /// Cohorts with pod affinity or anti-affinity, by a label that the pods they mean must have.
     by_wanted_label: HashMap<Option<Label<'a>>, Vec<usize>>,
 }
 
 type Label<'a> = (&'a str, &'a str);
 
 pub(super) struct Host<'a> {
+    /// Its place in the census.
+    pub at: usize,
     pub node: &'a Node,
     pub room: Resources,
     /// Ours, which it has or is about to get.
     pub hard_taint: Option<Taint>,
-    residents: Vec<usize>,
+    /// The places of a cohort, and of a member in it.
+    residents: Vec<(u32, u32)>,
     /// The UIDs of the pods whose placeholders are bound here.
     held_for: Vec<&'a str>,
 }
 
 impl Host<'_> {
     pub(super) fn holds_room_for(&self, pod: &Pod) -> bool {
-        self.held_for.contains(&&*pod.uid)
+        self.held_for.iter().any(|uid| *uid == pod.uid)
     }
+}
+
+/// Pods that share their namespace, labels and rules, so that one of them answers for all.
+pub(super) struct Cohort<'a> {
+    pub sample: &'a Pod,
+    pub members: Vec<Resident<'a>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Resident<'a> {
     pub pod: &'a Pod,
-    pub node: &'a Node,
+    pub host: usize,
     pub presence: Presence,
+    is_placeholder: bool,
 }
 
 /// A pod that may or may not be there counts against a replacement, and never for it.
@@ -62,25 +84,26 @@ pub(super) enum Presence {
 
 impl<'a> Census<'a> {
     pub(super) fn take(cluster: &'a ClusterView, is_quarantined: impl Fn(&Node) -> bool) -> Self {
-        let host = |node: &'a Node| Host {
+        let mut nodes: Vec<_> = cluster.nodes.iter().collect();
+        nodes.sort_by_key(|node| &node.name);
+        let host = |(at, node): (usize, &&'a Node)| Host {
+            at,
             node,
             room: node.allocatable.clone(),
             hard_taint: is_quarantined(node).then(|| node.own_taint(Hardness::Hard)),
-            residents: Vec::new(),
+            residents: Vec::with_capacity(cluster.pods.len() / nodes.len()),
             held_for: Vec::new(),
         };
-        let mut hosts: Vec<_> = cluster.nodes.iter().map(host).collect();
-        hosts.sort_by_key(|host| &host.node.name);
-        let selectors = cluster.pods.iter().flat_map(|pod| {
-            terms(pod).map(|term| &term.pods).chain(pod.rules.spreads.iter().map(|rule| &rule.pods))
-        });
         let mut census = Self {
             catalogue: &cluster.catalogue,
-            host_index: (hosts.iter().zip(0..)).map(|(host, at)| (&*host.node.name, at)).collect(),
-            hosts,
-            has_placeholders: cluster.pods.iter().any(|pod| pod.stands_for.is_some()),
-            residents: Vec::with_capacity(cluster.pods.len()),
-            anchor_keys: selectors.filter_map(|selector| Some(selector.anchor()?.0)).collect(),
+            hosts: nodes.iter().enumerate().map(host).collect(),
+            counted: Memo::default(),
+            topologies: Memo::default(),
+            host_index: nodes.iter().map(|node| &*node.name).zip(0..).collect(),
+            held: HashMap::new(),
+            cohorts: Vec::new(),
+            cohort_index: HashMap::new(),
+            anchor_keys: BTreeSet::new(),
             by_label: HashMap::new(),
             by_wanted_label: HashMap::new(),
         };
@@ -95,37 +118,65 @@ impl<'a> Census<'a> {
         for (pod, node) in &cluster.past.expected {
             census.add(pod, node, Presence::Expected);
         }
+        let selectors = census.cohorts.iter().flat_map(|&Cohort { sample, .. }| {
+            let spread = sample.rules.spreads.iter().map(|rule| &rule.pods);
+            terms(sample).map(|term| &term.pods).chain(spread)
+        });
+        census.anchor_keys = selectors.filter_map(|selector| Some(selector.anchor()?.0)).collect();
+        census.index_from(0);
         census
     }
 
     /// The room that it leaves is not given back, since it is free only once the pod has gone.
     pub(super) fn relocate(&mut self, pod: &'a Pod, to: &Node) {
         let from = pod.node.as_deref().and_then(|node| self.host_index.get(node));
-        for &at in from.into_iter().flat_map(|&from| &self.hosts[from].residents) {
-            if self.residents[at].is(pod) {
-                self.residents[at].presence = Presence::Moved;
+        for &(cohort, member) in from.into_iter().flat_map(|&from| &self.hosts[from].residents) {
+            let resident = &mut self.cohorts[cohort as usize].members[member as usize];
+            if resident.is(pod) {
+                resident.presence = Presence::Moved;
             }
         }
+        let known = self.cohorts.len();
         self.add(pod, &to.name, Presence::Staying);
+        self.index_from(known);
     }
 
     fn add(&mut self, pod: &'a Pod, node: &str, presence: Presence) {
-        let Some(&host) = self.host_index.get(node) else { return };
-        let (host, at) = (&mut self.hosts[host], self.residents.len());
-        self.residents.push(Resident { pod, node: host.node, presence });
-        host.residents.push(at);
-        host.held_for.extend(pod.stands_for.as_deref().filter(|_| presence == Presence::Staying));
+        let Some(&at) = self.host_index.get(node) else { return };
+        // By address: pods that are alike but share nothing only take longer.
+        let parts = [pod.namespace.as_ptr().addr(), address(&*pod.labels), address(&*pod.rules)];
+        let cohort = *self.cohort_index.entry(parts).or_insert_with(|| {
+            self.cohorts.push(Cohort { sample: pod, members: Vec::new() });
+            self.cohorts.len() - 1
+        });
+        let (host, members) = (&mut self.hosts[at], &mut self.cohorts[cohort].members);
+        host.residents.push((cohort as u32, members.len() as u32));
+        members.push(Resident {
+            pod,
+            host: at,
+            presence,
+            is_placeholder: pod.stands_for.is_some(),
+        });
+        if let Some(uid) = pod.stands_for.as_deref().filter(|_| presence == Presence::Staying) {
+            host.held_for.push(uid);
+            self.held.entry(uid).or_default().push(at);
+        }
         if !host.holds_room_for(pod) {
             host.room.subtract(&pod.requests);
         }
-        for label in labels(pod).filter(|(key, _)| self.anchor_keys.contains(key)) {
-            self.by_label.entry(label).or_default().push(at);
-        }
-        for term in terms(pod) {
-            let mut want = |label| self.by_wanted_label.entry(label).or_default().push(at);
-            match term.pods.anchor() {
-                Some((key, values)) => values.iter().for_each(|value| want(Some((key, value)))),
-                None => want(None),
+    }
+
+    fn index_from(&mut self, first: usize) {
+        for (at, &Cohort { sample, .. }) in self.cohorts.iter().enumerate().skip(first) {
+            for label in labels(sample).filter(|(key, _)| self.anchor_keys.contains(key)) {
+                self.by_label.entry(label).or_default().push(at);
+            }
+            for term in terms(sample) {
+                let mut want = |label| self.by_wanted_label.entry(label).or_default().push(at);
+                match term.pods.anchor() {
+                    Some((key, values)) => values.iter().for_each(|value| want(Some((key, value)))),
+                    None => want(None),
+                }
             }
         }
     }
@@ -134,34 +185,49 @@ impl<'a> Census<'a> {
         self.host_index.get(name).map(|&at| &self.hosts[at])
     }
 
+    pub(super) fn holding_room_for(&self, pod: &'a Pod) -> impl Iterator<Item = &Host<'a>> {
+        self.held.get(&*pod.uid).into_iter().flatten().map(|&at| &self.hosts[at])
+    }
+
+    pub(super) fn topology(&self, key: &'a str) -> Rc<Topology<'a>> {
+        self.topologies.get(key, || Topology::of(key, &self.hosts))
+    }
+
     pub(super) fn on(&self, host: &Host) -> impl Iterator<Item = Resident<'a>> {
-        host.residents.iter().map(|&at| self.residents[at])
+        let places = host.residents.iter();
+        places.map(|&(cohort, member)| self.cohorts[cohort as usize].members[member as usize])
     }
 
     /// In any namespace.
-    pub(super) fn matching(&self, selector: &'a Selector) -> Vec<Resident<'a>> {
-        let matches = |resident: &Resident| selector.matches(&resident.pod.labels);
-        let Some((key, values)) = selector.anchor() else {
-            return self.residents.iter().copied().filter(matches).collect();
+    pub(super) fn matching(&self, selector: &'a Selector) -> Vec<&Cohort<'a>> {
+        let matches = |cohort: &&Cohort| selector.matches(&cohort.sample.labels);
+        let anchor = selector.anchor().filter(|(key, _)| self.anchor_keys.contains(key));
+        let Some((key, values)) = anchor else {
+            return self.cohorts.iter().filter(matches).collect();
         };
         let values: BTreeSet<_> = values.iter().collect();
         let found = values.into_iter().filter_map(|value| self.by_label.get(&(key, value)));
-        found.flatten().map(|&at| self.residents[at]).filter(matches).collect()
+        found.flatten().map(|&at| &self.cohorts[at]).filter(matches).collect()
     }
 
-    /// Every resident whose affinity or anti-affinity may mean `pod`, some more than once.
-    pub(super) fn minding(&self, pod: &'a Pod) -> impl Iterator<Item = Resident<'a>> {
-        let wanted = labels(pod).map(Some).chain([None]);
-        let found = wanted.filter_map(|label| self.by_wanted_label.get(&label));
-        found.flatten().map(|&at| self.residents[at])
+    /// Every cohort whose affinity or anti-affinity may mean `pod`, some more than once.
+    pub(super) fn minding(&self, pod: &'a Pod) -> impl Iterator<Item = &Cohort<'a>> {
+        let wanted = labels(pod).filter(|(key, _)| self.anchor_keys.contains(key));
+        let found = wanted.map(Some).chain([None]).filter_map(|it| self.by_wanted_label.get(&it));
+        found.flatten().map(|&at| &self.cohorts[at])
     }
 }
 
 impl Resident<'_> {
     /// Or stands for it. By address, since the pods of a snapshot need not have UIDs.
     pub(super) fn is(&self, pod: &Pod) -> bool {
-        std::ptr::eq(self.pod, pod) || self.pod.stands_for.as_ref() == Some(&pod.uid)
+        ptr::eq(self.pod, pod)
+            || self.is_placeholder && self.pod.stands_for.as_ref() == Some(&pod.uid)
     }
+}
+
+fn address<T>(part: &T) -> usize {
+    ptr::from_ref(part).addr()
 }
 
 fn labels(pod: &Pod) -> impl Iterator<Item = Label<'_>> {

@@ -45,6 +45,13 @@ impl<'a> Filters<'a> {
         })
     }
 
+    /// Then only its own rules and requests decide, and moves can only take room from it.
+    pub(super) fn ignore_other_pods(&self) -> bool {
+        let rules = &self.pod.rules;
+        self.neighbours.rule_nothing_out()
+            && (rules.spreads.is_empty() && rules.host_ports.is_empty() && rules.claims.is_empty())
+    }
+
     /// What a further node of the same kind would not cure is named first.
     pub(super) fn misfit(&self, census: &Census<'a>, host: &Host) -> Option<Misfit<'a>> {
         let (pod, node) = (self.pod, host.node);
@@ -54,11 +61,11 @@ impl<'a> Filters<'a> {
             Misfit::Taint
         } else if !self.volumes.reach(node) {
             Misfit::Volume
-        } else if !self.neighbours.attract(node) {
+        } else if !self.neighbours.attract(host) {
             Misfit::Affinity
-        } else if self.neighbours.repel(node) {
+        } else if self.neighbours.repel(host) {
             Misfit::AntiAffinity
-        } else if !self.spreads.iter().all(|tally| tally.allows(node)) {
+        } else if !self.spreads.iter().all(|tally| tally.allows(host)) {
             Misfit::Spread
         } else if let Some(resource) = requests::shortage(pod, host) {
             Misfit::Short(resource)

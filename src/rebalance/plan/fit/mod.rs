@@ -9,11 +9,13 @@ mod ports;
 mod requests;
 mod spread;
 mod taints;
+mod topology;
 mod volumes;
 
 use std::{
+    cell::RefCell,
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
 };
 
 use census::{Census, Host, Resident};
@@ -27,7 +29,7 @@ use crate::{
     model::{Directive, Hardness, State},
     rebalance::{
         ClusterView, Resources,
-        view::{Node, Pod},
+        view::{Node, Pod, Rules},
     },
 };
 
@@ -40,7 +42,9 @@ pub(super) struct Fit<'a> {
     /// The healthy nodes of each pool, emptiest first.
     destinations: BTreeMap<&'a str, BTreeSet<Rank>>,
     /// Healthy nodes, repelling or not, in pools where nothing speaks against a move.
-    sound: BTreeSet<&'a str>,
+    sound: HashSet<&'a str>,
+    /// In a full cluster, each pod would otherwise try every node.
+    no_room_for: RefCell<HashMap<(&'a Rules, &'a Resources), Refusal>>,
 }
 
 /// With the node's place in the census.
@@ -55,19 +59,17 @@ impl<'a> Fit<'a> {
         };
         let census = Census::take(cluster, is_quarantined);
         let mut destinations: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        let (past, mut sound) = (&cluster.past, BTreeSet::new());
-        for (at, host) in
-            census.hosts.iter().enumerate().filter(|(_, it)| is_healthy(it.node, plan))
-        {
+        let (past, mut sound) = (&cluster.past, HashSet::new());
+        for host in census.hosts.iter().filter(|host| is_healthy(host.node, plan)) {
             let Node { name, pool, taint, .. } = host.node;
             if taint.is_none() && !past.sources.contains(name) {
-                destinations.entry(&**pool).or_default().insert(rank(host, at));
+                destinations.entry(&**pool).or_default().insert(rank(host));
             }
             if !plan.doubtful.contains(pool) && !past.halted.contains_key(pool) {
                 sound.insert(&**name);
             }
         }
-        Self { cluster, census, destinations, sound }
+        Self { cluster, census, destinations, sound, no_room_for: RefCell::default() }
     }
 
     pub(super) fn sound_node(&self, name: &str) -> Option<&'a Node> {
@@ -75,15 +77,33 @@ impl<'a> Fit<'a> {
     }
 
     pub(super) fn is_destination(&self, node: &Node) -> bool {
-        let at = self.place_of(node);
-        let ranks = self.destinations.get(&*node.pool);
-        ranks.is_some_and(|ranks| ranks.contains(&rank(&self.census.hosts[at], at)))
+        let ranks = self.destinations.get(&*node.pool).zip(self.census.host(&node.name));
+        ranks.is_some_and(|(ranks, host)| ranks.contains(&rank(host)))
     }
 
     /// The healthy node that would take the replacement: that of its placeholder, or the emptiest,
     /// in `pool` if one there would.
     pub(super) fn find(&self, pod: &'a Pod, pool: &str) -> Result<&'a Node, Refusal> {
         let filters = Filters::of(pod, &self.census)?;
+        let held = self.census.holding_room_for(pod).filter(|host| {
+            self.is_destination(host.node) && filters.misfit(&self.census, host).is_none()
+        });
+        let at = match held.map(|host| host.at).min() {
+            Some(at) => at,
+            None if filters.ignore_other_pods() => {
+                let (mut refused, like) =
+                    (self.no_room_for.borrow_mut(), (&*pod.rules, &*pod.requests));
+                refused.get(&like).cloned().map_or(Ok(()), Err)?;
+                self.emptiest(&filters, pool)
+                    .inspect_err(|why| _ = refused.insert(like, why.clone()))?
+            }
+            None => self.emptiest(&filters, pool)?,
+        };
+        self.check_dependants(pod)?;
+        Ok(self.census.hosts[at].node)
+    }
+
+    fn emptiest(&self, filters: &Filters<'a>, pool: &str) -> Result<usize, Refusal> {
         let mut misfits = BTreeMap::new();
         let mut first_fit = |ranks: &BTreeSet<Rank>| {
             ranks.iter().copied().find(|(_, at)| {
@@ -91,20 +111,14 @@ impl<'a> Fit<'a> {
                 misfit.inspect(|misfit| *misfits.entry(*misfit).or_default() += 1).is_none()
             })
         };
-        let held =
-            self.census.hosts.iter().take_while(|_| self.census.has_placeholders).find(|host| {
-                host.holds_room_for(pod)
-                    && self.is_destination(host.node)
-                    && filters.misfit(&self.census, host).is_none()
-            });
-        let held = held.map(|host| rank(host, self.place_of(host.node)));
         let others = self.destinations.iter().filter(|(name, _)| **name != pool);
-        let (_, at) = held
-            .or_else(|| self.destinations.get(pool).and_then(&mut first_fit))
-            .or_else(|| others.filter_map(|(_, ranks)| first_fit(ranks)).min())
-            .ok_or_else(|| filters::no_room(&misfits))?;
-        self.check_dependants(pod)?;
-        Ok(self.census.hosts[at].node)
+        let own = self.destinations.get(pool).and_then(&mut first_fit);
+        let found = own.or_else(|| others.filter_map(|(_, ranks)| first_fit(ranks)).min());
+        found.map(|(_, at)| at).ok_or_else(|| filters::no_room(&misfits))
+    }
+
+    pub(super) fn destinations(&self) -> impl Iterator<Item = &'a Node> {
+        self.destinations.values().flatten().map(|(_, at)| self.census.hosts[*at].node)
     }
 
     /// Every node that the scheduler might choose, healthy or not, with the room on it.
@@ -140,30 +154,26 @@ impl<'a> Fit<'a> {
 
     /// Counts the pod as moved.
     pub(super) fn settle(&mut self, pod: &'a Pod, to: &'a Node) {
-        let (hosts, at) = (&self.census.hosts, self.place_of(to));
-        let ranks = self.destinations.entry(&to.pool).or_default();
-        ranks.remove(&rank(&hosts[at], at));
+        let Some(before) = self.census.host(&to.name).map(rank) else { return };
         self.census.relocate(pod, to);
-        ranks.insert(rank(&self.census.hosts[at], at));
-    }
-
-    fn place_of(&self, node: &Node) -> usize {
-        self.census.hosts.partition_point(|host| host.node.name < node.name)
+        let ranks = self.destinations.entry(&to.pool).or_default();
+        ranks.remove(&before);
+        ranks.insert(rank(&self.census.hosts[before.1]));
     }
 
     pub(super) fn check_dependants(&self, pod: &'a Pod) -> Result<(), Refusal> {
         // One that is on the same closed node, and may move, will be drawn after it.
         let may_follow = |other: &Resident| {
-            let is_closed =
-                self.census.host(&other.node.name).is_some_and(|it| it.hard_taint.is_some());
-            (is_closed || other.node.cordoned)
-                && pod.is_on(&other.node.name)
-                && movable::check(other.pod, other.node, Hardness::Hard, self.cluster).is_ok()
+            let Host { node, hard_taint, .. } = &self.census.hosts[other.host];
+            (hard_taint.is_some() || node.cordoned)
+                && pod.is_on(&node.name)
+                && movable::check(other.pod, node, Hardness::Hard, self.cluster).is_ok()
         };
         let dependants = pod_affinity::dependants(pod, &self.census).into_iter();
         let mut dependants = dependants.filter(|(other, _)| !may_follow(other));
         let parted = dependants.find(|(other, key)| {
-            self.landings(pod).any(|(node, _)| node.labels.get(*key) != other.node.labels.get(*key))
+            let theirs = self.census.hosts[other.host].node.labels.get(*key);
+            self.landings(pod).any(|(node, _)| node.labels.get(*key) != theirs)
         });
         parted.map_or(Ok(()), |(other, _)| {
             let reason = format!("Pod {} must run near it.", other.pod.full_name());
@@ -172,8 +182,8 @@ impl<'a> Fit<'a> {
     }
 }
 
-fn rank(host: &Host, at: usize) -> Rank {
-    (Reverse(requests::emptiness(host)), at)
+fn rank(host: &Host) -> Rank {
+    (Reverse(requests::emptiness(host)), host.at)
 }
 
 fn is_healthy(node: &Node, plan: &Plan) -> bool {

@@ -29,8 +29,8 @@ impl<'a> Fit<'a> {
         let unfit = self.census.hosts.iter().filter(|host| {
             !self.is_destination(host.node) && filters.misfit(&self.census, host).is_none()
         });
-        let names = unfit.map(|host| &host.node.name).chain(&pod.node);
-        let name = names.map(|name| Test::NotIn(vec![name.clone()])).collect();
+        let names = unfit.map(|host| host.node.name.clone()).chain(pod.node_name());
+        let name = names.map(|name| Test::NotIn(vec![name])).collect();
 
         let affinities = pod.rules.node_affinity.iter().chain(filters.volumes.affinities());
         let own = NodeAffinity(vec![NodeTerm { labels: Selector(labels), name }]);

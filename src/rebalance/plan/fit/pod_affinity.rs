@@ -1,23 +1,49 @@
 //! Required pod affinity and anti-affinity: the pod's own, and other pods' toward it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, rc::Rc};
 
-use super::census::{Census, Presence, Resident};
-use crate::rebalance::view::{Labels, Node, Pod, PodTerm, Test};
+use super::{
+    census::{Census, Cohort, Host, Presence, Resident},
+    topology::Topology,
+};
+use crate::rebalance::view::{Labels, Pod, PodTerm, Test};
 
-/// Values of node labels, by key.
+/// By label key, which of its values are meant.
 #[derive(Default)]
-struct Domains<'a>(BTreeMap<&'a str, BTreeSet<&'a String>>);
+struct Domains<'a>(BTreeMap<&'a str, (Rc<Topology<'a>>, Vec<bool>)>);
 
 impl<'a> Domains<'a> {
-    fn add(&mut self, term: &'a PodTerm, node: &'a Node) {
-        if let Some(value) = node.labels.get(&term.topology_key) {
-            self.0.entry(&term.topology_key).or_default().insert(value);
+    /// Those in which the chosen members of `cohort` are.
+    fn add(
+        &mut self,
+        term: &'a PodTerm,
+        cohort: &Cohort,
+        chosen: impl Fn(&Resident) -> bool,
+        census: &Census<'a>,
+    ) {
+        let (topology, meant) = self.0.entry(&term.topology_key).or_insert_with(|| {
+            let topology = census.topology(&term.topology_key);
+            let none = vec![false; topology.domains.len()];
+            (topology, none)
+        });
+        for member in &cohort.members {
+            if let Some(domain) = topology.domain(member.host) {
+                meant[domain] |= chosen(member);
+            }
         }
     }
 
-    fn hold(&self, key: &str, node: &Node) -> bool {
-        self.0.get(key).zip(node.labels.get(key)).is_some_and(|(all, own)| all.contains(own))
+    fn hold(&self, key: &str, host: &Host) -> bool {
+        let meant = self.0.get(key).and_then(|(topology, it)| Some(it[topology.domain(host.at)?]));
+        meant == Some(true)
+    }
+
+    fn values(&self, key: &str) -> Vec<String> {
+        let all =
+            self.0.get(key).into_iter().flat_map(|(all, meant)| all.domains.iter().zip(meant));
+        let mut values: Vec<_> = all.filter(|it| *it.1).map(|it| (*it.0).to_owned()).collect();
+        values.sort();
+        values
     }
 }
 
@@ -34,45 +60,46 @@ impl<'a> Neighbours<'a> {
         let is_in_the_way = |other: &Resident| !other.is(pod) && other.presence != Presence::Moved;
         let mut forbidden = Domains::default();
         for term in &pod.rules.anti_affinity {
-            for other in census.matching(&term.pods).into_iter().filter(is_in_the_way) {
-                if means(term, other.pod, census) != Some(false) {
-                    forbidden.add(term, other.node);
+            for others in census.matching(&term.pods) {
+                if means(term, others.sample, census) != Some(false) {
+                    forbidden.add(term, others, is_in_the_way, census);
                 }
             }
         }
-        for other in census.minding(pod).filter(is_in_the_way) {
-            for term in &other.pod.rules.anti_affinity {
+        for others in census.minding(pod) {
+            for term in &others.sample.rules.anti_affinity {
                 if means(term, pod, census) != Some(false) {
-                    forbidden.add(term, other.node);
+                    forbidden.add(term, others, is_in_the_way, census);
                 }
             }
         }
         Self { terms: &pod.rules.affinity, wanted: wanted(pod, census), forbidden }
     }
 
-    pub(super) fn attract(&self, node: &Node) -> bool {
+    pub(super) fn rule_nothing_out(&self) -> bool {
+        self.terms.is_empty() && self.forbidden.0.is_empty()
+    }
+
+    pub(super) fn attract(&self, host: &Host) -> bool {
         self.terms.iter().all(|PodTerm { topology_key: key, .. }| match &self.wanted {
-            Some(domains) => domains.hold(key, node),
-            None => node.labels.contains_key(key),
+            Some(domains) => domains.hold(key, host),
+            None => host.node.labels.contains_key(key),
         })
+    }
+
+    pub(super) fn repel(&self, host: &Host) -> bool {
+        self.forbidden.0.keys().any(|key| self.forbidden.hold(key, host))
     }
 
     /// The same, as tests of a node's labels.
     pub(super) fn as_tests(&self) -> impl Iterator<Item = (String, Test)> {
-        let values = |domains: &Domains, key: &str| {
-            domains.0.get(key).into_iter().flatten().map(|value| (*value).clone()).collect()
-        };
-        let wanted = self.terms.iter().map(move |PodTerm { topology_key: key, .. }| {
-            (key.clone(), self.wanted.as_ref().map_or(Test::Exists, |it| Test::In(values(it, key))))
+        let wanted = self.terms.iter().map(|PodTerm { topology_key: key, .. }| {
+            (key.clone(), self.wanted.as_ref().map_or(Test::Exists, |it| Test::In(it.values(key))))
         });
-        let keys = self.forbidden.0.keys();
-        wanted.chain(
-            keys.map(move |key| ((*key).to_owned(), Test::NotIn(values(&self.forbidden, key)))),
-        )
-    }
-
-    pub(super) fn repel(&self, node: &Node) -> bool {
-        self.forbidden.0.keys().any(|key| self.forbidden.hold(key, node))
+        wanted.chain(self.forbidden.0.keys().filter_map(|&key| {
+            let values = self.forbidden.values(key);
+            (!values.is_empty()).then(|| (key.to_owned(), Test::NotIn(values)))
+        }))
     }
 }
 
@@ -81,19 +108,22 @@ fn wanted<'a>(pod: &'a Pod, census: &Census<'a>) -> Option<Domains<'a>> {
     let terms = &pod.rules.affinity;
     let meets = |other: &Pod| terms.iter().all(|term| means(term, other, census) == Some(true));
     let may_meet = |other: &Pod| terms.iter().all(|term| means(term, other, census) != Some(false));
-    let mut peers = census.matching(&terms.first()?.pods);
-    peers.retain(|peer| {
-        may_meet(peer.pod) && terms.iter().any(|t| peer.node.labels.contains_key(&t.topology_key))
-    });
-    if peers.is_empty() && meets(pod) {
+    let mut cohorts = census.matching(&terms.first()?.pods);
+    cohorts.retain(|cohort| may_meet(cohort.sample));
+    let topologies: Vec<_> = terms.iter().map(|term| census.topology(&term.topology_key)).collect();
+    let peers = || {
+        let all = cohorts.iter().flat_map(|cohort| &cohort.members);
+        all.filter(|peer| topologies.iter().any(|it| it.domain(peer.host).is_some()))
+    };
+    if peers().next().is_none() && meets(pod) {
         return None;
     }
     // The last of a group holds its replacement to its own domain for as long as it terminates.
-    let is_alone = peers.iter().all(|peer| peer.is(pod));
+    let is_alone = peers().all(|peer| peer.is(pod));
     let stays = |peer: &Resident| is_alone || !peer.is(pod) && peer.presence == Presence::Staying;
     let mut domains = Domains::default();
-    for peer in peers.into_iter().filter(|peer| stays(peer) && meets(peer.pod)) {
-        terms.iter().for_each(|term| domains.add(term, peer.node));
+    for cohort in cohorts.iter().filter(|cohort| meets(cohort.sample)) {
+        terms.iter().for_each(|term| domains.add(term, cohort, stays, census));
     }
     Some(domains)
 }
@@ -104,21 +134,27 @@ pub(super) fn dependants<'a>(pod: &'a Pod, census: &Census<'a>) -> Vec<(Resident
     let Some(home) = pod.node.as_deref().and_then(|node| census.host(node)) else {
         return Vec::new();
     };
-    let stays = |other: &Resident| !other.is(pod) && other.presence == Presence::Staying;
     let mut dependants = Vec::new();
-    for other in census.minding(pod).filter(stays) {
-        for term in &other.pod.rules.affinity {
-            let domain = |node: &'a Node| node.labels.get(&term.topology_key);
-            let serves = |peer: &Pod, node| {
-                domain(node).is_some_and(|value| Some(value) == domain(other.node))
-                    && means(term, peer, census) == Some(true)
+    for others in census.minding(pod) {
+        for term in &others.sample.rules.affinity {
+            let topology = census.topology(&term.topology_key);
+            let Some(domain) = topology.domain(home.at) else { continue };
+            let stays_near = |other: &&Resident| {
+                topology.domain(other.host) == Some(domain)
+                    && other.presence == Presence::Staying
+                    && !other.is(pod)
             };
-            let stands_in = |peer: &Resident<'a>| stays(peer) && serves(peer.pod, peer.node);
-            if serves(pod, home.node) && !census.matching(&term.pods).iter().any(stands_in) {
-                dependants.push((other, term.topology_key.as_str()));
+            let serves = |peer: &Pod| means(term, peer, census) == Some(true);
+            let stands_in = |peers: &Cohort| {
+                serves(peers.sample) && peers.members.iter().any(|it| stays_near(&it))
+            };
+            if serves(pod) && !census.matching(&term.pods).into_iter().any(stands_in) {
+                let near = others.members.iter().filter(stays_near);
+                dependants.extend(near.map(|other| (*other, term.topology_key.as_str())));
             }
         }
     }
+    dependants.sort_by_key(|(other, _)| (&other.pod.namespace, &other.pod.name));
     dependants
 }
 
@@ -129,13 +165,14 @@ fn means(term: &PodTerm, pod: &Pod, census: &Census) -> Option<bool> {
         return Some(false);
     }
     let selector = match &term.namespace_selector {
-        _ if term.namespaces.contains(&pod.namespace) => return Some(true),
+        _ if term.names(&pod.namespace) => return Some(true),
         None => return Some(false),
         Some(selector) => selector,
     };
-    match census.catalogue.namespaces.get(&pod.namespace) {
+    match census.catalogue.namespaces.get(&*pod.namespace) {
         Some(labels) => Some(selector.matches(labels)),
-        None => (selector.0.iter().all(|(key, _)| key == NAME_LABEL))
-            .then(|| selector.matches(&Labels::from([(NAME_LABEL.into(), pod.namespace.clone())]))),
+        None => (selector.0.iter().all(|(key, _)| key == NAME_LABEL)).then(|| {
+            selector.matches(&Labels::from([(NAME_LABEL.into(), pod.namespace.to_string())]))
+        }),
     }
 }

@@ -1,69 +1,106 @@
 //! Hard topology spread. By default a tainted node still counts as a domain, so the node that a pod
 //! leaves can be the only one that its replacement may take.
 
-use std::collections::HashMap;
+use std::{collections::BTreeSet, rc::Rc};
 
 use super::{
     census::{Census, Host, Presence},
     node_affinity::selects,
     taints,
+    topology::Topology,
 };
-use crate::rebalance::view::{Node, Pod, Spread, Test};
+use crate::rebalance::view::{NodeAffinity, Pod, Selector, Spread, Test, Toleration};
 
 /// One constraint's pods, by domain.
 pub(super) struct Tally<'a> {
     key: &'a str,
-    counts: HashMap<&'a str, Count>,
+    topology: Rc<Topology<'a>>,
+    /// With those that are only expected.
+    possible: Vec<u32>,
     /// The most that a domain may hold before the replacement comes.
     most: usize,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Count {
-    certain: usize,
-    possible: usize,
+/// All that decides which nodes count for a constraint.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Reach<'a> {
+    key: &'a str,
+    all_keys: Vec<&'a str>,
+    affinity: Option<(&'a Selector, &'a Option<NodeAffinity>)>,
+    tolerations: Option<&'a [Toleration]>,
+}
+
+pub(super) struct Counted {
+    hosts: Vec<bool>,
+    domains: usize,
 }
 
 impl<'a> Tally<'a> {
     pub(super) fn of(pod: &'a Pod, rule: &'a Spread, census: &Census<'a>) -> Self {
-        let domain = |host: &Host<'a>| {
-            let labels = &host.node.labels;
-            let counts = pod.rules.spreads.iter().all(|any| labels.contains_key(&any.topology_key))
-                && (!rule.honours_affinity || selects(pod, host.node))
-                && (!rule.honours_taints || taints::admit(host, pod));
-            labels.get(&rule.topology_key).filter(|_| counts).map(String::as_str)
-        };
-        let mut counts: HashMap<_, Count> =
-            census.hosts.iter().filter_map(domain).map(|name| (name, Count::default())).collect();
+        let topology = census.topology(&rule.topology_key);
+        let counted = counted(pod, rule, census, &topology);
+        let [mut certain, mut possible] = [(); 2].map(|()| vec![0; topology.domains.len()]);
+        let mut occupied = 0;
         // The scheduler takes an empty selector to match no other pod.
         let peers = if rule.pods.0.is_empty() { Vec::new() } else { census.matching(&rule.pods) };
-        for peer in peers.iter().filter(|peer| !peer.is(pod) && peer.pod.namespace == pod.namespace)
-        {
-            let domain = census.host(&peer.node.name).and_then(domain);
-            if let Some(count) = domain.and_then(|name| counts.get_mut(name)) {
-                count.certain += usize::from(peer.presence == Presence::Staying);
-                count.possible +=
-                    usize::from(matches!(peer.presence, Presence::Staying | Presence::Expected));
+        for cohort in peers.into_iter().filter(|it| it.sample.namespace == pod.namespace) {
+            for peer in cohort.members.iter().filter(|it| counted.hosts[it.host] && !it.is(pod)) {
+                let Some(domain) = topology.domain(peer.host) else { continue };
+                let stays = peer.presence == Presence::Staying;
+                occupied += usize::from(stays && certain[domain] == 0);
+                certain[domain] += u32::from(stays);
+                possible[domain] += u32::from(stays || peer.presence == Presence::Expected);
             }
         }
-        let least = counts.values().map(|count| count.certain).min();
-        let least = least.filter(|_| counts.len() >= rule.min_domains).unwrap_or(0);
+        let all_are_occupied = occupied == counted.domains && occupied >= rule.min_domains;
+        let least = certain.into_iter().take_while(|_| all_are_occupied).filter(|it| *it > 0).min();
         let own = usize::from(rule.pods.matches(&pod.labels));
-        Self { key: &rule.topology_key, counts, most: (least + rule.max_skew).saturating_sub(own) }
+        let most = (least.unwrap_or(0) as usize + rule.max_skew).saturating_sub(own);
+        Self { key: &rule.topology_key, topology, possible, most }
     }
 
     /// The same, as tests of a node's labels.
     pub(super) fn as_tests(&self) -> impl Iterator<Item = (String, Test)> {
-        let full = self.counts.iter().filter(|(_, count)| count.possible > self.most);
-        let mut full: Vec<_> = full.map(|(domain, _)| (*domain).to_owned()).collect();
+        let full = (0..self.possible.len()).filter(|domain| self.is_full(*domain));
+        let mut full: Vec<_> =
+            full.map(|domain| self.topology.domains[domain].to_owned()).collect();
         full.sort();
         let tests = [Some(Test::Exists), (!full.is_empty()).then_some(Test::NotIn(full))];
         tests.into_iter().flatten().map(|test| (self.key.to_owned(), test))
     }
 
-    pub(super) fn allows(&self, node: &Node) -> bool {
-        node.labels.get(self.key).is_some_and(|domain| {
-            self.counts.get(domain.as_str()).is_none_or(|count| count.possible <= self.most)
-        })
+    pub(super) fn allows(&self, host: &Host) -> bool {
+        self.topology.domain(host.at).is_some_and(|domain| !self.is_full(domain))
     }
+
+    fn is_full(&self, domain: usize) -> bool {
+        self.possible[domain] as usize > self.most
+    }
+}
+
+fn counted<'a>(
+    pod: &'a Pod,
+    rule: &'a Spread,
+    census: &Census<'a>,
+    topology: &Topology,
+) -> Rc<Counted> {
+    let rules = &*pod.rules;
+    let reach = Reach {
+        key: &rule.topology_key,
+        all_keys: rules.spreads.iter().map(|any| &*any.topology_key).collect(),
+        affinity: rule.honours_affinity.then_some((&rules.node_selector, &rules.node_affinity)),
+        tolerations: rule.honours_taints.then_some(&rules.tolerations),
+    };
+    census.counted.get(reach, || {
+        let all: Vec<_> =
+            rules.spreads.iter().map(|it| census.topology(&it.topology_key)).collect();
+        let counts = |host: &Host| {
+            all.iter().all(|any| any.domain(host.at).is_some())
+                && (!rule.honours_affinity || selects(pod, host.node))
+                && (!rule.honours_taints || taints::admit(host, pod))
+        };
+        let hosts: Vec<_> = census.hosts.iter().map(counts).collect();
+        let domains = (0..hosts.len()).filter(|at| hosts[*at]).map(|at| topology.domain(at));
+        Counted { domains: domains.collect::<BTreeSet<_>>().len(), hosts }
+    })
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::*;
 use crate::{
     model::{Cause, Episode, Hardness, Resource, State, Verdict, Victim},
+    rebalance::Resources,
     rebalance::view::{
-        DiskHistory, Evidence, Node, Offender, Owner, Past, Pod, PodTerm, Rules, Selector, Taint,
-        Toleration, Workload,
+        DiskHistory, Evidence, Labels, Node, Offender, Owner, Past, Pod, PodTerm, Rules, Selector,
+        Taint, Toleration, Workload,
     },
 };
 
@@ -49,12 +50,10 @@ pub(crate) fn pod(name: &str, node: &str, millicores: u64) -> Pod {
         name: name.into(),
         uid: name.into(),
         node: Some(node.into()),
-        owner: Owner::Replicated(Workload {
-            uid: name.into(),
-            title: name.into(),
-            is_ordered: false,
-        }),
-        requests: [("cpu", millicores), ("pods", 1)].into_iter().collect(),
+        owner: Owner::Replicated(
+            Workload { uid: name.into(), title: name.into(), is_ordered: false }.into(),
+        ),
+        requests: Resources::from_iter([("cpu", millicores), ("pods", 1)]).into(),
         ..Pod::default()
     }
 }
@@ -69,7 +68,7 @@ fn near(app: &str) -> Vec<PodTerm> {
 }
 
 fn app(name: &str, node: &str) -> Pod {
-    Pod { labels: [("app".into(), name.into())].into(), ..pod(name, node, 100) }
+    Pod { labels: Labels::from([("app".into(), name.into())]).into(), ..pod(name, node, 100) }
 }
 
 pub(crate) fn quarantined(node: &mut Node) {

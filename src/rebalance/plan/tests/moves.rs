@@ -75,7 +75,7 @@ fn another_pods_anti_affinity_rules_a_destination_out() {
 #[test]
 fn pods_that_must_stay_say_why() {
     let web = || pod("web", "a00", 100);
-    let ruled = |rules| Pod { rules, ..web() };
+    let ruled = |rules: Rules| Pod { rules: rules.into(), ..web() };
     for (code, pod) in [
         ("no-controller", Pod { owner: Owner::None, ..web() }),
         ("daemon-set", Pod { owner: Owner::DaemonSet("agent".into()), ..web() }),

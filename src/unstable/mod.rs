@@ -1,4 +1,6 @@
-//! Hooks for the benchmarks. They can change or go in any release.
+//! Hooks for the benchmarks and the fuzzer. They can change or go in any release.
+
+pub mod fuzzing;
 
 use std::{path::Path, time::Duration};
 
@@ -35,12 +37,15 @@ pub fn probing() -> impl Fn() -> Option<f64> {
     move || Some(sleeper.take()?.wakeups)
 }
 
-/// Each call plans for the snapshot, and returns the number of steps.
+/// Each call plans for the snapshot, and returns the numbers of steps and of refusals.
 ///
 /// # Errors
 /// If `snapshot` is not one.
-pub fn planning(snapshot: &str) -> Result<impl Fn() -> usize + use<>> {
+pub fn planning(snapshot: &str) -> Result<impl Fn() -> [usize; 2] + use<>> {
     let view = snapshot::read(snapshot.as_bytes(), None)?;
     let config = Config::default();
-    Ok(move || rebalance::plan(&view, &config).steps.len())
+    Ok(move || {
+        let plan = rebalance::plan(&view, &config);
+        [plan.steps.len(), plan.refused.len()]
+    })
 }

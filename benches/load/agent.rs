@@ -1,0 +1,74 @@
+//! Three agents, each with a Node and a TLS stream, beside `node_exporter`.
+
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    sync::{Arc, Mutex},
+    thread::sleep,
+    time::Duration,
+};
+
+use tempfile::TempDir;
+
+use crate::{
+    cgroups::Cgroups,
+    machine::{self, Shape},
+    meter::{Meter, Repeating},
+    stage,
+    support::{
+        cluster::{Marked, node},
+        prometheus::Server,
+        wait_until,
+    },
+};
+
+const NODES: [&str; 3] = ["this-machine", "with-30-pods", "large"];
+
+pub(crate) fn run(span: Duration) {
+    let [usual, large] = [(); 2].map(|()| TempDir::new().unwrap());
+    let cgroups =
+        [(&usual, 30), (&large, 250)].map(|(it, pods)| Cgroups::shown_in(it.path(), pods));
+    for path in ["proc", "sys/block"] {
+        symlink(format!("/{path}"), usual.path().join(path)).unwrap();
+    }
+    let shape = Shape { cpus: 192, volumes: 1..32, pods: 250, is_contended: false, steal: 0.002 };
+    let shape = Arc::new(Mutex::new(shape));
+    let _machine = machine::run(large.path(), Arc::clone(&shape), Duration::from_millis(100));
+
+    let cluster = stage::cluster(0, "");
+    fs::write(cluster.path("config.yaml"), "").unwrap();
+    let (aggregator, _) = stage::aggregator(&cluster, 0);
+    let roots = ["/", usual.path().to_str().unwrap(), large.path().to_str().unwrap()];
+    let agents = [0, 1, 2].map(|at| {
+        cluster.api.create(&node(NODES[at]));
+        let servers = [&*cluster.api_server, &aggregator.address("grpc_listen")];
+        cluster.secure_agent(NODES[at], roots[at], servers)
+    });
+    let exporter = Server::node_exporter();
+    let addresses = agents.iter().map(|it| it.address("listen")).chain([exporter.address.clone()]);
+    let _scrapers: Vec<_> = addresses.map(|address| Repeating::scraping(&address)).collect();
+    for (name, agent) in NODES.iter().zip(&agents) {
+        cluster.node_when(name, "ok", Marked::is_ok);
+        wait_until("a stream", || agent.metric("partywall_aggregator_streams") == Some(1.0));
+    }
+    sleep(Duration::from_secs(25));
+
+    let written = || (NODES.map(|it| cluster.node(it).0), cluster.api.list("/api/v1/events"));
+    let (before, peer) = (written(), Meter::start(exporter.process.id()));
+    let meters = agents.each_ref().map(|agent| Meter::start(agent.id()));
+    sleep(span);
+    println!("node_exporter: {}", peer.summary());
+    for (name, meter) in NODES.iter().zip(&meters) {
+        let [cpu, memory] = [Meter::millicores, Meter::resident].map(|of| of(meter) / of(&peer));
+        println!("{name}: {}; {cpu:.2} and {memory:.2} times node_exporter's", meter.summary());
+    }
+    println!("a Node or an Event was written: {}", written() != before);
+
+    shape.lock().unwrap().is_contended = true;
+    let _neighbours = [cgroups[1].spin(0, 6), cgroups[1].spin(1, 2)];
+    let is_named = || stage::sum(&agents[2], "partywall_finding", "noisy-pod") > 0.0;
+    wait_until("the finding", is_named);
+    let meter = Meter::start(agents[2].id());
+    sleep(span / 3);
+    println!("large, with a noisy pod: {}; it is still named: {}", meter.summary(), is_named());
+}

@@ -1,0 +1,164 @@
+//! Stand-ins for agents. Each has a TLS connection and a token of its own, and keeps an agent's pace.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures::stream;
+use partywall::v1::{self, ingest_service_client::IngestServiceClient};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{Request, transport::Endpoint};
+
+use crate::{fleet, support::grpc::RUNTIME};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Agents {
+    endpoint: Endpoint,
+    streaming: Arc<AtomicUsize>,
+    by_number: BTreeMap<usize, (Agent, AbortOnDropHandle<()>)>,
+}
+
+#[derive(Clone)]
+struct Agent {
+    node: String,
+    token: String,
+    is_breached: watch::Sender<bool>,
+    endpoint: Endpoint,
+    streaming: Arc<AtomicUsize>,
+}
+
+impl Agents {
+    pub(crate) fn new(endpoint: Endpoint) -> Self {
+        let endpoint = endpoint.http2_keep_alive_interval(2 * TIMEOUT).keep_alive_timeout(TIMEOUT);
+        Self { endpoint, streaming: Arc::default(), by_number: BTreeMap::new() }
+    }
+
+    pub(crate) fn add(&mut self, number: usize, token: String) {
+        let agent = Agent {
+            node: fleet::node_name(number),
+            token,
+            is_breached: watch::Sender::new(fleet::is_breached(number)),
+            endpoint: self.endpoint.clone(),
+            streaming: Arc::clone(&self.streaming),
+        };
+        self.by_number.insert(number, (agent.clone(), agent.start()));
+    }
+
+    pub(crate) fn remove(&mut self, number: usize) {
+        self.by_number.remove(&number);
+    }
+
+    pub(crate) fn set_breached(&self, number: usize, is_breached: bool) {
+        self.by_number[&number].0.is_breached.send_replace(is_breached);
+    }
+
+    /// How many streams have been accepted since the last `reconnect`.
+    pub(crate) fn streaming(&self) -> usize {
+        self.streaming.load(Relaxed)
+    }
+
+    /// All at once, without the random wait that real agents begin with.
+    pub(crate) fn reconnect(&mut self) {
+        self.streaming = Arc::default();
+        for (agent, task) in self.by_number.values_mut() {
+            agent.streaming = Arc::clone(&self.streaming);
+            *task = agent.clone().start();
+        }
+    }
+}
+
+impl Agent {
+    fn start(self) -> AbortOnDropHandle<()> {
+        AbortOnDropHandle::new(RUNTIME.spawn(async move {
+            for failures in 0.. {
+                self.stream().await;
+                let wait = Duration::from_millis(500 << failures.min(4));
+                sleep(wait.mul_f64(1.0 + fastrand::f64())).await;
+            }
+        }))
+    }
+
+    async fn stream(&self) -> Option<()> {
+        let start = (self.node.clone(), self.is_breached.subscribe(), Duration::ZERO);
+        let reports = stream::unfold(start, async |(node, mut changes, wait)| {
+            let _ = timeout(wait, changes.changed()).await;
+            let report = Some(report(*changes.borrow_and_update()));
+            let request = v1::StreamReportsRequest { node: node.clone(), report, host: None };
+            Some((request, (node, changes, Duration::from_millis(fastrand::u64(9000..11_000)))))
+        });
+        let mut call = Request::new(reports);
+        call.metadata_mut().insert("authorization", format!("Bearer {}", self.token).parse().ok()?);
+        let channel = timeout(TIMEOUT, self.endpoint.connect()).await.ok()?.ok()?;
+        let mut client = IngestServiceClient::new(channel);
+        let mut answers =
+            timeout(TIMEOUT, client.stream_reports(call)).await.ok()?.ok()?.into_inner();
+        answers.message().await.ok()??;
+        self.streaming.fetch_add(1, Relaxed);
+        let _ = answers.message().await;
+        self.streaming.fetch_sub(1, Relaxed);
+        None
+    }
+}
+
+/// Of a node with 16 CPUs and two disks.
+fn report(is_breached: bool) -> v1::Report {
+    let about = |figure: f64| Some(figure * (0.9 + fastrand::f64() / 5.0));
+    let steal = if is_breached { 0.3 } else { 0.004 };
+    let disk = |(name, role): (&str, &str)| v1::Disk {
+        name: name.into(),
+        role: role.into(),
+        model: Some("Amazon Elastic Block Store".into()),
+        read_iops: about(90.0),
+        write_iops: about(40.0),
+        read_bytes_per_second: about(7e5),
+        write_bytes_per_second: about(4e5),
+        read_await_seconds: about(6e-4),
+        write_await_seconds: about(9e-4),
+        queue_depth: about(0.1),
+        baseline_await_seconds: Some(7e-4),
+        usual_await_seconds: [("small reads".into(), 6e-4), ("small writes".into(), 9e-4)].into(),
+        ..<_>::default()
+    };
+    let pressure = |name: &str| v1::Pressure {
+        resource: name.into(),
+        some_ratio: 0.01,
+        full_ratio: about(0.001),
+    };
+    let (cause, subject) = (v1::Cause::CpuSteal.into(), "cpu".to_owned());
+    let message =
+        "The hypervisor withholds 30% of CPU time, 43% of what the node asks for.".to_owned();
+    let episode = v1::Episode {
+        id: "e".into(),
+        cause,
+        subject: subject.clone(),
+        evidence: message.clone(),
+        relapses: 0,
+        hold_seconds: 300.0,
+    };
+    let finding =
+        v1::Finding { cause, subject, message, severity: about(3.0).unwrap(), ..<_>::default() };
+    v1::Report {
+        state: if is_breached { v1::State::Breached } else { v1::State::Ok }.into(),
+        episode: is_breached.then_some(episode),
+        findings: is_breached.then_some(finding).into_iter().collect(),
+        blind_spots: Vec::new(),
+        signals: Some(v1::Signals {
+            cpu_busy_ratio: about(0.5),
+            cpu_steal_ratio: about(steal),
+            steal_ratio_by_cpu: (0..16).filter_map(|cpu| Some((cpu, about(steal)?))).collect(),
+            pressure: ["cpu", "io", "memory"].map(pressure).into(),
+            disks: [("nvme0n1", "system"), ("nvme1n1", "volume")].map(disk).into(),
+            ..<_>::default()
+        }),
+    }
+}

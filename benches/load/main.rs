@@ -1,0 +1,65 @@
+//! The load generator. It runs the release binary against real servers on loopback, prints what it
+//! measured, and stops by itself. `docs/performance.md` has the method.
+#![expect(clippy::unwrap_used, reason = "a run that cannot be set up should stop")]
+
+mod agent;
+mod agents;
+mod aggregator;
+mod backtest;
+mod cgroups;
+mod endurance;
+mod fleet;
+mod machine;
+mod meter;
+mod probe;
+mod replay;
+mod stage;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/integration/support/mod.rs"]
+mod support;
+
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    run: Option<Run>,
+    /// For how long to measure
+    #[arg(long, global = true)]
+    seconds: Option<u64>,
+    /// Cargo adds it.
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Run {
+    /// Three agents beside the node exporter; takes root, to make cgroups
+    Agent,
+    /// The wake-up probe, whether or not this machine needs it
+    Probe,
+    /// One aggregator, for a cluster with 30 pods on each node
+    Aggregator { nodes: usize },
+    /// Both roles, while everything comes and goes; takes root
+    Endurance,
+    /// An hour's recording and a day's
+    Replay,
+    /// A week of 50 nodes in Prometheus
+    Backtest,
+}
+
+fn main() {
+    let Cli { run, seconds, .. } = Cli::parse();
+    let span = |default| Duration::from_secs(seconds.unwrap_or(default));
+    match run {
+        Some(Run::Agent) => agent::run(span(180)),
+        Some(Run::Probe) => probe::run(span(60)),
+        Some(Run::Aggregator { nodes }) => aggregator::run(nodes, span(120)),
+        Some(Run::Endurance) => endurance::run(span(1800)),
+        Some(Run::Replay) => replay::run(),
+        Some(Run::Backtest) => backtest::run(),
+        None => println!("Name a run: `cargo bench --bench load -- --help` lists them."),
+    }
+}

@@ -1,0 +1,101 @@
+//! What a process costs, by the kernel's count.
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use nix::{time::clock_getcpuclockid, unistd::Pid};
+
+pub(crate) struct Meter {
+    process: u32,
+    since: (Instant, Duration),
+}
+
+impl Meter {
+    pub(crate) fn start(process: u32) -> Self {
+        Self { process, since: (Instant::now(), cpu_time(process)) }
+    }
+
+    pub(crate) fn millicores(&self) -> f64 {
+        let (then, used) = self.since;
+        1e3 * cpu_time(self.process).saturating_sub(used).div_duration_f64(then.elapsed())
+    }
+
+    pub(crate) fn resident(&self) -> f64 {
+        mebibytes(self.process, "VmRSS").unwrap()
+    }
+
+    pub(crate) fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.process)).unwrap().count()
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        let [own, peak] = ["RssAnon", "VmHWM"].map(|it| mebibytes(self.process, it).unwrap());
+        let (cpu, resident) = (self.millicores(), self.resident());
+        format!("{cpu:.2} millicores, {resident:.1} MiB ({own:.1} anonymous, peak {peak:.1})")
+    }
+}
+
+/// With that of threads which have ended.
+fn cpu_time(process: u32) -> Duration {
+    clock_getcpuclockid(Pid::from_raw(process.cast_signed())).unwrap().now().unwrap().into()
+}
+
+fn mebibytes(process: u32, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+}
+
+/// Runs it to its end. Returns what it printed, and its cost in words.
+pub(crate) fn finish(command: &mut Command) -> (String, String) {
+    let (printed, start) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
+    let mut child = command.stdout(Stdio::from(printed.reopen().unwrap())).spawn().unwrap();
+    let mut peak = 0.0;
+    while child.try_wait().unwrap().is_none() {
+        peak = mebibytes(child.id(), "VmHWM").unwrap_or(peak);
+        thread::sleep(Duration::from_millis(5));
+    }
+    assert!(child.wait().unwrap().success(), "{command:?}");
+    let cost = format!("{:.2} s, peak {peak:.1} MiB", start.elapsed().as_secs_f64());
+    (fs::read_to_string(printed).unwrap(), cost)
+}
+
+/// Work that repeats on a thread of its own, until this is dropped.
+pub(crate) struct Repeating(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Repeating {
+    pub(crate) fn every(period: Duration, mut work: impl FnMut() + Send + 'static) -> Self {
+        let (alive, dropped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            let mut due = Instant::now();
+            while dropped.recv_timeout(due - Instant::now()) == Err(RecvTimeoutError::Timeout) {
+                work();
+                due += period;
+            }
+        });
+        Self(Some((alive, thread)))
+    }
+
+    /// As Prometheus does it: every 15 s, on one connection, accepting gzip.
+    pub(crate) fn scraping(address: &str) -> Self {
+        let config = ureq::Agent::config_builder().proxy(None).max_idle_age(Duration::from_mins(5));
+        let (client, url) =
+            (ureq::Agent::from(config.build()), format!("http://{address}/metrics"));
+        Self::every(Duration::from_secs(15), move || {
+            client.get(&url).call().unwrap().body_mut().read_to_vec().unwrap();
+        })
+    }
+}
+
+impl Drop for Repeating {
+    fn drop(&mut self) {
+        let (alive, thread) = self.0.take().unwrap();
+        drop(alive);
+        assert!(thread.join().is_ok() || thread::panicking(), "part of the load has failed");
+    }
+}
