@@ -9,6 +9,7 @@ mod backtest;
 mod cgroups;
 mod endurance;
 mod fleet;
+mod limits;
 mod machine;
 mod meter;
 mod probe;
@@ -48,6 +49,8 @@ enum Run {
     Replay,
     /// A week of 50 nodes in Prometheus
     Backtest,
+    /// Files beyond each limit, under caps on memory and CPU time
+    Limits,
 }
 
 fn main() {
@@ -60,6 +63,7 @@ fn main() {
         Some(Run::Endurance) => endurance::run(span(1800)),
         Some(Run::Replay) => replay::run(),
         Some(Run::Backtest) => backtest::run(),
+        Some(Run::Limits) => limits::run(),
         None => println!("Name a run: `cargo bench --bench load -- --help` lists them."),
     }
 }

@@ -2,13 +2,15 @@
 
 use std::{
     fs,
-    process::{Command, Stdio},
+    process::{Command, ExitStatus},
     sync::mpsc::{self, RecvTimeoutError},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use nix::{time::clock_getcpuclockid, unistd::Pid};
+
+use crate::support::process::Running;
 
 pub(crate) struct Meter {
     process: u32,
@@ -52,17 +54,23 @@ fn mebibytes(process: u32, field: &str) -> Option<f64> {
 }
 
 /// Runs it to its end. Returns what it printed, and its cost in words.
-pub(crate) fn finish(command: &mut Command) -> (String, String) {
-    let (printed, start) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
-    let mut child = command.stdout(Stdio::from(printed.reopen().unwrap())).spawn().unwrap();
-    let mut peak = 0.0;
-    while child.try_wait().unwrap().is_none() {
-        peak = mebibytes(child.id(), "VmHWM").unwrap_or(peak);
-        thread::sleep(Duration::from_millis(5));
-    }
-    assert!(child.wait().unwrap().success(), "{command:?}");
+pub(crate) fn attempt(command: &mut Command) -> (ExitStatus, String, String) {
+    let (start, mut process, mut peak) = (Instant::now(), Running::start(command), 0.0);
+    let status = loop {
+        peak = mebibytes(process.id(), "VmHWM").unwrap_or(peak);
+        match process.status() {
+            Some(status) => break status,
+            None => thread::sleep(Duration::from_millis(5)),
+        }
+    };
     let cost = format!("{:.2} s, peak {peak:.1} MiB", start.elapsed().as_secs_f64());
-    (fs::read_to_string(printed).unwrap(), cost)
+    (status, process.output(), cost)
+}
+
+pub(crate) fn finish(command: &mut Command) -> (String, String) {
+    let (status, printed, cost) = attempt(command);
+    assert!(status.success(), "{command:?}: {printed}");
+    (printed, cost)
 }
 
 /// Work that repeats on a thread of its own, until this is dropped.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{
-        Series,
+        Point, Series,
         text::{age, count, printable},
     },
     rebalance::{
@@ -22,8 +22,9 @@ use crate::{
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MOST_BARS: i64 = 40;
-/// Reports are about ten seconds apart, so a narrower bar could fall between two.
 const LEAST_BAR_SECONDS: i64 = 12;
+/// Points can be this many seconds apart with no report missed.
+const USUAL_GAP: i64 = 21;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -115,8 +116,13 @@ fn sparkline(series: &Series, first: i64, last: i64) -> String {
     let width = ((last - first) / MOST_BARS + 1).max(LEAST_BAR_SECONDS);
     let ceiling = series.ceiling();
     let bar = |back: i64| {
-        let within = series.points.iter().filter(|point| (last - point.t) / width == back);
+        let bars_back = |point: &Point| (last - point.t) / width;
+        let within = series.points.iter().filter(|point| bars_back(point) == back);
+        let around = series.points.array_windows().find(|[earlier, later]| {
+            later.t - earlier.t <= USUAL_GAP && (bars_back(later)..bars_back(earlier)).contains(&back)
+        });
         let peak = within.map(|point| point.value).reduce(f64::max);
+        let peak = peak.or(around.map(|[_, later]| later.value));
         peak.map_or(' ', |peak| BARS[((peak / ceiling * 8.0) as usize).min(7)])
     };
     (0..=(last - first) / width).rev().map(bar).collect()
@@ -125,7 +131,7 @@ fn sparkline(series: &Series, first: i64, last: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Point, Unit};
+    use crate::model::Unit;
 
     #[test]
     fn a_sparkline_is_scaled_to_the_limit_and_shows_a_gap() {
@@ -136,6 +142,7 @@ mod tests {
             sparkline(&Series { signal, subject: None, unit, limit: Some(0.1), points }, 0, 48)
         };
         assert_eq!(line(&[(0, 0.001), (12, 0.002), (48, 0.001)]), "▁▁  ▁");
+        assert_eq!(line(&[(0, 0.001), (11, 0.002), (30, 0.1), (48, 0.001)]), "▁▁██▁");
         assert_eq!(line(&[(0, 0.0), (12, 0.0), (24, 0.25), (30, 0.1), (48, 0.5)]), "▁▁▅▂█");
     }
 }

@@ -40,6 +40,8 @@ fn locate(text: &str, error: &serde_json::Error) -> anyhow::Error {
     let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     let before = &text[..text.floor_char_boundary(error.column())];
     let before = before.strip_suffix(|last| last != ':').unwrap_or(before);
+    // Part of a number would still be a number.
+    let before = before.trim_end_matches(|last| matches!(last, '0'..='9' | '.'));
     // Cut off at the fault, the text fails to parse in that very field.
     let mut cut = serde_json::Deserializer::from_str(before);
     match serde_path_to_error::deserialize::<_, Value>(&mut cut) {

@@ -196,7 +196,9 @@ impl NodeSummary {
     }
 
     fn severity(&self) -> f64 {
-        self.main_finding().map_or(self.heat, |found| found.severity)
+        // Healthy nodes keep their places from one look to the next.
+        let heat = if self.standing() == Standing::Warm { self.heat } else { 0.0 };
+        self.main_finding().map_or(heat, |found| found.severity)
     }
 }
 

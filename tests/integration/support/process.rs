@@ -129,7 +129,11 @@ impl Running {
     }
 
     pub(crate) fn exit(&mut self) -> ExitStatus {
-        eventually("the exit", || self.child.try_wait().unwrap())
+        eventually("the exit", || self.status())
+    }
+
+    pub(crate) fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
     }
 }
 
