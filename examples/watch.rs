@@ -44,6 +44,9 @@ async fn follow(address: &str, wanted: WatchRequest, breached: &mut HashSet<Stri
     let mut items =
         QueryServiceClient::new(endpoint.connect().await?).watch(request).await?.into_inner();
     while let Some(response) = items.message().await? {
+        if let Some(Item::RemovedNode(name)) = &response.item {
+            breached.remove(name);
+        }
         let Some(Item::Node(node)) = response.item else { continue };
         match (node.state(), node.episode) {
             (State::Breached, Some(episode)) if breached.insert(node.name.clone()) => {

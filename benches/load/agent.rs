@@ -13,13 +13,9 @@ use tempfile::TempDir;
 use crate::{
     cgroups::Cgroups,
     machine::{self, Shape},
-    meter::{Meter, Repeating},
+    meter::{Meter, scraping},
     stage,
-    support::{
-        cluster::{Marked, node},
-        prometheus::Server,
-        wait_until,
-    },
+    support::{cluster::node, marked::Marked, prometheus::Server, wait_until},
 };
 
 const NODES: [&str; 3] = ["this-machine", "with-30-pods", "large"];
@@ -46,7 +42,7 @@ pub(crate) fn run(span: Duration) {
     });
     let exporter = Server::node_exporter();
     let addresses = agents.iter().map(|it| it.address("listen")).chain([exporter.address.clone()]);
-    let _scrapers: Vec<_> = addresses.map(|address| Repeating::scraping(&address)).collect();
+    let _scrapers: Vec<_> = addresses.map(|address| scraping(&address)).collect();
     for (name, agent) in NODES.iter().zip(&agents) {
         cluster.node_when(name, "ok", Marked::is_ok);
         wait_until("a stream", || agent.metric("partywall_aggregator_streams") == Some(1.0));

@@ -14,12 +14,14 @@ use serde_json::json;
 use crate::{
     agents::Agents,
     fleet,
-    meter::{Meter, Repeating},
+    meter::{Meter, scraping},
     stage,
     support::{
-        cluster::{Cluster, Marked, TAINT},
+        cluster::{Cluster, TAINT},
         grpc::RUNTIME,
+        marked::Marked,
         process::Running,
+        repeating::Repeating,
         wait_until,
     },
 };
@@ -35,7 +37,7 @@ pub(crate) fn run(nodes: usize, span: Duration) {
     let (aggregator, mut agents) = stage::aggregator(&cluster, nodes);
     follow_directives(&cluster, nodes);
 
-    let _scraper = Repeating::scraping(&aggregator.address("listen"));
+    let _scraper = scraping(&aggregator.address("listen"));
     let _changes = everyday_changes(&cluster, nodes);
     let consumer = cluster.grpc(&aggregator, &cluster.consumer_token());
     let watch = consumer.watch(v1::WatchRequest::default()).unwrap();

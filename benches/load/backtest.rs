@@ -28,7 +28,7 @@ pub(crate) fn run() {
     let until = jiff::Timestamp::from_second(span.end).unwrap().to_string();
     let args = ["backtest", "--since=7d", "--until", &until, "--prometheus", &prometheus.url()];
     let (printed, cost) = meter::finish(partywall(&args).args(["-o", "json"]));
-    let outcome: Value = serde_json::from_str(&printed).unwrap();
+    let outcome: Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
     let pools = outcome["pools"].as_array().unwrap().iter();
     let found: u64 = pools.filter_map(|pool| pool["episode_count"].as_u64()).sum();
     println!("50 nodes over 7 days: {cost}, {found} episodes where 10 were planted");

@@ -15,9 +15,9 @@ use crate::{
     cgroups::Cgroups,
     fleet,
     machine::{self, Shape},
-    meter::{Meter, Repeating},
+    meter::{Meter, scraping},
     stage,
-    support::{api::Api, cluster::node, grpc::Grpc, process::Running},
+    support::{api::Api, cluster::node, grpc::Grpc, process::Running, repeating::Repeating},
 };
 
 const NODES: usize = 100;
@@ -45,8 +45,8 @@ pub(crate) fn run(span: Duration) {
             SECOND,
             replace_a_consumer(cluster.grpc(&aggregator, &cluster.consumer_token())),
         ),
-        Repeating::scraping(&agent.address("listen")),
-        Repeating::scraping(&aggregator.address("listen")),
+        scraping(&agent.address("listen")),
+        scraping(&aggregator.address("listen")),
     ];
     println!("MiB, descriptors and series\nminute  agent             aggregator");
     let start = Instant::now();

@@ -46,7 +46,8 @@ pub(crate) fn run() {
     attempt("4 GiB of blank lines", "a.gz", &gzip(&"\n".repeat(MIB)).repeat(4096));
     attempt("a nested line", "a", format!("{{\"t\": 0, \"more\": {deep}}}\n{{}}").as_bytes());
     let text = "x".repeat(MIB);
-    let line = |t: usize| gzip(&format!("{}\n", json!({ "t": t, "files": { t.to_string(): text } })));
+    let line =
+        |t: usize| gzip(&format!("{}\n", json!({ "t": t, "files": { t.to_string(): text } })));
     attempt("200 MiB of files", "a.gz", &(0..200).flat_map(line).collect::<Vec<_>>());
     attempt("100,000 each of CPUs, disks and pods", "a", crowded(100_000).as_bytes());
     assert!(are_all_met, "a command ran into a cap, or crashed");
@@ -70,9 +71,11 @@ fn crowded(count: usize) -> String {
         let lines = |line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
         let cpus = lines(&|at| format!("cpu{at} {t} 0 0 {t}\n"));
         let disks = lines(&|at| format!("259 {at} nvme{at}n1 {t} 0 {t} {t} 0 0 0 0 0 {t} {t}\n"));
-        let mut files = json!({ "proc/stat": format!("cpu  {t} 0 0 {t}\n{cpus}"), "proc/diskstats": disks });
+        let mut files =
+            json!({ "proc/stat": format!("cpu  {t} 0 0 {t}\n{cpus}"), "proc/diskstats": disks });
         for uid in (0..count).map(fleet::uid) {
-            files[format!("sys/fs/cgroup/kubepods/pod{uid}/cpu.stat")] = format!("usage_usec {t}").into();
+            files[format!("sys/fs/cgroup/kubepods/pod{uid}/cpu.stat")] =
+                format!("usage_usec {t}").into();
         }
         format!("{}\n", json!({ "t": t, "files": files }))
     };

@@ -2,14 +2,16 @@
 
 use std::{
     fmt::Write,
-    fs,
     ops::Range,
     path::Path,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use crate::{fleet, meter::Repeating};
+use crate::{
+    fleet,
+    support::{host::write, repeating::Repeating},
+};
 
 /// It may be changed while the machine runs.
 pub(crate) struct Shape {
@@ -107,11 +109,4 @@ fn describe_disks(root: &Path, shape: &Shape) {
         mounts += &format!("4 1 0:{pod} / /run/containerd/{pod:064}/rootfs rw - overlay overlay rw,lowerdir={layers}\n").repeat(2);
     }
     write(root, "proc/1/mountinfo", &mounts);
-}
-
-fn write(root: &Path, path: &str, text: &str) {
-    let (path, draft) = (root.join(path), root.join("draft"));
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(&draft, text).unwrap();
-    fs::rename(draft, path).unwrap();
 }

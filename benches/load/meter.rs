@@ -3,14 +3,13 @@
 use std::{
     fs,
     process::{Command, ExitStatus},
-    sync::mpsc::{self, RecvTimeoutError},
-    thread::{self, JoinHandle},
+    thread,
     time::{Duration, Instant},
 };
 
 use nix::{time::clock_getcpuclockid, unistd::Pid};
 
-use crate::support::process::Running;
+use crate::support::{process::Running, repeating::Repeating};
 
 pub(crate) struct Meter {
     process: u32,
@@ -73,37 +72,11 @@ pub(crate) fn finish(command: &mut Command) -> (String, String) {
     (printed, cost)
 }
 
-/// Work that repeats on a thread of its own, until this is dropped.
-pub(crate) struct Repeating(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
-
-impl Repeating {
-    pub(crate) fn every(period: Duration, mut work: impl FnMut() + Send + 'static) -> Self {
-        let (alive, dropped) = mpsc::channel();
-        let thread = thread::spawn(move || {
-            let mut due = Instant::now();
-            while dropped.recv_timeout(due - Instant::now()) == Err(RecvTimeoutError::Timeout) {
-                work();
-                due += period;
-            }
-        });
-        Self(Some((alive, thread)))
-    }
-
-    /// As Prometheus does it: every 15 s, on one connection, accepting gzip.
-    pub(crate) fn scraping(address: &str) -> Self {
-        let config = ureq::Agent::config_builder().proxy(None).max_idle_age(Duration::from_mins(5));
-        let (client, url) =
-            (ureq::Agent::from(config.build()), format!("http://{address}/metrics"));
-        Self::every(Duration::from_secs(15), move || {
-            client.get(&url).call().unwrap().body_mut().read_to_vec().unwrap();
-        })
-    }
-}
-
-impl Drop for Repeating {
-    fn drop(&mut self) {
-        let (alive, thread) = self.0.take().unwrap();
-        drop(alive);
-        assert!(thread.join().is_ok() || thread::panicking(), "part of the load has failed");
-    }
+/// As Prometheus does it: every 15 s, on one connection, accepting gzip.
+pub(crate) fn scraping(address: &str) -> Repeating {
+    let config = ureq::Agent::config_builder().proxy(None).max_idle_age(Duration::from_mins(5));
+    let (client, url) = (ureq::Agent::from(config.build()), format!("http://{address}/metrics"));
+    Repeating::every(Duration::from_secs(15), move || {
+        client.get(&url).call().unwrap().body_mut().read_to_vec().unwrap();
+    })
 }

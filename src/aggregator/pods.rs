@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {
-    /// In the order of arrival, which is also their order in memory.
+    /// Mostly in the order of arrival, which is also their order in memory.
     by_key: IndexMap<String, Arc<Pod>>,
     by_node: HashMap<Arc<str>, Vec<Arc<Pod>>>,
     /// By the key of their pods, which have the same names.

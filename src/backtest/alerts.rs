@@ -1,14 +1,12 @@
 //! How often the alerts that people commonly set on `node_exporter` would have fired.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    iter::Sum,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use crate::{
-    detect::rates::{CpuTime, IoWork, Rates},
+    detect::{
+        Window,
+        rates::{CpuTime, IoWork, Rates},
+    },
     model::Moment,
 };
 
@@ -17,8 +15,8 @@ pub(crate) const RULES: &str = "The common alerts are: steal over 10% across 5m;
 
 #[derive(Debug, Default)]
 pub(super) struct Alerts {
-    cpu: (Recent<CpuTime>, Alert),
-    disks: BTreeMap<Arc<str>, (Recent<IoWork>, [Alert; 3])>,
+    cpu: (Window<CpuTime, 300>, Alert),
+    disks: BTreeMap<Arc<str>, (Window<IoWork, 60>, [Alert; 3])>,
     pub steal_fired: usize,
     pub disk_fired: usize,
 }
@@ -26,32 +24,23 @@ pub(super) struct Alerts {
 impl Alerts {
     pub(super) fn observe(&mut self, now: Moment, rates: &Rates) {
         let (recent, alert) = &mut self.cpu;
-        let time = recent.sum(now, rates.cpu.all, Duration::from_mins(5));
+        recent.advance(now, rates.cpu.all);
+        let time = recent.sum().unwrap_or_default();
         self.steal_fired += alert.fires(now, time.steal_ratio() > 0.1, Duration::ZERO);
 
-        self.disks.retain(|name, _| rates.disks.iter().any(|it| it.disk.name == *name));
         for disk in &rates.disks {
             let (recent, [reads, writes, busy]) =
                 self.disks.entry(Arc::clone(&disk.disk.name)).or_default();
-            let work = recent.sum(now, disk.work, Duration::from_mins(1));
+            recent.advance(now, disk.work);
+            let work = recent.sum().unwrap_or_default();
             self.disk_fired +=
                 reads.fires(now, work.read_await() > Some(0.1), Duration::from_mins(2))
                     + writes.fires(now, work.write_await() > Some(0.1), Duration::from_mins(2))
                     + busy.fires(now, work.busy_time > work.span / 2.0, Duration::from_mins(5));
         }
-    }
-}
-
-/// Stands in for the range of a `rate()`.
-#[derive(Debug, Default)]
-struct Recent<T>(VecDeque<(Moment, T)>);
-
-impl<T: Copy + Sum> Recent<T> {
-    fn sum(&mut self, now: Moment, latest: Option<T>, range: Duration) -> T {
-        let range = range.saturating_sub(Duration::from_secs(1));
-        while self.0.pop_front_if(|(end, _)| now.since(*end) >= range).is_some() {}
-        self.0.extend(latest.map(|latest| (now, latest)));
-        self.0.iter().map(|(_, part)| *part).sum()
+        if self.disks.len() > rates.disks.len() {
+            self.disks.retain(|name, _| rates.disks.iter().any(|it| it.disk.name == *name));
+        }
     }
 }
 

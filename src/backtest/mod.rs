@@ -2,6 +2,7 @@
 //! rules cluster by cluster.
 
 mod alerts;
+mod chronicle;
 mod follower;
 mod limits;
 mod outcome;
@@ -21,6 +22,9 @@ use crate::{
     history::{Prometheus, Search},
 };
 
+/// A node that has been away for this long has to learn its baselines again.
+const DAY: i64 = 86_400;
+
 /// `progress` is told the share that is done.
 pub(crate) fn run(
     from: Prometheus,
@@ -36,7 +40,12 @@ pub(crate) fn run(
         let reader = scope.spawn(move || {
             search.read(&from, |page| sender.send(page).is_ok()).map(|()| from.warnings())
         });
+        let mut swept = search.grid.start;
         for page in pages {
+            if page.start >= swept + DAY {
+                swept = page.start;
+                followers.values_mut().for_each(|it| it.forget_if_gone_since(page.start - DAY));
+            }
             for stretch in page.stretches {
                 let name = (stretch.identity.cluster.clone(), stretch.identity.name.clone());
                 let follower = followers

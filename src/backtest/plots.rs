@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     history::Grid,
-    model::{Point, Series, Signals, Unit},
+    model::{Point, Report, Series, Unit},
 };
 
 pub(crate) const POINTS: i64 = 400;
@@ -26,7 +26,7 @@ impl Plots {
         Self { grid, steal_limit, steal: Line::new(), disks: BTreeMap::new() }
     }
 
-    pub(super) fn add(&mut self, at: i64, signals: &Signals) {
+    pub(super) fn add(&mut self, at: i64, Report { signals, findings, .. }: &Report) {
         let number = ((at - self.grid.start) / self.width()).clamp(0, POINTS) as u16;
         let add = |line: &mut Line, value: f64, baseline: Option<f64>| {
             let point = (number, value as f32, baseline.map(|it| it as f32));
@@ -38,7 +38,9 @@ impl Plots {
         };
         signals.cpu.steal_ratio.into_iter().for_each(|ratio| add(&mut self.steal, ratio, None));
         for disk in &signals.disks {
-            let has_room = self.disks.len() < MOST_DISKS || self.disks.contains_key(&disk.name);
+            let has_room = self.disks.len() < MOST_DISKS
+                || self.disks.contains_key(&disk.name)
+                || findings.iter().any(|it| it.cause.breaches() && *it.subject == *disk.name);
             if let Some(latency) = disk.await_seconds().filter(|_| has_room) {
                 add(
                     self.disks.entry(Arc::clone(&disk.name)).or_default(),

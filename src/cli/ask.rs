@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::{Globals, credentials::CredentialArgs, listen};
 use crate::{
-    cluster::{Cluster, Replica},
+    cluster::{Cluster, Locator, Replica},
     rpc::{
         CredentialFiles, Credentials,
         client::{Queries, Route, Target},
@@ -40,7 +40,7 @@ impl AggregatorArg {
                 replicas if replicas.is_empty() => anyhow!(no_aggregator(globals)),
                 replicas => return self.ask_one_of(&cluster, &replicas, &query).await,
             },
-            Err(error) if locator.is_given() => error,
+            Err(error) if locator.is_given() || Locator::finds_a_kubeconfig() => error,
             Err(_) => anyhow!("there is no kubeconfig"),
         };
         if locator.is_given() {

@@ -1,12 +1,12 @@
-use std::{io::Write, process::ExitCode, slice};
+use std::{process::ExitCode, slice};
 
 use anyhow::{Context, Result};
 
 use super::{
-    ExitCodeArg, Format, Globals, OutputArg,
+    ExitCodeArg, Globals, OutputArg,
     ask::AggregatorArg,
     name,
-    output::{Tone, json_line, or_dash, stdout, table, titled},
+    output::{Tone, or_dash, table, titled},
 };
 use crate::{
     model::{
@@ -44,10 +44,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     let explanation =
         found.await?.with_context(|| format!("the cluster has no Node {}", args.node))?;
     let now = jiff::Timestamp::now().as_second();
-    match args.output.output {
-        Format::Json => json_line(&mut stdout(), &explanation)?,
-        Format::Text => stdout().write_all(render(&explanation, now).as_bytes())?,
-    }
+    args.output.print(&explanation, || render(&explanation, now))?;
     Ok(args.exit_code.of(slice::from_ref(&explanation.node)))
 }
 
@@ -119,7 +116,8 @@ fn sparkline(series: &Series, first: i64, last: i64) -> String {
         let bars_back = |point: &Point| (last - point.t) / width;
         let within = series.points.iter().filter(|point| bars_back(point) == back);
         let around = series.points.array_windows().find(|[earlier, later]| {
-            later.t - earlier.t <= USUAL_GAP && (bars_back(later)..bars_back(earlier)).contains(&back)
+            later.t - earlier.t <= USUAL_GAP
+                && (bars_back(later)..bars_back(earlier)).contains(&back)
         });
         let peak = within.map(|point| point.value).reduce(f64::max);
         let peak = peak.or(around.map(|[_, later]| later.value));

@@ -1,6 +1,6 @@
 //! The addresses that roles listen on.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
@@ -11,13 +11,14 @@ pub(super) const GRPC_PORT: u16 = 9742;
 
 /// `HOST:PORT`, or `:PORT` for every interface.
 pub(super) fn parse(text: &str) -> Result<SocketAddr, String> {
-    let whole = if text.starts_with(':') { &format!("0.0.0.0{text}") } else { text };
+    let whole = if text.starts_with(':') { &format!("[::]{text}") } else { text };
     let first = whole.to_socket_addrs().ok().and_then(Iterator::min);
     first.ok_or_else(|| "write it as HOST:PORT or :PORT".to_owned())
 }
 
+/// On Linux it takes IPv4 as well.
 pub(super) fn everywhere(port: u16) -> SocketAddr {
-    (Ipv4Addr::UNSPECIFIED, port).into()
+    (Ipv6Addr::UNSPECIFIED, port).into()
 }
 
 pub(super) fn loopback(port: u16) -> SocketAddr {
@@ -26,5 +27,20 @@ pub(super) fn loopback(port: u16) -> SocketAddr {
 
 pub(super) async fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {
     let failed = || format!("cannot listen on {address}; {flag} sets another address");
-    TcpListener::bind(address).await.with_context(failed)
+    // A kernel can be built without IPv6.
+    let port = address.port();
+    let in_ipv4 = (address == everywhere(port)).then(|| (Ipv4Addr::UNSPECIFIED, port).into());
+    let addresses: Vec<_> = [address].into_iter().chain(in_ipv4).collect();
+    TcpListener::bind(&addresses[..]).await.with_context(failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn every_interface_includes_those_of_ipv4() {
+        let listener = bind("--listen", parse(":0").unwrap()).await.unwrap();
+        std::net::TcpStream::connect(loopback(listener.local_addr().unwrap().port())).unwrap();
+    }
 }

@@ -150,6 +150,15 @@ struct OutputArg {
     output: Format,
 }
 
+impl OutputArg {
+    fn print(&self, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        output::print(&match self.output {
+            Format::Json => serde_json::to_string(value)? + "\n",
+            Format::Text => text(),
+        })
+    }
+}
+
 #[derive(Debug, clap::Args)]
 struct HostArg {
     /// The directory that holds the host's proc/ and sys/

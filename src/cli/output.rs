@@ -42,6 +42,12 @@ pub(super) fn stdout() -> impl Write {
     anstream::stdout()
 }
 
+/// A reader that has left changes neither what a command goes on to do, nor its exit code.
+pub(super) fn print(text: &str) -> anyhow::Result<()> {
+    let written = stdout().write_all(text.as_bytes()).map_err(anyhow::Error::from);
+    written.or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
+}
+
 /// Aligned columns, as kubectl prints them.
 pub(super) fn table(
     indent: &str,

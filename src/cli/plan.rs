@@ -1,19 +1,14 @@
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
-    Format, Globals, OutputArg,
+    Globals, OutputArg,
     ask::AggregatorArg,
     input,
-    output::{json_line, or_dash, table},
+    output::{or_dash, table},
 };
 use crate::{
-    cluster::snapshot,
     config::Config,
     model::text::printable,
     rebalance::{self, Plan, Step},
@@ -33,22 +28,10 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
     let plan = match &args.snapshot {
-        Some(path) => {
-            from_snapshot(path, config).with_context(|| format!("snapshot {}", path.display()))?
-        }
+        Some(path) => rebalance::plan(&input::snapshot(path, config)?, config),
         None => args.aggregator.ask(globals, Queries::plan).await?,
     };
-    let mut out = io::stdout().lock();
-    match args.output.output {
-        Format::Json => json_line(&mut out, &plan)?,
-        Format::Text => out.write_all(render(&plan).as_bytes())?,
-    }
-    Ok(())
-}
-
-fn from_snapshot(path: &Path, config: &Config) -> Result<Plan> {
-    let view = snapshot::read(input::open(path)?, config.pool_label.as_deref())?;
-    Ok(rebalance::plan(&view, config))
+    args.output.print(&plan, || render(&plan))
 }
 
 /// Grouped by pool. What concerns a zone or the whole cluster comes first.

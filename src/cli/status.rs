@@ -1,11 +1,11 @@
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
 use super::{
-    ExitCodeArg, Format, Globals, OutputArg,
+    ExitCodeArg, Globals, OutputArg,
     ask::AggregatorArg,
-    output::{Tone, json_line, or_dash, stdout, toned_table},
+    output::{Tone, or_dash, toned_table},
 };
 use crate::{
     model::text::{age, count, percent},
@@ -43,10 +43,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
     }
     let now = jiff::Timestamp::now().as_second();
-    match args.output.output {
-        Format::Json => json_line(&mut stdout(), &overview)?,
-        Format::Text => stdout().write_all(render(&overview, args.all, now).as_bytes())?,
-    }
+    args.output.print(&overview, || render(&overview, args.all, now))?;
     Ok(args.exit_code.of(&overview.nodes))
 }
 

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::{
     Cluster, WriteError,
-    client::call,
+    call::call,
     eviction::answer,
     watch::{Update, projected},
 };

@@ -4,10 +4,7 @@ use anyhow::Result;
 use kube::api::Patch;
 use serde_json::json;
 
-use super::{
-    Cluster,
-    client::{call, patch_params},
-};
+use super::{Cluster, call::call, client::patch_params};
 
 impl Cluster {
     /// `None` removes it.

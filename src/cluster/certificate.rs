@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use kube::Api;
 
-use super::{Cluster, client::call};
+use super::{Cluster, call::call};
 
 const KEYS: [&str; 2] = ["tls.crt", "tls.key"];
 const CA_KEY: &str = "ca.crt";

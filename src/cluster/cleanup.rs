@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::{
     Cluster, OwnNode, WriteError,
-    client::{call, list_all, patch_params},
+    call::{call, list_all},
+    client::patch_params,
     lease, ledger, node,
     watch::key_of,
 };

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::{
     Cluster, WriteError,
-    client::{call, guarded, patch_params},
+    call::call,
+    client::{guarded, patch_params},
 };
 use crate::{
     model::{Directive, Marks, marks::DIRECTIVE_ANNOTATION},

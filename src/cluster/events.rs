@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Node, ObjectReference};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 
-use super::{Cluster, WriteError, client::call, node};
+use super::{Cluster, WriteError, call::call, node};
 use crate::model::{Hardness, Marks, marks};
 
 /// An Event from the aggregator, about a pod or else about its node.

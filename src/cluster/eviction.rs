@@ -7,12 +7,7 @@ use kube::{
     core::Status,
 };
 
-use super::{
-    Cluster, WriteError,
-    client::{call, version_of},
-    pod,
-    watch::UNFINISHED,
-};
+use super::{Cluster, WriteError, call::call, client::version_of, pod, watch::UNFINISHED};
 use crate::rebalance::{
     execute::{Answer, Eviction},
     plan::Refusal,

@@ -13,7 +13,7 @@ use tokio::io::DuplexStream;
 
 use super::{
     AUDIENCE, Cluster,
-    client::{call, list_all},
+    call::{call, list_all},
     pod,
     watch::UNFINISHED,
 };

@@ -15,7 +15,7 @@ use kube::{
 
 use super::{
     Cluster,
-    client::{call, list_all},
+    call::{call, list_all},
     node, pod,
     watch::UNFINISHED,
 };

@@ -8,7 +8,8 @@ use kube::Api;
 
 use super::{
     Cluster, WriteError,
-    client::{call, own_metadata, version_of},
+    call::call,
+    client::{own_metadata, version_of},
 };
 use crate::rebalance::execute::election::{LEASE_TERM, Lease};
 

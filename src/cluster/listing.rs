@@ -6,7 +6,7 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
 };
 
-use super::{Cluster, agones, client::list_all, documents, snapshot::Found};
+use super::{Cluster, agones, call::list_all, documents, snapshot::Found};
 use crate::rebalance::ClusterView;
 
 const KINDS: [[&str; 2]; 8] = [

@@ -3,6 +3,7 @@
 
 mod agones;
 mod annotate;
+mod call;
 mod catalogue;
 mod certificate;
 mod cleanup;
@@ -29,11 +30,14 @@ mod selector;
 pub(crate) mod snapshot;
 pub(crate) mod watch;
 
-pub(crate) use client::{Cluster, Locator, WriteCounts, WriteError};
+pub(crate) use call::{WriteCounts, WriteError};
+pub(crate) use client::{Cluster, Locator};
 pub(crate) use events::Notice;
 pub(crate) use installation::Replica;
 pub(crate) use inventory::{Release, Right};
-pub(crate) use node::{DEFAULT_POOL, KARPENTER_POOL_LABEL, POOL_LABELS};
+pub(crate) use node::{
+    DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL,
+};
 pub(crate) use own_node::OwnNode;
 pub(crate) use review::{AUDIENCE, Review};
 

@@ -27,6 +27,9 @@ pub(crate) const POOL_LABELS: [&str; 8] = [
 /// Cluster API sets no pool label.
 const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";
 pub(crate) const DEFAULT_POOL: &str = "default";
+pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub(crate) const INSTANCE_TYPE_LABELS: [&str; 2] =
+    ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
 
 /// The result is not `fresh`: only a report can make it so.
 pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node> {
@@ -44,7 +47,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         version: version_of(node),
         pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
         pool_label: pool_label.map(str::to_owned),
-        zone: labels.get("topology.kubernetes.io/zone").cloned(),
+        zone: labels.get(ZONE_LABEL).cloned(),
         instance_type: instance_type(node),
         labels: Arc::new(labels.clone()),
         foreign_taints: foreign
@@ -89,8 +92,7 @@ pub(super) fn has_marks(node: &k8s::Node) -> bool {
 }
 
 pub(super) fn instance_type(node: &k8s::Node) -> Option<String> {
-    let keys = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
-    keys.into_iter().find_map(|key| node.labels().get(key)).cloned()
+    INSTANCE_TYPE_LABELS.into_iter().find_map(|key| node.labels().get(key)).cloned()
 }
 
 pub(super) fn taints(node: &k8s::Node) -> &[k8s::Taint] {

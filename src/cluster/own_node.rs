@@ -6,7 +6,8 @@ use kube::{Resource, ResourceExt, api::Patch, runtime::watcher::watch_object};
 
 use super::{
     Cluster, WriteError,
-    client::{call, guarded, patch_params, version_of},
+    call::call,
+    client::{guarded, patch_params, version_of},
     events, node, patch,
     watch::retried,
 };

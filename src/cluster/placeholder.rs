@@ -7,7 +7,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{Cluster, WriteError, client::call, documents::typed, quantity::quantity, selector};
+use super::{Cluster, WriteError, call::call, documents::typed, quantity::quantity, selector};
 use crate::{
     model::marks::PLACEHOLDER_LABEL,
     rebalance::{

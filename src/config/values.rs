@@ -7,12 +7,13 @@ use std::{
     time::Duration,
 };
 
+use jiff::{Span, SpanRelativeTo};
 use serde::{Deserialize, Deserializer, de};
 
-/// Reads `250ms`, `60s`, `5m` or `1h30m`.
+/// Reads `250ms`, `60s`, `5m`, `1h30m` or `2d`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let signed = text.parse::<jiff::SignedDuration>().ok();
-    signed
+    let days = SpanRelativeTo::days_are_24_hours();
+    (text.parse::<Span>().and_then(|span| span.to_duration(days)).ok())
         .and_then(|signed| Duration::try_from(signed).ok())
         .ok_or_else(|| format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"))
 }

@@ -30,6 +30,8 @@ pub(super) struct Detector {
     pressure: ByResource<Window<StallTime>>,
     pub cpu: CpuDetector,
     disks: DiskDetector,
+    /// The last one that an episode named.
+    accused_disk: Option<String>,
     pub pods: PodDetector,
 }
 
@@ -43,6 +45,8 @@ pub(crate) struct Assessment {
     pub usable: bool,
     pub warming_up: bool,
     pub blind_spots: Vec<Signal>,
+    /// A disk that fails for good drops off the bus.
+    pub misses_accused_disk: bool,
     pub signals: Signals,
 }
 
@@ -55,6 +59,7 @@ impl Assessment {
             _ => &[Signal::Disks],
         };
         signals.iter().all(|signal| self.blind_spots.contains(signal))
+            || self.misses_accused_disk && matches!(cause, Cause::SlowDisk | Cause::FailingSsd)
     }
 }
 
@@ -66,6 +71,7 @@ impl Detector {
             pressure: Default::default(),
             cpu: CpuDetector::new(&config.cpu),
             disks: DiskDetector::new(config.disks.slow_factor),
+            accused_disk: None,
             pods: PodDetector::default(),
         }
     }
@@ -77,8 +83,11 @@ impl Detector {
         episode: Option<&Episode>,
     ) -> Assessment {
         let cause = episode.map(|open| open.cause);
+        let of_a_disk =
+            episode.filter(|open| matches!(open.cause, Cause::SlowDisk | Cause::FailingSsd));
+        self.accused_disk = of_a_disk.map(|open| open.subject.clone()).or(self.accused_disk.take());
         let cpu = self.cpu.observe(now, rates, cause == Some(Cause::CpuSteal));
-        let disks = self.disks.observe(now, &rates.disks, cpu.suspect, episode);
+        let disks = self.disks.observe(now, &rates.disks, cpu.suspect, of_a_disk);
         let around = Surroundings { cpu_suspect: cpu.suspect, cpu: cpu.load, disks: &disks.loads };
         let mut pods = self.pods.observe(now, rates, &around);
 
@@ -118,6 +127,8 @@ impl Detector {
             usable: signals.offered.iter().any(|signal| signal.can_breach()),
             warming_up: now.since(*self.started.get_or_insert(now)) + JITTER < WARM_UP,
             blind_spots,
+            misses_accused_disk: (self.accused_disk.as_deref())
+                .is_some_and(|name| rates.disks.iter().all(|it| *it.disk.name != *name)),
             signals,
         }
     }

@@ -20,6 +20,7 @@ pub(crate) use marks::{Steering, hardness, wanted_marks};
 pub(crate) use memory::Memory;
 pub(crate) use monitor::{Monitor, NodeFacts, Status, Wanted};
 pub(crate) use repel::RepelTimer;
+pub(crate) use window::Window;
 #[cfg(test)]
 pub(crate) use {detector::Assessment, verdict::Judge};
 

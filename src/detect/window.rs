@@ -15,7 +15,7 @@ pub(super) const JITTER: Duration = Duration::from_millis(250);
 
 /// The intervals that ended within the last `SECONDS`.
 #[derive(Debug)]
-pub(super) struct Window<T, const SECONDS: u64 = { WINDOW.as_secs() }>(VecDeque<(Moment, T)>);
+pub(crate) struct Window<T, const SECONDS: u64 = { WINDOW.as_secs() }>(VecDeque<(Moment, T)>);
 
 impl<T, const SECONDS: u64> Default for Window<T, SECONDS> {
     fn default() -> Self {
@@ -25,7 +25,7 @@ impl<T, const SECONDS: u64> Default for Window<T, SECONDS> {
 
 impl<T, const SECONDS: u64> Window<T, SECONDS> {
     /// An unknown interval adds nothing, but still ages the others.
-    pub(super) fn advance(&mut self, now: Moment, interval: Option<T>) {
+    pub(crate) fn advance(&mut self, now: Moment, interval: Option<T>) {
         let length = Duration::from_secs(SECONDS);
         while self.0.pop_front_if(|(end, _)| now.since(*end) + JITTER >= length).is_some() {}
         self.0.extend(interval.map(|interval| (now, interval)));
@@ -40,7 +40,7 @@ impl<T, const SECONDS: u64> Window<T, SECONDS> {
         self.0.iter().rev().map(move |(end, interval)| (now.since(*end), interval))
     }
 
-    pub(super) fn sum(&self) -> Option<T>
+    pub(crate) fn sum(&self) -> Option<T>
     where
         T: Copy + Sum,
     {

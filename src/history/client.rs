@@ -1,7 +1,7 @@
 //! Range queries that stay within a server's limits, and outlast its bad moments.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
     str::FromStr,
@@ -61,7 +61,8 @@ pub(crate) struct Prometheus {
     endpoint: Endpoint,
     headers: HeaderMap,
     /// It halves whenever the server finds a query too large.
-    most_steps: Cell<i64>,
+    /// By the step, since queries for labels have their own, and fail for other reasons.
+    most_steps: RefCell<BTreeMap<i64, i64>>,
     warnings: RefCell<BTreeSet<String>>,
 }
 
@@ -131,7 +132,7 @@ impl Prometheus {
             agent,
             endpoint,
             headers,
-            most_steps: i64::from(u16::MAX).into(),
+            most_steps: RefCell::default(),
             warnings: RefCell::default(),
         }
     }
@@ -144,13 +145,15 @@ impl Prometheus {
     pub(super) fn range(&self, query: &str, grid: Grid) -> Result<Vec<Series>> {
         let mut joined: BTreeMap<Labels, Vec<Point>> = BTreeMap::new();
         let mut left = grid;
-        while let Some(piece) = left.pieces(self.most_steps.get()).next() {
+        let mut limits = self.most_steps.borrow_mut();
+        let most_steps = limits.entry(grid.step).or_insert(u16::MAX.into());
+        while let Some(piece) = left.pieces(*most_steps).next() {
             match self.persist(query, piece) {
                 Ok(series) => series
                     .into_iter()
                     .for_each(|it| joined.entry(it.labels).or_default().extend(it.points)),
                 Err(Failure::TooMuch(_)) if piece.len() > 1 => {
-                    self.most_steps.set(piece.len() / 2);
+                    *most_steps = piece.len() / 2;
                     continue;
                 }
                 Err(

@@ -69,6 +69,8 @@ pub(crate) struct Stretch {
 
 #[derive(Debug)]
 pub(crate) struct Page {
+    /// Of its window.
+    pub start: i64,
     pub stretches: Vec<Stretch>,
     /// The share of the search that is done.
     pub progress: f64,
@@ -87,6 +89,7 @@ impl Search {
                 let stretches = self.stretches(from, page, window)?;
                 let within = 1.0 - left.len() as f64 / machines.len() as f64;
                 if !take(Page {
+                    start: window.start,
                     stretches,
                     progress: (number as f64 + within) / windows.len() as f64,
                 }) {

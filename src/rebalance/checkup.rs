@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::{
     Cause, Hardness, Signal,
-    marks::{self, CAUSE_LABEL, ISOLATION_LABEL, TAINT_KEY},
+    marks::{CAUSE_LABEL, ISOLATION_LABEL, TAINT_KEY},
     text::{count, some_of},
 };
 
@@ -153,11 +153,7 @@ pub(crate) fn autoscaling(
 
 /// Each DaemonSet is given as the pod that it would make.
 pub(crate) fn daemon_sets(templates: &[&Pod]) -> Check {
-    let hard = |cause| Taint {
-        key: TAINT_KEY.to_owned(),
-        value: marks::Taint { cause: Some(cause), hardness: Hardness::Hard }.value().to_owned(),
-        effect: Hardness::Hard.effect().to_owned(),
-    };
+    let hard = |cause| Taint::ours(Some(cause), Hardness::Hard);
     let taints = [Cause::CpuSteal, Cause::SlowDisk, Cause::FailingSsd].map(hard);
     let kept_out = templates.iter().filter(|pod| !taints.iter().all(|taint| pod.tolerates(taint)));
     let kept_out: Vec<_> = kept_out.map(|pod| pod.full_name()).collect();

@@ -6,10 +6,7 @@ use serde::Serialize;
 
 use super::{
     ClusterView, Resources,
-    plan::{
-        Slots, drain,
-        template::{Daemons, Template},
-    },
+    plan::{Slots, daemons::Daemons, drain, template::Template},
     view::{Node, Owner, Pod},
 };
 use crate::config::{Config, Shape};
@@ -115,9 +112,7 @@ pub(crate) fn compare(
         request.manifests.iter().partition(|it| matches!(it.pod.owner, Owner::DaemonSet(_)));
     let (manifests, foreign): (Vec<&Manifest>, Vec<_>) =
         others.iter().partition(|it| nodes.iter().any(|node| drain::is_meant_for(&it.pod, node)));
-    let daemons = Daemons::among(
-        cluster.pods.iter().map(|pod| &**pod).chain(daemon_sets.iter().map(|it| &it.pod)),
-    );
+    let daemons = Daemons::of(cluster, &daemon_sets.iter().map(|it| &it.pod).collect::<Vec<_>>());
 
     let of_pool = |name: &str| Template::of_pool(name, cluster, config, nodes[0], &daemons);
     let present = of_pool(request.pool).ok_or_else(|| unknown(request.pool))?;
@@ -174,9 +169,9 @@ fn outlook(
         nodes_needed_with_manifests: template.nodes_for(fitting),
         misfits: all.filter_map(|(pod, kind)| misfit(&template, pod, kind, cluster)).collect(),
         room: template.room(),
-        capacity: template.node.capacity,
+        capacity: template.node().capacity.clone(),
         local_ssds: template.local_ssds,
-        allocatable: template.node.allocatable,
+        allocatable: template.node().allocatable.clone(),
         allocatable_is_estimated: template.is_estimated,
         daemon_sets: template.daemons,
     }
@@ -190,7 +185,8 @@ fn misfit(
     cluster: &ClusterView,
 ) -> Option<Misfit> {
     let room = template.room();
-    let (code, resource) = if let Some(resource) = pod.requests.beyond(&template.node.allocatable) {
+    let (code, resource) = if let Some(resource) = pod.requests.beyond(&template.node().allocatable)
+    {
         ("above-allocatable", Some(resource))
     } else if template.lacks_an_ssd_for(pod) {
         ("needs-local-ssd", None)

@@ -4,7 +4,7 @@ use super::v1;
 
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
-const MOST_DISKS: usize = 1024;
+pub(super) const MOST_DISKS: usize = 1024;
 /// Of victims, figures, blind spots, mounts and kinds of work.
 const MOST_DETAILS: usize = 64;
 const LONGEST_NAME: usize = 256;

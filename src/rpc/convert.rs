@@ -1,15 +1,15 @@
 //! The model goes on the wire, and an agent's report comes off it.
 
-use super::v1;
+use super::{check::MOST_DISKS, v1};
 use crate::{
     model::{
-        Cause, DiskRole, DiskSignals, Episode, Finding, HostFacts, Point, Report, Series, Signals,
-        Space, State, Verdict, Victim,
+        Cause, DiskSignals, Episode, Finding, HostFacts, Point, Report, Series, Signals, Space,
+        State, Verdict, Victim,
     },
     rebalance::{
         Action, Plan, Step,
         execute::{Deed, Outcome},
-        view::{DiskHistory, Evidence, Node, Offender},
+        view::Node,
     },
 };
 
@@ -50,52 +50,6 @@ impl v1::Report {
             blind_spots: report.blind_spots.iter().map(ToString::to_string).collect(),
             signals: Some(signals(&report.signals)),
         }
-    }
-
-    pub(crate) fn evidence(&self) -> Evidence {
-        let noisy = || self.findings.iter().filter(|found| found.cause() == v1::Cause::NoisyPod);
-        let offender = |found: &v1::Finding| {
-            let figures = [("cpu", "used_cpus", 1e3), ("memory", "memory_bytes", 1.0)];
-            let uses = figures.into_iter().filter_map(|(resource, figure, scale)| {
-                let used =
-                    found.evidence.get(figure).filter(|used| used.is_normal() && **used > 0.0)?;
-                Some((resource, (used * scale) as u64))
-            });
-            Offender { uid: found.subject.clone(), uses: uses.collect() }
-        };
-        let stalled = self.signals.iter().flat_map(|signals| &signals.stalled_pods);
-        let victims =
-            noisy().flat_map(|found| &found.victims).chain(stalled).filter_map(|victim| {
-                let (uid, stall_ratio) = (victim.uid.clone(), victim.stall_ratio);
-                Some(Victim { uid, resource: victim.resource.parse().ok()?, stall_ratio })
-            });
-        Evidence {
-            suspect: self.findings.iter().any(|it| it.cause().known().is_some_and(Cause::breaches)),
-            cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
-            local_ssds: (self.signals.iter().flat_map(|signals| &signals.disks))
-                .filter(|disk| disk.role == <&str>::from(DiskRole::LocalSsd))
-                .count(),
-            disks: self.disk_histories().collect(),
-            offenders: noisy().map(offender).collect(),
-            victims: victims.collect(),
-        }
-    }
-
-    /// A volume's speed is its own, whatever node it is on.
-    fn disk_histories(&self) -> impl Iterator<Item = DiskHistory> {
-        let disks = self.signals.iter().flat_map(|signals| &signals.disks);
-        disks.filter(|disk| disk.role != <&str>::from(DiskRole::Volume)).flat_map(|disk| {
-            let usual = disk
-                .usual_await_seconds
-                .iter()
-                .filter(|(_, seconds)| seconds.is_normal() && **seconds > 0.0);
-            usual.map(|(kind, &await_seconds)| DiskHistory {
-                device: disk.name.clone(),
-                model: format!("{} {}", disk.role, disk.model()),
-                kind: kind.clone(),
-                await_seconds,
-            })
-        })
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
@@ -157,7 +111,7 @@ fn signals(signals: &Signals) -> v1::Signals {
         wake_lateness_seconds: cpu.wake_lateness_seconds,
         baseline_wake_lateness_seconds: cpu.baseline_wake_lateness_seconds,
         pressure: pressure.collect(),
-        disks: signals.disks.iter().map(disk).collect(),
+        disks: signals.disks.iter().take(MOST_DISKS).map(disk).collect(),
         spaces: spaces.collect(),
         stalled_pods: signals.stalled_pods.iter().map(victim).collect(),
     }

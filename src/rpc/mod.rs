@@ -4,6 +4,7 @@ mod check;
 pub(crate) mod client;
 mod convert;
 mod credentials;
+mod evidence;
 mod overview;
 pub(crate) mod server;
 pub(crate) mod tls;

@@ -5,10 +5,11 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::{Value, json};
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, Marked, TAINT, brief, plan},
+    cluster::{ANY_PORT, Cluster, TAINT, brief, plan},
     eventually,
     host::Host,
     link::Link,
+    marked::Marked,
     process::{Finish, Running, partywall},
     tool, wait_until,
 };

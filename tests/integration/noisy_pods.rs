@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, Marked, brief, plan},
+    cluster::{ANY_PORT, Cluster, brief, plan},
     eventually,
     host::Host,
+    marked::Marked,
     process::Finish,
     tool, wait_until,
 };

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, Marked},
+    cluster::{ANY_PORT, Cluster},
     host::Host,
     link::Link,
+    marked::Marked,
     wait_until,
 };
 

@@ -1,8 +1,9 @@
 //! A pool's budget, wide events and `observe`, on a real control plane.
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, Marked, brief, plan},
+    cluster::{ANY_PORT, Cluster, brief, plan},
     host::Host,
+    marked::Marked,
     wait_until,
 };
 

@@ -5,7 +5,7 @@ use std::{fs, io::Write, process::Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{cluster::Marked, in_repository, process::Finish, text, wait_until};
+use crate::support::{in_repository, marked::Marked, process::Finish, text, wait_until};
 
 struct Rig(TempDir);
 

@@ -10,17 +10,15 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 
-use super::{
-    Format, OutputArg,
-    output::{json_line, stdout},
-};
+use super::OutputArg;
 use crate::{
     backtest,
-    config::Config,
+    config::{Config, parse_duration},
     history::{Endpoint, Grid, Prometheus, Search},
+    rpc::CredentialFiles,
 };
 
 const LONGEST: i64 = 400 * 86_400;
@@ -116,11 +114,7 @@ pub(super) fn run(args: Args, config: &Config) -> Result<()> {
         fs::write(path, html::render(&outcome).into_string())
             .with_context(|| cannot_write(path))?;
     }
-    match args.output.output {
-        Format::Json => json_line(&mut stdout(), &outcome)?,
-        Format::Text => stdout().write_all(tables::render(&outcome, args.all).as_bytes())?,
-    }
-    Ok(())
+    args.output.print(&outcome, || tables::render(&outcome, args.all))
 }
 
 /// An error never repeats a value, which may be a secret.
@@ -136,13 +130,11 @@ fn headers(args: &Args) -> Result<HeaderMap> {
         let (name, value) = parsed.context("write --header like 'Name: value'")?;
         headers.append(name, value);
     }
-    let read = |path: &PathBuf| {
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-    };
+    let read = |path: &PathBuf| CredentialFiles::text(path, "--bearer-token-file");
     if let Some(token) =
         args.bearer_token_file.as_ref().map(read).transpose()?.or(args.bearer_token.clone())
     {
-        let value = format!("Bearer {}", token.trim_start_matches('\u{feff}').trim());
+        let value = format!("Bearer {}", token.trim());
         headers.insert(
             AUTHORIZATION,
             value.parse().context("the bearer token is not one line of text")?,
@@ -152,8 +144,7 @@ fn headers(args: &Args) -> Result<HeaderMap> {
 }
 
 fn seconds(text: &str) -> Result<i64, String> {
-    let span =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = span.ok().map(|it| it.as_secs()).filter(|it| (1..=LONGEST).contains(it));
+    let seconds = parse_duration(text).ok().and_then(|it| it.as_secs().try_into().ok());
+    let seconds = seconds.filter(|it| (1..=LONGEST).contains(it));
     seconds.ok_or_else(|| "write it like 90s, 6h or 14d, up to 400d".to_owned())
 }

@@ -2,18 +2,18 @@ mod cluster;
 mod host;
 mod rights;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    Format, Globals, HostArg, NEEDS_ATTENTION, OutputArg,
+    Globals, HostArg, NEEDS_ATTENTION, OutputArg,
     ask::AggregatorArg,
-    output::{Tone, json_line, stdout, toned_table},
+    output::{Tone, toned_table},
 };
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Locator},
     config::Config,
     rebalance::checkup::{Check, Level},
 };
@@ -40,19 +40,16 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let cluster = match Cluster::connect(&locator).await {
         Ok(cluster) => Some(cluster::check(&cluster, &args.aggregator, config, globals).await),
         Err(error) if locator.is_given() => return Err(error),
-        Err(_) => None,
+        Err(error) => Locator::finds_a_kubeconfig()
+            .then(|| vec![Level::Failure.of("cluster", format!("{error:#}"))]),
     };
     let checks = Checks { host: host::check(&args.host.host_root, config).await?, cluster };
-    let mut out = stdout();
-    if args.output.output == Format::Json {
-        json_line(&mut out, &checks)?;
-    } else {
-        write!(out, "This host\n{}", render(&checks.host))?;
-        match &checks.cluster {
-            Some(cluster) => write!(out, "\nThe cluster\n{}", render(cluster))?,
-            None => writeln!(out, "\nNo cluster was checked, since there is no kubeconfig.")?,
-        }
-    }
+    args.output.print(&checks, || {
+        let cluster = checks.cluster.as_ref().map(|it| format!("The cluster\n{}", render(it)));
+        let cluster =
+            cluster.as_deref().unwrap_or("No cluster was checked, since there is no kubeconfig.\n");
+        format!("This host\n{}\n{cluster}", render(&checks.host))
+    })?;
     // Whoever checks a cluster is seldom on one of its nodes.
     let decisive = checks.cluster.as_ref().unwrap_or(&checks.host);
     let has_failed = decisive.iter().any(|check| check.result == Level::Failure);

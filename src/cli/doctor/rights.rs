@@ -61,6 +61,7 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
     ];
     let aggregator = [
         (true, ("list watch", catalogue, None, None)),
+        (true, ("list watch", "fleets.agones.dev gameservers.agones.dev", None, None)),
         (is_secure, ("create", reviews, None, None)),
         (acts, ("create", EVENTS, None, None)),
         (acts, ("create", "configmaps", own, None)),
@@ -69,6 +70,7 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
         (acts, ("get update", LEASES, own, Some("partywall-aggregator"))),
         (moves, ("get", "pods", None, None)),
         (moves, ("create", "pods/eviction", None, None)),
+        (moves, ("delete", "gameservers.agones.dev", None, None)),
         (config.makes_room(), ("create delete", "pods", own, None)),
     ];
     [("agent", [&both[..], &agent].concat()), ("aggregator", [&both[..], &aggregator].concat())]

@@ -1,17 +1,13 @@
 mod apply;
 mod report;
 
-use std::{
-    io::{self, Write},
-    num::NonZeroUsize,
-    path::PathBuf,
-};
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Format, OutputArg, input, output::json_line};
+use super::{OutputArg, input};
 use crate::{
-    cluster::{Cluster, manifests, snapshot},
+    cluster::{Cluster, manifests},
     config::Config,
     rebalance::migration::{self, Request, Target},
 };
@@ -63,13 +59,11 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
                 .with_context(|| format!("manifests {}", path.display()))?,
         );
     }
-    let pool_label = config.pool_label.as_deref();
     let (view, cluster) = if let Some(path) = &args.snapshot {
-        let view = input::open(path).and_then(|file| snapshot::read(file, pool_label));
-        (view.with_context(|| format!("snapshot {}", path.display()))?, None)
+        (input::snapshot(path, config)?, None)
     } else {
         let cluster = Cluster::connect(&globals.locator()).await?;
-        (cluster.snapshot(pool_label).await?, Some(cluster))
+        (cluster.snapshot(config.pool_label.as_deref()).await?, Some(cluster))
     };
     let request = Request {
         pool: &args.pool,
@@ -79,10 +73,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
         wave_size: args.wave_size.map(NonZeroUsize::get),
     };
     let migration = migration::compare(&view, config, &request).map_err(|error| anyhow!(error))?;
-    match args.output.output {
-        Format::Json => json_line(&mut io::stdout(), &migration)?,
-        Format::Text => io::stdout().write_all(report::render(&migration).as_bytes())?,
-    }
+    args.output.print(&migration, || report::render(&migration))?;
     match cluster.filter(|_| args.apply) {
         Some(cluster) => {
             apply::run(&migration, &view, &cluster, config, args.per_minute.get()).await

@@ -40,7 +40,7 @@ pub(crate) struct UsualLateness {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reading {
-    /// Without its worst second, so that one pause of the machine is no finding.
+    /// Without its worst sample, so that one pause of the machine is no finding.
     pub lateness: f64,
     /// Of the last few seconds, with nothing left out. It rises sooner.
     latest: f64,
@@ -58,7 +58,8 @@ impl Probe {
             (Lateness::default(), Lateness::default(), None::<Lateness>);
         for (age, &part) in self.recent.newest_first(now) {
             let is_latest = age + JITTER < WINDOW;
-            if !is_latest && sum.wakeups >= ENOUGH_WAKEUPS {
+            let can_spare_one = worst.is_some_and(|worst| worst.wakeups <= sum.wakeups / 3.0);
+            if !is_latest && sum.wakeups >= ENOUGH_WAKEUPS && can_spare_one {
                 break;
             }
             sum = sum + part;

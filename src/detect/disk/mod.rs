@@ -14,7 +14,7 @@ pub(crate) use baseline::Baseline;
 use device::{Circumstances, Device};
 
 use super::{memory::Reference, rates::DiskRates};
-use crate::model::{Cause, DiskSignals, Episode, Finding, Moment};
+use crate::model::{DiskSignals, Episode, Finding, Moment};
 
 /// A disk that is missing from a failed read keeps its history. One that was detached does not.
 const FORGET_AFTER: Duration = Duration::from_mins(10);
@@ -72,15 +72,13 @@ impl DiskDetector {
         now: Moment,
         disks: &[DiskRates],
         cpu_suspect: bool,
-        episode: Option<&Episode>,
+        of_a_disk: Option<&Episode>,
     ) -> DiskOutcome {
         for rates in disks {
             self.measure(now, rates);
         }
         self.devices.retain(|_, device| now.since(device.last_seen) < FORGET_AFTER);
 
-        let of_a_disk =
-            episode.filter(|open| matches!(open.cause, Cause::SlowDisk | Cause::FailingSsd));
         let mut outcome = DiskOutcome::default();
         for rates in disks {
             let name = &rates.disk.name;

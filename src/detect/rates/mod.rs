@@ -50,8 +50,10 @@ impl Rates {
         let pressure = std::array::from_fn(|resource| {
             StallTime::between(before.pressure[resource]?, after.pressure[resource]?, span)
         });
-        let disks = after.disks.iter().map(|now| {
-            let earlier = before.disks.iter().find(|earlier| earlier.disk.name == now.disk.name);
+        let disks = after.disks.iter().enumerate().map(|(at, now)| {
+            // It is nearly always in the same place.
+            let mut places = before.disks.get(at).into_iter().chain(&before.disks);
+            let earlier = places.find(|earlier| earlier.disk.name == now.disk.name);
             let both = earlier.and_then(|earlier| earlier.io).zip(now.io);
             DiskRates {
                 disk: Arc::clone(&now.disk),

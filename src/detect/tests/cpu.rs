@@ -145,3 +145,15 @@ fn heavy_own_io_excuses_half_a_cpu_of_steal_and_no_more() {
     node.pass(60, &probed(0.1));
     node.pass_unaccused(120, &copying(probed(2.2)));
 }
+
+#[test]
+fn the_probe_works_at_the_longest_sample_interval() {
+    let mut node = Node::new();
+    for sample in 0..60 {
+        let (wakeups, late) = [(14.0, 1e-4), (16.0, 1.2e-4), (15.0, 1e-4)][sample % 3];
+        let seconds = wakeups * late * if sample < 40 { 1.0 } else { 20.0 };
+        node.now = node.now + Duration::from_secs(4);
+        node.second(&Rates { probe: Some(Lateness { wakeups, seconds }), ..probed(0.0) });
+    }
+    assert_eq!(node.state(), State::Breached);
+}

@@ -60,6 +60,17 @@ fn a_warning_wear_or_heat_is_a_failing_ssd() {
 }
 
 #[test]
+fn a_failing_ssd_that_drops_off_the_bus_is_not_taken_for_recovered() {
+    let mut node = Node::new();
+    node.pass(60, &reporting(smart(|log| log.warnings = 1)));
+    assert_eq!(node.state(), State::Breached);
+    node.pass(900, &on_disk(reads(200.0, 4.0, 0.5)));
+    assert_eq!(node.state(), State::Unknown);
+    node.pass(10, &reporting(smart(|_| {})));
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
 fn throttling_counts_while_it_goes_on_and_not_for_having_happened() {
     let mut node = Node::new();
     node.pass_unaccused(60, &reporting(smart(|_| {})));

@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::number;
+use super::{MOUNT, number};
 use crate::host::Source;
 
-const MOUNT: &str = "sys/fs/cgroup";
 /// Deep enough for kind's `kubelet.slice/`, and for a kubelet inside a service's cgroup.
 const DEEPEST_ROOT: usize = 3;
 const MOST_SEARCHED: usize = 256;

@@ -13,6 +13,7 @@ use crate::{
     model::Moment,
 };
 
+pub(super) const MOUNT: &str = "sys/fs/cgroup";
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
 /// Four times the kubelet's largest usual limit.
 const MOST_PODS: usize = 1024;

@@ -78,10 +78,8 @@ pub(super) fn discover(
         leaves.extend(describe(source, disk, settings));
     }
 
-    let account = |name: &str| {
-        let mut accounts = leaves.iter().map(|leaf: &Device| &leaf.disk.account);
-        accounts.find(|account| ***account == *name).cloned()
-    };
+    let accounts: BTreeSet<_> = leaves.iter().map(|leaf| Arc::clone(&leaf.disk.account)).collect();
+    let account = |name: &str| accounts.get(name).cloned();
     let holder = |path| Some(mounts::device_under(mounts.as_ref()?, path)?.to_owned());
     Devices {
         accounts: listed.iter().map(|(number, name)| (number.clone(), account(name))).collect(),

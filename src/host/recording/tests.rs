@@ -106,3 +106,25 @@ fn a_replay_sees_what_the_recorder_saw_even_if_it_was_killed() {
     assert_eq!(playback.cut_off_at(), Some(4));
     assert!(Recorder::create(Files::default(), &path).is_err(), "it would overwrite a recording");
 }
+
+#[test]
+fn a_pod_that_has_gone_leaves_every_hierarchy_of_a_recording() {
+    let root = tempfile::tempdir().unwrap();
+    let path = root.path().join("out.jsonl");
+    let mut recorder = Recorder::create(LiveHost::new(root.path()).unwrap(), &path).unwrap();
+    let files = ["cpu/pod1/usage", "memory/pod1/usage", "cpu/pod12/usage", "memory/pod12/usage"]
+        .map(|file| format!("sys/fs/cgroup/{file}"));
+    for file in &files {
+        fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
+        fs::write(root.path().join(file), "1").unwrap();
+        recorder.read(file).unwrap();
+    }
+    recorder.end_sample(Moment::START, jiff::Timestamp::UNIX_EPOCH).unwrap();
+    fs::remove_dir_all(root.path().join("sys/fs/cgroup/cpu/pod1")).unwrap();
+    recorder.list("sys/fs/cgroup/cpu", |_| true);
+    recorder.end_sample(Moment::START, jiff::Timestamp::UNIX_EPOCH).unwrap();
+
+    let mut playback = Playback::open(&path).unwrap();
+    play(&mut playback).unwrap();
+    assert_eq!(files.map(|file| playback.files.get(&file).is_some()), [false, false, true, true]);
+}

@@ -1,4 +1,4 @@
-use std::{borrow::Cow, fs::File, io::Write, mem, path::Path};
+use std::{borrow::Cow, collections::BTreeSet, fs::File, io::Write, mem, path::Path};
 
 use anyhow::{Result, ensure};
 use flate2::{Compression, write::GzEncoder};
@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use super::{Files, Line, RecordedProbe, VERSION, is_gzip};
 use crate::{
     detect::counters::{Burst, Lateness},
-    host::{Source, call::Call},
+    host::{Source, call::Call, cgroups::MOUNT as CGROUPS},
     model::Moment,
 };
 
@@ -77,6 +77,21 @@ impl Log {
             self.line.files.insert(path.to_owned(), text);
         }
     }
+
+    /// With all that is below it. A cgroup of v1 is listed in one hierarchy, and read in several.
+    fn forget(&mut self, entry: &str) {
+        let mut entries = BTreeSet::from([entry.to_owned()]);
+        let in_cgroups = entry.strip_prefix(CGROUPS).and_then(|it| it.strip_prefix('/'));
+        if let Some((_, cgroup)) = in_cgroups.and_then(|it| it.split_once('/')) {
+            let hierarchies: BTreeSet<_> =
+                self.known.below(CGROUPS).map(|(name, _)| name).collect();
+            entries.extend(hierarchies.iter().map(|name| format!("{CGROUPS}/{name}/{cgroup}")));
+        }
+        for entry in entries {
+            let below: Vec<_> = self.known.below(&entry).map(|(_, path)| path.to_owned()).collect();
+            below.iter().chain([&entry]).for_each(|path| self.note(path, None));
+        }
+    }
 }
 
 impl<S: Source> Source for Recorder<S> {
@@ -94,10 +109,13 @@ impl<S: Source> Source for Recorder<S> {
 
     fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
         let names = self.source.list(directory, wanted);
-        let is_gone = |name: &str| wanted(name) && !names.iter().any(|listed| listed == name);
-        let gone = self.log.known.below(directory).filter(|(name, _)| is_gone(name));
-        for path in gone.map(|(_, path)| path.to_owned()).collect::<Vec<_>>() {
-            self.log.note(&path, None);
+        let is_gone = |name: &str| {
+            wanted(name) && names.binary_search_by(|it| it.as_str().cmp(name)).is_err()
+        };
+        let known = self.log.known.below(directory).map(|(name, _)| name);
+        let gone: BTreeSet<_> = known.filter(|name| is_gone(name)).map(str::to_owned).collect();
+        for name in gone {
+            self.log.forget(&format!("{directory}/{name}"));
         }
         self.log.listed.extend(names.iter().map(|name| format!("{directory}/{name}")));
         names

@@ -78,7 +78,9 @@ impl Eviction {
         versions: [u64; 2],
         mut neighbours: impl Iterator<Item = &'a str>,
     ) -> bool {
-        pod.is_some_and(|live| live.clone().joined(self.pod.server.as_deref()) == *self.pod)
+        // A placeholder is never evicted, but anyone can give a pod its label.
+        let as_watched = |live: &Pod| Pod { stands_for: None, ..live.clone() };
+        pod.is_some_and(|live| as_watched(live).joined(self.pod.server.as_deref()) == *self.pod)
             && versions == [self.from.version, self.to.version]
             && neighbours.all(|uid| self.neighbours.contains(uid))
     }

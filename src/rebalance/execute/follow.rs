@@ -101,13 +101,16 @@ impl Follower<'_> {
             Phase::Leaving | Phase::Binding | Phase::Starting => {}
         }
 
+        // One that the kubelet rejects is gone at once, and its successor may fare no better.
+        it.replacement.take_if(|uid| kin.iter().all(|pod| pod.uid != *uid || pod.is_leaving()));
         let mut new: Vec<&Pod> = kin.iter().copied().filter(|pod| it.is_replaced_by(pod)).collect();
         new.sort_by_key(|pod| (!pod.is_on(&it.from), pod.node.is_none(), pod.created, &pod.uid));
         if let Some(pod) = new.first().filter(|_| it.is_offender) {
             self.ledger.moved.entry(pod.uid.clone()).or_insert(Left::of(REMEMBER_MOVED));
         }
         let outcome = self.bind(&mut it, old.is_some(), &new, cluster).and_then(|()| {
-            let is_up = !it.was_ready || new.is_empty() || new.iter().any(|pod| pod.is_serving());
+            let is_scaled_down = new.is_empty() && it.left_ms.is_over();
+            let is_up = !it.was_ready || is_scaled_down || new.iter().any(|pod| pod.is_serving());
             let is_done = it.phase == Phase::Starting && is_up;
             if !is_done && it.left_ms.is_over() {
                 Err(self.overdue(&it, &new))

@@ -7,6 +7,7 @@ use super::{
     follow::{self, Follower, Kin},
     holdings::{self, NodesByName},
     ledger::{Ledger, Left, Newest, Passage, Phase, Slot},
+    pacing::{is_closed, wait, workload},
 };
 use crate::{
     config::{Config, MoveSettings},
@@ -14,14 +15,9 @@ use crate::{
     rebalance::{
         ClusterView, Plan,
         plan::{Move, Purpose, Recheck, Refusal, Route, Slots, shuts},
-        view::{Node, Pod},
+        view::Node,
     },
 };
-
-/// A fleet may lack a quarter of its Ready servers at once, up to this many.
-const MOST_RETIRING: usize = 3;
-/// Keeps the ledger small.
-const MOST_IN_FLIGHT: usize = 100;
 
 pub(super) struct Gate<'a> {
     pub ledger: &'a mut Ledger,
@@ -82,7 +78,7 @@ impl<'a> Gate<'a> {
                 Some(phase) => Some(phase.into()),
                 None if !has_settled(wanted) => Some("settling"),
                 None if unplaced.contains(&wanted.pod.uid) => Some("placeholder"),
-                None => self.wait(wanted, from, &kin, plan),
+                None => wait(wanted, from, &kin, plan, self.ledger, self.settings),
             };
             if let Some(wait) = wait {
                 return wait.to_owned();
@@ -115,38 +111,6 @@ impl<'a> Gate<'a> {
         for passage in self.ledger.moves.extract_if(.., is_unplanned).collect::<Vec<_>>() {
             let why = Refusal::new("outdated", "The plan no longer has this move.");
             Follower { ledger: self.ledger, settings: self.settings }.defer(&passage, &why);
-        }
-    }
-
-    fn wait(&self, wanted: &Move, from: &Node, kin: &Kin, plan: &Plan) -> Option<&str> {
-        let Ledger { moves, evictions, rests, .. } = &*self.ledger;
-        let (workload, limits) = (workload(wanted), self.settings.per_minute);
-        let is_over_rate = evictions.len() >= limits.cluster
-            || evictions.iter().filter(|spent| spent.pool == from.pool).count() >= limits.pool
-            || evictions.iter().filter(|spent| spent.node == from.name).count() >= limits.node;
-        let in_flight = moves.iter().filter(|passage| passage.workload == workload);
-        let most_in_flight = most_in_flight(&wanted.pod, &kin[workload], in_flight.clone().count());
-        if !is_closed(from, &wanted.purpose) {
-            Some("tainting")
-        } else if let Some(rest) = rests.get(workload).filter(|rest| !rest.left_ms.is_over()) {
-            Some(&rest.code)
-        } else if most_in_flight == 0 {
-            Some("ready-buffer")
-        } else if in_flight.clone().count() >= most_in_flight
-            || in_flight.clone().any(|it| it.phase < Phase::Starting)
-        {
-            Some("workload-moving")
-        } else if is_over_rate {
-            Some("rate-limit")
-        } else if moves.len() >= MOST_IN_FLIGHT || moves.iter().any(Passage::has_the_floor) {
-            Some("earlier-move")
-        } else if rests.get(workload).is_some_and(|rest| rest.setbacks % 2 == 1)
-            && has_a_sick_sibling(wanted, plan)
-        {
-            // A budget that refuses a Ready pod may let an unready one go, so they take turns.
-            Some("earlier-move")
-        } else {
-            shortfall(&wanted.pod, &kin[workload])
         }
     }
 
@@ -184,9 +148,11 @@ impl<'a> Gate<'a> {
         passage.await_taint();
         if let Some(repel) = passage.repel() {
             // Unless every node can repel, none may keep its slot.
-            let slots = self.ledger.slots.clone();
+            let before =
+                (self.pools.clone(), self.ledger.slots.clone(), self.ledger.yielded.clone());
             let admitted = route.repels.iter().try_for_each(|node| self.admit(node, &repel));
-            admitted.inspect_err(|_| self.ledger.slots = slots)?;
+            admitted
+                .inspect_err(|_| (self.pools, self.ledger.slots, self.ledger.yielded) = before)?;
         }
         self.ledger.next_serial();
         self.ledger.moves.push(passage);
@@ -220,53 +186,8 @@ impl<'a> Gate<'a> {
     }
 }
 
-/// As far as the purpose asks for it, and with the directive that keeps the taint there.
-fn is_closed(node: &Node, purpose: &Purpose) -> bool {
-    match purpose {
-        Purpose::Quarantine => {
-            node.taint == Some(Hardness::Hard)
-                && matches!(node.directive, Some(Directive::Quarantine { .. }))
-        }
-        Purpose::Drain => node.cordoned,
-        Purpose::Offender(_) | Purpose::Spread | Purpose::Home(_) => true,
-    }
-}
-
 fn is_repelling(node: &Node) -> bool {
     node.taint == Some(Hardness::Soft) && matches!(node.directive, Some(Directive::Repel { .. }))
-}
-
-fn has_a_sick_sibling(wanted: &Move, plan: &Plan) -> bool {
-    let is_sick = |other: &Move| !other.pod.is_serving() && workload(other) == workload(wanted);
-    wanted.pod.is_serving() && plan.moves.iter().any(is_sick)
-}
-
-/// What is amiss with its workload that would make an eviction worse.
-fn shortfall(pod: &Pod, kin: &[&Pod]) -> Option<&'static str> {
-    let precedes = |other: &Pod| (other.name.len(), &other.name) < (pod.name.len(), &pod.name);
-    let blocks =
-        |other: &&Pod| (!other.ready || other.terminating) && (pod.ready || precedes(other));
-    if kin.iter().any(|other| other.node.is_none() && !other.is_leaving()) {
-        Some("workload-pending")
-    } else {
-        (pod.workload()?.is_ordered && kin.iter().any(blocks)).then_some("workload-unready")
-    }
-}
-
-/// A fleet never gives up its last Ready server.
-fn most_in_flight(pod: &Pod, kin: &[&Pod], in_flight: usize) -> usize {
-    let ready = kin
-        .iter()
-        .filter(|it| !it.terminating && it.server.as_ref().is_some_and(|it| it.is_idle()));
-    match ready.count() {
-        _ if pod.server.is_none() => 1,
-        0 | 1 => 0,
-        ready => ((ready + in_flight) / 4).clamp(1, MOST_RETIRING),
-    }
-}
-
-fn workload(wanted: &Move) -> &str {
-    wanted.pod.workload().map_or("", |workload| &workload.uid)
 }
 
 impl NodeRef {

@@ -12,6 +12,7 @@ mod follow;
 mod gate;
 mod holdings;
 mod ledger;
+mod pacing;
 mod rooms;
 mod watches;
 

@@ -78,8 +78,6 @@ pub(crate) fn plan(cluster: &ClusterView, waves: &[Vec<String>]) -> Plan {
 
 /// Whether a pod that is not running could be scheduled to `node`, given room.
 pub(crate) fn is_meant_for(pod: &Pod, node: &Node) -> bool {
-    let keeps_out = |taint: &Taint| {
-        taint.is_hard() && !taint.key.starts_with("node.kubernetes.io/") && !pod.tolerates(taint)
-    };
-    selects(pod, node) && !node.foreign_taints.iter().any(keeps_out)
+    let is_lasting = |taint: &&Taint| !taint.key.starts_with("node.kubernetes.io/");
+    selects(pod, node) && pod.passes(node.foreign_taints.iter().filter(is_lasting))
 }

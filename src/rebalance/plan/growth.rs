@@ -2,11 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{
-    Action, Needs, Plan, Step,
-    fit::Fit,
-    template::{Daemons, Template},
-};
+use super::{Action, Needs, Plan, Step, daemons::Daemons, fit::Fit, template::Template};
 use crate::{
     config::Config,
     model::text::{bytes, count},
@@ -97,7 +93,7 @@ fn candidates<'a>(
     config: &'a Config,
     like: &Node,
 ) -> BTreeMap<&'a str, Candidate<'a>> {
-    let daemons = Daemons::among(cluster.pods.iter().map(Arc::as_ref));
+    let daemons = Daemons::of(cluster, &[]);
     let mut pools = cluster.pools();
     config.pools.keys().for_each(|name| _ = pools.entry(name).or_default());
     let candidate = |(name, nodes): (&'a str, Vec<&'a Node>)| {
@@ -127,7 +123,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn label_test(&self) -> Option<(String, Test)> {
-        let Node { pool, pool_label, .. } = &self.template.node;
+        let Node { pool, pool_label, .. } = self.template.node();
         Some((pool_label.clone()?, Test::In(vec![pool.clone()])))
     }
 

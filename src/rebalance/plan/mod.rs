@@ -1,5 +1,6 @@
 //! What to do about breached nodes, and what was refused. `docs/plan.md` lists the codes.
 
+pub(super) mod daemons;
 mod dedicated;
 pub(crate) mod drain;
 mod elective;
@@ -10,6 +11,7 @@ mod moves;
 mod offenders;
 mod peers;
 mod quarantine;
+mod route;
 mod slots;
 mod spread;
 mod step;
@@ -21,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use dedicated::Reservation;
 pub(crate) use fit::Needs;
-pub(super) use moves::{Move, Purpose, Recheck, Route};
+pub(super) use route::{Move, Purpose, Recheck, Route};
 use serde::Serialize;
 pub(crate) use slots::{Slots, is_shut, shuts};
 pub(crate) use step::{Action, Refusal, Step};

@@ -5,8 +5,8 @@ use super::{
     Action, Plan, Refusal, Step,
     fit::Fit,
     movable::{self, Tenants},
-    moves::{Purpose, Route},
     quarantine::Source,
+    route::{Purpose, Route},
 };
 use crate::{
     model::{Cause, Hardness, State},

@@ -70,10 +70,14 @@ pub(super) fn allot<'a>(
                 sources.push(pool.source(node, episode));
             }
             Err(why) => {
-                if !plan.directives.contains_key(&node.name) {
+                let is_withheld = plan.directives.contains_key(&node.name);
+                if !is_withheld {
                     release(node, &why, plan);
-                    let noisy = node.breach().filter(|open| !open.cause.is_host() && !node.paused);
-                    sources.extend(noisy.map(|episode| pool.source(node, episode)));
+                }
+                if let Some(open) = node.breach().filter(|it| !it.cause.is_host() && !node.paused) {
+                    let source = pool.source(node, open);
+                    let hindrance = is_withheld.then(|| why.clone()).or(source.hindrance);
+                    sources.push(Source { hindrance, ..source });
                 }
                 plan.refused.push(Step::refusing(Action::Quarantine, &why).on(node));
             }

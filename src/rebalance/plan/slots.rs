@@ -7,6 +7,7 @@ use crate::{
     rebalance::view::{Node, Taint},
 };
 
+#[derive(Clone)]
 pub(crate) struct Slots<'a> {
     /// Taints on all of its nodes reserve a pool. Any other shuts one node.
     pool_taints: Vec<&'a Taint>,

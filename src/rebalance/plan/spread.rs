@@ -13,7 +13,7 @@ use super::{
     Action, Plan, Refusal, Step,
     fit::Fit,
     movable,
-    moves::{Purpose, Route},
+    route::{Purpose, Route},
 };
 use crate::rebalance::{
     ClusterView,

@@ -2,13 +2,13 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use super::fit;
+use super::{daemons::Daemons, fit};
 use crate::{
     config::{Config, PoolSettings, Shape},
     model::marks,
     rebalance::{
         ClusterView, Resources,
-        view::{Catalogue, Labels, Node, Owner, Pod, Taint},
+        view::{Catalogue, Node, Pod, Taint},
     },
 };
 
@@ -25,8 +25,7 @@ const COMMON_LABELS: [&str; 3] =
 
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
-    pub node: Node,
-    /// The same in each zone that its pool has.
+    /// One in each zone that its pool has.
     in_zones: Vec<Node>,
     /// `None` for some, of a number that is not known.
     pub local_ssds: Option<usize>,
@@ -34,35 +33,8 @@ pub(crate) struct Template {
     pub is_estimated: bool,
     /// What each DaemonSet that would run on it requests, by `namespace/name`.
     pub daemons: BTreeMap<String, Resources>,
-}
-
-/// One pod of each DaemonSet, freed from its node.
-pub(crate) struct Daemons(BTreeMap<String, Pod>);
-
-impl Daemons {
-    /// The largest pod stands for its DaemonSet.
-    pub(crate) fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Self {
-        let mut samples: BTreeMap<_, &Pod> = BTreeMap::new();
-        for pod in pods {
-            if let Owner::DaemonSet(name) = &pod.owner {
-                let sample = samples.entry((&pod.namespace, name)).or_insert(pod);
-                *sample = std::cmp::max_by_key(*sample, pod, |pod| size(pod));
-            }
-        }
-        let free = |((namespace, name), pod): ((&Arc<str>, &String), &Pod)| {
-            let mut pod = pod.clone();
-            pod.rules
-                .node_affinity
-                .iter_mut()
-                .flat_map(|all| &mut all.0)
-                .for_each(|term| term.name.clear());
-            pod.rules
-                .node_affinity
-                .take_if(|all| all.0.iter().any(|term| term.labels.0.is_empty()));
-            (format!("{namespace}/{name}"), pod)
-        };
-        Self(samples.into_iter().map(free).collect())
-    }
+    /// Those that keep off its pool by a node affinity, which the controller takes out of their pods.
+    keeping_off: Vec<String>,
 }
 
 impl Template {
@@ -81,7 +53,9 @@ impl Template {
             (!node.ready, node.allocatable.get("cpu"), node.allocatable.get("memory"))
         };
         let Some(sample) = nodes().min_by_key(|node| (size(node), &node.name)) else {
-            return Some(Self::shaped(shape?, &[as_declared(name, declared?, like)], daemons));
+            return Some(
+                Self::shaped(shape?, &[as_declared(name, declared?, like)]).running(daemons),
+            );
         };
         let mut node = anonymous(sample);
         node.foreign_taints.retain(|taint| {
@@ -98,15 +72,22 @@ impl Template {
         let others = zones.into_iter().filter(|(zone, _)| **zone != node.zone);
         let others = others.map(|(_, it)| Node { labels: anonymous(it).labels, ..node.clone() });
         let in_zones = [node.clone()].into_iter().chain(others).collect();
-        Some(Self::new(in_zones, counted.or((!has_ssd).then_some(0)), false, daemons))
+        let template = Self::new(in_zones, counted.or((!has_ssd).then_some(0)), false);
+        let absent = daemons.0.iter().filter(|(_, daemon)| {
+            daemon.pools.as_ref().is_some_and(|it| !it.contains(name))
+                && template.admits(&daemon.pod)
+        });
+        let keeping_off = absent.map(|(name, _)| name.clone()).collect();
+        Some(Self { keeping_off, ..template }.running(daemons))
     }
 
     /// With the zones, labels and taints of this one, its ephemeral storage and its limit on pods.
     pub(crate) fn reshaped(&self, shape: Shape, daemons: &Daemons) -> Self {
-        Self::shaped(shape, &self.in_zones, daemons)
+        Self { keeping_off: self.keeping_off.clone(), ..Self::shaped(shape, &self.in_zones) }
+            .running(daemons)
     }
 
-    fn shaped(shape: Shape, likes: &[Node], daemons: &Daemons) -> Self {
+    fn shaped(shape: Shape, likes: &[Node]) -> Self {
         let shaped = |like: &Node| {
             let mut node = anonymous(like);
             let labels = Arc::make_mut(&mut node.labels);
@@ -121,27 +102,33 @@ impl Template {
             node.allocatable = allocatable(shape).into_iter().chain(kept).collect();
             node
         };
-        Self::new(likes.iter().map(shaped).collect(), Some(shape.local_ssds.into()), true, daemons)
+        Self::new(likes.iter().map(shaped).collect(), Some(shape.local_ssds.into()), true)
     }
 
-    fn new(
-        in_zones: Vec<Node>,
-        local_ssds: Option<usize>,
-        is_estimated: bool,
-        daemons: &Daemons,
-    ) -> Self {
-        let node = in_zones[0].clone();
-        let mut template =
-            Self { node, in_zones, local_ssds, is_estimated, daemons: BTreeMap::new() };
-        let running = daemons.0.iter().filter(|(_, pod)| template.admits(pod));
-        template.daemons =
-            running.map(|(name, pod)| (name.clone(), Resources::clone(&pod.requests))).collect();
-        template
+    fn new(in_zones: Vec<Node>, local_ssds: Option<usize>, is_estimated: bool) -> Self {
+        Self {
+            in_zones,
+            local_ssds,
+            is_estimated,
+            daemons: BTreeMap::new(),
+            keeping_off: Vec::new(),
+        }
+    }
+
+    fn running(self, daemons: &Daemons) -> Self {
+        let running = (daemons.0.iter())
+            .filter(|(name, daemon)| !self.keeping_off.contains(name) && self.admits(&daemon.pod));
+        let requests = running.map(|(name, it)| (name.clone(), Resources::clone(&it.pod.requests)));
+        Self { daemons: requests.collect(), ..self }
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.in_zones[0]
     }
 
     /// What the DaemonSets leave.
     pub(crate) fn room(&self) -> Resources {
-        let mut room = self.node.allocatable.clone();
+        let mut room = self.node().allocatable.clone();
         self.daemons.values().for_each(|requests| room.subtract(requests));
         room
     }
@@ -149,7 +136,7 @@ impl Template {
     /// By labels and taints.
     pub(crate) fn admits(&self, pod: &Pod) -> bool {
         self.in_zones.iter().any(|node| fit::selects(pod, node))
-            && self.node.foreign_taints.iter().all(|taint| !taint.is_hard() || pod.tolerates(taint))
+            && pod.passes(&self.node().foreign_taints)
     }
 
     pub(crate) fn reaches_volumes_of(&self, pod: &Pod, catalogue: &Catalogue) -> bool {
@@ -162,10 +149,10 @@ impl Template {
 
     /// It would take the pod if it had a local SSD.
     pub(crate) fn lacks_an_ssd_for(&self, pod: &Pod) -> bool {
-        let mut node = self.node.clone();
+        let mut node = self.node().clone();
         Arc::make_mut(&mut node.labels)
             .extend(LOCAL_SSD_LABELS.map(|key| (key.into(), "true".into())));
-        !self.admits(pod) && !fit::selects(pod, &self.node) && fit::selects(pod, &node)
+        !self.admits(pod) && !fit::selects(pod, self.node()) && fit::selects(pod, &node)
     }
 
     /// First fit, largest first, for pods that it takes.
@@ -192,7 +179,7 @@ impl Template {
     }
 }
 
-fn size(pod: &Pod) -> (u64, u64) {
+pub(super) fn size(pod: &Pod) -> (u64, u64) {
     (pod.requests.get("cpu"), pod.requests.get("memory"))
 }
 
@@ -211,11 +198,9 @@ fn keep_apart(a: &Pod, b: &Pod) -> bool {
 
 /// A healthy node of the same kind.
 fn anonymous(like: &Node) -> Node {
-    let mut labels = Labels::clone(&like.labels);
-    labels.remove(marks::CAUSE_LABEL);
-    labels.insert(marks::ISOLATION_LABEL.to_owned(), "ok".to_owned());
-    labels.insert(HOSTNAME_LABEL.to_owned(), String::new());
-    Node { name: String::new(), labels: Arc::new(labels), ..like.clone() }
+    let mut node = Node { name: String::new(), ..like.labelled_as_healthy() };
+    Arc::make_mut(&mut node.labels).insert(HOSTNAME_LABEL.to_owned(), String::new());
+    node
 }
 
 fn as_declared(name: &str, declared: &PoolSettings, like: &Node) -> Node {

@@ -100,14 +100,17 @@ impl Node {
         self.taint == Some(Hardness::Hard) || self.taint.is_some() && self.verdict.episode.is_some()
     }
 
+    pub(crate) fn labelled_as_healthy(&self) -> Self {
+        let mut node = self.clone();
+        let labels = Arc::make_mut(&mut node.labels);
+        labels.insert(marks::ISOLATION_LABEL.to_owned(), "ok".to_owned());
+        labels.remove(marks::CAUSE_LABEL);
+        node
+    }
+
     /// Our taint, as this node would carry it.
     pub(crate) fn own_taint(&self, hardness: Hardness) -> Taint {
-        let cause = self.verdict.episode.as_ref().map(|episode| episode.cause);
-        Taint {
-            key: marks::TAINT_KEY.to_owned(),
-            value: marks::Taint { cause, hardness }.value().to_owned(),
-            effect: hardness.effect().to_owned(),
-        }
+        Taint::ours(self.verdict.episode.as_ref().map(|episode| episode.cause), hardness)
     }
 }
 
@@ -119,6 +122,14 @@ pub(crate) struct Taint {
 }
 
 impl Taint {
+    pub(crate) fn ours(cause: Option<Cause>, hardness: Hardness) -> Self {
+        Self {
+            key: marks::TAINT_KEY.to_owned(),
+            value: marks::Taint { cause, hardness }.value().to_owned(),
+            effect: hardness.effect().to_owned(),
+        }
+    }
+
     /// A soft taint only lowers a node's score.
     pub(crate) fn is_hard(&self) -> bool {
         self.effect != Hardness::Soft.effect()

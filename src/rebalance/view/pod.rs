@@ -91,6 +91,11 @@ impl Pod {
         met.fold(0, |sum, (weight, _)| sum.saturating_add(*weight))
     }
 
+    /// None of them keeps it out.
+    pub(crate) fn passes<'a>(&self, taints: impl IntoIterator<Item = &'a Taint>) -> bool {
+        taints.into_iter().all(|taint| !taint.is_hard() || self.tolerates(taint))
+    }
+
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
         self.rules.tolerations.iter().any(|toleration| {
             (toleration.effect.is_empty() || toleration.effect == taint.effect)

@@ -39,12 +39,14 @@ pub(super) fn render(overview: &Overview, plan: &Plan, wanted: &Wanted, now: i64
     let words = wanted.q.to_lowercase();
     let is_wanted = |node: &&NodeSummary| {
         wanted.pool.as_ref().is_none_or(|pool| *pool == node.pool)
+            && wanted.standing.as_ref().is_none_or(|it| *it == node.standing().to_string())
             && words.split_whitespace().all(|word| description(node).to_lowercase().contains(word))
     };
     let nodes: Vec<_> = overview.nodes.iter().filter(is_wanted).collect();
     let mut by_pool: BTreeMap<&str, Vec<&NodeSummary>> = BTreeMap::new();
     nodes.iter().for_each(|node| by_pool.entry(&node.pool).or_default().push(node));
-    let is_narrowed = wanted.pool.is_some() || !words.trim().is_empty();
+    let is_narrowed =
+        wanted.pool.is_some() || wanted.standing.is_some() || !words.trim().is_empty();
     let names: BTreeSet<_> = nodes.iter().map(|node| &node.name).collect();
     let is_in_view = |step: &&Step| match (&step.node, &step.pool) {
         (Some(node), _) => names.contains(node),
@@ -97,7 +99,7 @@ fn legend(nodes: &[&NodeSummary]) -> Markup {
         nav.legend aria-label="Nodes by state" {
             @for &standing in Standing::VARIANTS {
                 @let amount = nodes.iter().filter(|node| node.standing() == standing).count();
-                a.none[amount == 0] href=(link("q", &standing.to_string())) title=(meaning(standing)) {
+                a.none[amount == 0] href=(link("standing", &standing.to_string())) title=(meaning(standing)) {
                     (badge(standing)) b { (amount) } (standing)
                 }
             }

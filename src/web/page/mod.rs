@@ -59,6 +59,7 @@ struct Page {
 struct Wanted {
     node: Option<String>,
     pool: Option<String>,
+    standing: Option<String>,
     /// Part of a name, pool, zone, state or cause.
     q: String,
 }

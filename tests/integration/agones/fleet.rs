@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{api::Api, cluster::Cluster, process::Finish, stand_in::StandIn, text};
+use crate::support::{api::Api, cluster::Cluster, process::Finish, repeating::Repeating, text};
 
 pub(super) const SERVERS: &str = "/apis/agones.dev/v1/namespaces/default/gameservers";
 const FINALIZER: &str = "agones.dev/controller";
@@ -28,7 +28,7 @@ pub(super) fn install(cluster: &Cluster) {
 pub(super) struct Fleet {
     /// The state that each deleted server had. Its finalizer keeps it until that is seen.
     pub deleted: Arc<Mutex<Vec<String>>>,
-    _controller: StandIn,
+    _controller: Repeating,
 }
 
 impl Fleet {
@@ -71,7 +71,7 @@ impl Fleet {
                 api.create(&pod(&api.create(&server), name));
             }
         };
-        Self { deleted, _controller: StandIn::start(api, reconcile) }
+        Self { deleted, _controller: api.play_a_controller(reconcile) }
     }
 }
 

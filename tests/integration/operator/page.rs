@@ -54,6 +54,8 @@ fn the_page_follows_a_breach_by_itself_and_markup_stays_text() {
     );
     assert_eq!(browser.count("body img, body script"), 0);
 
+    browser.eval("document.querySelector('.legend a[href$=breached]').click()");
+    wait_until("the breached alone", || browser.text().contains("Showing 1 node."));
     browser.eval("document.querySelector('a.tile.breached').click()");
     wait_until("the node's page", || browser.text().contains("a is breached: slow-disk"));
     assert!(browser.text().contains(&format!("{MARKUP} await")), "{}", browser.text());

@@ -6,10 +6,11 @@ use partywall::v1::{self, watch_response::Item};
 
 use super::OUR_AUDIENCE;
 use crate::support::{
-    cluster::{self, Cluster, Marked},
+    cluster::{self, Cluster},
     grpc::ok_report,
     host::Host,
     link::Link,
+    marked::Marked,
     process::Running,
     wait_until,
 };

@@ -1,4 +1,4 @@
-//! A real control plane with `deploy/` applied. The roles run under its service accounts.
+//! A real control plane with `deploy/` applied.
 
 use std::{fs, path::PathBuf, process::Command};
 
@@ -7,10 +7,9 @@ use tempfile::TempDir;
 
 use super::{
     api::Api,
-    eventually,
-    host::Host,
-    in_repository,
-    process::{Finish, Running, partywall},
+    eventually, in_repository,
+    marked::Marked,
+    process::{Finish, partywall},
     text, tool,
 };
 
@@ -113,56 +112,6 @@ impl Cluster {
             .collect()
     }
 
-    pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
-        let mut command = self.role(&self.api_server);
-        Running::start(command.args(["--grpc-listen", grpc_listen]))
-    }
-
-    /// With the credentials of the cluster's administrator.
-    pub(crate) fn as_operator(&self, args: &[&str]) -> Command {
-        let mut command = partywall(args);
-        command.env("KUBECONFIG", self.path("state/admin.kubeconfig"));
-        command
-    }
-
-    /// One for each node, on a quiet host, once all are marked `ok`.
-    pub(crate) fn agents<const N: usize>(
-        &self,
-        nodes: [&str; N],
-        aggregators: &str,
-    ) -> ([Host; N], [Running; N]) {
-        let hosts = nodes.map(|_| Host::quiet());
-        let agents = std::array::from_fn(|at| self.agent(nodes[at], &hosts[at], aggregators));
-        nodes.iter().for_each(|node| drop(self.node_when(node, "ok", Marked::is_ok)));
-        (hosts, agents)
-    }
-
-    /// `aggregator` may be several, with commas between them.
-    pub(crate) fn agent(&self, node: &str, host: &Host, aggregator: &str) -> Running {
-        self.agent_through(&self.api_server, node, host, aggregator)
-    }
-
-    pub(crate) fn agent_through(
-        &self,
-        api_server: &str,
-        node: &str,
-        host: &Host,
-        aggregator: &str,
-    ) -> Running {
-        let args = ["--node-name", node, "--host-root", host.root()];
-        let targets = aggregator.split(',').flat_map(|target| ["--aggregator", target]);
-        Running::start(
-            self.role_on(Some(node), api_server).arg("--plaintext").args(args).args(targets),
-        )
-    }
-
-    /// A plaintext aggregator.
-    pub(crate) fn role(&self, api_server: &str) -> Command {
-        let mut command = self.role_on(None, api_server);
-        command.arg("--plaintext");
-        command
-    }
-
     /// Of a service account in the namespace `partywall`, bound to `node`.
     pub(crate) fn token(&self, account: &str, node: Option<&str>, more: &[&str]) -> String {
         let mut command = self.kubectl(&["create", "token", "-n", "partywall", account]);
@@ -177,27 +126,6 @@ impl Cluster {
     /// A verb of `scripts/control-plane`.
     pub(crate) fn control(&self, verb: &str) {
         control_plane(verb, &self.directory).succeeds();
-    }
-
-    /// The agent of `node`, or else an aggregator.
-    pub(crate) fn role_on(&self, node: Option<&str>, api_server: &str) -> Command {
-        let role = if node.is_some() { "agent" } else { "aggregator" };
-        let name = format!("{role}-{}-{api_server}.kubeconfig", node.unwrap_or_default());
-        let kubeconfig = self.path(&name.replace(':', "-"));
-        if !kubeconfig.exists() {
-            let token = self.token(&format!("partywall-{role}"), node, &[]);
-            let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
-            let contents = json!({
-                "current-context": "test",
-                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test", "namespace": "partywall" } }],
-                "clusters": [{ "name": "test", "cluster": server }],
-                "users": [{ "name": "test", "user": { "token": token.trim() } }],
-            });
-            fs::write(&kubeconfig, contents.to_string()).unwrap();
-        }
-        let mut command = partywall(&[role, "--log-format=json", "--listen=127.0.0.1:0"]);
-        command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);
-        command
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -243,44 +171,4 @@ pub(crate) fn brief(plan: &Value) -> [Vec<String>; 2] {
 pub(crate) fn plan(aggregator: &str) -> Value {
     serde_json::from_str(&partywall(&["plan", "--aggregator", aggregator, "-o", "json"]).succeeds())
         .unwrap()
-}
-
-/// A Node, with short ways to its marks. What is absent reads as empty.
-#[derive(Debug)]
-pub(crate) struct Marked(pub Value);
-
-impl Marked {
-    pub(crate) fn version(&self) -> &str {
-        self.0["metadata"]["resourceVersion"].as_str().unwrap()
-    }
-
-    pub(crate) fn label(&self, name: &str) -> &str {
-        self.0["metadata"]["labels"][format!("partywall.io/{name}")].as_str().unwrap_or("")
-    }
-
-    pub(crate) fn annotation(&self, name: &str) -> Value {
-        let text = self.0["metadata"]["annotations"][format!("partywall.io/{name}")].as_str();
-        text.map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
-    }
-
-    pub(crate) fn condition(&self, kind: &str) -> &Value {
-        let mut conditions = self.0["status"]["conditions"].as_array().unwrap().iter();
-        conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
-    }
-
-    pub(crate) fn taints(&self) -> Vec<Value> {
-        self.0["spec"]["taints"].as_array().cloned().unwrap_or_default()
-    }
-
-    /// As `value:effect`.
-    pub(crate) fn taint(&self) -> String {
-        let ours = self.taints().into_iter().filter(|taint| taint["key"] == TAINT);
-        let text =
-            |taint: Value| format!("{}:{}", taint["value"], taint["effect"]).replace('"', "");
-        ours.map(text).collect::<Vec<_>>().join(",")
-    }
-
-    pub(crate) fn is_ok(&self) -> bool {
-        self.label("isolation") == "ok" && self.condition("IsolationBreached")["status"] == "False"
-    }
 }

@@ -94,9 +94,14 @@ impl Shared {
     }
 
     fn write(&self, path: &str, text: &str) {
-        let (path, draft) = (self.root.path().join(path), self.root.path().join("draft"));
-        fs::create_dir_all(Path::parent(&path).unwrap()).unwrap();
-        fs::write(&draft, text).unwrap();
-        fs::rename(draft, path).unwrap();
+        write(self.root.path(), path, text);
     }
+}
+
+/// In one step, so that no reader sees half of it.
+pub(crate) fn write(root: &Path, path: &str, text: &str) {
+    let (path, draft) = (root.join(path), root.join("draft"));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&draft, text).unwrap();
+    fs::rename(draft, path).unwrap();
 }

@@ -7,18 +7,18 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{api::Api, stand_in::StandIn, text};
+use super::{api::Api, repeating::Repeating, text};
 
 pub(crate) struct Kubelet {
     fewest_ready: Arc<Mutex<BTreeMap<String, usize>>>,
-    _running: StandIn,
+    _running: Repeating,
 }
 
 impl Kubelet {
     pub(crate) fn start(api: &Api) -> Self {
         let fewest_ready = Arc::<Mutex<BTreeMap<_, _>>>::default();
         let shared = Arc::clone(&fewest_ready);
-        let running = StandIn::start(api, move |api| run_pods(api, &mut shared.lock().unwrap()));
+        let running = api.play_a_controller(move |api| run_pods(api, &mut shared.lock().unwrap()));
         Self { fewest_ready, _running: running }
     }
 

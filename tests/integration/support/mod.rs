@@ -6,10 +6,12 @@ pub(crate) mod grpc;
 pub(crate) mod host;
 pub(crate) mod kubelet;
 pub(crate) mod link;
+pub(crate) mod marked;
 pub(crate) mod process;
 pub(crate) mod prometheus;
+pub(crate) mod repeating;
+pub(crate) mod roles;
 pub(crate) mod secure;
-pub(crate) mod stand_in;
 pub(crate) mod web_server;
 pub(crate) mod workloads;
 
@@ -38,7 +40,7 @@ pub(crate) fn text(value: &serde_json::Value) -> String {
 /// A program from `scripts/tools`, which installs it or fails.
 pub(crate) fn tool(name: &str) -> Command {
     static PATH: LazyLock<String> =
-        LazyLock::new(|| Command::new(in_repository("scripts/tools")).succeeds());
+        LazyLock::new(|| Command::new(in_repository("scripts/tools")).arg("all").succeeds());
     let mut command = Command::new(name);
     command.env("PATH", PATH.trim());
     command

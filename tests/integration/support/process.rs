@@ -2,8 +2,7 @@
 
 use std::{
     fs,
-    io::{Read, Seek, Write},
-    net::TcpStream,
+    io::{Seek, Write},
     process::{Child, Command, ExitStatus},
 };
 
@@ -14,7 +13,7 @@ use nix::{
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{eventually, tool};
+use super::{eventually, prometheus::http, tool};
 
 pub(crate) fn partywall(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_partywall"));
@@ -148,10 +147,6 @@ impl Drop for Running {
 }
 
 pub(crate) fn http_get(address: &str, path: &str) -> (u16, String) {
-    let mut stream = TcpStream::connect(address).unwrap();
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+    let mut answer = http().get(format!("http://{address}{path}")).call().unwrap();
+    (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
 }

@@ -103,6 +103,19 @@ fn a_spread_waits_for_every_repel_and_one_that_lands_badly_is_given_up_for_good(
 }
 
 #[test]
+fn a_spread_that_cannot_have_all_its_slots_leaves_them_to_a_quarantine() {
+    let mut rig = Rig::new(piled(&[4, 3, 1]));
+    rig.nodes = pool("a", 4);
+    rig.nodes.iter_mut().for_each(|node| node.soft_taint_is_hard = true);
+    rig.pods.push(pod("full", "a03", 4000));
+    rig.after(0);
+    assert_eq!(rig.after(300), (vec![], "budget".to_owned()));
+    breach(&mut rig.nodes[3], Cause::CpuSteal);
+    rig.nodes[3].taint = None;
+    assert_eq!(rig.after(0).0, ["quarantine a03"]);
+}
+
+#[test]
 fn placeholders_that_find_no_node_are_deleted_and_tried_again_ever_later() {
     let mut rig = Rig::new(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)]);
     rig.nodes.truncate(2);

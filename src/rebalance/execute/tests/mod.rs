@@ -144,6 +144,21 @@ fn the_next_pod_waits_for_a_ready_replacement_and_then_the_cool_down() {
 }
 
 #[test]
+fn a_replacement_that_vanishes_is_no_success_unless_none_follows() {
+    for (has_successor, outcome) in [(true, Outcome::Stopped), (false, Outcome::Replaced)] {
+        let mut rig = Rig::new(replicas(2));
+        rig.evicts_after_settling();
+        rig.replace("a01", false);
+        rig.after(1);
+        let rejected = rig.pods.pop().unwrap();
+        assert_eq!(rig.after(1).1, "workload-moving");
+        rig.pods.extend(has_successor.then(|| Pod { uid: "next".into(), ..rejected }));
+        rig.after(600);
+        assert_eq!(rig.ledger.ledger.unwrap().journal.iter().last().unwrap().outcome, outcome);
+    }
+}
+
+#[test]
 fn a_node_that_recovers_repels_until_the_replacement_is_bound() {
     let mut rig = Rig::new(replicas(1));
     rig.evicts_after_settling();

@@ -10,7 +10,7 @@ use crate::rebalance::{
         Refusal,
         fit::{Fit, NO_ROOM},
         movable,
-        moves::{Purpose, Route},
+        route::{Purpose, Route},
     },
     view::{Node, Owner, Pod},
 };

@@ -167,3 +167,15 @@ fn a_volume_that_names_its_node_is_local_and_does_not_keep_a_slot() {
     view.pods.push(Arc::new(pod("web", "a01", 100)));
     assert_eq!(plan(&view, &Config::default()).yielding, ["a00".to_owned()].into());
 }
+
+#[test]
+fn an_offender_on_the_last_node_of_a_pool_stays_and_gets_advice() {
+    let mut nodes = [pool("a", 1), pool("b", 1)].concat();
+    breach(&mut nodes[0], Cause::NoisyPod);
+    let offenders =
+        vec![Offender { uid: "hog".into(), uses: [("cpu", 900)].into_iter().collect() }];
+    nodes[0].evidence = Some(Arc::new(Evidence { offenders, ..Evidence::default() }));
+    let plan = planned(&nodes, vec![pod("hog", "a00", 100)]);
+    assert_eq!(brief(&plan.steps), ["withhold a00 last-node", "advise shop/hog raise-request"]);
+    assert_eq!(brief(&plan.refused)[1], "move shop/hog last-node");
+}

@@ -237,3 +237,16 @@ fn a_pool_can_grow_in_any_of_its_zones() {
     let plan = planned(&nodes, vec![web, pod("one", "a01", 3000), pod("two", "a02", 3000)]);
     assert_eq!(plan.steps.last().unwrap().nodes, Some(1));
 }
+
+#[test]
+fn a_daemon_set_that_keeps_off_a_pool_takes_no_room_there() {
+    let growth = |host: &str| {
+        let mut nodes = [stolen(pool("a", 2), 1), pool("gpu", 1)].concat();
+        nodes[2].cordoned = true;
+        let driver = Pod { owner: Owner::DaemonSet("driver".into()), ..pod("driver", host, 500) };
+        let mut pods = vec![driver, pod("full", "a01", 3000)];
+        pods.extend(["w1", "w2"].map(|name| pod(name, "a00", 2000)));
+        planned(&nodes, pods).steps.pop().unwrap().nodes
+    };
+    assert_eq!([growth("gpu00"), growth("a01")], [Some(1), Some(2)]);
+}

@@ -1,0 +1,85 @@
+//! The roles in plaintext, under the cluster's service accounts.
+
+use std::{fs, process::Command};
+
+use serde_json::json;
+
+use super::{
+    cluster::Cluster,
+    host::Host,
+    marked::Marked,
+    process::{Running, partywall},
+};
+
+impl Cluster {
+    pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
+        let mut command = self.role(&self.api_server);
+        Running::start(command.args(["--grpc-listen", grpc_listen]))
+    }
+
+    /// With the credentials of the cluster's administrator.
+    pub(crate) fn as_operator(&self, args: &[&str]) -> Command {
+        let mut command = partywall(args);
+        command.env("KUBECONFIG", self.path("state/admin.kubeconfig"));
+        command
+    }
+
+    /// One for each node, on a quiet host, once all are marked `ok`.
+    pub(crate) fn agents<const N: usize>(
+        &self,
+        nodes: [&str; N],
+        aggregators: &str,
+    ) -> ([Host; N], [Running; N]) {
+        let hosts = nodes.map(|_| Host::quiet());
+        let agents = std::array::from_fn(|at| self.agent(nodes[at], &hosts[at], aggregators));
+        nodes.iter().for_each(|node| drop(self.node_when(node, "ok", Marked::is_ok)));
+        (hosts, agents)
+    }
+
+    /// `aggregator` may be several, with commas between them.
+    pub(crate) fn agent(&self, node: &str, host: &Host, aggregator: &str) -> Running {
+        self.agent_through(&self.api_server, node, host, aggregator)
+    }
+
+    pub(crate) fn agent_through(
+        &self,
+        api_server: &str,
+        node: &str,
+        host: &Host,
+        aggregator: &str,
+    ) -> Running {
+        let args = ["--node-name", node, "--host-root", host.root()];
+        let targets = aggregator.split(',').flat_map(|target| ["--aggregator", target]);
+        Running::start(
+            self.role_on(Some(node), api_server).arg("--plaintext").args(args).args(targets),
+        )
+    }
+
+    /// A plaintext aggregator.
+    pub(crate) fn role(&self, api_server: &str) -> Command {
+        let mut command = self.role_on(None, api_server);
+        command.arg("--plaintext");
+        command
+    }
+
+    /// The agent of `node`, or else an aggregator.
+    pub(crate) fn role_on(&self, node: Option<&str>, api_server: &str) -> Command {
+        let role = if node.is_some() { "agent" } else { "aggregator" };
+        let name = format!("{role}-{}-{api_server}.kubeconfig", node.unwrap_or_default());
+        let kubeconfig = self.path(&name.replace(':', "-"));
+        if !kubeconfig.exists() {
+            let token = self.token(&format!("partywall-{role}"), node, &[]);
+            let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
+            let contents = json!({
+                "current-context": "test",
+                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test", "namespace": "partywall" } }],
+                "clusters": [{ "name": "test", "cluster": server }],
+                "users": [{ "name": "test", "user": { "token": token.trim() } }],
+            });
+            fs::write(&kubeconfig, contents.to_string()).unwrap();
+        }
+        let mut command = partywall(&[role, "--log-format=json", "--listen=127.0.0.1:0"]);
+        command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);
+        command
+    }
+}
