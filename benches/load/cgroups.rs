@@ -26,9 +26,12 @@ impl Cgroups {
         let mut cgroups = Self { tops: Vec::new() };
         for hierarchy in hierarchies.iter().filter(|it| Path::new(&format!("{MOUNT}{it}")).exists())
         {
-            let top = PathBuf::from(format!("{MOUNT}{hierarchy}/{name}"));
+            // Too deep for an agent of the whole machine to find.
+            let top = PathBuf::from(format!("{MOUNT}{hierarchy}/{name}/in/depth"));
             fs::create_dir_all(top.join("kubepods/burstable")).expect("making cgroups takes root");
-            for below in ["", "kubepods", "kubepods/burstable"].into_iter().filter(|_| is_v2) {
+            for below in
+                ["../..", "..", "", "kubepods", "kubepods/burstable"].into_iter().filter(|_| is_v2)
+            {
                 fs::write(top.join(below).join("cgroup.subtree_control"), "+cpu +io +memory")
                     .unwrap();
             }
@@ -77,7 +80,7 @@ impl Cgroups {
 
 impl Drop for Cgroups {
     fn drop(&mut self) {
-        self.tops.iter().for_each(|top| remove_tree(top));
+        self.tops.iter().filter_map(|top| top.ancestors().nth(2)).for_each(remove_tree);
     }
 }
 

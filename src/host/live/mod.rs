@@ -87,8 +87,10 @@ impl LiveHost {
     }
 }
 
-/// A short read does not mean the end: procfs hands over about a page at a time.
-fn read_whole(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
+/// A short read is the end, but for the lists in procfs, which come about a page at a time.
+fn read_whole(file: &File, path: &str, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    let is_list =
+        path.strip_prefix("proc/").is_some_and(|it| it != "stat" && !it.starts_with("pressure/"));
     let mut length = 0;
     loop {
         if length >= LARGEST_FILE {
@@ -97,16 +99,17 @@ fn read_whole(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
             buffer.resize(2 * length, 0);
         }
         let offset = length.try_into().map_err(io::Error::other)?;
-        match pread(file, &mut buffer[length..], offset)? {
-            0 => return Ok(length),
-            more => length += more,
+        let more = pread(file, &mut buffer[length..], offset)?;
+        length += more;
+        if more == 0 || !is_list && length < buffer.len() {
+            return Ok(length);
         }
     }
 }
 
 impl Source for LiveHost {
     fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
-        let length = read_whole(&self.open(path)?, &mut self.buffer);
+        let length = read_whole(&self.open(path)?, path, &mut self.buffer);
         self.text(length)
     }
 
@@ -116,7 +119,7 @@ impl Source for LiveHost {
             Some(at) => self.kept_open.swap_remove(at).1,
             None => self.open(path)?,
         };
-        let length = read_whole(&file, &mut self.buffer);
+        let length = read_whole(&file, path, &mut self.buffer);
         // Any other file can be replaced by a rename, which an open descriptor would never see.
         let in_procfs = || fstatfs(&file).is_ok_and(|fs| fs.filesystem_type() == PROC_SUPER_MAGIC);
         if length.is_ok() && (kept.is_some() || in_procfs()) {
@@ -176,6 +179,12 @@ mod tests {
         std::thread::sleep(std::time::Duration::from_millis(30));
         assert_ne!(host.poll("proc/uptime").unwrap(), first);
         assert_eq!(host.kept_open.len(), 1);
+    }
+
+    #[test]
+    fn a_list_in_procfs_is_read_beyond_its_first_page() {
+        let mut host = LiveHost::new(Path::new("/")).unwrap();
+        assert!(host.read("proc/self/smaps").unwrap().contains("[stack]"));
     }
 
     #[test]
