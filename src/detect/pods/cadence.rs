@@ -10,7 +10,7 @@ const EAGER: Duration = Duration::from_secs(1);
 /// Pressure that has lasted this long with no offender is how the node lives.
 const NEW_PRESSURE: Duration = Duration::from_secs(20);
 const PRESSURE: f64 = 0.10;
-/// Beyond this many pods the waits grow, so that the cost does not.
+/// Beyond this many pods the waits grow, so that the cost does not. Half as many during a finding.
 const PODS_AT_FULL_RATE: f64 = 64.0;
 
 #[derive(Debug, Default)]
@@ -28,6 +28,8 @@ pub(super) enum Interest {
     None,
     /// Only counters so far, or a pod that is held up with nobody to blame.
     Some,
+    Suspect,
+    /// Nothing is left to confirm.
     Offender,
 }
 
@@ -45,7 +47,7 @@ impl Cadence {
 
     pub(super) fn is_due(&self, now: Moment) -> bool {
         let pressed_for = self.pressed_since.map(|since| now.since(since));
-        let wait = if self.interest == Interest::Offender
+        let wait = if matches!(self.interest, Interest::Suspect | Interest::Offender)
             || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
         {
             EAGER
@@ -54,7 +56,9 @@ impl Cadence {
         } else {
             CALM
         };
-        let wait = wait.mul_f64((self.pods as f64 / PODS_AT_FULL_RATE).max(1.0));
+        let at_full_rate =
+            PODS_AT_FULL_RATE / if self.interest == Interest::Offender { 2.0 } else { 1.0 };
+        let wait = wait.mul_f64((self.pods as f64 / at_full_rate).max(1.0));
         self.last_read.is_none_or(|last| now.since(last) + JITTER >= wait)
     }
 }

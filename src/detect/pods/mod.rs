@@ -72,8 +72,10 @@ impl PodDetector {
             let suspects =
                 |cause| self.confirmations.keys().any(|(suspected, _)| *suspected == cause);
             let awaits_rates = pods.len() < interval.found;
-            let interest = if suspects(Cause::NoisyPod) {
+            let interest = if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
                 Interest::Offender
+            } else if suspects(Cause::NoisyPod) {
+                Interest::Suspect
             } else if awaits_rates
                 || suspects(Cause::SelfThrottled)
                 || !self.latest.unexplained.is_empty()
@@ -82,7 +84,7 @@ impl PodDetector {
             } else {
                 Interest::None
             };
-            self.latest.cleared = self.latest.sees_pressure && interest != Interest::Offender;
+            self.latest.cleared = self.latest.sees_pressure && !suspects(Cause::NoisyPod);
             self.cadence.note_read(now, interval.found, interest);
         }
         self.latest.clone()

@@ -10,7 +10,7 @@ use layout::Layout;
 use super::{Source, kernel};
 use crate::{
     detect::counters::{PodCounters, PodsReading},
-    model::Moment,
+    model::{Moment, Resource},
 };
 
 pub(super) const MOUNT: &str = "sys/fs/cgroup";
@@ -22,6 +22,25 @@ const MOST_PODS: usize = 1024;
 pub(super) struct Cgroups {
     layout: Option<Layout>,
     searched: Option<Moment>,
+    /// By UID, as of the last reading.
+    limit_hits: BTreeMap<Arc<str>, LimitHits>,
+}
+
+/// Each hit of a memory limit is a stall, so the count stands until the stalled time changes.
+#[derive(Clone, Copy, Debug)]
+struct LimitHits {
+    count: u64,
+    stalled_micros: u64,
+}
+
+impl LimitHits {
+    fn of(pod: &PodCounters) -> Option<Self> {
+        Some(Self { count: pod.memory_limit_hits?, stalled_micros: memory_stall(pod)? })
+    }
+}
+
+fn memory_stall(pod: &PodCounters) -> Option<u64> {
+    Some(pod.stalls[Resource::Memory as usize]?.some_micros)
 }
 
 type Accounts = BTreeMap<String, Option<Arc<str>>>;
@@ -40,7 +59,8 @@ impl Cgroups {
         let mut pods = Vec::new();
         if let Some(layout) = &self.layout {
             for (uid, path, cpu_share) in layout.pods(source).into_iter().take(MOST_PODS) {
-                let counters = read_pod(source, layout, &path, accounts);
+                let hits = self.limit_hits.get(&*uid).copied();
+                let counters = read_pod(source, layout, &path, accounts, hits);
                 pods.extend(counters.map(|pod| PodCounters { uid: uid.into(), cpu_share, ..pod }));
             }
         }
@@ -49,6 +69,8 @@ impl Cgroups {
         }
         pods.sort_by(|a, b| a.uid.cmp(&b.uid));
         pods.dedup_by(|a, b| a.uid == b.uid);
+        let hits = pods.iter().filter_map(|pod| Some((Arc::clone(&pod.uid), LimitHits::of(pod)?)));
+        self.limit_hits = hits.collect();
         PodsReading { at: now, pods }
     }
 }
@@ -59,6 +81,7 @@ fn read_pod(
     layout: &Layout,
     path: &str,
     accounts: &Accounts,
+    earlier_hits: Option<LimitHits>,
 ) -> Option<PodCounters> {
     let mut pod = PodCounters::default();
     let cpu = format!("{}/{path}", layout.cpu);
@@ -80,25 +103,31 @@ fn read_pod(
         });
     }
 
+    let hits = earlier_hits.filter(|it| Some(it.stalled_micros) == memory_stall(&pod));
+    let hits = hits.map(|it| it.count);
     let io = if let Some(v1) = &layout.v1 {
         usage = number(source, &format!("{}/{path}/cpuacct.usage", v1.cpuacct))
             .map(|nanos| nanos / 1000);
         let memory = format!("{}/{path}", v1.memory);
+        pod.memory_limit_hits = hits.or_else(|| {
+            let below = containers.iter().map(|child| format!("{memory}/{child}"));
+            let counts = (below.chain([memory.clone()]))
+                .filter_map(|cgroup| number(source, &format!("{cgroup}/memory.failcnt")));
+            counts.reduce(u64::saturating_add)
+        });
         read_memory(source, &mut pod, &memory, ["memory.usage_in_bytes", "memory.limit_in_bytes"]);
-        let cgroups =
-            containers.iter().map(|child| format!("{memory}/{child}")).chain([memory.clone()]);
-        let hits = cgroups.filter_map(|cgroup| number(source, &format!("{cgroup}/memory.failcnt")));
-        pod.memory_limit_hits = hits.reduce(u64::saturating_add);
         let [requests, bytes] = ["io_serviced", "io_service_bytes"].map(|name| {
             let file = format!("{}/{path}/blkio.throttle.{name}_recursive", v1.blkio);
             source.read(&file).unwrap_or_default().into_owned()
         });
         files::io_of_v1(&requests, &bytes)
     } else {
+        pod.memory_limit_hits = hits.or_else(|| {
+            let events = source.read(&format!("{cpu}/memory.events"))?;
+            let counts = ["high", "max"].into_iter().filter_map(|name| files::field(&events, name));
+            counts.reduce(u64::saturating_add)
+        });
         read_memory(source, &mut pod, &cpu, ["memory.current", "memory.max"]);
-        let events = source.read(&format!("{cpu}/memory.events")).unwrap_or_default();
-        let hits = ["high", "max"].into_iter().filter_map(|name| files::field(&events, name));
-        pod.memory_limit_hits = hits.reduce(u64::saturating_add);
         files::io_of_v2(&source.read(&format!("{cpu}/io.stat")).unwrap_or_default())
     };
     let named =
@@ -115,10 +144,13 @@ fn read_pod(
     Some(pod)
 }
 
+/// The limit matters only where its hits are not counted.
 fn read_memory(source: &mut impl Source, pod: &mut PodCounters, cgroup: &str, names: [&str; 2]) {
-    let [held, limit] = names.map(|name| number(source, &format!("{cgroup}/{name}")));
-    pod.memory_bytes = held;
-    pod.near_memory_limit = held.zip(limit).is_some_and(|(held, limit)| held >= limit / 10 * 9);
+    let mut read = |name| number(source, &format!("{cgroup}/{name}"));
+    pod.memory_bytes = read(names[0]);
+    let held = pod.memory_bytes.filter(|_| pod.memory_limit_hits.is_none());
+    pod.near_memory_limit =
+        held.is_some_and(|held| read(names[1]).is_some_and(|limit| held >= limit / 10 * 9));
 }
 
 fn number(source: &mut impl Source, path: &str) -> Option<u64> {
