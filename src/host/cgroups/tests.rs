@@ -117,3 +117,19 @@ fn v1_gives_usage_and_throttling_and_only_a_hybrid_has_pressure() {
         assert_eq!(read(&files), [expected]);
     }
 }
+
+#[test]
+fn hits_of_a_memory_limit_are_read_again_when_the_pod_has_stalled() {
+    let (mut cgroups, mut files) = (Cgroups::default(), Files::default());
+    let hits = [(1, 3), (1, 4), (2, 5)].map(|(stalled, hits)| {
+        for (name, text) in [
+            ("cpu.stat", "usage_usec 1".to_owned()),
+            ("memory.pressure", format!("some avg10=0 avg60=0 avg300=0 total={stalled}")),
+            ("memory.events", format!("max {hits}")),
+        ] {
+            files.set(&format!("{MOUNT}/kubepods/poda/{name}"), Some(text));
+        }
+        cgroups.read(&mut files, Moment::START, &Accounts::new()).pods[0].memory_limit_hits
+    });
+    assert_eq!(hits, [Some(3), Some(3), Some(5)]);
+}
