@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, UNIX_EPOCH},
 };
 
@@ -56,6 +59,8 @@ pub(crate) struct Hub {
     changes: broadcast::Sender<Change>,
     notices: Option<mpsc::Sender<Notice>>,
     pub(super) plan_is_stale: Notify,
+    /// The last round wrote something, or waits for more than time.
+    pub(super) is_busy: AtomicBool,
     pub(super) activity: Activity,
 }
 
@@ -93,6 +98,7 @@ impl Hub {
             changes: broadcast::Sender::new(CHANGES_KEPT),
             notices,
             plan_is_stale: Notify::new(),
+            is_busy: true.into(),
             activity: Activity::default(),
         }
     }
@@ -127,34 +133,35 @@ impl Hub {
                 (nodes, gone)
             }
         };
+        let mut is_everyday = set.len() == 1 && removed.is_empty();
         for (name, node) in set {
             let record = known.nodes.entry(name).or_default();
             known.nodes_version = known.nodes_version.max(node.version);
+            is_everyday &= node == Node { version: node.version, ..record.node.clone() };
             record.update(node);
             self.tell_of(now, record);
         }
         for name in removed.into_iter().filter(|name| known.nodes.remove(name).is_some()) {
             self.tell(Change::Item(Arc::new(Item::RemovedNode(name))));
         }
-        self.plan_is_stale.notify_one();
+        self.note_change(is_everyday);
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
         if self.lock().pods.update(update) {
-            self.pods_changed();
+            self.note_change(true);
         }
     }
 
     pub(super) fn update_game_servers(&self, update: Update<GameServer>) {
         self.lock().pods.update_servers(update);
-        self.pods_changed();
+        self.note_change(true);
     }
 
-    /// With nothing to move, the next regular round is soon enough.
-    fn pods_changed(&self) {
-        let is_idle = self.activity.moves_in_flight.load(Relaxed) == 0
-            && self.plan().is_some_and(|plan| plan.moves.is_empty() && plan.directives.is_empty());
-        if !is_idle {
+    /// Pods come and go, and kubelets post their status, all the time. Unless something is under way,
+    /// the next regular round is soon enough for those.
+    fn note_change(&self, is_everyday: bool) {
+        if !is_everyday || self.is_busy.load(Relaxed) {
             self.plan_is_stale.notify_one();
         }
     }

@@ -44,17 +44,25 @@ pub(super) async fn keep_running(
         hub.activity.plans.fetch_add(1, Relaxed);
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
         log_wide_events(hub.plan().as_deref(), &plan);
-        let is_moving = plan.steps.iter().any(|step| step.waits.is_some());
-        patience = if is_moving { WHILE_MOVING } else { AT_LEAST_EVERY };
+        let waits = || plan.steps.iter().filter_map(|step| step.waits.as_deref());
+        let mut is_busy = waits().any(|wait| wait != "settling");
+        patience = match waits().next() {
+            None => AT_LEAST_EVERY,
+            Some(_) if is_busy => WHILE_MOVING,
+            Some(_) => (config.moves.after / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
+        };
         hub.publish(&Arc::new(plan));
 
         if let Some(cluster) = cluster {
             while let Some(command) = executor.next_command().filter(|_| hub.may_act()) {
+                is_busy = true;
+                hub.is_busy.store(is_busy, Relaxed);
                 let answer = perform(hub, cluster, &command).await;
                 executor.answer(command, &answer);
             }
         }
         hub.end_round(&mut executor);
+        hub.is_busy.store(is_busy || executor.moves_in_flight() > 0, Relaxed);
         // However busy the cluster, planning takes at most a tenth of a core.
         sleep(SHORTEST_REST.max(9 * took)).await;
     }

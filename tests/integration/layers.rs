@@ -98,6 +98,8 @@ fn check(module: &str, path: &Path) -> usize {
             .unwrap()
             .map(|entry| check(module, &entry.unwrap().path()))
             .sum();
+    } else if path.extension().is_none_or(|extension| extension != "rs") {
+        return 0;
     }
     let breaches = breaches(module, &fs::read_to_string(path).unwrap());
     assert!(breaches.is_empty(), "{} must not use {breaches:?}", path.display());
