@@ -1,6 +1,10 @@
 //! A real API server that holds the made-up cluster, and an aggregator with TLS and tokens.
 
-use std::fs;
+use std::{
+    fs,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -66,7 +70,13 @@ pub(crate) fn token(api: &Api, number: usize) -> String {
 /// Once it leads, and hears from each of the first `nodes`.
 pub(crate) fn aggregator(cluster: &Cluster, nodes: usize) -> (Running, Agents) {
     let aggregator = cluster.secure_aggregator(None);
-    wait_until("the aggregator", || aggregator.metric("partywall_leader") == Some(1.0));
+    // A small API server takes minutes to list the largest cluster.
+    let start = Instant::now();
+    while aggregator.metric("partywall_leader") != Some(1.0) {
+        assert!(start.elapsed() < Duration::from_mins(20), "the aggregator does not lead");
+        sleep(Duration::from_millis(500));
+    }
+    println!("it leads after {:.0?}", start.elapsed());
     let mut agents = Agents::new(cluster.grpc(&aggregator, "").endpoint);
     (0..nodes).for_each(|number| agents.add(number, token(&cluster.api, number)));
     wait_until("the agents", || agents.streaming() == nodes);
