@@ -64,6 +64,10 @@ pub(crate) fn run(
     );
 
     let mut nodes: Vec<_> = followers.into_values().map(Follower::finish).collect();
+    ensure!(
+        nodes.iter().any(|(node, _)| node.tally.observed_seconds > 0),
+        "no node has two readings in that time, so nothing can be judged"
+    );
     let mut pools = Vec::new();
     for cluster in nodes.chunk_by_mut(|a, b| a.0.cluster == b.0.cluster) {
         pools.extend(sweep::quarantine(cluster, search.grid, config));

@@ -8,7 +8,7 @@ use super::{
     output::{Tone, or_dash, toned_table},
 };
 use crate::{
-    model::text::{age, count, percent},
+    model::text::{age, count, percent, printable},
     rebalance::overview::{NodeSummary, Overview, PoolSummary},
     rpc::client::Queries,
 };
@@ -33,7 +33,8 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
-    let mut overview = args.aggregator.ask(globals, Queries::overview).await?;
+    let both = async |it: &mut Queries| Ok((it.overview().await?, it.plan().await?));
+    let (mut overview, plan) = args.aggregator.ask(globals, both).await?;
     if let Some(name) =
         args.pool.iter().find(|name| overview.pools.iter().all(|it| it.name != **name))
     {
@@ -43,7 +44,10 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
     }
     let now = jiff::Timestamp::now().as_second();
-    args.output.print(&overview, || render(&overview, args.all, now))?;
+    let wide = plan.steps.iter().filter(|step| step.is_of_a_wide_event());
+    let banners = wide.map(|step| Tone::Alarm.paint(&printable(&step.reason)) + "\n\n");
+    args.output
+        .print(&overview, || banners.collect::<String>() + &render(&overview, args.all, now))?;
     Ok(args.exit_code.of(&overview.nodes))
 }
 
@@ -56,7 +60,7 @@ fn render(Overview { mode, pools, nodes }: &Overview, all: bool, now: i64) -> St
         "QUARANTINED",
         "UNKNOWN",
         "BUDGET",
-        "OBSERVED",
+        "NODE TIME",
         "STOLEN",
         "IN BREACH",
         "BY CAUSE",

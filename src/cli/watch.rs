@@ -178,10 +178,10 @@ fn line(event: &Event) -> String {
                 .zip(node.measured())
                 .map(|(cause, it)| format!("; {cause}: {it}"));
             let details = [taint, why].into_iter().flatten().collect::<String>();
-            (
-                Tone::of(node.standing()),
-                format!("{}  {}{details}", node.name, node.state_in_words()),
-            )
+            // A report comes a moment before the marks that it calls for.
+            let is_ahead = !node.fresh && !node.findings.is_empty();
+            let state = if is_ahead { "awaiting its marks".into() } else { node.state_in_words() };
+            (Tone::of(node.standing()), format!("{}  {state}{details}", node.name))
         }
         Event::Removed { name } => (Tone::Plain, format!("{name}  gone")),
         Event::Planned { step } => (Tone::Plain, about(step, "planned")),

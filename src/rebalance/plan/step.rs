@@ -55,6 +55,11 @@ impl Refusal {
 }
 
 impl Step {
+    /// It describes one.
+    pub(crate) fn is_of_a_wide_event(&self) -> bool {
+        self.action == Action::Advise && self.code == "wide-event"
+    }
+
     /// With what it waits for.
     pub(crate) fn sentence(&self) -> String {
         let waits = self.waits.as_ref().map(|waits| format!(" Waits: {waits}."));

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     model::text::{age, count},
     rebalance::{
-        Action, Plan, Step,
+        Plan, Step,
         overview::{NodeSummary, Overview, PoolSummary, Standing},
     },
     web::html::{table, text},
@@ -53,8 +53,8 @@ pub(super) fn render(overview: &Overview, plan: &Plan, wanted: &Wanted, now: i64
         (None, Some(pool)) => !is_narrowed || by_pool.contains_key(&**pool),
         (None, None) => true,
     };
-    let (banners, planned): (Vec<_>, Vec<_>) = (plan.steps.iter().filter(is_in_view))
-        .partition(|step| step.action == Action::Advise && step.code == "wide-event");
+    let (banners, planned): (Vec<_>, Vec<_>) =
+        (plan.steps.iter().filter(is_in_view)).partition(|step| step.is_of_a_wide_event());
     let listed: Vec<_> =
         nodes.iter().filter(|node| is_narrowed || node.needs_attention()).collect();
     let size = match nodes.len() {
