@@ -5,9 +5,9 @@
 #[path = "load/fleet.rs"]
 mod fleet;
 
-use std::{cell::LazyCell, fs::File, os::unix::fs::FileExt, path::Path};
+use std::{cell::LazyCell, fs::File, os::unix::fs::FileExt, path::Path, thread};
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use partywall::unstable;
 
 fn sample(criterion: &mut Criterion) {
@@ -25,11 +25,13 @@ fn sample(criterion: &mut Criterion) {
 /// With four CPUs, no node has room for any pod.
 fn plan(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("plan");
-    group.sample_size(20);
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
     for (name, nodes, cpus) in [("500", 500, 16), ("5000", 5000, 16), ("5000-full", 5000, 4)] {
         let plan = LazyCell::new(|| {
             let objects = (0..nodes).map(|it| fleet::node(it, cpus)).chain(fleet::pods(nodes));
-            let plan = unstable::planning(&objects.map(|it| it.to_string()).collect::<String>());
+            let read = || unstable::planning(&objects.map(|it| it.to_string()).collect::<String>());
+            // As in the aggregator, the thread that plans has a heap without the holes of parsing.
+            let plan = thread::scope(|scope| scope.spawn(read).join().unwrap());
             plan.inspect(|plan| println!("steps and refusals: {:?}", plan())).unwrap()
         });
         group.bench_function(name, |bencher| bencher.iter(&*plan));

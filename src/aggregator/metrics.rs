@@ -13,8 +13,12 @@ use strum::VariantArray;
 use super::{Hub, record::Record, usage};
 use crate::{
     cluster::WriteCounts,
-    model::{Cause, Hardness, State},
-    rebalance::{Plan, Step, execute::Deed, plan::Scope, view::Node},
+    model::{Hardness, State},
+    rebalance::{
+        Plan, Step,
+        execute::Deed,
+        view::{Node, by_pool},
+    },
     rpc::v1,
     web::{Exposed, Scrape},
 };
@@ -120,10 +124,7 @@ impl Exposed for Hub {
 }
 
 fn states(scrape: &mut Scrape, nodes: &[Node]) {
-    let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
-    for node in nodes {
-        pools.entry(&node.pool).or_default().push(node);
-    }
+    let pools = by_pool(nodes);
     let count = |nodes: &[&Node], counts: &dyn Fn(&Node) -> bool| {
         nodes.iter().filter(|node| counts(node)).count() as f64
     };
@@ -150,12 +151,10 @@ fn states(scrape: &mut Scrape, nodes: &[Node]) {
 
 fn troubles(scrape: &mut Scrape, nodes: &[Node], plan: &Plan) {
     let series = nodes.iter().flat_map(|node| {
-        let is_wide = node.cause().is_some_and(Cause::is_host)
-            && Scope::around(node).any(|scope| plan.wide_events.contains(&scope));
         let troubles = [
             ("quarantined", node.taint == Some(Hardness::Hard)),
             ("silent", !node.fresh && node.should_report()),
-            ("wide-event", is_wide),
+            ("wide-event", plan.wide_event_of(node).is_some()),
         ];
         troubles
             .into_iter()

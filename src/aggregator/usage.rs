@@ -7,7 +7,7 @@ use crate::{
     model::{Cause, Hardness, State},
     rebalance::{
         plan::{Reservation, Slots},
-        view::Node,
+        view::{Node, by_pool},
     },
     rpc::v1,
 };
@@ -46,10 +46,9 @@ pub(super) fn pools(
     usage: &BTreeMap<String, Usage>,
 ) -> Vec<v1::Pool> {
     let declared = &config.pools;
-    let mut pools: BTreeMap<_, Vec<&Node>> =
-        declared.keys().map(|name| (name, Vec::new())).collect();
-    nodes.iter().for_each(|node| pools.entry(&node.pool).or_default().push(node));
-    let pool = |(name, nodes): (&String, Vec<&Node>)| {
+    let mut pools = by_pool(nodes);
+    declared.keys().for_each(|name| _ = pools.entry(name).or_default());
+    let pool = |(name, nodes): (&str, Vec<&Node>)| {
         let count = |counts: &dyn Fn(&Node) -> bool| {
             nodes.iter().filter(|node| counts(node)).count() as u32
         };
@@ -62,7 +61,7 @@ pub(super) fn pools(
         let usage = usage.get(name).cloned().unwrap_or_default();
         let slots = Slots::of(&nodes, config.quarantine);
         v1::Pool {
-            name: name.clone(),
+            name: name.to_owned(),
             kind: <&str>::from(kind).to_owned(),
             nodes: nodes.len() as u32,
             max_nodes: declared.get(name).and_then(|declared| declared.max_nodes).map(u32::from),

@@ -61,11 +61,11 @@ impl Resources {
     }
 
     fn combine(&mut self, other: &Self, by: impl Fn(u64, u64) -> u64) {
-        for (own, amount) in self.usual.iter_mut().zip(other.usual) {
+        for (own, amount) in self.usual.iter_mut().zip(&other.usual) {
             *own = amount.map(|amount| by(own.unwrap_or(0), amount)).or(*own);
         }
-        for (name, amount) in other.others() {
-            self.set(name, by(self.get(name), amount));
+        if let Some(others) = &other.others {
+            others.iter().for_each(|(name, amount)| self.set(name, by(self.get(name), *amount)));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Pods that are never moved, whatever room there is.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use super::{Refusal, fit::shared_claim};
+use super::{FastMap, Refusal, fit::shared_claim};
 use crate::{
     model::Hardness,
     rebalance::{
@@ -14,21 +14,17 @@ use crate::{
 /// The pods of breached nodes.
 pub(super) struct Tenants<'a> {
     cluster: &'a ClusterView,
-    by_node: HashMap<&'a str, Vec<&'a Arc<Pod>>>,
+    by_node: FastMap<&'a str, Vec<&'a Arc<Pod>>>,
 }
 
 impl<'a> Tenants<'a> {
     pub(super) fn of(cluster: &'a ClusterView) -> Self {
         let breached = cluster.nodes.iter().filter(|node| node.verdict.state.is_breached());
-        let mut by_node: HashMap<_, _> = breached.map(|node| (&*node.name, Vec::new())).collect();
+        let mut by_node: FastMap<_, _> = breached.map(|node| (&*node.name, Vec::new())).collect();
         let any = !by_node.is_empty();
-        for pod in cluster
-            .pods
-            .iter()
-            .take_while(|_| any)
-            .filter(|pod| !pod.is_leaving() && pod.stands_for.is_none())
-        {
-            if let Some(pods) = pod.node.as_deref().and_then(|node| by_node.get_mut(node)) {
+        for pod in cluster.pods.iter().take_while(|_| any) {
+            let pods = pod.node.as_deref().and_then(|node| by_node.get_mut(node));
+            if let Some(pods) = pods.filter(|_| !pod.is_leaving() && pod.stands_for.is_none()) {
                 pods.push(pod);
             }
         }

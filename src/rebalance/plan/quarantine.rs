@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Action, Plan, Refusal, Scope, Slots, Step, is_shut, movable::Tenants};
+use super::{Action, Plan, Refusal, Slots, Step, is_shut, movable::Tenants};
 use crate::{
     config::QuarantineSettings,
     model::{Cause, Directive, Episode, Hardness, State},
@@ -218,11 +218,9 @@ impl<'a> Pool<'a> {
 }
 
 fn reason_to_withhold(node: &Node, is_last: bool, plan: &Plan) -> Option<Refusal> {
-    let by_host = node.cause().is_some_and(Cause::is_host);
-    let event = Scope::around(node).find(|scope| by_host && plan.wide_events.contains(scope));
     if node.paused {
         None
-    } else if let Some(scope) = event {
+    } else if let Some(scope) = plan.wide_event_of(node) {
         Some(Refusal::new("wide-event", format!("There is a wide event in {}.", scope.describe())))
     } else {
         is_last.then(|| Refusal::new("last-node", "It is the last usable node of its pool."))

@@ -41,6 +41,19 @@ impl Scope {
     }
 }
 
+impl Plan {
+    pub(super) fn wide_event_around(&self, node: &Node) -> Option<Scope> {
+        // Naming the scopes takes allocations, and there is seldom an event.
+        let scopes = (!self.wide_events.is_empty()).then(|| Scope::around(node));
+        scopes?.find(|scope| self.wide_events.contains(scope))
+    }
+
+    /// The event that the node's own breach is part of.
+    pub(crate) fn wide_event_of(&self, node: &Node) -> Option<Scope> {
+        self.wide_event_around(node).filter(|_| node.cause().is_some_and(Cause::is_host))
+    }
+}
+
 pub(super) fn recognise(nodes: &[&Node], ongoing: &BTreeSet<Scope>, plan: &mut Plan) {
     let mut scopes: BTreeMap<Scope, (usize, Vec<&str>)> = BTreeMap::new();
     for node in nodes {

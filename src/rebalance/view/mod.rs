@@ -84,13 +84,17 @@ pub(crate) struct Past {
 }
 
 impl ClusterView {
-    /// Pools and their nodes, both by name.
     pub(crate) fn pools(&self) -> BTreeMap<&str, Vec<&Node>> {
-        let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
-        for node in &self.nodes {
-            pools.entry(&node.pool).or_default().push(node);
-        }
-        pools.values_mut().for_each(|nodes| nodes.sort_by_key(|node| &node.name));
-        pools
+        by_pool(&self.nodes)
     }
+}
+
+/// Pools and their nodes, both by name.
+pub(crate) fn by_pool(nodes: &[Node]) -> BTreeMap<&str, Vec<&Node>> {
+    let mut pools: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
+    for node in nodes {
+        pools.entry(&node.pool).or_default().push(node);
+    }
+    pools.values_mut().for_each(|nodes| nodes.sort_by_key(|node| &node.name));
+    pools
 }

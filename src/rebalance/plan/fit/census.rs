@@ -1,12 +1,10 @@
 //! Which pods are where, as the plan so far would leave them.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    ptr,
-    rc::Rc,
-};
+use std::{collections::BTreeSet, ptr, rc::Rc};
 
 use super::{
+    FastMap,
+    filters::{Admissions, Demands},
     spread::{Counted, Reach},
     topology::{Memo, Topology},
 };
@@ -22,18 +20,19 @@ pub(super) struct Census<'a> {
     pub catalogue: &'a Catalogue,
     /// By name.
     pub hosts: Vec<Host<'a>>,
+    pub admissions: Memo<Demands<'a>, Admissions>,
     pub counted: Memo<Reach<'a>, Counted>,
     topologies: Memo<&'a str, Topology<'a>>,
-    host_index: HashMap<&'a str, usize>,
+    host_index: FastMap<&'a str, usize>,
     /// By the UID of a pod, the hosts to which a placeholder for it is bound.
-    held: HashMap<&'a str, Vec<usize>>,
+    held: FastMap<&'a str, Vec<usize>>,
     cohorts: Vec<Cohort<'a>>,
-    cohort_index: HashMap<[usize; 3], usize>,
+    cohort_index: FastMap<[usize; 3], usize>,
     /// The label keys that some pod's rules look other pods up by.
     anchor_keys: BTreeSet<&'a str>,
-    by_label: HashMap<Label<'a>, Vec<usize>>,
+    by_label: FastMap<Label<'a>, Vec<usize>>,
     /// Cohorts with pod affinity or anti-affinity, by a label that the pods they mean must have.
-    by_wanted_label: HashMap<Option<Label<'a>>, Vec<usize>>,
+    by_wanted_label: FastMap<Option<Label<'a>>, Vec<usize>>,
 }
 
 type Label<'a> = (&'a str, &'a str);
@@ -97,26 +96,31 @@ impl<'a> Census<'a> {
         let mut census = Self {
             catalogue: &cluster.catalogue,
             hosts: nodes.iter().enumerate().map(host).collect(),
+            admissions: Memo::default(),
             counted: Memo::default(),
             topologies: Memo::default(),
             host_index: nodes.iter().map(|node| &*node.name).zip(0..).collect(),
-            held: HashMap::new(),
+            held: FastMap::default(),
             cohorts: Vec::new(),
-            cohort_index: HashMap::new(),
+            cohort_index: FastMap::default(),
             anchor_keys: BTreeSet::new(),
-            by_label: HashMap::new(),
-            by_wanted_label: HashMap::new(),
+            by_label: FastMap::default(),
+            by_wanted_label: FastMap::default(),
         };
-        for pod in &cluster.pods {
-            match (&pod.node, &pod.nominated) {
-                (Some(node), _) if pod.is_leaving() => census.add(pod, node, Presence::Terminating),
-                (Some(node), _) => census.add(pod, node, Presence::Staying),
-                (None, Some(node)) => census.add(pod, node, Presence::Expected),
-                (None, None) => {}
+        let present = cluster.pods.iter().filter_map(|pod| match (&pod.node, &pod.nominated) {
+            (Some(node), _) if pod.is_leaving() => Some((pod, &**node, Presence::Terminating)),
+            (Some(node), _) => Some((pod, &**node, Presence::Staying)),
+            (None, nominated) => Some((pod, nominated.as_deref()?, Presence::Expected)),
+        });
+        let expected = cluster.past.expected.iter();
+        let expected = expected.map(|(pod, node)| (pod, &**node, Presence::Expected));
+        // The pods of a node share its name, so its text is read only once.
+        let mut by_address = FastMap::default();
+        for (pod, node, presence) in present.chain(expected) {
+            let host = by_address.entry(node.as_ptr().addr());
+            if let Some(at) = *host.or_insert_with(|| census.host_index.get(node).copied()) {
+                census.add(pod, at, presence);
             }
-        }
-        for (pod, node) in &cluster.past.expected {
-            census.add(pod, node, Presence::Expected);
         }
         let selectors = census.cohorts.iter().flat_map(|&Cohort { sample, .. }| {
             let spread = sample.rules.spreads.iter().map(|rule| &rule.pods);
@@ -128,7 +132,7 @@ impl<'a> Census<'a> {
     }
 
     /// The room that it leaves is not given back, since it is free only once the pod has gone.
-    pub(super) fn relocate(&mut self, pod: &'a Pod, to: &Node) {
+    pub(super) fn relocate(&mut self, pod: &'a Pod, to: usize) {
         let from = pod.node.as_deref().and_then(|node| self.host_index.get(node));
         for &(cohort, member) in from.into_iter().flat_map(|&from| &self.hosts[from].residents) {
             let resident = &mut self.cohorts[cohort as usize].members[member as usize];
@@ -137,12 +141,11 @@ impl<'a> Census<'a> {
             }
         }
         let known = self.cohorts.len();
-        self.add(pod, &to.name, Presence::Staying);
+        self.add(pod, to, Presence::Staying);
         self.index_from(known);
     }
 
-    fn add(&mut self, pod: &'a Pod, node: &str, presence: Presence) {
-        let Some(&at) = self.host_index.get(node) else { return };
+    fn add(&mut self, pod: &'a Pod, at: usize, presence: Presence) {
         // By address: pods that are alike but share nothing only take longer.
         let parts = [pod.namespace.as_ptr().addr(), address(&*pod.labels), address(&*pod.rules)];
         let cohort = *self.cohort_index.entry(parts).or_insert_with(|| {

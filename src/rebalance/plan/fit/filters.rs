@@ -1,6 +1,6 @@
 //! The scheduler's filters, prepared for one pod.
 
-use std::{collections::BTreeMap, fmt};
+use std::{cell::OnceCell, collections::BTreeMap, fmt, rc::Rc};
 
 use super::{
     NO_ROOM,
@@ -12,14 +12,24 @@ use super::{
     taints,
     volumes::Volumes,
 };
-use crate::rebalance::{plan::Refusal, view::Pod};
+use crate::rebalance::{
+    plan::Refusal,
+    view::{NodeAffinity, Pod, Selector, Toleration},
+};
 
 pub(super) struct Filters<'a> {
     pod: &'a Pod,
+    admissions: Rc<Admissions>,
     pub volumes: Volumes<'a>,
     pub neighbours: Neighbours<'a>,
     pub spreads: Vec<Tally<'a>>,
 }
+
+/// What a pod asks of a node's labels and taints. Most workloads ask the same.
+pub(super) type Demands<'a> = (&'a Selector, &'a Option<NodeAffinity>, &'a [Toleration]);
+
+/// By host, once it has been tried: whether its labels meet the demands, and whether its taints do.
+pub(super) type Admissions = Vec<OnceCell<(bool, bool)>>;
 
 /// Why one node will not do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,8 +47,12 @@ pub(super) enum Misfit<'a> {
 
 impl<'a> Filters<'a> {
     pub(super) fn of(pod: &'a Pod, census: &Census<'a>) -> Result<Self, Refusal> {
+        let demands = (&pod.rules.node_selector, &pod.rules.node_affinity, &*pod.rules.tolerations);
         Ok(Self {
             pod,
+            admissions: census
+                .admissions
+                .get(demands, || vec![OnceCell::new(); census.hosts.len()]),
             volumes: Volumes::of(pod, census)?,
             neighbours: Neighbours::of(pod, census),
             spreads: pod.rules.spreads.iter().map(|rule| Tally::of(pod, rule, census)).collect(),
@@ -55,9 +69,11 @@ impl<'a> Filters<'a> {
     /// What a further node of the same kind would not cure is named first.
     pub(super) fn misfit(&self, census: &Census<'a>, host: &Host) -> Option<Misfit<'a>> {
         let (pod, node) = (self.pod, host.node);
-        Some(if !selects(pod, node) {
+        let (is_selected, is_tolerated) = *self.admissions[host.at]
+            .get_or_init(|| (selects(pod, node), taints::admit(host, pod)));
+        Some(if !is_selected {
             Misfit::Selector
-        } else if !taints::admit(host, pod) {
+        } else if !is_tolerated {
             Misfit::Taint
         } else if !self.volumes.reach(node) {
             Misfit::Volume

@@ -15,7 +15,7 @@ mod volumes;
 use std::{
     cell::RefCell,
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet},
 };
 
 use census::{Census, Host, Resident};
@@ -24,7 +24,7 @@ pub(crate) use needs::Needs;
 pub(super) use node_affinity::selects;
 pub(super) use volumes::{shared_claim, volumes_reach};
 
-use super::{Plan, Refusal, Scope, movable};
+use super::{FastMap, Plan, Refusal, movable};
 use crate::{
     model::{Directive, Hardness, State},
     rebalance::{
@@ -41,10 +41,10 @@ pub(super) struct Fit<'a> {
     census: Census<'a>,
     /// The healthy nodes of each pool, emptiest first.
     destinations: BTreeMap<&'a str, BTreeSet<Rank>>,
-    /// Healthy nodes, repelling or not, in pools where nothing speaks against a move.
-    sound: HashSet<&'a str>,
+    /// By host: it is healthy, repelling or not, in a pool where nothing speaks against a move.
+    sound: Vec<bool>,
     /// In a full cluster, each pod would otherwise try every node.
-    no_room_for: RefCell<HashMap<(&'a Rules, &'a Resources), Refusal>>,
+    no_room_for: RefCell<FastMap<(&'a Rules, &'a Resources), Refusal>>,
 }
 
 /// With the node's place in the census.
@@ -59,21 +59,19 @@ impl<'a> Fit<'a> {
         };
         let census = Census::take(cluster, is_quarantined);
         let mut destinations: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        let (past, mut sound) = (&cluster.past, HashSet::new());
+        let (past, mut sound) = (&cluster.past, vec![false; census.hosts.len()]);
         for host in census.hosts.iter().filter(|host| is_healthy(host.node, plan)) {
             let Node { name, pool, taint, .. } = host.node;
             if taint.is_none() && !past.sources.contains(name) {
                 destinations.entry(&**pool).or_default().insert(rank(host));
             }
-            if !plan.doubtful.contains(pool) && !past.halted.contains_key(pool) {
-                sound.insert(&**name);
-            }
+            sound[host.at] = !plan.doubtful.contains(pool) && !past.halted.contains_key(pool);
         }
         Self { cluster, census, destinations, sound, no_room_for: RefCell::default() }
     }
 
     pub(super) fn sound_node(&self, name: &str) -> Option<&'a Node> {
-        self.census.host(name).map(|host| host.node).filter(|_| self.sound.contains(name))
+        self.census.host(name).filter(|host| self.sound[host.at]).map(|host| host.node)
     }
 
     pub(super) fn is_destination(&self, node: &Node) -> bool {
@@ -123,16 +121,21 @@ impl<'a> Fit<'a> {
 
     /// Every node that the scheduler might choose, healthy or not, with the room on it.
     pub(super) fn landings(&self, pod: &'a Pod) -> impl Iterator<Item = (&'a Node, &Resources)> {
+        self.landings_among(pod, self.census.hosts.iter()).map(|host| (host.node, &host.room))
+    }
+
+    fn landings_among<'s>(
+        &'s self,
+        pod: &'a Pod,
+        hosts: impl Iterator<Item = &'s Host<'a>>,
+    ) -> impl Iterator<Item = &'s Host<'a>> {
         let filters = Filters::of(pod, &self.census).ok();
-        let hosts = self.census.hosts.iter().filter(move |host| {
+        hosts.filter(move |host| {
             let node = host.node;
-            (node.ready
-                && !node.cordoned
-                && !node.is_tainted_for_a_cause()
-                && !pod.is_on(&node.name))
-                && filters.as_ref().is_some_and(|all| all.misfit(&self.census, host).is_none())
-        });
-        hosts.map(|host| (host.node, &host.room))
+            filters.as_ref().is_some_and(|all| all.misfit(&self.census, host).is_none())
+                && (node.ready && !node.cordoned && !node.is_tainted_for_a_cause())
+                && !pod.is_on(&node.name)
+        })
     }
 
     /// The scheduler knows nothing of room that is kept for another replacement, nor of a breach
@@ -155,7 +158,7 @@ impl<'a> Fit<'a> {
     /// Counts the pod as moved.
     pub(super) fn settle(&mut self, pod: &'a Pod, to: &'a Node) {
         let Some(before) = self.census.host(&to.name).map(rank) else { return };
-        self.census.relocate(pod, to);
+        self.census.relocate(pod, before.1);
         let ranks = self.destinations.entry(&to.pool).or_default();
         ranks.remove(&before);
         ranks.insert(rank(&self.census.hosts[before.1]));
@@ -171,9 +174,13 @@ impl<'a> Fit<'a> {
         };
         let dependants = pod_affinity::dependants(pod, &self.census).into_iter();
         let mut dependants = dependants.filter(|(other, _)| !may_follow(other));
+        // Those that one label keeps close all have the pod's own value of it.
+        let mut tried = BTreeSet::new();
         let parted = dependants.find(|(other, key)| {
-            let theirs = self.census.hosts[other.host].node.labels.get(*key);
-            self.landings(pod).any(|(node, _)| node.labels.get(*key) != theirs)
+            let topology = self.census.topology(key);
+            let is_apart = |host: &&Host| topology.domain(host.at) != topology.domain(other.host);
+            let apart = self.census.hosts.iter().filter(is_apart);
+            tried.insert(*key) && self.landings_among(pod, apart).next().is_some()
         });
         parted.map_or(Ok(()), |(other, _)| {
             let reason = format!("Pod {} must run near it.", other.pod.full_name());
@@ -193,6 +200,5 @@ fn is_healthy(node: &Node, plan: &Plan) -> bool {
         && !node.paused
         && !node.is_tainted_for_a_cause()
         && !node.evidence.as_ref().is_some_and(|evidence| evidence.suspect)
-        && (plan.wide_events.is_empty()
-            || !Scope::around(node).any(|scope| plan.wide_events.contains(&scope)))
+        && plan.wide_event_around(node).is_none()
 }

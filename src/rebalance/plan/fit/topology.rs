@@ -1,8 +1,8 @@
 //! The domains of a node label, numbered, so that rules over thousands of nodes compare no text.
 
-use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
+use std::{cell::RefCell, hash::Hash, rc::Rc};
 
-use super::census::Host;
+use super::{FastMap, census::Host};
 
 pub(super) struct Topology<'a> {
     /// The label's values.
@@ -12,7 +12,7 @@ pub(super) struct Topology<'a> {
 
 impl<'a> Topology<'a> {
     pub(super) fn of(key: &str, hosts: &[Host<'a>]) -> Self {
-        let (mut domains, mut numbers) = (Vec::new(), HashMap::new());
+        let (mut domains, mut numbers) = (Vec::new(), FastMap::default());
         let number = |host: &Host<'a>| {
             let value = host.node.labels.get(key)?;
             Some(*numbers.entry(value).or_insert_with(|| {
@@ -30,7 +30,7 @@ impl<'a> Topology<'a> {
 }
 
 /// What takes a pass over every node, and is the same for many pods.
-pub(super) struct Memo<K, V>(RefCell<HashMap<K, Rc<V>>>);
+pub(super) struct Memo<K, V>(RefCell<FastMap<K, Rc<V>>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
