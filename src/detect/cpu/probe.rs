@@ -56,9 +56,10 @@ impl Probe {
 
         let (mut sum, mut latest, mut worst) =
             (Lateness::default(), Lateness::default(), None::<Lateness>);
+        let can_spare = |worst: &Lateness, sum: Lateness| worst.wakeups <= sum.wakeups / 3.0;
         for (age, &part) in self.recent.newest_first(now) {
             let is_latest = age + JITTER < WINDOW;
-            let can_spare_one = worst.is_some_and(|worst| worst.wakeups <= sum.wakeups / 3.0);
+            let can_spare_one = worst.is_some_and(|worst| can_spare(&worst, sum));
             if !is_latest && sum.wakeups >= ENOUGH_WAKEUPS && can_spare_one {
                 break;
             }
@@ -66,7 +67,7 @@ impl Probe {
             latest = if is_latest { sum } else { latest };
             worst = worst.filter(|worst| worst.mean() >= part.mean()).or(Some(part));
         }
-        let rest = sum - worst.filter(|worst| worst.wakeups <= sum.wakeups / 3.0)?;
+        let rest = sum - worst.filter(|worst| can_spare(worst, sum))?;
         (latest.wakeups > 0.0).then(|| Reading {
             lateness: rest.mean(),
             latest: latest.mean(),

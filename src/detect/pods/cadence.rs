@@ -9,6 +9,8 @@ const PRESSED: Duration = Duration::from_secs(5);
 const EAGER: Duration = Duration::from_secs(1);
 /// Pressure that has lasted this long with no offender is how the node lives.
 const NEW_PRESSURE: Duration = Duration::from_secs(20);
+/// Pressure that comes back sooner is not new. On a busy node it hovers about the threshold.
+const LULL: Duration = Duration::from_mins(1);
 const PRESSURE: f64 = 0.10;
 /// Beyond this many pods the waits grow, so that the cost does not. Half as many during a finding.
 const PODS_AT_FULL_RATE: f64 = 64.0;
@@ -19,7 +21,10 @@ pub(super) struct Cadence {
     pods: usize,
     interest: Interest,
     pressure_known: bool,
-    pressed_since: Option<Moment>,
+    last_noted: Option<Moment>,
+    last_pressed: Option<Moment>,
+    /// In all, since the last lull.
+    pressed_for: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,8 +42,13 @@ impl Cadence {
     /// `pressure` is the machine's highest `some` ratio.
     pub(super) fn note_pressure(&mut self, now: Moment, pressure: Option<f64>) {
         self.pressure_known = pressure.is_some();
-        let is_pressed = pressure.is_some_and(|ratio| ratio >= PRESSURE);
-        self.pressed_since = is_pressed.then(|| self.pressed_since.unwrap_or(now));
+        let then = self.last_noted.replace(now).unwrap_or(now);
+        if pressure.is_some_and(|ratio| ratio >= PRESSURE) {
+            let goes_on =
+                self.last_pressed.replace(now).is_some_and(|last| then.since(last) < LULL);
+            self.pressed_for =
+                if goes_on { self.pressed_for + now.since(then) } else { Duration::ZERO };
+        }
     }
 
     pub(super) fn note_read(&mut self, now: Moment, pods: usize, interest: Interest) {
@@ -46,7 +56,8 @@ impl Cadence {
     }
 
     pub(super) fn is_due(&self, now: Moment) -> bool {
-        let pressed_for = self.pressed_since.map(|since| now.since(since));
+        let pressed = self.last_pressed.filter(|last| Some(*last) == self.last_noted);
+        let pressed_for = pressed.map(|last| self.pressed_for + now.since(last));
         let wait = if matches!(self.interest, Interest::Suspect | Interest::Offender)
             || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
         {

@@ -152,26 +152,25 @@ fn without_pressure_files_noisy_pod_is_a_stated_blind_spot() {
 
 #[test]
 fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
-    let reads_in = |seconds: u32, pods: u32, stalled_micros: u64| {
+    let reads_in = |seconds: u32, pods: u32, is_pressed: fn(u32) -> bool| {
         let usage: Vec<_> = (0..pods).map(|n| pod(&n.to_string(), 0.001, 0.01, |_| {})).collect();
         let stall = |some_micros| StallCounters { some_micros, full_micros: None };
-        let mut rates = Rates::default();
-        rates.pressure[0] =
-            StallTime::between(stall(0), stall(stalled_micros), Duration::from_secs(1));
         let mut node = Node::new();
-        let read = (0..seconds).filter(|_| {
+        let read = (0..seconds).filter(|second| {
+            let (mut rates, stalled) = (Rates::default(), 500_000 * u64::from(is_pressed(*second)));
+            rates.pressure[0] =
+                StallTime::between(stall(0), stall(stalled), Duration::from_secs(1));
             let wanted = node.monitor.wanted(node.now + Duration::from_secs(1)).pods;
-            node.second(&if wanted {
-                with_pods(rates.clone(), usage.clone())
-            } else {
-                rates.clone()
-            });
+            node.second(&if wanted { with_pods(rates, usage.clone()) } else { rates });
             wanted
         });
         read.count()
     };
-    assert_eq!([reads_in(600, 30, 0), reads_in(600, 250, 0)], [60, 16]);
-    assert_eq!([reads_in(20, 30, 500_000), reads_in(621, 30, 500_000)], [20, 140]);
+    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [60, 16]);
+    assert_eq!([reads_in(20, 30, |_| true), reads_in(621, 30, |_| true)], [20, 140]);
+    assert!(reads_in(621, 30, |second| second % 10 != 0) <= 140, "it hovers");
+    let with_a_lull = |seconds| reads_in(seconds, 30, |second| !(100..170).contains(&second));
+    assert_eq!(with_a_lull(190) - with_a_lull(171), 19);
 }
 
 #[test]
