@@ -1,6 +1,6 @@
 //! The formats of `/proc/stat`, `/proc/diskstats` and the pressure files.
 
-use procfs::{DiskStat, parse_pressure_record};
+use procfs::DiskStat;
 
 use crate::detect::counters::{CpuCounters, IoCounters, StallCounters, Ticks};
 
@@ -63,12 +63,15 @@ pub(super) fn io_counters(line: &str) -> Option<IoCounters> {
     })
 }
 
-/// Line by line, since `cpu` has no `full` line before Linux 5.13.
+/// `cpu` has no `full` line before Linux 5.13. The procfs crate's parser builds a map of each line.
 pub(super) fn stall_counters(pressure: &str) -> Option<StallCounters> {
-    // The space matters: the procfs crate panics on a line that is just `some`.
     let total = |prefix: &str| {
         let line = pressure.lines().find(|line| line.starts_with(prefix))?;
-        Some(parse_pressure_record(line).ok()?.total)
+        line.split_ascii_whitespace()
+            .rev()
+            .find_map(|word| word.strip_prefix("total="))?
+            .parse()
+            .ok()
     };
     Some(StallCounters { some_micros: total("some ")?, full_micros: total("full ") })
 }

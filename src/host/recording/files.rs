@@ -1,4 +1,4 @@
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, mem};
 
 use crate::{
     detect::counters::{Burst, Lateness},
@@ -26,7 +26,10 @@ impl Files {
         let size = |text: &String| ENTRY_BYTES + path.len() + text.len();
         self.bytes += text.as_ref().map_or(0, size);
         let earlier = match text {
-            Some(text) => self.texts.insert(path.to_owned(), text),
+            Some(text) => match self.texts.get_mut(path) {
+                Some(known) => Some(mem::replace(known, text)),
+                None => self.texts.insert(path.to_owned(), text),
+            },
             None => self.texts.remove(path),
         };
         self.bytes -= earlier.as_ref().map_or(0, size);
@@ -42,9 +45,15 @@ impl Files {
 
     /// Each file below `directory`, as the entry of `directory` that holds it and its whole path.
     pub(super) fn below(&self, directory: &str) -> impl Iterator<Item = (&str, &str)> {
-        let prefix = format!("{directory}/");
-        self.texts.range(prefix.clone()..).map_while(move |(path, _)| {
-            Some((path.strip_prefix(&prefix)?.split('/').next()?, path.as_str()))
+        // A zero is the character after the slash.
+        let [from, to] = ["/", "0"].map(|end| [directory, end].concat());
+        let (skipped, mut entry) = (from.len(), "/");
+        self.texts.range(from..to).map(move |(path, _)| {
+            let rest = &path[skipped..];
+            if !rest.strip_prefix(entry).is_some_and(|it| it.starts_with('/')) {
+                entry = rest.split('/').next().unwrap_or(rest);
+            }
+            (entry, path.as_str())
         })
     }
 }
@@ -55,8 +64,9 @@ impl Source for Files {
     }
 
     fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
-        let names = self.below(directory).map(|(name, _)| name).filter(|name| wanted(name));
-        let mut names: Vec<_> = names.collect();
+        let mut names: Vec<_> = self.below(directory).map(|(name, _)| name).collect();
+        names.dedup();
+        names.retain(|name| wanted(name));
         names.sort_unstable();
         names.dedup();
         names.into_iter().map(str::to_owned).collect()
