@@ -54,9 +54,13 @@ pub(super) fn discover(
     let by_number =
         listed.iter().map(|(number, name)| (number.clone(), (*name).to_owned())).collect();
     let stack = Stack::read(source, &all);
-    let mounts = mounts::read(source, &by_number);
+    let table = source.read(mounts::TABLE);
+    let (sees_mounts, text) = (table.is_some(), table.unwrap_or_default());
+    let mounts = mounts::of_block_devices(&text, &by_number);
+    let holder = |path| mounts::device_under(&text, &mounts, path).map(str::to_owned);
+    let holders = settings.mounts.iter().map(|mount| holder(mount.path())).collect();
     let mut only_volumes: BTreeMap<&str, bool> = BTreeMap::new();
-    for mount in mounts.iter().flatten() {
+    for mount in &mounts {
         for name in stack.down_from(&mount.device) {
             *only_volumes.entry(name).or_insert(true) &= mount.is_of_a_volume();
         }
@@ -80,11 +84,10 @@ pub(super) fn discover(
 
     let accounts: BTreeSet<_> = leaves.iter().map(|leaf| Arc::clone(&leaf.disk.account)).collect();
     let account = |name: &str| accounts.get(name).cloned();
-    let holder = |path| Some(mounts::device_under(mounts.as_ref()?, path)?.to_owned());
     Devices {
         accounts: listed.iter().map(|(number, name)| (number.clone(), account(name))).collect(),
-        sees_mounts: mounts.is_some(),
-        holders: settings.mounts.iter().map(|mount| holder(mount.path())).collect(),
+        sees_mounts,
+        holders,
         leaves,
     }
 }

@@ -7,20 +7,16 @@ use std::{
 
 use procfs::process::MountInfo;
 
-use crate::host::Source;
-
 #[derive(Debug)]
 pub(super) struct Mount {
     pub device: String,
     pub point: PathBuf,
 }
 
-/// Those of block devices. Process 1's, since ours are a container's.
-pub(super) fn read(
-    source: &mut impl Source,
-    by_number: &BTreeMap<String, String>,
-) -> Option<Vec<Mount>> {
-    let text = source.read("proc/1/mountinfo")?;
+/// Process 1's, since ours are a container's.
+pub(super) const TABLE: &str = "proc/1/mountinfo";
+
+pub(super) fn of_block_devices(text: &str, by_number: &BTreeMap<String, String>) -> Vec<Mount> {
     // Most lines of a full node are overlays and tmpfs, and not worth parsing.
     let lines = text.lines().filter(|line| {
         line.split(' ').nth(2).is_some_and(|number| by_number.contains_key(number))
@@ -39,7 +35,7 @@ pub(super) fn read(
         let device = by_number.get(&mount.majmin).or_else(known)?.clone();
         Some(Mount { device, point: mount.mount_point })
     });
-    Some(mounts.collect())
+    mounts.collect()
 }
 
 impl Mount {
@@ -54,8 +50,9 @@ impl Mount {
     }
 }
 
-/// The device that holds `path`.
-pub(super) fn device_under<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a str> {
-    let holders = mounts.iter().filter(|mount| path.starts_with(&mount.point));
-    holders.max_by_key(|mount| mount.point.components().count()).map(|mount| &*mount.device)
+/// The device that holds `path`. None does if it is on a tmpfs or a network file system.
+pub(super) fn device_under<'a>(text: &str, mounts: &'a [Mount], path: &Path) -> Option<&'a str> {
+    let points = text.lines().filter_map(|line| line.split(' ').nth(4));
+    let point = points.filter(|point| path.starts_with(point)).max_by_key(|point| point.len())?;
+    mounts.iter().rfind(|mount| mount.point == Path::new(point)).map(|mount| &*mount.device)
 }
