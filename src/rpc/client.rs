@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use futures::Stream;
+use futures::{Stream, StreamExt};
 use hyper_util::rt::TokioIo;
-use tokio::io::DuplexStream;
+use tokio::{io::DuplexStream, sync::oneshot};
 use tonic::{
     Code, Request, Status, Streaming,
     service::{Interceptor, interceptor::InterceptedService},
@@ -156,7 +156,9 @@ pub(crate) async fn stream_reports(
     accepted: impl FnOnce(),
 ) -> Result<()> {
     let mut client = IngestServiceClient::new(connect(Route::Direct(address), credentials).await?);
-    let mut answers = answer(client.stream_reports(reports)).await?;
+    // The reports are sent by a task of the connection's, which would outlive this future.
+    let (_alive, dropped) = oneshot::channel::<()>();
+    let mut answers = answer(client.stream_reports(reports.take_until(dropped))).await?;
     let mut accepted = Some(accepted);
     while answers.message().await.map_err(refused)?.is_some() {
         accepted.take().into_iter().for_each(|accepted| accepted());

@@ -1,10 +1,20 @@
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc, time::Duration};
 
-use super::v1;
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::{client::stream_reports, v1};
 use crate::{
+    aggregator::{Hub, plan_and_serve},
+    cluster::watch::Update,
     config::Config,
     detect::Monitor,
     host::{Sampler, recording::Playback},
+    rebalance::view::Node,
 };
 
 #[test]
@@ -25,4 +35,30 @@ fn every_report_from_every_recording_is_within_the_bounds() {
         }
     }
     assert!(findings > 500);
+}
+
+#[tokio::test]
+async fn reports_end_when_their_sender_is_dropped() {
+    let (config, node) = (Config::default(), "n1".to_owned());
+    let hub = Arc::new(Hub::new(&config, None));
+    hub.update_nodes(hub.now(), Update::All(vec![(node.clone(), Node::default())]));
+    hub.update_pods(Update::All(Vec::new()));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let agent = async {
+        hub.first_plan().await;
+        let ((queue, reports), (accept, accepted)) = (mpsc::channel(1), oneshot::channel());
+        let report = Some(v1::Report { state: v1::State::Ok.into(), ..<_>::default() });
+        queue.try_send(v1::StreamReportsRequest { node, report, host: None }).unwrap();
+        let reports = ReceiverStream::new(reports);
+        tokio::select! {
+            end = stream_reports(address, None, reports, || _ = accept.send(())) => panic!("{end:?}"),
+            heard = accepted => heard.unwrap(),
+        }
+        timeout(Duration::from_mins(1), queue.closed()).await.expect("they are still being sent");
+    };
+    tokio::select! {
+        failure = plan_and_serve(&config, &hub, None, listener, None) => panic!("{failure:?}"),
+        () = agent => {}
+    }
 }
