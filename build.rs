@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(files, ["proto"])?;
     let for_reflection = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(for_reflection, descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().btree_map(".").compile_fds(descriptors)?;
+    let builder = tonic_prost_build::configure().btree_map(".");
+    builder.codec_path("crate::rpc::codec::Frugal").compile_fds(descriptors)?;
 
     println!("cargo::rerun-if-changed=layout.ld");
     // A linker of the user's choice, such as mold, may not read scripts.

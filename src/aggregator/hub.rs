@@ -137,7 +137,8 @@ impl Hub {
         for (name, node) in set {
             let record = known.nodes.entry(name).or_default();
             known.nodes_version = known.nodes_version.max(node.version);
-            is_everyday &= node == Node { version: node.version, ..record.node.clone() };
+            is_everyday =
+                is_everyday && node == Node { version: node.version, ..record.node.clone() };
             record.update(node);
             self.tell_of(now, record);
         }

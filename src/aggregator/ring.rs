@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use half::f16;
+
 use crate::{
     config::Config,
     model::{Point, Series, Unit, mean_await},
@@ -21,25 +23,25 @@ pub(super) struct Ring {
     disks: Vec<String>,
 }
 
-/// NaN is unknown, which keeps a reading at 56 bytes.
+/// Three digits are enough for a plot. With NaN for unknown, a reading takes 32 bytes.
 #[derive(Debug)]
 struct Reading {
     unix_seconds: u32,
-    ratios: [f32; RATIOS.len()],
+    ratios: [f16; RATIOS.len()],
     lateness: Judged,
     awaits: [Judged; DISKS],
 }
 
 /// A value and its baseline.
-type Judged = [f32; 2];
+type Judged = [f16; 2];
 
-const UNKNOWN: Judged = [f32::NAN; 2];
+const UNKNOWN: Judged = [f16::NAN; 2];
 
 impl Ring {
     pub(super) fn add(&mut self, unix_seconds: u32, report: &v1::Report) {
         let Some(signals) = &report.signals else { return };
         self.follow(&signals.disks, &report.findings);
-        let small = |value: Option<f64>| value.map_or(f32::NAN, |value| value as f32);
+        let small = |value: Option<f64>| value.map_or(f16::NAN, f16::from_f64);
         let pressure = |resource| {
             signals.pressure.iter().find(|it| it.resource == resource).map(|it| it.some_ratio)
         };
@@ -90,7 +92,7 @@ impl Ring {
     pub(super) fn heat(&self, config: &Config) -> f64 {
         let Some(last) = self.readings.back() else { return 0.0 };
         let rise = |[value, usual]: &Judged| {
-            (f64::from(value / usual) - 1.0) / (config.disks.slow_factor - 1.0)
+            (value.to_f64() / usual.to_f64() - 1.0) / (config.disks.slow_factor - 1.0)
         };
         let steal = f64::from(last.ratios[0]) / config.cpu.steal_threshold;
         last.awaits.iter().map(rise).chain([steal]).fold(0.0, f64::max)
@@ -111,7 +113,7 @@ impl Ring {
                 points: points.collect(),
             }
         };
-        let ratio = |at: usize| series(RATIOS[at], Unit::Ratio, &|it| [it.ratios[at], f32::NAN]);
+        let ratio = |at: usize| series(RATIOS[at], Unit::Ratio, &|it| [it.ratios[at], f16::NAN]);
         let disks = self.disks.iter().enumerate().map(|(at, name)| Series {
             subject: Some(name.clone()),
             ..series("await", Unit::Seconds, &|it| it.awaits[at])

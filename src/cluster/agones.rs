@@ -6,7 +6,6 @@ use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Preconditions},
-    runtime::watcher,
 };
 use tokio::time::sleep;
 
@@ -14,7 +13,7 @@ use super::{
     Cluster, WriteError,
     call::call,
     eviction::answer,
-    watch::{Update, projected},
+    watch::{Update, paged, projected},
 };
 use crate::rebalance::{
     execute::Answer,
@@ -66,8 +65,7 @@ impl Cluster {
         let while_installed = move |cluster: Self| async move {
             cluster.clone().until_served(kind, true).await;
             let api = Api::all_with(cluster.client.clone(), &resource(kind));
-            let updates =
-                projected(kind, api, watcher::Config::default(), move |it| Ok(Some(project(it))));
+            let updates = projected(kind, api, paged(), move |it| Ok(Some(project(it))));
             let gone = stream::once(async { Update::All(Vec::new()) });
             updates.take_until(cluster.until_served(kind, false)).chain(gone)
         };

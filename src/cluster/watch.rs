@@ -22,6 +22,8 @@ use crate::rebalance::view::{
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// A page of whole objects is the most that is in memory at once.
 const PAGE: u32 = 100;
+/// For each page the API server walks through all that is left, and pods are many.
+const PAGE_OF_PODS: u32 = 500;
 
 /// A key is a name, or `namespace/name`.
 #[derive(Debug)]
@@ -69,11 +71,11 @@ impl Cluster {
         pool_label: Option<String>,
     ) -> impl Stream<Item = Update<Node>> + use<> {
         let project = move |node: &k8s::Node| node::project(node, pool_label.as_deref()).map(Some);
-        projected("Nodes", self.nodes(), watcher::Config::default(), project)
+        projected("Nodes", self.nodes(), paged(), project)
     }
 
     pub(crate) fn watch_pods(&self) -> impl Stream<Item = Update<Pod>> + use<> {
-        let config = watcher::Config::default().fields(UNFINISHED);
+        let config = paged().fields(UNFINISHED).page_size(PAGE_OF_PODS);
         let own_namespace = self.namespace().to_owned();
         // Anyone can give a pod the label of a placeholder.
         let vetted = move |pod: Pod| Pod {
@@ -81,8 +83,7 @@ impl Cluster {
             ..pod
         };
         let mut parts = Parts::default();
-        let project =
-            move |pod: &k8s::Pod| Ok(pod::project(pod)?.map(|it| parts.share(vetted(it))));
+        let project = move |pod: &pod::Arrival| Ok(pod.pod()?.map(|it| parts.share(vetted(it))));
         projected("Pods", Api::all(self.client.clone()), config, project)
     }
 
@@ -109,9 +110,13 @@ impl Cluster {
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let (api, config) = (Api::all(self.client.clone()), watcher::Config::default());
+        let (api, config) = (Api::all(self.client.clone()), paged());
         projected(what, api, config, move |object| Ok(project(object))).map(wrap).boxed()
     }
+}
+
+pub(super) fn paged() -> watcher::Config {
+    watcher::Config::default().page_size(PAGE)
 }
 
 pub(super) fn key_of(object: &impl Resource) -> String {
@@ -137,7 +142,7 @@ where
         project(object).inspect_err(unreadable).ok().flatten()
     };
     let mut listed = Vec::new();
-    retried(what, watcher(api, config.page_size(PAGE))).filter_map(move |event| {
+    retried(what, watcher(api, config)).filter_map(move |event| {
         ready(match event {
             Event::Init => {
                 listed.clear();

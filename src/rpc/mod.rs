@@ -2,6 +2,7 @@
 
 mod check;
 pub(crate) mod client;
+mod codec;
 mod convert;
 mod credentials;
 mod evidence;

@@ -1,9 +1,11 @@
 //! Reading a Pod.
 
+mod arrival;
 mod requests;
 mod rules;
 
 use anyhow::{Context, Result};
+pub(super) use arrival::Arrival;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
