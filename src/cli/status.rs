@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::{
-    ExitCodeArg, Globals, OutputArg,
+    ExitCodeArg, Format, Globals, OutputArg,
     ask::AggregatorArg,
     output::{Tone, or_dash, toned_table},
 };
@@ -33,8 +33,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
-    let both = async |it: &mut Queries| Ok((it.overview().await?, it.plan().await?));
-    let (mut overview, plan) = args.aggregator.ask(globals, both).await?;
+    // Only the text tells of wide events, which are in the plan.
+    let is_text = args.output.output == Format::Text;
+    let both = async |it: &mut Queries| {
+        Ok((it.overview().await?, if is_text { it.plan().await?.steps } else { Vec::new() }))
+    };
+    let (mut overview, steps) = args.aggregator.ask(globals, both).await?;
     if let Some(name) =
         args.pool.iter().find(|name| overview.pools.iter().all(|it| it.name != **name))
     {
@@ -44,7 +48,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
     }
     let now = jiff::Timestamp::now().as_second();
-    let wide = plan.steps.iter().filter(|step| step.is_of_a_wide_event());
+    let wide = steps.iter().filter(|step| step.is_of_a_wide_event());
     let banners = wide.map(|step| Tone::Alarm.paint(&printable(&step.reason)) + "\n\n");
     args.output
         .print(&overview, || banners.collect::<String>() + &render(&overview, args.all, now))?;
