@@ -49,7 +49,8 @@ pub(crate) fn run(span: Duration) {
     }
     sleep(Duration::from_secs(25));
 
-    let written = || (NODES.map(|it| cluster.node(it).0), cluster.api.list("/api/v1/events"));
+    let written =
+        || [cluster.api.list("/api/v1/nodes"), cluster.api.list("/api/v1/events")].concat();
     let (before, peer) = (written(), Meter::start(exporter.process.id()));
     let meters = agents.each_ref().map(|agent| Meter::start(agent.id()));
     sleep(span);
@@ -58,7 +59,8 @@ pub(crate) fn run(span: Duration) {
         let [cpu, memory] = [Meter::millicores, Meter::resident].map(|of| of(meter) / of(&peer));
         println!("{name}: {}; {cpu:.2} and {memory:.2} times node_exporter's", meter.summary());
     }
-    println!("a Node or an Event was written: {}", written() != before);
+    let changed: Vec<_> = written().into_iter().filter(|it| !before.contains(it)).collect();
+    println!("Nodes and Events written: {}", serde_json::Value::from(changed));
 
     shape.lock().unwrap().is_contended = true;
     let _neighbours = [cgroups[1].spin(0, 6), cgroups[1].spin(1, 2)];

@@ -2,25 +2,34 @@
 
 use std::{
     collections::BTreeMap,
+    mem,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use futures::stream;
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
 use partywall::v1::{self, ingest_service_client::IngestServiceClient};
 use tokio::{
-    sync::watch,
+    sync::{oneshot, watch},
     time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, transport::Endpoint};
 
-use crate::{fleet, support::grpc::RUNTIME};
+use crate::{
+    fleet,
+    stage::PATIENCE,
+    support::{grpc::RUNTIME, within},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How many attempts and streams have ended, by cause.
+static FAILURES: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Agents {
     endpoint: Endpoint,
@@ -62,9 +71,11 @@ impl Agents {
         self.by_number[&number].0.is_breached.send_replace(is_breached);
     }
 
-    /// How many streams have been accepted since the last `reconnect`.
-    pub(crate) fn streaming(&self) -> usize {
-        self.streaming.load(Relaxed)
+    /// Waits until each has a stream. Says how long that took, and what has failed since the last time.
+    pub(crate) fn await_all(&self) -> String {
+        let (start, all) = (Instant::now(), self.by_number.len());
+        within(PATIENCE, "the agents", || (self.streaming.load(Relaxed) == all).then_some(()));
+        format!("after {:.1?}, with failures {:?}", start.elapsed(), failures())
     }
 
     /// All at once, without the random wait that real agents begin with.
@@ -77,18 +88,28 @@ impl Agents {
     }
 }
 
+pub(crate) fn failures() -> BTreeMap<String, usize> {
+    mem::take(&mut FAILURES.lock().unwrap())
+}
+
 impl Agent {
     fn start(self) -> AbortOnDropHandle<()> {
         AbortOnDropHandle::new(RUNTIME.spawn(async move {
             for failures in 0.. {
-                self.stream().await;
+                if let Err(error) = self.stream().await {
+                    *FAILURES
+                        .lock()
+                        .unwrap()
+                        .entry(format!("{:.120}", error.to_string()))
+                        .or_default() += 1;
+                }
                 let wait = Duration::from_millis(500 << failures.min(4));
                 sleep(wait.mul_f64(1.0 + fastrand::f64())).await;
             }
         }))
     }
 
-    async fn stream(&self) -> Option<()> {
+    async fn stream(&self) -> Result<()> {
         let start = (self.node.clone(), self.is_breached.subscribe(), Duration::ZERO);
         let reports = stream::unfold(start, async |(node, mut changes, wait)| {
             let _ = timeout(wait, changes.changed()).await;
@@ -96,17 +117,19 @@ impl Agent {
             let request = v1::StreamReportsRequest { node: node.clone(), report, host: None };
             Some((request, (node, changes, Duration::from_millis(fastrand::u64(9000..11_000)))))
         });
-        let mut call = Request::new(reports);
-        call.metadata_mut().insert("authorization", format!("Bearer {}", self.token).parse().ok()?);
-        let channel = timeout(TIMEOUT, self.endpoint.connect()).await.ok()?.ok()?;
+        let (_alive, dropped) = oneshot::channel::<()>();
+        let mut call = Request::new(reports.take_until(dropped));
+        call.metadata_mut().insert("authorization", format!("Bearer {}", self.token).parse()?);
+        let channel =
+            timeout(TIMEOUT, self.endpoint.connect()).await.context("no connection")??;
         let mut client = IngestServiceClient::new(channel);
-        let mut answers =
-            timeout(TIMEOUT, client.stream_reports(call)).await.ok()?.ok()?.into_inner();
-        answers.message().await.ok()??;
+        let answer = timeout(TIMEOUT, client.stream_reports(call)).await.context("no answer")?;
+        let mut answers = answer?.into_inner();
+        answers.message().await?;
         self.streaming.fetch_add(1, Relaxed);
-        let _ = answers.message().await;
+        let end = answers.message().await;
         self.streaming.fetch_sub(1, Relaxed);
-        None
+        Ok(end.map(drop)?)
     }
 }
 

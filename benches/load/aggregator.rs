@@ -2,6 +2,7 @@
 
 use std::{
     future::ready,
+    io,
     sync::mpsc,
     thread::{self, sleep},
     time::{Duration, Instant},
@@ -12,7 +13,7 @@ use partywall::v1::{self, watch_response::Item};
 use serde_json::json;
 
 use crate::{
-    agents::Agents,
+    agents::{self, Agents},
     fleet,
     meter::{Meter, scraping},
     stage,
@@ -22,24 +23,34 @@ use crate::{
         marked::Marked,
         process::Running,
         repeating::Repeating,
-        wait_until,
     },
 };
 
 const CHANGES: usize = 400;
+const CHANGING_NODES: usize = 19;
 const BETWEEN_CHANGES: Duration = Duration::from_millis(150);
 
-pub(crate) fn run(nodes: usize, span: Duration) {
+pub(crate) fn run(nodes: usize, span: Duration, repeats: bool) {
     let start = Instant::now();
     // Every move is planned, and none is due, so an eviction would be a fault.
     let cluster = stage::cluster(nodes, "mode: rebalance\nmoves: {after: 1h}");
     println!("{nodes} nodes and {} pods stored in {:.0?}", 30 * nodes, start.elapsed());
-    let (aggregator, mut agents) = stage::aggregator(&cluster, nodes);
-    follow_directives(&cluster, nodes);
+    let token = cluster.consumer_token();
+    measure(&cluster, nodes, span, &token);
+    while repeats && io::stdin().lines().next().is_some() {
+        let changed: Vec<_> = (1..=CHANGING_NODES).map(stage::reference).collect();
+        cluster.api.patch_all(&changed, "", &fleet::marks(false));
+        measure(&cluster, nodes, span, &token);
+    }
+}
+
+fn measure(cluster: &Cluster, nodes: usize, span: Duration, consumer_token: &str) {
+    let (aggregator, mut agents) = stage::aggregator(cluster, nodes);
+    follow_directives(cluster, nodes);
 
     let _scraper = scraping(&aggregator.address("listen"));
-    let _changes = everyday_changes(&cluster, nodes);
-    let consumer = cluster.grpc(&aggregator, &cluster.consumer_token());
+    let _changes = everyday_changes(cluster, nodes);
+    let consumer = cluster.grpc(&aggregator, consumer_token);
     let watch = consumer.watch(v1::WatchRequest::default()).unwrap();
     let (heard, told) = mpsc::channel();
     RUNTIME.spawn(watch.0.try_for_each(move |change| {
@@ -61,9 +72,9 @@ pub(crate) fn run(nodes: usize, span: Duration) {
     println!("{plans} rounds of {:.0} ms, with {moves} moves", 1e3 * seconds / plans);
 
     let meter = Meter::start(aggregator.id());
-    time_changes(&cluster, &agents, &told);
-    println!("meanwhile: {}", meter.summary());
-    reconnect(&aggregator, &mut agents, nodes);
+    time_changes(cluster, &agents, &told);
+    println!("meanwhile: {}; streams that failed: {:?}", meter.summary(), agents::failures());
+    reconnect(&aggregator, &mut agents);
 }
 
 fn follow_directives(cluster: &Cluster, nodes: usize) {
@@ -95,12 +106,12 @@ fn everyday_changes(cluster: &Cluster, nodes: usize) -> [Repeating; 2] {
 
 /// As an agent does, each change is reported and at once written to the Node.
 fn time_changes(cluster: &Cluster, agents: &Agents, told: &mpsc::Receiver<(Instant, v1::Node)>) {
-    const NODES: usize = 19;
     let (start, mut sent) = (Instant::now(), Vec::new());
 
     for change in 0..CHANGES {
         sleep(start + BETWEEN_CHANGES * change as u32 - Instant::now());
-        let (number, is_breached) = (1 + change % NODES, (change / NODES).is_multiple_of(2));
+        let (number, is_breached) =
+            (1 + change % CHANGING_NODES, (change / CHANGING_NODES).is_multiple_of(2));
         sent.push((Instant::now(), fleet::node_name(number), is_breached));
         agents.set_breached(number, is_breached);
         let api = cluster.api.clone();
@@ -125,17 +136,12 @@ fn time_changes(cluster: &Cluster, agents: &Agents, told: &mpsc::Receiver<(Insta
 }
 
 /// By now the aggregator has forgotten the tokens, so the API server reviews each again.
-fn reconnect(aggregator: &Running, agents: &mut Agents, nodes: usize) {
+fn reconnect(aggregator: &Running, agents: &mut Agents) {
     let reviews = || stage::sum(aggregator, "partywall_token_reviews_total", "");
-    let (meter, before, start) = (Meter::start(aggregator.id()), reviews(), Instant::now());
+    let (meter, before) = (Meter::start(aggregator.id()), reviews());
     agents.reconnect();
-    wait_until("the agents", || agents.streaming() == nodes);
-    println!(
-        "all back in {:.1?}, after {} reviews: {}",
-        start.elapsed(),
-        reviews() - before,
-        meter.summary()
-    );
+    println!("all back {}", agents.await_all());
+    println!("meanwhile: {} reviews, {}", reviews() - before, meter.summary());
     let logged = |words| aggregator.output().matches(words).count();
     println!(
         "in the whole run: the Lease lost {} times, {} nodes fallen silent, {} evictions",

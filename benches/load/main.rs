@@ -42,7 +42,12 @@ enum Run {
     /// The wake-up probe, whether or not this machine needs it
     Probe,
     /// One aggregator, for a cluster with 30 pods on each node
-    Aggregator { nodes: usize },
+    Aggregator {
+        nodes: usize,
+        /// Keep the cluster, and measure a new aggregator for each line of input
+        #[arg(long)]
+        repeat: bool,
+    },
     /// Both roles, while everything comes and goes; takes root
     Endurance,
     /// An hour's recording and a day's
@@ -55,11 +60,12 @@ enum Run {
 
 fn main() {
     let Cli { run, seconds, .. } = Cli::parse();
+    partywall::unstable::use_an_agents_tls();
     let span = |default| Duration::from_secs(seconds.unwrap_or(default));
     match run {
         Some(Run::Agent) => agent::run(span(180)),
         Some(Run::Probe) => probe::run(span(60)),
-        Some(Run::Aggregator { nodes }) => aggregator::run(nodes, span(120)),
+        Some(Run::Aggregator { nodes, repeat }) => aggregator::run(nodes, span(120), repeat),
         Some(Run::Endurance) => endurance::run(span(1800)),
         Some(Run::Replay) => replay::run(),
         Some(Run::Backtest) => backtest::run(),

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, Write},
+    time::Instant,
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -28,6 +29,9 @@ pub(crate) fn run() {
                 out.write_all(format!("{sample}\n").as_bytes()).unwrap();
             }
             out.finish().unwrap();
+            let (start, mut file) = (Instant::now(), GzDecoder::new(recording.reopen().unwrap()));
+            let megabytes = io::copy(&mut file, &mut io::sink()).unwrap() / 1_000_000;
+            println!("{name}, {hours} h: {megabytes} MB, which unpack in {:.2?}", start.elapsed());
             for format in ["text", "json"] {
                 let (_, cost) =
                     meter::finish(partywall(&["replay", "-o", format]).arg(recording.path()));

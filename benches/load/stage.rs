@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    thread::sleep,
     time::{Duration, Instant},
 };
 
@@ -13,8 +12,11 @@ use serde_json::{Value, json};
 use crate::{
     agents::Agents,
     fleet,
-    support::{api::Api, cluster::Cluster, process::Running, prometheus::http, text, wait_until},
+    support::{api::Api, cluster::Cluster, process::Running, prometheus::http, text, within},
 };
+
+/// A small API server takes minutes over the largest cluster.
+pub(crate) const PATIENCE: Duration = Duration::from_mins(15);
 
 /// With no scheduler and no controllers, which would delete pods whose owners do not exist.
 pub(crate) fn cluster(nodes: usize, config: &str) -> Cluster {
@@ -69,17 +71,13 @@ pub(crate) fn token(api: &Api, number: usize) -> String {
 
 /// Once it leads, and hears from each of the first `nodes`.
 pub(crate) fn aggregator(cluster: &Cluster, nodes: usize) -> (Running, Agents) {
-    let aggregator = cluster.secure_aggregator(None);
-    // A small API server takes minutes to list the largest cluster.
-    let start = Instant::now();
-    while aggregator.metric("partywall_leader") != Some(1.0) {
-        assert!(start.elapsed() < Duration::from_mins(20), "the aggregator does not lead");
-        sleep(Duration::from_millis(500));
-    }
+    let tokens: Vec<_> = (0..nodes).map(|number| token(&cluster.api, number)).collect();
+    let (start, aggregator) = (Instant::now(), cluster.secure_aggregator(None));
+    within(PATIENCE, "the Lease", || aggregator.metric("partywall_leader").filter(|it| *it > 0.0));
     println!("it leads after {:.0?}", start.elapsed());
     let mut agents = Agents::new(cluster.grpc(&aggregator, "").endpoint);
-    (0..nodes).for_each(|number| agents.add(number, token(&cluster.api, number)));
-    wait_until("the agents", || agents.streaming() == nodes);
+    tokens.into_iter().enumerate().for_each(|(number, token)| agents.add(number, token));
+    println!("all streaming {}", agents.await_all());
     (aggregator, agents)
 }
 
@@ -94,7 +92,7 @@ pub(crate) fn churn(api: Api, nodes: usize) -> impl FnMut() {
         pod["metadata"]["uid"].take();
         pod
     };
-    let mut number = 1_000_000;
+    let mut number = 1_000_000 * fastrand::usize(1..1000);
     move || {
         number += 1;
         api.create(&pod(number));
