@@ -18,7 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
-use tonic::{Request, transport::Endpoint};
+use tonic::{Request, metadata::AsciiMetadataValue, transport::Endpoint};
 
 use crate::{
     fleet,
@@ -119,7 +119,9 @@ impl Agent {
         });
         let (_alive, dropped) = oneshot::channel::<()>();
         let mut call = Request::new(reports.take_until(dropped));
-        call.metadata_mut().insert("authorization", format!("Bearer {}", self.token).parse()?);
+        let mut token: AsciiMetadataValue = format!("Bearer {}", self.token).parse()?;
+        token.set_sensitive(true);
+        call.metadata_mut().insert("authorization", token);
         let channel =
             timeout(TIMEOUT, self.endpoint.connect()).await.context("no connection")??;
         let mut client = IngestServiceClient::new(channel);

@@ -60,7 +60,6 @@ enum Run {
 
 fn main() {
     let Cli { run, seconds, .. } = Cli::parse();
-    partywall::unstable::use_an_agents_tls();
     let span = |default| Duration::from_secs(seconds.unwrap_or(default));
     match run {
         Some(Run::Agent) => agent::run(span(180)),

@@ -46,7 +46,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
     let cluster = Cluster::connect(&globals.locator()).await?;
-    let listener = listen::bind("--listen", args.listen)?;
+    let listener = listen::bind("--listen", args.listen).await?;
     // Every write is whole and guarded, so there is nothing to finish. The marks stay.
     tokio::select! {
         () = stop => Ok(()),

@@ -49,8 +49,8 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     setrlimit(Resource::RLIMIT_NOFILE, most, most).context("cannot allow more open files")?;
     let stop = stop::requested(None)?;
     let cluster = Cluster::connect(&globals.locator()).await?;
-    let grpc = listen::bind("--grpc-listen", args.grpc_listen)?;
-    let http = listen::bind("--listen", args.listen)?;
+    let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
+    let http = listen::bind("--listen", args.listen).await?;
     let audience =
         if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
     aggregator::run(config, cluster, [grpc, http], certificate, audience, stop).await

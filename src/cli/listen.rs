@@ -1,18 +1,13 @@
 //! The addresses that roles listen on.
 
-use std::{
-    io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
-};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 
 pub(super) const AGENT_PORT: u16 = 9740;
 pub(super) const AGGREGATOR_PORT: u16 = 9741;
 pub(super) const GRPC_PORT: u16 = 9742;
-/// As many as the aggregator shakes hands with in half the time that an agent waits.
-const BACKLOG: u32 = 1024;
 
 /// `HOST:PORT`, or `:PORT` for every interface.
 pub(super) fn parse(text: &str) -> Result<SocketAddr, String> {
@@ -30,19 +25,13 @@ pub(super) fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-pub(super) fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {
+pub(super) async fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {
     let failed = || format!("cannot listen on {address}; {flag} sets another address");
     // A kernel can be built without IPv6.
     let port = address.port();
     let in_ipv4 = (address == everywhere(port)).then(|| (Ipv4Addr::UNSPECIFIED, port).into());
-    listen(address).or_else(|error| in_ipv4.map_or(Err(error), listen)).with_context(failed)
-}
-
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+    let addresses: Vec<_> = [address].into_iter().chain(in_ipv4).collect();
+    TcpListener::bind(&addresses[..]).await.with_context(failed)
 }
 
 #[cfg(test)]
@@ -51,7 +40,7 @@ mod tests {
 
     #[tokio::test]
     async fn every_interface_includes_those_of_ipv4() {
-        let listener = bind("--listen", parse(":0").unwrap()).unwrap();
+        let listener = bind("--listen", parse(":0").unwrap()).await.unwrap();
         std::net::TcpStream::connect(loopback(listener.local_addr().unwrap().port())).unwrap();
     }
 }

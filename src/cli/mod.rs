@@ -212,7 +212,6 @@ pub fn main() -> ExitCode {
 fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
     let config = &globals.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
     let globals = &globals;
-    crate::rpc::tls::install_provider();
     // One thread serves every role: work that can block or take long is moved off it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {

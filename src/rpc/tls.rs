@@ -14,16 +14,16 @@ use tokio::{
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        NamedGroup, ServerConfig,
-        crypto::{CryptoProvider, ring},
+        ServerConfig,
+        crypto::ring,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     },
     server::TlsStream,
 };
 
 const HANDSHAKES_AT_ONCE: usize = 512;
-/// When a whole fleet connects, it waits in the kernel. Otherwise new connections would starve those
-/// that are open, whose agents would give up and connect again.
+/// When a whole fleet connects, the kernel turns away what has to wait. Otherwise handshakes would
+/// starve the open connections, whose agents would give up and connect again.
 const BETWEEN_HANDSHAKES: Duration = Duration::from_millis(3);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const SELF_SIGNED_YEARS: i32 = 10;
@@ -49,11 +49,15 @@ impl Identity {
         Ok(Self { chain: params.self_signed(&key)?.pem().into(), key: key.serialize_pem().into() })
     }
 
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but kube brings it already"
+    )]
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor> {
         let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<_, _>>();
         let chain = chain.context("tls.crt is not in PEM")?;
         let key = PrivateKeyDer::from_pem_slice(&self.key).context("tls.key has no key in PEM")?;
-        let config = ServerConfig::builder_with_provider(Arc::new(provider()));
+        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
         let config = config
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
@@ -62,19 +66,6 @@ impl Identity {
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Arc::new(config).into())
     }
-}
-
-/// It offers X25519 first. rustls would offer P-384, which takes both ends many times as long.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube brings it already")]
-fn provider() -> CryptoProvider {
-    let mut provider = ring::default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
-    provider
-}
-
-/// For the clients of tonic and kube, which take no other. A program that embeds us keeps its own.
-pub(crate) fn install_provider() {
-    let _ = provider().install_default();
 }
 
 /// A client that fails or stalls is dropped, and holds up no other.

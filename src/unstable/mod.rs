@@ -12,7 +12,7 @@ use crate::{
     detect::Monitor,
     host::{LiveHost, Sampler, Sleeper},
     model::Moment,
-    rebalance, rpc,
+    rebalance,
 };
 
 /// Each call takes one sample, from read to verdict, as if a second had passed.
@@ -29,11 +29,6 @@ pub fn sampling(host_root: &Path) -> Result<impl FnMut() + use<>> {
         let counters = sampler.sample(&mut host, now, monitor.wanted(now));
         monitor.sample(counters);
     })
-}
-
-/// Makes this process's TLS clients shake hands as an agent does.
-pub fn use_an_agents_tls() {
-    rpc::tls::install_provider();
 }
 
 /// Starts the wake-up probe. Each call returns its wake-ups since the last.

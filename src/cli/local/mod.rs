@@ -116,7 +116,7 @@ async fn on_loopback(
         address.ip().is_loopback(),
         "{flag} {address}: local has no TLS, so it serves loopback only"
     );
-    listen::bind(flag, address)
+    listen::bind(flag, address).await
 }
 
 fn node(verdict: Verdict, taint: Option<marks::Taint>) -> Node {
