@@ -75,7 +75,8 @@ pub(super) enum Change {
 
 #[derive(Debug, Default)]
 struct Known {
-    nodes: BTreeMap<String, Record>,
+    /// Boxed, since a third of the places in a map stand empty.
+    nodes: BTreeMap<String, Box<Record>>,
     nodes_listed: bool,
     nodes_version: u64,
     pods: Pods,

@@ -3,40 +3,40 @@ use std::sync::Arc;
 use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Shared, Taint};
 use crate::rebalance::Resources;
 
-/// A pod that has not finished.
+/// A pod that has not finished. What a plan reads of every pod comes first, in two cache lines.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+#[repr(C)]
 pub(crate) struct Pod {
+    /// `None` until it is bound.
+    pub node: Option<Arc<str>>,
+    /// The `GameServer` that owns it, where that is known.
+    pub server: Option<Box<GameServer>>,
+    pub ready: bool,
+    pub terminating: bool,
+    /// Its containers are not restarted once they succeed.
+    pub finishes: bool,
+    pub moves_first: bool,
+    pub asks_to_spread: bool,
+    pub uses_host_path: bool,
     pub namespace: Arc<str>,
+    pub labels: Shared<Labels>,
+    /// With one of the node's `pods` among them.
+    pub requests: Shared<Resources>,
+    pub rules: Shared<Rules>,
+    /// For a placeholder, the UID of the pod that it holds room for.
+    pub stands_for: Option<String>,
+    pub owner: Owner,
     pub name: String,
     pub uid: String,
     /// For the mirror of a static pod.
     pub static_hash: Option<String>,
     /// In seconds, by the API server's clock. It only orders the pods of one workload.
     pub created: i64,
-    /// `None` until it is bound.
-    pub node: Option<Arc<str>>,
-    /// Where the scheduler keeps room for it meanwhile.
+    /// Where the scheduler keeps room for it until it is bound.
     pub nominated: Option<Arc<str>>,
-    pub labels: Shared<Labels>,
-    pub owner: Owner,
-    /// The `GameServer` that owns it, where that is known.
-    pub server: Option<Box<GameServer>>,
-    /// For a placeholder, the UID of the pod that it holds room for.
-    pub stands_for: Option<String>,
-    pub priority: i32,
-    /// Its containers are not restarted once they succeed.
-    pub finishes: bool,
-    pub ready: bool,
-    pub terminating: bool,
-    /// With one of the node's `pods` among them.
-    pub requests: Shared<Resources>,
-    pub moves_first: bool,
-    pub asks_to_spread: bool,
     /// The annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
-    pub uses_host_path: bool,
-    pub rules: Shared<Rules>,
+    pub priority: i32,
 }
 
 impl Pod {

@@ -171,7 +171,7 @@ impl<'a> Census<'a> {
 
     fn index_from(&mut self, first: usize) {
         for (at, &Cohort { sample, .. }) in self.cohorts.iter().enumerate().skip(first) {
-            for label in labels(sample).filter(|(key, _)| self.anchor_keys.contains(key)) {
+            for label in labels_among(&self.anchor_keys, sample) {
                 self.by_label.entry(label).or_default().push(at);
             }
             for term in terms(sample) {
@@ -215,7 +215,7 @@ impl<'a> Census<'a> {
 
     /// Every cohort whose affinity or anti-affinity may mean `pod`, some more than once.
     pub(super) fn minding(&self, pod: &'a Pod) -> impl Iterator<Item = &Cohort<'a>> {
-        let wanted = labels(pod).filter(|(key, _)| self.anchor_keys.contains(key));
+        let wanted = labels_among(&self.anchor_keys, pod);
         let found = wanted.map(Some).chain([None]).filter_map(|it| self.by_wanted_label.get(&it));
         found.flatten().map(|&at| &self.cohorts[at])
     }
@@ -233,8 +233,10 @@ fn address<T>(part: &T) -> usize {
     ptr::from_ref(part).addr()
 }
 
-fn labels(pod: &Pod) -> impl Iterator<Item = Label<'_>> {
-    pod.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+/// Both are sorted, and each label that is looked at is a trip to memory.
+fn labels_among<'a>(keys: &BTreeSet<&str>, pod: &'a Pod) -> impl Iterator<Item = Label<'a>> {
+    let labels = pod.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    labels.take_while(|(key, _)| Some(key) <= keys.last()).filter(|(key, _)| keys.contains(key))
 }
 
 fn terms(pod: &Pod) -> impl Iterator<Item = &PodTerm> {
