@@ -33,7 +33,7 @@ aggregator:
   openPage: false
   # The label and taint of a dedicated pool that it prefers. It also runs without one.
   systemPool: {key: agones.dev/agones-system, value: "true"}
-  # Its memory grows with the cluster's pods, so it has no limit.
+  # For 100 nodes; docs/performance.md has the rest. Its memory grows with the cluster, so it has no limit.
   resources:
     requests: {cpu: 10m, memory: 32Mi}
   nodeSelector: {kubernetes.io/os: linux}
