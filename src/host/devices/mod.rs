@@ -57,7 +57,7 @@ pub(super) fn discover(
     let table = source.read(mounts::TABLE);
     let (sees_mounts, text) = (table.is_some(), table.unwrap_or_default());
     let mounts = mounts::of_block_devices(&text, &by_number);
-    let holder = |path| mounts::device_under(&text, &mounts, path).map(str::to_owned);
+    let holder = |path| mounts::device_under(&text, &by_number, path);
     let holders = settings.mounts.iter().map(|mount| holder(mount.path())).collect();
     let mut only_volumes: BTreeMap<&str, bool> = BTreeMap::new();
     for mount in &mounts {

@@ -51,8 +51,15 @@ impl Mount {
 }
 
 /// The device that holds `path`. None does if it is on a tmpfs or a network file system.
-pub(super) fn device_under<'a>(text: &str, mounts: &'a [Mount], path: &Path) -> Option<&'a str> {
-    let points = text.lines().filter_map(|line| line.split(' ').nth(4));
-    let point = points.filter(|point| path.starts_with(point)).max_by_key(|point| point.len())?;
-    mounts.iter().rfind(|mount| mount.point == Path::new(point)).map(|mount| &*mount.device)
+pub(super) fn device_under(
+    text: &str,
+    by_number: &BTreeMap<String, String>,
+    path: &Path,
+) -> Option<String> {
+    let escaped = PathBuf::from(path.to_string_lossy().replace(' ', r"\040"));
+    let mounts = text.lines().filter_map(|line| Some((line.split(' ').nth(4)?, line)));
+    // Of several at one point, the last hides the others.
+    let (_, line) =
+        mounts.filter(|(point, _)| escaped.starts_with(point)).max_by_key(|it| it.0.len())?;
+    Some(of_block_devices(line, by_number).pop()?.device)
 }

@@ -137,9 +137,12 @@ fn raid_members_know_their_set_and_a_cgroups_io_counts_at_the_leaves() {
 
 #[test]
 fn a_tmpfs_is_not_on_the_disk_that_it_is_mounted_over() {
-    let mounts =
-        mountinfo(&[("8:0", "/", "/", "ext4 /dev/sda"), ("0:9", "/", "/mnt/ram", "tmpfs tmpfs")]);
-    let config = "disks: {mounts: [/mnt/ram/builds, /mnt/ramp]}";
+    let mounts = mountinfo(&[
+        ("8:0", "/", "/", "ext4 /dev/sda"),
+        ("8:0", "/hidden", r"/in\040ram", "ext4 /dev/sda"),
+        ("0:9", "/", r"/in\040ram", "tmpfs tmpfs"),
+    ]);
+    let config = "disks: {mounts: [/in ram/builds, /in ramp]}";
     let devices = discovered("sda", &[("proc/1/mountinfo", &mounts)], config);
     assert_eq!(devices.holders, [None, Some("sda".into())]);
 }
