@@ -59,8 +59,10 @@ pub(crate) fn run(span: Duration) {
         let [cpu, memory] = [Meter::millicores, Meter::resident].map(|of| of(meter) / of(&peer));
         println!("{name}: {}; {cpu:.2} and {memory:.2} times node_exporter's", meter.summary());
     }
-    let changed: Vec<_> = written().into_iter().filter(|it| !before.contains(it)).collect();
-    println!("Nodes and Events written: {}", serde_json::Value::from(changed));
+    let after = written();
+    let changed =
+        before.iter().chain(&after).filter(|it| before.contains(it) != after.contains(it));
+    println!("Nodes and Events written: {}", changed.cloned().collect::<serde_json::Value>());
 
     shape.lock().unwrap().is_contended = true;
     let _neighbours = [cgroups[1].spin(0, 6), cgroups[1].spin(1, 2)];

@@ -7,6 +7,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -78,12 +79,13 @@ impl Agents {
         format!("after {:.1?}, with failures {:?}", start.elapsed(), failures())
     }
 
-    /// All at once, without the random wait that real agents begin with.
-    pub(crate) fn reconnect(&mut self) {
+    /// One after the other, without the random wait that real agents begin with.
+    pub(crate) fn reconnect(&mut self, between: Duration) {
         self.streaming = Arc::default();
         for (agent, task) in self.by_number.values_mut() {
             agent.streaming = Arc::clone(&self.streaming);
             *task = agent.clone().start();
+            thread::sleep(between);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One aggregator: at rest, telling a consumer of changes, and when all agents reconnect.
+//! One aggregator: at rest, telling a consumer of changes, when all agents reconnect, and as it ages.
 
 use std::{
     future::ready,
@@ -29,6 +29,8 @@ use crate::{
 const CHANGES: usize = 400;
 const CHANGING_NODES: usize = 19;
 const BETWEEN_CHANGES: Duration = Duration::from_millis(150);
+const RENEWALS: usize = 3;
+const BETWEEN_RENEWALS: Duration = Duration::from_millis(12);
 
 pub(crate) fn run(nodes: usize, span: Duration, repeats: bool) {
     let start = Instant::now();
@@ -75,6 +77,7 @@ fn measure(cluster: &Cluster, nodes: usize, span: Duration, consumer_token: &str
     time_changes(cluster, &agents, &told);
     println!("meanwhile: {}; streams that failed: {:?}", meter.summary(), agents::failures());
     reconnect(&aggregator, &mut agents);
+    age(&aggregator, &mut agents);
 }
 
 fn follow_directives(cluster: &Cluster, nodes: usize) {
@@ -139,7 +142,7 @@ fn time_changes(cluster: &Cluster, agents: &Agents, told: &mpsc::Receiver<(Insta
 fn reconnect(aggregator: &Running, agents: &mut Agents) {
     let reviews = || stage::sum(aggregator, "partywall_token_reviews_total", "");
     let (meter, before) = (Meter::start(aggregator.id()), reviews());
-    agents.reconnect();
+    agents.reconnect(Duration::ZERO);
     println!("all back {}", agents.await_all());
     println!("meanwhile: {} reviews, {}", reviews() - before, meter.summary());
     let logged = |words| aggregator.output().matches(words).count();
@@ -149,4 +152,14 @@ fn reconnect(aggregator: &Running, agents: &mut Agents) {
         logged("fallen silent"),
         stage::sum(aggregator, "partywall_eviction_attempts_total", ""),
     );
+}
+
+/// Each connection is replaced within the hour, and the new one gets memory that has been used.
+fn age(aggregator: &Running, agents: &mut Agents) {
+    for round in 1..=RENEWALS {
+        let meter = Meter::start(aggregator.id());
+        agents.reconnect(BETWEEN_RENEWALS);
+        agents.await_all();
+        println!("each connection replaced in turn, round {round}: {}", meter.summary());
+    }
 }

@@ -1,8 +1,13 @@
 //! Pods, found by key or by the UID that an agent sees.
 
-use std::{collections::HashMap, mem, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{Hash, Hasher},
+    mem,
+    sync::Arc,
+};
 
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexSet};
 
 use crate::{
     cluster::watch::Update,
@@ -13,23 +18,62 @@ use crate::{
 #[derive(Debug, Default)]
 pub(super) struct Pods {
     /// Mostly in the order of arrival, which is also their order in memory.
-    by_key: IndexMap<String, Arc<Pod>>,
+    by_key: IndexSet<Keyed>,
     by_node: HashMap<Arc<str>, Vec<Arc<Pod>>>,
     /// By the key of their pods, which have the same names.
     servers: HashMap<String, GameServer>,
     pub listed: bool,
 }
 
+/// A pod is its own key, which spares a copy of its name.
+#[derive(Debug)]
+struct Keyed(Arc<Pod>);
+
+/// A namespace and a name.
+#[derive(PartialEq, Hash)]
+struct Key<'a>(&'a str, &'a str);
+
+impl<'a> Key<'a> {
+    fn of(pod: &'a Pod) -> Self {
+        Self(&pod.namespace, &pod.name)
+    }
+
+    fn parse(key: &'a str) -> Self {
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+        Self(namespace, name)
+    }
+}
+
+impl Equivalent<Keyed> for Key<'_> {
+    fn equivalent(&self, held: &Keyed) -> bool {
+        *self == Key::of(&held.0)
+    }
+}
+
+impl PartialEq for Keyed {
+    fn eq(&self, other: &Self) -> bool {
+        Key::of(&self.0).equivalent(other)
+    }
+}
+
+impl Eq for Keyed {}
+
+impl Hash for Keyed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Key::of(&self.0).hash(state);
+    }
+}
+
 impl Pods {
     /// Returns whether anything changed.
     pub(super) fn update(&mut self, update: Update<Pod>) -> bool {
         match update {
-            Update::Set(key, pod) => return self.set(key, pod),
-            Update::Remove(key) => self.remove(&key),
+            Update::Set(key, pod) => return self.set(&key, pod),
+            Update::Remove(key) => self.remove(&Key::parse(&key)),
             Update::All(pods) => {
                 *self =
                     Self { listed: true, servers: mem::take(&mut self.servers), ..Self::default() };
-                pods.into_iter().for_each(|(key, pod)| _ = self.set(key, pod));
+                pods.into_iter().for_each(|(key, pod)| _ = self.set(&key, pod));
             }
         }
         true
@@ -50,14 +94,14 @@ impl Pods {
             }
         };
         for key in keys {
-            if let Some(pod) = self.by_key.get(&key) {
-                self.set(key, Pod::clone(pod));
+            if let Some(Keyed(pod)) = self.by_key.get(&Key::parse(&key)) {
+                self.set(&key, Pod::clone(pod));
             }
         }
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Pod>> {
-        self.by_key.values().cloned().collect()
+        self.by_key.iter().map(|Keyed(pod)| Arc::clone(pod)).collect()
     }
 
     /// An agent can speak only of its own node's pods.
@@ -81,22 +125,22 @@ impl Pods {
     }
 
     /// Returns whether anything changed.
-    fn set(&mut self, key: String, pod: Pod) -> bool {
-        let pod = pod.joined(self.servers.get(&key));
-        if self.by_key.get(&key).is_some_and(|held| **held == pod) {
+    fn set(&mut self, key: &str, pod: Pod) -> bool {
+        let pod = pod.joined(self.servers.get(key));
+        if self.by_key.get(&Key::of(&pod)).is_some_and(|held| *held.0 == pod) {
             return false;
         }
-        self.remove(&key);
+        self.remove(&Key::of(&pod));
         let pod = Arc::new(pod);
         if let Some(node) = &pod.node {
             self.by_node.entry(Arc::clone(node)).or_default().push(Arc::clone(&pod));
         }
-        self.by_key.insert(key, pod);
+        self.by_key.insert(Keyed(pod));
         true
     }
 
-    fn remove(&mut self, key: &str) {
-        if let Some(pod) = self.by_key.swap_remove(key)
+    fn remove(&mut self, key: &Key) {
+        if let Some(Keyed(pod)) = self.by_key.swap_take(key)
             && let Some(node) = &pod.node
             && let Some(neighbours) = self.by_node.get_mut(node)
         {
@@ -105,5 +149,29 @@ impl Pods {
                 self.by_node.remove(node);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pods_of_one_name_are_told_apart_by_their_namespaces() {
+        let set = |namespace: &str, uid: &str| {
+            let (namespace, node) = (namespace.into(), Some("a".into()));
+            let pod =
+                Pod { namespace, name: "web".into(), uid: uid.into(), node, ..Pod::default() };
+            Update::Set(pod.full_name(), pod)
+        };
+        let mut pods = Pods::default();
+        let updates = [set("shop", "1"), set("bank", "2"), set("shop", "1"), set("shop", "3")];
+        assert_eq!(updates.map(|update| pods.update(update)), [true, true, false, true]);
+        pods.update(Update::Remove("bank/web".into()));
+        assert_eq!(
+            ["1", "2", "3"].map(|uid| pods.on_node("a", uid).is_some()),
+            [false, false, true]
+        );
+        assert_eq!(pods.all().len(), 1);
     }
 }

@@ -7,7 +7,7 @@ use super::selector;
 use crate::rebalance::view::{AttachLimits, Claim, Labels, Test, Volume};
 
 pub(super) fn namespace(namespace: &k8s::Namespace) -> Option<Labels> {
-    namespace.metadata.labels.clone()
+    namespace.metadata.labels.as_ref().map(Labels::from)
 }
 
 pub(super) fn claim(claim: &k8s::PersistentVolumeClaim) -> Option<Claim> {

@@ -57,11 +57,6 @@ pub(crate) struct Right<'a> {
     pub name: Option<&'a str>,
 }
 
-fn is_an_agent(labels: &std::collections::BTreeMap<String, String>) -> bool {
-    let label = |key: &str| labels.get(&format!("app.kubernetes.io/{key}")).map(String::as_str);
-    (label("name"), label("component")) == (Some("partywall"), Some("agent"))
-}
-
 impl Cluster {
     pub(crate) async fn list_nodes(&self) -> Result<Vec<Node>> {
         let project = |node| node::project(&node, None).ok();
@@ -72,8 +67,8 @@ impl Cluster {
         let project = |set: DaemonSet| {
             let spec = set.spec?.template.spec;
             let pod = k8s::Pod { metadata: set.metadata, spec, status: None };
-            let release = is_an_agent(pod.labels()).then(|| release(&pod)).flatten();
-            Some(Daemons { template: pod::project(&pod).ok()??, release })
+            let template = pod::project(&pod).ok()??;
+            Some(Daemons { release: release(&pod).filter(|_| template.is_an_agent()), template })
         };
         Ok(list_all(&Api::all(self.client.clone()), ListParams::default(), project).await?)
     }
@@ -85,7 +80,7 @@ impl Cluster {
             survey.selecting_by_verdict.extend(selects_by_verdict(&pod).then(|| pod.full_name()));
             survey
                 .nodes_with_an_agent
-                .extend(pod.node_name().filter(|_| pod.ready && is_an_agent(&pod.labels)));
+                .extend(pod.node_name().filter(|_| pod.ready && pod.is_an_agent()));
             survey.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
                 let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
                 let words = it.command.into_iter().chain(it.args).flatten().collect();

@@ -49,7 +49,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         pool_label: pool_label.map(str::to_owned),
         zone: labels.get(ZONE_LABEL).cloned(),
         instance_type: instance_type(node),
-        labels: Arc::new(labels.clone()),
+        labels: Arc::new(labels.into()),
         foreign_taints: foreign
             .map(|taint| Taint {
                 key: taint.key.clone(),

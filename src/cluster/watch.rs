@@ -75,7 +75,7 @@ impl Cluster {
     }
 
     pub(crate) fn watch_pods(&self) -> impl Stream<Item = Update<Pod>> + use<> {
-        let config = paged().fields(UNFINISHED).page_size(PAGE_OF_PODS);
+        let config = watcher::Config::default().fields(UNFINISHED).page_size(PAGE_OF_PODS);
         let own_namespace = self.namespace().to_owned();
         // Anyone can give a pod the label of a placeholder.
         let vetted = move |pod: Pod| Pod {

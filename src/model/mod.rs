@@ -23,3 +23,6 @@ pub(crate) use signals::{
 };
 pub(crate) use time::Moment;
 pub(crate) use verdict::{Episode, State, Verdict};
+
+/// For the loops of a plan and a replay, where the standard hash is too slow.
+pub(crate) type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

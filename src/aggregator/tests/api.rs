@@ -73,7 +73,7 @@ impl Api {
     }
 
     pub(super) fn put_pod(&mut self, pod: Pod) {
-        self.pod_log.push((pod.name.clone(), Some(pod.clone())));
+        self.pod_log.push((pod.full_name(), Some(pod.clone())));
         self.pods.insert(pod.name.clone(), pod);
     }
 
@@ -84,8 +84,7 @@ impl Api {
     }
 
     pub(super) fn delete_pod(&mut self, name: &str) {
-        self.pods.remove(name);
-        self.pod_log.push((name.to_owned(), None));
+        self.pod_log.extend(self.pods.remove(name).map(|pod| (pod.full_name(), None)));
     }
 
     pub(super) fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Pod> {

@@ -48,7 +48,7 @@ pub(super) struct Workloads {
 }
 
 pub(super) fn owner(pod: &Pod) -> &str {
-    &pod.labels["app"]
+    pod.labels.get("app").unwrap()
 }
 
 pub(super) fn fits(api: &Api, pod: &Pod, node: &Node) -> bool {
@@ -146,7 +146,7 @@ impl Workload {
             namespace: "default".into(),
             name: name.to_owned(),
             uid: name.to_owned(),
-            labels: view::Labels::from([("app".to_owned(), uid.to_owned())]).into(),
+            labels: view::Labels::from_iter([("app", uid)]).into(),
             owner: if self.habit == Habit::Daemon {
                 Owner::DaemonSet(uid.to_owned())
             } else {
@@ -158,7 +158,7 @@ impl Workload {
         };
         if self.habit == Habit::Loner {
             pod.rules.anti_affinity.push(PodTerm {
-                pods: Selector::exactly(&*pod.labels),
+                pods: Selector::exactly([(&"app".to_owned(), &uid.to_owned())]),
                 namespaces: vec![pod.namespace.to_string()],
                 namespace_selector: None,
                 topology_key: "host".to_owned(),

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use crate::{
     model::marks::{MOVE_ANNOTATION, PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
-    rebalance::view::{Owner, Pod, Workload},
+    rebalance::view::{Labels, Owner, Pod, Workload},
 };
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -26,6 +26,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     };
     let namespace = pod.namespace().unwrap_or_else(|| "default".to_owned());
     let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let labels = Labels::from(pod.labels());
     let move_mark = pod.annotations().get(MOVE_ANNOTATION);
     Ok(Some(Pod {
         name: pod.name_any(),
@@ -34,7 +35,6 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
-        labels: pod.labels().clone().into(),
         owner: owner(pod),
         server: None,
         stands_for: pod.labels().get(PLACEHOLDER_LABEL).cloned(),
@@ -48,7 +48,8 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
         uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
-        rules: rules::of(spec, &namespace, &pod.name_any(), pod.labels()).into(),
+        rules: rules::of(spec, &namespace, &pod.name_any(), &labels).into(),
+        labels: labels.into(),
         namespace: namespace.into(),
     }))
 }

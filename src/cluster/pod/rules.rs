@@ -86,8 +86,8 @@ impl Reader<'_> {
 
     /// By the pod's own values for `keys`.
     fn narrow(&self, pods: &mut Selector, keys: Option<&[String]>, test: fn(Vec<String>) -> Test) {
-        let own = keys.into_iter().flatten().filter_map(|key| self.labels.get_key_value(key));
-        pods.0.extend(own.map(|(key, value)| (key.clone(), test(vec![value.clone()]))));
+        let own = keys.into_iter().flatten().filter_map(|key| Some((key, self.labels.get(key)?)));
+        pods.0.extend(own.map(|(key, value)| (key.clone(), test(vec![value.to_owned()]))));
     }
 }
 

@@ -1,14 +1,25 @@
-use std::{borrow::Cow, collections::BTreeMap, mem};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    mem,
+    ops::Bound::{Excluded, Included},
+    sync::Arc,
+};
 
 use crate::{
     detect::counters::{Burst, Lateness},
     host::{Source, call::Call},
+    model::FastMap,
 };
 
 /// A host's files in memory. Directories exist as prefixes.
 #[derive(Debug, Default)]
 pub(crate) struct Files {
-    texts: BTreeMap<String, String>,
+    texts: FastMap<Arc<str>, String>,
+    /// The same paths in order, for listing. Those of cgroups begin too much alike to be looked up so.
+    paths: BTreeSet<Arc<str>>,
+    /// The entries of the directories that have been listed since a file last came or went.
+    listings: FastMap<String, Vec<String>>,
     bytes: usize,
     pub(super) probe: Option<Lateness>,
 }
@@ -25,12 +36,20 @@ impl Files {
         const ENTRY_BYTES: usize = 64;
         let size = |text: &String| ENTRY_BYTES + path.len() + text.len();
         self.bytes += text.as_ref().map_or(0, size);
-        let earlier = match text {
-            Some(text) => match self.texts.get_mut(path) {
-                Some(known) => Some(mem::replace(known, text)),
-                None => self.texts.insert(path.to_owned(), text),
-            },
-            None => self.texts.remove(path),
+        let earlier = match (self.texts.get_mut(path), text) {
+            (Some(known), Some(text)) => Some(mem::replace(known, text)),
+            (None, Some(text)) => {
+                let path = Arc::from(path);
+                self.paths.insert(Arc::clone(&path));
+                self.listings.clear();
+                self.texts.insert(path, text)
+            }
+            (Some(_), None) => {
+                self.paths.remove(path);
+                self.listings.clear();
+                self.texts.remove(path)
+            }
+            (None, None) => None,
         };
         self.bytes -= earlier.as_ref().map_or(0, size);
     }
@@ -47,13 +66,10 @@ impl Files {
     pub(super) fn below(&self, directory: &str) -> impl Iterator<Item = (&str, &str)> {
         // A zero is the character after the slash.
         let [from, to] = ["/", "0"].map(|end| [directory, end].concat());
-        let (skipped, mut entry) = (from.len(), "/");
-        self.texts.range(from..to).map(move |(path, _)| {
-            let rest = &path[skipped..];
-            if !rest.strip_prefix(entry).is_some_and(|it| it.starts_with('/')) {
-                entry = rest.split('/').next().unwrap_or(rest);
-            }
-            (entry, path.as_str())
+        let paths = self.paths.range::<str, _>((Included(&*from), Excluded(&*to)));
+        paths.map(move |path| {
+            let rest = &path[from.len()..];
+            (rest.split_once('/').map_or(rest, |(entry, _)| entry), &**path)
         })
     }
 }
@@ -64,12 +80,16 @@ impl Source for Files {
     }
 
     fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
-        let mut names: Vec<_> = self.below(directory).map(|(name, _)| name).collect();
-        names.dedup();
-        names.retain(|name| wanted(name));
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().map(str::to_owned).collect()
+        if !self.listings.contains_key(directory) {
+            let names: BTreeSet<_> = self.below(directory).map(|(name, _)| name).collect();
+            // A recording can name any number of directories that it does not have.
+            if names.is_empty() {
+                return Vec::new();
+            }
+            let names = names.into_iter().map(str::to_owned).collect();
+            self.listings.insert(directory.to_owned(), names);
+        }
+        self.listings[directory].iter().filter(|name| wanted(name)).cloned().collect()
     }
 
     fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
@@ -83,5 +103,21 @@ impl Source for Files {
     /// The past cannot be put to a test.
     fn burst(&mut self, _: bool) -> Option<Burst> {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_follows_the_files_that_come_and_go() {
+        let mut files = Files::of(&[("a/b/1", ""), ("a/b.c", ""), ("a/b/2", ""), ("a0/d", "")]);
+        assert_eq!(files.list("a", |_| true), ["b", "b.c"]);
+        assert_eq!(files.list("a", |name| name != "b"), ["b.c"]);
+        files.set("a/e/1", Some(String::new()));
+        assert_eq!(files.list("a", |_| true), ["b", "b.c", "e"]);
+        ["a/b/1", "a/b.c"].into_iter().for_each(|path| files.set(path, None));
+        assert_eq!(files.list("a", |_| true), ["b", "e"]);
     }
 }

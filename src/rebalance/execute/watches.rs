@@ -10,9 +10,6 @@ use crate::{
     rebalance::{ClusterView, Plan},
 };
 
-const AGENT_LABELS: [(&str, &str); 2] =
-    [("app.kubernetes.io/name", "partywall"), ("app.kubernetes.io/component", "agent")];
-
 /// For how long each of some nodes or workloads has been in one condition, by name or UID.
 #[derive(Debug, Default)]
 pub(super) struct Stopwatches(BTreeMap<String, (String, Moment)>);
@@ -56,11 +53,8 @@ pub(super) fn settling(cluster: &ClusterView) -> impl Iterator<Item = (&String, 
 pub(super) fn abandoned(cluster: &ClusterView) -> impl Iterator<Item = (&String, String)> {
     let silent = || cluster.nodes.iter().filter(|node| node.has_marks && node.evidence.is_none());
     let any = silent().next().is_some();
-    let agents = cluster.pods.iter().take_while(|_| any).filter(|pod| {
-        let has =
-            |(key, value): &(&str, &str)| pod.labels.get(*key).is_some_and(|own| own == value);
-        pod.ready && AGENT_LABELS.iter().all(has)
-    });
+    let agents =
+        cluster.pods.iter().take_while(|_| any).filter(|pod| pod.ready && pod.is_an_agent());
     let attended: BTreeSet<_> = agents.filter_map(|pod| pod.node.as_deref()).collect();
     silent()
         .filter(move |node| !attended.contains(node.name.as_str()))

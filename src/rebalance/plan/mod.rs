@@ -19,7 +19,7 @@ pub(super) mod template;
 mod tenancy;
 mod wide;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use dedicated::Reservation;
 pub(crate) use fit::Needs;
@@ -30,10 +30,10 @@ pub(crate) use step::{Action, Refusal, Step};
 pub(crate) use wide::Scope;
 
 use super::{ClusterView, view::Node};
-use crate::{config::Config, model::Directive};
-
-/// A plan looks up every pod several times, and the standard hash would be a sixth of its time.
-type FastMap<K, V> = HashMap<K, V, foldhash::fast::RandomState>;
+use crate::{
+    config::Config,
+    model::{Directive, FastMap},
+};
 
 /// Complete, with the moves that follow from its own quarantines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

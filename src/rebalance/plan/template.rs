@@ -8,7 +8,7 @@ use crate::{
     model::marks,
     rebalance::{
         ClusterView, Resources,
-        view::{Catalogue, Node, Pod, Taint},
+        view::{Catalogue, Labels, Node, Pod, Taint},
     },
 };
 
@@ -62,7 +62,7 @@ impl Template {
             !taint.key.starts_with("node.kubernetes.io/")
                 && nodes().all(|node| node.foreign_taints.contains(taint))
         });
-        let has_ssd = LOCAL_SSD_LABELS.iter().any(|key| node.labels.contains_key(*key));
+        let has_ssd = LOCAL_SSD_LABELS.iter().any(|key| node.labels.contains_key(key));
         let counted = (shape.map(|shape| shape.local_ssds.into())).or(sample
             .evidence
             .as_ref()
@@ -90,12 +90,10 @@ impl Template {
     fn shaped(shape: Shape, likes: &[Node]) -> Self {
         let shaped = |like: &Node| {
             let mut node = anonymous(like);
-            let labels = Arc::make_mut(&mut node.labels);
-            labels.retain(|key, _| {
-                !key.ends_with("kubernetes.io/instance-type") && !LOCAL_SSD_LABELS.contains(&&**key)
+            let labels = node.labels.without(|key| {
+                key.ends_with("kubernetes.io/instance-type") || LOCAL_SSD_LABELS.contains(&key)
             });
-            let ssd_labels = LOCAL_SSD_LABELS.into_iter().filter(|_| shape.local_ssds > 0);
-            labels.extend(ssd_labels.map(|key| (key.to_owned(), "true".to_owned())));
+            node.labels = if shape.local_ssds > 0 { with_ssd(&labels) } else { labels.into() };
             node.capacity =
                 [("cpu", shape.millicores), ("memory", shape.memory)].into_iter().collect();
             let kept = ["pods", "ephemeral-storage"].map(|name| (name, like.allocatable.get(name)));
@@ -149,9 +147,7 @@ impl Template {
 
     /// It would take the pod if it had a local SSD.
     pub(crate) fn lacks_an_ssd_for(&self, pod: &Pod) -> bool {
-        let mut node = self.node().clone();
-        Arc::make_mut(&mut node.labels)
-            .extend(LOCAL_SSD_LABELS.map(|key| (key.into(), "true".into())));
+        let node = Node { labels: with_ssd(&self.node().labels), ..self.node().clone() };
         !self.admits(pod) && !fit::selects(pod, self.node()) && fit::selects(pod, &node)
     }
 
@@ -198,27 +194,30 @@ fn keep_apart(a: &Pod, b: &Pod) -> bool {
 
 /// A healthy node of the same kind.
 fn anonymous(like: &Node) -> Node {
-    let mut node = Node { name: String::new(), ..like.labelled_as_healthy() };
-    Arc::make_mut(&mut node.labels).insert(HOSTNAME_LABEL.to_owned(), String::new());
-    node
+    let node = like.labelled_as_healthy();
+    Node { name: String::new(), labels: node.labels.with([(HOSTNAME_LABEL, "")]).into(), ..node }
+}
+
+fn with_ssd(labels: &Labels) -> Arc<Labels> {
+    labels.with(LOCAL_SSD_LABELS.map(|key| (key, "true"))).into()
 }
 
 fn as_declared(name: &str, declared: &PoolSettings, like: &Node) -> Node {
     let labels = like.labels.iter().filter_map(|(key, value)| {
         let is_common = COMMON_LABELS.iter().any(|prefix| key.starts_with(prefix));
-        let value = if like.pool_label.as_ref() == Some(key) {
+        let value = if like.pool_label.as_deref() == Some(key) {
             name
         } else {
             is_common.then_some(value)?
         };
-        Some((key.clone(), value.to_owned()))
+        Some((key, value))
     });
     let taints = declared.taints.iter().map(|taint| Taint {
         key: taint.key.clone(),
         value: taint.value.clone(),
         effect: taint.effect.to_string(),
     });
-    let labels = Arc::new(labels.chain(declared.labels.clone()).collect());
+    let labels = Arc::new(labels.chain(Labels::from(&declared.labels).iter()).collect());
     Node { pool: name.to_owned(), labels, foreign_taints: taints.collect(), ..like.clone() }
 }
 

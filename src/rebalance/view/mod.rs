@@ -1,6 +1,7 @@
 //! The little of a cluster that planning needs. Whole objects would cost gigabytes.
 
 mod game_server;
+mod labels;
 mod node;
 mod pod;
 mod selector;
@@ -13,9 +14,10 @@ use std::{
 };
 
 pub(crate) use game_server::GameServer;
+pub(crate) use labels::Labels;
 pub(crate) use node::{DiskHistory, Evidence, Node, Offender, Taint};
 pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration, Workload};
-pub(crate) use selector::{Labels, NodeAffinity, NodeTerm, Selector, Test};
+pub(crate) use selector::{NodeAffinity, NodeTerm, Selector, Test};
 pub(crate) use shared::{Parts, Shared};
 pub(crate) use storage::{AttachLimits, Claim, Volume};
 

@@ -101,11 +101,8 @@ impl Node {
     }
 
     pub(crate) fn labelled_as_healthy(&self) -> Self {
-        let mut node = self.clone();
-        let labels = Arc::make_mut(&mut node.labels);
-        labels.insert(marks::ISOLATION_LABEL.to_owned(), "ok".to_owned());
-        labels.remove(marks::CAUSE_LABEL);
-        node
+        let labels = self.labels.without(|key| key == marks::CAUSE_LABEL);
+        Self { labels: labels.with([(marks::ISOLATION_LABEL, "ok")]).into(), ..self.clone() }
     }
 
     /// Our taint, as this node would carry it.

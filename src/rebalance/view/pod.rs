@@ -72,6 +72,12 @@ impl Pod {
         Self { server: server.filter(owns).cloned().map(Box::new), ..self }
     }
 
+    /// One of partywall's own.
+    pub(crate) fn is_an_agent(&self) -> bool {
+        self.labels.get("app.kubernetes.io/name") == Some("partywall")
+            && self.labels.get("app.kubernetes.io/component") == Some("agent")
+    }
+
     pub(crate) fn is_serving(&self) -> bool {
         self.server.as_ref().map_or(self.ready, |server| server.is_idle() || server.is_in_use())
     }

@@ -1,8 +1,4 @@
-use std::collections::BTreeMap;
-
-use super::Node;
-
-pub(crate) type Labels = BTreeMap<String, String>;
+use super::{Labels, Node};
 
 /// Of one label's value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,11 +12,12 @@ pub(crate) enum Test {
 }
 
 impl Test {
-    pub(crate) fn passes(&self, value: Option<&String>) -> bool {
+    pub(crate) fn passes(&self, value: Option<&str>) -> bool {
         let number = || value.and_then(|value| value.parse::<i64>().ok());
+        let is_among = |values: &[String]| values.iter().any(|it| Some(&**it) == value);
         match self {
-            Self::In(values) => value.is_some_and(|value| values.contains(value)),
-            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Self::In(values) => is_among(values),
+            Self::NotIn(values) => !is_among(values),
             Self::Exists => value.is_some(),
             Self::Absent => value.is_none(),
             Self::Above(limit) => number().is_some_and(|number| number > *limit),

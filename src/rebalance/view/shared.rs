@@ -77,7 +77,7 @@ mod tests {
     use super::*;
 
     fn labelled(value: usize) -> Pod {
-        Pod { labels: Labels::from([("app".into(), value.to_string())]).into(), ..Pod::default() }
+        Pod { labels: Labels::from_iter([("app", &*value.to_string())]).into(), ..Pod::default() }
     }
 
     #[test]
@@ -89,7 +89,7 @@ mod tests {
 
         let mut other = parts.share(labelled(0));
         assert!(Arc::ptr_eq(&kept.labels.0, &other.labels.0));
-        other.labels.clear();
+        *other.labels = Labels::default();
         assert_eq!(kept, labelled(0));
     }
 }

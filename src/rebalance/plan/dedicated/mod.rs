@@ -32,12 +32,12 @@ impl Reservation {
             .foreign_taints
             .iter()
             .filter(|it| it.is_hard() && !it.key.contains("kubernetes.io/"));
-        let keys = taints.map(|taint| &*taint.key).filter(|key| node.labels.contains_key(*key));
+        let keys = taints.map(|taint| &*taint.key).filter(|key| node.labels.contains_key(key));
         keys.chain(KNOWN_KEYS).filter_map(|key| {
             let of_taint =
-                || node.foreign_taints.iter().find(|taint| taint.key == key).map(|it| &it.value);
+                || node.foreign_taints.iter().find(|taint| taint.key == key).map(|it| &*it.value);
             let value = node.labels.get(key).or_else(of_taint).filter(|value| *value != "false")?;
-            let reservation = Self { key: key.to_owned(), value: value.clone() };
+            let reservation = Self { key: key.to_owned(), value: value.to_owned() };
             // Spot nodes are marked like this too, but to tolerate one is not to belong there.
             (!reservation.mentions(&["spot", "preemptible"])).then_some(reservation)
         })
@@ -59,7 +59,7 @@ impl Reservation {
 
     pub(crate) fn includes(&self, node: &Node) -> bool {
         match node.labels.get(&self.key) {
-            Some(value) => *value == self.value,
+            Some(value) => value == self.value,
             None => self.taint(node).is_some_and(|taint| taint.value == self.value),
         }
     }

@@ -233,10 +233,8 @@ fn address<T>(part: &T) -> usize {
     ptr::from_ref(part).addr()
 }
 
-/// Both are sorted, and each label that is looked at is a trip to memory.
 fn labels_among<'a>(keys: &BTreeSet<&str>, pod: &'a Pod) -> impl Iterator<Item = Label<'a>> {
-    let labels = pod.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    labels.take_while(|(key, _)| Some(key) <= keys.last()).filter(|(key, _)| keys.contains(key))
+    pod.labels.iter().filter(|(key, _)| keys.contains(key))
 }
 
 fn terms(pod: &Pod) -> impl Iterator<Item = &PodTerm> {

@@ -157,11 +157,11 @@ impl<'a> Fit<'a> {
 
     /// Counts the pod as moved.
     pub(super) fn settle(&mut self, pod: &'a Pod, to: &'a Node) {
-        let Some(before) = self.census.host(&to.name).map(rank) else { return };
-        self.census.relocate(pod, before.1);
+        let Some(before @ (_, at)) = self.census.host(&to.name).map(rank) else { return };
+        self.census.relocate(pod, at);
         let ranks = self.destinations.entry(&to.pool).or_default();
         ranks.remove(&before);
-        ranks.insert(rank(&self.census.hosts[before.1]));
+        ranks.insert(rank(&self.census.hosts[at]));
     }
 
     pub(super) fn check_dependants(&self, pod: &'a Pod) -> Result<(), Refusal> {

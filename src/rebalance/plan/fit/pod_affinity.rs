@@ -171,8 +171,7 @@ fn means(term: &PodTerm, pod: &Pod, census: &Census) -> Option<bool> {
     };
     match census.catalogue.namespaces.get(&*pod.namespace) {
         Some(labels) => Some(selector.matches(labels)),
-        None => (selector.0.iter().all(|(key, _)| key == NAME_LABEL)).then(|| {
-            selector.matches(&Labels::from([(NAME_LABEL.into(), pod.namespace.to_string())]))
-        }),
+        None => (selector.0.iter().all(|(key, _)| key == NAME_LABEL))
+            .then(|| selector.matches(&Labels::from_iter([(NAME_LABEL, &*pod.namespace)]))),
     }
 }

@@ -16,7 +16,7 @@ impl<'a> Topology<'a> {
         let number = |host: &Host<'a>| {
             let value = host.node.labels.get(key)?;
             Some(*numbers.entry(value).or_insert_with(|| {
-                domains.push(value.as_str());
+                domains.push(value);
                 domains.len() as u32 - 1
             }))
         };

@@ -83,7 +83,7 @@ fn volumes<'a>(
 fn is_in_zone(volume: &Volume, node: &Node) -> bool {
     let value = |key: &str| node.labels.get(key).or_else(|| node.labels.get(current_name(key)));
     volume.zones.iter().all(|(key, test)| test.passes(value(key)))
-        || !Volume::ZONE_LABELS.iter().any(|key| node.labels.contains_key(*key))
+        || !Volume::ZONE_LABELS.iter().any(|key| node.labels.contains_key(key))
 }
 
 fn current_name(zone_label: &str) -> &str {

@@ -18,7 +18,7 @@ pub(crate) fn pool(name: &str, size: usize) -> Vec<Node> {
     let node = |index| Node {
         name: format!("{name}{index:02}"),
         pool: name.to_owned(),
-        labels: Arc::new([("host".to_owned(), format!("{name}{index:02}"))].into()),
+        labels: Arc::new(Labels::from_iter([("host", &*format!("{name}{index:02}"))])),
         allocatable: [("cpu", 4000), ("memory", 1 << 33), ("pods", 110)].into_iter().collect(),
         ready: true,
         fresh: true,
@@ -68,7 +68,7 @@ fn near(app: &str) -> Vec<PodTerm> {
 }
 
 fn app(name: &str, node: &str) -> Pod {
-    Pod { labels: Labels::from([("app".into(), name.into())]).into(), ..pod(name, node, 100) }
+    Pod { labels: Labels::from_iter([("app", name)]).into(), ..pod(name, node, 100) }
 }
 
 pub(crate) fn quarantined(node: &mut Node) {
@@ -88,4 +88,8 @@ fn brief(steps: &[Step]) -> Vec<String> {
         format!("{} {} {outcome}", step.action, subject.map_or("-", String::as_str))
     };
     steps.iter().map(line).collect()
+}
+
+fn label(node: &mut Node, key: &str, value: &str) {
+    node.labels = node.labels.with([(key, value)]).into();
 }

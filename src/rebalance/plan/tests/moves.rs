@@ -99,8 +99,8 @@ fn pods_that_must_stay_say_why() {
 #[test]
 fn pods_that_asked_go_first_and_then_victims() {
     let mut nodes = stolen(pool("a", 2), 1);
-    Arc::make_mut(&mut nodes[0].labels).insert("partywall.io/isolation".into(), "breached".into());
-    Arc::make_mut(&mut nodes[1].labels).insert("partywall.io/isolation".into(), "ok".into());
+    label(&mut nodes[0], "partywall.io/isolation", "breached");
+    label(&mut nodes[1], "partywall.io/isolation", "ok");
     let victim =
         |uid: &str, stall_ratio| Victim { uid: uid.into(), resource: Resource::Cpu, stall_ratio };
     let victims = vec![victim("grazed", 0.1), victim("hurt", 0.6)];

@@ -27,7 +27,7 @@ fn configured(yaml: &str, nodes: &[Node], pods: Vec<Pod>) -> Plan {
 }
 
 fn reserve(node: &mut Node, key: &str, label: bool, taint: bool) {
-    Arc::make_mut(&mut node.labels).extend(label.then(|| (key.into(), "x".into())));
+    node.labels = node.labels.with(label.then_some((key, "x"))).into();
     node.foreign_taints.extend(taint.then(|| Taint {
         key: key.into(),
         value: "x".into(),
@@ -152,7 +152,7 @@ fn a_controller_must_outrank_the_game_servers() {
 #[test]
 fn growth_counts_daemon_sets_local_ssds_and_the_maximum() {
     let mut nodes = stolen(pool("a", 2), 1);
-    Arc::make_mut(&mut nodes[0].labels).insert("partywall.io/local-ssd".into(), "true".into());
+    label(&mut nodes[0], "partywall.io/local-ssd", "true");
     let advice = |yaml: &str, daemon: u64, needs_ssd: bool| {
         let mut pods = ["w1", "w2", "w3", "w4"].map(|name| pod(name, "a00", 1900)).to_vec();
         for pod in pods.iter_mut().filter(|_| needs_ssd) {
@@ -230,7 +230,7 @@ fn a_pool_can_grow_in_any_of_its_zones() {
     let mut nodes = stolen(pool("a", 3), 1);
     for (node, zone) in nodes.iter_mut().zip(["x", "y", "y"]) {
         node.zone = Some(zone.into());
-        Arc::make_mut(&mut node.labels).insert("zone".into(), zone.into());
+        label(node, "zone", zone);
     }
     let mut web = pod("web", "a00", 3000);
     web.rules.node_selector = having("zone", "y");
