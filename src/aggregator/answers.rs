@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Hub, record::Record, usage};
+use super::{Hub, heard::Heard, record::Record, usage};
 use crate::{
     model::Cause,
     rebalance::{
@@ -33,8 +33,8 @@ impl Hub {
             v1::GetNodeResponse {
                 plan: Some(v1::Plan::of(&part_of(&plan, name, &node.pool))),
                 node: Some(node),
-                report: latest.map(|(_, report)| report.clone()),
-                report_age_seconds: latest.map(|(at, _)| now.since(*at).as_secs_f64()),
+                report: latest.map(Heard::whole),
+                report_age_seconds: latest.map(|heard| now.since(heard.at).as_secs_f64()),
                 host: record.host.clone(),
                 history: record.ring.series(&self.config).into_iter().map(v1::Series::of).collect(),
                 deeds: record.deeds.iter().cloned().collect(),

@@ -198,14 +198,8 @@ impl Hub {
             let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_DEEDS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
-        if let Some((since, earlier)) =
-            record.latest.as_ref().filter(|_| record.recent_report(now).is_some())
-        {
-            known
-                .usage
-                .entry(record.node.pool.clone())
-                .or_default()
-                .add(earlier, now.since(*since));
+        if let Some(earlier) = record.recent(now) {
+            known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
         }
         record.hear(report, host, now);
         self.activity.reports.fetch_add(1, Relaxed);

@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod certificate;
 mod filter;
+mod heard;
 mod hub;
 mod ingest;
 mod leader;

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use super::{limits::Pace, ring::Ring};
+use super::{heard::Heard, limits::Pace, ring::Ring};
 use crate::{
     config::Mode,
     model::{Isolation, Moment, State},
@@ -19,7 +19,7 @@ pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
     pub pace: Pace,
-    pub latest: Option<(Moment, v1::Report)>,
+    pub latest: Option<Heard>,
     pub ring: Ring,
     pub deeds: VecDeque<v1::Deed>,
     evidence: Arc<Evidence>,
@@ -41,7 +41,7 @@ impl Record {
     pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Moment) {
         self.evidence = Arc::new(report.evidence());
         self.ring.add(now.whole_seconds() as u32, &report);
-        self.latest = Some((now, report));
+        self.latest = Some(Heard::new(now, report));
         self.host = host.or(self.host.take());
     }
 
@@ -52,15 +52,14 @@ impl Record {
         self.deeds.push_back(deed);
     }
 
-    pub(super) fn recent_report(&self, now: Moment) -> Option<&v1::Report> {
-        let (at, report) = self.latest.as_ref()?;
-        (now.since(*at) < SILENT_AFTER).then_some(report)
+    pub(super) fn recent(&self, now: Moment) -> Option<&Heard> {
+        self.latest.as_ref().filter(|heard| now.since(heard.at) < SILENT_AFTER)
     }
 
     /// Marks decide, and reports prove freshness. Only `observe`, which has no marks, goes by reports.
     pub(super) fn joined(&self, mode: Mode, now: Moment) -> Node {
         let mut node = self.node.clone();
-        let Some(report) = self.recent_report(now) else { return node };
+        let Some(Heard { gist: report, .. }) = self.recent(now) else { return node };
         let reported = report.verdict();
         if mode == Mode::Observe {
             node.verdict = reported.clone();
@@ -81,11 +80,12 @@ impl Record {
         let isolation = Isolation::from(node.state());
         let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
         let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
-        v1::Node::of(&node, self.recent_report(now), marked.unwrap_or(seen.whole_seconds()))
+        let report = self.recent(now).map(|heard| &heard.gist);
+        v1::Node::of(&node, report, marked.unwrap_or(seen.whole_seconds()))
     }
 
     pub(super) fn fell_silent(&self, now: Moment) -> bool {
-        self.told.as_ref().is_some_and(|told| told.fresh) && self.recent_report(now).is_none()
+        self.told.as_ref().is_some_and(|told| told.fresh) && self.recent(now).is_none()
     }
 
     /// The summary, if watchers have not heard its like.
@@ -107,7 +107,7 @@ mod tests {
         let verdict = Verdict { state: marked, episode: None };
         let report = v1::Report { state: reported.into(), ..v1::Report::default() };
         Record {
-            latest: Some((at, report)),
+            latest: Some(Heard::new(at, report)),
             node: Node { verdict, ..Node::default() },
             ..Record::default()
         }
@@ -169,7 +169,7 @@ mod tests {
         let mut record = heard(State::Ok, State::Ok, now);
         let mut report = |severity| {
             let finding = v1::Finding { severity, ..v1::Finding::default() };
-            record.latest.as_mut().unwrap().1.findings = vec![finding];
+            record.latest.as_mut().unwrap().gist.findings = vec![finding];
             record.news(Mode::Taint, now)
         };
         assert_eq!(report(1.0).unwrap().findings[0].severity, 1.0);

@@ -1,10 +1,11 @@
 //! How each pool has fared since this aggregator started, so that pools can be compared.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
+use super::heard::Heard;
 use crate::{
     config::{Config, PoolKind},
-    model::{Cause, Hardness, State},
+    model::{Cause, Hardness, Moment, State},
     rebalance::{
         plan::{Reservation, Slots},
         view::{Node, by_pool},
@@ -22,17 +23,16 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// `report` is taken to hold until the next.
-    pub(super) fn add(&mut self, report: &v1::Report, span: Duration) {
-        let (seconds, verdict) = (span.as_secs_f64(), report.verdict());
+    /// A report is taken to hold until the next, which comes `now`.
+    pub(super) fn add(&mut self, heard: &Heard, now: Moment) {
+        let (seconds, verdict) = (now.since(heard.at).as_secs_f64(), heard.gist.verdict());
         if verdict.state != State::Unknown {
             self.observed += seconds;
         }
         if let Some(episode) = verdict.episode.filter(|_| verdict.state == State::Breached) {
             *self.breached.entry(episode.cause).or_default() += seconds;
         }
-        let steal = report.signals.as_ref().and_then(|signals| signals.cpu_steal_ratio);
-        if let Some(ratio) = steal.filter(|ratio| (0.0..=1.0).contains(ratio)) {
+        if let Some(ratio) = heard.steal_ratio.filter(|ratio| (0.0..=1.0).contains(ratio)) {
             self.steal_observed += seconds;
             self.stolen += ratio * seconds;
         }

@@ -56,7 +56,7 @@ fn manifest(object: &mut Object) -> Result<Option<Manifest>> {
     object.body = json!({ "metadata": metadata, "spec": template["spec"] });
     Ok(pod::project(&object.typed()?)?.map(|mut pod| {
         if object.kind == "DaemonSet" {
-            pod.owner = Owner::DaemonSet(object.name.clone());
+            pod.owner = Owner::DaemonSet(object.name.clone().into());
         }
         Manifest { kind: object.kind.clone(), pod, replicas: replicas as usize }
     }))

@@ -148,7 +148,7 @@ impl Workload {
             uid: name.to_owned(),
             labels: view::Labels::from_iter([("app", uid)]).into(),
             owner: if self.habit == Habit::Daemon {
-                Owner::DaemonSet(uid.to_owned())
+                Owner::DaemonSet(uid.into())
             } else {
                 Owner::Replicated(workload.into())
             },

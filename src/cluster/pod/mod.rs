@@ -31,13 +31,13 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     Ok(Some(Pod {
         name: pod.name_any(),
         uid: pod.uid().unwrap_or_default(),
-        static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned(),
+        static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned().map(Into::into),
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
         owner: owner(pod),
         server: None,
-        stands_for: pod.labels().get(PLACEHOLDER_LABEL).cloned(),
+        stands_for: labels.get(PLACEHOLDER_LABEL).map(Into::into),
         priority: spec.priority.unwrap_or(0),
         finishes: matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure")),
         ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
@@ -69,11 +69,11 @@ fn owner(pod: &k8s::Pod) -> Owner {
             let is_ordered = owner.kind == "StatefulSet";
             Owner::Replicated(Workload { uid: owner.uid.clone(), title, is_ordered }.into())
         }
-        (_, "DaemonSet") => Owner::DaemonSet(owner.name.clone()),
-        ("agones.dev/v1", "GameServer") => Owner::GameServer(owner.uid.clone()),
+        (_, "DaemonSet") => Owner::DaemonSet(owner.name.clone().into()),
+        ("agones.dev/v1", "GameServer") => Owner::GameServer(owner.uid.clone().into()),
         (_, "Job") => Owner::Job,
         (_, "Node") => Owner::Static,
-        (_, kind) => Owner::Other(kind.to_owned()),
+        (_, kind) => Owner::Other(kind.into()),
     })
 }
 

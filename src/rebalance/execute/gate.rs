@@ -68,7 +68,7 @@ impl<'a> Gate<'a> {
         let kin = follow::kin(self.cluster, workloads.into_iter());
         let pods = self.cluster.pods.iter().take_while(|_| !self.ledger.rooms.is_empty());
         let unplaced: BTreeSet<_> =
-            pods.filter(|it| it.node.is_none()).filter_map(|it| it.stands_for.as_ref()).collect();
+            pods.filter(|it| it.node.is_none()).filter_map(|it| it.stands_for.as_deref()).collect();
         let (mut recheck, mut eviction) = (None, None);
         let waits = plan.moves.iter().map(|wanted| {
             let from = self.nodes[wanted.pod.node.as_deref().unwrap_or_default()];

@@ -26,7 +26,7 @@ const MOST_DOUBLINGS: u32 = 3;
 
 /// By the UID of the pod that each stands for.
 fn placeholders(cluster: &ClusterView) -> impl Iterator<Item = (&String, &Arc<Pod>)> {
-    cluster.pods.iter().filter_map(|pod| Some((pod.stands_for.as_ref()?, pod)))
+    cluster.pods.iter().filter_map(|pod| Some((pod.stands_for.as_deref()?, pod)))
 }
 
 pub(super) fn surplus(ledger: &Ledger, cluster: &ClusterView) -> impl Iterator<Item = Command> {

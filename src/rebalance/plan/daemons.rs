@@ -25,8 +25,9 @@ impl<'a> Daemons<'a> {
         let mut samples = BTreeMap::new();
         for (pod, is_planned) in running.chain(planned.iter().map(|pod| (*pod, true))) {
             if let Owner::DaemonSet(name) = &pod.owner {
-                let (largest, seen) =
-                    samples.entry((&pod.namespace, name)).or_insert((pod, Some(BTreeSet::new())));
+                let (largest, seen) = samples
+                    .entry((&pod.namespace, &**name))
+                    .or_insert((pod, Some(BTreeSet::new())));
                 *largest = std::cmp::max_by_key(*largest, pod, |pod| size(pod));
                 seen.take_if(|_| is_planned);
                 let pool = pod.node.as_deref().and_then(|node| pools.get(node).copied());

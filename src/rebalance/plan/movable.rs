@@ -101,7 +101,7 @@ fn replacer(pod: &Pod) -> Result<&Workload, Refusal> {
         (Owner::Static, _) => refuse("static-pod", "A static pod belongs to its node."),
         (Owner::Job, _) => refuse("job", "A Job's pod would lose its work."),
         (Owner::Other(kind), _) => {
-            refuse("unknown-controller", &format!("Its {kind} may not recreate it."))
+            refuse("unknown-controller", &format!("Its {} may not recreate it.", **kind))
         }
         (Owner::GameServer(_), None) => refuse(
             "game-server-unknown",

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Shared, Taint};
 use crate::rebalance::Resources;
 
-/// A pod that has not finished. What a plan reads of every pod comes first, in two cache lines.
+/// A pod that has not finished. What a plan reads of every pod comes first, in two cache lines, and
+/// text that few pods have takes one word.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[repr(C)]
 pub(crate) struct Pod {
@@ -24,12 +25,12 @@ pub(crate) struct Pod {
     pub requests: Shared<Resources>,
     pub rules: Shared<Rules>,
     /// For a placeholder, the UID of the pod that it holds room for.
-    pub stands_for: Option<String>,
+    pub stands_for: Option<Shared<String>>,
     pub owner: Owner,
     pub name: String,
     pub uid: String,
     /// For the mirror of a static pod.
-    pub static_hash: Option<String>,
+    pub static_hash: Option<Shared<String>>,
     /// In seconds, by the API server's clock. It only orders the pods of one workload.
     pub created: i64,
     /// Where the scheduler keeps room for it until it is bound.
@@ -42,7 +43,7 @@ pub(crate) struct Pod {
 impl Pod {
     /// What the kubelet names its cgroup after.
     pub(crate) fn cgroup_uid(&self) -> &str {
-        self.static_hash.as_ref().unwrap_or(&self.uid)
+        self.static_hash.as_deref().unwrap_or(&self.uid)
     }
 
     pub(crate) fn full_name(&self) -> String {
@@ -68,7 +69,7 @@ impl Pod {
     /// With `server`, if that is its owner: a name can be used again.
     #[must_use]
     pub(crate) fn joined(self, server: Option<&GameServer>) -> Self {
-        let owns = |server: &&GameServer| matches!(&self.owner, Owner::GameServer(uid) if *uid == server.uid);
+        let owns = |server: &&GameServer| matches!(&self.owner, Owner::GameServer(uid) if **uid == server.uid);
         Self { server: server.filter(owns).cloned().map(Box::new), ..self }
     }
 
@@ -118,13 +119,13 @@ pub(crate) enum Owner {
     /// A ReplicaSet, StatefulSet or replication controller, which makes a replacement.
     Replicated(Shared<Workload>),
     /// With its name.
-    DaemonSet(String),
+    DaemonSet(Shared<String>),
     /// With its UID.
-    GameServer(String),
+    GameServer(Shared<String>),
     Job,
     /// The kubelet, from a file.
     Static,
-    Other(String),
+    Other(Shared<String>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -225,7 +225,7 @@ impl Resident<'_> {
     /// Or stands for it. By address, since the pods of a snapshot need not have UIDs.
     pub(super) fn is(&self, pod: &Pod) -> bool {
         ptr::eq(self.pod, pod)
-            || self.is_placeholder && self.pod.stands_for.as_ref() == Some(&pod.uid)
+            || self.is_placeholder && self.pod.stands_for.as_deref() == Some(&pod.uid)
     }
 }
 
