@@ -4,16 +4,21 @@ use std::time::Duration;
 
 use crate::{detect::window::JITTER, model::Moment};
 
-const CALM: Duration = Duration::from_secs(10);
-const PRESSED: Duration = Duration::from_secs(5);
-const EAGER: Duration = Duration::from_secs(1);
+const CALM: Pace = Pace { seconds: 15.0, pods: 96.0 };
+const PRESSED: Pace = Pace { seconds: 5.0, pods: 64.0 };
+const EAGER: Pace = Pace { seconds: 1.0, pods: 64.0 };
+const NAMED: Pace = Pace { seconds: 1.0, pods: 32.0 };
 /// Pressure that has lasted this long with no offender is how the node lives.
 const NEW_PRESSURE: Duration = Duration::from_secs(20);
 /// Pressure that comes back sooner is not new. On a busy node it hovers about the threshold.
 const LULL: Duration = Duration::from_mins(1);
 const PRESSURE: f64 = 0.10;
-/// Beyond this many pods the waits grow, so that the cost does not. Half as many during a finding.
-const PODS_AT_FULL_RATE: f64 = 64.0;
+
+/// The wait between readings. Beyond so many pods it grows, so that the cost does not.
+struct Pace {
+    seconds: f64,
+    pods: f64,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Cadence {
@@ -58,7 +63,9 @@ impl Cadence {
     pub(super) fn is_due(&self, now: Moment) -> bool {
         let pressed = self.last_pressed.filter(|last| Some(*last) == self.last_noted);
         let pressed_for = pressed.map(|last| self.pressed_for + now.since(last));
-        let wait = if matches!(self.interest, Interest::Suspect | Interest::Offender)
+        let pace = if self.interest == Interest::Offender {
+            NAMED
+        } else if self.interest == Interest::Suspect
             || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
         {
             EAGER
@@ -67,9 +74,7 @@ impl Cadence {
         } else {
             CALM
         };
-        let at_full_rate =
-            PODS_AT_FULL_RATE / if self.interest == Interest::Offender { 2.0 } else { 1.0 };
-        let wait = wait.mul_f64((self.pods as f64 / at_full_rate).max(1.0));
+        let wait = Duration::from_secs_f64(pace.seconds * (self.pods as f64 / pace.pods).max(1.0));
         self.last_read.is_none_or(|last| now.since(last) + JITTER >= wait)
     }
 }

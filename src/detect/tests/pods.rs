@@ -166,7 +166,7 @@ fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
         });
         read.count()
     };
-    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [60, 16]);
+    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [40, 16]);
     assert_eq!([reads_in(20, 30, |_| true), reads_in(621, 30, |_| true)], [20, 140]);
     assert!(reads_in(621, 30, |second| second % 10 != 0) <= 140, "it hovers");
     let with_a_lull = |seconds| reads_in(seconds, 30, |second| !(100..170).contains(&second));
