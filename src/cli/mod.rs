@@ -112,7 +112,7 @@ enum Command {
     /// Show what would have been caught in the history that node_exporter left in Prometheus
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     Backtest(backtest::Args),
-    /// Watch this machine, with no cluster, and show the marks it would get
+    /// Watch this machine as the node `local`, with no cluster, and show the marks it would get
     Local(local::Args),
     /// Compare machine types for a pool, and empty it
     Migrate(migrate::Args),

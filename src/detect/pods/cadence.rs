@@ -36,7 +36,7 @@ pub(super) struct Cadence {
 pub(super) enum Interest {
     #[default]
     None,
-    /// Only counters so far, or a pod that is held up with nobody to blame.
+    /// Only counters so far, or a pod that is held up, or may be, with nobody to blame.
     Some,
     Suspect,
     /// Nothing is left to confirm.

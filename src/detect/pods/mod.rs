@@ -79,6 +79,7 @@ impl PodDetector {
             } else if awaits_rates
                 || suspects(Cause::SelfThrottled)
                 || !self.latest.unexplained.is_empty()
+                || interval.usage.iter().any(victims::may_have_just_stalled)
             {
                 Interest::Some
             } else {

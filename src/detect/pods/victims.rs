@@ -20,6 +20,13 @@ pub(super) fn is_victim(pod: &PodUsage, resource: Resource) -> bool {
     }
 }
 
+/// A long interval waters down a stall that began in its last seconds.
+pub(super) fn may_have_just_stalled(pod: &PodUsage) -> bool {
+    const LAST_SECONDS: f64 = 4.0;
+    pod.time.cpu_stall.max(pod.time.io_stall) > STALLED * LAST_SECONDS
+        || pod.time.memory_stall > STALLED_ON_MEMORY * LAST_SECONDS
+}
+
 pub(super) fn is_thrashing(pod: &PodUsage) -> bool {
     pod.stall_ratio(Resource::Memory) > STALLED_ON_MEMORY
 }

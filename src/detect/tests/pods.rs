@@ -174,6 +174,20 @@ fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
 }
 
 #[test]
+fn a_stall_that_a_calm_interval_waters_down_brings_the_next_reading_forward() {
+    let wait_after = |cpu_stall| {
+        let time = PodTime { span: 15.0, cpu_stall, ..PodTime::default() };
+        let mut rates = with_pods(Rates::default(), vec![pod("a", 1.0, 0.0, |it| it.time = time)]);
+        let calm = StallCounters { some_micros: 0, full_micros: None };
+        rates.pressure[0] = StallTime::between(calm, calm, Duration::from_secs(1));
+        let mut node = Node::new();
+        node.second(&rates);
+        (1..60).find(|wait| node.monitor.wanted(node.now + Duration::from_secs(*wait)).pods)
+    };
+    assert_eq!([0.5, 1.5].map(wait_after), [Some(15), Some(5)]);
+}
+
+#[test]
 fn a_wide_pod_that_only_brushes_its_limit_is_still_an_offender() {
     let wide = pod("wide", 0.05, 30.0, |pod| pod.time.throttled = 0.32);
     let rates = with_pods(cpus(&[(32, 0.95, 0.0)]), vec![wide, starved(), idle()]);
