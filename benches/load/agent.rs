@@ -1,13 +1,14 @@
 //! Three agents, each with a Node and a TLS stream, beside `node_exporter`.
 
 use std::{
-    fs,
+    fs::{self, File},
     os::unix::fs::symlink,
     sync::{Arc, Mutex},
     thread::sleep,
     time::Duration,
 };
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use tempfile::TempDir;
 
 use crate::{
@@ -15,12 +16,24 @@ use crate::{
     machine::{self, Shape},
     meter::{Meter, scraping},
     stage,
-    support::{cluster::node, marked::Marked, prometheus::Server, wait_until},
+    support::{
+        cluster::node, marked::Marked, process::Finish, prometheus::Server, tool, wait_until,
+    },
 };
 
 const NODES: [&str; 3] = ["this-machine", "with-30-pods", "large"];
 
+/// As after a boot. How much of a program is resident depends on how it came into the page cache.
+fn drop_from_page_cache(program: &str) {
+    let path = tool("sh").args(["-c", r#"command -v "$0""#, program]).succeeds();
+    let file = File::open(path.trim()).unwrap();
+    file.sync_all().unwrap();
+    posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+}
+
 pub(crate) fn run(span: Duration) {
+    drop_from_page_cache(env!("CARGO_BIN_EXE_partywall"));
+    drop_from_page_cache("prometheus-node-exporter");
     let [usual, large] = [(); 2].map(|()| TempDir::new().unwrap());
     let cgroups =
         [(&usual, 30), (&large, 250)].map(|(it, pods)| Cgroups::shown_in(it.path(), pods));
