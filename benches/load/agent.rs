@@ -24,6 +24,7 @@ use crate::{
 const NODES: [&str; 3] = ["this-machine", "with-30-pods", "large"];
 
 /// As after a boot. How much of a program is resident depends on how it came into the page cache.
+/// Pages that another process has mapped stay there.
 fn drop_from_page_cache(program: &str) {
     let path = tool("sh").args(["-c", r#"command -v "$0""#, program]).succeeds();
     let file = File::open(path.trim()).unwrap();
@@ -64,6 +65,10 @@ pub(crate) fn run(span: Duration) {
 
     let written =
         || [cluster.api.list("/api/v1/nodes"), cluster.api.list("/api/v1/events")].concat();
+    let attempts = || -> f64 {
+        agents.iter().map(|agent| stage::sum(agent, "partywall_node_writes_total", "")).sum()
+    };
+    let attempts_before = attempts();
     let (before, peer) = (written(), Meter::start(exporter.process.id()));
     let meters = agents.each_ref().map(|agent| Meter::start(agent.id()));
     sleep(span);
@@ -76,6 +81,7 @@ pub(crate) fn run(span: Duration) {
     let changed =
         before.iter().chain(&after).filter(|it| before.contains(it) != after.contains(it));
     println!("Nodes and Events written: {}", changed.cloned().collect::<serde_json::Value>());
+    println!("attempts to write a Node: {attempts_before} at the start, {} at the end", attempts());
 
     shape.lock().unwrap().is_contended = true;
     let _neighbours = [cgroups[1].spin(0, 6), cgroups[1].spin(1, 2)];

@@ -28,6 +28,7 @@ const MOST_THROTTLED: usize = 10;
 pub(super) struct PodDetector {
     cadence: Cadence,
     window: Window<Vec<PodUsage>>,
+    last_interval: Vec<PodUsage>,
     confirmations: BTreeMap<(Cause, String), Confirmation>,
     /// Stands until the next reading.
     latest: PodOutcome,
@@ -72,6 +73,10 @@ impl PodDetector {
             let suspects =
                 |cause| self.confirmations.keys().any(|(suspected, _)| *suspected == cause);
             let awaits_rates = pods.len() < interval.found;
+            let just_stalled = |pod: &PodUsage| {
+                let at = self.last_interval.binary_search_by(|it| it.uid.cmp(&pod.uid));
+                victims::may_have_just_stalled(pod, at.ok().map(|at| &self.last_interval[at]))
+            };
             let interest = if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
                 Interest::Offender
             } else if suspects(Cause::NoisyPod) {
@@ -79,7 +84,7 @@ impl PodDetector {
             } else if awaits_rates
                 || suspects(Cause::SelfThrottled)
                 || !self.latest.unexplained.is_empty()
-                || interval.usage.iter().any(victims::may_have_just_stalled)
+                || interval.usage.iter().any(just_stalled)
             {
                 Interest::Some
             } else {
@@ -87,6 +92,7 @@ impl PodDetector {
             };
             self.latest.cleared = self.latest.sees_pressure && !suspects(Cause::NoisyPod);
             self.cadence.note_read(now, interval.found, interest);
+            self.last_interval.clone_from(&interval.usage);
         }
         self.latest.clone()
     }

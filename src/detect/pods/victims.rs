@@ -20,11 +20,16 @@ pub(super) fn is_victim(pod: &PodUsage, resource: Resource) -> bool {
     }
 }
 
-/// A long interval waters down a stall that began in its last seconds.
-pub(super) fn may_have_just_stalled(pod: &PodUsage) -> bool {
+/// A long interval waters down a stall that began in its last seconds. One that goes on as it did
+/// `before` is how the pod lives.
+pub(super) fn may_have_just_stalled(pod: &PodUsage, before: Option<&PodUsage>) -> bool {
     const LAST_SECONDS: f64 = 4.0;
-    pod.time.cpu_stall.max(pod.time.io_stall) > STALLED * LAST_SECONDS
-        || pod.time.memory_stall > STALLED_ON_MEMORY * LAST_SECONDS
+    let added_seconds = |resource| {
+        let usual = before.map_or(0.0, |before| before.stall_ratio(resource));
+        (pod.stall_ratio(resource) - usual) * pod.time.span
+    };
+    added_seconds(Resource::Cpu).max(added_seconds(Resource::Io)) > STALLED * LAST_SECONDS
+        || added_seconds(Resource::Memory) > STALLED_ON_MEMORY * LAST_SECONDS
 }
 
 pub(super) fn is_thrashing(pod: &PodUsage) -> bool {

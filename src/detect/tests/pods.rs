@@ -174,17 +174,27 @@ fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
 }
 
 #[test]
-fn a_stall_that_a_calm_interval_waters_down_brings_the_next_reading_forward() {
-    let wait_after = |cpu_stall| {
-        let time = PodTime { span: 15.0, cpu_stall, ..PodTime::default() };
-        let mut rates = with_pods(Rates::default(), vec![pod("a", 1.0, 0.0, |it| it.time = time)]);
-        let calm = StallCounters { some_micros: 0, full_micros: None };
-        rates.pressure[0] = StallTime::between(calm, calm, Duration::from_secs(1));
+fn a_new_stall_that_a_calm_interval_waters_down_brings_the_next_reading_forward() {
+    let waits_after = |stalls: [PodTime; 2]| {
         let mut node = Node::new();
-        node.second(&rates);
-        (1..60).find(|wait| node.monitor.wanted(node.now + Duration::from_secs(*wait)).pods)
+        stalls.map(|stalls| {
+            let time = PodTime { span: 15.0, ..stalls };
+            let pods = vec![pod("a", 1.0, 0.0, |it| it.time = time)];
+            let mut rates = with_pods(Rates::default(), pods);
+            let calm = StallCounters { some_micros: 0, full_micros: None };
+            rates.pressure[0] = StallTime::between(calm, calm, Duration::from_secs(1));
+            node.second(&rates);
+            let mut is_due = |wait| node.monitor.wanted(node.now + Duration::from_secs(wait)).pods;
+            (1..60).find(|wait| is_due(*wait)).unwrap()
+        })
     };
-    assert_eq!([0.5, 1.5].map(wait_after), [Some(15), Some(5)]);
+    let cpu = |cpu_stall| PodTime { cpu_stall, ..PodTime::default() };
+    let io = |io_stall| PodTime { io_stall, ..PodTime::default() };
+    let memory = |memory_stall| PodTime { memory_stall, ..PodTime::default() };
+    assert_eq!(waits_after([0.5, 2.0].map(cpu)), [15, 5]);
+    assert_eq!(waits_after([0.5, 2.0].map(io)), [15, 5]);
+    assert_eq!(waits_after([0.2, 0.8].map(memory)), [15, 5]);
+    assert_eq!(waits_after([2.0, 2.0].map(cpu)), [5, 15], "a steady stall is no news");
 }
 
 #[test]
