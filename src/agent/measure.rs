@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, watch};
 use super::{Agent, Published, metrics::Activity};
 use crate::{
     config::Config,
-    detect::{Memory, Monitor, NodeFacts, Status, rates::Rates},
+    detect::{Monitor, NodeFacts, SavedBaselines, SavedVerdict, Status, rates::Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report},
 };
@@ -20,7 +20,7 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct NodeNews {
     /// What an earlier agent left. It is sent when the Node is first seen.
-    pub left: Option<Memory>,
+    pub left: Option<(SavedVerdict, SavedBaselines)>,
     pub facts: NodeFacts,
 }
 
@@ -70,7 +70,7 @@ impl Measurer {
         let now = loop {
             tokio::select! {
                 now = self.ticker.tick() => break now,
-                Some(news) = self.news.recv() => self.hear(news),
+                Some(news) = self.news.recv() => self.handle_node(news),
             }
         };
         let started = Instant::now();
@@ -85,15 +85,15 @@ impl Measurer {
         (now, rates)
     }
 
-    fn hear(&mut self, news: NodeNews) {
-        if let Some(memory) = &news.left {
-            if let Some(episode) = &memory.episode {
+    fn handle_node(&mut self, news: NodeNews) {
+        if let Some((verdict, baselines)) = news.left {
+            if let Some(episode) = &verdict.episode {
                 tracing::info!(episode = episode.id, "adopting the episode on the Node");
             }
-            self.monitor.adopt(memory);
+            self.monitor.adopt(&verdict, baselines);
             self.adopted = true;
         }
-        if self.monitor.hear(news.facts) {
+        if self.monitor.handle_node(news.facts) {
             tracing::info!("the baselines are reset, as an operator asked");
         }
         self.publish();
@@ -104,7 +104,8 @@ impl Measurer {
         self.agent.status.send_if_modified(|published| {
             let earlier = &published.status;
             let is_news = status.report.is_news_after(&earlier.report)
-                || status.memory != earlier.memory
+                || status.saved != earlier.saved
+                || !Arc::ptr_eq(&status.baselines, &earlier.baselines)
                 || status.warming_up != earlier.warming_up
                 || self.adopted != published.adopted;
             if is_news {
@@ -130,6 +131,7 @@ fn log_changes(earlier: &Report, report: &Report) {
             state = %report.verdict.state,
             cause = episode.map(|episode| <&str>::from(episode.cause)),
             episode = episode.map(|episode| &episode.id),
+            harm = report.harm.as_ref().map(ToString::to_string),
             blind_spots = ?report.blind_spots,
             "the verdict has changed",
         );

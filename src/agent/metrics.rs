@@ -7,7 +7,8 @@ use strum::VariantArray;
 use super::Agent;
 use crate::{
     cluster::WriteCounts,
-    model::{DiskSignals, Report, Resource, Signal, Signals, Space, State},
+    detect::Status,
+    model::{Cause, DiskSignals, Report, Resource, Signal, Signals, Space, State},
     web::{Exposed, Scrape},
 };
 
@@ -21,7 +22,8 @@ pub(super) struct Activity {
 
 impl Exposed for Agent {
     fn describe(&self, scrape: &mut Scrape) {
-        let report = &self.status.borrow().status.report;
+        let status = &self.status.borrow().status;
+        let report = &status.report;
         scrape.gauges(
             "node_info",
             "Always 1; the label is the Node.",
@@ -29,6 +31,7 @@ impl Exposed for Agent {
             [([&self.node], 1.0)],
         );
         verdict(scrape, report);
+        harm(scrape, status);
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);
         space_and_pods(scrape, &report.signals);
@@ -73,6 +76,33 @@ fn verdict(scrape: &mut Scrape, report: &Report) {
         "1 if the node offers the signal, and 0 for a blind spot.",
         ["signal"],
         [series(&report.signals.offered, 1.0), series(&report.blind_spots, 0.0)].concat(),
+    );
+}
+
+fn harm(scrape: &mut Scrape, status: &Status) {
+    // From zero, or `increase` would miss a cause's first loss.
+    let measured =
+        [Cause::CpuSteal, Cause::CpuCredits, Cause::SlowDisk, Cause::SlowVolume, Cause::NoisyPod];
+    let lost = |cause| status.lost_seconds.get(&cause).copied().unwrap_or(0.0);
+    let help = "Time that work has lost, in seconds of the whole node, one disk or one pod.";
+    scrape.counters(
+        "lost_seconds_total",
+        help,
+        ["cause"],
+        measured.map(|it| ([<&str>::from(it)], lost(it))),
+    );
+    let harm = status.report.harm.as_ref().filter(|_| status.report.verdict.episode.is_some());
+    scrape.gauges(
+        "episode_lost_ratio",
+        "The share of its time that work has lost in the open episode.",
+        ["cause"],
+        harm.and_then(|harm| Some(([<&str>::from(harm.cause)], harm.lost_ratio()?))),
+    );
+    scrape.gauges(
+        "episode_harm_duration_seconds",
+        "From the first sign of the open episode's fault to its latest.",
+        ["cause"],
+        harm.map(|harm| ([<&str>::from(harm.cause)], harm.over_seconds)),
     );
 }
 
@@ -124,7 +154,7 @@ fn disks(scrape: &mut Scrape, disks: &[DiskSignals]) {
         scrape.gauges(name, help, ["device"], series);
     };
     by_device("disk_queue_depth", "Mean requests outstanding.", |disk| disk.queue_depth);
-    by_device("disk_baseline_await_seconds", "What the disk has taken for like work.", |disk| {
+    by_device("disk_baseline_await_seconds", "What the present work should take.", |disk| {
         disk.baseline_await_seconds
     });
     by_device("ssd_temperature_celsius", "A local SSD's temperature.", |disk| {

@@ -86,7 +86,8 @@ async fn pass_on(node: &OwnNode, told: &mut Option<NodeFacts>, news: &mpsc::Send
     let facts = node.facts();
     let earlier = told.replace(facts.clone());
     if earlier != *told {
-        let left = earlier.is_none().then(|| node.memory(fastrand::u64(..)));
+        let left = (earlier.is_none())
+            .then(|| (node.saved_verdict(fastrand::u64(..)), node.saved_baselines()));
         // The measuring loop lives as long as this one.
         let _ = news.send(NodeNews { left, facts }).await;
     }
@@ -103,8 +104,9 @@ impl Writer<'_> {
         let published = self.agent.status.borrow();
         let status = &published.status;
         // Otherwise each rollout would take every healthy node to `unknown` and back.
-        let just_restarted = status.warming_up && status.report.verdict.episode.is_none();
-        let stays_ok = just_restarted && self.mode != Mode::Observe && node.is_marked_ok();
+        let has_no_doubts = status.saved.episode.is_none() && status.saved.harm.is_none();
+        let stays_ok =
+            status.warming_up && has_no_doubts && self.mode != Mode::Observe && node.is_marked_ok();
         (published.adopted && !stays_ok)
             .then(|| wanted_marks(status, &steering, self.mode))
             .filter(|wanted| !node.has(wanted))

@@ -47,7 +47,10 @@ pub(super) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Not
         });
         [notice(&finding.subject, "NoisyNeighbour", note)].into_iter().chain(victims)
     });
-    notices.flatten().take(MOST_IN_A_REPORT).collect()
+    // One that an offender stalls has just been told so, and is not told twice.
+    let starved = report.findings.iter().filter(|finding| finding.cause() == v1::Cause::StarvedPod);
+    let starved = starved.map(|it| notice(&it.subject, "StalledByNeighbour", it.message.clone()));
+    notices.chain(starved).flatten().take(MOST_IN_A_REPORT).collect()
 }
 
 pub(super) fn of_deed(Deed { outcome, uid, step, .. }: &Deed) -> Notice {

@@ -119,6 +119,12 @@ impl Pods {
             if let Some(pod) = &finding.pod {
                 finding.message = finding.message.replacen(&finding.subject, pod, 1);
             }
+            for user in &mut finding.users {
+                user.pod = name(&user.uid);
+                if let Some(pod) = &user.pod {
+                    finding.message = finding.message.replacen(&user.uid, pod, 1);
+                }
+            }
             victims.extend(&mut finding.victims);
         }
         victims.into_iter().for_each(|victim| victim.pod = name(&victim.uid));

@@ -90,7 +90,7 @@ impl<'a> Follower<'a> {
     }
 
     fn tell_the_type(&mut self) {
-        self.monitor.hear(NodeFacts {
+        self.monitor.handle_node(NodeFacts {
             instance_type: self.chronicle.outcome.instance_type.clone(),
             rebaseline: None,
         });
@@ -101,7 +101,7 @@ impl<'a> Follower<'a> {
         let mounts = facts.first().map_or(&[][..], |it| &it.mounts);
         let disks = described_disks(&named, mounts, &self.config.disks).into_iter().zip(facts);
         let identified = |(disk, facts): (Option<Disk>, &DiskFacts)| {
-            Some(Arc::new(Disk { identity: facts.serial.clone().unwrap_or_default(), ..disk? }))
+            Some(Arc::new(Disk { serial: facts.serial.as_deref().map(Arc::from), ..disk? }))
         };
         disks.map(identified).collect()
     }
@@ -112,9 +112,9 @@ impl<'a> Follower<'a> {
             (next.at.since(last.at) > self.gap, next.is_of_a_later_boot_than(last));
         if is_reboot {
             self.chronicle.outcome.reboots += 1;
-            let memory = self.monitor.status().memory.clone();
+            let left = self.monitor.status().clone();
             self.restart();
-            self.monitor.adopt(&memory);
+            self.monitor.adopt(&left.saved, Arc::unwrap_or_clone(left.baselines));
             self.tell_the_type();
         }
         if is_gap {

@@ -4,7 +4,7 @@ use super::{NodeOutcome, outcome::Limit};
 use crate::model::{
     Cause::{
         self, CpuCredits, CpuSteal, DiskSaturated, FailingSsd, NoisyPod, SelfThrottled, SlowDisk,
-        SlowVolume, SsdFull,
+        SlowVolume, SsdFull, StarvedPod, WornSsd,
     },
     text::{age, count, some_of},
 };
@@ -25,8 +25,8 @@ pub(super) fn of(nodes: &[NodeOutcome], step: i64) -> Vec<Limit> {
         age(2 * spacing),
     );
     [
-        Some(limit(&[NoisyPod, SelfThrottled], "node_exporter knows nothing of pods.".into())),
-        Some(limit(&[FailingSsd, SsdFull], "SSD health and space are not read from history.".into())),
+        Some(limit(&[NoisyPod, StarvedPod, SelfThrottled], "node_exporter knows nothing of pods.".into())),
+        Some(limit(&[FailingSsd, WornSsd, SsdFull], "SSD health and space are not read from history.".into())),
         on(&[CpuSteal, CpuCredits], |it| !it.sees_steal, "no steal is reported, and there is no wake-up probe."),
         on(
             &[CpuCredits],

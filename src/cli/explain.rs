@@ -72,7 +72,8 @@ fn render(explanation: &Explanation, now: i64) -> String {
             Tone::of(node.standing()).paint(&printable(&headline)),
             printable(&place)
         ),
-        titled("Why", explanation.reasons())
+        titled("Harm", explanation.harm())
+            + &titled("Why", explanation.reasons())
             + &titled("Offender", explanation.offenders())
             + &titled("Victims", explanation.victims()),
         titled("Signals", signals(&explanation.history).lines()),

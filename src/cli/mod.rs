@@ -35,7 +35,8 @@ use std::{
 use annotate::Request;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use tracing_subscriber::EnvFilter;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 
 use crate::{
     cluster::Locator,
@@ -195,7 +196,7 @@ pub fn main() -> ExitCode {
     };
     let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     let log_format = cli.globals.log_format;
-    start_logging(log_format, matches!(cli.command, Command::Agent(_) | Command::Aggregator(_)));
+    let _flushes_when_dropped = start_logging(log_format, &cli.command);
     match run(cli) {
         Ok(code) => code,
         Err(error) if output::reader_left(&error) => ExitCode::SUCCESS,
@@ -242,12 +243,23 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
     result
 }
 
-fn start_logging(format: Format, is_daemon: bool) {
+fn start_logging(format: Format, command: &Command) -> Option<WorkerGuard> {
+    const MOST_WAITING_LINES: usize = 1000;
+    let is_daemon = matches!(command, Command::Agent(_) | Command::Aggregator(_));
     let default = if is_daemon { "warn,partywall=info" } else { "warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    // The runtime keeps an agent's log on a disk that may hang. Then lines are dropped, not awaited.
+    let (writer, guard) = if matches!(command, Command::Agent(_)) {
+        let aside = NonBlockingBuilder::default().buffered_lines_limit(MOST_WAITING_LINES);
+        let (writer, guard) = aside.finish(io::stderr());
+        (BoxMakeWriter::new(writer), Some(guard))
+    } else {
+        (BoxMakeWriter::new(io::stderr), None)
+    };
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer);
     match format {
         Format::Text => logs.with_ansi(io::stderr().is_terminal()).with_target(false).init(),
         Format::Json => logs.json().flatten_event(true).init(),
     }
+    guard
 }

@@ -108,10 +108,14 @@ fn change_of_verdict(earlier: &Report, now: &Report) -> String {
         return event.to_owned();
     };
     let hold = duration(Duration::from_secs_f64(episode.hold_seconds));
+    let (cause, harm) = (episode.cause, now.harm.as_ref().map(ToString::to_string));
+    let harm = harm.unwrap_or_default();
     match (now.verdict.state, episode.relapses) {
-        (State::Breached, 0) => format!("{} has lasted: the node would be marked", episode.cause),
-        (State::Breached, relapses) => format!("{} is back: relapse {relapses}", episode.cause),
-        (State::Probation, _) => format!("the marks would stay for {hold}"),
+        (State::Breached, 0) => format!("{cause} has lasted: the node would be marked. {harm}"),
+        (State::Breached, relapses) => format!("{cause} is back: relapse {relapses}. {harm}"),
+        (State::Probation, _) => {
+            format!("the harm has ended: the marks would stay for {hold}. {harm}")
+        }
         _ => format!("no evidence either way: the soft taint would stay for {hold}"),
     }
 }

@@ -1,13 +1,17 @@
 //! One sample as JSON: the contract of `replay` and `local`. An unknown rate is `null`.
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
     detect::{
         counters::Smart,
         rates::{CpuTime, DiskRates, IoWork, Rates, stalls},
     },
-    model::{Cause, DiskRole, Finding, Moment, Report, Signal, Space, Stall, State, Victim},
+    model::{
+        Cause, DiskRole, Finding, Harm, Moment, Report, ResourceUser, Signal, Space, Stall, State,
+        Victim,
+    },
 };
 
 #[derive(Debug, Serialize)]
@@ -15,13 +19,14 @@ pub(super) struct Sample<'a> {
     t: f64,
     state: State,
     cause: Option<Cause>,
-    findings: &'a [Finding],
+    harm: Option<Value>,
+    findings: Vec<Value>,
     blind_spots: &'a [Signal],
     cpu: Cpu,
     pressure: Vec<Stall>,
     disks: Vec<Disk<'a>>,
     spaces: &'a [Space],
-    stalled_pods: &'a [Victim],
+    stalled_pods: Vec<Value>,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,7 +68,8 @@ impl<'a> Sample<'a> {
             t: now.seconds(),
             state: report.verdict.state,
             cause: report.verdict.episode.as_ref().map(|episode| episode.cause),
-            findings: &report.findings,
+            harm: report.harm.as_ref().map(harm),
+            findings: report.findings.iter().map(finding).collect(),
             blind_spots: &report.blind_spots,
             cpu: Cpu {
                 steal_ratio: rates.cpu.all.and_then(steal),
@@ -77,9 +83,38 @@ impl<'a> Sample<'a> {
             pressure: stalls(rates.pressure),
             disks: rates.disks.iter().map(Disk::new).collect(),
             spaces: &rates.spaces,
-            stalled_pods: &report.signals.stalled_pods,
+            stalled_pods: report.signals.stalled_pods.iter().map(victim).collect(),
         }
     }
+}
+
+fn finding(finding: &Finding) -> Value {
+    let Finding { cause, subject, severity, message, evidence, victims, users, .. } = finding;
+    let mut json = json!({
+        "cause": cause, "subject": subject, "severity": severity, "message": message,
+        "evidence": evidence,
+    });
+    if !victims.is_empty() {
+        json["victims"] = victims.iter().map(victim).collect();
+    }
+    if !users.is_empty() {
+        let user =
+            |it: &ResourceUser| json!({ "uid": it.uid, "used": it.used, "request": it.request });
+        json["users"] = users.iter().map(user).collect();
+    }
+    json
+}
+
+fn victim(Victim { uid, resource, stall_ratio, .. }: &Victim) -> Value {
+    json!({ "uid": uid, "resource": resource, "stall_ratio": stall_ratio })
+}
+
+fn harm(harm: &Harm) -> Value {
+    json!({
+        "cause": harm.cause, "subject": harm.subject, "over_seconds": harm.over_seconds,
+        "present_seconds": harm.present_seconds, "lost_seconds": harm.lost_seconds,
+        "message": harm.to_string(),
+    })
 }
 
 impl<'a> Disk<'a> {

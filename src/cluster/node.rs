@@ -8,7 +8,7 @@ use kube::ResourceExt;
 
 use super::{client::version_of, patch, quantity::resources};
 use crate::{
-    detect::Memory,
+    detect::SavedVerdict,
     model::{Cause, Directive, Episode, Hardness, Isolation, Marks, State, Verdict, marks},
     rebalance::view::{Node, Taint},
 };
@@ -117,8 +117,8 @@ pub(super) fn directive(node: &k8s::Node) -> Option<Directive> {
     Directive::parse(node.annotations().get(marks::DIRECTIVE_ANNOTATION)?)
 }
 
-pub(super) fn memory(node: &k8s::Node) -> Option<Memory> {
-    Memory::parse(node.annotations().get(marks::VERDICT_ANNOTATION)?)
+pub(super) fn saved_verdict(node: &k8s::Node) -> Option<SavedVerdict> {
+    SavedVerdict::parse(node.annotations().get(marks::VERDICT_ANNOTATION)?)
 }
 
 /// The two labels decide. The annotation adds detail where it agrees with them.
@@ -126,7 +126,7 @@ pub(super) fn verdict(node: &k8s::Node) -> Verdict {
     let label = |key: &str| node.labels().get(key).map_or("", String::as_str);
     let isolation = label(marks::ISOLATION_LABEL).parse().unwrap_or(Isolation::Unknown);
     let cause = label(marks::CAUSE_LABEL).parse::<Cause>().ok();
-    if let Some(Memory { state, episode, .. }) = memory(node)
+    if let Some(SavedVerdict { state, episode, .. }) = saved_verdict(node)
         && Isolation::from(state) == isolation
         && (!state.is_breached() || episode.as_ref().map(|episode| episode.cause) == cause)
     {

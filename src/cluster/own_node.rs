@@ -12,7 +12,7 @@ use super::{
     watch::retried,
 };
 use crate::{
-    detect::{Memory, NodeFacts, Steering},
+    detect::{NodeFacts, SavedBaselines, SavedVerdict, Steering},
     model::{Marks, marks},
 };
 
@@ -42,14 +42,19 @@ impl OwnNode {
     }
 
     /// What an earlier agent left. If its annotation is lost, the labels still tell of a breach.
-    pub(crate) fn memory(&self, spare_id: u64) -> Memory {
-        node::memory(&self.0).unwrap_or_else(|| {
+    pub(crate) fn saved_verdict(&self, spare_id: u64) -> SavedVerdict {
+        node::saved_verdict(&self.0).unwrap_or_else(|| {
             let mut verdict = node::verdict(&self.0);
             if let Some(episode) = verdict.episode.as_mut().filter(|open| open.id.is_empty()) {
                 episode.id = format!("{spare_id:016x}");
             }
-            Memory::of(verdict)
+            SavedVerdict::of(verdict)
         })
+    }
+
+    pub(crate) fn saved_baselines(&self) -> SavedBaselines {
+        let annotation = self.0.annotations().get(marks::BASELINES_ANNOTATION);
+        annotation.and_then(|text| SavedBaselines::parse(text)).unwrap_or_default()
     }
 
     pub(crate) fn is_marked_ok(&self) -> bool {
@@ -84,7 +89,16 @@ impl Cluster {
         let guard = |patch, node: &Node| guarded(patch, version_of(node));
         let mut news = Vec::new();
         let written = async {
-            if let Some(patch) = patch::of_node(&node, wanted) {
+            // By itself, so that the marks are set even where the baselines are refused.
+            let mut saved = Ok(());
+            if let Some(patch) = patch::of_baselines(&node, wanted) {
+                match call(api.patch(&name, &params, &Patch::Merge(guard(patch, &node)))).await {
+                    Ok(patched) => node = patched,
+                    Err(WriteError::Conflict) => return Err(WriteError::Conflict),
+                    Err(failure) => saved = Err(failure),
+                }
+            }
+            if let Some(patch) = patch::of_marks(&node, wanted) {
                 let event = events::of_taint(&node, wanted);
                 node = call(api.patch(&name, &params, &Patch::Merge(guard(patch, &node)))).await?;
                 news.extend(event);
@@ -95,7 +109,7 @@ impl Cluster {
                 node = call(api.patch_status(&name, &params, &patch)).await?;
                 news.extend(event);
             }
-            Ok(())
+            saved
         };
         let result = written.await;
         // No marks at all is the mode that adds nothing to the cluster.

@@ -7,9 +7,23 @@ use serde_json::{Value, json};
 use super::node;
 use crate::model::{Marks, marks};
 
-/// A merge patch of the labels, the annotation and the taint.
+/// A merge patch of the labels, the annotations and the taint.
 pub(super) fn of_node(node: &Node, wanted: &Marks) -> Option<Value> {
-    let mut patch = Value::Null;
+    with_marks(of_baselines(node, wanted).unwrap_or_default(), node, wanted)
+}
+
+pub(super) fn of_baselines(node: &Node, wanted: &Marks) -> Option<Value> {
+    let (key, baselines) = (marks::BASELINES_ANNOTATION, &wanted.baselines_annotation);
+    (node.annotations().get(key) != baselines.as_ref())
+        .then(|| json!({ "metadata": { "annotations": { key: baselines } } }))
+}
+
+/// All but the baselines.
+pub(super) fn of_marks(node: &Node, wanted: &Marks) -> Option<Value> {
+    with_marks(Value::Null, node, wanted)
+}
+
+fn with_marks(mut patch: Value, node: &Node, wanted: &Marks) -> Option<Value> {
     for (key, value) in wanted.labels() {
         if node.labels().get(key).map(String::as_str) != value {
             patch["metadata"]["labels"][key] = json!(value);

@@ -101,7 +101,7 @@ impl Default for CpuSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct DiskSettings {
-    /// How many times its baseline a disk's latency must be.
+    /// How many times its usual cost a disk's work must take.
     #[serde(deserialize_with = "values::factor")]
     pub slow_factor: f64,
     /// The first that matches a device decides.

@@ -57,8 +57,33 @@ pub(crate) struct Disk {
     pub model: Option<Arc<str>>,
     /// The md array that it is a member of.
     pub raid_set: Option<Arc<str>>,
-    /// Model, serial number and size. When it changes, the disk's history no longer applies.
-    pub identity: String,
+    pub serial: Option<Arc<str>>,
+    pub sectors: Option<u64>,
+    /// The mounts are known, and none is on it.
+    pub is_unmounted: bool,
+}
+
+/// When it changes, what was learned of the disk no longer applies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DiskIdentity<'a> {
+    pub model: Option<&'a str>,
+    pub serial: Option<&'a str>,
+    pub sectors: Option<u64>,
+}
+
+impl Disk {
+    pub(crate) fn identity(&self) -> DiskIdentity<'_> {
+        let (model, serial) = (self.model.as_deref(), self.serial.as_deref());
+        DiskIdentity { model, serial, sectors: self.sectors }
+    }
+}
+
+impl DiskIdentity<'_> {
+    /// A serial number that is not known yet may be any.
+    pub(crate) fn may_be(&self, other: &Self) -> bool {
+        (self.model, self.sectors) == (other.model, other.sectors)
+            && self.serial.zip(other.serial).is_none_or(|(a, b)| a == b)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -142,15 +167,20 @@ pub(crate) struct PodsReading {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PodCounters {
     pub uid: Arc<str>,
-    /// Its part of all pods' CPU, by the cgroup weights.
-    pub cpu_share: Option<f64>,
+    /// In CPUs, as its cgroup's weight gives it away.
+    pub cpu_request: Option<f64>,
+    /// The kubelet's static policy keeps every other pod off its CPUs.
+    pub has_exclusive_cpus: bool,
     pub cpu_micros: u64,
     /// For the pod's own cgroup and for each container's.
     pub throttled_micros: BTreeMap<String, u64>,
     pub stalls: ByResource<Option<StallCounters>>,
     /// Requests and bytes, by device.
     pub io: BTreeMap<Arc<str>, [u64; 2]>,
+    /// Without its page cache. It is read only while some pod stalls on memory.
     pub memory_bytes: Option<u64>,
+    /// It is Guaranteed, so its limit is its request.
+    pub is_within_memory_request: bool,
     pub near_memory_limit: bool,
     /// Its containers' included.
     pub memory_limit_hits: Option<u64>,

@@ -1,4 +1,4 @@
-//! Rates become findings. The detectors meet here: CPU first, since steal also slows disks and
+//! Rates become findings and losses. The detectors meet here: CPU first, since steal also slows disks and
 //! stalls pods; then disks, since a slow one stalls pods too.
 
 use std::time::Duration;
@@ -6,18 +6,18 @@ use std::time::Duration;
 use strum::VariantArray;
 
 use super::{
+    assessment::Assessment,
     counters::ByResource,
     cpu::CpuDetector,
-    disk::DiskDetector,
-    memory::Reference,
-    pods::{PodDetector, PodOutcome, Surroundings},
+    disk::{DiskContext, DiskDetector},
+    pods::{PodContext, PodDetector, PodOutcome},
     rates::{Rates, StallTime, stalls},
     space,
     window::{CONFIRM, JITTER, Window},
 };
 use crate::{
     config::Config,
-    model::{Cause, DiskRole, Episode, Finding, Moment, Signal, Signals},
+    model::{Cause, DiskRole, Episode, Moment, Resource, Signal, Signals},
 };
 
 /// Until a finding could have appeared, the lack of one means nothing.
@@ -29,38 +29,10 @@ pub(super) struct Detector {
     started: Option<Moment>,
     pressure: ByResource<Window<StallTime>>,
     pub cpu: CpuDetector,
-    disks: DiskDetector,
+    pub disks: DiskDetector,
     /// The last one that an episode named.
     accused_disk: Option<String>,
     pub pods: PodDetector,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Assessment {
-    /// Worst cause first.
-    pub findings: Vec<Finding>,
-    /// How the open episode's subject did, if this sample put it to the test.
-    pub healthy: Option<bool>,
-    /// Some signal could have shown a breach.
-    pub usable: bool,
-    pub warming_up: bool,
-    pub blind_spots: Vec<Signal>,
-    /// A disk that fails for good drops off the bus.
-    pub misses_accused_disk: bool,
-    pub signals: Signals,
-}
-
-impl Assessment {
-    pub(super) fn is_blind_to(&self, cause: Cause) -> bool {
-        let signals: &[Signal] = match cause {
-            Cause::CpuSteal => &[Signal::Steal, Signal::Probe],
-            Cause::FailingSsd => &[Signal::SsdTemperature, Signal::SsdSmart],
-            Cause::NoisyPod => &[Signal::PodPressure],
-            _ => &[Signal::Disks],
-        };
-        signals.iter().all(|signal| self.blind_spots.contains(signal))
-            || self.misses_accused_disk && matches!(cause, Cause::SlowDisk | Cause::FailingSsd)
-    }
 }
 
 impl Detector {
@@ -87,24 +59,34 @@ impl Detector {
             episode.filter(|open| matches!(open.cause, Cause::SlowDisk | Cause::FailingSsd));
         self.accused_disk = of_a_disk.map(|open| open.subject.clone()).or(self.accused_disk.take());
         let cpu = self.cpu.observe(now, rates, cause == Some(Cause::CpuSteal));
-        let disks = self.disks.observe(now, &rates.disks, cpu.suspect, of_a_disk);
-        let around = Surroundings { cpu_suspect: cpu.suspect, cpu: cpu.load, disks: &disks.loads };
-        let mut pods = self.pods.observe(now, rates, &around);
+        let pressure: ByResource<_> = std::array::from_fn(|resource| {
+            self.pressure[resource].advance(now, rates.pressure[resource]);
+            self.pressure[resource].sum()
+        });
+        // One task that waits all the time shows as one CPU's part of the machine's pressure.
+        let least_stall = 0.25 / rates.cpu.each.len().max(1) as f64;
+        let io_stall = pressure[Resource::Io as usize];
+        let context = DiskContext {
+            has_steal: cpu.suspect,
+            tasks_may_wait: io_stall.is_none_or(|stall| stall.some_ratio() >= least_stall),
+            accused: of_a_disk.map(|open| (open.cause, &*open.subject)),
+        };
+        let disks = self.disks.observe(now, &rates.disks, context);
+        let context = PodContext { has_steal: cpu.suspect, cpu: cpu.load, disks: &disks.loads };
+        let mut pods = self.pods.observe(now, rates, &context);
 
         let mut findings = disks.findings;
         findings.extend(cpu.finding);
         findings.append(&mut pods.findings);
         findings.extend(rates.spaces.iter().filter_map(space::finding));
-        findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        findings.dedup_by(|a, b| a.identity() == b.identity());
+        let mut losses = disks.losses;
+        losses.extend(cpu.loss);
+        losses.append(&mut pods.losses);
 
         let mut signals = Signals {
             offered: Vec::new(),
             cpu: cpu.signals,
-            pressure: stalls(std::array::from_fn(|resource| {
-                self.pressure[resource].advance(now, rates.pressure[resource]);
-                self.pressure[resource].sum()
-            })),
+            pressure: stalls(pressure),
             disks: disks.signals,
             spaces: rates.spaces.clone(),
             stalled_pods: std::mem::take(&mut pods.unexplained),
@@ -119,6 +101,7 @@ impl Detector {
         }
         Assessment {
             findings,
+            losses,
             healthy: match cause {
                 Some(Cause::CpuSteal) => cpu.healthy,
                 Some(Cause::NoisyPod) => pods.cleared.then_some(true),
@@ -159,29 +142,6 @@ impl Detector {
             Signal::SsdSmart => has_ssd.then(|| ssds.all(|ssd| ssd.worn_ratio.is_some())),
             Signal::SsdSpace => (has_ssd || self.configured_mounts > 0)
                 .then_some(signals.spaces.len() == self.configured_mounts.max(1)),
-        }
-    }
-
-    /// The history that `episode` was judged against.
-    pub(super) fn reference(&self, episode: &Episode) -> Option<Reference> {
-        match episode.cause {
-            Cause::SlowDisk => self.disks.reference(&episode.subject),
-            Cause::CpuSteal => self.cpu.usual_lateness().map(Reference::Probe),
-            _ => None,
-        }
-    }
-
-    pub(super) fn adopt(&mut self, reference: Reference) {
-        match reference {
-            Reference::Probe(usual) => self.cpu.replace_usual_lateness(Some(usual)),
-            Reference::Disk { .. } => self.disks.adopt(reference),
-        }
-    }
-
-    pub(super) fn forget_baselines(&mut self) {
-        self.disks.forget_baselines();
-        if self.cpu.usual_lateness().is_some() {
-            self.cpu.replace_usual_lateness(None);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! A verdict becomes the marks that its Node should carry.
 
-use super::Status;
+use super::monitor::Status;
 use crate::{
     config::Mode,
     model::{
-        Cause, Directive, Episode, Hardness, Marks, State, Verdict,
+        Cause, Directive, Episode, Hardness, Harm, Marks, State, Verdict,
         marks::{Condition, Taint},
     },
 };
@@ -28,8 +28,9 @@ pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> 
         isolation: Some(verdict.state.into()),
         cause: episode.filter(|_| verdict.state.is_breached()).map(|episode| episode.cause),
         local_ssd: status.report.has_local_ssd(),
-        verdict_annotation: Some(status.memory.annotation()),
-        condition: Some(condition(verdict)),
+        verdict_annotation: Some(status.saved.annotation()),
+        baselines_annotation: status.baselines.annotation(),
+        condition: Some(condition(verdict, status.saved.harm.as_ref().map(|saved| &saved.harm))),
         taint: hardness(verdict, steering)
             .map(|hardness| Taint { cause: episode.map(|episode| episode.cause), hardness }),
     }
@@ -50,22 +51,29 @@ pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardnes
     }
 }
 
-fn condition(verdict: &Verdict) -> Condition {
+/// `harm` is as of the last change of the verdict, so that the message stays still.
+fn condition(verdict: &Verdict, harm: Option<&Harm>) -> Condition {
+    let cost = harm.map(|harm| format!(" {harm}")).unwrap_or_default();
     let (status, reason, message) = match (verdict.state, &verdict.episode) {
         (State::Ok, _) => {
             ("False", "NoBreach", "The signals that this node offers show no breach.".to_owned())
         }
-        (_, None) => ("Unknown", "NoSignal", "There is no signal to judge by.".to_owned()),
+        (_, None) => match harm {
+            Some(Harm { cause, .. }) => {
+                ("Unknown", "Weighing", format!("A new agent sees {cause}, which may last."))
+            }
+            None => ("Unknown", "NoSignal", "There is no signal to judge by.".to_owned()),
+        },
         (State::Breached, Some(episode)) => {
             let chronic = " It keeps coming back: replace the node.";
-            let advice = if episode.is_chronic() && episode.cause.is_host() { chronic } else { "" };
-            ("True", reason(episode.cause), format!("{}{advice}", episode.evidence))
+            let advice = if episode.is_chronic() { chronic } else { "" };
+            ("True", reason(episode.cause), format!("{}{cost}{advice}", episode.evidence))
         }
         (State::Probation, Some(Episode { cause, evidence, .. })) => (
             "True",
             "Probation",
             format!(
-                "{cause} is no longer seen; the marks stay for the hold. At the breach: {evidence}"
+                "{cause} is no longer seen; the marks stay for the hold. At the breach: {evidence}{cost}"
             ),
         ),
         (State::Unknown, Some(Episode { cause, .. })) => (
@@ -83,7 +91,13 @@ fn reason(cause: Cause) -> &'static str {
         Cause::SlowDisk => "SlowDisk",
         Cause::FailingSsd => "FailingSSD",
         Cause::NoisyPod => "NoisyPod",
-        _ => "Breached",
+        Cause::CpuCredits
+        | Cause::SlowVolume
+        | Cause::DiskSaturated
+        | Cause::StarvedPod
+        | Cause::SelfThrottled
+        | Cause::SsdFull
+        | Cause::WornSsd => "Breached",
     }
 }
 
@@ -91,7 +105,7 @@ fn reason(cause: Cause) -> &'static str {
 mod tests {
     use super::*;
     use crate::{
-        detect::Memory,
+        detect::SavedVerdict,
         model::{Isolation, Report},
     };
 
@@ -106,7 +120,7 @@ mod tests {
         };
         let verdict = Verdict { state, episode: Some(episode) };
         let report = Report { verdict: verdict.clone(), ..Report::default() };
-        Status { report, memory: Memory::of(verdict), warming_up: false }
+        Status { report, saved: SavedVerdict::of(verdict), ..Status::default() }
     }
 
     fn taint(state: State, cause: Cause, steering: &Steering) -> Option<Hardness> {

@@ -1,41 +1,49 @@
 //! Follows one node through time. Live running and replay both drive this.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
+    assessment::Assessment,
     counters::Counters,
     detector::Detector,
-    memory::{Memory, Reference},
+    disk::SavedBaselines,
     rates::Rates,
+    saved_verdict::{Reference, SavedVerdict},
     verdict::Judge,
 };
 use crate::{
     config::Config,
-    model::{Moment, Report, Verdict},
+    model::{Cause, Moment, Report},
 };
 
 /// A burst is repeated only if the last one could not tell.
 const BETWEEN_BURSTS: Duration = Duration::from_secs(30);
+/// What has been learned is compared this often with what is saved.
+const REVIEW_BASELINES_EVERY: Duration = Duration::from_mins(5);
 
 #[derive(Debug)]
 pub(crate) struct Monitor {
     previous: Counters,
     detector: Detector,
     judge: Judge,
-    /// Taken once for each subject of an episode, so that the annotation stays still.
+    /// The probe's baseline while it accuses the host. It is taken once, so the Node stays still.
     reference: Option<Reference>,
     /// The last request to reset the baselines that was carried out.
     rebaselined: Option<String>,
+    baselines_reviewed: Option<Moment>,
     last_burst: Option<Moment>,
     status: Status,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Status {
     pub report: Report,
-    pub memory: Memory,
+    pub saved: SavedVerdict,
+    pub baselines: Arc<SavedBaselines>,
     /// The verdict is unknown only because measuring has just begun.
     pub warming_up: bool,
+    /// To each cause, since the start.
+    pub lost_seconds: BTreeMap<Cause, f64>,
 }
 
 /// The costly parts of the next sample, which are taken only when they are needed.
@@ -56,15 +64,15 @@ pub(crate) struct NodeFacts {
 impl Monitor {
     /// `seed` makes episode ids, and must differ between runs on one Node.
     pub(crate) fn new(config: &Config, seed: u64) -> Self {
-        let memory = Memory::of(Verdict::default());
         Self {
             previous: Counters::default(),
             detector: Detector::new(config),
-            judge: Judge::new(config.verdict, seed),
+            judge: Judge::new(config, seed),
             reference: None,
             rebaselined: None,
+            baselines_reviewed: None,
             last_burst: None,
-            status: Status { report: Report::default(), memory, warming_up: true },
+            status: Status { warming_up: true, ..Status::default() },
         }
     }
 
@@ -92,59 +100,102 @@ impl Monitor {
     pub(crate) fn observe(&mut self, now: Moment, rates: &Rates) {
         let seen = self.detector.observe(now, rates, self.judge.episode());
         self.judge.observe(now, &seen);
+        self.review_baselines(now);
 
-        let episode = self.judge.episode();
-        let earlier = self.status.report.verdict.episode.as_ref();
-        if episode.map(|e| (e.cause, &e.subject)) != earlier.map(|e| (e.cause, &e.subject)) {
-            self.reference = episode.and_then(|episode| self.detector.reference(episode));
-        }
-        self.status.warming_up = seen.warming_up;
-        self.status.report.findings = seen.findings;
-        self.status.report.blind_spots = seen.blind_spots;
-        self.status.report.signals = seen.signals;
+        let Assessment { mut findings, blind_spots, signals, warming_up, .. } = seen;
+        findings.extend(self.judge.lasting_findings().cloned());
+        findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        findings.dedup_by(|a, b| a.identity() == b.identity());
+        self.status.report.findings = findings;
+        self.status.report.blind_spots = blind_spots;
+        self.status.report.signals = signals;
+        self.status.warming_up = warming_up;
+        self.status.lost_seconds.clone_from(self.judge.lost_seconds());
         self.publish_verdict();
     }
 
+    /// Saves what has been learned: rarely, but at once for a disk that a restart could clear.
+    fn review_baselines(&mut self, now: Moment) {
+        let harm = self.judge.harm().filter(|harm| harm.cause == Cause::SlowDisk);
+        let slow_disk = harm.as_ref().map(|harm| &*harm.subject);
+        let is_urgent = slow_disk.is_some_and(|disk| {
+            !self.status.baselines.has(disk) && self.detector.disks.has_learned(disk)
+        });
+        let last = *self.baselines_reviewed.get_or_insert(now);
+        if !is_urgent && now.since(last) < REVIEW_BASELINES_EVERY {
+            return;
+        }
+        self.baselines_reviewed = Some(now);
+        let learned = self.detector.disks.save(slow_disk);
+        if learned.is_news_after(&self.status.baselines) {
+            self.status.baselines = Arc::new(learned);
+        }
+    }
+
     /// Continues what an earlier agent left on the Node.
-    pub(crate) fn adopt(&mut self, memory: &Memory) {
-        self.judge.adopt(memory);
-        self.rebaselined.clone_from(&memory.rebaselined);
-        if memory.episode.is_some() {
-            self.reference.clone_from(&memory.reference);
+    pub(crate) fn adopt(&mut self, saved: &SavedVerdict, mut baselines: SavedBaselines) {
+        self.judge.adopt(saved);
+        self.rebaselined.clone_from(&saved.rebaselined);
+        match &saved.reference {
+            Some(Reference::Probe(usual)) => {
+                self.detector.cpu.replace_usual_lateness(Some(*usual));
+                self.reference.clone_from(&saved.reference);
+            }
+            Some(Reference::Disk(profiles)) => baselines = profiles.to_baselines(),
+            None => {}
         }
-        if let Some(reference) = &memory.reference {
-            self.detector.adopt(reference.clone());
-        }
+        self.detector.disks.adopt(&baselines);
+        self.status.baselines = Arc::new(baselines);
         self.publish_verdict();
     }
 
     /// Returns whether the baselines were reset.
-    pub(crate) fn hear(&mut self, facts: NodeFacts) -> bool {
+    pub(crate) fn handle_node(&mut self, facts: NodeFacts) -> bool {
         self.detector.cpu.set_instance_type(facts.instance_type.as_deref());
         let resets = facts.rebaseline.is_some() && facts.rebaseline != self.rebaselined;
         if resets {
-            self.detector.forget_baselines();
-            // The operator calls the present normal, so an episode that rests on a baseline is void.
-            if self.reference.take().is_some() {
-                self.judge.dismiss();
-            }
+            self.rebaseline();
         }
         self.rebaselined = facts.rebaseline;
         self.publish_verdict();
         resets
     }
 
+    /// The operator calls the present normal, so harm that rests on a baseline is void.
+    fn rebaseline(&mut self) {
+        self.detector.disks.forget_baselines();
+        self.status.baselines = Arc::default();
+        self.judge.dismiss(Cause::SlowDisk);
+        self.judge.dismiss(Cause::SlowVolume);
+        if self.detector.cpu.usual_lateness().is_some() {
+            self.detector.cpu.replace_usual_lateness(None);
+            self.judge.dismiss(Cause::CpuSteal);
+        }
+    }
+
     /// Drops an episode of which nothing more can be known.
     pub(crate) fn dismiss(&mut self) {
-        self.judge.dismiss();
+        if let Some(cause) = self.judge.episode().map(|episode| episode.cause) {
+            self.judge.dismiss(cause);
+        }
         self.publish_verdict();
     }
 
     fn publish_verdict(&mut self) {
+        let saved = self.judge.saved();
+        let of_episode = saved.episode.as_ref().map(|episode| episode.cause);
+        let cause = of_episode.or(saved.harm.as_ref().map(|so_far| so_far.harm.cause));
+        if cause != Some(Cause::CpuSteal) {
+            self.reference = None;
+        } else if self.reference.is_none() {
+            self.reference = self.detector.cpu.usual_lateness().map(Reference::Probe);
+        }
         self.status.report.verdict = self.judge.verdict();
-        self.status.memory = Memory::of(self.judge.verdict());
-        self.status.memory.released = self.judge.released();
-        self.status.memory.reference.clone_from(&self.reference);
-        self.status.memory.rebaselined.clone_from(&self.rebaselined);
+        self.status.report.harm = self.judge.harm();
+        self.status.saved = SavedVerdict {
+            reference: self.reference.clone(),
+            rebaselined: self.rebaselined.clone(),
+            ..saved
+        };
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Steering;
+use super::marks::Steering;
 use crate::model::{Directive, Moment};
 
 const LONGEST: Duration = Duration::from_mins(15);

@@ -1,7 +1,7 @@
 //! `ssd-full`: a configured mount is nearly out of space or of inodes.
 
 use crate::model::{
-    Cause, Finding, Space,
+    Advice, Cause, Finding, Space,
     text::{bytes, percent},
 };
 
@@ -20,7 +20,7 @@ pub(super) fn finding(space: &Space) -> Option<Finding> {
     let severity = LEAST_FREE / free.min(free_inodes).max(0.001);
     let message = format!("{} has {left}.", space.mount);
     let finding = Finding::new(Cause::SsdFull, &space.device, severity, message)
-        .advising("Clear it, limit the pods' ephemeral storage, or give the pool more local SSDs.")
+        .advising(Advice::FreeSpace)
         .figure("free_ratio", free)
         .figure("free_bytes", space.free_bytes);
     Some(finding)

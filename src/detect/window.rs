@@ -48,9 +48,9 @@ impl<T, const SECONDS: u64> Window<T, SECONDS> {
     }
 }
 
-/// Turns a suspicion that lasts into a finding, and lets it fade a little after it ends.
+/// Turns a suspicion that lasts for `SECONDS` into a finding, and lets it fade a little after it ends.
 #[derive(Debug, Default)]
-pub(super) struct Confirmation {
+pub(super) struct Confirmation<const SECONDS: u64 = { CONFIRM.as_secs() }> {
     since: Option<Moment>,
     last: Moment,
     /// Intervals that agreed, less those that did not.
@@ -58,7 +58,7 @@ pub(super) struct Confirmation {
     confirmed: Option<Finding>,
 }
 
-impl Confirmation {
+impl<const SECONDS: u64> Confirmation<SECONDS> {
     pub(super) fn observe(&mut self, now: Moment, suspicion: Option<Finding>) -> Option<&Finding> {
         self.observe_mean(now, suspicion, true)
     }
@@ -74,8 +74,10 @@ impl Confirmation {
         if let Some(finding) = suspicion {
             self.last = now;
             self.lead = (self.lead + if latest_agrees { 1 } else { -1 }).clamp(-8, 8);
-            let lasted = now.since(*self.since.get_or_insert(now)) + JITTER >= CONFIRM;
-            if lasted && (self.lead >= 0 || self.confirmed.is_some()) {
+            let age = now.since(*self.since.get_or_insert(now));
+            if age + JITTER >= Duration::from_secs(SECONDS)
+                && (self.lead >= 0 || self.confirmed.is_some())
+            {
                 self.confirmed = Some(finding);
             }
         } else if self.confirmed.is_none() || now.since(self.last) + JITTER >= FADE {

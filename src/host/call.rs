@@ -6,6 +6,8 @@ use std::{path::PathBuf, time::Duration};
 pub(crate) enum Call {
     /// Answered with the file's text.
     File(String),
+    /// The same, for a file that does not change while its device is there.
+    Constant(String),
     /// Answered with the start of the page, in hexadecimal.
     LogPage(LogPage),
     /// Answered with a file system's bytes, free bytes, inodes and free inodes.
@@ -24,7 +26,7 @@ impl Call {
     /// Where a recording keeps the answer among its files.
     pub(super) fn path(&self) -> String {
         match self {
-            Self::File(path) => path.clone(),
+            Self::File(path) | Self::Constant(path) => path.clone(),
             Self::LogPage(LogPage { device, id, .. }) => {
                 format!("calls/nvme-log/{device}/{id:02x}")
             }
@@ -35,7 +37,10 @@ impl Call {
     pub(super) fn repeat_every(&self) -> Duration {
         // The vendors' pages are statistics, which must arrive before a finding is confirmed.
         const FIRST_VENDOR_PAGE: u8 = 0xc0;
-        let is_statistics = matches!(self, Self::LogPage(page) if page.id >= FIRST_VENDOR_PAGE);
-        Duration::from_secs(if is_statistics { 5 } else { 15 })
+        match self {
+            Self::LogPage(page) if page.id >= FIRST_VENDOR_PAGE => Duration::from_secs(5),
+            Self::File(_) | Self::LogPage(_) | Self::Space(_) => Duration::from_secs(15),
+            Self::Constant(_) => Duration::from_mins(2),
+        }
     }
 }

@@ -79,7 +79,9 @@ impl Sampler {
         {
             let listed: Vec<_> =
                 lines().map(|(name, line)| (kernel::device_number(line), name)).collect();
-            self.devices = devices::discover(source, &listed, &self.settings);
+            let has_requests = |line| kernel::io_counters(line).is_some_and(|io| io.in_flight > 0);
+            let at_work = lines().filter(|(_, line)| has_requests(line)).map(|(name, _)| name);
+            self.devices = devices::discover(source, &listed, &at_work.collect(), &self.settings);
             self.names = names().map(str::to_owned).collect();
             self.discovered = now;
         }
@@ -133,10 +135,15 @@ impl Sampler {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::host::recording::Files;
+    use std::borrow::Cow;
 
-    const VDA: &str = "254 0 vda 10 0 80 5 20 0 160 9 1 12 14\n";
+    use super::*;
+    use crate::{
+        detect::counters::{Burst, Lateness},
+        host::recording::Files,
+    };
+
+    const VDA: &str = "254 0 vda 10 0 80 5 20 0 160 9 0 12 14\n";
 
     fn known(sampler: &mut Sampler, files: &[(&str, &str)]) -> Vec<(String, bool)> {
         let counters = sampler.sample(&mut Files::of(files), Moment::START, Wanted::default());
@@ -151,6 +158,42 @@ mod tests {
         assert_eq!(known(&mut sampler, &files), [("vda".into(), true), ("vdb".into(), false)]);
         assert_eq!(known(&mut sampler, &[]), [("vda".into(), false), ("vdb".into(), false)]);
         assert_eq!(known(&mut sampler, &[("proc/diskstats", VDA)]), [("vda".into(), true)]);
+    }
+
+    /// A host on which the files that wait for a hung disk may only be asked for aside.
+    struct Hung(Files);
+
+    impl Source for Hung {
+        fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
+            assert!(!path.ends_with("/serial") && !path.contains("/queue/"), "{path} would block");
+            self.0.read(path)
+        }
+
+        fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
+            self.0.list(directory, wanted)
+        }
+
+        fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
+            self.0.call(call)
+        }
+
+        fn probe(&mut self, _: bool) -> Option<Lateness> {
+            None
+        }
+
+        fn burst(&mut self, _: bool) -> Option<Burst> {
+            None
+        }
+    }
+
+    #[test]
+    fn nothing_that_a_hung_disk_can_block_is_read_while_sampling() {
+        let diskstats = ("proc/diskstats", "254 0 vda 10 0 80 5 20 0 160 9 4 12 14\n");
+        let mut host = Hung(Files::of(&[diskstats, ("sys/block/vda/serial", "disk-1\n")]));
+        let mut sampler = Sampler::new(&Config::default());
+        let disks = sampler.sample(&mut host, Moment::START, Wanted::default()).disks;
+        assert_eq!(disks[0].disk.serial.as_deref(), Some("disk-1"));
+        assert_eq!(disks[0].io.unwrap().in_flight, 4);
     }
 
     #[test]

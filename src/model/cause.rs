@@ -14,8 +14,10 @@ pub(crate) enum Cause {
     CpuCredits,
     SlowVolume,
     DiskSaturated,
+    StarvedPod,
     SelfThrottled,
     SsdFull,
+    WornSsd,
 }
 
 impl Cause {
@@ -27,5 +29,10 @@ impl Cause {
     /// Breaches the node if it lasts. The other causes only carry advice.
     pub(crate) fn breaches(self) -> bool {
         self.is_host() || self == Self::NoisyPod
+    }
+
+    /// A pod that is moved to a node with this finding would suffer there.
+    pub(crate) fn rules_out_moves_in(self) -> bool {
+        self.breaches() || self == Self::CpuCredits
     }
 }

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::versioned;
+
 /// What the aggregator asks of one agent, through an annotation on its Node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(tag = "action", rename_all = "lowercase")]
@@ -14,25 +16,16 @@ pub(crate) enum Directive {
     Repel { id: String, seconds: u64 },
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    directive: T,
-}
-
 impl Directive {
     const VERSION: u32 = 1;
 
     /// A directive that this release does not understand is no directive.
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
-        let read: Versioned<Self> = serde_json::from_str(annotation).ok()?;
-        (read.version == Self::VERSION).then_some(read.directive)
+        versioned::parse(annotation, Self::VERSION)
     }
 
     pub(crate) fn annotation(&self) -> String {
-        serde_json::to_string(&Versioned { version: Self::VERSION, directive: self })
-            .expect("a directive holds no map")
+        versioned::to_json(self, Self::VERSION)
     }
 
     pub(crate) fn quarantines(&self, episode_id: &str) -> bool {

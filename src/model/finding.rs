@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cause, Resource};
+use super::{Advice, Cause, Resource};
 
 /// Something that is happening now, with the figures that justify saying so.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -10,34 +10,58 @@ pub(crate) struct Finding {
     pub cause: Cause,
     /// A device name, a pod UID or `cpu`.
     pub subject: String,
+    /// The subject as `namespace/name`. Only the aggregator knows pods by name.
+    pub pod: Option<String>,
     /// How many times over its threshold the signal is. Ranks nodes with the same cause.
     pub severity: f64,
     /// What was measured and what to do about it.
     pub message: String,
     /// Figures by name, with the unit in the name.
     pub evidence: BTreeMap<String, f64>,
-    /// For `noisy-pod`, the worst stalled first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// For `noisy-pod`, the worst stalled first. For `starved-pod`, the subject.
     pub victims: Vec<Victim>,
+    /// For `starved-pod`, the greatest first.
+    pub users: Vec<ResourceUser>,
 }
 
 /// A pod that is held up by something other than its own limits.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Victim {
     pub uid: String,
+    pub pod: Option<String>,
     pub resource: Resource,
     /// The share of time in which all of its tasks waited.
     pub stall_ratio: f64,
 }
 
+/// A pod that uses what another waits for.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct ResourceUser {
+    pub uid: String,
+    pub pod: Option<String>,
+    /// CPUs, bytes of memory, or a share of a disk's work.
+    pub used: f64,
+    /// In CPUs. Cgroups show no other request.
+    pub request: Option<f64>,
+}
+
 impl Finding {
     pub(crate) fn new(cause: Cause, subject: &str, severity: f64, message: String) -> Self {
-        let subject = subject.to_owned();
-        Self { cause, subject, severity, message, evidence: BTreeMap::new(), victims: Vec::new() }
+        Self {
+            cause,
+            subject: subject.to_owned(),
+            pod: None,
+            severity,
+            message,
+            evidence: BTreeMap::new(),
+            victims: Vec::new(),
+            users: Vec::new(),
+        }
     }
 
     #[must_use]
-    pub(crate) fn advising(self, advice: &str) -> Self {
+    pub(crate) fn advising(self, advice: Advice) -> Self {
         Self { message: format!("{} {advice}", self.message), ..self }
     }
 

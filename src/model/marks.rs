@@ -9,6 +9,7 @@ pub(crate) const ISOLATION_LABEL: &str = "partywall.io/isolation";
 pub(crate) const CAUSE_LABEL: &str = "partywall.io/cause";
 pub(crate) const LOCAL_SSD_LABEL: &str = "partywall.io/local-ssd";
 pub(crate) const VERDICT_ANNOTATION: &str = "partywall.io/verdict";
+pub(crate) const BASELINES_ANNOTATION: &str = "partywall.io/baselines";
 pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
 pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
 pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
@@ -27,6 +28,7 @@ pub(crate) struct Marks {
     pub cause: Option<Cause>,
     pub local_ssd: bool,
     pub verdict_annotation: Option<String>,
+    pub baselines_annotation: Option<String>,
     pub condition: Option<Condition>,
     pub taint: Option<Taint>,
 }

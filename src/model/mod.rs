@@ -1,8 +1,10 @@
 //! The words that every other module shares.
 
+mod advice;
 mod cause;
 mod directive;
 mod finding;
+mod harm;
 pub(crate) mod marks;
 mod report;
 mod series;
@@ -10,10 +12,13 @@ mod signals;
 pub(crate) mod text;
 mod time;
 mod verdict;
+pub(crate) mod versioned;
 
+pub(crate) use advice::Advice;
 pub(crate) use cause::Cause;
 pub(crate) use directive::Directive;
-pub(crate) use finding::{Finding, Victim};
+pub(crate) use finding::{Finding, ResourceUser, Victim};
+pub(crate) use harm::Harm;
 pub(crate) use marks::{Hardness, Isolation, Marks};
 pub(crate) use report::{HostFacts, Report};
 pub(crate) use series::{Point, Series, Unit};

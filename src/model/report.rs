@@ -1,9 +1,11 @@
-use super::{DiskRole, Finding, Signal, Signals, Verdict};
+use super::{DiskRole, Finding, Harm, Signal, Signals, Verdict};
 
 /// What an agent knows of its node at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Report {
     pub verdict: Verdict,
+    /// Of the open episode, or else of the worst fault that may become one.
+    pub harm: Option<Harm>,
     /// Worst cause first.
     pub findings: Vec<Finding>,
     pub blind_spots: Vec<Signal>,

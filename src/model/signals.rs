@@ -55,12 +55,12 @@ impl Signal {
                 "A pod's volume counts as a system disk. Mount the host's /proc (agent.hostMounts)."
             }
             Self::PodUsage => {
-                "noisy-pod and self-throttled go unseen. It takes running pods, and the host's \
-                 /sys/fs/cgroup (agent.hostMounts)."
+                "No finding on pods is made. It takes running pods, the host's /sys/fs/cgroup \
+                 (agent.hostMounts), and the same cgroup driver in the kubelet and the runtime."
             }
             Self::PodPressure => {
-                "noisy-pod goes unseen. It takes running pods, cgroup v2 or a hybrid tree, psi=1, \
-                 and agent.hostMounts."
+                "noisy-pod and starved-pod go unseen. It takes running pods, cgroup v2 or a hybrid \
+                 tree, psi=1, and agent.hostMounts."
             }
             Self::SsdTemperature => {
                 "Overheating goes unseen. It takes CONFIG_NVME_HWMON, or agent.nvmeLogs."
@@ -138,7 +138,7 @@ pub(crate) struct DiskSignals {
     pub read_await_seconds: Option<f64>,
     pub write_await_seconds: Option<f64>,
     pub queue_depth: Option<f64>,
-    /// What this disk has taken for like work, once it has a history of it.
+    /// What the present work should take, once the disk has done its like.
     pub baseline_await_seconds: Option<f64>,
     pub temperature_celsius: Option<f64>,
     /// Of its rated endurance. It can pass 1.

@@ -45,6 +45,17 @@ pub(crate) fn duration(span: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_secs(seconds))
 }
 
+/// Rounded to one unit, for a sentence: `45 seconds`, `6 minutes`, `3 hours`.
+pub(crate) fn spelled_out(seconds: f64) -> String {
+    let (length, unit) = match seconds {
+        ..100.0 => (1.0, "second"),
+        ..6000.0 => (60.0, "minute"),
+        ..172_800.0 => (3600.0, "hour"),
+        _ => (86_400.0, "day"),
+    };
+    count((seconds / length).round() as usize, unit)
+}
+
 /// Its two largest units, as kubectl gives an age: `45s`, `3m 20s`, `2h 5m`, `14d 6h`.
 pub(crate) fn age(seconds: i64) -> String {
     let seconds = seconds.max(0);
@@ -93,6 +104,7 @@ mod tests {
         assert_eq!([0.000_12, 0.004_66, 0.401].map(millis), ["0.12 ms", "4.7 ms", "401 ms"]);
         assert_eq!([512.0, 4096.0, 6.3e7].map(bytes), ["512 B", "4.0 KiB", "60 MiB"]);
         assert_eq!(duration(Duration::from_secs(90)), "1m 30s");
+        assert_eq!([61.0, 370.0, 9000.0].map(spelled_out), ["61 seconds", "6 minutes", "3 hours"]);
         assert_eq!([0, 60, 7505, 90_000].map(age), ["0s", "1m", "2h 5m", "1d 1h"]);
     }
 }

@@ -43,8 +43,8 @@ pub(crate) struct Episode {
 }
 
 impl Episode {
-    /// A node that keeps relapsing should be replaced, not drained again.
+    /// A host that keeps relapsing should be replaced, not drained again.
     pub(crate) fn is_chronic(&self) -> bool {
-        self.relapses >= 3
+        self.cause.is_host() && self.relapses >= 3
     }
 }

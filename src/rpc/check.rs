@@ -5,7 +5,7 @@ use super::v1;
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
 pub(super) const MOST_DISKS: usize = 1024;
-/// Of victims, figures, blind spots, mounts and kinds of work.
+/// Of victims, users, figures, blind spots, mounts and kinds of work.
 const MOST_DETAILS: usize = 64;
 const LONGEST_NAME: usize = 256;
 const LONGEST_PATH_OR_SENTENCE: usize = 4096;
@@ -47,6 +47,12 @@ impl v1::Report {
             require("episode.evidence", episode.evidence.len() <= LONGEST_PATH_OR_SENTENCE)?;
             up_to(LARGEST_FIGURE, "episode.hold_seconds", [episode.hold_seconds])?;
         }
+        if let Some(harm) = &self.harm {
+            names("harm", [&harm.subject])?;
+            require("harm.message", harm.message.len() <= LONGEST_PATH_OR_SENTENCE)?;
+            let seconds = [harm.over_seconds, harm.present_seconds];
+            up_to(LARGEST_FIGURE, "harm", seconds.into_iter().chain(harm.lost_seconds))?;
+        }
         require("blind_spots", self.blind_spots.len() <= MOST_DETAILS)?;
         names("blind_spots", &self.blind_spots)?;
         require("findings", self.findings.len() <= MOST_FINDINGS)?;
@@ -66,6 +72,11 @@ fn finding(finding: &v1::Finding) -> Checked {
         "findings.evidence",
         finding.evidence.values().map(|figure| figure.abs()),
     )?;
+    let users = &finding.users;
+    require("findings.users", users.len() <= MOST_DETAILS)?;
+    names("findings.users", users.iter().flat_map(|it| [&it.uid].into_iter().chain(&it.pod)))?;
+    let amounts = users.iter().flat_map(|user| [user.used].into_iter().chain(user.request));
+    up_to(LARGEST_FIGURE, "findings.users", amounts)?;
     victims("findings.victims", &finding.victims)
 }
 

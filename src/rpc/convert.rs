@@ -3,8 +3,8 @@
 use super::{check::MOST_DISKS, v1};
 use crate::{
     model::{
-        Cause, DiskSignals, Episode, Finding, HostFacts, Point, Report, Series, Signals, Space,
-        State, Verdict, Victim,
+        Cause, DiskSignals, Episode, Finding, Harm, HostFacts, Point, Report, ResourceUser, Series,
+        Signals, Space, State, Verdict, Victim,
     },
     rebalance::{
         Action, Plan, Step,
@@ -39,7 +39,7 @@ twins!(State: Unknown, Ok, Breached, Probation);
 twins!(Action: Quarantine, Withhold, Repel, Release, Move, Advise);
 twins!(Outcome: Done, Evicted, Replaced, Deferred, Stopped);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
-    SelfThrottled, SsdFull);
+    StarvedPod, SelfThrottled, SsdFull, WornSsd);
 
 impl v1::Report {
     pub(crate) fn of(report: &Report) -> Self {
@@ -49,6 +49,7 @@ impl v1::Report {
             findings: report.findings.iter().map(finding).collect(),
             blind_spots: report.blind_spots.iter().map(ToString::to_string).collect(),
             signals: Some(signals(&report.signals)),
+            harm: report.harm.as_ref().map(harm),
         }
     }
 
@@ -73,17 +74,27 @@ fn episode(episode: &Episode) -> v1::Episode {
 }
 
 fn finding(finding: &Finding) -> v1::Finding {
-    let Finding { cause, subject, severity, message, mut evidence, victims } = finding.clone();
+    let Finding { cause, subject, pod, severity, message, mut evidence, victims, users } =
+        finding.clone();
     // One figure that came of a division by zero must not get the whole report refused.
     evidence.retain(|_, figure| figure.is_finite());
     let victims = victims.iter().map(victim).collect();
-    v1::Finding { cause: cause.into(), subject, severity, message, evidence, victims, pod: None }
+    let user =
+        |ResourceUser { uid, pod, used, request }| v1::ResourceUser { uid, pod, used, request };
+    let users = users.into_iter().map(user).collect();
+    v1::Finding { cause: cause.into(), subject, pod, severity, message, evidence, victims, users }
 }
 
-fn victim(Victim { uid, resource, stall_ratio }: &Victim) -> v1::Victim {
+fn harm(harm: &Harm) -> v1::Harm {
+    let Harm { cause, subject, over_seconds, present_seconds, lost_seconds } = harm.clone();
+    let (cause, message) = (cause.into(), harm.to_string());
+    v1::Harm { cause, subject, over_seconds, present_seconds, lost_seconds, message }
+}
+
+fn victim(Victim { uid, pod, resource, stall_ratio }: &Victim) -> v1::Victim {
     v1::Victim {
         uid: uid.clone(),
-        pod: None,
+        pod: pod.clone(),
         resource: resource.to_string(),
         stall_ratio: *stall_ratio,
     }
@@ -165,12 +176,14 @@ impl v1::Node {
             findings: report.map(|report| report.findings.clone()).unwrap_or_default(),
             blind_spots: report.map(|report| report.blind_spots.clone()).unwrap_or_default(),
             since_unix_seconds,
+            harm: report.and_then(|report| report.harm.clone()),
         }
     }
 
     /// Leaves what makes one state of a node differ from the next.
     pub(crate) fn without_figures(mut self) -> Self {
         self.since_unix_seconds = 0;
+        self.harm = None;
         for finding in &mut self.findings {
             let v1::Finding { cause, subject, pod, .. } = std::mem::take(finding);
             *finding = v1::Finding { cause, subject, pod, ..v1::Finding::default() };

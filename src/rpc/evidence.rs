@@ -2,8 +2,8 @@
 
 use super::v1;
 use crate::{
-    model::{Cause, DiskRole, Victim},
-    rebalance::view::{DiskHistory, Evidence, Offender},
+    model::{Cause, DiskRole},
+    rebalance::view::{CpuNeed, DiskHistory, Evidence, Offender},
 };
 
 impl v1::Report {
@@ -19,20 +19,23 @@ impl v1::Report {
             Offender { uid: found.subject.clone(), uses: uses.collect() }
         };
         let stalled = self.signals.iter().flat_map(|signals| &signals.stalled_pods);
-        let victims =
-            noisy().flat_map(|found| &found.victims).chain(stalled).filter_map(|victim| {
-                let (uid, stall_ratio) = (victim.uid.clone(), victim.stall_ratio);
-                Some(Victim { uid, resource: victim.resource.parse().ok()?, stall_ratio })
-            });
+        let victims = noisy().flat_map(|found| &found.victims).chain(stalled);
+        let need = |found: &v1::Finding| {
+            let cpus = found.evidence.get("needed_cpus")?;
+            Some(CpuNeed { uid: found.subject.clone(), millicores: (cpus * 1e3).round() as u64 })
+        };
+        let starved = self.findings.iter().filter(|found| found.cause() == v1::Cause::StarvedPod);
+        let mut causes = self.findings.iter().filter_map(|found| found.cause().known());
         Evidence {
-            suspect: self.findings.iter().any(|it| it.cause().known().is_some_and(Cause::breaches)),
+            suspect: causes.any(Cause::rules_out_moves_in),
             cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
             local_ssds: (self.signals.iter().flat_map(|signals| &signals.disks))
                 .filter(|disk| disk.role == <&str>::from(DiskRole::LocalSsd))
                 .count(),
             disks: self.disk_histories().collect(),
             offenders: noisy().map(offender).collect(),
-            victims: victims.collect(),
+            victims: victims.cloned().filter_map(v1::Victim::read).collect(),
+            cpu_needs: starved.filter_map(need).collect(),
         }
     }
 

@@ -3,12 +3,12 @@
 use super::v1;
 use crate::{
     model::{
-        Point, Series,
+        Finding, Harm, Point, ResourceUser, Series, Victim,
         text::{bytes, count},
     },
     rebalance::{
         Plan, Step,
-        overview::{Done, Explanation, Found, NodeSummary, PoolSummary, Stalled},
+        overview::{Done, Explanation, NodeSummary, PoolSummary},
     },
 };
 
@@ -35,22 +35,35 @@ impl v1::Node {
             paused: self.paused,
             taint: unless_empty(self.taint),
             directive: unless_empty(self.directive),
-            findings: self.findings.into_iter().filter_map(found).collect(),
+            findings: self.findings.into_iter().filter_map(finding).collect(),
+            harm: self.harm.and_then(harm),
             blind_spots: self.blind_spots,
             heat: 0.0,
         }
     }
 }
 
-fn found(finding: v1::Finding) -> Option<Found> {
+fn finding(finding: v1::Finding) -> Option<Finding> {
     let cause = finding.cause().known()?;
-    let v1::Finding { subject, pod, severity, message, evidence, victims, .. } = finding;
-    let victims = victims.into_iter().map(stalled).collect();
-    Some(Found { cause, subject, pod, severity, message, evidence, victims })
+    let v1::Finding { subject, pod, severity, message, evidence, victims, users, .. } = finding;
+    let victims = victims.into_iter().filter_map(v1::Victim::read).collect();
+    let user =
+        |v1::ResourceUser { uid, pod, used, request }| ResourceUser { uid, pod, used, request };
+    let users = users.into_iter().map(user).collect();
+    Some(Finding { cause, subject, pod, severity, message, evidence, victims, users })
 }
 
-fn stalled(v1::Victim { uid, pod, resource, stall_ratio }: v1::Victim) -> Stalled {
-    Stalled { uid, pod, resource, stall_ratio }
+impl v1::Victim {
+    pub(super) fn read(self) -> Option<Victim> {
+        let Self { uid, pod, resource, stall_ratio } = self;
+        Some(Victim { uid, pod, resource: resource.parse().ok()?, stall_ratio })
+    }
+}
+
+fn harm(harm: v1::Harm) -> Option<Harm> {
+    let cause = harm.cause().known()?;
+    let v1::Harm { subject, over_seconds, present_seconds, lost_seconds, .. } = harm;
+    Some(Harm { cause, subject, over_seconds, present_seconds, lost_seconds })
 }
 
 impl v1::Pool {
@@ -120,7 +133,11 @@ impl v1::GetNodeResponse {
             host: self.host.map(host),
             report_age_seconds: self.report_age_seconds,
             history: self.history.into_iter().filter_map(series).collect(),
-            stalled_pods: signals.into_iter().flat_map(|it| it.stalled_pods).map(stalled).collect(),
+            stalled_pods: signals
+                .into_iter()
+                .flat_map(|it| it.stalled_pods)
+                .filter_map(v1::Victim::read)
+                .collect(),
             done: self.deeds.into_iter().filter_map(v1::Deed::read).collect(),
             steps,
             refused,

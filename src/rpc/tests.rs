@@ -37,6 +37,15 @@ fn every_report_from_every_recording_is_within_the_bounds() {
     assert!(findings > 500);
 }
 
+#[test]
+fn a_node_that_is_out_of_cpu_credit_is_no_place_to_move_a_pod_to() {
+    let is_suspect = |cause: v1::Cause| {
+        let findings = vec![v1::Finding { cause: cause.into(), ..<_>::default() }];
+        v1::Report { findings, ..<_>::default() }.evidence().suspect
+    };
+    assert_eq!([v1::Cause::CpuCredits, v1::Cause::WornSsd].map(is_suspect), [true, false]);
+}
+
 #[tokio::test]
 async fn reports_end_when_their_sender_is_dropped() {
     let (config, node) = (Config::default(), "n1".to_owned());

@@ -9,7 +9,7 @@ use crate::{
     aggregator::{Hub, take_request},
     cluster::{snapshot, watch::Update},
     config::{Config, Mode, parse_duration, parse_quantity},
-    detect::{Memory, Monitor, Steering, wanted_marks},
+    detect::{Monitor, SavedBaselines, SavedVerdict, Steering, wanted_marks},
     host::{
         Sampler,
         recording::{Files, Playback},
@@ -122,12 +122,14 @@ fn quantity(input: &[u8]) -> Option<()> {
     parse_quantity(text, 0).and(parse_quantity(text, 3)).map(drop)
 }
 
-/// A line each for the verdict, the directive and the ledger. Kernel files follow.
+/// A line each for the verdict, the directive, the ledger and the baselines. Kernel files follow.
 fn annotations(input: &[u8]) -> Option<()> {
-    let mut lines = str::from_utf8(input).ok()?.splitn(4, '\n');
-    let [verdict, directive, ledger, script] = [(); 4].map(|()| lines.next().unwrap_or_default());
+    let mut lines = str::from_utf8(input).ok()?.splitn(5, '\n');
+    let [verdict, directive, ledger, baselines, script] =
+        [(); 5].map(|()| lines.next().unwrap_or_default());
     let mut agent = Agent::new();
-    Memory::parse(verdict).inspect(|memory| agent.monitor.adopt(memory));
+    let saved = SavedVerdict::parse(verdict).unwrap_or_default();
+    agent.monitor.adopt(&saved, SavedBaselines::parse(baselines).unwrap_or_default());
     agent.follow(script);
     let steering = Steering { directive: Directive::parse(directive), ..Steering::default() };
     let wanted = wanted_marks(agent.monitor.status(), &steering, Mode::Rebalance);

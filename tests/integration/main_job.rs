@@ -49,6 +49,9 @@ fn steal_on_one_of_four_nodes_is_marked_planned_for_and_released() {
     check_queries(&grpc);
     assert_eq!(agent.metric(r#"partywall_isolation_state{state="breached"}"#), Some(1.0));
     assert_eq!(agent.metric(r#"partywall_finding{cause="cpu-steal",subject="cpu"}"#), Some(1.0));
+    assert!(agent.metric(r#"partywall_lost_seconds_total{cause="cpu-steal"}"#) > Some(0.5));
+    let lost = agent.metric(r#"partywall_episode_lost_ratio{cause="cpu-steal"}"#).unwrap();
+    assert!((0.2..0.6).contains(&lost), "{lost}");
     agent.check_metrics();
     aggregator.check_metrics();
 
@@ -110,7 +113,6 @@ fn schedule_pods(cluster: &Cluster) -> BTreeSet<String> {
 fn race_with_foreign_taints(cluster: &Cluster, agent: &Running) -> Vec<Value> {
     let conflicts = || agent.metric(r#"partywall_node_writes_total{result="conflict"}"#).unwrap();
     let before = conflicts();
-    wait_until("the finding", || agent.get("/metrics").1.contains("partywall_finding{"));
     let mut added = Vec::new();
     while conflicts() < before + 3.0 {
         assert!(added.len() < 3000, "the agent's writes never met a conflict");
@@ -125,6 +127,7 @@ fn check_breach_marks(node: &Marked, foreign: &[Value]) {
     assert_eq!((node.label("isolation"), node.label("cause")), ("breached", "cpu-steal"));
     let message = node.condition("IsolationBreached")["message"].as_str().unwrap();
     assert!(message.starts_with("The hypervisor withholds"), "{message}");
+    assert!(message.contains("of its CPU time over"), "{message}");
     assert_eq!(node.condition("Ready")["status"], "True");
     let episode = &node.annotation("verdict")["episode"]["id"];
     assert_eq!(
@@ -168,6 +171,7 @@ fn check_queries(grpc: &str) {
     assert_eq!(states, ["STATE_BREACHED", "STATE_OK", "STATE_OK", "STATE_OK"]);
     let a = call("partywall.v1.QueryService/GetNode", r#"{"name": "a"}"#);
     assert!(a["report"]["signals"]["cpuStealRatio"].as_f64().unwrap() > 0.4, "{a}");
+    assert!(a["node"]["harm"]["lostSeconds"].as_f64() > Some(0.5), "{a}");
     assert!(a["host"]["cpus"].as_u64() > Some(0), "{a}");
 
     let stranger = [

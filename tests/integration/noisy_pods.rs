@@ -36,7 +36,7 @@ fn offender_and_victim_get_events_and_the_node_only_the_soft_taint() {
     cluster.node_when("a", "the soft taint", |node| node.taint() == "noisy-pod:PreferNoSchedule");
     let refused = ["quarantine a not-the-host", "move default/build no-controller"];
     wait_until("the refusals", || brief(&plan(&grpc))[1] == refused);
-    assert_eq!(brief(&plan(&grpc))[0], ["advise default/build raise-request"]);
+    assert_eq!(brief(&plan(&grpc))[0], ["advise default/build limit-offender"]);
     let series = format!(r#"partywall_finding{{cause="noisy-pod",subject="{offender}"}}"#);
     assert_eq!(agent.metric(&series), Some(1.0));
     agent.check_metrics();

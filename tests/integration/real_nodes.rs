@@ -1,6 +1,6 @@
 //! The built image and the chart, on real kubelets.
 
-use std::{fs, io::Write, process::Command};
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -69,13 +69,7 @@ fn spinner(name: &str, cpu: &str, loops: usize) -> String {
 #[ignore = "it fills every CPU, so scripts/test runs it by itself"]
 fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_trace() {
     let rig = Rig(TempDir::new().unwrap());
-    let check = rig.script("check").output().unwrap();
-    if !check.status.success() {
-        let why = String::from_utf8_lossy(&check.stdout);
-        // Past the test harness, which would hide it.
-        return writeln!(std::io::stderr(), "\n*** SKIPPED the test on real kubelets: {why}")
-            .unwrap();
-    }
+    rig.script("check").succeeds();
     let archive = rig.0.path().join("image.tar");
     let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
     assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 15_000_000, "{built}");
@@ -89,10 +83,7 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     let release = "partywall deploy/helm/partywall -n partywall --wait --set config.verdict.breachAfter=10s,config.cpu.stealThreshold=100%";
     rig.run(&format!("helm install {release} --create-namespace"));
     let cpus = std::thread::available_parallelism().unwrap().get();
-    // Weights are enforced, so the bully can exceed its share only by what an idle pod leaves.
-    for pod in
-        [spinner("idle", "1", 0), spinner("bully", "400m", 2 * cpus), spinner("victim", "20m", 1)]
-    {
+    for pod in [spinner("bully", "400m", 2 * cpus), spinner("victim", "20m", 1)] {
         rig.script("exec").args(["kubectl", "create", "-f", "-"]).fed(&pod).succeeds();
     }
     let node = || Marked(rig.get("node node1"));
@@ -109,6 +100,11 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
         explained.contains("Offender  default/bully") && explained.contains("default/victim"),
         "{explained}"
     );
+    wait_until("the victim's name and what it needs", || {
+        let explained = rig.run(&format!("{partywall} explain node1"));
+        explained.contains("starved-pod: Pod default/victim")
+            && explained.contains("Raise its CPU request to")
+    });
     assert!(rig.run(&format!("{partywall} doctor")).contains("An agent reports on each"));
 
     let episode = node().annotation("verdict")["episode"]["id"].take();
@@ -119,7 +115,7 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     );
     assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
 
-    rig.run("kubectl delete pods idle bully victim");
+    rig.run("kubectl delete pods bully victim");
     rig.run("helm uninstall partywall -n partywall");
     assert_eq!(rig.nodes(), before);
     assert_eq!(

@@ -23,8 +23,8 @@ fn story(name: &str) -> Vec<Value> {
 #[test]
 fn long_contention_breaches_with_the_default_config() {
     for (name, cause) in [("steal-long", "cpu-steal"), ("disk-neighbour-long", "slow-disk")] {
-        let expected =
-            json!([["unknown", null], ["ok", null], ["breached", cause], ["probation", cause]]);
+        // Both end under a minute after their fault, which may still be a lull.
+        let expected = json!([["unknown", null], ["ok", null], ["breached", cause]]);
         assert_eq!(json!(story(name)), expected);
     }
 }

@@ -52,17 +52,23 @@ impl Episode {
     }
 }
 
-/// Fails on a false finding or a missed episode. Returns the delays of the required ones, sorted.
-fn score(folder: &str) -> Vec<f64> {
+/// Each recording's name, episodes and samples.
+fn replays(folder: &str) -> impl Iterator<Item = (String, Vec<Episode>, Vec<Sample>)> {
     let folder = in_repository("tests/fixtures").join(folder);
     let truths: BTreeMap<String, Truth> =
         serde_json::from_str(&fs::read_to_string(folder.join("truth.json")).unwrap()).unwrap();
-    let mut delays = Vec::new();
-    for (name, Truth { config, episodes }) in truths {
+    truths.into_iter().map(move |(name, Truth { config, episodes })| {
         let mut replay = partywall(&["replay", &name, "--output", "json"]);
         replay.current_dir(&folder).args(config.iter().flat_map(|config| ["--config", config]));
-        let samples: Vec<Sample> =
-            replay.succeeds().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let samples = replay.succeeds();
+        (name, episodes, samples.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    })
+}
+
+/// Fails on a false finding or a missed episode. Returns the delays of the required ones, sorted.
+fn score(folder: &str) -> Vec<f64> {
+    let mut delays = Vec::new();
+    for (name, episodes, samples) in replays(folder) {
         let seen = || {
             samples.iter().flat_map(|sample| sample.findings.iter().map(|found| (sample.t, found)))
         };
@@ -105,4 +111,39 @@ fn what_the_binary_recorded_in_a_guest_is_found_too() {
 #[test]
 fn real_work_with_no_neighbour_gives_no_breaching_finding() {
     assert!(score("own-work").is_empty());
+}
+
+/// Only a breach marks a node, so this counts breaches and not findings.
+#[test]
+fn a_slow_disk_under_real_programs_is_breached_while_it_does_harm_and_only_then() {
+    const LINGER: f64 = 60.0;
+    let is_breached = |sample: &Sample| sample.state == "breached";
+    let (mut harmful, mut held, mut healthy, mut delays) = (0, 0, 0, Vec::new());
+    for (name, episodes, samples) in replays("workloads") {
+        for [before, sample] in samples.array_windows() {
+            if episodes.iter().all(|it| sample.t <= it.from || sample.t > it.to + LINGER) {
+                let found = sample.findings.iter().any(|it| BREACHING.contains(&&*it.cause));
+                let begins = is_breached(sample) && !is_breached(before);
+                assert!(!found && !begins, "{name}: false at {} s", sample.t);
+                healthy += 1;
+            }
+        }
+        for episode in episodes.iter().filter(|episode| episode.required) {
+            let within = samples.iter().filter(|it| episode.from < it.t && it.t <= episode.to);
+            let mut from_breach = within.skip_while(|it| !is_breached(it)).peekable();
+            harmful += 1;
+            if let Some(first) = from_breach.peek() {
+                delays.push(first.t - episode.from);
+                held += usize::from(from_breach.all(is_breached));
+            }
+        }
+    }
+    delays.sort_by(f64::total_cmp);
+    let (breached, median) = (delays.len(), delays[delays.len() / 2]);
+    println!(
+        "{breached} of {harmful} breached, in a median of {median:.0} s, and {held} held to their \
+         end; nothing false in {healthy} healthy samples"
+    );
+    assert!(harmful >= 15 && 10 * breached >= 9 * harmful && 10 * held >= 9 * breached);
+    assert!(median <= 90.0);
 }

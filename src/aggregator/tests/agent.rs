@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    detect::{Assessment, Judge, Memory, RepelTimer, Status, wanted_marks},
+    detect::{Assessment, Judge, Loss, RepelTimer, Status, wanted_marks},
     model::{Cause, Finding, Moment, Report, Signal},
 };
 
@@ -57,12 +57,8 @@ impl Machine {
 
 impl Agent {
     pub(super) fn start(config: &Config, seed: u64) -> Self {
-        let judge = Judge::new(config.verdict, seed);
-        let status = Status {
-            report: Report::default(),
-            memory: Memory::of(judge.verdict()),
-            warming_up: true,
-        };
+        let judge = Judge::new(config, seed);
+        let status = Status { warming_up: true, ..Status::default() };
         Self {
             judge,
             repel: RepelTimer::default(),
@@ -85,12 +81,12 @@ impl Agent {
         self.clock = self.clock + Duration::from_secs(seconds);
         self.samples += 1;
         if let Some(node) = node.filter(|_| !self.has_adopted) {
-            self.judge.adopt(&node.own.memory(self.samples.into()));
+            self.judge.adopt(&node.own.saved_verdict(self.samples.into()));
             self.has_adopted = true;
         }
         let warming_up = self.samples <= 2;
         self.is_blind = findings.is_none() || warming_up;
-        let seen = Assessment {
+        let mut seen = Assessment {
             usable: findings.is_some(),
             healthy: findings.as_ref().is_some_and(Vec::is_empty).then_some(true),
             blind_spots: if findings.is_some() {
@@ -102,12 +98,12 @@ impl Agent {
             warming_up,
             ..Assessment::default()
         };
+        let loss = |finding: &Finding| Loss { finding: finding.clone(), ratio: Some(0.5) };
+        seen.losses = seen.findings.iter().map(loss).collect();
         self.judge.observe(self.clock, &seen);
-        let mut memory = Memory::of(self.judge.verdict());
-        memory.released = self.judge.released();
         let report =
             Report { verdict: self.judge.verdict(), findings: seen.findings, ..Report::default() };
-        self.status = Status { report, memory, warming_up };
+        self.status = Status { report, saved: self.judge.saved(), warming_up, ..Status::default() };
     }
 
     pub(super) fn patch(&mut self, node: &NodeObject, config: &Config) -> Option<Value> {

@@ -111,6 +111,7 @@ fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
             "Verdict",
             &format!("{} after {}", verdict(status), duration(now.since(Moment::START))),
         ),
+        rows("Harm", report.harm.iter().map(ToString::to_string), ""),
         rows("Findings", findings, "none"),
         row("CPU", &cpu(&signals.cpu)),
         row("Pressure", if stalls.is_empty() { "unknown" } else { &stalls }),
@@ -129,6 +130,9 @@ fn verdict(status: &Status) -> String {
     match (verdict.state, &verdict.episode) {
         (state, Some(episode)) => format!("{state} ({} on {})", episode.cause, episode.subject),
         (State::Unknown, None) if status.warming_up => "unknown (warming up)".to_owned(),
+        (State::Unknown, None) if status.report.harm.is_some() => {
+            "unknown (a fault may last)".to_owned()
+        }
         (State::Unknown, None) => "unknown (no usable signal)".to_owned(),
         (state, None) => state.to_string(),
     }
@@ -192,7 +196,7 @@ fn ssds(signals: &Signals) -> impl Iterator<Item = String> {
     health.chain(signals.spaces.iter().map(space))
 }
 
-fn stalled(Victim { uid, resource, stall_ratio }: &Victim) -> String {
+fn stalled(Victim { uid, resource, stall_ratio, .. }: &Victim) -> String {
     format!(
         "pod {uid} waits for {resource} {} of the time, with no clear offender",
         percent(*stall_ratio)

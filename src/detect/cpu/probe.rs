@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::SUBJECT;
+use super::{level::Level, steal::SUBJECT};
 use crate::{
     detect::{
         counters::Lateness,
-        level::Level,
         window::{JITTER, WINDOW, Window},
     },
     model::{Cause, Finding, Moment, text::millis},

@@ -1,6 +1,5 @@
 //! Steal, where the hypervisor reports it.
 
-use super::{CpuLoad, SUBJECT};
 use crate::{
     detect::{
         rates::{CpuRates, CpuTime},
@@ -9,6 +8,7 @@ use crate::{
     model::{Cause, Finding, Moment, text::percent},
 };
 
+pub(super) const SUBJECT: &str = "cpu";
 /// One CPU, or the node's demand, may lose this many times the threshold for the whole node.
 const PART_FACTOR: f64 = 3.0;
 
@@ -26,9 +26,22 @@ pub(super) struct Recent {
     by_cpu: Vec<(u32, CpuTime)>,
 }
 
+/// What is needed of the CPUs to blame a pod for them.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::detect) struct CpuLoad {
+    pub cpus: f64,
+    /// The busy share of them all, and of the busiest one.
+    pub busy: f64,
+    pub busiest: f64,
+}
+
 /// The share of its demand that a node may lose and still count as served.
 pub(super) fn harmless_loss(threshold: f64) -> f64 {
     threshold * PART_FACTOR / 2.0
+}
+
+fn part_limit(threshold: f64) -> f64 {
+    (threshold * PART_FACTOR).min(0.9)
 }
 
 /// A broken steal clock swallows every tick until reboot, or runs faster than time does.
@@ -76,17 +89,34 @@ impl Recent {
         if self.all.steal > 0.0 { self.all.steal / self.all.demand() } else { 0.0 }
     }
 
+    /// The share of all CPU time that is lost, if the node as a whole is short of CPU. A few starved
+    /// CPUs among many are a finding, but no such harm.
+    pub(super) fn lost_ratio(&self, threshold: f64, excused_cpus: f64) -> Option<f64> {
+        let unexcused = self.unexcused_part(excused_cpus);
+        let is_harmful = self.severity_for_node(threshold) * unexcused >= 1.0;
+        is_harmful.then(|| self.all.steal_ratio() * unexcused)
+    }
+
+    fn severity_for_node(&self, threshold: f64) -> f64 {
+        let ratio = self.all.steal_ratio();
+        // Waking a halted CPU is booked as steal too, which is a large share of a tiny demand.
+        let of_demand = (self.of_demand() / part_limit(threshold)).min(ratio / (threshold / 2.0));
+        (ratio / threshold).max(of_demand)
+    }
+
+    fn unexcused_part(&self, excused_cpus: f64) -> f64 {
+        let stolen_cpus = self.all.steal_ratio() * self.by_cpu.len().max(1) as f64;
+        1.0 - excused_cpus / stolen_cpus.max(f64::EPSILON)
+    }
+
     /// With no advice yet, which depends on the instance type. The steal that `excused_cpus`
     /// stands for does not count towards a limit.
     pub(super) fn suspicion(&self, threshold: f64, excused_cpus: f64) -> Option<Finding> {
-        let part_limit = (threshold * PART_FACTOR).min(0.9);
+        let part_limit = part_limit(threshold);
         let (ratio, of_demand) = (self.all.steal_ratio(), self.of_demand());
         let worst_cpu = self.steal_by_cpu().map(|(_, ratio)| ratio).fold(0.0, f64::max);
-        // Waking a halted CPU is booked as steal too, which is a large share of a tiny demand.
-        let demand_severity = (of_demand / part_limit).min(ratio / (threshold / 2.0));
-        let severity = (ratio / threshold).max(demand_severity).max(worst_cpu / part_limit);
-        let stolen_cpus = ratio * self.by_cpu.len().max(1) as f64;
-        let severity = severity * (1.0 - excused_cpus / stolen_cpus.max(f64::EPSILON));
+        let severity = self.severity_for_node(threshold).max(worst_cpu / part_limit)
+            * self.unexcused_part(excused_cpus);
         if severity < 1.0 {
             return None;
         }

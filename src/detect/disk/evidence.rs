@@ -3,58 +3,42 @@
 use std::time::Duration;
 
 use super::{
-    baseline::{Comparison, Outcome},
-    siblings::AmongSiblings,
-    workload::Workload,
+    slowdown::{STOPPED, Slowdown, Usual},
+    speed::Excuse,
 };
 use crate::{
-    detect::{MOVE_OFF, counters::Disk},
+    detect::{counters::Disk, rates::IoWork},
     model::{
-        Cause, DiskRole, Finding,
+        Advice, Cause, DiskRole, Finding,
         text::{bytes, count, duration, millis},
     },
 };
 
-/// The severity of a disk that has all but stopped.
-const STOPPED: f64 = 1000.0;
-
-pub(super) fn slower_than_before(
-    disk: &Disk,
-    work: &Workload,
-    usual: &Comparison,
-) -> Option<Finding> {
-    let Outcome::Slow(severity) = usual.outcome else { return None };
-    let measured = if usual.by_delivery {
-        format!(
-            "{}; under such a queue it has completed {:.0}.",
-            delivery(disk, work),
-            usual.usual_iops
-        )
-    } else {
-        format!("{}; like work has taken {}.", latency(disk, work), millis(usual.usual_latency))
+pub(super) fn slower(disk: &Disk, slowdown: &Slowdown) -> Finding {
+    let Slowdown { window, usual, severity, .. } = *slowdown;
+    let slow = |measured| with_work(slow(disk, severity, measured), &window);
+    let finding = match usual {
+        Usual::Latency(usual) => {
+            let (now, normal) = (latency(disk, &window), millis(usual));
+            slow(format!("{now}; normal latency at this load is {normal}."))
+                .figure("baseline_await_seconds", usual)
+        }
+        Usual::Throughput { iops, latency } => {
+            let now = delivery(disk, &window);
+            slow(format!("{now}; under such a queue it has completed {iops:.0}."))
+                .figure("baseline_await_seconds", latency)
+                .figure("baseline_iops", iops)
+        }
+        Usual::Siblings(theirs) => {
+            let siblings = match &disk.raid_set {
+                Some(set) => format!("its siblings in {set}"),
+                None => "the node's other such disks".to_owned(),
+            };
+            slow(format!("{}; {siblings} take {}.", latency(disk, &window), millis(theirs)))
+                .figure("sibling_await_seconds", theirs)
+        }
     };
-    let finding = with_work(slow(disk, severity, measured), work)
-        .figure("baseline_await_seconds", usual.usual_latency)
-        .figure("baseline_iops", usual.usual_iops);
-    Some(finding)
-}
-
-pub(super) fn slower_than_siblings(
-    disk: &Disk,
-    work: &Workload,
-    among: &AmongSiblings,
-) -> Option<Finding> {
-    let severity = among.slow?;
-    let measured = format!(
-        "{}; its siblings in {} take {}.",
-        latency(disk, work),
-        disk.raid_set.as_deref()?,
-        millis(among.their_latency),
-    );
-    Some(
-        with_work(slow(disk, severity, measured), work)
-            .figure("sibling_await_seconds", among.their_latency),
-    )
+    finding.figure("lost_ratio", slowdown.lost_ratio())
 }
 
 pub(super) fn hung(disk: &Disk, waiting: u64, silence: Duration) -> Finding {
@@ -74,53 +58,51 @@ pub(super) fn crawling(disk: &Disk, latency: f64) -> Finding {
     slow(disk, STOPPED, measured).figure("await_seconds", latency)
 }
 
-pub(super) fn saturated(disk: &Disk, work: &Workload, provider_says_so: bool) -> Finding {
-    let ceiling = if provider_says_so {
-        "the provider counts the node's own demand as over its allowance"
-    } else {
-        "the node's own demand is at the ceiling of the device or its provider"
-    };
-    let advice = match disk.role {
-        DiskRole::System => {
-            "Give the pool a larger or faster disk, local SSDs, or fewer such pods a node."
-        }
-        DiskRole::LocalSsd => "Give the pool more local SSDs, or fewer such pods a node.",
-        DiskRole::Volume => {
-            "Give the volume more IOPS or throughput, or check the instance's own limit."
-        }
+/// `None` for an excuse that has nothing to do with a limit.
+pub(super) fn saturated(disk: &Disk, work: &IoWork, excuse: Excuse) -> Option<Finding> {
+    let (ceiling, advice) = match excuse {
+        Excuse::OverAllowance => (
+            "the provider counts the node's own demand as over its allowance",
+            Advice::AddDiskCapacity(disk.role),
+        ),
+        Excuse::OwnLoad => (
+            "the node's own demand is at the ceiling of the device or its provider",
+            Advice::AddDiskCapacity(disk.role),
+        ),
+        Excuse::SharedCap => (
+            "another disk of this node is at its ceiling, and they seem to share the machine's limit",
+            Advice::RaiseMachineAllowance,
+        ),
+        Excuse::Steal | Excuse::Discards => return None,
     };
     let message =
-        format!("{}, each for {}: {ceiling}.", delivery(disk, work), millis(work.latency));
-    with_work(Finding::new(Cause::DiskSaturated, &disk.name, 1.0, message), work).advising(advice)
+        format!("{}, each for {}: {ceiling}.", delivery(disk, work), millis(work.latency()));
+    let finding = Finding::new(Cause::DiskSaturated, &disk.name, 1.0, message);
+    Some(with_work(finding, work).advising(advice))
 }
 
-fn latency(disk: &Disk, work: &Workload) -> String {
-    let (time, size) = (millis(work.latency), bytes(work.shape.request_bytes));
-    format!("{} takes {time} a request at {:.0} requests of {size} a second", disk.name, work.iops)
+fn latency(disk: &Disk, work: &IoWork) -> String {
+    let (time, size, iops) = (millis(work.latency()), bytes(work.request_bytes()), work.iops());
+    format!("{} takes {time} a request at {iops:.0} requests of {size} a second", disk.name)
 }
 
-fn delivery(disk: &Disk, work: &Workload) -> String {
-    let Workload { iops, queue, .. } = work;
-    let size = bytes(work.shape.request_bytes);
+fn delivery(disk: &Disk, work: &IoWork) -> String {
+    let (iops, queue, size) = (work.iops(), work.queue(), bytes(work.request_bytes()));
     format!("{} completes {iops:.0} requests of {size} a second with {queue:.0} waiting", disk.name)
 }
 
 fn slow(disk: &Disk, severity: f64, measured: String) -> Finding {
     let (cause, advice) = match disk.role {
-        DiskRole::System | DiskRole::LocalSsd => (Cause::SlowDisk, MOVE_OFF),
-        DiskRole::Volume => (
-            Cause::SlowVolume,
-            "The volume would follow its pod to another node: check its limits, its burst balance \
-             and the storage service.",
-        ),
+        DiskRole::System | DiskRole::LocalSsd => (Cause::SlowDisk, Advice::LeaveHost),
+        DiskRole::Volume => (Cause::SlowVolume, Advice::CheckVolume),
     };
     Finding::new(cause, &disk.name, severity, measured).advising(advice)
 }
 
-fn with_work(finding: Finding, work: &Workload) -> Finding {
+fn with_work(finding: Finding, work: &IoWork) -> Finding {
     finding
-        .figure("await_seconds", work.latency)
-        .figure("iops", work.iops)
-        .figure("request_bytes", work.shape.request_bytes)
-        .figure("queue_depth", work.queue)
+        .figure("await_seconds", work.latency())
+        .figure("iops", work.iops())
+        .figure("request_bytes", work.request_bytes())
+        .figure("queue_depth", work.queue())
 }

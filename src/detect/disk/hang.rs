@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::workload::{ALWAYS_BUSY, FEWEST_REQUESTS, windows_in};
-use crate::detect::rates::{DiskRates, IoWork};
+use crate::detect::rates::IoWork;
 
 /// Counts above this are a gauge that has gone below zero.
 const MOST_IN_FLIGHT: u64 = 1 << 20;
@@ -16,38 +15,50 @@ pub(super) struct Hang {
     waiting: u64,
     /// Some kernels leak in-flight counts, which makes an idle disk look hung.
     leaked: u64,
+    /// The count before the last completion, or when the disk was first seen.
+    before_silence: Option<u64>,
 }
 
 impl Hang {
+    pub(super) fn is_beyond_leaks(&self, in_flight: u64) -> bool {
+        in_flight > self.leaked && in_flight <= MOST_IN_FLIGHT
+    }
+
     /// Returns how many requests have waited, and for how long at least.
-    pub(super) fn observe(&mut self, rates: &DiskRates) -> Option<(u64, Duration)> {
-        let Some(work) = rates.work else {
-            (self.silence, self.waiting) = (0.0, 0);
-            return None;
-        };
-        let in_flight = if rates.in_flight <= MOST_IN_FLIGHT { rates.in_flight } else { 0 };
+    ///
+    /// A count that nothing waits for is a leak. A queue that fills up is never one.
+    pub(super) fn observe(
+        &mut self,
+        work: &IoWork,
+        in_flight: u64,
+        something_may_wait: bool,
+    ) -> Option<(u64, Duration)> {
+        let in_flight = if in_flight <= MOST_IN_FLIGHT { in_flight } else { 0 };
         let completed = work.requests() + work.discards + work.flushes > 0.0;
         // The device answered at once and the count stayed up, so nothing was really waiting.
-        let waited = work.read_time + work.write_time + work.discard_time;
+        let waited = work.wait() + work.discard_time;
         if completed && self.silence >= TELLING_SILENCE && waited < self.silence / 2.0 {
             self.leaked += self.waiting;
         }
         self.leaked = self.leaked.min(in_flight);
 
         let waiting = in_flight - self.leaked;
+        if completed && self.before_silence.is_some() {
+            self.before_silence = Some(self.waiting.min(waiting));
+        }
+        let has_filled_up = waiting > *self.before_silence.get_or_insert(waiting) + 1;
         let is_stuck = !completed && waiting > 0 && self.waiting > 0;
         self.silence = if is_stuck { self.silence + work.span } else { 0.0 };
         self.waiting = waiting;
-        (self.silence >= TELLING_SILENCE).then(|| (waiting, Duration::from_secs_f64(self.silence)))
+        let is_hung = self.silence >= TELLING_SILENCE && (something_may_wait || has_filled_up);
+        is_hung.then(|| (waiting, Duration::from_secs_f64(self.silence)))
     }
 }
 
-/// The mean latency of a disk that is never idle, yet completes too little to have a workload.
-pub(super) fn crawl(window: &IoWork) -> Option<f64> {
+/// The mean latency of a disk that is never idle, yet completes next to nothing.
+pub(super) fn crawl(recent: &IoWork) -> Option<f64> {
     const CRAWLING_SECONDS: f64 = 1.0;
-    let latency = (window.read_time + window.write_time) / window.requests().max(1.0);
-    let is_stuck = window.busy_time >= ALWAYS_BUSY * window.span
-        && window.requests() < FEWEST_REQUESTS * windows_in(window);
     // Trimming a file system holds up everything else, and is the node's own doing.
-    (is_stuck && window.discards == 0.0 && latency >= CRAWLING_SECONDS).then_some(latency)
+    let is_stuck = recent.is_never_idle() && recent.iops() < 1.0 && recent.discards == 0.0;
+    (is_stuck && recent.latency() >= CRAWLING_SECONDS).then(|| recent.latency())
 }

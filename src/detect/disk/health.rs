@@ -1,12 +1,13 @@
-//! What a device says of itself: `failing-ssd`, and the provider's word on its limits.
+//! What a device says of itself: `failing-ssd`, `worn-ssd`, and the provider's word on its limits.
 
 use std::time::Duration;
 
 use crate::{
     detect::counters::{Health, Smart},
-    model::{Cause, Finding, Moment},
+    model::{Advice, Cause, Finding, Moment},
 };
 
+const DEGRADED_RELIABILITY: u8 = 1 << 2;
 const WARNINGS: [&str; 6] = [
     "is out of spare blocks",
     "warns of its temperature",
@@ -52,21 +53,24 @@ impl SelfReport {
         )
     }
 
-    pub(super) fn failure(&mut self, now: Moment, name: &str, health: &Health) -> Option<Finding> {
+    pub(super) fn finding(&mut self, now: Moment, name: &str, health: &Health) -> Option<Finding> {
         // The page is read every 15 s. One short spell of heat must fade before it can breach.
         let seconds = health.smart.map(|smart| smart.throttled_seconds);
         let throttles = self.throttled.observe(now, seconds, 1, Duration::from_secs(20));
         let too_hot =
             health.celsius.zip(health.limit_celsius).is_some_and(|(is, limit)| is >= limit);
-        let Smart { warnings, worn_percent, .. } = health.smart.unwrap_or_default();
+        let Smart { mut warnings, worn_percent, media_errors, .. } =
+            health.smart.unwrap_or_default();
+        let is_past_rating = worn_percent >= 100;
+        // Many drives raise this warning on the day that they pass their rating, for that alone.
+        if is_past_rating && media_errors == 0 {
+            warnings &= !DEGRADED_RELIABILITY;
+        }
 
         let warned = (0..).zip(WARNINGS).filter(|(bit, _)| warnings >> bit & 1 == 1);
         let mut faults: Vec<String> = warned.map(|(_, warning)| warning.to_owned()).collect();
         if faults.is_empty() && warnings != 0 {
             faults.push(format!("reports critical warning {warnings:#04x}"));
-        }
-        if worn_percent >= 100 {
-            faults.push(format!("has used {worn_percent}% of its rated endurance"));
         }
         if throttles || too_hot || health.heat_alarm {
             let at = health.celsius.map_or(String::new(), |celsius| format!(" at {celsius:.0} °C"));
@@ -75,12 +79,16 @@ impl SelfReport {
                 if throttles { "throttles on heat" } else { "is too hot" }
             ));
         }
-        if faults.is_empty() {
-            return None;
+        let (cause, advice) = match (faults.is_empty(), is_past_rating) {
+            (false, _) => (Cause::FailingSsd, Advice::ReplaceFailingSsd),
+            (true, true) => (Cause::WornSsd, Advice::PlanSsdReplacement),
+            (true, false) => return None,
+        };
+        if is_past_rating {
+            faults.push(format!("has used {worn_percent}% of its rated endurance"));
         }
         let message = format!("{name} {}.", faults.join(", and "));
-        let mut finding = Finding::new(Cause::FailingSsd, name, faults.len() as f64, message)
-            .advising("Save what is on it, and replace the node.");
+        let mut finding = Finding::new(cause, name, faults.len() as f64, message).advising(advice);
         if let Some(celsius) = health.celsius {
             finding = finding.figure("temperature_celsius", celsius);
         }

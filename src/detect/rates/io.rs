@@ -1,10 +1,15 @@
 use std::{sync::Arc, time::Duration};
 
 use derive_more::{Add, Sum};
+use serde::{Deserialize, Serialize};
 
 use crate::detect::counters::{Disk, Health, IoCounters};
 
 const SECTOR_BYTES: f64 = 512.0;
+pub(crate) const BYTES_LIKE_A_REQUEST: f64 = 65_536.0;
+/// With this share of the time busy, the busy time says no more about the device.
+const ALWAYS_BUSY: f64 = 0.9;
+const DEEP_QUEUE: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct DiskRates {
@@ -16,12 +21,12 @@ pub(crate) struct DiskRates {
 
 /// One measure for small and large requests, since a device can run out of either.
 pub(crate) fn io_cost(requests: f64, bytes: f64) -> f64 {
-    const BYTES_LIKE_A_REQUEST: f64 = 65_536.0;
     requests + bytes / BYTES_LIKE_A_REQUEST
 }
 
 /// Requests completed, and the bytes and seconds that they took.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sum, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct IoWork {
     pub span: f64,
     pub reads: f64,
@@ -80,8 +85,84 @@ impl IoWork {
         (self.writes > 0.0).then(|| self.write_time / self.writes)
     }
 
-    pub(crate) fn queue_depth(&self) -> f64 {
-        self.queue_time / self.span
+    pub(crate) fn iops(&self) -> f64 {
+        self.requests() / self.span
+    }
+
+    pub(crate) fn request_bytes(&self) -> f64 {
+        ((self.read_bytes + self.write_bytes) / self.requests()).max(SECTOR_BYTES)
+    }
+
+    pub(crate) fn cost_per_second(&self) -> f64 {
+        io_cost(self.requests(), self.read_bytes + self.write_bytes) / self.span
+    }
+
+    /// The time from submission to completion, summed over reads and writes.
+    pub(crate) fn wait(&self) -> f64 {
+        self.read_time + self.write_time
+    }
+
+    pub(crate) fn latency(&self) -> f64 {
+        if self.requests() > 0.0 { self.wait() / self.requests() } else { 0.0 }
+    }
+
+    /// The mean number of reads and writes outstanding.
+    pub(crate) fn queue(&self) -> f64 {
+        self.wait() / self.span
+    }
+
+    /// The time with a read or a write outstanding, and no discard in their way.
+    ///
+    /// It cannot exceed their wait. `busy_time` can: kernels before mid-2024 book a whole tick for a
+    /// quick request, and a leaked in-flight count keeps a disk busy for ever.
+    pub(crate) fn busy(&self) -> f64 {
+        (self.busy_time - self.discard_time).min(self.wait()).max(0.0)
+    }
+
+    pub(crate) fn busy_ratio(&self) -> f64 {
+        self.busy() / self.span
+    }
+
+    pub(crate) fn is_never_idle(&self) -> bool {
+        self.busy_ratio() >= ALWAYS_BUSY
+    }
+
+    /// While the disk was busy, many requests were waiting.
+    pub(crate) fn is_deep(&self) -> bool {
+        self.busy() > 0.0 && self.wait() >= DEEP_QUEUE * self.busy()
+    }
+
+    /// Each request is sent when another ends, so the disk sets the pace. Requests that come at
+    /// random would leave it idle more often.
+    pub(crate) fn is_waited_on(&self) -> bool {
+        self.busy_ratio() >= 0.99 || self.is_never_idle() && self.queue() < 2.0
+    }
+
+    /// Its requests are of about the same size and mix.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let differs_by = |amount: fn(&Self) -> f64| {
+            (amount(self) / self.requests() - amount(other) / other.requests()).abs()
+        };
+        (1.0 / 1.5..=1.5).contains(&(self.request_bytes() / other.request_bytes()))
+            && differs_by(|work| work.writes) <= 0.2
+            && differs_by(|work| work.flushes) <= 0.1
+    }
+
+    pub(crate) fn map(&self, change: impl Fn(f64) -> f64) -> Self {
+        Self {
+            span: change(self.span),
+            reads: change(self.reads),
+            read_bytes: change(self.read_bytes),
+            read_time: change(self.read_time),
+            writes: change(self.writes),
+            write_bytes: change(self.write_bytes),
+            write_time: change(self.write_time),
+            discards: change(self.discards),
+            discard_time: change(self.discard_time),
+            flushes: change(self.flushes),
+            busy_time: change(self.busy_time),
+            queue_time: change(self.queue_time),
+        }
     }
 }
 

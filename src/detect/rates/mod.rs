@@ -5,18 +5,19 @@
 
 mod cpu;
 mod io;
+mod pods;
 mod stall;
 
 use std::sync::Arc;
 
 pub(crate) use cpu::{CpuRates, CpuTime};
-pub(crate) use io::{DiskRates, IoWork, io_cost};
+pub(crate) use io::{BYTES_LIKE_A_REQUEST, DiskRates, IoWork};
+#[cfg(test)]
+pub(crate) use pods::PodTime;
+pub(crate) use pods::PodUsage;
 pub(crate) use stall::{StallTime, stalls};
 
-use super::{
-    counters::{Burst, ByResource, Counters, Lateness},
-    pods::PodUsage,
-};
+use super::counters::{Burst, ByResource, Counters, Lateness};
 use crate::model::Space;
 
 #[derive(Clone, Debug, Default)]

@@ -32,12 +32,107 @@ fn a_busy_node_and_the_cost_of_waking_an_idle_one_are_no_finding() {
 fn a_few_bad_seconds_are_no_finding() {
     let mut node = Node::new();
     for _ in 0..20 {
-        node.pass_unaccused(10, &cpus(&[(2, 0.5, 0.0)]));
+        node.pass_unaccused(30, &cpus(&[(2, 0.5, 0.0)]));
         for _ in 0..2 {
             node.pass_unaccused(1, &cpus(&[(2, 0.05, 0.95)]));
             node.pass_unaccused(4, &cpus(&[(2, 0.5, 0.0)]));
         }
     }
+}
+
+/// Returns the seconds at which the node became breached. The fault begins at second 120.
+fn breaches_under(seconds: u32, steal_at: impl Fn(u32) -> f64) -> (Vec<u32>, Node) {
+    let mut node = Node::new();
+    node.pass(120, &cpus(&[(4, 0.8, 0.01)]));
+    let becomes_breached = |second: &u32| {
+        let (before, steal) = (node.state(), steal_at(*second));
+        node.second(&cpus(&[(4, 0.8 - steal, steal)]));
+        before != State::Breached && node.state() == State::Breached
+    };
+    ((0..seconds).filter(becomes_breached).collect(), node)
+}
+
+#[test]
+fn steady_steal_breaches_in_about_a_minute_however_heavy() {
+    for steal in [0.11, 0.3, 0.79] {
+        let (breaches, _) = breaches_under(300, |_| steal);
+        assert!(matches!(breaches[..], [57..=67]), "{steal}: {breaches:?}");
+    }
+}
+
+#[test]
+fn steal_that_comes_and_goes_is_one_episode_with_its_harm_in_words() {
+    for (steal, on, period, words) in [
+        (0.4, 30, 60, "lost 20% of its CPU time over 20 minutes"),
+        (0.6, 4, 12, "lost 20% of its CPU time over 20 minutes"),
+        (0.5, 106, 120, "lost 44% of its CPU time over 20 minutes"),
+        (0.5, 90, 180, "lost 27% of its CPU time over 20 minutes"),
+    ] {
+        let (breaches, node) =
+            breaches_under(1201, |second| if second % period < on { steal } else { 0.0 });
+        assert!(matches!(breaches[..], [..=90]), "{on} of {period}: {breaches:?}");
+        let harm = node.monitor.status().report.harm.as_ref().unwrap().to_string();
+        assert!(harm.contains(words), "{harm}");
+    }
+}
+
+#[test]
+fn bursts_too_short_for_a_finding_give_one_once_they_have_lasted() {
+    let (_, mut node) = breaches_under(120, |second| if second % 12 < 2 { 0.7 } else { 0.0 });
+    assert_eq!(node.pass(1, &cpus(&[(4, 0.8, 0.0)])), ["cpu-steal cpu"]);
+    assert!(node.pass(30, &cpus(&[(4, 0.8, 0.0)])).is_empty());
+}
+
+#[test]
+fn a_blip_is_no_breach_not_even_with_a_speck_a_minute_away() {
+    let steal_at = |second| match second % 1200 {
+        0..19 => 0.79,
+        65 => 0.6,
+        _ => 0.0,
+    };
+    assert_eq!(breaches_under(4000, steal_at).0, [0_u32; 0]);
+}
+
+#[test]
+fn one_starved_cpu_of_many_is_a_finding_and_no_breach() {
+    let mut node = Node::new();
+    assert_eq!(node.pass(600, &cpus(&[(95, 0.5, 0.0), (1, 0.5, 0.4)])), ["cpu-steal cpu"]);
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
+fn an_agent_that_is_restarted_again_and_again_never_calls_a_bad_node_ok() {
+    for life in [5, 12, 25, 55] {
+        let mut node = Node::new();
+        for _ in 0..=150 / life {
+            node = node.restarted();
+            for _ in 0..life {
+                node.second(&cpus(&[(4, 0.5, 0.4)]));
+                assert_ne!(node.state(), State::Ok);
+            }
+        }
+        assert_eq!(node.state(), State::Breached, "with lives of {life} s");
+    }
+}
+
+#[test]
+fn bursts_add_up_across_restarts() {
+    let mut node = Node::new();
+    for _ in 0..6 {
+        node = node.restarted();
+        node.pass(20, &cpus(&[(4, 0.5, 0.0)]));
+        node.pass(20, &cpus(&[(4, 0.5, 0.4)]));
+    }
+    assert_eq!(node.state(), State::Breached);
+}
+
+#[test]
+fn a_blip_is_written_down_only_by_a_new_agent() {
+    let mut node = Node::new();
+    node.pass(200, &cpus(&[(4, 0.5, 0.0)]));
+    let before = node.monitor.status().saved.clone();
+    node.pass(20, &cpus(&[(4, 0.5, 0.4)]));
+    assert_eq!(node.monitor.status().saved, before);
 }
 
 #[test]
@@ -61,7 +156,7 @@ fn only_a_node_that_asks_for_cpu_shows_that_steal_is_over() {
     for (busy, state) in [(0.4, State::Ok), (0.01, State::Unknown)] {
         let mut node = Node::new();
         node.pass(90, &cpus(&[(4, 0.5, 0.5)]));
-        node.pass(340, &cpus(&[(4, busy, 0.0)]));
+        node.pass(440, &cpus(&[(4, busy, 0.0)]));
         assert_eq!(node.state(), state);
     }
 }
@@ -93,7 +188,8 @@ fn a_disk_cannot_vouch_for_a_node_whose_steal_went_out_of_sight() {
 #[test]
 fn steal_on_a_burstable_type_is_advice() {
     let mut node = Node::new();
-    node.monitor.hear(NodeFacts { instance_type: Some("t3a.medium".into()), rebaseline: None });
+    node.monitor
+        .handle_node(NodeFacts { instance_type: Some("t3a.medium".into()), rebaseline: None });
     assert_eq!(node.pass(300, &cpus(&[(2, 0.34, 0.66)])), ["cpu-credits cpu"]);
     assert_eq!(node.state(), State::Ok);
 }
@@ -113,7 +209,7 @@ fn late_timers_are_steal_and_a_restart_does_not_learn_them() {
     assert_eq!(node.pass(100, &probed(1.5)), ["cpu-steal cpu"]);
     let mut node = node.restarted();
     assert_eq!(node.pass(3600, &probed(1.5)), ["cpu-steal cpu"]);
-    node.pass(350, &probed(0.1));
+    node.pass(450, &probed(0.1));
     assert_eq!(node.state(), State::Ok);
 }
 

@@ -14,8 +14,9 @@ fn queued(iops: f64, depth: f64) -> IoWork {
 }
 
 #[test]
-fn a_tenth_of_a_millisecond_going_to_half_is_found_at_any_load() {
-    for iops in [20.0, 500.0, 5000.0, 20_000.0] {
+fn a_tenth_of_a_millisecond_going_to_half_is_found_at_any_load_that_waits_for_it() {
+    used_to(reads(20.0, 4.0, 0.1)).pass_unaccused(600, &on_disk(reads(20.0, 4.0, 0.5)));
+    for iops in [500.0, 5000.0, 20_000.0] {
         let mut node = used_to(reads(iops, 4.0, 0.1));
         assert_eq!(node.pass(15, &on_disk(reads(iops, 4.0, 0.5))), SLOW, "{iops}");
     }
@@ -71,14 +72,14 @@ fn a_fault_is_never_learnt_not_even_by_a_restarted_agent() {
     assert_eq!(node.pass(7200, &slow), SLOW);
     let mut node = node.restarted();
     assert_eq!(node.pass(7200, &slow), SLOW);
-    node.pass(340, &on_disk(reads(200.0, 4.0, 0.5)));
+    node.pass(440, &on_disk(reads(200.0, 4.0, 0.5)));
     assert_eq!(node.state(), State::Ok);
 }
 
 #[test]
 fn another_device_under_the_same_name_starts_afresh() {
     let mut other = on_disk(reads(200.0, 4.0, 8.0));
-    Arc::make_mut(&mut other.disks[0].disk).identity = "m/2/100".into();
+    Arc::make_mut(&mut other.disks[0].disk).serial = Some("2".into());
     used_to(reads(200.0, 4.0, 0.5)).pass_unaccused(120, &other);
 }
 
@@ -123,18 +124,82 @@ fn a_leaked_in_flight_count_is_not_a_hang() {
 }
 
 #[test]
+fn a_count_that_nothing_waits_for_is_not_a_hang_but_a_queue_that_fills_up_is() {
+    let leak = IoWork { busy_time: 1.0, queue_time: 1.0, ..reads(0.0, 4.0, 0.0) };
+    let mut on_a_spare_disk = with_in_flight(1, leak);
+    Arc::make_mut(&mut on_a_spare_disk.disks[0].disk).is_unmounted = true;
+    let mut with_no_stall = with_in_flight(1, leak);
+    let none = StallCounters::default();
+    with_no_stall.pressure[1] = StallTime::between(none, none, Duration::from_secs(1));
+    for mut rates in [on_a_spare_disk, with_no_stall] {
+        let mut node = Node::new();
+        node.pass_unaccused(600, &rates);
+        rates.disks[0].in_flight = 9;
+        assert_eq!(node.pass(12, &rates), SLOW);
+    }
+}
+
+#[test]
+fn a_trim_that_holds_up_other_requests_is_the_nodes_own_work() {
+    let held_up = reads(180.0, 4.0, 50.0);
+    let trimming = IoWork { discards: 10.0, discard_time: 1.0, busy_time: 1.0, ..held_up };
+    used_to(reads(200.0, 4.0, 0.5)).pass_unaccused(300, &on_disk(trimming));
+    let with_a_few = IoWork { discards: 10.0, discard_time: 0.05, ..held_up };
+    assert_eq!(used_to(reads(200.0, 4.0, 0.5)).pass(15, &on_disk(with_a_few)), SLOW);
+}
+
+fn root_and_volume(root_ms: f64, volume: IoWork) -> Rates {
+    let root = disk("sda", DiskRole::System, reads(80.0, 16.0, root_ms));
+    Rates { disks: vec![root, disk("sdb", DiskRole::Volume, volume)], ..Rates::default() }
+}
+
+#[test]
+fn a_cap_that_a_volume_has_used_up_is_not_the_hosts_fault() {
+    let mut node = Node::new();
+    node.pass(120, &root_and_volume(3.0, reads(200.0, 4.0, 2.0)));
+    node.pass_unaccused(600, &root_and_volume(40.0, queued(3000.0, 120.0)));
+    let root = node.finding(Cause::DiskSaturated);
+    assert!(root.subject == "sda" && root.message.contains("share the machine's limit"));
+}
+
+#[test]
+fn a_volume_at_a_cap_of_its_own_does_not_excuse_the_root_disk() {
+    let mut node = Node::new();
+    node.pass(120, &root_and_volume(3.0, reads(200.0, 4.0, 2.0)));
+    node.pass_unaccused(120, &root_and_volume(3.0, queued(3000.0, 120.0)));
+    node.pass(70, &root_and_volume(40.0, queued(3000.0, 120.0)));
+    assert_eq!(node.state(), State::Breached);
+}
+
+#[test]
+fn a_serial_number_that_comes_late_is_checked_against_the_saved_one() {
+    let with_serial = |serial: Option<&str>| {
+        let mut rates = on_disk(reads(200.0, 4.0, 8.0));
+        Arc::make_mut(&mut rates.disks[0].disk).serial = serial.map(Arc::from);
+        rates
+    };
+    for (serial, findings) in [("1", 1), ("2", 0)] {
+        let mut node = Node::new();
+        node.pass(320, &on_disk(reads(200.0, 4.0, 0.5)));
+        let mut node = node.restarted();
+        assert_eq!(node.pass(10, &with_serial(None)), SLOW);
+        assert_eq!(node.pass(10, &with_serial(Some(serial))).len(), findings);
+    }
+}
+
+#[test]
 fn an_operator_can_reset_the_baseline_once_for_each_request() {
     let request = |id: &str| NodeFacts { instance_type: None, rebaseline: Some(id.into()) };
     let at = |ms| on_disk(reads(200.0, 4.0, ms));
     let mut node = used_to(reads(200.0, 4.0, 0.5));
     node.pass(90, &at(3.0));
-    assert!(node.monitor.hear(request("1")));
+    assert!(node.monitor.handle_node(request("1")));
     node.pass_unaccused(120, &at(3.0));
     assert_eq!(node.state(), State::Ok);
 
     node.pass(90, &at(20.0));
     let mut node = node.restarted();
-    assert!(!node.monitor.hear(request("1")));
+    assert!(!node.monitor.handle_node(request("1")));
     assert_eq!(node.pass(30, &at(20.0)), SLOW);
 }
 

@@ -3,13 +3,16 @@
 mod cpu;
 mod disks;
 mod pods;
+mod properties;
+mod simulated_disk;
+mod slow_disks;
 mod ssds;
 mod week;
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Memory, Monitor, NodeFacts,
+    Monitor, NodeFacts, SavedBaselines, SavedVerdict,
     counters::{Burst, Disk, Health, Lateness, StallCounters},
     rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates, StallTime},
 };
@@ -30,7 +33,10 @@ impl Node {
 
     fn restarted(&self) -> Self {
         let mut next = Self::new();
-        next.monitor.adopt(&Memory::parse(&self.monitor.status().memory.annotation()).unwrap());
+        let status = self.monitor.status();
+        let baselines = status.baselines.annotation().map(|it| SavedBaselines::parse(&it).unwrap());
+        let verdict = SavedVerdict::parse(&status.saved.annotation()).unwrap();
+        next.monitor.adopt(&verdict, baselines.unwrap_or_default());
         next
     }
 
@@ -102,7 +108,9 @@ fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
         role,
         model: Some("m".into()),
         raid_set: None,
-        identity: "m/1/100".into(),
+        serial: Some("1".into()),
+        sectors: Some(100),
+        is_unmounted: false,
     };
     DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0, health: Health::default() }
 }
@@ -112,12 +120,28 @@ fn on_disk(work: IoWork) -> Rates {
 }
 
 #[test]
-fn a_version_1_annotation_is_adopted_whole() {
+fn a_version_1_verdict_keeps_its_episode_and_what_its_disk_had_learned() {
     let stored = include_str!("verdict-v1.json").trim();
+    let saved = SavedVerdict::parse(stored).unwrap();
     let mut node = Node::new();
-    node.monitor.adopt(&Memory::parse(stored).unwrap());
-    assert_eq!(node.pass(30, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
-    assert_eq!(node.monitor.status().memory.annotation(), stored);
-    assert_eq!(Memory::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
-    assert_eq!(Memory::parse(&stored.replace("slow-disk", "ssd-full")), None);
+    node.monitor.adopt(&saved, SavedBaselines::default());
+    for _ in 0..2 {
+        assert_eq!(node.pass(600, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
+        assert!(node.finding(Cause::SlowDisk).message.contains("at this load is 0.50 ms"));
+        let now = &node.monitor.status().saved;
+        assert_eq!((now.state, &now.episode), (State::Breached, &saved.episode));
+        node = node.restarted();
+    }
+    assert_eq!(SavedVerdict::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
+    assert_eq!(SavedVerdict::parse(&stored.replace("slow-disk", "ssd-full")), None);
+}
+
+#[test]
+fn version_1_baselines_are_adopted_whole() {
+    let stored = include_str!("baselines-v1.json").trim();
+    let mut node = Node::new();
+    node.monitor.adopt(&SavedVerdict::default(), SavedBaselines::parse(stored).unwrap());
+    assert_eq!(node.pass(10, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
+    assert_eq!(node.monitor.status().baselines.annotation().unwrap(), stored);
+    assert_eq!(SavedBaselines::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
 }

@@ -1,19 +1,17 @@
 use super::*;
-use crate::detect::{
-    pods::{PodTime, PodUsage},
-    rates::PodRates,
-};
+use crate::detect::rates::{PodRates, PodTime, PodUsage};
 
 pub(super) fn pod(
     uid: &str,
-    share: f64,
+    request: f64,
     cpus: f64,
     change: impl FnOnce(&mut PodUsage),
 ) -> PodUsage {
     let time = PodTime { span: 1.0, cpu: cpus, ..PodTime::default() };
     let mut pod = PodUsage {
         uid: uid.into(),
-        cpu_share: Some(share),
+        cpu_request: Some(request),
+        has_run: true,
         has_pressure: true,
         time,
         ..PodUsage::default()
@@ -37,7 +35,7 @@ fn starved() -> PodUsage {
 }
 
 fn idle() -> PodUsage {
-    pod("idle", 0.7, 0.0, |_| {})
+    pod("idle", 2.8, 0.0, |_| {})
 }
 
 fn unexplained(node: &Node) -> Vec<&str> {
@@ -45,13 +43,62 @@ fn unexplained(node: &Node) -> Vec<&str> {
 }
 
 #[test]
-fn the_offender_is_the_pod_beyond_its_share_and_not_the_largest() {
-    let entitled = pod("large", 0.7, 2.2, |_| {});
+fn the_offender_is_the_pod_beyond_its_request_and_not_the_largest() {
+    let entitled = pod("large", 2.8, 2.2, |_| {});
     let mut node = Node::new();
     let rates = on_full_cpus(vec![entitled, pod("greedy", 0.05, 1.5, |_| {}), starved()]);
-    assert_eq!(node.pass(70, &rates), ["noisy-pod greedy"]);
+    assert_eq!(node.pass(70, &rates), ["noisy-pod greedy", "starved-pod victim"]);
     assert_eq!(node.finding(Cause::NoisyPod).victims[0].uid, "victim");
     assert_eq!(node.state(), State::Breached);
+}
+
+#[test]
+fn two_pods_are_enough_and_an_idle_third_changes_nothing() {
+    let findings = |others: &[PodUsage]| {
+        let pods = [&[pod("hog", 1.0, 3.7, |_| {}), starved()], others].concat();
+        let mut node = Node::new();
+        assert_eq!(node.pass(70, &on_full_cpus(pods)), ["noisy-pod hog", "starved-pod victim"]);
+        node.monitor.status().report.findings.clone()
+    };
+    assert_eq!(findings(&[]), findings(&[idle()]));
+}
+
+#[test]
+fn a_victim_is_named_with_the_greatest_users_even_if_none_is_beyond_its_request() {
+    let large = pod("large", 3.5, 3.2, |pod| pod.time.cpu_stall = 0.4);
+    let mut node = Node::new();
+    let rates = on_full_cpus(vec![large, pod("small", 0.4, 0.5, |_| {}), starved(), idle()]);
+    assert_eq!(node.pass(300, &rates), ["starved-pod victim"]);
+    assert_eq!(node.state(), State::Ok);
+    let finding = node.finding(Cause::StarvedPod);
+    let users: Vec<_> = finding.users.iter().map(|it| (&*it.uid, it.request, it.used)).collect();
+    assert_eq!(users, [("large", Some(3.5), 3.2), ("small", Some(0.4), 0.5)]);
+    assert!(finding.message.contains("Raise its CPU request to 1000m."), "{}", finding.message);
+}
+
+#[test]
+fn a_pod_on_exclusive_cpus_takes_nothing_from_one_that_daemons_stall() {
+    let exclusive = pod("exclusive", 12.0, 12.0, |pod| pod.has_exclusive_cpus = true);
+    let mut node = Node::new();
+    let rates = with_pods(cpus(&[(16, 1.0, 0.0)]), vec![exclusive, starved()]);
+    assert_eq!(node.pass(70, &rates), ["starved-pod victim"]);
+    let Finding { message, users, .. } = node.finding(Cause::StarvedPod);
+    assert!(users.is_empty() && message.contains("processes outside pods use 3.70 CPUs"));
+    assert!(!message.contains("Raise"), "{message}");
+}
+
+#[test]
+fn an_offender_that_comes_and_goes_breaches_once() {
+    let mut node = Node::new();
+    for _ in 0..5 {
+        node.pass(15, &on_full_cpus(vec![pod("hog", 1.0, 3.7, |_| {}), starved()]));
+        node.pass(20, &on_full_cpus(vec![pod("hog", 1.0, 0.1, |_| {})]));
+    }
+    let episode = node.monitor.status().report.verdict.episode.as_ref().unwrap();
+    assert_eq!(
+        (node.state(), episode.cause, episode.relapses),
+        (State::Breached, Cause::NoisyPod, 0)
+    );
 }
 
 #[test]
@@ -60,7 +107,10 @@ fn two_offenders_are_both_named_and_a_crowd_is_not() {
         let greedy = (0..size).map(|n| pod(&format!("g{n}"), 0.02, 3.7 / f64::from(size), |_| {}));
         on_full_cpus(greedy.chain([starved(), idle()]).collect())
     };
-    assert_eq!(Node::new().pass(10, &crowd(2)), ["noisy-pod g0", "noisy-pod g1"]);
+    assert_eq!(
+        Node::new().pass(10, &crowd(2)),
+        ["noisy-pod g0", "noisy-pod g1", "starved-pod victim"]
+    );
     let mut node = Node::new();
     node.pass_unaccused(70, &crowd(8));
     assert_eq!(unexplained(&node), ["victim"]);
@@ -78,7 +128,7 @@ fn no_pod_is_blamed_for_steal_for_the_system_or_while_cpu_is_spare() {
 }
 
 #[test]
-fn a_pod_at_its_own_limit_is_neither_victim_nor_offender() {
+fn a_pod_at_its_own_limit_is_no_victim_and_is_not_told_to_lift_it_while_it_offends() {
     let limited = |cpus| {
         pod("limited", 0.1, cpus, |pod| {
             (pod.time.cpu_stall, pod.time.throttled) = (0.85, 5.0 * cpus);
@@ -88,11 +138,11 @@ fn a_pod_at_its_own_limit_is_neither_victim_nor_offender() {
     let beside_a_busy_pod =
         on_full_cpus(vec![limited(0.15), pod("busy", 0.2, 3.8, |_| {}), idle()]);
     assert_eq!(node.pass(120, &beside_a_busy_pod), ["self-throttled limited"]);
+    assert_eq!(node.state(), State::Ok);
     assert_eq!(
         node.pass(120, &on_full_cpus(vec![limited(3.7), starved(), idle()])),
-        ["self-throttled limited"]
+        ["noisy-pod limited", "starved-pod victim"]
     );
-    assert_eq!(node.state(), State::Ok);
 }
 
 fn doing_io(uid: &str, device: &str, cost: f64, stall: f64) -> PodUsage {
@@ -110,7 +160,7 @@ fn the_dominant_user_of_a_full_disk_is_named_only_for_victims_on_that_disk() {
     };
     assert_eq!(
         Node::new().pass(10, &with_victim_on("sda", full)),
-        ["noisy-pod bulk", "disk-saturated sda"]
+        ["noisy-pod bulk", "disk-saturated sda", "starved-pod db"]
     );
     Node::new().pass_unaccused(60, &with_victim_on("sdb", full));
     Node::new().pass_unaccused(60, &with_victim_on("sda", reads(1000.0, 4.0, 0.2)));
@@ -130,15 +180,49 @@ fn no_pod_is_blamed_for_a_slow_disk() {
 #[test]
 fn thrashing_is_blamed_on_who_holds_the_memory_unless_it_is_the_pods_own_limit() {
     let rates = |at_own_limit| {
-        let hog =
-            pod("hog", 0.5, 0.1, |pod| (pod.memory_bytes, pod.time.io_stall) = (Some(9e9), 0.4));
+        let hog = pod("hog", 0.5, 0.1, |pod| pod.memory_bytes = Some(9e9));
         let mut cache = doing_io("cache", "sda", 5000.0, 0.7);
         (cache.memory_bytes, cache.time.memory_stall) = (Some(1e9), 0.5);
         cache.time.at_memory_limit = at_own_limit;
         with_pods(Rates::default(), vec![hog, cache])
     };
-    assert_eq!(Node::new().pass(10, &rates(0.0)), ["noisy-pod hog"]);
+    assert_eq!(Node::new().pass(10, &rates(0.0)), ["noisy-pod hog", "starved-pod cache"]);
     assert_eq!(Node::new().pass(10, &rates(1.0)), ["self-throttled cache"]);
+
+    // The pod that was pushed out is not blamed for reading its files back.
+    let mut rates = rates(0.0);
+    rates.pods.as_mut().unwrap().usage[1].time.io_stall = 0.4;
+    assert!(!Node::new().pass(10, &rates).contains(&"noisy-pod cache".to_owned()));
+}
+
+#[test]
+fn a_pod_that_thrashes_at_its_limit_is_blamed_for_the_disk_that_it_fills() {
+    let mut thrashing = doing_io("thrashing", "sda", 980.0, 0.9);
+    (thrashing.time.memory_stall, thrashing.time.at_memory_limit) = (0.8, 1.0);
+    let full = IoWork { busy_time: 1.0, ..reads(1000.0, 4.0, 32.0) };
+    let mut node = Node::new();
+    node.pass(10, &with_pods(on_disk(full), vec![thrashing, doing_io("db", "sda", 20.0, 0.7)]));
+    let noisy = node.finding(Cause::NoisyPod);
+    assert!(noisy.subject == "thrashing" && noisy.message.ends_with("Raise its memory limit."));
+}
+
+#[test]
+fn a_guaranteed_pod_is_not_blamed_for_the_memory_that_it_asked_for() {
+    let large = pod("large", 1.0, 0.1, |pod| {
+        (pod.memory_bytes, pod.is_within_memory_request) = (Some(9e9), true);
+    });
+    let short =
+        pod("short", 1.0, 0.1, |pod| (pod.memory_bytes, pod.time.memory_stall) = (Some(1e9), 0.5));
+    let rates = with_pods(Rates::default(), vec![large, short]);
+    assert_eq!(Node::new().pass(10, &rates), ["starved-pod short"]);
+}
+
+#[test]
+fn cgroups_that_hold_no_process_are_a_blind_spot() {
+    let mut node = Node::new();
+    node.pass(10, &on_full_cpus(vec![pod("a", 1.0, 0.0, |pod| pod.has_run = false)]));
+    let blind_spots = &node.monitor.status().report.blind_spots;
+    assert!(blind_spots.contains(&Signal::PodUsage) && blind_spots.contains(&Signal::PodPressure));
 }
 
 #[test]
@@ -201,12 +285,12 @@ fn a_new_stall_that_a_calm_interval_waters_down_brings_the_next_reading_forward(
 fn a_wide_pod_that_only_brushes_its_limit_is_still_an_offender() {
     let wide = pod("wide", 0.05, 30.0, |pod| pod.time.throttled = 0.32);
     let rates = with_pods(cpus(&[(32, 0.95, 0.0)]), vec![wide, starved(), idle()]);
-    assert_eq!(Node::new().pass(10, &rates), ["noisy-pod wide"]);
+    assert_eq!(Node::new().pass(10, &rates), ["noisy-pod wide", "starved-pod victim"]);
 }
 
 #[test]
-fn a_pod_within_its_share_of_a_large_idle_node_is_not_blamed() {
-    let pods = vec![pod("pinned", 0.1, 1.0, |_| {}), starved(), idle()];
+fn a_pod_within_its_request_on_a_large_idle_node_is_not_blamed() {
+    let pods = vec![pod("pinned", 1.0, 1.0, |_| {}), starved(), idle()];
     Node::new().pass_unaccused(30, &with_pods(cpus(&[(1, 1.0, 0.0), (63, 0.005, 0.0)]), pods));
 }
 

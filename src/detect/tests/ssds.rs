@@ -29,7 +29,30 @@ fn a_member_slower_than_its_siblings_is_found_with_no_history_and_cleared_by_the
     let mut node = Node::new();
     assert_eq!(node.pass(90, &raid(&[well, well, ill, well])), ["slow-disk nvme2n1"]);
     assert!(node.finding(Cause::SlowDisk).message.contains("its siblings in md0 take 0.10 ms"));
-    node.pass(330, &raid(&[well; 4]));
+    node.pass(440, &raid(&[well; 4]));
+    assert_eq!(node.state(), State::Ok);
+}
+
+fn outside_raid(role: DiskRole, disks: &[IoWork]) -> Rates {
+    let one = |(at, work): (usize, &IoWork)| disk(&format!("nvme{at}n1"), role, *work);
+    Rates { disks: disks.iter().enumerate().map(one).collect(), ..Rates::default() }
+}
+
+#[test]
+fn like_disks_need_no_raid_set_to_be_siblings_but_volumes_are_none() {
+    let disks = [0.4, 0.4, 1.0, 0.4].map(|ms| reads(500.0, 4.0, ms));
+    let mut node = Node::new();
+    assert_eq!(node.pass(70, &outside_raid(DiskRole::System, &disks)), ["slow-disk nvme2n1"]);
+    assert_eq!(node.state(), State::Breached);
+    assert!(Node::new().pass(120, &outside_raid(DiskRole::Volume, &disks)).is_empty());
+}
+
+#[test]
+fn twice_its_siblings_for_a_minute_is_a_finding_even_if_nothing_waits() {
+    let disks = outside_raid(DiskRole::LocalSsd, &[0.1, 0.1, 0.25].map(|ms| reads(50.0, 4.0, ms)));
+    let mut node = Node::new();
+    assert!(node.pass(55, &disks).is_empty());
+    assert_eq!(node.pass(600, &disks), ["slow-disk nvme2n1"]);
     assert_eq!(node.state(), State::Ok);
 }
 
@@ -41,20 +64,33 @@ fn a_member_with_other_work_or_with_the_stripes_queue_is_not_slow() {
 }
 
 #[test]
-fn a_warning_wear_or_heat_is_a_failing_ssd() {
+fn a_warning_or_heat_is_a_failing_ssd() {
     let at =
         |celsius| Health { celsius: Some(celsius), limit_celsius: Some(80.0), ..Health::default() };
     for (health, words) in [
         (smart(|log| log.warnings = 0b1001), "is out of spare blocks, and has gone read-only"),
-        (smart(|log| log.worn_percent = 103), "has used 103% of its rated endurance"),
+        (
+            smart(|log| (log.warnings, log.worn_percent, log.media_errors) = (4, 103, 7)),
+            "is degraded, and has used 103% of its rated endurance",
+        ),
         (at(84.0), "is too hot at 84 °C"),
         (Health { heat_alarm: true, ..Health::default() }, "is too hot"),
     ] {
         let mut node = Node::new();
-        assert_eq!(node.pass(60, &reporting(health)), ["failing-ssd nvme0n1"]);
+        assert_eq!(node.pass(65, &reporting(health)), ["failing-ssd nvme0n1"]);
         assert!(node.finding(Cause::FailingSsd).message.contains(words), "{words}");
         assert_eq!(node.state(), State::Breached);
-        node.pass(330, &reporting(at(40.0)));
+        node.pass(440, &reporting(at(40.0)));
+        assert_eq!(node.state(), State::Ok);
+    }
+}
+
+#[test]
+fn an_ssd_that_is_only_past_its_rating_gets_advice() {
+    for warnings in [0, 0b100] {
+        let worn = reporting(smart(|log| (log.warnings, log.worn_percent) = (warnings, 104)));
+        let mut node = Node::new();
+        assert_eq!(node.pass(600, &worn), ["worn-ssd nvme0n1"]);
         assert_eq!(node.state(), State::Ok);
     }
 }
@@ -62,7 +98,7 @@ fn a_warning_wear_or_heat_is_a_failing_ssd() {
 #[test]
 fn a_failing_ssd_that_drops_off_the_bus_is_not_taken_for_recovered() {
     let mut node = Node::new();
-    node.pass(60, &reporting(smart(|log| log.warnings = 1)));
+    node.pass(65, &reporting(smart(|log| log.warnings = 1)));
     assert_eq!(node.state(), State::Breached);
     node.pass(900, &on_disk(reads(200.0, 4.0, 0.5)));
     assert_eq!(node.state(), State::Unknown);

@@ -1,6 +1,13 @@
+use std::time::Duration;
+
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::*;
+use super::Judge;
+use crate::{
+    config::Config,
+    detect::{Assessment, Loss, SavedVerdict},
+    model::{Cause, Episode, Finding, Moment, State, Verdict},
+};
 
 /// What each second of a stretch looks like.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,29 +30,29 @@ struct Run {
 
 impl Run {
     fn new() -> Self {
-        Self { judge: Judge::new(VerdictSettings::default(), 0), now: Moment::START }
+        Self { judge: Judge::new(&Config::default(), 0), now: Moment::START }
     }
 
     fn breached() -> Self {
         let mut run = Self::new();
         run.pass(10, Healthy);
-        assert_eq!(run.pass(60, STEAL), State::Breached);
+        assert_eq!(run.pass(62, STEAL), State::Breached);
         run
     }
 
     fn restarted(&self) -> Self {
-        let mut memory = Memory::of(self.judge.verdict());
-        memory.released = self.judge.released();
-        let mut next =
-            Self { judge: Judge::new(VerdictSettings::default(), 1000), now: Moment::START };
-        next.judge.adopt(&Memory::parse(&memory.annotation()).unwrap());
+        let mut next = Self { judge: Judge::new(&Config::default(), 1000), now: Moment::START };
+        next.judge.adopt(&SavedVerdict::parse(&self.judge.saved().annotation()).unwrap());
         next
     }
 
     fn pass(&mut self, seconds: u32, like: Second) -> State {
         let seen = Assessment {
-            findings: match like {
-                Found(cause) => vec![Finding::new(cause, "x", 2.0, String::new())],
+            losses: match like {
+                Found(cause) => {
+                    let finding = Finding::new(cause, "x", 2.0, String::new());
+                    vec![Loss { finding, ratio: Some(0.5) }]
+                }
                 _ => Vec::new(),
             },
             healthy: (like == Healthy).then_some(true),
@@ -78,24 +85,44 @@ fn a_node_is_unknown_until_it_has_a_usable_signal() {
 }
 
 #[test]
-fn a_breach_takes_most_of_a_minute_and_release_takes_the_hold() {
+fn a_breach_takes_a_minute_and_release_takes_the_hold() {
     let mut run = Run::new();
     run.pass(10, Healthy);
-    assert_eq!(run.seconds_until(State::Breached, STEAL), 48);
-    assert_eq!(run.seconds_until(State::Probation, Healthy), 12);
+    assert_eq!(run.seconds_until(State::Breached, STEAL), 60);
+    assert_eq!(run.seconds_until(State::Probation, Healthy), 120);
     assert_eq!(run.seconds_until(State::Ok, Healthy), 300);
     assert_eq!(run.judge.episode(), None);
 }
 
 #[test]
-fn short_gaps_do_not_save_a_node_and_short_bursts_do_not_breach_it() {
-    let breaches = |on, off| {
-        let mut run = Run::new();
-        (0..50)
-            .any(|_| run.pass(on, STEAL) == State::Breached || run.pass(off, Healthy) != State::Ok)
-    };
-    assert!(breaches(25, 3));
-    assert!(!breaches(40, 25));
+fn a_lull_is_no_recovery_and_so_its_end_is_no_relapse() {
+    let mut run = Run::breached();
+    for _ in 0..10 {
+        assert_eq!(run.pass(100, Healthy), State::Breached);
+        run.pass(30, STEAL);
+    }
+    assert_eq!(run.episode().relapses, 0);
+}
+
+#[test]
+fn the_window_scales_with_the_setting() {
+    let mut config = Config::default();
+    config.verdict.breach_after = Duration::from_mins(10);
+    let mut run = Run { judge: Judge::new(&config, 0), now: Moment::START };
+    assert!((590..=620).contains(&run.seconds_until(State::Breached, STEAL)));
+    assert!((1100..=1200).contains(&run.seconds_until(State::Probation, Healthy)));
+}
+
+#[test]
+fn a_pods_relapses_are_not_the_hosts() {
+    let mut run = Run::new();
+    for relapses in 0..5 {
+        run.seconds_until(State::Breached, Found(Cause::NoisyPod));
+        assert_eq!((run.episode().relapses, run.episode().is_chronic()), (relapses, false));
+        run.seconds_until(State::Probation, Healthy);
+    }
+    run.seconds_until(State::Breached, STEAL);
+    assert_eq!((run.episode().relapses, run.episode().hold_seconds), (0, 300.0));
 }
 
 #[test]
@@ -108,8 +135,8 @@ fn each_relapse_doubles_the_hold_up_to_the_cap_within_one_episode() {
     let mut run = Run::breached();
     let id = run.episode().id;
     for hold in [600.0, 1200.0, 2400.0, 3600.0, 3600.0] {
-        assert_eq!(run.pass(30, Healthy), State::Probation);
-        assert_eq!(run.seconds_until(State::Breached, STEAL), 48);
+        assert_eq!(run.pass(130, Healthy), State::Probation);
+        assert_eq!(run.seconds_until(State::Breached, STEAL), 60);
         assert_eq!((run.episode().hold_seconds, run.episode().id), (hold, id.clone()));
     }
     assert!(run.episode().is_chronic());
@@ -123,7 +150,7 @@ fn a_breach_soon_after_release_is_a_relapse_and_a_late_one_is_not() {
         run.seconds_until(State::Ok, Healthy);
         run = run.restarted();
         run.pass(gap, Healthy);
-        run.pass(60, STEAL);
+        run.pass(62, STEAL);
         assert_eq!(run.episode().relapses, relapses);
         assert_ne!(run.episode().id, id);
     }
@@ -132,8 +159,8 @@ fn a_breach_soon_after_release_is_a_relapse_and_a_late_one_is_not() {
 #[test]
 fn silence_is_not_recovery() {
     let mut run = Run::breached();
-    run.pass(60, Healthy);
-    assert_eq!(run.seconds_until(State::Unknown, Silent), 252);
+    run.seconds_until(State::Probation, Healthy);
+    assert_eq!(run.seconds_until(State::Unknown, Silent), 300);
     assert!(run.judge.episode().is_some(), "the soft taint goes with the episode");
     assert_eq!(run.seconds_until(State::Ok, Silent), 300);
 }
@@ -155,7 +182,7 @@ fn a_lost_signal_lifts_the_marks_in_the_end_but_never_gives_ok() {
 #[test]
 fn a_last_sign_of_trouble_starts_the_hold_again() {
     let mut run = Run::breached();
-    run.pass(250, Healthy);
+    run.pass(360, Healthy);
     run.pass(5, STEAL);
     assert_eq!(run.pass(300, Silent), State::Probation);
 }
@@ -163,8 +190,8 @@ fn a_last_sign_of_trouble_starts_the_hold_again() {
 #[test]
 fn a_worse_cause_takes_over_and_a_pod_does_not_displace_a_host() {
     let mut run = Run::new();
-    run.pass(60, Found(Cause::NoisyPod));
-    run.pass(60, STEAL);
+    run.pass(62, Found(Cause::NoisyPod));
+    run.pass(62, STEAL);
     assert_eq!((run.episode().cause, run.episode().relapses), (Cause::CpuSteal, 0));
     assert_eq!(run.pass(200, Found(Cause::NoisyPod)), State::Probation);
     assert_eq!(run.episode().cause, Cause::CpuSteal);
@@ -174,7 +201,7 @@ fn a_worse_cause_takes_over_and_a_pod_does_not_displace_a_host() {
 fn a_noisy_pod_after_release_is_no_relapse_of_the_node() {
     let mut run = Run::new();
     for _ in 0..2 {
-        run.pass(60, Found(Cause::NoisyPod));
+        run.pass(62, Found(Cause::NoisyPod));
         assert_eq!(run.episode().relapses, 0);
         run.seconds_until(State::Ok, Healthy);
     }
@@ -192,9 +219,9 @@ fn a_restart_keeps_the_episode_and_counts_no_relapse() {
 #[test]
 fn a_pause_of_the_process_does_not_serve_the_hold() {
     let mut run = Run::breached();
-    run.pass(20, Healthy);
+    run.seconds_until(State::Probation, Healthy);
     run.now = run.now + Duration::from_hours(2);
-    assert_eq!(run.seconds_until(State::Ok, Healthy), 291);
+    assert_eq!(run.seconds_until(State::Ok, Healthy), 299);
 }
 
 proptest! {

@@ -2,8 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use crate::host::Source;
+
 /// Requests and bytes, by `major:minor`.
 pub(super) type Io = BTreeMap<String, [u64; 2]>;
+
+pub(super) fn number(source: &mut impl Source, path: &str) -> Option<u64> {
+    source.read(path)?.trim().parse().ok()
+}
+
+/// How many CPUs a list such as `0-3,8` has.
+pub(super) fn cpu_count(list: &str) -> Option<u32> {
+    let count = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+    };
+    list.trim().split(',').try_fold(0_u32, |sum, range| sum.checked_add(count(range)?))
+}
 
 /// From a file with a name and a number on each line.
 pub(super) fn field(text: &str, name: &str) -> Option<u64> {

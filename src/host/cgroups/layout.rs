@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::{MOUNT, number};
 use crate::host::Source;
 
+pub(in crate::host) const MOUNT: &str = "sys/fs/cgroup";
 /// Deep enough for kind's `kubelet.slice/`, and for a kubelet inside a service's cgroup.
 const DEEPEST_ROOT: usize = 3;
 const MOST_SEARCHED: usize = 256;
@@ -23,6 +23,22 @@ pub(super) struct Controllers {
     pub cpuacct: String,
     pub memory: String,
     pub blkio: String,
+    pub cpuset: String,
+}
+
+#[derive(Debug)]
+pub(super) struct PodCgroup {
+    pub uid: String,
+    /// Below the directory that holds all pods.
+    pub path: String,
+    pub qos: Qos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Qos {
+    Guaranteed,
+    Burstable,
+    BestEffort,
 }
 
 impl Layout {
@@ -44,39 +60,26 @@ impl Layout {
                 cpuacct: under(first_of(&["cpu,cpuacct", "cpuacct"]).unwrap_or(cpu)),
                 memory: under("memory"),
                 blkio: under("blkio"),
+                cpuset: under("cpuset"),
             }),
         })
     }
 
-    /// Each pod's UID, its path below the root, and its part of the root's CPU by weight.
-    pub(super) fn pods(&self, source: &mut impl Source) -> Vec<(String, String, Option<f64>)> {
+    pub(super) fn pods(&self, source: &mut impl Source) -> Vec<PodCgroup> {
         let mut pods = Vec::new();
-        for (name, share) in self.weighed(source, &self.cpu) {
+        for name in source.list(&self.cpu, |name| is_class(name) || pod_uid(name).is_some()) {
             if let Some(uid) = pod_uid(&name) {
-                pods.push((uid, name, share));
+                pods.push(PodCgroup { uid, path: name, qos: Qos::Guaranteed });
                 continue;
             }
-            for (pod, share_in_class) in self.weighed(source, &format!("{}/{name}", self.cpu)) {
-                let share = share.zip(share_in_class).map(|(class, own)| class * own);
-                pods.extend(pod_uid(&pod).map(|uid| (uid, format!("{name}/{pod}"), share)));
+            let qos = if name.contains("besteffort") { Qos::BestEffort } else { Qos::Burstable };
+            let class = format!("{}/{name}", self.cpu);
+            for pod in source.list(&class, |name| pod_uid(name).is_some()) {
+                let path = format!("{name}/{pod}");
+                pods.extend(pod_uid(&pod).map(|uid| PodCgroup { uid, path, qos }));
             }
         }
         pods
-    }
-
-    fn weighed(&self, source: &mut impl Source, parent: &str) -> Vec<(String, Option<f64>)> {
-        let file = if self.v1.is_some() { "cpu.shares" } else { "cpu.weight" };
-        let names = source.list(parent, |name| is_class(name) || pod_uid(name).is_some());
-        let weight = |name: &String| {
-            number(source, &format!("{parent}/{name}/{file}")).map(|weight| weight as f64)
-        };
-        let weights: Vec<_> = names.iter().map(weight).collect();
-        let total = weights.iter().flatten().sum::<f64>().max(1.0);
-        names
-            .into_iter()
-            .zip(weights)
-            .map(|(name, weight)| (name, weight.map(|own| own / total)))
-            .collect()
     }
 }
 

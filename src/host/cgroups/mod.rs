@@ -2,18 +2,20 @@
 
 mod files;
 mod layout;
+mod pod;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use layout::Layout;
+pub(super) use layout::MOUNT;
+use pod::{Accounts, PodFiles};
 
-use super::{Source, kernel};
+use super::Source;
 use crate::{
     detect::counters::{PodCounters, PodsReading},
     model::{Moment, Resource},
 };
 
-pub(super) const MOUNT: &str = "sys/fs/cgroup";
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
 /// Four times the kubelet's largest usual limit.
 const MOST_PODS: usize = 1024;
@@ -23,27 +25,19 @@ pub(super) struct Cgroups {
     layout: Option<Layout>,
     searched: Option<Moment>,
     /// By UID, as of the last reading.
-    limit_hits: BTreeMap<Arc<str>, LimitHits>,
+    memory: BTreeMap<Arc<str>, MemoryHistory>,
 }
 
 /// Each hit of a memory limit is a stall, so the count stands until the stalled time changes.
 #[derive(Clone, Copy, Debug)]
-struct LimitHits {
-    count: u64,
+struct MemoryHistory {
     stalled_micros: u64,
-}
-
-impl LimitHits {
-    fn of(pod: &PodCounters) -> Option<Self> {
-        Some(Self { count: pod.memory_limit_hits?, stalled_micros: memory_stall(pod)? })
-    }
+    limit_hits: Option<u64>,
 }
 
 fn memory_stall(pod: &PodCounters) -> Option<u64> {
     Some(pod.stalls[Resource::Memory as usize]?.some_micros)
 }
-
-type Accounts = BTreeMap<String, Option<Arc<str>>>;
 
 impl Cgroups {
     pub(super) fn read(
@@ -56,105 +50,51 @@ impl Cgroups {
         {
             (self.layout, self.searched) = (Layout::find(source), Some(now));
         }
-        let mut pods = Vec::new();
-        if let Some(layout) = &self.layout {
-            for (uid, path, cpu_share) in layout.pods(source).into_iter().take(MOST_PODS) {
-                let hits = self.limit_hits.get(&*uid).copied();
-                let counters = read_pod(source, layout, &path, accounts, hits);
-                pods.extend(counters.map(|pod| PodCounters { uid: uid.into(), cpu_share, ..pod }));
-            }
-        }
+        let mut pods = match &self.layout {
+            Some(layout) => self.read_pods(source, layout, accounts),
+            None => Vec::new(),
+        };
         if pods.is_empty() {
             self.layout = None;
         }
         pods.sort_by(|a, b| a.uid.cmp(&b.uid));
         pods.dedup_by(|a, b| a.uid == b.uid);
-        let hits = pods.iter().filter_map(|pod| Some((Arc::clone(&pod.uid), LimitHits::of(pod)?)));
-        self.limit_hits = hits.collect();
+        let history = |pod: &PodCounters| {
+            let (stalled_micros, limit_hits) = (memory_stall(pod)?, pod.memory_limit_hits);
+            Some((Arc::clone(&pod.uid), MemoryHistory { stalled_micros, limit_hits }))
+        };
+        self.memory = pods.iter().filter_map(history).collect();
         PodsReading { at: now, pods }
     }
-}
 
-/// `None` for a pod that has just gone.
-fn read_pod(
-    source: &mut impl Source,
-    layout: &Layout,
-    path: &str,
-    accounts: &Accounts,
-    earlier_hits: Option<LimitHits>,
-) -> Option<PodCounters> {
-    let mut pod = PodCounters::default();
-    let cpu = format!("{}/{path}", layout.cpu);
-    // Usage includes the containers below a pod. Throttling does not.
-    let containers = source.list(&cpu, layout::is_cgroup);
-    let mut usage = None;
-    for child in ["."].into_iter().chain(containers.iter().map(String::as_str)) {
-        let directory = if child == "." { cpu.clone() } else { format!("{cpu}/{child}") };
-        let stat = source.read(&format!("{directory}/cpu.stat")).unwrap_or_default();
-        let nanos = || Some(files::field(&stat, "throttled_time")? / 1000);
-        let throttled =
-            files::field(&stat, "throttled_usec").or_else(nanos).filter(|micros| *micros > 0);
-        pod.throttled_micros.extend(throttled.map(|micros| (child.to_owned(), micros)));
-        usage = if child == "." { files::field(&stat, "usage_usec") } else { usage };
+    fn read_pods(
+        &self,
+        source: &mut impl Source,
+        layout: &Layout,
+        accounts: &Accounts,
+    ) -> Vec<PodCounters> {
+        let mut read = Vec::new();
+        let mut some_pod_has_stalled = false;
+        for cgroup in layout.pods(source).into_iter().take(MOST_PODS) {
+            let files = PodFiles::find(source, layout, cgroup);
+            let Some(mut pod) = files.counters(source, accounts) else { continue };
+            if let Some(stalled_micros) = memory_stall(&pod) {
+                let earlier = self.memory.get(&pod.uid);
+                some_pod_has_stalled |=
+                    earlier.is_some_and(|it| it.stalled_micros != stalled_micros);
+                pod.memory_limit_hits = match earlier {
+                    Some(earlier) if earlier.stalled_micros == stalled_micros => earlier.limit_hits,
+                    _ => files.memory_limit_hits(source),
+                };
+            }
+            read.push((files, pod));
+        }
+        // Who holds the memory matters only while somebody waits for it.
+        if some_pod_has_stalled {
+            read.iter_mut().for_each(|(files, pod)| files.add_memory(source, pod));
+        }
+        read.into_iter().map(|(_, pod)| pod).collect()
     }
-    if let Some(unified) = &layout.unified {
-        pod.stalls = ["cpu", "io", "memory"].map(|name| {
-            kernel::stall_counters(&source.read(&format!("{unified}/{path}/{name}.pressure"))?)
-        });
-    }
-
-    let hits = earlier_hits.filter(|it| Some(it.stalled_micros) == memory_stall(&pod));
-    let hits = hits.map(|it| it.count);
-    let io = if let Some(v1) = &layout.v1 {
-        usage = number(source, &format!("{}/{path}/cpuacct.usage", v1.cpuacct))
-            .map(|nanos| nanos / 1000);
-        let memory = format!("{}/{path}", v1.memory);
-        pod.memory_limit_hits = hits.or_else(|| {
-            let below = containers.iter().map(|child| format!("{memory}/{child}"));
-            let counts = (below.chain([memory.clone()]))
-                .filter_map(|cgroup| number(source, &format!("{cgroup}/memory.failcnt")));
-            counts.reduce(u64::saturating_add)
-        });
-        read_memory(source, &mut pod, &memory, ["memory.usage_in_bytes", "memory.limit_in_bytes"]);
-        let [requests, bytes] = ["io_serviced", "io_service_bytes"].map(|name| {
-            let file = format!("{}/{path}/blkio.throttle.{name}_recursive", v1.blkio);
-            source.read(&file).unwrap_or_default().into_owned()
-        });
-        files::io_of_v1(&requests, &bytes)
-    } else {
-        pod.memory_limit_hits = hits.or_else(|| {
-            let events = source.read(&format!("{cpu}/memory.events"))?;
-            let counts = ["high", "max"].into_iter().filter_map(|name| files::field(&events, name));
-            counts.reduce(u64::saturating_add)
-        });
-        read_memory(source, &mut pod, &cpu, ["memory.current", "memory.max"]);
-        files::io_of_v2(&source.read(&format!("{cpu}/io.stat")).unwrap_or_default())
-    };
-    let named =
-        |number: String| accounts.get(&number).cloned().unwrap_or_else(|| Some(number.into()));
-    pod.io = io.into_iter().filter_map(|(number, counts)| Some((named(number)?, counts))).collect();
-
-    let in_unified = || {
-        files::field(
-            &source.read(&format!("{}/{path}/cpu.stat", layout.unified.as_ref()?))?,
-            "usage_usec",
-        )
-    };
-    pod.cpu_micros = usage.or_else(in_unified)?;
-    Some(pod)
-}
-
-/// The limit matters only where its hits are not counted.
-fn read_memory(source: &mut impl Source, pod: &mut PodCounters, cgroup: &str, names: [&str; 2]) {
-    let mut read = |name| number(source, &format!("{cgroup}/{name}"));
-    pod.memory_bytes = read(names[0]);
-    let held = pod.memory_bytes.filter(|_| pod.memory_limit_hits.is_none());
-    pod.near_memory_limit =
-        held.is_some_and(|held| read(names[1]).is_some_and(|limit| held >= limit / 10 * 9));
-}
-
-fn number(source: &mut impl Source, path: &str) -> Option<u64> {
-    source.read(path)?.trim().parse().ok()
 }
 
 #[cfg(test)]

@@ -1,19 +1,23 @@
 //! Synthetic cgroup trees.
 
 use super::*;
-use crate::host::recording::Files;
+use crate::host::{kernel, recording::Files};
 
 const UID: &str = "3f6c1a52-7be0-4c1d-9a44-0d2e8b6f91c7";
 const PRESSURE: &str =
     "some avg10=0 avg60=0 avg300=0 total=9\nfull avg10=0 avg60=0 avg300=0 total=7\n";
 
-fn read(files: &[(String, &str)]) -> Vec<PodCounters> {
+fn tree(files: &[(String, &str)]) -> Files {
     let mut tree = Files::default();
-    files.iter().for_each(|(path, text)| {
+    for (path, text) in files {
         tree.set(&format!("sys/fs/cgroup/{path}"), Some((*text).to_owned()));
-    });
+    }
+    tree
+}
+
+fn read(files: &[(String, &str)]) -> Vec<PodCounters> {
     let accounts = [("8:0".to_owned(), Some("sda".into())), ("253:0".to_owned(), None)].into();
-    Cgroups::default().read(&mut tree, Moment::START, &accounts).pods
+    Cgroups::default().read(&mut tree(files), Moment::START, &accounts).pods
 }
 
 #[test]
@@ -50,33 +54,25 @@ fn pods_are_found_under_each_driver_and_root() {
 }
 
 #[test]
-fn v2_gives_usage_stalls_limits_and_a_share_by_the_weights_of_both_levels() {
+fn v2_gives_usage_stalls_throttling_and_the_request() {
     let pod = |file: &str| format!("kubepods/burstable/poda/{file}");
     let io = "7:0 253:0 rbytes=4096 wbytes=0 rios=1 wios=0\n(unknown) rbytes=1 rios=1\n\
               7:1 8:0 rbytes=4096 wbytes=512 rios=1 wios=2 dbytes=9 dios=9\n";
     let pods = read(&[
-        ("kubepods/burstable/cpu.weight".into(), "30\n"),
-        ("kubepods/podg/cpu.weight".into(), "10\n"),
-        ("kubepods/burstable/podb/cpu.weight".into(), "2\n"),
-        (pod("cpu.weight"), "6\n"),
+        (pod("cpu.weight"), "20\n"),
         (pod("cpu.stat"), "usage_usec 900\nthrottled_usec 0\n"),
         (pod("app/cpu.stat"), "usage_usec 800\nthrottled_usec 70\n"),
         (pod("io.pressure"), PRESSURE),
         (pod("io.stat"), io),
-        (pod("memory.current"), "4096\n"),
-        (pod("memory.max"), "max\n"),
-        (pod("memory.events"), "low 1\nhigh 2\nmax 3\noom 4\n"),
     ]);
     let expected = PodCounters {
         uid: "a".into(),
-        cpu_share: Some(0.75 * 0.75),
+        cpu_request: Some(0.5),
         cpu_micros: 900,
         throttled_micros: [("app".into(), 70)].into(),
         stalls: [None, kernel::stall_counters(PRESSURE), None],
         io: [("sda".into(), [3, 4608])].into(),
-        memory_bytes: Some(4096),
-        near_memory_limit: false,
-        memory_limit_hits: Some(5),
+        ..PodCounters::default()
     };
     assert_eq!(pods, [expected]);
 }
@@ -90,8 +86,6 @@ fn v1_gives_usage_and_throttling_and_only_a_hybrid_has_pressure() {
             (at(cpu, "cpu.stat"), "nr_periods 9\nthrottled_time 70000\n"),
             (at(cpu, "tasks"), "1\n"),
             (at(cpuacct, "cpuacct.usage"), "900000\n"),
-            (at("memory", "memory.usage_in_bytes"), "990\n"),
-            (at("memory", "memory.limit_in_bytes"), "1000\n"),
             (
                 at("blkio", "blkio.throttle.io_serviced_recursive"),
                 "8:0 Read 1\n8:0 Write 2\n8:0 Sync 3\n8:0 Total 3\nTotal 3\n",
@@ -103,12 +97,10 @@ fn v1_gives_usage_and_throttling_and_only_a_hybrid_has_pressure() {
         ];
         let mut expected = PodCounters {
             uid: "a".into(),
-            cpu_share: Some(1.0),
+            cpu_request: Some(1.0),
             cpu_micros: 900,
             throttled_micros: [(".".into(), 70)].into(),
             io: [("sda".into(), [3, 4096])].into(),
-            memory_bytes: Some(990),
-            near_memory_limit: true,
             ..PodCounters::default()
         };
         assert_eq!(read(&files), [expected.clone()]);
@@ -125,11 +117,73 @@ fn hits_of_a_memory_limit_are_read_again_when_the_pod_has_stalled() {
         for (name, text) in [
             ("cpu.stat", "usage_usec 1".to_owned()),
             ("memory.pressure", format!("some avg10=0 avg60=0 avg300=0 total={stalled}")),
-            ("memory.events", format!("max {hits}")),
+            ("memory.events", format!("low 9\nhigh 0\nmax {hits}\noom 9")),
         ] {
             files.set(&format!("{MOUNT}/kubepods/poda/{name}"), Some(text));
         }
         cgroups.read(&mut files, Moment::START, &Accounts::new()).pods[0].memory_limit_hits
     });
     assert_eq!(hits, [Some(3), Some(3), Some(5)]);
+}
+
+#[test]
+fn common_requests_are_read_back_from_the_kubelets_weights() {
+    for millicores in [100_u32, 250, 500, 1000, 2000, 4000, 12_000, 64_000] {
+        let weight = (1 + (millicores * 1024 / 1000 - 2) * 9999 / 262_142).to_string();
+        let pod = |file: &str| format!("kubepods/burstable/poda/{file}");
+        let pods = read(&[(pod("cpu.weight"), &weight), (pod("cpu.stat"), "usage_usec 1")]);
+        let error = pods[0].cpu_request.unwrap() * 1e3 - f64::from(millicores);
+        assert!(error.abs() <= 25.0, "{millicores}m is off by {error}");
+    }
+}
+
+#[test]
+fn throttling_below_cruns_extra_level_counts() {
+    let pod = |file: &str| format!("kubepods.slice/kubepods-poda.slice/{file}");
+    let pods = read(&[
+        (pod("cpu.stat"), "usage_usec 900\nnr_periods 0\nthrottled_usec 0\n"),
+        (pod("crio-1.scope/cpu.stat"), "nr_periods 9\nthrottled_usec 5\n"),
+        (pod("crio-1.scope/container/cpu.stat"), "nr_periods 9\nthrottled_usec 70\n"),
+    ]);
+    assert_eq!(pods[0].throttled_micros, [("crio-1.scope".into(), 75)].into());
+}
+
+#[test]
+fn a_guaranteed_pod_has_exclusive_cpus_if_it_is_confined_to_its_request() {
+    let pod = |file: &str| format!("kubepods/poda/{file}");
+    let is_exclusive = ["2-3,6-7", "0-15", ""].map(|cpus| {
+        let files = [("cpu.weight", "157"), ("cpu.stat", "usage_usec 1"), ("c/cpuset.cpus", cpus)];
+        read(&files.map(|(file, text)| (pod(file), text)))[0].has_exclusive_cpus
+    });
+    assert_eq!(is_exclusive, [true, false, false]);
+}
+
+#[test]
+fn memory_is_read_while_a_pod_stalls_on_it_and_without_page_cache() {
+    let v2 = ["", "", "memory.current", "memory.max", "file 700\nshmem 100"];
+    let v1 = [
+        "unified/",
+        "memory/",
+        "memory.usage_in_bytes",
+        "memory.limit_in_bytes",
+        "total_cache 700\ntotal_shmem 100",
+    ];
+    for [unified, memory, usage, limit, stat] in [v2, v1] {
+        let mut cgroups = Cgroups::default();
+        let pods = [1, 1, 2].map(|stalled| {
+            let pressure = format!("some avg10=0 avg60=0 avg300=0 total={stalled}");
+            let at = |hierarchy: &str, file: &str| format!("{hierarchy}kubepods/poda/{file}");
+            let mut files = tree(&[
+                (at(if memory.is_empty() { "" } else { "cpu/" }, "cpu.stat"), ""),
+                (at(unified, "cpu.stat"), "usage_usec 1"),
+                (at(unified, "memory.pressure"), &pressure),
+                (at(memory, usage), "990"),
+                (at(memory, limit), "1000"),
+                (at(memory, "memory.stat"), stat),
+            ]);
+            cgroups.read(&mut files, Moment::START, &Accounts::new()).pods.remove(0)
+        });
+        assert_eq!(pods.each_ref().map(|pod| pod.memory_bytes), [None, None, Some(390)]);
+        assert!(pods[2].near_memory_limit && pods[2].is_within_memory_request);
+    }
 }

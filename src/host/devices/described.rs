@@ -7,6 +7,7 @@ use super::{
     mounts::Mount,
     names::{is_virtual, sys_block, whole_disk},
     stack::Stack,
+    uses::Use,
 };
 use crate::{config::DiskSettings, detect::counters::Disk, host::recording::Files};
 
@@ -41,9 +42,14 @@ pub(crate) fn described_disks(
         && mounts.iter().all(|it| holder(&it.device).is_some());
     let described = |&(name, _): &(&str, _)| {
         let mut own = mounts.iter().filter(|it| holder(&it.device) == Some(name)).peekable();
-        let only_volumes =
-            (sees_all || own.peek().is_some()).then(|| own.all(Mount::is_of_a_volume));
-        leaf(&mut files, name, &stack, only_volumes, settings)
+        let used = if !sees_all && own.peek().is_none() {
+            Use::Unknown
+        } else if own.all(Mount::is_of_a_volume) {
+            Use::AsVolume
+        } else {
+            Use::ByTheNode
+        };
+        leaf(&mut files, name, &stack, used, settings)
     };
     disks.iter().map(described).collect()
 }

@@ -6,6 +6,7 @@ mod models;
 mod mounts;
 mod names;
 mod stack;
+mod uses;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,8 +17,9 @@ pub(crate) use described::described_disks;
 pub(super) use health::Sensors;
 use names::{multipath_head, sys_block, whole_disk};
 use stack::Stack;
+use uses::{Use, Uses};
 
-use super::Source;
+use super::{Source, call::Call};
 use crate::{
     config::{DiskSettings, RoleOverride},
     detect::counters::Disk,
@@ -45,9 +47,11 @@ pub(super) struct Device {
 }
 
 /// `listed` has the numbers and names in `proc/diskstats`, which is all that some hosts offer.
+/// Those that are `at_work` have requests in flight.
 pub(super) fn discover(
     source: &mut impl Source,
     listed: &[(String, &str)],
+    at_work: &BTreeSet<&str>,
     settings: &DiskSettings,
 ) -> Devices {
     let all: BTreeSet<&str> = listed.iter().map(|(_, name)| *name).collect();
@@ -56,15 +60,10 @@ pub(super) fn discover(
     let stack = Stack::read(source, &all);
     let table = source.read(mounts::TABLE);
     let (sees_mounts, text) = (table.is_some(), table.unwrap_or_default());
-    let mounts = mounts::of_block_devices(&text, &by_number);
+    let mounts = sees_mounts.then(|| mounts::Mounts::parse(&text, &by_number));
     let holder = |path| mounts::device_under(&text, &by_number, path);
     let holders = settings.mounts.iter().map(|mount| holder(mount.path())).collect();
-    let mut only_volumes: BTreeMap<&str, bool> = BTreeMap::new();
-    for mount in &mounts {
-        for name in stack.down_from(&mount.device) {
-            *only_volumes.entry(name).or_insert(true) &= mount.is_of_a_volume();
-        }
-    }
+    let uses = Uses::of(source, &stack, mounts.as_ref());
     let raid_sets: Vec<_> = (all.iter())
         .filter(|name| names::has_driver(name, &["md"]) && !stack::is_partition(name, &all))
         .map(|&set| (set, stack.down_from(set)))
@@ -72,14 +71,13 @@ pub(super) fn discover(
 
     let mut leaves = Vec::new();
     for &name in &all {
-        let Some(disk) = leaf(source, name, &stack, only_volumes.get(name).copied(), settings)
-        else {
+        let Some(disk) = leaf(source, name, &stack, uses.of_disk(name), settings) else {
             continue;
         };
         let raid_set =
             raid_sets.iter().find(|(set, members)| *set != name && members.contains(name));
         let disk = Disk { raid_set: raid_set.map(|(set, _)| Arc::from(*set)), ..disk };
-        leaves.extend(describe(source, disk, settings));
+        leaves.extend(describe(source, disk, at_work.contains(name), settings));
     }
 
     let accounts: BTreeSet<_> = leaves.iter().map(|leaf| Arc::clone(&leaf.disk.account)).collect();
@@ -97,7 +95,7 @@ fn leaf(
     source: &mut impl Source,
     name: &str,
     stack: &Stack,
-    only_volumes: Option<bool>,
+    used: Use,
     settings: &DiskSettings,
 ) -> Option<Disk> {
     let is_leaf = stack.is_leaf(name);
@@ -106,7 +104,7 @@ fn leaf(
         Some(RoleOverride::System) => DiskRole::System,
         Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
         Some(RoleOverride::Volume) => DiskRole::Volume,
-        None if is_leaf => role(source, name, model.as_deref(), only_volumes),
+        None if is_leaf => role(source, name, model.as_deref(), used),
         Some(RoleOverride::Ignore) | None => return None,
     };
     Some(Disk {
@@ -115,7 +113,9 @@ fn leaf(
         role,
         model: model.map(Arc::from),
         raid_set: None,
-        identity: String::new(),
+        serial: None,
+        sectors: None,
+        is_unmounted: matches!(used, Use::Unmounted | Use::PerhapsRawVolume),
     })
 }
 
@@ -134,19 +134,16 @@ fn overridden(
     rule.map(|rule| rule.role)
 }
 
-fn role(
-    source: &mut impl Source,
-    name: &str,
-    model: Option<&str>,
-    only_volumes: Option<bool>,
-) -> DiskRole {
+fn role(source: &mut impl Source, name: &str, model: Option<&str>, used: Use) -> DiskRole {
     if model.is_some_and(|model| models::is_local_ssd(source, name, model)) {
-        DiskRole::LocalSsd
-    } else if only_volumes.unwrap_or_else(|| names::is_network(name)) {
-        DiskRole::Volume
-    } else {
-        DiskRole::System
+        return DiskRole::LocalSsd;
     }
+    let is_volume = match used {
+        Use::ByTheNode => false,
+        Use::AsVolume | Use::PerhapsRawVolume => true,
+        Use::CarvedIntoVolumes | Use::Unmounted | Use::Unknown => models::is_remote(source, name),
+    };
+    if is_volume { DiskRole::Volume } else { DiskRole::System }
 }
 
 fn model(source: &mut impl Source, name: &str) -> Option<String> {
@@ -155,18 +152,34 @@ fn model(source: &mut impl Source, name: &str) -> Option<String> {
 }
 
 /// `None` for a device with nothing attached.
-fn describe(source: &mut impl Source, mut disk: Disk, settings: &DiskSettings) -> Option<Device> {
+fn describe(
+    source: &mut impl Source,
+    mut disk: Disk,
+    is_at_work: bool,
+    settings: &DiskSettings,
+) -> Option<Device> {
     let sys = sys_block(&disk.name);
-    let mut attribute = |file: &str| source.attribute(&format!("{sys}/{file}"));
-    let size = Some(attribute("size").unwrap_or_default()).filter(|size| size != "0")?;
-    let serial = ["wwid", "serial", "device/wwid"].into_iter().find_map(&mut attribute);
-    disk.identity =
-        format!("{}/{}/{size}", disk.model.as_deref().unwrap_or(""), serial.unwrap_or_default());
-    Some(Device {
-        accounted: attribute("queue/iostats").as_deref() != Some("0"),
-        sensors: Sensors::find(source, &disk, settings.nvme_logs),
-        disk: Arc::new(disk),
-    })
+    disk.sectors = source.attribute(&format!("{sys}/size")).and_then(|size| size.parse().ok());
+    if disk.sectors == Some(0) {
+        return None;
+    }
+    disk.serial = serial(source, &disk.name).map(Arc::from);
+    // Requests in flight show that it is on. The file takes a lock that a hung queue can hold.
+    let accounted =
+        is_at_work || source.attribute(&format!("{sys}/queue/iostats")).as_deref() != Some("0");
+    let sensors = Sensors::find(source, &disk, settings.nvme_logs);
+    Some(Device { accounted, sensors, disk: Arc::new(disk) })
+}
+
+/// The kernel keeps the ids of NVMe and SCSI disks. For virtio it asks the device on each read, and
+/// waits for ever, so that answer is fetched aside and comes with a later discovery.
+fn serial(source: &mut impl Source, name: &str) -> Option<String> {
+    let sys = sys_block(name);
+    if name.starts_with("vd") {
+        let answer = source.call(&Call::Constant(format!("{sys}/serial")))?;
+        return Some(answer.trim().to_owned()).filter(|serial| !serial.is_empty());
+    }
+    ["wwid", "device/wwid"].into_iter().find_map(|file| source.attribute(&format!("{sys}/{file}")))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
-//! How the clouds mark their local SSDs.
+//! How the clouds mark their local SSDs, and how a disk shows that it is across a network.
 
-use super::names::sys_block;
+use super::names::{has_driver, sys_block};
 use crate::host::Source;
 
 pub(super) const AWS_INSTANCE_STORE: &str = "Amazon EC2 NVMe Instance Storage";
@@ -17,6 +17,21 @@ pub(super) fn is_local_ssd(source: &mut impl Source, name: &str, model: &str) ->
         _ => (model.strip_prefix("nvme_card"))
             .is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit())),
     }
+}
+
+/// Ceph, NBD, NVMe over fabrics, or iSCSI. A cloud's network disks look like local ones.
+pub(super) fn is_remote(source: &mut impl Source, name: &str) -> bool {
+    if has_driver(name, &["nbd", "rbd"]) {
+        return true;
+    }
+    let device = format!("{}/device", sys_block(name));
+    if name.starts_with("nvme") {
+        let transport = source.attribute(&format!("{device}/transport"));
+        return matches!(transport.as_deref(), Some("tcp" | "rdma" | "fc"));
+    }
+    // An iSCSI disk sits below its target, and that below its session.
+    let session = format!("{device}/../../iscsi_session");
+    name.starts_with("sd") && !source.list(&session, |_| true).is_empty()
 }
 
 /// All of Azure's SCSI disks have one model. The local one is told by its place on the bus.

@@ -16,26 +16,45 @@ pub(super) struct Mount {
 /// Process 1's, since ours are a container's.
 pub(super) const TABLE: &str = "proc/1/mountinfo";
 
-pub(super) fn of_block_devices(text: &str, by_number: &BTreeMap<String, String>) -> Vec<Mount> {
-    // Most lines of a full node are overlays and tmpfs, and not worth parsing.
-    let lines = text.lines().filter(|line| {
-        line.split(' ').nth(2).is_some_and(|number| by_number.contains_key(number))
-            || line.contains(" /dev/")
-            || line.contains(" devtmpfs ")
-    });
-    let mounts = lines.filter_map(|line| {
-        let mount = MountInfo::from_line(line).ok()?;
-        let named = match &*mount.fs_type {
-            // A raw block volume is its device node, bound into the pod.
-            "devtmpfs" => mount.root.strip_prefix('/'),
-            // Btrfs shows an anonymous number.
-            _ => mount.mount_source.as_deref().and_then(|source| source.strip_prefix("/dev/")),
-        };
-        let known = || by_number.values().find(|name| Some(name.as_str()) == named);
-        let device = by_number.get(&mount.majmin).or_else(known)?.clone();
-        Some(Mount { device, point: mount.mount_point })
-    });
-    mounts.collect()
+#[derive(Debug, Default)]
+pub(super) struct Mounts {
+    /// Those whose block device is known.
+    pub traced: Vec<Mount>,
+    /// Some drivers bind a device node of their own making, whose name is no disk's.
+    pub has_untraced_raw_volume: bool,
+}
+
+impl Mounts {
+    pub(super) fn parse(text: &str, by_number: &BTreeMap<String, String>) -> Self {
+        // Most lines of a full node are overlays and tmpfs, and not worth parsing.
+        let lines = text.lines().filter(|line| {
+            line.split(' ').nth(2).is_some_and(|number| by_number.contains_key(number))
+                || line.contains(" /dev/")
+                || line.contains(" devtmpfs ")
+        });
+        let mut mounts = Self::default();
+        for mount in lines.filter_map(|line| MountInfo::from_line(line).ok()) {
+            match device_of(&mount, by_number) {
+                Some(device) => mounts.traced.push(Mount { device, point: mount.mount_point }),
+                None if mount.mount_point.to_string_lossy().contains("/volumeDevices/") => {
+                    mounts.has_untraced_raw_volume = true;
+                }
+                None => {}
+            }
+        }
+        mounts
+    }
+}
+
+fn device_of(mount: &MountInfo, by_number: &BTreeMap<String, String>) -> Option<String> {
+    let named = match &*mount.fs_type {
+        // A raw block volume is its device node, bound into the pod.
+        "devtmpfs" => mount.root.strip_prefix('/'),
+        // Btrfs shows an anonymous number.
+        _ => mount.mount_source.as_deref().and_then(|source| source.strip_prefix("/dev/")),
+    };
+    let known = || by_number.values().find(|name| Some(name.as_str()) == named);
+    by_number.get(&mount.majmin).or_else(known).cloned()
 }
 
 impl Mount {
@@ -61,5 +80,5 @@ pub(super) fn device_under(
     // Of several at one point, the last hides the others.
     let (_, line) =
         mounts.filter(|(point, _)| escaped.starts_with(point)).max_by_key(|it| it.0.len())?;
-    Some(of_block_devices(line, by_number).pop()?.device)
+    Some(Mounts::parse(line, by_number).traced.pop()?.device)
 }

@@ -12,10 +12,6 @@ pub(super) fn is_virtual(name: &str) -> bool {
     has_driver(name, &NOT_DISKS)
 }
 
-pub(super) fn is_network(name: &str) -> bool {
-    has_driver(name, &["nbd", "rbd"])
-}
-
 pub(super) fn has_driver(name: &str, drivers: &[&str]) -> bool {
     let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit() || c == '_');
     drivers.iter().any(|driver| name.strip_prefix(driver).is_some_and(numbered))

@@ -7,7 +7,12 @@ use crate::{config::Config, host::recording::Files};
 fn discovered(names: &str, files: &[(&str, &str)], config: &str) -> Devices {
     let listed: Vec<_> =
         (0..).zip(names.split(' ')).map(|(minor, name)| (format!("8:{minor}"), name)).collect();
-    discover(&mut Files::of(files), &listed, &Config::parse(config).unwrap().disks)
+    discover(
+        &mut Files::of(files),
+        &listed,
+        &BTreeSet::new(),
+        &Config::parse(config).unwrap().disks,
+    )
 }
 
 fn found(names: &str, files: &[(&str, &str)], config: &str) -> String {
@@ -110,6 +115,37 @@ fn a_disk_that_is_mounted_only_for_pods_is_a_volume_through_any_layers() {
         found("sda sda1 sdb sdc sdc1 dm-0 sdd sde sdf", &files, ""),
         "sda:system sdb:volume sdc:volume sdd:volume sde:system sdf:system",
     );
+}
+
+#[test]
+fn a_disk_under_lvm_stays_the_nodes_though_only_pods_mount_it() {
+    let of_a_pod = "/var/lib/kubelet/pods/u/volumes/kubernetes.io~csi/pvc-1/mount";
+    let mounts = mountinfo(&[("8:1", "/", of_a_pod, "xfs /dev/mapper/vg-1")]);
+    for (uuid, transport, role) in
+        [("LVM-a", "pcie", "system"), ("LVM-a", "tcp", "volume"), ("CRYPT-a", "pcie", "volume")]
+    {
+        let files = [
+            ("proc/1/mountinfo", &*mounts),
+            ("sys/block/dm-0/slaves/nvme0n1", ""),
+            ("sys/block/dm-0/dm/uuid", uuid),
+            ("sys/block/nvme0n1/device/transport", transport),
+        ];
+        assert_eq!(found("nvme0n1 dm-0", &files, ""), format!("nvme0n1:{role}"));
+    }
+}
+
+#[test]
+fn an_unmounted_disk_is_a_volume_if_it_is_remote_or_may_be_a_pods_raw_device() {
+    let root = ("8:0", "/", "/", "ext4 /dev/sda");
+    let raw = "/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/publish/pvc-1/u";
+    let with_a_raw_volume = mountinfo(&[root, ("0:5", "/driver/pvc-1", raw, "devtmpfs udev")]);
+    let files = [("proc/1/mountinfo", &*with_a_raw_volume)];
+    assert_eq!(found("sda sdb", &files, ""), "sda:system sdb:volume");
+
+    let only_root = mountinfo(&[root]);
+    let session = |disk| format!("sys/block/{disk}/device/../../iscsi_session/session1/state");
+    let files = [("proc/1/mountinfo", &*only_root), (&session("sda"), ""), (&session("sdb"), "")];
+    assert_eq!(found("sda sdb sdc", &files, ""), "sda:system sdb:volume sdc:system");
 }
 
 #[test]

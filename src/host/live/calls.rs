@@ -55,7 +55,7 @@ impl Calls {
         {
             if let Err(error) = &result
                 && !slot.has_failed
-                && !matches!(call, Call::File(_))
+                && !matches!(call, Call::File(_) | Call::Constant(_))
             {
                 tracing::warn!(call = call.path(), %error, "a configured signal cannot be read");
             }
@@ -72,7 +72,7 @@ impl Calls {
 
 fn answer(root: &Path, call: &Call) -> io::Result<String> {
     match call {
-        Call::File(path) => fs::read_to_string(root.join(path)),
+        Call::File(path) | Call::Constant(path) => fs::read_to_string(root.join(path)),
         Call::LogPage(page) => {
             let mut data = nvme::log_page(&File::open(root.join("dev").join(&page.device))?, page)?;
             data.truncate(PAGE_BYTES_KEPT);

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::{NodeSummary, Stalled};
+use super::NodeSummary;
 use crate::{
     config::Mode,
     model::{
-        Cause, Hardness, Series, Signal, State,
+        Advice, Cause, Finding, Hardness, Resource, Series, Signal, State, Victim,
         text::{age, count, percent, some_of},
     },
     rebalance::{Action, Step},
@@ -23,7 +23,7 @@ pub(crate) struct Explanation {
     pub offender: Option<String>,
     pub history: Vec<Series>,
     /// Those for which no offender is clear.
-    pub stalled_pods: Vec<Stalled>,
+    pub stalled_pods: Vec<Victim>,
     pub done: Vec<Done>,
     /// With the advice for its pool and for the cluster.
     pub steps: Vec<Step>,
@@ -70,10 +70,17 @@ impl Explanation {
         earlier.map(|evidence| format!("At the breach: {evidence}")).chain(now).collect()
     }
 
+    pub(crate) fn harm(&self) -> Option<String> {
+        self.node.harm.as_ref().map(ToString::to_string)
+    }
+
+    fn noisy_pods(&self) -> impl Iterator<Item = &Finding> {
+        self.node.findings.iter().filter(|found| found.cause == Cause::NoisyPod)
+    }
+
     pub(crate) fn offenders(&self) -> Vec<&str> {
-        let noisy = self.node.findings.iter().filter(|found| found.cause == Cause::NoisyPod);
         let now: Vec<_> =
-            noisy.map(|found| found.pod.as_deref().unwrap_or(&found.subject)).collect();
+            self.noisy_pods().map(|found| found.pod.as_deref().unwrap_or(&found.subject)).collect();
         let then =
             self.node.subject.as_deref().filter(|_| self.node.cause == Some(Cause::NoisyPod));
         if now.is_empty() { self.offender.as_deref().or(then).into_iter().collect() } else { now }
@@ -81,11 +88,11 @@ impl Explanation {
 
     /// A sentence for each.
     pub(crate) fn victims(&self) -> Vec<String> {
-        let sentence = |Stalled { uid, pod, resource, stall_ratio }: &Stalled, end: &str| {
+        let sentence = |Victim { uid, pod, resource, stall_ratio }: &Victim, end: &str| {
             let pod = pod.as_ref().unwrap_or(uid);
             format!("{pod} waits for {resource} {} of the time{end}", percent(*stall_ratio))
         };
-        let of_offenders = self.node.findings.iter().flat_map(|found| &found.victims);
+        let of_offenders = self.noisy_pods().flat_map(|found| &found.victims);
         let others = self.stalled_pods.iter().map(|it| sentence(it, ", with no clear offender."));
         of_offenders.map(|it| sentence(it, ".")).chain(others).collect()
     }
@@ -140,6 +147,9 @@ impl Explanation {
             (State::Unknown, Some(cause)) => next.push(format!(
                 "Nothing shows whether {cause} is over. Give the node some work, or replace it."
             )),
+            (State::Unknown, None) if self.node.harm.is_some() => {
+                next.push("Wait. Its agent is new, and sees a fault that may last.".to_owned());
+            }
             (State::Unknown, None) if self.node.fresh => next
                 .push("If it stays unknown for over ten seconds, mend its blind spots.".to_owned()),
             _ => next.extend(self.node.findings.first().map(|found| {
@@ -167,8 +177,7 @@ impl Explanation {
         let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
         let mut remedies = Vec::new();
         if cause == Cause::NoisyPod {
-            let offenders = some_of(&self.offenders());
-            remedies.push(format!("Give {offenders} a limit, or a request that matches its use."));
+            remedies.extend(self.advice_on_pods());
         } else if self.mode == Mode::Observe {
             remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
         }
@@ -194,14 +203,37 @@ impl Explanation {
             remedies.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
         }
         remedies.extend(match cause {
-            Cause::CpuSteal => Some("Replace the node if this lasts: the fault is its host's.".into()),
-            Cause::FailingSsd => Some("Save what is on its local SSD, and replace the node.".into()),
+            Cause::CpuSteal => Some(Advice::LeaveHost.to_string()),
+            Cause::FailingSsd => Some(Advice::ReplaceFailingSsd.to_string()),
             Cause::SlowDisk => Some(format!(
-                "Replace the node if this lasts. If the disk was slowed on purpose: partywall rebaseline {name}"
+                "{} If the disk was slowed on purpose: partywall rebaseline {name}",
+                Advice::LeaveHost
             )),
             _ => None,
         });
         remedies
+    }
+
+    /// Unless the plan has the same advice, with figures.
+    fn advice_on_pods(&self) -> Option<String> {
+        if self.steps.iter().any(|step| step.code == "limit-offender") {
+            return None;
+        }
+        let is_self_throttled = |noisy: &Finding| {
+            let own = (Cause::SelfThrottled, &*noisy.subject);
+            self.node.findings.iter().any(|found| found.identity() == own)
+        };
+        let noisy = self.noisy_pods().next();
+        let resource = noisy.and_then(|found| Some(found.victims.first()?.resource));
+        let advice = match resource {
+            Some(Resource::Io) if noisy.is_some_and(is_self_throttled) => {
+                vec![Advice::RaiseMemoryLimit]
+            }
+            Some(resource) => Advice::for_noisy_pod(resource),
+            None => return Some("Follow the advice that was given at the breach.".to_owned()),
+        };
+        let advice: Vec<_> = advice.iter().map(ToString::to_string).collect();
+        Some(format!("The greatest user is {}. {}", some_of(&self.offenders()), advice.join(" ")))
     }
 
     fn is_refused(&self, code: &str) -> bool {

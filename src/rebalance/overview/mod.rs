@@ -10,7 +10,7 @@ use strum::{Display, VariantArray};
 
 use crate::{
     config::Mode,
-    model::{Cause, Hardness, State},
+    model::{Cause, Finding, Hardness, Harm, State},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -60,32 +60,12 @@ pub(crate) struct NodeSummary {
     /// Its effect.
     pub taint: Option<String>,
     pub directive: Option<String>,
-    pub findings: Vec<Found>,
+    pub findings: Vec<Finding>,
+    pub harm: Option<Harm>,
     pub blind_spots: Vec<String>,
     /// The greatest share of its limit that a signal has reached.
     #[serde(skip)]
     pub heat: f64,
-}
-
-/// A finding, with its pods named.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Found {
-    pub cause: Cause,
-    pub subject: String,
-    pub pod: Option<String>,
-    pub severity: f64,
-    pub message: String,
-    pub evidence: BTreeMap<String, f64>,
-    pub victims: Vec<Stalled>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Stalled {
-    pub uid: String,
-    pub pod: Option<String>,
-    pub resource: String,
-    pub stall_ratio: f64,
 }
 
 /// How much attention a node needs, most first.
@@ -186,12 +166,14 @@ impl NodeSummary {
         self.main_finding().map(|found| &*found.message).or(self.evidence.as_deref())
     }
 
-    /// The same, without the advice that ends it.
-    pub(crate) fn measured(&self) -> Option<&str> {
-        self.why()?.split_inclusive(". ").next().map(str::trim_end)
+    /// The harm so far, and then the same without the advice that ends it.
+    pub(crate) fn measured(&self) -> Option<String> {
+        let measured = self.why()?.split_inclusive(". ").next()?.trim_end();
+        let harm = self.harm.as_ref().filter(|harm| Some(harm.cause) == self.cause);
+        Some(harm.map_or(measured.to_owned(), |harm| format!("{harm} {measured}")))
     }
 
-    fn main_finding(&self) -> Option<&Found> {
+    fn main_finding(&self) -> Option<&Finding> {
         self.findings.iter().find(|found| Some(found.cause) == self.worst_cause())
     }
 

@@ -1,6 +1,8 @@
 //! A noisy pod is noisy anywhere. The scheduler goes by its request, so moving it helps only if
 //! every node that it might get has room for what it really uses.
 
+use std::sync::Arc;
+
 use super::{
     Action, Plan, Refusal, Step,
     fit::Fit,
@@ -9,7 +11,7 @@ use super::{
     route::{Purpose, Route},
 };
 use crate::{
-    model::{Cause, Hardness, State},
+    model::{Advice, Cause, Hardness, Resource, State},
     rebalance::{
         ClusterView, Resources,
         view::{Node, Offender, Pod},
@@ -54,7 +56,7 @@ pub(super) fn move_or_advise<'a>(
             }
             Err(why) => {
                 plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod));
-                plan.steps.extend(advice(pod, &uses).map(|step| step.on(node).of(pod)));
+                advise(pod, &uses, node, tenants.on(node), plan);
             }
         }
     }
@@ -105,13 +107,28 @@ fn excess<'a>(pod: &Pod, uses: &'a Resources) -> impl Iterator<Item = (&'a str, 
     uses.iter().filter(|&(resource, used)| used > pod.requests.get(resource))
 }
 
-fn advice(pod: &Pod, uses: &Resources) -> Option<Step> {
-    let (resource, used) = excess(pod, uses).next()?;
-    let [from, to] = [pod.requests.get(resource), used].map(|amount| match resource {
-        "cpu" => format!("{amount}m"),
-        _ => format!("{}Mi", amount / MEBIBYTE),
-    });
-    let reason =
-        format!("Raise its {resource} request from {from} to {to}, which is what it uses.");
-    Some(Step::new(Action::Advise, "raise-request", reason))
+/// For an offender that stays: first what each of its victims needs, then a limit on itself.
+fn advise(offender: &Pod, uses: &Resources, node: &Node, pods: &[&Arc<Pod>], plan: &mut Plan) {
+    let Some((resource, used)) = excess(offender, uses).next() else { return };
+    let requested = offender.requests.get(resource);
+    let (resource, [used, requested]) = match resource {
+        "cpu" => (Resource::Cpu, [used, requested].map(|amount| format!("{amount}m"))),
+        _ => (Resource::Memory, [used, requested].map(|amount| format!("{}Mi", amount / MEBIBYTE))),
+    };
+    for need in node.evidence.iter().flat_map(|evidence| &evidence.cpu_needs) {
+        let Some(victim) = pods.iter().find(|pod| pod.cgroup_uid() == need.uid) else { continue };
+        let advice = Advice::RaiseVictimRequest(need.millicores as f64 / 1e3);
+        let reason = format!("{} waits for CPU. {advice}", victim.full_name());
+        let step = Step::new(Action::Advise, "raise-request", reason).on(node).of(victim);
+        // Two offenders have the same victims.
+        if !plan.steps.contains(&step) {
+            plan.steps.push(step);
+        }
+    }
+    let reason = format!(
+        "{} uses {used} of {resource} on a request of {requested}. {}",
+        offender.full_name(),
+        Advice::RestrainUser(resource),
+    );
+    plan.steps.push(Step::new(Action::Advise, "limit-offender", reason).on(node).of(offender));
 }

@@ -241,7 +241,7 @@ fn release(node: &Node, why: &Refusal, plan: &mut Plan) {
 }
 
 fn chronic(node: &Node) -> Option<&Episode> {
-    node.verdict.episode.as_ref().filter(|episode| episode.is_chronic() && episode.cause.is_host())
+    node.verdict.episode.as_ref().filter(|episode| episode.is_chronic())
 }
 
 /// A snapshot may show the taint and leave out the annotations.

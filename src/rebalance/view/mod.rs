@@ -15,7 +15,7 @@ use std::{
 
 pub(crate) use game_server::GameServer;
 pub(crate) use labels::Labels;
-pub(crate) use node::{DiskHistory, Evidence, Node, Offender, Taint};
+pub(crate) use node::{CpuNeed, DiskHistory, Evidence, Node, Offender, Taint};
 pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration, Workload};
 pub(crate) use selector::{NodeAffinity, NodeTerm, Selector, Test};
 pub(crate) use shared::{Parts, Shared};

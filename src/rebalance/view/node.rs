@@ -44,7 +44,7 @@ pub(crate) struct Node {
 /// What planning takes from an agent's report.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Evidence {
-    /// It has a finding that will breach it if it lasts.
+    /// It has a finding from which a pod that came here would suffer.
     pub suspect: bool,
     pub cpu_busy_ratio: Option<f64>,
     pub local_ssds: usize,
@@ -52,6 +52,15 @@ pub(crate) struct Evidence {
     pub disks: Vec<DiskHistory>,
     pub offenders: Vec<Offender>,
     pub victims: Vec<Victim>,
+    pub cpu_needs: Vec<CpuNeed>,
+}
+
+/// The request that would end a starved pod's wait.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CpuNeed {
+    /// As its cgroup is named.
+    pub uid: String,
+    pub millicores: u64,
 }
 
 /// What one disk usually takes for one kind of work.

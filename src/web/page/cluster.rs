@@ -155,6 +155,6 @@ fn row(node: &NodeSummary, now: i64) -> [Markup; 7] {
         html! { (age(now - node.since)) },
         html! { @if let Some(cause) = node.worst_cause() { code { (cause) } } },
         text(node.taint.as_deref().unwrap_or_default()),
-        text(node.measured().unwrap_or_default()),
+        text(&node.measured().unwrap_or_default()),
     ]
 }

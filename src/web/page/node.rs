@@ -37,6 +37,7 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
             @if let Some(host) = &explanation.host { ". " (text(host)) } "."
         }
         dl {
+            (entry("Harm", explanation.harm()))
             (entry("Why", explanation.reasons()))
             (entry("Offender", offenders))
             (entry("Victims", explanation.victims()))

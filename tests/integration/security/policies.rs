@@ -73,6 +73,7 @@ fn an_agent_may_write_only_its_own_marks_on_its_own_node() {
     for (node, patch, words) in [
         ("a", label("partywall.io/isolation"), ""),
         ("a", annotation("partywall.io/verdict"), ""),
+        ("a", annotation("partywall.io/baselines"), ""),
         ("a", taint(TAINT, "PreferNoSchedule"), ""),
         ("a", condition("IsolationBreached"), ""),
         ("b", label("partywall.io/isolation"), "only the Node that its token is bound to"),
@@ -103,6 +104,7 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
     for (patch, words) in [
         (annotation("partywall.io/directive"), ""),
         (annotation("partywall.io/verdict"), "only the annotation"),
+        (annotation("partywall.io/baselines"), "only the annotation"),
         (label("partywall.io/isolation"), "not set them"),
         (taint(TAINT, "NoSchedule"), "not set them"),
         (condition("IsolationBreached"), "not set them"),

@@ -10,11 +10,14 @@ use std::{
 
 use tempfile::TempDir;
 
+const READS_A_SECOND: f64 = 200.0;
+
 pub(crate) struct Host(Arc<Shared>);
 
 struct Shared {
     root: TempDir,
     steal: Mutex<f64>,
+    read_ms: Mutex<f64>,
     offender_and_victim: OnceLock<[String; 2]>,
 }
 
@@ -24,17 +27,19 @@ impl Host {
         let shared = Arc::new(Shared {
             root: TempDir::new().unwrap(),
             steal: Mutex::new(0.0),
+            read_ms: Mutex::new(0.5),
             offender_and_victim: OnceLock::new(),
         });
         shared.write("sys/block/nvme0n1/device/model", "nvme_card0\n");
-        shared.write_counters(0.0, 0.0);
+        shared.write_counters(0.0, 0.0, 0.0);
         let (weak, start) = (Arc::downgrade(&shared), Instant::now());
         thread::spawn(move || {
-            let (mut seconds, mut stolen) = (0.0, 0.0);
+            let (mut seconds, mut stolen, mut waited_ms) = (0.0, 0.0, 0.0);
             while let Some(shared) = weak.upgrade() {
                 let step = start.elapsed().as_secs_f64() - seconds;
                 (seconds, stolen) = (seconds + step, stolen + step * *shared.steal.lock().unwrap());
-                shared.write_counters(seconds, stolen);
+                waited_ms += step * READS_A_SECOND * *shared.read_ms.lock().unwrap();
+                shared.write_counters(seconds, stolen, waited_ms);
                 drop(shared);
                 thread::sleep(Duration::from_millis(100));
             }
@@ -54,6 +59,11 @@ impl Host {
             .unwrap();
     }
 
+    /// Up to 5 ms, at which the disk is never idle.
+    pub(crate) fn set_read_ms(&self, ms: f64) {
+        *self.0.read_ms.lock().unwrap() = ms;
+    }
+
     /// As a share of CPU time, up to 0.6.
     pub(crate) fn set_steal(&self, ratio: f64) {
         *self.0.steal.lock().unwrap() = ratio;
@@ -61,7 +71,7 @@ impl Host {
 }
 
 impl Shared {
-    fn write_counters(&self, seconds: f64, stolen: f64) {
+    fn write_counters(&self, seconds: f64, stolen: f64, waited_ms: f64) {
         let line = |name: &str, cpus: f64| {
             let [busy, idle, steal] = [0.4 * seconds, 0.6 * seconds - stolen, stolen]
                 .map(|seconds| (100.0 * cpus * (seconds + 10.0)) as u64);
@@ -71,8 +81,8 @@ impl Shared {
             "proc/stat",
             &[line("cpu ", 2.0), line("cpu0", 1.0), line("cpu1", 1.0)].concat(),
         );
-        let reads = (200.0 * seconds) as u64;
-        let (sectors, ms) = (8 * reads, reads / 2);
+        let reads = (READS_A_SECOND * seconds) as u64;
+        let (sectors, ms) = (8 * reads, waited_ms as u64);
         self.write(
             "proc/diskstats",
             &format!("259 0 nvme0n1 {reads} 0 {sectors} {ms} 0 0 0 0 0 {ms} {ms}\n"),

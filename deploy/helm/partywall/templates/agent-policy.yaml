@@ -9,11 +9,12 @@ spec:
     - message: an agent may change only the Node that its token is bound to
       reason: Forbidden
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') == object.metadata.name
-    - message: an agent may change only the annotation partywall.io/verdict
+    - message: an agent may change only the annotations partywall.io/verdict and partywall.io/baselines
       reason: Forbidden
       expression: >-
         variables.annotations.all(side, side.all(k,
-          k == 'partywall.io/verdict' || variables.annotations[0][?k] == variables.annotations[1][?k]))
+          k in ['partywall.io/verdict', 'partywall.io/baselines'] ||
+          variables.annotations[0][?k] == variables.annotations[1][?k]))
     - message: an agent may not set a NoExecute taint
       reason: Forbidden
       expression: variables.newTaints.all(t, t.effect != 'NoExecute' || t in variables.oldTaints)

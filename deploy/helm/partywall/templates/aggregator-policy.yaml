@@ -11,7 +11,7 @@ spec:
       reason: Forbidden
       expression: >-
         variables.annotations.all(side, side.all(k, k == 'partywall.io/directive' ||
-          k == 'partywall.io/verdict' && !(k in variables.annotations[1]) ||
+          k in ['partywall.io/verdict', 'partywall.io/baselines'] && !(k in variables.annotations[1]) ||
           variables.annotations[0][?k] == variables.annotations[1][?k]))
     - message: the aggregator may remove marks, but not set them
       reason: Forbidden

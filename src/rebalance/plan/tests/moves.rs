@@ -1,4 +1,5 @@
 use super::*;
+use crate::rebalance::view::CpuNeed;
 use crate::rebalance::view::{Claim, NodeAffinity, NodeTerm, Volume};
 
 #[test]
@@ -101,8 +102,12 @@ fn pods_that_asked_go_first_and_then_victims() {
     let mut nodes = stolen(pool("a", 2), 1);
     label(&mut nodes[0], "partywall.io/isolation", "breached");
     label(&mut nodes[1], "partywall.io/isolation", "ok");
-    let victim =
-        |uid: &str, stall_ratio| Victim { uid: uid.into(), resource: Resource::Cpu, stall_ratio };
+    let victim = |uid: &str, stall_ratio| Victim {
+        uid: uid.into(),
+        pod: None,
+        resource: Resource::Cpu,
+        stall_ratio,
+    };
     let victims = vec![victim("grazed", 0.1), victim("hurt", 0.6)];
     nodes[0].evidence = Some(Arc::new(Evidence { victims, ..Evidence::default() }));
     let mut pods = ["big", "grazed", "hurt", "marked", "picky"].map(|name| pod(name, "a00", 900));
@@ -134,18 +139,31 @@ fn an_offender_moves_only_if_every_node_that_it_might_get_has_room_for_its_use()
         let mut nodes = pool("a", 3);
         breach(&mut nodes[0], Cause::NoisyPod);
         let offenders = vec![Offender { uid: "hog".into(), uses: uses.iter().copied().collect() }];
-        nodes[0].evidence = Some(Arc::new(Evidence { offenders, ..Evidence::default() }));
+        let cpu_needs = vec![CpuNeed { uid: "game".into(), millicores: 900 }];
+        nodes[0].evidence =
+            Some(Arc::new(Evidence { offenders, cpu_needs, ..Evidence::default() }));
         nodes[2].evidence =
             Some(Arc::new(Evidence { cpu_busy_ratio: Some(busy), ..Evidence::default() }));
-        let plan = planned(&nodes, vec![pod("hog", "a00", 100), pod("resident", "a02", resident)]);
+        let plan = planned(
+            &nodes,
+            vec![pod("hog", "a00", 100), pod("game", "a00", 100), pod("resident", "a02", resident)],
+        );
         ([brief(&plan.steps), brief(&plan.refused[1..])].concat(), plan.steps)
     };
     let two_cpus = [("cpu", 1930)];
     assert_eq!(outcome(&two_cpus, 2000, 0.5).0, ["repel a00 noisy-pod", "move shop/hog a01"]);
     for (resident, busy) in [(2100, 0.0), (0, 0.6)] {
         let (lines, steps) = outcome(&two_cpus, resident, busy);
-        assert_eq!(lines, ["advise shop/hog raise-request", "move shop/hog no-room-for-use"]);
-        assert!(steps[0].reason.starts_with("Raise its cpu request from 100m to 2000m"));
+        assert_eq!(
+            lines,
+            [
+                "advise shop/game raise-request",
+                "advise shop/hog limit-offender",
+                "move shop/hog no-room-for-use"
+            ]
+        );
+        assert!(steps[0].reason.ends_with("Raise its CPU request to 900m."));
+        assert!(steps[1].reason.starts_with("shop/hog uses 2000m of cpu on a request of 100m."));
     }
     assert_eq!(outcome(&[], 0, 0.0).0, ["move shop/hog use-unknown"]);
     assert_eq!(outcome(&[("cpu", 90)], 0, 0.0).0, ["move shop/hog within-request"]);
@@ -176,6 +194,6 @@ fn an_offender_on_the_last_node_of_a_pool_stays_and_gets_advice() {
         vec![Offender { uid: "hog".into(), uses: [("cpu", 900)].into_iter().collect() }];
     nodes[0].evidence = Some(Arc::new(Evidence { offenders, ..Evidence::default() }));
     let plan = planned(&nodes, vec![pod("hog", "a00", 100)]);
-    assert_eq!(brief(&plan.steps), ["withhold a00 last-node", "advise shop/hog raise-request"]);
+    assert_eq!(brief(&plan.steps), ["withhold a00 last-node", "advise shop/hog limit-offender"]);
     assert_eq!(brief(&plan.refused)[1], "move shop/hog last-node");
 }

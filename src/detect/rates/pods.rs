@@ -4,20 +4,23 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use derive_more::Add;
 
+use super::{io::io_cost, stall::StallTime};
 use crate::{
-    detect::{
-        counters::{ByResource, PodCounters, PodsReading},
-        rates::{StallTime, io_cost},
-    },
+    detect::counters::{ByResource, PodCounters, PodsReading},
     model::Resource,
 };
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct PodUsage {
     pub uid: Arc<str>,
-    /// Its part of all pods' CPU by the cgroup weights, if every pod asked for all it could get.
-    pub cpu_share: Option<f64>,
+    /// In CPUs.
+    pub cpu_request: Option<f64>,
+    pub has_exclusive_cpus: bool,
     pub memory_bytes: Option<f64>,
+    pub is_within_memory_request: bool,
+    /// Its cgroup has held a process.
+    pub has_run: bool,
     pub has_pressure: bool,
     pub time: PodTime,
     /// As [`io_cost`], by device.
@@ -39,7 +42,7 @@ pub(crate) struct PodTime {
 
 impl PodUsage {
     /// Of the pods that are in both readings.
-    pub(in crate::detect) fn between(before: &PodsReading, after: &PodsReading) -> Vec<Self> {
+    pub(super) fn between(before: &PodsReading, after: &PodsReading) -> Vec<Self> {
         let span = after.at.since(before.at);
         let usage = after.pods.iter().filter(|_| !span.is_zero()).filter_map(|now| {
             let at = before.pods.binary_search_by(|pod| pod.uid.cmp(&now.uid)).ok()?;
@@ -72,7 +75,10 @@ impl PodUsage {
             hits.map_or(after.near_memory_limit, |(before, after)| after > before);
         Some(Self {
             uid: Arc::clone(&after.uid),
-            cpu_share: after.cpu_share,
+            cpu_request: after.cpu_request,
+            has_exclusive_cpus: after.has_exclusive_cpus,
+            is_within_memory_request: after.is_within_memory_request,
+            has_run: after.cpu_micros > 0,
             memory_bytes: after.memory_bytes.map(|bytes| bytes as f64),
             has_pressure: stalls.iter().any(Option::is_some),
             time: PodTime {
@@ -88,27 +94,27 @@ impl PodUsage {
         })
     }
 
-    pub(super) fn include_earlier(&mut self, earlier: &Self) {
+    pub(crate) fn include_earlier(&mut self, earlier: &Self) {
         self.time = self.time + earlier.time;
         for (device, cost) in &earlier.io {
             *self.io.entry(Arc::clone(device)).or_default() += cost;
         }
     }
 
-    pub(super) fn cpus(&self) -> f64 {
+    pub(crate) fn cpus(&self) -> f64 {
         self.time.cpu / self.time.span
     }
 
-    pub(super) fn io_per_second(&self, device: &str) -> f64 {
+    pub(crate) fn io_per_second(&self, device: &str) -> f64 {
         self.io.get(device).map_or(0.0, |cost| cost / self.time.span)
     }
 
     /// Throttled time is summed over CPUs, so a wide pod's is weighed against the time that it ran.
-    pub(super) fn throttled_ratio(&self) -> f64 {
+    pub(crate) fn throttled_ratio(&self) -> f64 {
         self.time.throttled / self.time.span.max(self.time.throttled + self.time.cpu)
     }
 
-    pub(super) fn stall_ratio(&self, resource: Resource) -> f64 {
+    pub(crate) fn stall_ratio(&self, resource: Resource) -> f64 {
         let seconds = match resource {
             Resource::Cpu => self.time.cpu_stall,
             Resource::Io => self.time.io_stall,

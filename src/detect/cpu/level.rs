@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Until this many values are in, they all weigh the same.
-pub(super) const SETTLED: u32 = 12;
+const SETTLED: u32 = 12;
 /// How far a slow decline can pull the baseline above the best level that was ever usual.
 const MOST_DRIFT: f64 = 1.5;
 const DECLINING: f64 = 1.2;
@@ -20,11 +20,6 @@ pub(super) struct Level {
 impl Level {
     pub(super) fn new(value: f64) -> Self {
         Self { typical: value.ln(), best: f64::MAX, spread: 0.0 }
-    }
-
-    /// Keeps the limit on drift from starting afresh when a decline moves work to a new level.
-    pub(super) fn inherit_best(&mut self, from: &Self) {
-        self.best = from.best.min(from.typical);
     }
 
     /// `seen` counts this value too.
@@ -44,11 +39,6 @@ impl Level {
 
     pub(super) fn baseline(&self) -> f64 {
         self.typical.min(self.best + MOST_DRIFT.ln()).exp()
-    }
-
-    /// Within 2%, which only a limit that someone enforces is.
-    pub(super) fn is_steady(&self) -> bool {
-        self.spread < 0.02
     }
 
     /// `factor` times the baseline, or more where the cost has always varied widely.

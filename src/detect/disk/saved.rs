@@ -1,0 +1,110 @@
+//! The baselines annotation: what was learned of the node's disks, for the next agent.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    baseline::Baseline,
+    ceiling::Ceiling,
+    cost::{CostModel, SavedCost, rounded},
+    sustained::SustainedLoad,
+};
+use crate::{
+    detect::counters::{Disk, DiskIdentity},
+    model::versioned,
+};
+
+const VERSION: u32 = 1;
+/// Each takes about half a KiB, and every watcher of Nodes gets the annotation.
+const MOST_DISKS: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SavedBaselines {
+    pub(super) disks: BTreeMap<String, SavedDisk>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SavedDisk {
+    model: Option<Arc<str>>,
+    pub serial: Option<Arc<str>>,
+    sectors: Option<u64>,
+    cost: Option<SavedCost>,
+    ceiling: Ceiling,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sustained: Option<SustainedLoad>,
+    tolerated_load: f64,
+}
+
+impl SavedBaselines {
+    /// `None` for a damaged annotation, or one in a version that this release cannot read.
+    pub(crate) fn parse(annotation: &str) -> Option<Self> {
+        versioned::parse(annotation, VERSION)
+    }
+
+    /// `None` while nothing has been learned.
+    pub(crate) fn annotation(&self) -> Option<String> {
+        (!self.disks.is_empty()).then(|| versioned::to_json(self, VERSION))
+    }
+
+    pub(super) fn of<'a>(disks: impl Iterator<Item = (&'a Disk, &'a Baseline)>) -> Self {
+        let saved = disks.filter_map(|(disk, baseline)| {
+            Some((disk.name.to_string(), SavedDisk::of(&disk.identity(), baseline)?))
+        });
+        Self { disks: saved.take(MOST_DISKS).collect() }
+    }
+
+    pub(in crate::detect) fn has(&self, disk: &str) -> bool {
+        self.disks.contains_key(disk)
+    }
+
+    /// Whether it differs enough from `earlier` to be worth a write to the Node.
+    pub(in crate::detect) fn is_news_after(&self, earlier: &Self) -> bool {
+        self.disks.iter().any(|(name, disk)| {
+            earlier.disks.get(name).is_none_or(|earlier| disk.is_news_after(earlier))
+        })
+    }
+}
+
+impl SavedDisk {
+    /// `None` while there is nothing to judge by.
+    pub(super) fn of(identity: &DiskIdentity, baseline: &Baseline) -> Option<Self> {
+        let (cost, sustained) = (baseline.cost.save(), baseline.sustained.rounded());
+        baseline.can_judge().then(|| Self {
+            model: identity.model.map(Arc::from),
+            serial: identity.serial.map(Arc::from),
+            sectors: identity.sectors,
+            cost,
+            ceiling: baseline.ceiling.rounded(),
+            sustained,
+            tolerated_load: rounded(baseline.tolerated_load),
+        })
+    }
+
+    pub(super) fn identity(&self) -> DiskIdentity<'_> {
+        let (model, serial) = (self.model.as_deref(), self.serial.as_deref());
+        DiskIdentity { model, serial, sectors: self.sectors }
+    }
+
+    pub(super) fn restore(&self) -> Baseline {
+        Baseline {
+            cost: self.cost.as_ref().map(CostModel::restore).unwrap_or_default(),
+            ceiling: Some(self.ceiling).filter(Ceiling::makes_sense).unwrap_or_default(),
+            sustained: self.sustained.unwrap_or_default(),
+            tolerated_load: self.tolerated_load,
+        }
+    }
+
+    /// It is another disk, four times as much is known of it, or its latency has moved by a quarter.
+    fn is_news_after(&self, earlier: &Self) -> bool {
+        let (now, then) = (self.restore().cost, earlier.restore().cost);
+        let has_moved = match (now.usual_request(), then.usual_request()) {
+            (Some(now), Some(then)) => !(0.8..1.25).contains(&(now.latency() / then.latency())),
+            (now, then) => now.is_some() && then.is_none(),
+        };
+        !self.identity().may_be(&earlier.identity())
+            || now.evidence_seconds() > 4.0 * then.evidence_seconds()
+            || has_moved
+    }
+}

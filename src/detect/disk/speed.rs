@@ -1,0 +1,262 @@
+//! Judges one disk's last seconds against its baseline, and learns from them once they are old
+//! enough not to hold the start of a fault.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use super::{baseline::Baseline, busy_clock::BusyClock, cost::Estimate, slowdown::Slowdown};
+use crate::{detect::rates::IoWork, model::UsualWork};
+
+/// The window is this long, or as long as it takes to hold enough requests.
+const SHORTEST_WINDOW_SECONDS: f64 = 4.5;
+const LONGEST_WINDOW_SECONDS: f64 = 30.0;
+const ENOUGH_REQUESTS: f64 = 40.0;
+/// Even over the longest window, fewer give a mean that one slow request decides.
+const FEWEST_REQUESTS: f64 = 10.0;
+const REFIT_EVERY_SECONDS: f64 = 10.0;
+/// Work that takes this much longer, and costs this share of the time, may be a decline that has
+/// just begun. It is learned with little weight, or the baseline would follow a slow ramp.
+const DECLINING_FACTOR: f64 = 1.3;
+const DECLINING_RATIO: f64 = 0.03;
+const DECLINING_WEIGHT: f64 = 0.02;
+/// With no history to go by, a deep queue that moves faster than this may just be a parallel device.
+const SURELY_QUEUED_SECONDS: f64 = 1e-3;
+
+#[derive(Debug, Default)]
+pub(super) struct Speed {
+    pub baseline: Baseline,
+    pub summary: Arc<[UsualWork]>,
+    /// Oldest first.
+    intervals: VecDeque<Interval>,
+    busy_clock: BusyClock,
+    since_refit: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Interval {
+    work: IoWork,
+    excuse: Option<Excuse>,
+    /// How far it is trusted to be normal. Zero near a fault.
+    weight: f64,
+    /// The load on the other disks, if one of them was at its limit.
+    beside_load: f64,
+}
+
+/// Why slow requests say nothing against the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Excuse {
+    /// A starved CPU submits and completes requests late.
+    Steal,
+    /// A trim holds up everything else.
+    Discards,
+    /// The provider counts the node's own demand as over its allowance.
+    OverAllowance,
+    /// The node's own load has reached the most that the disk delivers.
+    OwnLoad,
+    /// Another disk has used up a cap on the whole machine.
+    SharedCap,
+}
+
+/// What the rest of the node means for one interval.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Conditions {
+    pub slow_factor: f64,
+    pub excuse: Option<Excuse>,
+    /// The load on the disks that may share a cap with this one, if one of them is at its limit.
+    pub beside_load: Option<f64>,
+    /// Another rule has found it slow.
+    pub is_slow_otherwise: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reading {
+    pub excuse: Option<Excuse>,
+    /// There was enough work of a known kind to tell.
+    pub is_tested: bool,
+    pub slowdown: Option<Slowdown>,
+    /// What the latest work should take.
+    pub usual_latency: Option<f64>,
+}
+
+impl Speed {
+    pub(super) fn with(baseline: Baseline) -> Self {
+        Self { summary: baseline.summary(), baseline, ..Self::default() }
+    }
+
+    /// Comes first for every disk, so that each can be judged beside the others.
+    /// Returns the work as it is judged.
+    pub(super) fn add(&mut self, work: IoWork, has_requests_in_flight: bool) -> IoWork {
+        self.intervals.push_back(Interval { work, excuse: None, weight: 1.0, beside_load: 0.0 });
+        let recent = self.recent();
+        if recent.span >= SHORTEST_WINDOW_SECONDS {
+            self.baseline.ceiling.note_delivery(&recent);
+        }
+        let is_own_load = self.is_held_back_by_own_load(&work, &recent);
+        let corrected = self.busy_clock.corrected(work, has_requests_in_flight);
+        if let Some(latest) = self.intervals.back_mut() {
+            latest.excuse = is_own_load.then_some(Excuse::OwnLoad);
+            latest.work = corrected;
+        }
+        corrected
+    }
+
+    /// The node's own load keeps the disk at its limit for most of the time.
+    pub(super) fn is_at_its_limit(&self) -> bool {
+        self.intervals.back().is_some_and(|latest| {
+            latest.excuse == Some(Excuse::OwnLoad) && latest.work.busy_ratio() >= 0.5
+        })
+    }
+
+    fn is_held_back_by_own_load(&self, work: &IoWork, recent: &IoWork) -> bool {
+        let Baseline { ceiling, cost, .. } = &self.baseline;
+        (work.is_deep() || work.is_waited_on())
+            && (cost.is_ready() || work.is_deep() && work.is_never_idle())
+            && ceiling.may_cap(work)
+            && ceiling.is_more_than_usual(recent)
+            && self.requests_wait_for_each_other(work)
+    }
+
+    /// They take twice as long as on an unhurried disk.
+    pub(super) fn requests_wait_for_each_other(&self, work: &IoWork) -> bool {
+        let cost = &self.baseline.cost;
+        match cost.estimate(work).zip(cost.usual_request()) {
+            Some((estimate, _)) if estimate.is_of_familiar_work() => {
+                work.wait() >= 2.0 * estimate.likely.wait
+            }
+            Some((_, usual)) => work.latency() >= 2.0 * usual.latency(),
+            None => work.is_deep() && work.latency() >= SURELY_QUEUED_SECONDS,
+        }
+    }
+
+    /// Judges what was last added.
+    pub(super) fn judge(&mut self, conditions: &Conditions) -> Reading {
+        let Some(mut latest) = self.intervals.pop_back() else { return Reading::default() };
+        latest.excuse = self.excuse_for(&latest, conditions);
+        latest.beside_load = conditions.beside_load.unwrap_or(0.0);
+        self.intervals.push_back(latest);
+
+        let window = self.window(|interval| interval.excuse.is_none());
+        let estimate = window.and_then(|window| self.baseline.cost.estimate(&window));
+        let judged = window.zip(estimate).filter(|_| latest.excuse.is_none());
+        let sustained = self.sustained_window(&latest);
+        let factor = conditions.slow_factor;
+        let slowdown = (sustained.and_then(|work| self.baseline.sustained.slowdown(&work, factor)))
+            .or_else(|| judged.and_then(|(work, cost)| Slowdown::by_cost(&work, &cost, factor)));
+
+        if conditions.is_slow_otherwise || slowdown.is_some_and(|it| it.is_harmful()) {
+            self.intervals.iter_mut().for_each(|interval| interval.weight = 0.0);
+        } else if judged.is_some_and(|(window, estimate)| is_declining(&window, &estimate))
+            && let Some(latest) = self.intervals.back_mut()
+        {
+            latest.weight = DECLINING_WEIGHT;
+        }
+        self.learn_from_old_intervals();
+
+        let familiar = judged.filter(|(_, estimate)| estimate.is_of_familiar_work());
+        let is_known_load = sustained.is_some_and(|work| self.baseline.sustained.knows(&work));
+        Reading {
+            excuse: latest.excuse.filter(|_| slowdown.is_none()),
+            is_tested: familiar.is_some() || is_known_load,
+            slowdown,
+            usual_latency: self.usual_latency(),
+        }
+    }
+
+    fn excuse_for(&self, latest: &Interval, conditions: &Conditions) -> Option<Excuse> {
+        let recent = self.recent();
+        let shares_a_cap =
+            conditions.beside_load.is_some_and(|load| load > 1.1 * self.baseline.tolerated_load);
+        if conditions.excuse.is_some() {
+            conditions.excuse
+        } else if recent.discard_time > recent.busy_time / 2.0 {
+            Some(Excuse::Discards)
+        } else if latest.excuse.is_none()
+            && shares_a_cap
+            && self.requests_wait_for_each_other(&recent)
+        {
+            Some(Excuse::SharedCap)
+        } else {
+            latest.excuse
+        }
+    }
+
+    /// A disk that lives at its limit can still get slower, so own load is no excuse here.
+    fn sustained_window(&self, latest: &Interval) -> Option<IoWork> {
+        let counts = |interval: &Interval| interval.excuse.is_none_or(|it| it == Excuse::OwnLoad);
+        if counts(latest) { self.window(counts) } else { None }
+    }
+
+    fn usual_latency(&self) -> Option<f64> {
+        let window = self.window(|_| true)?;
+        let estimate = self.baseline.cost.estimate(&window)?;
+        estimate.is_of_familiar_work().then(|| estimate.likely.wait / window.requests())
+    }
+
+    fn learn_from_old_intervals(&mut self) {
+        let mut later: f64 = self.intervals.iter().skip(1).map(|it| it.work.span).sum();
+        while later >= LONGEST_WINDOW_SECONDS
+            && let Some(oldest) = self.intervals.pop_front()
+        {
+            later -= self.intervals.front().map_or(0.0, |next| next.work.span);
+            self.learn(&oldest);
+        }
+        if self.since_refit >= REFIT_EVERY_SECONDS {
+            self.since_refit = 0.0;
+            self.baseline.cost.refit();
+            self.summary = self.baseline.summary();
+        }
+    }
+
+    fn learn(&mut self, &Interval { work, excuse, weight, beside_load }: &Interval) {
+        let baseline = &mut self.baseline;
+        self.since_refit += work.span;
+        match excuse {
+            _ if weight == 0.0 => {}
+            None => {
+                // Under a standing queue, the wait follows the queue and not the work.
+                if !(work.is_deep() && work.is_never_idle()) {
+                    baseline.cost.learn(&work, weight);
+                }
+                baseline.ceiling.learn_usual(&work);
+                baseline.sustained.learn(&work);
+                baseline.tolerated_load = baseline.tolerated_load.max(beside_load);
+            }
+            Some(Excuse::OwnLoad) => baseline.sustained.learn(&work),
+            Some(Excuse::Steal | Excuse::Discards | Excuse::OverAllowance | Excuse::SharedCap) => {}
+        }
+    }
+
+    /// The last few seconds.
+    pub(super) fn recent(&self) -> IoWork {
+        let mut sum = IoWork::default();
+        for interval in self.intervals.iter().rev() {
+            sum = sum + interval.work;
+            if sum.span >= SHORTEST_WINDOW_SECONDS {
+                break;
+            }
+        }
+        sum
+    }
+
+    /// The last few seconds that count, or as many as it takes. `None` if they hold too little.
+    fn window(&self, counts: impl Fn(&Interval) -> bool) -> Option<IoWork> {
+        let mut sum = IoWork::default();
+        for interval in self.intervals.iter().rev().filter(|interval| counts(interval)) {
+            sum = sum + interval.work;
+            let is_full = sum.span >= SHORTEST_WINDOW_SECONDS && sum.requests() >= ENOUGH_REQUESTS;
+            if is_full || sum.span >= LONGEST_WINDOW_SECONDS {
+                break;
+            }
+        }
+        (sum.requests() >= FEWEST_REQUESTS).then_some(sum)
+    }
+
+    /// The last seconds in which nothing excuses it, for its siblings.
+    pub(super) fn unexcused(&self) -> Option<IoWork> {
+        self.window(|interval| interval.excuse.is_none_or(|it| it == Excuse::OwnLoad))
+    }
+}
+
+fn is_declining(window: &IoWork, Estimate { at_most, .. }: &Estimate) -> bool {
+    window.wait() > DECLINING_FACTOR * at_most.wait
+        && window.busy() - at_most.busy > DECLINING_RATIO * window.span
+}

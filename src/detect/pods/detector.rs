@@ -1,0 +1,157 @@
+//! Judges the pods whenever they have been read.
+
+use std::collections::BTreeMap;
+
+use strum::VariantArray;
+
+use super::{
+    cadence::{Cadence, Interest},
+    contention::{Contention, PodContext},
+    offenders, starved, victims,
+};
+use crate::{
+    detect::{
+        assessment::Loss,
+        rates::{PodUsage, Rates},
+        window::{Confirmation, WINDOW, Window},
+    },
+    model::{Cause, Finding, Moment, Resource, Victim},
+};
+
+/// Of each cause. It keeps reports and metrics small where every pod has a tight limit.
+const MOST_FINDINGS: usize = 10;
+
+#[derive(Debug, Default)]
+pub(in crate::detect) struct PodDetector {
+    cadence: Cadence,
+    window: Window<Vec<PodUsage>>,
+    last_interval: Vec<PodUsage>,
+    confirmations: BTreeMap<(Cause, String), Confirmation>,
+    /// Stands until the next reading.
+    latest: PodOutcome,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::detect) struct PodOutcome {
+    pub findings: Vec<Finding>,
+    pub losses: Vec<Loss>,
+    /// Stalled, with no clear offender.
+    pub unexplained: Vec<Victim>,
+    pub sees_usage: bool,
+    pub sees_pressure: bool,
+    /// Pods' stalls are in sight, and no pod is under suspicion.
+    pub cleared: bool,
+}
+
+impl PodDetector {
+    pub(in crate::detect) fn wants_reading(&self, now: Moment) -> bool {
+        self.cadence.is_due(now)
+    }
+
+    pub(in crate::detect) fn observe(
+        &mut self,
+        now: Moment,
+        rates: &Rates,
+        context: &PodContext,
+    ) -> PodOutcome {
+        let pressure =
+            rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
+        self.cadence.note_pressure(now, pressure);
+        if let Some(interval) = &rates.pods {
+            let pods = self.recent_usage(now, &interval.usage);
+            self.latest = self.judge(now, &pods, context);
+            let suspects =
+                |cause| self.confirmations.keys().any(|(suspected, _)| *suspected == cause);
+            let awaits_rates = pods.len() < interval.found;
+            let just_stalled = |pod: &PodUsage| {
+                let at = self.last_interval.binary_search_by(|it| it.uid.cmp(&pod.uid));
+                victims::may_have_just_stalled(pod, at.ok().map(|at| &self.last_interval[at]))
+            };
+            let interest = if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
+                Interest::Offender
+            } else if suspects(Cause::NoisyPod) {
+                Interest::Suspect
+            } else if awaits_rates
+                || !self.confirmations.is_empty()
+                || !self.latest.unexplained.is_empty()
+                || interval.usage.iter().any(just_stalled)
+            {
+                Interest::Some
+            } else {
+                Interest::None
+            };
+            self.latest.cleared = self.latest.sees_pressure && !suspects(Cause::NoisyPod);
+            self.cadence.note_read(now, interval.found, interest);
+            self.last_interval.clone_from(&interval.usage);
+        }
+        self.latest.clone()
+    }
+
+    fn recent_usage(&mut self, now: Moment, latest: &[PodUsage]) -> Vec<PodUsage> {
+        self.window.advance(now, None);
+        let mut pods = latest.to_vec();
+        for earlier in self.window.iter().flatten() {
+            if let Ok(at) = pods.binary_search_by(|pod| pod.uid.cmp(&earlier.uid)) {
+                pods[at].include_earlier(earlier);
+            }
+        }
+        // A long calm interval would water down the ones that follow it.
+        let is_short = latest.first().is_some_and(|pod| pod.time.span < WINDOW.as_secs_f64() / 2.0);
+        self.window.advance(now, is_short.then(|| latest.to_vec()));
+        pods
+    }
+
+    fn judge(&mut self, now: Moment, pods: &[PodUsage], context: &PodContext) -> PodOutcome {
+        let (mut losses, mut suspicions, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
+        // Memory first: a shortage of it shows as I/O and CPU stalls as well.
+        for &resource in Resource::VARIANTS.iter().rev() {
+            let stalled: Vec<_> =
+                pods.iter().filter(|pod| victims::is_victim(pod, resource)).collect();
+            let blamed_before = losses.len();
+            if !stalled.is_empty() && !context.has_steal {
+                for contention in Contention::all_for(resource, pods, &stalled, context) {
+                    losses.extend(offenders::blame(&contention));
+                    suspicions.extend(starved::findings(&contention));
+                }
+            }
+            if losses.len() == blamed_before {
+                unexplained.extend(victims::worst_first(&stalled, resource));
+            }
+        }
+        let takes_cpu = |pod: &PodUsage| {
+            losses.iter().any(|Loss { finding, .. }| {
+                finding.subject == *pod.uid && finding.victims[0].resource == Resource::Cpu
+            })
+        };
+        suspicions
+            .extend(pods.iter().filter_map(|pod| victims::self_throttled(pod, takes_cpu(pod))));
+        suspicions.extend(losses.iter().map(|loss| loss.finding.clone()));
+        // Where kubelet and runtime use different cgroup drivers, the pods' cgroups stay empty.
+        let sees_usage = pods.iter().any(|pod| pod.has_run);
+        PodOutcome {
+            findings: self.confirm(now, suspicions),
+            losses,
+            unexplained,
+            sees_usage,
+            sees_pressure: sees_usage && pods.iter().any(|pod| pod.has_pressure),
+            cleared: false,
+        }
+    }
+
+    fn confirm(&mut self, now: Moment, suspicions: Vec<Finding>) -> Vec<Finding> {
+        let mut by_pod = BTreeMap::new();
+        for finding in suspicions {
+            let key = (finding.cause, finding.subject.clone());
+            self.confirmations.entry(key.clone()).or_default();
+            by_pod.entry(key).or_insert(finding);
+        }
+        let mut findings = Vec::new();
+        self.confirmations.retain(|key, confirmation| {
+            findings.extend(confirmation.observe(now, by_pod.remove(key)).cloned());
+            !confirmation.is_calm()
+        });
+        findings.sort_by(|a, b| a.cause.cmp(&b.cause).then(b.severity.total_cmp(&a.severity)));
+        let by_cause = findings.chunk_by(|a, b| a.cause == b.cause);
+        by_cause.flat_map(|same| same.iter().take(MOST_FINDINGS).cloned()).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! The verdict annotation: what a restarted agent needs. It holds durations, never deadlines.
+
+use serde::{Deserialize, Serialize};
+
+use super::{assessment::Loss, cpu::UsualLateness, disk::DiskProfiles};
+use crate::model::{Cause, Episode, Harm, State, Verdict, versioned};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SavedVerdict {
+    pub state: State,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub episode: Option<Episode>,
+    /// With an episode, its harm when the verdict last changed. Without one, a fault that a new
+    /// agent is still weighing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harm: Option<HarmSoFar>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released: Option<Released>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Reference>,
+    /// The last request to reset the baselines that was carried out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebaselined: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct HarmSoFar {
+    #[serde(flatten)]
+    pub harm: Harm,
+    /// Since the fault's latest sign.
+    pub quiet_seconds: f64,
+}
+
+/// An episode that ended so recently that the same cause would be a relapse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Released {
+    pub cause: Cause,
+    pub relapses: u32,
+}
+
+/// The healthy history behind a fault. Without it, a restarted agent would learn the fault as normal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "of", rename_all = "camelCase")]
+pub(crate) enum Reference {
+    Probe(UsualLateness),
+    /// Only read. It is carried over to the baselines annotation.
+    Disk(DiskProfiles),
+}
+
+impl SavedVerdict {
+    pub(crate) fn of(Verdict { state, episode }: Verdict) -> Self {
+        Self { state, episode, ..Self::default() }
+    }
+
+    /// `None` for a damaged annotation, or one in a version that this release cannot read.
+    pub(crate) fn parse(annotation: &str) -> Option<Self> {
+        let mut saved: Self = versioned::parse(annotation, VERSION)?;
+        saved.harm = saved.harm.filter(HarmSoFar::makes_sense);
+        let makes_sense = match &saved.episode {
+            Some(episode) => episode.cause.breaches() && saved.state != State::Ok,
+            None => !saved.state.is_breached(),
+        };
+        makes_sense.then_some(saved)
+    }
+
+    pub(crate) fn annotation(&self) -> String {
+        versioned::to_json(self, VERSION)
+    }
+}
+
+impl HarmSoFar {
+    pub(super) fn starting_with(seconds: f64, loss: &Loss) -> Self {
+        let harm = Harm {
+            cause: loss.finding.cause,
+            subject: loss.finding.subject.clone(),
+            over_seconds: seconds,
+            present_seconds: seconds,
+            lost_seconds: loss.ratio.map(|ratio| ratio * seconds),
+        };
+        Self { harm, quiet_seconds: 0.0 }
+    }
+
+    pub(super) fn add(&mut self, seconds: f64, loss: &Loss) {
+        let harm = &mut self.harm;
+        harm.subject.clone_from(&loss.finding.subject);
+        harm.over_seconds += std::mem::take(&mut self.quiet_seconds) + seconds;
+        harm.present_seconds += seconds;
+        if let Some(ratio) = loss.ratio {
+            *harm.lost_seconds.get_or_insert(0.0) += ratio * seconds;
+        }
+    }
+
+    pub(super) fn rounded(&self) -> Self {
+        let tenths = |seconds: f64| (seconds * 10.0).round() / 10.0;
+        let harm = Harm {
+            over_seconds: tenths(self.harm.over_seconds),
+            present_seconds: tenths(self.harm.present_seconds),
+            lost_seconds: self.harm.lost_seconds.map(tenths),
+            ..self.harm.clone()
+        };
+        Self { harm, quiet_seconds: tenths(self.quiet_seconds) }
+    }
+
+    fn makes_sense(&self) -> bool {
+        const LONGEST_SECONDS: f64 = 1e9;
+        let Harm { cause, over_seconds, present_seconds, lost_seconds, .. } = self.harm;
+        let is_a_part = |seconds: f64| (0.0..=over_seconds).contains(&seconds);
+        cause.breaches()
+            && (0.0..LONGEST_SECONDS).contains(&self.quiet_seconds)
+            && over_seconds < LONGEST_SECONDS
+            && is_a_part(present_seconds)
+            && lost_seconds.is_none_or(is_a_part)
+    }
+}

@@ -1,0 +1,298 @@
+//! The states of a node.
+//!
+//! ```text
+//! unknown ─► ok ─► breached ─► probation ─► ok
+//!                     ▲────────────┤ relapse
+//!                     └─────── unverified ─► ok
+//! ```
+//!
+//! Time is only ever added up from samples, so a restart can lengthen a hold but never shorten it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    episode::{BREACHED, OpenEpisode, PROBATION, Phase, Signs, UNVERIFIED, bears_on},
+    fault::{Fault, LULL_PERIODS, WINDOW_PERIODS},
+    faults::Faults,
+};
+use crate::{
+    config::{Config, VerdictSettings},
+    detect::{
+        assessment::Assessment,
+        saved_verdict::{HarmSoFar, Released, SavedVerdict},
+    },
+    model::{Cause, Episode, Finding, Harm, Moment, State, Verdict},
+};
+
+/// No configuration gives a longer one, so an annotation that does is damaged.
+const LONGEST_HOLD: Duration = Duration::from_hours(24);
+/// Between two saves of a fault that a new agent is still weighing. The wait grows with its age.
+const LEAST_BETWEEN_SAVES: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(crate) struct Judge {
+    settings: VerdictSettings,
+    next_id: u64,
+    last_sample: Option<Moment>,
+    last_gap: Duration,
+    uptime: Duration,
+    faults: Faults,
+    open: Option<OpenEpisode>,
+    /// With how much longer it is remembered.
+    released: Option<(Released, Duration)>,
+    measuring: bool,
+    /// This agent has not yet seen the node without a fault that may last.
+    unproven: bool,
+    /// With the uptime at which it was taken. It is not kept fresh, so the Node is not rewritten.
+    saved_harm: Option<(HarmSoFar, Duration)>,
+}
+
+impl Judge {
+    /// Episodes are numbered from `seed`, which must differ between runs on one Node.
+    pub(crate) fn new(config: &Config, seed: u64) -> Self {
+        Self {
+            settings: config.verdict,
+            next_id: seed,
+            last_sample: None,
+            last_gap: Duration::ZERO,
+            uptime: Duration::ZERO,
+            faults: Faults::new(config),
+            open: None,
+            released: None,
+            measuring: false,
+            unproven: true,
+            saved_harm: None,
+        }
+    }
+
+    pub(crate) fn episode(&self) -> Option<&Episode> {
+        self.open.as_ref().map(|open| &open.episode)
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict { state: self.state(), episode: self.episode().cloned() }
+    }
+
+    fn state(&self) -> State {
+        match self.open.as_ref().map(|open| open.phase) {
+            Some(Phase::Breached { .. }) => State::Breached,
+            Some(Phase::Probation { .. }) => State::Probation,
+            None if self.measuring && !self.unproven => State::Ok,
+            None | Some(Phase::Unverified { .. }) => State::Unknown,
+        }
+    }
+
+    /// Of the open episode, or else of the worst fault that may become one.
+    pub(crate) fn harm(&self) -> Option<Harm> {
+        let so_far = match &self.open {
+            Some(open) => open.harm.clone(),
+            None => self.faults.suspect().map(Fault::so_far),
+        };
+        so_far.map(|so_far| so_far.harm)
+    }
+
+    pub(crate) fn lost_seconds(&self) -> &BTreeMap<Cause, f64> {
+        &self.faults.lost_seconds
+    }
+
+    /// Of faults that have lasted, though perhaps only in bursts.
+    pub(crate) fn lasting_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.faults.findings()
+    }
+
+    pub(crate) fn saved(&self) -> SavedVerdict {
+        SavedVerdict {
+            harm: self.saved_harm.as_ref().map(|(harm, _)| harm.clone()),
+            released: self.released.map(|(released, _)| released),
+            ..SavedVerdict::of(self.verdict())
+        }
+    }
+
+    /// An idle node hides steal, so before its release it has to ask for some CPU.
+    pub(crate) fn needs_a_burst(&self) -> bool {
+        let Some(OpenEpisode {
+            episode, phase: Phase::Probation { served, healthy: None }, ..
+        }) = &self.open
+        else {
+            return false;
+        };
+        episode.cause == Cause::CpuSteal && 2.0 * served.as_secs_f64() >= episode.hold_seconds
+    }
+
+    /// Forgets the harm of a cause, and its episode, as if they had never been.
+    pub(crate) fn dismiss(&mut self, cause: Cause) {
+        self.faults.forget(cause);
+        self.open.take_if(|open| open.episode.cause == cause);
+        self.saved_harm.take_if(|(saved, _)| saved.harm.cause == cause);
+    }
+
+    /// Takes up where an earlier agent left off. A hold starts again.
+    pub(crate) fn adopt(&mut self, saved: &SavedVerdict) {
+        if let Some(stored) = &saved.episode {
+            let phase = match (self.state(), saved.state) {
+                (State::Breached, _) | (_, State::Breached) => BREACHED,
+                (_, State::Probation) => PROBATION,
+                (_, State::Unknown | State::Ok) => UNVERIFIED,
+            };
+            let configured = self.hold(stored.relapses).as_secs_f64();
+            let hold_seconds = stored.hold_seconds.clamp(configured, LONGEST_HOLD.as_secs_f64());
+            let episode = Episode { hold_seconds, ..stored.clone() };
+            let harm = saved.harm.clone().filter(|saved| saved.harm.cause == episode.cause);
+            self.saved_harm = harm.clone().map(|harm| (harm, self.uptime));
+            self.open = Some(OpenEpisode { episode, phase, harm, subject_quiet: Duration::ZERO });
+        } else if self.open.is_none() {
+            self.released = saved.released.map(|released| (released, self.settings.max_hold));
+            if let Some(harm) = &saved.harm {
+                self.faults.resume(harm);
+                self.saved_harm = Some((harm.clone(), self.uptime));
+                self.unproven = true;
+            }
+        }
+    }
+
+    pub(crate) fn observe(&mut self, now: Moment, seen: &Assessment) {
+        let gap = now.since(self.last_sample.replace(now).unwrap_or(now));
+        self.uptime += gap;
+        self.faults.add(gap.as_secs_f64(), seen);
+
+        // A hold is served by samples, so a pause of the whole process must not count.
+        let longest = 2 * std::mem::replace(&mut self.last_gap, gap).max(Duration::from_secs(1));
+        let elapsed = if seen.warming_up { Duration::ZERO } else { gap.min(longest) };
+        self.released = (self.released)
+            .and_then(|(released, left)| Some((released, left.checked_sub(elapsed)?)));
+        // Other signals cannot vouch for a node that has lost the one which accused it.
+        let released_of = self.released.map(|(released, _)| released.cause);
+        let accuser = self.episode().map(|open| open.cause).or(released_of);
+        self.measuring = seen.usable
+            && !seen.warming_up
+            && !accuser.is_some_and(|cause| seen.is_blind_to(cause));
+
+        if let Some(mut open) = self.open.take() {
+            open.count_harm(gap, seen);
+            self.open = self.advance(open, seen, elapsed);
+        }
+        if self.open.is_none() {
+            self.open = self.begin();
+        }
+        if self.open.is_none() {
+            self.save_undecided_fault(seen);
+        }
+    }
+
+    /// An agent that is restarted again and again may never live to see a fault last. So while it
+    /// is new it saves what it has seen, and does not call the node `ok` in the meantime.
+    fn save_undecided_fault(&mut self, seen: &Assessment) {
+        let window = self.settings.breach_after.mul_f64(WINDOW_PERIODS);
+        let is_undecided = |fault: &&Fault| fault.span() < window.as_secs_f64();
+        let suspect = self.faults.suspect().filter(is_undecided);
+        let Some(fault) = suspect.filter(|_| self.uptime < window) else {
+            self.unproven &= seen.warming_up;
+            self.saved_harm = None;
+            return;
+        };
+        let last_saved = self.saved_harm.as_ref().map_or(Duration::ZERO, |(_, uptime)| *uptime);
+        let wait = LEAST_BETWEEN_SAVES.max(last_saved / 4);
+        let is_more_than_a_sample = fault.span() >= LEAST_BETWEEN_SAVES.as_secs_f64();
+        if self.uptime >= last_saved + wait && is_more_than_a_sample {
+            self.saved_harm = Some((fault.so_far().rounded(), self.uptime));
+        }
+    }
+
+    fn begin(&mut self) -> Option<OpenEpisode> {
+        let (fault, finding) = self.faults.breaching().next()?;
+        let (harm, finding) = (fault.so_far(), finding.clone());
+        self.next_id = self.next_id.wrapping_add(1);
+        let relapses = match self.released.take() {
+            Some((earlier, _)) if earlier.cause == finding.cause => {
+                earlier.relapses.saturating_add(1)
+            }
+            _ => 0,
+        };
+        Some(self.breach(format!("{:016x}", self.next_id), &finding, relapses, harm))
+    }
+
+    fn breach(
+        &mut self,
+        id: String,
+        finding: &Finding,
+        relapses: u32,
+        harm: HarmSoFar,
+    ) -> OpenEpisode {
+        let episode = Episode {
+            id,
+            cause: finding.cause,
+            subject: finding.subject.clone(),
+            evidence: finding.message.clone(),
+            relapses,
+            hold_seconds: self.hold(relapses).as_secs_f64(),
+        };
+        self.unproven = false;
+        self.saved_harm = Some((harm.rounded(), self.uptime));
+        OpenEpisode { episode, phase: BREACHED, harm: Some(harm), subject_quiet: Duration::ZERO }
+    }
+
+    fn hold(&self, relapses: u32) -> Duration {
+        let VerdictSettings { hold, max_hold, .. } = self.settings;
+        hold.saturating_mul(2_u32.saturating_pow(relapses)).min(max_hold.max(hold))
+    }
+
+    /// `None` releases the node.
+    fn advance(
+        &mut self,
+        mut open: OpenEpisode,
+        seen: &Assessment,
+        elapsed: Duration,
+    ) -> Option<OpenEpisode> {
+        let signs = Signs {
+            measuring: self.measuring,
+            harm_is_over: self.faults.get(open.episode.cause).is_none_or(Fault::is_over),
+            longest_lull: self.settings.breach_after.mul_f64(LULL_PERIODS),
+        };
+        let next = open.next_phase(seen, elapsed, signs);
+        let stays_breached = matches!(next, Some(Phase::Breached { .. }));
+        if let Some(renewed) = self.renewal(&open, stays_breached) {
+            return Some(renewed);
+        }
+        let Episode { cause, relapses, .. } = open.episode;
+        let Some(next) = next else {
+            if cause.is_host() {
+                self.released = Some((Released { cause, relapses }, self.settings.max_hold));
+            }
+            self.saved_harm = None;
+            return None;
+        };
+        if open.is_breached() && !stays_breached {
+            // A relapse has to do as much harm as a first breach.
+            self.faults.forget(cause);
+            self.saved_harm = open.harm.as_ref().map(|harm| (harm.rounded(), self.uptime));
+        }
+        open.phase = next;
+        Some(open)
+    }
+
+    /// The episode with new evidence: on a relapse, or when another cause or subject takes over.
+    fn renewal(&mut self, open: &OpenEpisode, stays_breached: bool) -> Option<OpenEpisode> {
+        let episode = &open.episode;
+        let (fault, finding) =
+            self.faults.breaching().find(|(_, finding)| bears_on(episode, finding.cause))?;
+        let is_same_cause = finding.cause == episode.cause;
+        // Offenders and disks can take turns. Following each turn would rewrite the Node.
+        let has_new_subject = is_same_cause && open.subject_quiet >= self.settings.breach_after;
+        if stays_breached && finding.cause >= episode.cause && !has_new_subject {
+            return None;
+        }
+        let is_same_culprit = episode.cause.is_host() || finding.identity() == open.identity();
+        let relapses = match (is_same_culprit, is_same_cause && !open.is_breached()) {
+            // A pod's relapses are neither the host's nor another pod's.
+            (false, _) => 0,
+            (true, false) => episode.relapses,
+            (true, true) => episode.relapses.saturating_add(1),
+        };
+        let harm = match &open.harm {
+            Some(harm) if is_same_cause && open.is_breached() => harm.clone(),
+            _ => fault.so_far(),
+        };
+        let finding = finding.clone();
+        Some(self.breach(episode.id.clone(), &finding, relapses, harm))
+    }
+}
