@@ -103,6 +103,7 @@ pub(crate) struct IoCounters {
     pub write_sectors: u64,
     pub write_ms: u64,
     pub discards: u64,
+    pub discard_sectors: u64,
     pub discard_ms: u64,
     pub flushes: u64,
     pub in_flight: u64,

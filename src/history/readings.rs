@@ -16,7 +16,7 @@ use crate::{
 
 pub(super) const CPU: &str = "node_cpu_seconds_total";
 const MODES: [&str; 8] = ["idle", "iowait", "steal", "user", "nice", "system", "irq", "softirq"];
-pub(super) const DISK_METRICS: [&str; 12] = [
+pub(super) const DISK_METRICS: [&str; 13] = [
     "node_disk_reads_completed_total",
     "node_disk_read_time_seconds_total",
     "node_disk_read_bytes_total",
@@ -24,6 +24,7 @@ pub(super) const DISK_METRICS: [&str; 12] = [
     "node_disk_write_time_seconds_total",
     "node_disk_written_bytes_total",
     "node_disk_discards_completed_total",
+    "node_disk_discarded_sectors_total",
     "node_disk_discard_time_seconds_total",
     "node_disk_flush_requests_total",
     "node_disk_io_now",
@@ -167,6 +168,7 @@ fn io(columns: &[Column; DISK_METRICS.len()], step: usize) -> Option<IoCounters>
         write_time,
         written,
         discards,
+        discarded,
         discard_time,
         flushes,
         now,
@@ -184,6 +186,7 @@ fn io(columns: &[Column; DISK_METRICS.len()], step: usize) -> Option<IoCounters>
         write_sectors: scaled(written, 1.0 / 512.0),
         write_ms: scaled(writes.and(write_time), 1e3),
         discards: scaled(discards, 1.0),
+        discard_sectors: scaled(discarded, 1.0),
         discard_ms: scaled(discard_time, 1e3),
         flushes: scaled(flushes, 1.0),
         in_flight: scaled(now, 1.0),

@@ -55,6 +55,7 @@ pub(super) fn io_counters(line: &str) -> Option<IoCounters> {
         write_sectors: stat.sectors_written,
         write_ms: stat.time_writing,
         discards: stat.discards.unwrap_or(0),
+        discard_sectors: stat.sectors_discarded.unwrap_or(0),
         discard_ms: stat.time_discarding.unwrap_or(0),
         flushes: stat.flushes.unwrap_or(0),
         in_flight: stat.in_progress,

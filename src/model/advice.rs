@@ -24,6 +24,8 @@ pub(crate) enum Advice {
     /// For the greatest user of a resource. CPU is shared by requests, so a higher request would
     /// give it even more.
     RestrainUser(Resource),
+    /// For the greatest user of a disk, where it thrashes at its own memory limit.
+    EndThrashing,
     RestrainSystemProcesses,
 }
 
@@ -81,6 +83,7 @@ impl fmt::Display for Advice {
             Self::RestrainUser(Resource::Memory) => {
                 "Give the greatest user a memory limit, or move one of the pods."
             }
+            Self::EndThrashing => "Raise the memory limit of the greatest user.",
             Self::RestrainSystemProcesses => {
                 "Find the processes outside pods that use the CPU, and limit them or reserve CPU \
                  for them in the kubelet's systemReserved."

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ceiling::Ceiling, cost::CostModel, sustained::SustainedLoad};
+use super::{ceiling::Ceiling, cost::CostModel, sustained::SustainedLoad, usual_load::UsualLoad};
 use crate::model::{UsualWork, text::bytes};
 
 #[derive(Clone, Debug, Default)]
@@ -10,14 +10,12 @@ pub(super) struct Baseline {
     pub cost: CostModel,
     pub ceiling: Ceiling,
     pub sustained: SustainedLoad,
-    /// The most load on the node's other disks, with one of them at its limit, under which this one
-    /// did well. Up to there they share no cap.
-    pub tolerated_load: f64,
+    pub usual: UsualLoad,
 }
 
 impl Baseline {
     pub(super) fn can_judge(&self) -> bool {
-        self.cost.is_ready() || self.sustained.is_ready()
+        self.cost.is_ready() || self.sustained.trusted.is_some()
     }
 
     /// For peers: the disk's usual latency, under a name that like work has on every node.
@@ -34,7 +32,7 @@ impl Baseline {
             _ => "writes",
         };
         let flushed = if usual.flushes / usual.requests() >= 0.1 { "flushed " } else { "" };
-        let decade = 10_f64.powf(self.ceiling.usual_iops().max(1.0).log10().round());
+        let decade = 10_f64.powf(self.usual.iops().max(1.0).log10().round());
         let kind = format!("{flushed}{mix} of about {size} at about {decade:.0} a second");
         Arc::new([UsualWork { kind, await_seconds: usual.latency() }])
     }

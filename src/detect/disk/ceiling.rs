@@ -1,56 +1,51 @@
-//! Tells a disk that is slow from one that the node's own load has pushed to its limit.
+//! How low a cap on a disk could be, by what the disk has delivered.
 //!
-//! Providers cap requests and bytes a second, sometimes for each direction. A cap cannot lie far
-//! below what the disk has delivered, nor explain a queue under the load that it usually has.
+//! Providers cap requests and bytes a second, sometimes for each direction, and let bursts through.
 
 use serde::{Deserialize, Serialize};
 
 use super::cost::rounded;
 use crate::detect::rates::IoWork;
 
-/// A cap lets a short burst through, so it may lie this far below what a few seconds delivered.
-const OF_A_BURST: f64 = 0.7;
-/// The same for what the disk kept up with, and had room.
-const OF_STEADY_LOAD: f64 = 0.9;
-const STEADY_SECONDS: f64 = 20.0;
-const MORE_THAN_USUAL: f64 = 1.1;
-const USUAL_SECONDS: f64 = 1800.0;
+/// A cap may lie this far below what the disk delivered at its best.
+const OF_THE_BEST: f64 = 0.7;
+/// A deep queue empties a burst allowance at full speed, so there it takes a long mean.
+const ANY_LOAD_SECONDS: f64 = 60.0;
+/// A cap is hardly below a load that the disk kept up with, and had room.
+const OF_EASY_LOAD: f64 = 0.97;
+const EASY_LOAD_SECONDS: f64 = 20.0;
 
 /// Requests, and bytes. Each for both directions, for reads and for writes.
 type Amounts = [[f64; 3]; 2];
 
 /// Amounts are for each second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(transparent)]
 pub(super) struct Ceiling {
     /// Whatever caps there are lie at least this high.
     at_least: Amounts,
-    /// Requests and bytes, while the disk had room.
-    usual: [f64; 2],
-    usual_seconds: f64,
-    /// The same over the last half minute or so.
     #[serde(skip)]
-    steady: Amounts,
+    any_load: Amounts,
+    #[serde(skip)]
+    easy_load: Amounts,
 }
 
 impl Ceiling {
-    pub(super) fn note_delivery(&mut self, window: &IoWork) {
-        self.raise_to(amounts(window), OF_A_BURST / window.span);
+    /// `recent` is the last few seconds, which end with `latest`.
+    pub(super) fn note_delivery(&mut self, latest: &IoWork, recent: Option<&IoWork>) {
+        follow(&mut self.any_load, latest, ANY_LOAD_SECONDS);
+        self.raise_to(self.any_load, OF_THE_BEST);
+        if let Some(recent) = recent.filter(|recent| !recent.is_deep()) {
+            self.raise_to(amounts(recent), OF_THE_BEST / recent.span);
+        }
     }
 
-    /// For work that the disk had room for.
-    pub(super) fn learn_usual(&mut self, work: &IoWork) {
-        let amounts = amounts(work);
-        self.usual_seconds = (self.usual_seconds + work.span).min(USUAL_SECONDS.max(work.span));
-        for (usual, [amount, ..]) in self.usual.iter_mut().zip(amounts) {
-            *usual += (amount - *usual * work.span) / self.usual_seconds;
+    /// For work that was surely normal.
+    pub(super) fn learn(&mut self, work: &IoWork) {
+        if !work.is_deep() {
+            follow(&mut self.easy_load, work, EASY_LOAD_SECONDS);
+            self.raise_to(self.easy_load, OF_EASY_LOAD);
         }
-        for (steady, amount) in
-            self.steady.as_flattened_mut().iter_mut().zip(amounts.as_flattened())
-        {
-            *steady += (amount - *steady * work.span) / STEADY_SECONDS.max(work.span);
-        }
-        self.raise_to(self.steady, OF_STEADY_LOAD);
     }
 
     fn raise_to(&mut self, amounts: Amounts, factor: f64) {
@@ -58,10 +53,6 @@ impl Ceiling {
         {
             *cap = cap.max(amount * factor);
         }
-    }
-
-    pub(super) fn usual_iops(&self) -> f64 {
-        self.usual[0]
     }
 
     /// While the disk was busy, it delivered as much as some cap might allow.
@@ -73,26 +64,15 @@ impl Ceiling {
         })
     }
 
-    pub(super) fn is_more_than_usual(&self, work: &IoWork) -> bool {
-        // A count of requests that come at random varies by its square root.
-        let by_chance = 1.0 + 3.0 / (self.usual_iops() * work.span).max(1.0).sqrt();
-        let factor = MORE_THAN_USUAL.max(by_chance);
-        let mut totals = amounts(work).into_iter().zip(self.usual);
-        totals.any(|([amount, ..], usual)| amount / work.span > factor * usual)
-    }
-
     pub(super) fn rounded(&self) -> Self {
-        Self {
-            at_least: self.at_least.map(|amounts| amounts.map(rounded)),
-            usual: self.usual.map(rounded),
-            usual_seconds: self.usual_seconds.round(),
-            steady: Amounts::default(),
-        }
+        Self { at_least: self.at_least.map(|amounts| amounts.map(rounded)), ..Self::default() }
     }
+}
 
-    pub(super) fn makes_sense(&self) -> bool {
-        let figures = self.at_least.as_flattened().iter().chain(&self.usual);
-        figures.chain([&self.usual_seconds]).all(|figure| *figure >= 0.0)
+/// Moves a mean of about so many `seconds` towards `work`.
+fn follow(means: &mut Amounts, work: &IoWork, seconds: f64) {
+    for (mean, amount) in means.as_flattened_mut().iter_mut().zip(amounts(work).as_flattened()) {
+        *mean += (amount - *mean * work.span) / seconds.max(work.span);
     }
 }
 

@@ -7,6 +7,7 @@ use super::{
     device::{Device, DeviceContext, DiskLoad},
     saved::{SavedBaselines, SavedDisk},
     siblings::{self, AmongSiblings},
+    usual_load::OtherDisks,
 };
 use crate::{
     detect::{assessment::Loss, rates::DiskRates},
@@ -92,7 +93,7 @@ impl DiskDetector {
                 slow_factor: self.slow_factor,
                 has_steal: context.has_steal,
                 tasks_may_wait: context.tasks_may_wait,
-                beside_load: shared.beside(device),
+                others: shared.beside(device),
                 siblings: siblings.get(name).copied(),
             };
             let judged = device.judge(now, rates, &of_device);
@@ -140,12 +141,10 @@ impl DiskDetector {
         }
         let mut results = FastMap::default();
         for family in families.values().filter(|family| family.len() > 1) {
-            // Two network disks of one size can have been bought with different speeds.
             let disk = &family[0].disk;
-            let one_is_enough = disk.raid_set.is_some() || disk.role == DiskRole::LocalSsd;
             let at_work = family.iter().filter_map(|it| Some((&it.disk, it.speed.unexcused()?)));
             let (disks, windows): (Vec<_>, Vec<_>) = at_work.unzip();
-            let compared = siblings::compare(&windows, one_is_enough, self.slow_factor);
+            let compared = siblings::compare(disk, &windows, self.slow_factor);
             let named = disks.into_iter().map(|disk| Arc::clone(&disk.name)).zip(compared);
             results.extend(named.filter_map(|(name, among)| Some((name, among?))));
         }
@@ -157,23 +156,28 @@ impl DiskDetector {
 #[derive(Debug, Default)]
 struct SharedLoad {
     cost_per_second: f64,
-    disks_at_their_limit: usize,
+    disks: usize,
+    disks_with_no_room: usize,
 }
 
 impl SharedLoad {
     fn of<'a>(devices: impl Iterator<Item = &'a Device>) -> Self {
         let mut shared = Self::default();
         for device in devices.filter(|device| device.disk.role != DiskRole::LocalSsd) {
+            shared.disks += 1;
             shared.cost_per_second += device.speed.recent().cost_per_second();
-            shared.disks_at_their_limit += usize::from(device.speed.is_at_its_limit());
+            shared.disks_with_no_room += usize::from(device.has_no_room());
         }
         shared
     }
 
-    /// The load of the other disks, if one of them is at its limit.
-    fn beside(&self, device: &Device) -> Option<f64> {
-        let another_is = self.disks_at_their_limit > usize::from(device.speed.is_at_its_limit());
-        (another_is && device.disk.role != DiskRole::LocalSsd)
-            .then(|| self.cost_per_second - device.speed.recent().cost_per_second())
+    fn beside(&self, device: &Device) -> OtherDisks {
+        if device.disk.role == DiskRole::LocalSsd || self.disks < 2 {
+            return OtherDisks::default();
+        }
+        OtherDisks {
+            cost_per_second: self.cost_per_second - device.speed.recent().cost_per_second(),
+            one_has_no_room: self.disks_with_no_room > usize::from(device.has_no_room()),
+        }
     }
 }

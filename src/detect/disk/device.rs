@@ -10,6 +10,7 @@ use super::{
     siblings::AmongSiblings,
     slowdown::Slowdown,
     speed::{Conditions, Excuse, Reading, Speed},
+    usual_load::OtherDisks,
 };
 use crate::{
     detect::{
@@ -50,7 +51,7 @@ pub(super) struct DeviceContext {
     pub has_steal: bool,
     /// False if the kernel says that no task waits for any I/O.
     pub tasks_may_wait: bool,
-    pub beside_load: Option<f64>,
+    pub others: OtherDisks,
     pub siblings: Option<AmongSiblings>,
 }
 
@@ -123,6 +124,11 @@ impl Device {
         }
     }
 
+    pub(super) fn has_no_room(&self) -> bool {
+        self.latest
+            .is_some_and(|work| !work.has_room() || work.is_deep() && work.busy_ratio() >= 0.5)
+    }
+
     pub(super) fn has_new_interval(&self, now: Moment) -> bool {
         self.last_seen == now && self.latest.is_some()
     }
@@ -189,7 +195,7 @@ impl Device {
         let reading = self.speed.judge(&Conditions {
             slow_factor: context.slow_factor,
             excuse,
-            beside_load: context.beside_load,
+            others: context.others,
             is_slow_otherwise: stopped.is_some() || harmful_outlier.is_some(),
         });
 

@@ -6,6 +6,8 @@ use crate::detect::rates::IoWork;
 
 /// Counts above this are a gauge that has gone below zero.
 const MOST_IN_FLIGHT: u64 = 1 << 20;
+/// A count that grows by this much while nothing completes is no leak.
+const FILLED_UP: u64 = 4;
 const TELLING_SILENCE: f64 = 3.0;
 
 #[derive(Debug, Default)]
@@ -46,11 +48,13 @@ impl Hang {
         if completed && self.before_silence.is_some() {
             self.before_silence = Some(self.waiting.min(waiting));
         }
-        let has_filled_up = waiting > *self.before_silence.get_or_insert(waiting) + 1;
+        let has_filled_up = waiting >= *self.before_silence.get_or_insert(waiting) + FILLED_UP;
         let is_stuck = !completed && waiting > 0 && self.waiting > 0;
         self.silence = if is_stuck { self.silence + work.span } else { 0.0 };
         self.waiting = waiting;
-        let is_hung = self.silence >= TELLING_SILENCE && (something_may_wait || has_filled_up);
+        // A disk that has leaked before is likely to be leaking again.
+        let is_believed = something_may_wait && self.leaked == 0;
+        let is_hung = self.silence >= TELLING_SILENCE && (has_filled_up || is_believed);
         is_hung.then(|| (waiting, Duration::from_secs_f64(self.silence)))
     }
 }

@@ -15,6 +15,7 @@ mod siblings;
 mod slowdown;
 mod speed;
 mod sustained;
+mod usual_load;
 
 pub(super) use detector::{DiskContext, DiskDetector};
 pub(super) use device::DiskLoad;

@@ -6,6 +6,7 @@ use super::{
     baseline::Baseline,
     saved::{SavedBaselines, SavedDisk},
     sustained::SustainedLoad,
+    usual_load::OtherDisks,
 };
 use crate::detect::{counters::DiskIdentity, rates::IoWork};
 
@@ -50,12 +51,13 @@ impl DiskProfiles {
         let mut baseline = Baseline::default();
         for profile in self.profiles.iter().rev() {
             let work = profile.work();
-            baseline.ceiling.note_delivery(&work);
+            baseline.ceiling.note_delivery(&work, Some(&work));
             if profile.deep {
-                baseline.sustained = SustainedLoad::of(work);
+                baseline.sustained = SustainedLoad::of(Some(work));
             } else {
                 baseline.cost.learn(&work, 1.0);
-                baseline.ceiling.learn_usual(&work);
+                baseline.ceiling.learn(&work);
+                baseline.usual.learn(&work, OtherDisks::default());
                 baseline.sustained.learn(&work);
             }
         }

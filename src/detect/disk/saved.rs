@@ -9,14 +9,18 @@ use super::{
     ceiling::Ceiling,
     cost::{CostModel, SavedCost, rounded},
     sustained::SustainedLoad,
+    usual_load::UsualLoad,
 };
 use crate::{
-    detect::counters::{Disk, DiskIdentity},
+    detect::{
+        counters::{Disk, DiskIdentity},
+        rates::IoWork,
+    },
     model::versioned,
 };
 
 const VERSION: u32 = 1;
-/// Each takes about half a KiB, and every watcher of Nodes gets the annotation.
+/// Each takes under a KiB, and every watcher of Nodes gets the annotation.
 const MOST_DISKS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,8 +37,8 @@ pub(super) struct SavedDisk {
     cost: Option<SavedCost>,
     ceiling: Ceiling,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    sustained: Option<SustainedLoad>,
-    tolerated_load: f64,
+    sustained: Option<IoWork>,
+    usual: UsualLoad,
 }
 
 impl SavedBaselines {
@@ -70,7 +74,8 @@ impl SavedBaselines {
 impl SavedDisk {
     /// `None` while there is nothing to judge by.
     pub(super) fn of(identity: &DiskIdentity, baseline: &Baseline) -> Option<Self> {
-        let (cost, sustained) = (baseline.cost.save(), baseline.sustained.rounded());
+        let (cost, sustained) =
+            (baseline.cost.save(), baseline.sustained.trusted.map(|run| run.map(rounded)));
         baseline.can_judge().then(|| Self {
             model: identity.model.map(Arc::from),
             serial: identity.serial.map(Arc::from),
@@ -78,7 +83,7 @@ impl SavedDisk {
             cost,
             ceiling: baseline.ceiling.rounded(),
             sustained,
-            tolerated_load: rounded(baseline.tolerated_load),
+            usual: baseline.usual.rounded(),
         })
     }
 
@@ -90,9 +95,9 @@ impl SavedDisk {
     pub(super) fn restore(&self) -> Baseline {
         Baseline {
             cost: self.cost.as_ref().map(CostModel::restore).unwrap_or_default(),
-            ceiling: Some(self.ceiling).filter(Ceiling::makes_sense).unwrap_or_default(),
-            sustained: self.sustained.unwrap_or_default(),
-            tolerated_load: self.tolerated_load,
+            ceiling: self.ceiling,
+            sustained: SustainedLoad::of(self.sustained),
+            usual: self.usual,
         }
     }
 

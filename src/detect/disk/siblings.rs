@@ -16,18 +16,21 @@ pub(super) enum AmongSiblings {
 pub(super) fn family(disk: &Disk) -> Option<impl Eq + std::hash::Hash + '_> {
     // The members of a RAID set may differ a little in size.
     let sectors = disk.sectors.filter(|_| disk.raid_set.is_none());
-    (disk.role != DiskRole::Volume).then_some((&disk.model, &disk.raid_set, sectors))
+    let is_known = disk.model.is_some() || disk.raid_set.is_some() || sectors.is_some();
+    (is_known && disk.role != DiskRole::Volume).then_some((&disk.model, &disk.raid_set, sectors))
 }
 
-/// `family` has the windows of a whole family. The result has one entry for each.
+/// `family` has the windows of all the disks like `member`. The result has one entry for each.
 pub(super) fn compare(
+    member: &Disk,
     family: &[IoWork],
-    one_is_enough: bool,
     slow_factor: f64,
 ) -> impl Iterator<Item = Option<AmongSiblings>> {
     // Siblings share the moment and the machine, so a smaller difference is telling.
     let factor = (slow_factor * 2.0 / 3.0).max(1.5);
-    let least = if one_is_enough { 1 } else { 2 };
+    let is_striped = member.raid_set.is_some();
+    // Two network disks of one size can have been bought with different speeds.
+    let least = if is_striped || member.role == DiskRole::LocalSsd { 1 } else { 2 };
     let quickest = family.iter().map(IoWork::latency).fold(f64::MAX, f64::min);
     family.iter().enumerate().map(move |(at, own)| {
         if family.len() <= least {
@@ -38,7 +41,7 @@ pub(super) fn compare(
         let others = family.iter().enumerate().filter(|(other, _)| *other != at);
         let mut like: Vec<_> = others.map(|(_, it)| it).filter(|it| is_peer(own, it)).collect();
         like.sort_by(|a, b| a.latency().total_cmp(&b.latency()));
-        (like.len() >= least).then(|| against(own, like[like.len() / 2], factor))
+        (like.len() >= least).then(|| against(own, like[like.len() / 2], factor, is_striped))
     })
 }
 
@@ -48,16 +51,21 @@ fn is_peer(own: &IoWork, other: &IoWork) -> bool {
     other.is_like(own) && own.iops() <= 1.5 * other.iops() && is_as_loaded
 }
 
-fn against(own: &IoWork, median: &IoWork, factor: f64) -> AmongSiblings {
+fn against(own: &IoWork, median: &IoWork, factor: f64, is_striped: bool) -> AmongSiblings {
     let busy_for_each = |work: &IoWork| work.busy() / work.requests();
     let busier = busy_for_each(own) / busy_for_each(median);
-    // A full stripe queues at its slowest member, however slightly slower that one is.
+    let longer = own.latency() / median.latency();
+    // A disk that is never idle cannot get busier, and shows only a longer wait. But a full stripe
+    // queues at its slowest member, however slightly slower that one is.
+    let by_wait = own.is_never_idle() && median.has_room() && !is_striped;
     let least_busier = if own.is_deep() { 2.0 } else { 1.4 };
-    let severity = own.latency() / (factor * median.latency());
-    if severity > 1.0 && severity.is_finite() && busier >= least_busier {
-        let (usual, wasted) = (Usual::Siblings(median.latency()), 1.0 - 1.0 / busier);
-        AmongSiblings::Slower(Slowdown { window: *own, usual, severity, wasted })
-    } else {
-        AmongSiblings::Alike
+    if longer <= factor || !longer.is_finite() || !by_wait && busier < least_busier {
+        return AmongSiblings::Alike;
     }
+    AmongSiblings::Slower(Slowdown {
+        window: *own,
+        usual: Usual::Siblings(median.latency()),
+        severity: longer / factor,
+        wasted: 1.0 - 1.0 / if by_wait { longer } else { busier },
+    })
 }

@@ -3,7 +3,10 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::{baseline::Baseline, busy_clock::BusyClock, cost::Estimate, slowdown::Slowdown};
+use super::{
+    baseline::Baseline, busy_clock::BusyClock, cost::Estimate, slowdown::Slowdown,
+    usual_load::OtherDisks,
+};
 use crate::{detect::rates::IoWork, model::UsualWork};
 
 /// The window is this long, or as long as it takes to hold enough requests.
@@ -12,6 +15,8 @@ const LONGEST_WINDOW_SECONDS: f64 = 30.0;
 const ENOUGH_REQUESTS: f64 = 40.0;
 /// Even over the longest window, fewer give a mean that one slow request decides.
 const FEWEST_REQUESTS: f64 = 10.0;
+/// A disk under sustained load shows a fault within a window, so that is learned sooner.
+const SUSTAINED_LAG_SECONDS: f64 = 8.0;
 const REFIT_EVERY_SECONDS: f64 = 10.0;
 /// Work that takes this much longer, and costs this share of the time, may be a decline that has
 /// just begun. It is learned with little weight, or the baseline would follow a slow ramp.
@@ -37,8 +42,14 @@ struct Interval {
     excuse: Option<Excuse>,
     /// How far it is trusted to be normal. Zero near a fault.
     weight: f64,
-    /// The load on the other disks, if one of them was at its limit.
-    beside_load: f64,
+    others: OtherDisks,
+}
+
+impl Interval {
+    /// A disk that lives at its limit can still get slower, so its own load is no excuse here.
+    fn is_up_to_the_disk(&self) -> bool {
+        self.excuse.is_none_or(|excuse| excuse == Excuse::OwnLoad)
+    }
 }
 
 /// Why slow requests say nothing against the disk.
@@ -61,8 +72,7 @@ pub(super) enum Excuse {
 pub(super) struct Conditions {
     pub slow_factor: f64,
     pub excuse: Option<Excuse>,
-    /// The load on the disks that may share a cap with this one, if one of them is at its limit.
-    pub beside_load: Option<f64>,
+    pub others: OtherDisks,
     /// Another rule has found it slow.
     pub is_slow_otherwise: bool,
 }
@@ -82,36 +92,26 @@ impl Speed {
         Self { summary: baseline.summary(), baseline, ..Self::default() }
     }
 
-    /// Comes first for every disk, so that each can be judged beside the others.
-    /// Returns the work as it is judged.
-    pub(super) fn add(&mut self, work: IoWork, has_requests_in_flight: bool) -> IoWork {
-        self.intervals.push_back(Interval { work, excuse: None, weight: 1.0, beside_load: 0.0 });
-        let recent = self.recent();
-        if recent.span >= SHORTEST_WINDOW_SECONDS {
-            self.baseline.ceiling.note_delivery(&recent);
-        }
-        let is_own_load = self.is_held_back_by_own_load(&work, &recent);
-        let corrected = self.busy_clock.corrected(work, has_requests_in_flight);
-        if let Some(latest) = self.intervals.back_mut() {
-            latest.excuse = is_own_load.then_some(Excuse::OwnLoad);
-            latest.work = corrected;
-        }
-        corrected
-    }
-
-    /// The node's own load keeps the disk at its limit for most of the time.
-    pub(super) fn is_at_its_limit(&self) -> bool {
-        self.intervals.back().is_some_and(|latest| {
-            latest.excuse == Some(Excuse::OwnLoad) && latest.work.busy_ratio() >= 0.5
-        })
+    /// Comes first for every disk, so that each can be judged beside the others. Returns the work as
+    /// it is judged.
+    pub(super) fn add(&mut self, mut work: IoWork, has_requests_in_flight: bool) -> IoWork {
+        let recent = self.sum_of_last(SHORTEST_WINDOW_SECONDS - work.span) + work;
+        work.discard_time = self.baseline.usual.own_discard_time(&work, &recent);
+        let whole_window = (recent.span >= SHORTEST_WINDOW_SECONDS).then_some(&recent);
+        self.baseline.ceiling.note_delivery(&work, whole_window);
+        let excuse = self.is_held_back_by_own_load(&work, &recent).then_some(Excuse::OwnLoad);
+        let work = self.busy_clock.corrected(work, has_requests_in_flight);
+        let others = OtherDisks::default();
+        self.intervals.push_back(Interval { work, excuse, weight: 1.0, others });
+        work
     }
 
     fn is_held_back_by_own_load(&self, work: &IoWork, recent: &IoWork) -> bool {
-        let Baseline { ceiling, cost, .. } = &self.baseline;
+        let Baseline { ceiling, cost, usual, .. } = &self.baseline;
         (work.is_deep() || work.is_waited_on())
             && (cost.is_ready() || work.is_deep() && work.is_never_idle())
             && ceiling.may_cap(work)
-            && ceiling.is_more_than_usual(recent)
+            && usual.is_exceeded_by(recent)
             && self.requests_wait_for_each_other(work)
     }
 
@@ -129,26 +129,30 @@ impl Speed {
 
     /// Judges what was last added.
     pub(super) fn judge(&mut self, conditions: &Conditions) -> Reading {
+        let recent = self.recent();
         let Some(mut latest) = self.intervals.pop_back() else { return Reading::default() };
-        latest.excuse = self.excuse_for(&latest, conditions);
-        latest.beside_load = conditions.beside_load.unwrap_or(0.0);
+        latest.excuse = self.excuse_for(&latest, &recent, conditions);
+        latest.others = conditions.others;
         self.intervals.push_back(latest);
 
         let window = self.window(|interval| interval.excuse.is_none());
         let estimate = window.and_then(|window| self.baseline.cost.estimate(&window));
         let judged = window.zip(estimate).filter(|_| latest.excuse.is_none());
-        let sustained = self.sustained_window(&latest);
+        let sustained = self.unexcused().filter(|_| latest.is_up_to_the_disk());
         let factor = conditions.slow_factor;
         let slowdown = (sustained.and_then(|work| self.baseline.sustained.slowdown(&work, factor)))
             .or_else(|| judged.and_then(|(work, cost)| Slowdown::by_cost(&work, &cost, factor)));
 
-        if conditions.is_slow_otherwise || slowdown.is_some_and(|it| it.is_harmful()) {
+        // A shared cap lets a burst through first, and that is no load that this disk tolerates.
+        let is_capped = latest.excuse == Some(Excuse::SharedCap);
+        if conditions.is_slow_otherwise || is_capped || slowdown.is_some_and(|it| it.is_harmful()) {
             self.intervals.iter_mut().for_each(|interval| interval.weight = 0.0);
         } else if judged.is_some_and(|(window, estimate)| is_declining(&window, &estimate))
             && let Some(latest) = self.intervals.back_mut()
         {
             latest.weight = DECLINING_WEIGHT;
         }
+        self.learn_sustained_load();
         self.learn_from_old_intervals();
 
         let familiar = judged.filter(|(_, estimate)| estimate.is_of_familiar_work());
@@ -161,28 +165,28 @@ impl Speed {
         }
     }
 
-    fn excuse_for(&self, latest: &Interval, conditions: &Conditions) -> Option<Excuse> {
-        let recent = self.recent();
-        let shares_a_cap =
-            conditions.beside_load.is_some_and(|load| load > 1.1 * self.baseline.tolerated_load);
+    fn excuse_for(
+        &self,
+        latest: &Interval,
+        recent: &IoWork,
+        conditions: &Conditions,
+    ) -> Option<Excuse> {
+        let shares_a_cap = self.baseline.usual.may_share_a_cap_with(conditions.others);
+        // A discard is booked when it ends, and one can take many seconds.
+        let lately = self.sum_of_last(LONGEST_WINDOW_SECONDS - latest.work.span);
+        let is_trimming = |work: &IoWork| work.discard_time > work.busy_time / 2.0;
         if conditions.excuse.is_some() {
             conditions.excuse
-        } else if recent.discard_time > recent.busy_time / 2.0 {
+        } else if is_trimming(recent) || is_trimming(&lately) {
             Some(Excuse::Discards)
         } else if latest.excuse.is_none()
             && shares_a_cap
-            && self.requests_wait_for_each_other(&recent)
+            && self.requests_wait_for_each_other(recent)
         {
             Some(Excuse::SharedCap)
         } else {
             latest.excuse
         }
-    }
-
-    /// A disk that lives at its limit can still get slower, so own load is no excuse here.
-    fn sustained_window(&self, latest: &Interval) -> Option<IoWork> {
-        let counts = |interval: &Interval| interval.excuse.is_none_or(|it| it == Excuse::OwnLoad);
-        if counts(latest) { self.window(counts) } else { None }
     }
 
     fn usual_latency(&self) -> Option<f64> {
@@ -206,33 +210,44 @@ impl Speed {
         }
     }
 
-    fn learn(&mut self, &Interval { work, excuse, weight, beside_load }: &Interval) {
-        let baseline = &mut self.baseline;
+    fn learn(&mut self, &Interval { work, excuse, weight, others }: &Interval) {
         self.since_refit += work.span;
-        match excuse {
-            _ if weight == 0.0 => {}
-            None => {
-                // Under a standing queue, the wait follows the queue and not the work.
-                if !(work.is_deep() && work.is_never_idle()) {
-                    baseline.cost.learn(&work, weight);
-                }
-                baseline.ceiling.learn_usual(&work);
-                baseline.sustained.learn(&work);
-                baseline.tolerated_load = baseline.tolerated_load.max(beside_load);
+        if weight == 0.0 || excuse.is_some() {
+            return;
+        }
+        // Under a standing queue, the wait follows the queue and not the work.
+        if !(work.is_deep() && work.is_never_idle()) {
+            self.baseline.cost.learn(&work, weight);
+        }
+        self.baseline.ceiling.learn(&work);
+        self.baseline.usual.learn(&work, others);
+    }
+
+    /// From each interval that the latest one has made old enough.
+    fn learn_sustained_load(&mut self) {
+        let latest_span = self.intervals.back().map_or(0.0, |latest| latest.work.span);
+        let mut age = 0.0;
+        for interval in self.intervals.iter().rev() {
+            let has_come_of_age = (age - latest_span..age).contains(&SUSTAINED_LAG_SECONDS);
+            if has_come_of_age && interval.weight > 0.0 && interval.is_up_to_the_disk() {
+                self.baseline.sustained.learn(&interval.work);
             }
-            Some(Excuse::OwnLoad) => baseline.sustained.learn(&work),
-            Some(Excuse::Steal | Excuse::Discards | Excuse::OverAllowance | Excuse::SharedCap) => {}
+            age += interval.work.span;
         }
     }
 
     /// The last few seconds.
     pub(super) fn recent(&self) -> IoWork {
+        self.sum_of_last(SHORTEST_WINDOW_SECONDS)
+    }
+
+    fn sum_of_last(&self, seconds: f64) -> IoWork {
         let mut sum = IoWork::default();
         for interval in self.intervals.iter().rev() {
-            sum = sum + interval.work;
-            if sum.span >= SHORTEST_WINDOW_SECONDS {
+            if sum.span >= seconds {
                 break;
             }
+            sum = sum + interval.work;
         }
         sum
     }
@@ -250,9 +265,9 @@ impl Speed {
         (sum.requests() >= FEWEST_REQUESTS).then_some(sum)
     }
 
-    /// The last seconds in which nothing excuses it, for its siblings.
+    /// The last seconds in which nothing but its own load may have slowed it.
     pub(super) fn unexcused(&self) -> Option<IoWork> {
-        self.window(|interval| interval.excuse.is_none_or(|it| it == Excuse::OwnLoad))
+        self.window(Interval::is_up_to_the_disk)
     }
 }
 

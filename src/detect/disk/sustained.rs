@@ -1,51 +1,58 @@
 //! A disk that is nearly always busy cannot get much busier, so its cost cannot show that it is
 //! slow. It is compared with what it did under the same load a while ago.
 
-use serde::{Deserialize, Serialize};
-
-use super::{
-    cost::rounded,
-    slowdown::{STOPPED, Slowdown, Usual},
-};
+use super::slowdown::{STOPPED, Slowdown, Usual};
 use crate::{detect::rates::IoWork, model::LEAST_RISE_SECONDS};
 
 /// Below this, a doubled cost shows in the busy time.
 const BUSY: f64 = 0.35;
-const TRUSTED_SECONDS: f64 = 15.0;
+/// Longer than the bursts that most caps let through.
+const TRUSTED_SECONDS: f64 = 20.0;
 const MEMORY_SECONDS: f64 = 3600.0;
 /// Under as deep a queue, a disk is slow when it completes no more than this share of the requests.
 const FEWER_REQUESTS: f64 = 0.7;
 
-/// The sum of the latest run of like work that kept the disk busy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(super) struct SustainedLoad(IoWork);
+/// Each is the sum of a run of like work that kept the disk busy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct SustainedLoad {
+    pub trusted: Option<IoWork>,
+    /// Other work, which takes over if it lasts.
+    candidate: Option<IoWork>,
+}
 
 impl SustainedLoad {
+    pub(super) fn of(trusted: Option<IoWork>) -> Self {
+        Self { trusted, candidate: None }
+    }
+
     pub(super) fn learn(&mut self, work: &IoWork) {
         if work.busy_ratio() < BUSY || work.requests() == 0.0 {
             return;
         }
-        let goes_on = self.is_like(work) && (0.5..2.0).contains(&(work.queue() / self.0.queue()));
-        let kept = if goes_on { (MEMORY_SECONDS / self.0.span).min(1.0) } else { 0.0 };
-        self.0 = self.0.map(|amount| amount * kept) + *work;
-    }
-
-    pub(super) fn is_ready(&self) -> bool {
-        self.0.span >= TRUSTED_SECONDS
+        let is_under_like_load =
+            |run: &IoWork| run.is_like(work) && (0.5..2.0).contains(&(work.queue() / run.queue()));
+        if let Some(run) = self.trusted.filter(is_under_like_load) {
+            *self = Self::of(Some(run.followed_by(work, MEMORY_SECONDS)));
+            return;
+        }
+        // A run that has slowed began with a burst.
+        let keeps_pace = |run: &IoWork| work.iops() > FEWER_REQUESTS * run.iops();
+        let earlier = self.candidate.filter(is_under_like_load).filter(keeps_pace);
+        let run = earlier.unwrap_or_default() + *work;
+        if run.span >= TRUSTED_SECONDS {
+            *self = Self::of(Some(run));
+        } else {
+            self.candidate = Some(run);
+        }
     }
 
     pub(super) fn knows(&self, work: &IoWork) -> bool {
-        self.is_ready() && self.is_like(work)
-    }
-
-    fn is_like(&self, work: &IoWork) -> bool {
-        self.0.requests() > 0.0 && self.0.is_like(work)
+        self.trusted.is_some_and(|run| run.is_like(work))
     }
 
     pub(super) fn slowdown(&self, work: &IoWork, slow_factor: f64) -> Option<Slowdown> {
-        let (usual, window) = (self.0, *work);
-        if !work.is_never_idle() || !self.knows(work) {
+        let (usual, window) = (self.trusted?, *work);
+        if !work.is_never_idle() || !usual.is_like(work) {
             return None;
         }
         // The cap may be on bytes.
@@ -61,7 +68,7 @@ impl SustainedLoad {
         }
         // At a cap, a deeper queue of the node's own looks the same. So the disk must have had room.
         let longer = work.latency() / usual.latency();
-        let is_slow = !usual.is_never_idle()
+        let is_slow = usual.has_room()
             && delivered <= 1.1
             && longer >= slow_factor
             && work.latency() >= usual.latency() + LEAST_RISE_SECONDS;
@@ -71,14 +78,5 @@ impl SustainedLoad {
             severity: (longer / slow_factor).min(STOPPED),
             wasted: 1.0 - 1.0 / longer,
         })
-    }
-
-    pub(super) fn of(work: IoWork) -> Self {
-        Self(work)
-    }
-
-    /// `None` until it can be judged by.
-    pub(super) fn rounded(&self) -> Option<Self> {
-        self.is_ready().then(|| Self(self.0.map(rounded)))
     }
 }

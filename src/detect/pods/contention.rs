@@ -72,7 +72,8 @@ impl<'a> Contention<'a> {
         let in_pods: f64 = pods.iter().map(PodUsage::cpus).sum();
         let outside = load.map_or(0.0, |cpu| (cpu.busy * cpu.cpus - in_pods).max(0.0));
         let sharing = pods.iter().filter(|pod| !pod.has_exclusive_cpus);
-        Some(Self::new(Contended::Cpu, sharing, stalled.to_vec(), outside))
+        let stalled = stalled.iter().copied().filter(|pod| !pod.has_exclusive_cpus).collect();
+        Some(Self::new(Contended::Cpu, sharing, stalled, outside))
     }
 
     fn for_disk(

@@ -110,8 +110,12 @@ impl PodDetector {
             let blamed_before = losses.len();
             if !stalled.is_empty() && !context.has_steal {
                 for contention in Contention::all_for(resource, pods, &stalled, context) {
-                    losses.extend(offenders::blame(&contention));
-                    suspicions.extend(starved::findings(&contention));
+                    let blamed = offenders::blame(&contention);
+                    // An offender that also waits must not be advised to ask for more.
+                    let is_blameless =
+                        |pod: &Finding| blamed.iter().all(|it| it.finding.subject != pod.subject);
+                    suspicions.extend(starved::findings(&contention).filter(is_blameless));
+                    losses.extend(blamed);
                 }
             }
             if losses.len() == blamed_before {

@@ -34,7 +34,13 @@ pub(super) fn blame(contention: &Contention) -> Vec<Loss> {
 
 /// Only a pod's own request and use count, so a third pod that sits idle changes nothing.
 fn beyond_their_requests(contention: &Contention) -> Vec<Loss> {
+    // One that waits beside a far greater user is a victim, however small its request.
+    let most = contention.users.first().map_or(0.0, |pod| pod.cpus());
+    let is_squeezed = |pod: &PodUsage| {
+        pod.cpus() < most / 2.0 && contention.stalled.iter().any(|it| it.uid == pod.uid)
+    };
     let excess = |pod: &PodUsage| match pod.cpu_request {
+        _ if is_squeezed(pod) => 0.0,
         Some(request) if pod.cpus() >= TIMES_ITS_REQUEST * request => pod.cpus() - request,
         _ => 0.0,
     };
@@ -84,9 +90,9 @@ fn noisy(contention: &Contention, pod: &PodUsage, victims: &[&PodUsage]) -> Opti
         Contended::Memory => finding.figure("memory_bytes", used),
         Contended::Disk(..) => finding.figure("io_ratio", used),
     };
-    if matches!(contention.contended, Contended::Disk(..)) && victims::is_at_its_memory_limit(pod) {
+    if victims::rereads_its_files(pod, resource) {
         finding.message += " It is at its memory limit, and reads its files again and again.";
-        finding = finding.advising(Advice::RaiseMemoryLimit);
+        finding = finding.advising(Advice::EndThrashing);
     } else {
         finding = Advice::for_noisy_pod(resource).into_iter().fold(finding, Finding::advising);
     }

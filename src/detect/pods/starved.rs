@@ -64,7 +64,12 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
         used: contention.used_by(user),
         request: user.cpu_request.filter(|_| resource == Resource::Cpu),
     };
+    let has_thrashing_user =
+        users.first().is_some_and(|it| victims::rereads_its_files(it, resource));
     finding.users = users.into_iter().map(listed).collect();
+    if has_thrashing_user {
+        return finding.advising(Advice::EndThrashing);
+    }
     advised(finding, pod, resource, is_mostly_outside)
 }
 

@@ -48,7 +48,12 @@ pub(super) fn is_short_of_memory(pod: &PodUsage) -> bool {
     is_thrashing(pod) && pod.time.at_memory_limit == 0.0
 }
 
-pub(super) fn is_at_its_memory_limit(pod: &PodUsage) -> bool {
+/// Its use of `resource` comes of its own memory limit.
+pub(super) fn rereads_its_files(pod: &PodUsage, resource: Resource) -> bool {
+    resource == Resource::Io && is_at_its_memory_limit(pod)
+}
+
+fn is_at_its_memory_limit(pod: &PodUsage) -> bool {
     is_thrashing(pod) && pod.time.at_memory_limit > 0.0
 }
 

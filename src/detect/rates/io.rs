@@ -26,7 +26,7 @@ pub(crate) fn io_cost(requests: f64, bytes: f64) -> f64 {
 
 /// Requests completed, and the bytes and seconds that they took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sum, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct IoWork {
     pub span: f64,
     pub reads: f64,
@@ -36,6 +36,7 @@ pub(crate) struct IoWork {
     pub write_bytes: f64,
     pub write_time: f64,
     pub discards: f64,
+    pub discard_bytes: f64,
     pub discard_time: f64,
     pub flushes: f64,
     /// Time with anything outstanding. It says nothing of how full a parallel device is.
@@ -57,6 +58,8 @@ impl IoWork {
             let wrapped = f64::from((of(after) as u32).wrapping_sub(of(before) as u32)) / 1e3;
             (wrapped <= span.max(1.0) * DEEPEST_QUEUE).then_some(wrapped)
         };
+        // A trim can pass over terabytes in a second, so this count has no limit.
+        let discarded = after.discard_sectors.saturating_sub(before.discard_sectors);
         (span > 0.0).then_some(Self {
             span,
             reads: count(|io| io.reads)?,
@@ -66,6 +69,7 @@ impl IoWork {
             write_bytes: count(|io| io.write_sectors)? * SECTOR_BYTES,
             write_time: time(|io| io.write_ms)?,
             discards: count(|io| io.discards)?,
+            discard_bytes: discarded as f64 * SECTOR_BYTES,
             discard_time: time(|io| io.discard_ms)?,
             flushes: count(|io| io.flushes)?,
             busy_time: time(|io| io.busy_ms)?.min(span),
@@ -138,6 +142,17 @@ impl IoWork {
         self.busy_ratio() >= 0.99 || self.is_never_idle() && self.queue() < 2.0
     }
 
+    /// The disk keeps up with its load.
+    pub(crate) fn has_room(&self) -> bool {
+        !(self.is_waited_on() || self.is_deep() && self.is_never_idle())
+    }
+
+    /// The sum of both, in which this one stands for `memory_seconds` at most.
+    pub(crate) fn followed_by(&self, next: &Self, memory_seconds: f64) -> Self {
+        let kept = (memory_seconds / self.span).min(1.0);
+        self.map(|amount| amount * kept) + *next
+    }
+
     /// Its requests are of about the same size and mix.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         let differs_by = |amount: fn(&Self) -> f64| {
@@ -158,6 +173,7 @@ impl IoWork {
             write_bytes: change(self.write_bytes),
             write_time: change(self.write_time),
             discards: change(self.discards),
+            discard_bytes: change(self.discard_bytes),
             discard_time: change(self.discard_time),
             flushes: change(self.flushes),
             busy_time: change(self.busy_time),

@@ -77,6 +77,22 @@ fn steal_that_comes_and_goes_is_one_episode_with_its_harm_in_words() {
 }
 
 #[test]
+fn heavy_steal_every_few_minutes_is_one_episode_and_no_row_of_relapses() {
+    for (on, period, most_relapses) in [(40, 170, 0), (45, 240, 0), (90, 260, 1)] {
+        let (breaches, node) =
+            breaches_under(3600, |second| if second % period < on { 0.79 } else { 0.0 });
+        assert!(breaches[0] < 300 && breaches.len() <= most_relapses + 1, "{period}: {breaches:?}");
+        assert_eq!(node.state(), State::Breached);
+    }
+}
+
+#[test]
+fn two_short_blips_are_no_breach() {
+    let (breaches, _) = breaches_under(300, |second| if second % 150 < 8 { 0.79 } else { 0.0 });
+    assert_eq!(breaches, [0_u32; 0]);
+}
+
+#[test]
 fn bursts_too_short_for_a_finding_give_one_once_they_have_lasted() {
     let (_, mut node) = breaches_under(120, |second| if second % 12 < 2 { 0.7 } else { 0.0 });
     assert_eq!(node.pass(1, &cpus(&[(4, 0.8, 0.0)])), ["cpu-steal cpu"]);

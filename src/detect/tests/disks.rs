@@ -120,7 +120,8 @@ fn a_leaked_in_flight_count_is_not_a_hang() {
     node.pass_unaccused(6, &with_in_flight(2, reads(0.0, 4.0, 0.0)));
     node.pass_unaccused(1, &with_in_flight(2, reads(3.0, 4.0, 0.5)));
     node.pass_unaccused(300, &with_in_flight(2, reads(0.0, 4.0, 0.0)));
-    assert_eq!(node.pass(12, &with_in_flight(3, reads(0.0, 4.0, 0.0))), SLOW);
+    node.pass_unaccused(300, &with_in_flight(3, reads(0.0, 4.0, 0.0)));
+    assert_eq!(node.pass(12, &with_in_flight(8, reads(0.0, 4.0, 0.0))), SLOW);
 }
 
 #[test]
@@ -148,6 +149,43 @@ fn a_trim_that_holds_up_other_requests_is_the_nodes_own_work() {
     assert_eq!(used_to(reads(200.0, 4.0, 0.5)).pass(15, &on_disk(with_a_few)), SLOW);
 }
 
+#[test]
+fn a_trim_whose_discards_take_seconds_each_is_the_nodes_own_work_too() {
+    let mut node = used_to(reads(100.0, 4.0, 0.5));
+    let held_up = IoWork { busy_time: 1.0, ..reads(100.0, 4.0, 8.0) };
+    for _ in 0..60 {
+        node.pass(8, &on_disk(held_up));
+        node.second(&on_disk(IoWork { discards: 1.0, discard_time: 9.0, ..held_up }));
+        assert_eq!(node.state(), State::Ok);
+    }
+}
+
+#[test]
+fn the_usual_discards_of_a_file_system_do_not_excuse_a_slow_disk_and_a_trim_still_does() {
+    let with = |ms: f64, discard_bytes| {
+        let (work, discard_time) = (reads(100.0, 4.0, ms), (0.03 * ms).min(1.0));
+        let busy_time = (work.busy_time + discard_time).min(1.0);
+        IoWork { discards: 30.0, discard_bytes, discard_time, busy_time, ..work }
+    };
+    assert_eq!(used_to(with(1.0, 1e6)).pass(15, &on_disk(with(30.0, 1e6))), SLOW);
+    used_to(with(1.0, 1e6)).pass_unaccused(300, &on_disk(with(30.0, 1e9)));
+}
+
+#[test]
+fn a_burst_that_a_cap_lets_through_is_not_held_against_the_disk() {
+    for seconds in [3, 15] {
+        let mut node = used_to(reads(200.0, 4.0, 0.1));
+        node.pass_unaccused(seconds, &on_disk(queued(10_000.0, 32.0)));
+        node.pass_unaccused(300, &on_disk(queued(3200.0, 32.0)));
+    }
+}
+
+#[test]
+fn a_busy_disk_that_had_room_is_slow_when_the_same_load_takes_far_longer() {
+    let mut node = used_to(reads(3000.0, 4.0, 1.0));
+    assert_eq!(node.pass(15, &on_disk(reads(3000.0, 4.0, 20.0))), SLOW);
+}
+
 fn root_and_volume(root_ms: f64, volume: IoWork) -> Rates {
     let root = disk("sda", DiskRole::System, reads(80.0, 16.0, root_ms));
     Rates { disks: vec![root, disk("sdb", DiskRole::Volume, volume)], ..Rates::default() }
@@ -160,6 +198,21 @@ fn a_cap_that_a_volume_has_used_up_is_not_the_hosts_fault() {
     node.pass_unaccused(600, &root_and_volume(40.0, queued(3000.0, 120.0)));
     let root = node.finding(Cause::DiskSaturated);
     assert!(root.subject == "sda" && root.message.contains("share the machine's limit"));
+}
+
+#[test]
+fn a_new_volume_can_use_up_the_cap_with_a_shallow_queue() {
+    let mut node = used_to(reads(80.0, 16.0, 3.0));
+    let restore = IoWork { busy_time: 1.0, ..reads(120.0, 1024.0, 17.0) };
+    node.pass_unaccused(600, &root_and_volume(40.0, restore));
+}
+
+#[test]
+fn a_host_that_slows_all_of_its_disks_is_at_fault() {
+    let mut node = Node::new();
+    node.pass(120, &root_and_volume(3.0, reads(200.0, 4.0, 2.0)));
+    node.pass(70, &root_and_volume(40.0, reads(200.0, 4.0, 40.0)));
+    assert_eq!(node.state(), State::Breached);
 }
 
 #[test]

@@ -77,6 +77,13 @@ fn a_victim_is_named_with_the_greatest_users_even_if_none_is_beyond_its_request(
 }
 
 #[test]
+fn a_small_pod_that_waits_is_no_offender_for_being_beyond_a_tiny_request() {
+    let waiting = |uid, request, cpus| pod(uid, request, cpus, |pod| pod.time.cpu_stall = 0.6);
+    let pods = vec![pod("a", 3.2, 3.4, |_| {}), waiting("b", 0.1, 0.36), waiting("c", 0.05, 0.18)];
+    assert_eq!(Node::new().pass(70, &on_full_cpus(pods)), ["starved-pod b", "starved-pod c"]);
+}
+
+#[test]
 fn a_pod_on_exclusive_cpus_takes_nothing_from_one_that_daemons_stall() {
     let exclusive = pod("exclusive", 12.0, 12.0, |pod| pod.has_exclusive_cpus = true);
     let mut node = Node::new();
@@ -202,8 +209,10 @@ fn a_pod_that_thrashes_at_its_limit_is_blamed_for_the_disk_that_it_fills() {
     let full = IoWork { busy_time: 1.0, ..reads(1000.0, 4.0, 32.0) };
     let mut node = Node::new();
     node.pass(10, &with_pods(on_disk(full), vec![thrashing, doing_io("db", "sda", 20.0, 0.7)]));
-    let noisy = node.finding(Cause::NoisyPod);
-    assert!(noisy.subject == "thrashing" && noisy.message.ends_with("Raise its memory limit."));
+    assert_eq!(node.finding(Cause::NoisyPod).subject, "thrashing");
+    for cause in [Cause::NoisyPod, Cause::StarvedPod] {
+        assert!(node.finding(cause).message.ends_with("the memory limit of the greatest user."));
+    }
 }
 
 #[test]

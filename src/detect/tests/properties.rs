@@ -108,7 +108,7 @@ proptest! {
     #[test]
     fn rare_blips_and_mild_steal_are_no_breach(
         mild in 0.0..0.09,
-        blips in prop::collection::vec((0.1..0.9, 1..40_u32, 200..900_u32), 1..8),
+        blips in prop::collection::vec((0.1..0.9, 1..40_u32, 600..1500_u32), 1..8),
     ) {
         let mut node = Node::new();
         for (steal, seconds, pause) in blips {

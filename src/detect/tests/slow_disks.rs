@@ -101,7 +101,7 @@ fn what_a_healthy_disk_costs_survives_a_restart_and_is_rarely_saved() {
         saves.extend(rig.node.monitor.status().baselines.annotation());
         saves.dedup();
     }
-    assert!((1..=5).contains(&saves.len()) && saves[0].len() < 600, "{saves:?}");
+    assert!((1..=5).contains(&saves.len()) && saves[0].len() < 700, "{saves:?}");
     rig.node = rig.node.restarted();
     rig.run(70, load, Pace::Times(20.0));
     assert_eq!(rig.node.state(), State::Breached);

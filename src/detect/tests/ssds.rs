@@ -48,6 +48,13 @@ fn like_disks_need_no_raid_set_to_be_siblings_but_volumes_are_none() {
 }
 
 #[test]
+fn a_slow_drive_is_found_among_busy_ones() {
+    let disks = [0.5, 5.0, 0.5].map(|ms| reads(5000.0, 4.0, ms));
+    let found = Node::new().pass(15, &outside_raid(DiskRole::LocalSsd, &disks));
+    assert_eq!(found, ["slow-disk nvme1n1"]);
+}
+
+#[test]
 fn twice_its_siblings_for_a_minute_is_a_finding_even_if_nothing_waits() {
     let disks = outside_raid(DiskRole::LocalSsd, &[0.1, 0.1, 0.25].map(|ms| reads(50.0, 4.0, ms)));
     let mut node = Node::new();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::fault::Fault;
 use crate::{
     detect::{assessment::Assessment, saved_verdict::HarmSoFar},
     model::{Cause, Episode},
@@ -15,6 +16,9 @@ pub(super) struct OpenEpisode {
     pub harm: Option<HarmSoFar>,
     /// Since the episode's own subject last did harm.
     pub subject_quiet: Duration,
+    /// Since its cause last did harm, and the longest such lull that the cause came back from.
+    quiet: Duration,
+    pub longest_lull: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,14 +37,24 @@ pub(super) const UNVERIFIED: Phase = Phase::Unverified { served: Duration::ZERO 
 
 /// What the judge knows beyond the latest sample.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Signs {
+pub(super) struct Signs<'a> {
     /// The signal that accused the node is still there.
     pub measuring: bool,
-    pub harm_is_over: bool,
-    pub longest_lull: Duration,
+    pub fault: Option<&'a Fault>,
+    pub breach_after: Duration,
 }
 
 impl OpenEpisode {
+    pub(super) fn new(episode: Episode, phase: Phase, harm: Option<HarmSoFar>) -> Self {
+        let [subject_quiet, quiet, longest_lull] = [Duration::ZERO; 3];
+        Self { episode, phase, harm, subject_quiet, quiet, longest_lull }
+    }
+
+    /// A fault that has come back from long lulls has to stay away for longer.
+    fn lull_that_ends_it(&self, breach_after: Duration) -> Duration {
+        self.longest_lull.mul_f64(1.5).clamp(2 * breach_after, 6 * breach_after)
+    }
+
     /// `None` releases the node. Only `elapsed` serves a hold.
     pub(super) fn next_phase(
         &self,
@@ -56,7 +70,9 @@ impl OpenEpisode {
         match self.phase {
             Phase::Breached { watched } => {
                 let watched = watched + elapsed;
-                let is_over = watched >= signs.longest_lull && signs.harm_is_over;
+                let lull = self.lull_that_ends_it(signs.breach_after);
+                let is_over = watched >= 2 * signs.breach_after
+                    && signs.fault.is_none_or(|fault| fault.has_been_over_for(lull.as_secs_f64()));
                 Some(if is_over { PROBATION } else { Phase::Breached { watched } })
             }
             Phase::Probation { served, healthy } => {
@@ -88,9 +104,18 @@ impl OpenEpisode {
         seen.losses.iter().any(|loss| loss.finding.identity() == self.identity())
     }
 
-    pub(super) fn count_harm(&mut self, gap: Duration, seen: &Assessment) {
+    pub(super) fn count_harm(&mut self, gap: Duration, seen: &Assessment, breach_after: Duration) {
         self.subject_quiet =
             if self.subject_harms(seen) { Duration::ZERO } else { self.subject_quiet + gap };
+        if seen.loss_to(self.episode.cause).is_none() {
+            self.quiet += gap;
+        } else {
+            // After a longer one, the node had really recovered.
+            let lull = std::mem::take(&mut self.quiet);
+            if lull <= 4 * breach_after {
+                self.longest_lull = self.longest_lull.max(lull);
+            }
+        }
         if !self.is_breached() {
             return;
         }

@@ -2,8 +2,6 @@
 //!
 //! All times are seconds. `period` is `verdict.breachAfter`, and every other span scales with it.
 
-use std::collections::VecDeque;
-
 use derive_more::{Add, Sum};
 
 use crate::{
@@ -13,8 +11,10 @@ use crate::{
 
 /// Harm is added up over this many periods.
 pub(super) const WINDOW_PERIODS: f64 = 3.0;
-/// A lull that is shorter than this many periods does not end a fault.
-pub(super) const LULL_PERIODS: f64 = 2.0;
+/// And over this many, for heavy bursts that come only every few minutes.
+const LONG_WINDOW_PERIODS: f64 = 10.0;
+/// A fault that was there for less, in all, is a few blips.
+const LEAST_PRESENT_PERIODS: f64 = 0.5;
 const SLICES_IN_A_PERIOD: f64 = 30.0;
 /// A fault that has done next to no harm for this long is in a lull, or over.
 const LATELY_SECONDS: f64 = 30.0;
@@ -35,7 +35,7 @@ pub(super) struct Fault {
     /// The share of a few seconds from which a loss counts.
     threshold: f64,
     /// Oldest first. The first one has harm in it.
-    slices: VecDeque<Slice>,
+    slices: Vec<Slice>,
     subject: String,
     is_measured: bool,
     /// `None` while it is known only from an earlier agent.
@@ -63,7 +63,7 @@ impl Fault {
             cause,
             period,
             threshold,
-            slices: VecDeque::new(),
+            slices: Vec::new(),
             subject: String::new(),
             is_measured: false,
             latest: None,
@@ -76,10 +76,9 @@ impl Fault {
         const PARTS: usize = 30;
         let lost = harm.lost_seconds.unwrap_or(0.0);
         let all = Slice { span: harm.over_seconds, present: harm.present_seconds, lost };
-        self.slices.push_front(Slice { span: *quiet_seconds, ..Slice::default() });
-        for _ in 0..PARTS {
-            self.slices.push_front(all.scaled(1.0 / PARTS as f64));
-        }
+        let parts = [all.scaled(1.0 / PARTS as f64); PARTS];
+        let quiet = Slice { span: *quiet_seconds, ..Slice::default() };
+        self.slices.splice(..0, parts.into_iter().chain([quiet]));
         if self.latest.is_none() {
             self.subject.clone_from(&harm.subject);
             self.is_measured = harm.lost_seconds.is_some();
@@ -98,50 +97,72 @@ impl Fault {
             self.latest = Some(finding.clone());
             self.quiet = 0.0;
         }
-        match self.slices.back_mut() {
+        match self.slices.last_mut() {
             Some(last) if last.span + span <= self.period / SLICES_IN_A_PERIOD => {
                 *last = *last + slice;
             }
-            _ => self.slices.push_back(slice),
+            _ => self.slices.push(slice),
         }
         self.forget_old_slices();
     }
 
     fn forget_old_slices(&mut self) {
-        let mut span = self.total().span;
-        while let Some(first) = self.slices.front() {
-            span -= first.span;
-            // Two are always kept, for samples that are further apart than the window.
-            let is_old = span >= WINDOW_PERIODS * self.period && self.slices.len() > 2;
-            if !is_old && first.present > 0.0 {
-                return;
-            }
-            self.slices.pop_front();
-        }
+        let old = self.slices.len() - self.since_first_harm_in(LONG_WINDOW_PERIODS).len();
+        self.slices.drain(..old);
     }
 
     pub(super) fn is_forgotten(&self) -> bool {
         self.slices.is_empty()
     }
 
-    /// It goes on, is a period old, and has either been steady or cost a share of the whole window.
     pub(super) fn is_lasting(&self) -> bool {
         let lately = LATELY_SECONDS.min(self.period / 2.0);
         let goes_on = self.weight(self.last(lately)) >= lately / 2.0;
+        goes_on && self.lasting_stretch().is_some()
+    }
+
+    /// Slices in which it is a period old, and has either been steady or cost a share of a window.
+    fn lasting_stretch(&self) -> Option<&[Slice]> {
         let is_steady = self.last(self.period).present >= STEADY * self.period;
-        let is_costly = self.weight(self.total()) >= WINDOW_PERIODS * self.period;
-        goes_on && (is_steady || is_costly) && self.age() >= self.period
+        [WINDOW_PERIODS, LONG_WINDOW_PERIODS].into_iter().find_map(|periods| {
+            let stretch = self.since_first_harm_in(periods);
+            let total = sum(stretch);
+            let is_costly = self.weight(total) >= periods * self.period
+                && total.present >= LEAST_PRESENT_PERIODS * self.period;
+            let counts = is_costly || is_steady && periods <= WINDOW_PERIODS;
+            (counts && self.age(stretch) >= self.period).then_some(stretch)
+        })
+    }
+
+    /// The slices that its harm is told by.
+    fn stretch(&self) -> &[Slice] {
+        self.lasting_stretch().unwrap_or_else(|| self.since_first_harm_in(WINDOW_PERIODS))
+    }
+
+    fn since_first_harm_in(&self, periods: f64) -> &[Slice] {
+        let (mut start, mut later) = (self.slices.len(), 0.0);
+        for (at, slice) in self.slices.iter().enumerate().rev() {
+            // Two always count, for samples that are further apart than the window.
+            if later >= periods * self.period && at + 2 < self.slices.len() {
+                break;
+            }
+            if slice.present > 0.0 {
+                start = at;
+            }
+            later += slice.span;
+        }
+        &self.slices[start..]
     }
 
     /// At the rate that it has had so far, it is at least half way to a breach.
     pub(super) fn may_last(&self) -> bool {
-        let total = self.total();
-        self.weight(total) >= total.span / 2.0
+        let total = sum(self.stretch());
+        total.span > 0.0 && self.weight(total) >= total.span / 2.0
     }
 
-    pub(super) fn is_over(&self) -> bool {
-        let lull = LULL_PERIODS * self.period;
-        self.weight(self.last(lull)) < lull / 2.0
+    /// It has done next to no harm for so long.
+    pub(super) fn has_been_over_for(&self, seconds: f64) -> bool {
+        self.weight(self.last(seconds)) < seconds / 2.0
     }
 
     pub(super) fn comes_and_goes(&self) -> bool {
@@ -149,12 +170,17 @@ impl Fault {
         harm.present_seconds < STEADY * harm.over_seconds
     }
 
+    pub(super) fn longest_lull(&self) -> f64 {
+        let lulls = self.stretch().split(|slice| slice.present > 0.0);
+        lulls.map(|lull| sum(lull).span).fold(0.0, f64::max)
+    }
+
     pub(super) fn span(&self) -> f64 {
-        self.total().span
+        sum(self.stretch()).span
     }
 
     pub(super) fn so_far(&self) -> HarmSoFar {
-        let Slice { span, present, lost } = self.total();
+        let Slice { span, present, lost } = sum(self.stretch());
         let harm = Harm {
             cause: self.cause,
             subject: self.subject.clone(),
@@ -175,24 +201,20 @@ impl Fault {
     }
 
     /// Its edges are left out, and made up for as if it were steady.
-    fn age(&self) -> f64 {
-        let total = self.weight(self.total());
+    fn age(&self, stretch: &[Slice]) -> f64 {
+        let total = sum(stretch);
         let time_until = |share: f64| {
             let mut so_far = Slice::default();
-            for &slice in &self.slices {
+            for &slice in stretch {
                 so_far = so_far + slice;
-                if self.weight(so_far) >= share * total {
+                if self.weight(so_far) >= share * self.weight(total) {
                     break;
                 }
             }
             so_far.span
         };
         let middle = time_until(1.0 - EDGE) - time_until(EDGE);
-        (middle / (1.0 - 2.0 * EDGE)).min(self.span())
-    }
-
-    fn total(&self) -> Slice {
-        self.slices.iter().copied().sum()
+        (middle / (1.0 - 2.0 * EDGE)).min(total.span)
     }
 
     fn last(&self, span: f64) -> Slice {
@@ -205,4 +227,8 @@ impl Fault {
         }
         sum
     }
+}
+
+fn sum(slices: &[Slice]) -> Slice {
+    slices.iter().copied().sum()
 }

@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     episode::{BREACHED, OpenEpisode, PROBATION, Phase, Signs, UNVERIFIED, bears_on},
-    fault::{Fault, LULL_PERIODS, WINDOW_PERIODS},
+    fault::{Fault, WINDOW_PERIODS},
     faults::Faults,
 };
 use crate::{
@@ -139,7 +139,7 @@ impl Judge {
             let episode = Episode { hold_seconds, ..stored.clone() };
             let harm = saved.harm.clone().filter(|saved| saved.harm.cause == episode.cause);
             self.saved_harm = harm.clone().map(|harm| (harm, self.uptime));
-            self.open = Some(OpenEpisode { episode, phase, harm, subject_quiet: Duration::ZERO });
+            self.open = Some(OpenEpisode::new(episode, phase, harm));
         } else if self.open.is_none() {
             self.released = saved.released.map(|released| (released, self.settings.max_hold));
             if let Some(harm) = &saved.harm {
@@ -168,7 +168,7 @@ impl Judge {
             && !accuser.is_some_and(|cause| seen.is_blind_to(cause));
 
         if let Some(mut open) = self.open.take() {
-            open.count_harm(gap, seen);
+            open.count_harm(gap, seen, self.settings.breach_after);
             self.open = self.advance(open, seen, elapsed);
         }
         if self.open.is_none() {
@@ -228,7 +228,10 @@ impl Judge {
         };
         self.unproven = false;
         self.saved_harm = Some((harm.rounded(), self.uptime));
-        OpenEpisode { episode, phase: BREACHED, harm: Some(harm), subject_quiet: Duration::ZERO }
+        let lull = self.faults.get(finding.cause).map_or(0.0, Fault::longest_lull);
+        let mut open = OpenEpisode::new(episode, BREACHED, Some(harm));
+        open.longest_lull = Duration::from_secs_f64(lull);
+        open
     }
 
     fn hold(&self, relapses: u32) -> Duration {
@@ -245,8 +248,8 @@ impl Judge {
     ) -> Option<OpenEpisode> {
         let signs = Signs {
             measuring: self.measuring,
-            harm_is_over: self.faults.get(open.episode.cause).is_none_or(Fault::is_over),
-            longest_lull: self.settings.breach_after.mul_f64(LULL_PERIODS),
+            fault: self.faults.get(open.episode.cause),
+            breach_after: self.settings.breach_after,
         };
         let next = open.next_phase(seen, elapsed, signs);
         let stays_breached = matches!(next, Some(Phase::Breached { .. }));
@@ -293,6 +296,10 @@ impl Judge {
             _ => fault.so_far(),
         };
         let finding = finding.clone();
-        Some(self.breach(episode.id.clone(), &finding, relapses, harm))
+        let mut renewed = self.breach(episode.id.clone(), &finding, relapses, harm);
+        if is_same_cause {
+            renewed.longest_lull = renewed.longest_lull.max(open.longest_lull);
+        }
+        Some(renewed)
     }
 }

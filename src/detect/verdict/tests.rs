@@ -135,7 +135,7 @@ fn each_relapse_doubles_the_hold_up_to_the_cap_within_one_episode() {
     let mut run = Run::breached();
     let id = run.episode().id;
     for hold in [600.0, 1200.0, 2400.0, 3600.0, 3600.0] {
-        assert_eq!(run.pass(130, Healthy), State::Probation);
+        assert_eq!(run.pass(250, Healthy), State::Probation);
         assert_eq!(run.seconds_until(State::Breached, STEAL), 60);
         assert_eq!((run.episode().hold_seconds, run.episode().id), (hold, id.clone()));
     }

@@ -227,7 +227,7 @@ impl Explanation {
         let resource = noisy.and_then(|found| Some(found.victims.first()?.resource));
         let advice = match resource {
             Some(Resource::Io) if noisy.is_some_and(is_self_throttled) => {
-                vec![Advice::RaiseMemoryLimit]
+                vec![Advice::EndThrashing]
             }
             Some(resource) => Advice::for_noisy_pod(resource),
             None => return Some("Follow the advice that was given at the breach.".to_owned()),
