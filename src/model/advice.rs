@@ -70,7 +70,7 @@ impl fmt::Display for Advice {
             Self::RaiseCpuLimit => "Raise its CPU limit, or remove it.",
             Self::RaiseMemoryLimit => "Raise its memory limit.",
             Self::RaiseVictimRequest(cpus) => {
-                return write!(f, "Raise its CPU request to {:.0}m.", cpus * 1e3);
+                return write!(f, "Raise the waiting pod's CPU request to {:.0}m.", cpus * 1e3);
             }
             Self::RaiseVictimsRequests => "Raise the CPU requests of the pods that wait.",
             Self::RestrainUser(Resource::Cpu) => {

@@ -103,7 +103,7 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     wait_until("the victim's name and what it needs", || {
         let explained = rig.run(&format!("{partywall} explain node1"));
         explained.contains("starved-pod: Pod default/victim")
-            && explained.contains("Raise its CPU request to")
+            && explained.contains("Raise the waiting pod's CPU request to")
     });
     assert!(rig.run(&format!("{partywall} doctor")).contains("An agent reports on each"));
 

@@ -73,7 +73,11 @@ fn a_victim_is_named_with_the_greatest_users_even_if_none_is_beyond_its_request(
     let finding = node.finding(Cause::StarvedPod);
     let users: Vec<_> = finding.users.iter().map(|it| (&*it.uid, it.request, it.used)).collect();
     assert_eq!(users, [("large", Some(3.5), 3.2), ("small", Some(0.4), 0.5)]);
-    assert!(finding.message.contains("Raise its CPU request to 1000m."), "{}", finding.message);
+    assert!(
+        finding.message.contains("Raise the waiting pod's CPU request to 1000m."),
+        "{}",
+        finding.message
+    );
 }
 
 #[test]

@@ -162,7 +162,7 @@ fn an_offender_moves_only_if_every_node_that_it_might_get_has_room_for_its_use()
                 "move shop/hog no-room-for-use"
             ]
         );
-        assert!(steps[0].reason.ends_with("Raise its CPU request to 900m."));
+        assert!(steps[0].reason.ends_with("Raise the waiting pod's CPU request to 900m."));
         assert!(steps[1].reason.starts_with("shop/hog uses 2000m of cpu on a request of 100m."));
     }
     assert_eq!(outcome(&[], 0, 0.0).0, ["move shop/hog use-unknown"]);
