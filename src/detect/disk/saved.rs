@@ -93,10 +93,12 @@ impl SavedDisk {
     }
 
     pub(super) fn restore(&self) -> Baseline {
+        // A damaged run would give a severity for which the aggregator refuses the whole report.
+        let makes_sense = |run: &IoWork| *run == run.map(f64::abs) && run.iops().is_normal();
         Baseline {
             cost: self.cost.as_ref().map(CostModel::restore).unwrap_or_default(),
             ceiling: self.ceiling,
-            sustained: SustainedLoad::of(self.sustained),
+            sustained: SustainedLoad::of(self.sustained.filter(makes_sense)),
             usual: self.usual,
         }
     }

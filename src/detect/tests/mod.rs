@@ -137,6 +137,16 @@ fn a_version_1_verdict_keeps_its_episode_and_what_its_disk_had_learned() {
 }
 
 #[test]
+fn damaged_baselines_accuse_no_disk() {
+    let stored = include_str!("baselines-v1.json").trim();
+    let run = r#""sustained":{"span":0.0,"reads":9.0,"readBytes":36864.0,"readTime":9.0,"busyTime":1.0},"usual""#;
+    let damaged = stored.replace(r#""busy":["#, r#""busy":[-"#).replace(r#""usual""#, run);
+    let mut node = Node::new();
+    node.monitor.adopt(&SavedVerdict::default(), SavedBaselines::parse(&damaged).unwrap());
+    node.pass_unaccused(120, &on_disk(reads(200.0, 4.0, 80.0)));
+}
+
+#[test]
 fn version_1_baselines_are_adopted_whole() {
     let stored = include_str!("baselines-v1.json").trim();
     let mut node = Node::new();
