@@ -138,6 +138,32 @@ spec:
         variables.newTaints.all(t, t in variables.oldTaints) &&
         variables.newConditions.all(c, c in variables.oldConditions)
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: partywall-game-servers
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: game-servers
+    app.kubernetes.io/instance: "partywall"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [agones.dev], apiVersions: ["*"], operations: [UPDATE], resources: [gameservers]}
+  matchConditions:
+    - {name: is-ours, expression: "request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'"}
+  variables:
+    - {name: sides, expression: "[dyn(oldObject), dyn(object)]"}
+    - {name: labels, expression: "variables.sides.map(side, side.metadata.?labels.orValue({}))"}
+  validations:
+    - message: the aggregator may change only the label partywall.io/cause of a GameServer
+      reason: Forbidden
+      expression: >-
+        variables.labels.all(side, side.all(k, k == 'partywall.io/cause' || variables.labels[0][?k] == variables.labels[1][?k])) &&
+        ['spec', 'status'].all(k, variables.sides[0][?k] == variables.sides[1][?k]) &&
+        ['annotations', 'finalizers', 'ownerReferences'].all(k, variables.sides[0].metadata[?k] == variables.sides[1].metadata[?k])
+---
 # Whoever may create pods in a namespace could otherwise take over its nodes.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -219,6 +245,18 @@ metadata:
     app.kubernetes.io/instance: "partywall"
 spec:
   policyName: partywall-aggregator
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: partywall-game-servers
+  labels:
+    app.kubernetes.io/name: partywall
+    app.kubernetes.io/component: game-servers
+    app.kubernetes.io/instance: "partywall"
+spec:
+  policyName: partywall-game-servers
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

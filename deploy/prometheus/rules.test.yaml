@@ -74,6 +74,22 @@ tests:
         eval_time: 16m
         exp_samples: [{labels: '{alertname="PartywallNowhereToGo", pool="full"}', value: 1}]
 
+  - name: what stays blocked alerts once for all replicas, and the aggregator's own trouble sooner
+    interval: 1m
+    input_series:
+      - {series: 'partywall_blocked{pool="p", node="a", code="blocking-budget", instance="r1"}', values: 1x20}
+      - {series: 'partywall_blocked{pool="p", node="a", code="blocking-budget", instance="r2"}', values: 1x20}
+      - {series: 'partywall_blocked{pool="p", node="b", code="last-ready-pod"}', values: 1x10 stale}
+      - {series: 'partywall_blocked{pool="p", node="c", code="no-room"}', values: 1x20}
+      - {series: 'partywall_blocked{code="ledger-unreadable"}', values: 1x8 stale}
+    promql_expr_test:
+      - expr: count by (alertname, node, code) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="PartywallCannotAct", code="ledger-unreadable"}', value: 1}]
+      - expr: count by (alertname, node, code) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{labels: '{alertname="PartywallBlocked", node="a", code="blocking-budget"}', value: 1}]
+
   - name: a node that stays silent alerts, and new nodes that take turns do not
     interval: 1m
     input_series:

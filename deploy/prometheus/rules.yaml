@@ -25,7 +25,7 @@ groups:
         expr: max by (cluster) (partywall_wide_event) == 1
         labels: {severity: critical}
         annotations:
-          summary: Many hosts are breached at once, so partywall taints and moves nothing there.
+          summary: Many hosts are breached at once, so partywall quarantines and moves nothing more there.
           description: Check the provider's status. `partywall status` lists the nodes.
           runbook_url: docs/runbook.md#partywallwideevent
 
@@ -57,6 +57,28 @@ groups:
           summary: Pods on breached nodes of pool {{ $labels.pool }} fit on no healthy node.
           description: Run `partywall plan`, which says what is short and how many nodes to add.
           runbook_url: docs/runbook.md#partywallnowheretogo
+
+      # A lack of room has the alert above, and silent agents have theirs.
+      - alert: PartywallBlocked
+        expr: |
+          max by (cluster, pool, node, code) (
+            label_replace(partywall_blocked{pool!="", code!~"no-room|pool-unknown"}, "node", "$1", "exported_node", "(.+)")
+          ) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The relief of node {{ $labels.node }} is blocked by {{ $labels.code }}.
+          description: Run `partywall explain {{ $labels.node }}`, which says what to do.
+          runbook_url: docs/runbook.md#partywallblocked
+
+      - alert: PartywallCannotAct
+        expr: max by (cluster, code) (partywall_blocked{pool=""}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The aggregator is held up by {{ $labels.code }}.
+          description: Run `partywall status`, which says what to do.
+          runbook_url: docs/runbook.md#partywallcannotact
 
       # The offset keeps a pool whose nodes come and go from seeming silent for good.
       - alert: PartywallAgentSilent

@@ -33,7 +33,7 @@ struct Published {
     adopted: bool,
 }
 
-/// Ends only if measuring or the HTTP server fails.
+/// Ends only if measuring fails.
 pub(crate) async fn run(
     config: &Config,
     node: String,
@@ -68,6 +68,6 @@ pub(crate) async fn run(
         Err(failure) = measure => Err(failure.into()),
         never = writer::keep_marks(&agent, &cluster, config.mode, node_news) => match never {},
         never = send => match never {},
-        failure = web::serve(listener, vec![agent.clone()], <_>::default()) => failure,
+        never = web::serve(listener, vec![agent.clone()], <_>::default()) => match never {},
     }
 }

@@ -20,7 +20,8 @@ use crate::{
 
 /// Bounds the load on the API server, should something keep undoing our marks.
 const BETWEEN_WRITES: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(15);
+/// Jitter can double it.
+const LONGEST_WAIT: Duration = Duration::from_secs(4);
 const CONFLICTS_IN_A_ROW: usize = 5;
 
 struct Writer<'a> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Hub, heard::Heard, record::Record, usage};
+use super::{Hub, latest_report::LatestReport, record::Record, usage};
 use crate::{
     model::Cause,
     rebalance::{
-        Action, Plan, Step,
+        Action, Code, Plan, Step,
         overview::{Explanation, NodeSummary, Overview},
     },
     rpc::v1,
@@ -15,7 +15,7 @@ use crate::{
 
 impl Hub {
     pub(super) fn pools(&self) -> Vec<v1::Pool> {
-        usage::pools(&self.each_node(Record::joined), &self.config, &self.usage())
+        usage::pools(&self.each_node(Record::joined), &self.policy, &self.usage())
     }
 
     pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
@@ -33,8 +33,8 @@ impl Hub {
             v1::GetNodeResponse {
                 plan: Some(v1::Plan::of(&part_of(&plan, name, &node.pool))),
                 node: Some(node),
-                report: latest.map(Heard::whole),
-                report_age_seconds: latest.map(|heard| now.since(heard.at).as_secs_f64()),
+                report: latest.map(LatestReport::whole),
+                report_age_seconds: latest.map(|latest| now.since(latest.at).as_secs_f64()),
                 host: record.host.clone(),
                 history: record.ring.series(&self.config).into_iter().map(v1::Series::of).collect(),
                 deeds: record.deeds.iter().cloned().collect(),
@@ -49,7 +49,7 @@ fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
     let is_its_own = |step: &&Step| step.node.as_deref() == Some(node);
     // Another zone's wide event has no pool either.
     let is_in_a_wide_event =
-        plan.refused.iter().filter(is_its_own).any(|it| it.code == "wide-event");
+        plan.refused.iter().filter(is_its_own).any(|it| it.code == Code::WideEvent);
     let is_advice_around = |step: &Step| {
         let is_near = step.pool.as_ref().map_or(is_in_a_wide_event, |its| its == pool);
         step.action == Action::Advise && step.node.is_none() && is_near
@@ -57,7 +57,13 @@ fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
     let part = |steps: &[Step]| {
         steps.iter().filter(|it| is_its_own(it) || is_advice_around(it)).cloned().collect()
     };
-    Plan { steps: part(&plan.steps), refused: part(&plan.refused), ..Plan::default() }
+    let blockers = plan.blockers.iter().filter(|it| it.node.is_none() || is_its_own(it));
+    Plan {
+        steps: part(&plan.steps),
+        refused: part(&plan.refused),
+        blockers: blockers.cloned().collect(),
+        ..Plan::default()
+    }
 }
 
 impl Shown for Hub {
@@ -68,7 +74,7 @@ impl Shown for Hub {
             ..record.summary(mode, now).read()
         });
         let pools = self.pools().into_iter().map(v1::Pool::read).collect();
-        Some((Overview::new(self.config.mode, pools, nodes), plan))
+        Some((Overview::new(self.config.mode, pools, nodes, plan.blockers.clone()), plan))
     }
 
     fn explain(&self, node: &str) -> Option<Explanation> {

@@ -39,6 +39,7 @@ impl Filter {
             Item::Plan(mut plan) => {
                 plan.steps.retain(|step| self.concerns(step));
                 plan.refused.retain(|step| self.concerns(step));
+                plan.blockers.retain(|step| self.concerns(step));
                 (self.plan.replace(plan.clone()) != self.plan).then_some(Item::Plan(plan))
             }
             Item::Deed(deed) => self.concerns(deed.step.as_ref()?).then_some(Item::Deed(deed)),
@@ -75,7 +76,7 @@ mod tests {
             let [pool, node] = place.map(|it| (!it.is_empty()).then(|| it.to_owned()));
             v1::Step { pool, node, ..v1::Step::default() }
         };
-        Item::Plan(v1::Plan { steps: places.iter().map(step).collect(), refused: Vec::new() })
+        Item::Plan(v1::Plan { steps: places.iter().map(step).collect(), ..v1::Plan::default() })
     }
 
     #[test]

@@ -9,39 +9,36 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use prost::Message;
 use tokio::{
-    sync::{Notify, broadcast, mpsc, watch},
-    time::Instant,
+    sync::{Notify, mpsc, watch},
+    time::{Instant, sleep},
 };
 
-use super::{metrics::Activity, notices, pods::Pods, record::Record, usage::Usage};
+use super::{feed::Feed, metrics::Activity, notices, pods::Pods, record::Record, usage::Usage};
 use crate::{
     cluster::{
         Notice,
         watch::{CatalogueUpdate, Update},
     },
-    config::{Config, Mode},
+    config::{Config, Mode, Policy},
     model::Moment,
     rebalance::{
-        ClusterView, Plan,
-        execute::{Executor, News, Stored},
-        view::{Catalogue, GameServer, Node, Past, Pod},
+        ClusterView, Plan, Step,
+        executor::{Executor, News},
+        ledger::Stored,
+        view::{ApiOutage, Catalogue, GameServer, Node, Pod},
     },
     rpc::v1::{self, watch_response::Item},
 };
 
-/// More than the largest cluster has nodes, which can all change at once.
-const CHANGES_KEPT: usize = 8192;
-/// Bytes. With `CHANGES_KEPT` it bounds what a stalled consumer keeps alive.
-const LARGEST_CHANGE_KEPT: usize = 4096;
-
 /// An agent sends at most five a second.
 const REPORTS_A_SECOND: u32 = 30;
 const REPORTS_AT_ONCE: u32 = 200;
+/// Longer than an agent waits between two attempts.
+const TIME_TO_RECONNECT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Unheard {
+pub(super) enum Rejection {
     NoSuchNode,
     TooOften,
 }
@@ -49,28 +46,18 @@ pub(super) enum Unheard {
 #[derive(Debug)]
 pub(crate) struct Hub {
     pub(super) config: Config,
+    pub(super) policy: Policy,
     /// With the Unix time then, so that moments can be shown.
     started: (Instant, Duration),
     known: Mutex<Known>,
     /// Apart from `known`, so that the Lease never waits for that lock.
     leads_until: watch::Sender<Option<Moment>>,
-    /// `None` until both watches have caught up.
-    plan: watch::Sender<Option<Arc<Plan>>>,
-    changes: broadcast::Sender<Change>,
+    pub(super) feed: Feed,
     notices: Option<mpsc::Sender<Notice>>,
     pub(super) plan_is_stale: Notify,
     /// The last round wrote something, or waits for more than time.
     pub(super) is_busy: AtomicBool,
     pub(super) activity: Activity,
-}
-
-/// Small, so that changes which wait for a stalled consumer do not keep old plans alive.
-#[derive(Clone, Debug)]
-pub(super) enum Change {
-    Item(Arc<Item>),
-    /// Its name. It is looked up when its turn comes, as the plan is.
-    LargeNode(String),
-    Plan,
 }
 
 #[derive(Debug, Default)]
@@ -84,19 +71,20 @@ struct Known {
     attach_limits_listed: bool,
     /// By pool.
     usage: BTreeMap<String, Usage>,
-    /// Until the executor takes it, with when it arrived.
-    ledger: Option<(Moment, Stored)>,
+    /// Until the executor takes it.
+    ledger: Option<Stored>,
+    api_outage: Option<ApiOutage>,
 }
 
 impl Hub {
     pub(crate) fn new(config: &Config, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
             config: config.clone(),
+            policy: Policy::resolve(config),
             started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
-            plan: watch::Sender::new(None),
-            changes: broadcast::Sender::new(CHANGES_KEPT),
+            feed: Feed::new(),
             notices,
             plan_is_stale: Notify::new(),
             is_busy: true.into(),
@@ -116,7 +104,7 @@ impl Hub {
         Some(self.now()) < *self.leads_until.borrow()
     }
 
-    /// `observe` only removes, which any replica may.
+    /// `observe` takes no Lease, and only removes.
     pub(super) fn may_act(&self) -> bool {
         self.config.mode == Mode::Observe || self.leads()
     }
@@ -141,10 +129,10 @@ impl Hub {
             is_everyday =
                 is_everyday && node == Node { version: node.version, ..record.node.clone() };
             record.update(node);
-            self.tell_of(now, record);
+            self.publish_news_of(now, record);
         }
         for name in removed.into_iter().filter(|name| known.nodes.remove(name).is_some()) {
-            self.tell(Change::Item(Arc::new(Item::RemovedNode(name))));
+            self.feed.publish(Item::RemovedNode(name));
         }
         self.note_change(is_everyday);
     }
@@ -174,9 +162,23 @@ impl Hub {
         update.apply(&mut known.catalogue);
     }
 
-    pub(super) fn update_ledger(&self, now: Moment, stored: Stored) {
-        self.lock().ledger = Some((now, stored));
+    pub(super) fn update_ledger(&self, stored: Stored) {
+        self.lock().ledger = Some(stored);
         self.plan_is_stale.notify_one();
+    }
+
+    pub(super) fn update_api_outage(&self, outage: Option<ApiOutage>) {
+        let is_out = outage.is_some();
+        let was_out = std::mem::replace(&mut self.lock().api_outage, outage).is_some();
+        if is_out != was_out {
+            self.plan_is_stale.notify_one();
+        }
+    }
+
+    pub(super) fn handle_end_of_stream(&self, name: &str) {
+        if let Some(record) = self.lock().nodes.get_mut(name) {
+            record.handle_end_of_stream();
+        }
     }
 
     /// Only for a node of the cluster, so that reports cannot grow the hub.
@@ -186,35 +188,39 @@ impl Hub {
         name: &str,
         mut report: v1::Report,
         host: Option<v1::Host>,
-    ) -> Result<(), Unheard> {
+    ) -> Result<(), Rejection> {
         let known = &mut *self.lock();
-        let record = known.nodes.get_mut(name).ok_or(Unheard::NoSuchNode)?;
+        let record = known.nodes.get_mut(name).ok_or(Rejection::NoSuchNode)?;
         if !record.pace.allows(now, REPORTS_A_SECOND, REPORTS_AT_ONCE) {
-            return Err(Unheard::TooOften);
+            return Err(Rejection::TooOften);
         }
         known.pods.name_those_in(&mut report, name);
         if let Some(queue) = self.notices.as_ref().filter(|_| self.leads()) {
             let notices = notices::of_report(&report, name, &known.pods).into_iter();
-            let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_DEEDS;
+            let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_ACTIONS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
         if let Some(earlier) = record.recent(now) {
             known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
         }
-        record.hear(report, host, now);
+        record.handle_report(report, host, self.config.verdict.finding_reach(), now);
         self.activity.reports.fetch_add(1, Relaxed);
-        self.tell_of(now, record);
+        self.publish_news_of(now, record);
         Ok(())
     }
 
     pub(super) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
         let known = &mut *self.lock();
-        for record in known.nodes.values_mut().filter(|record| record.fell_silent(now)) {
-            tracing::warn!(node = record.node.name, "its agent has fallen silent");
-            self.tell_of(now, record);
+        for record in known.nodes.values_mut() {
+            if record.fell_silent(now) {
+                tracing::warn!(node = record.node.name, "its agent has fallen silent");
+            }
+            if record.fell_silent(now) || record.disagrees() {
+                self.publish_news_of(now, record);
+            }
         }
-        if let Some((arrived, stored)) = known.ledger.take() {
-            executor.hear(arrived, stored);
+        if let Some(stored) = known.ledger.take() {
+            executor.handle_ledger(stored);
         }
         let pools: BTreeSet<_> = known.nodes.values().map(|record| &record.node.pool).collect();
         let exists = |pool: &String| pools.contains(pool) || self.config.pools.contains_key(pool);
@@ -246,28 +252,28 @@ impl Hub {
                 },
                 ..known.catalogue.clone()
             },
-            past: Past::default(),
+            api_outage: known.api_outage.clone(),
         })
     }
 
-    /// Every replica tells its consumers of a deed. The one that did it also leaves the Event.
+    /// Every replica tells its consumers of an action. The one that took it also leaves the Event.
     pub(super) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
-        for News { deed, is_own } in executor.take_news() {
-            let told = v1::Deed::of(&deed, self.now().whole_seconds());
-            if let Some(record) = self.lock().nodes.get_mut(deed.step.node.as_deref().unwrap_or(""))
+        for News { record, is_own } in executor.take_news() {
+            let deed = v1::Deed::of(&record, self.now().whole_seconds());
+            if let Some(node) = self.lock().nodes.get_mut(record.step.node.as_deref().unwrap_or(""))
             {
-                record.note(told.clone());
+                node.note(deed.clone());
             }
-            self.tell(Change::Item(Arc::new(Item::Deed(told))));
+            self.feed.publish(Item::Deed(deed));
             if is_own {
-                self.activity.count(&deed);
+                self.activity.count(&record);
                 if let Some(queue) = &self.notices {
-                    let _ = queue.try_send(notices::of_deed(&deed));
+                    let _ = queue.try_send(notices::of_action(&record));
                 }
-                let (outcome, step) = (<&str>::from(deed.outcome), deed.step);
-                let (action, node, pod, code) = (step.action, step.node, step.pod, step.code);
-                tracing::info!(%action, outcome, node, pod, code, reason = step.reason, "acted");
+                let outcome = <&str>::from(record.outcome);
+                let Step { action, node, pod, code, reason, .. } = record.step;
+                tracing::info!(%action, outcome, node, pod, %code, reason, "acted");
             }
         }
     }
@@ -287,7 +293,7 @@ impl Hub {
     }
 
     pub(crate) fn plan(&self) -> Option<Arc<Plan>> {
-        self.plan.borrow().clone()
+        self.feed.plan()
     }
 
     pub(super) fn check_ready(&self) -> Result<(), tonic::Status> {
@@ -296,37 +302,23 @@ impl Hub {
     }
 
     pub(crate) async fn first_plan(&self) {
-        let _ = self.plan.subscribe().wait_for(Option::is_some).await;
+        self.feed.first_plan().await;
     }
 
-    pub(super) fn publish(&self, plan: &Arc<Plan>) {
-        if self.plan.send_replace(Some(Arc::clone(plan))).is_none_or(|earlier| earlier != *plan) {
-            self.tell(Change::Plan);
+    /// Ends once every agent that has left marks has reported, or has had the time to.
+    pub(super) async fn first_reports(&self) {
+        while self.started.0.elapsed() < TIME_TO_RECONNECT
+            && self.lock().nodes.values().any(|it| it.is_awaited())
+        {
+            sleep(Duration::from_millis(200)).await;
         }
     }
 
-    pub(super) fn subscribe(&self) -> broadcast::Receiver<Change> {
-        self.changes.subscribe()
-    }
-
-    pub(super) fn watchers(&self) -> usize {
-        self.changes.receiver_count()
-    }
-
-    fn tell_of(&self, now: Moment, record: &mut Record) {
+    fn publish_news_of(&self, now: Moment, record: &mut Record) {
         if let Some(node) = record.news(self.config.mode, now) {
-            self.tell(if node.encoded_len() <= LARGEST_CHANGE_KEPT {
-                Change::Item(Arc::new(Item::Node(node)))
-            } else {
-                Change::LargeNode(node.name)
-            });
+            self.feed.publish_node(node);
             self.plan_is_stale.notify_one();
         }
-    }
-
-    fn tell(&self, change: Change) {
-        // It fails only when nobody is watching.
-        let _ = self.changes.send(change);
     }
 
     fn lock(&self) -> MutexGuard<'_, Known> {

@@ -6,7 +6,12 @@ use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use tokio::time::{sleep, timeout};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Hub, access::Access, hub::Unheard, limits::Streams};
+use super::{
+    Hub,
+    access::Access,
+    hub::Rejection,
+    limits::{Open, Streams},
+};
 use crate::rpc::v1::{self, ingest_service_server::IngestService};
 
 /// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
@@ -57,14 +62,32 @@ impl Ingest {
         let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
         take_request(&self.hub, &node, first)?;
 
-        let (hub, counter) = (Arc::clone(&self.hub), Arc::clone(&self.hub));
-        let refusals = requests.try_filter_map(move |request| {
-            let _counts_while_it_lives = &open;
-            ready(take_request(&hub, &node, request).map(|()| None))
-        });
+        let counter = Arc::clone(&self.hub);
+        let agent = Connected { hub: Arc::clone(&self.hub), node, _counts_while_it_lives: open };
+        let refusals =
+            requests.try_filter_map(move |request| ready(agent.take(request).map(|()| None)));
         let refusals = refusals.map_err(move |status| counter.activity.refused(status));
         let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
         Ok(stream::iter([Ok(v1::StreamReportsResponse {})]).chain(refusals.take_until(end)).boxed())
+    }
+}
+
+/// An agent's stream. The hub hears at once when it ends.
+struct Connected {
+    hub: Arc<Hub>,
+    node: String,
+    _counts_while_it_lives: Open,
+}
+
+impl Connected {
+    fn take(&self, request: v1::StreamReportsRequest) -> Result<(), Status> {
+        take_request(&self.hub, &self.node, request)
+    }
+}
+
+impl Drop for Connected {
+    fn drop(&mut self) {
+        self.hub.handle_end_of_stream(&self.node);
     }
 }
 
@@ -80,8 +103,8 @@ pub(crate) fn take_request(
         |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
     request.check().map_err(senseless)?;
     let report = request.report.unwrap_or_default();
-    hub.take_report(hub.now(), node, report, request.host).map_err(|unheard| match unheard {
-        Unheard::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
-        Unheard::TooOften => Status::resource_exhausted("this node reports too often"),
+    hub.take_report(hub.now(), node, report, request.host).map_err(|rejection| match rejection {
+        Rejection::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
+        Rejection::TooOften => Status::resource_exhausted("this node reports too often"),
     })
 }

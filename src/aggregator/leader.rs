@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::Hub;
 use crate::{
     cluster::{Cluster, Locator, WriteError},
-    rebalance::execute::election::Election,
+    rebalance::election::Election,
 };
 
 /// Leaves time for another try before the holder's deadline.
@@ -75,6 +75,13 @@ async fn try_once(hub: &Hub, cluster: &Cluster, election: &mut Election) -> Resu
         election.claimed(now);
     }
     Ok(())
+}
+
+/// For a replica in mode `observe`, which would otherwise undo each directive of a leader that is in
+/// another mode. `election` remembers how long the Lease has been unchanged.
+pub(super) async fn is_vacant(hub: &Hub, cluster: &Cluster, election: &mut Election) -> bool {
+    let lease = cluster.peek_at_the_lease().await;
+    lease.is_ok_and(|lease| election.may_claim(hub.now(), lease.as_ref()))
 }
 
 async fn resign(cluster: &Cluster, identity: &str) -> Result<(), WriteError> {

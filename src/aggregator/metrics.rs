@@ -13,10 +13,11 @@ use strum::VariantArray;
 use super::{Hub, record::Record, usage};
 use crate::{
     cluster::WriteCounts,
+    config::Policy,
     model::{Hardness, State},
     rebalance::{
-        Plan, Step,
-        execute::Deed,
+        Action, Code, Plan, Step,
+        ledger::ActionRecord,
         view::{Node, by_pool},
     },
     rpc::v1,
@@ -32,12 +33,13 @@ pub(super) struct Activity {
     pub ledger_writes: WriteCounts,
     pub eviction_calls: WriteCounts,
     pub placeholder_writes: WriteCounts,
+    pub game_server_writes: WriteCounts,
     pub token_reviews: WriteCounts,
     refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
     /// There is no Lease in mode `observe`, or with no cluster.
     pub contends: AtomicBool,
-    deeds: Mutex<BTreeMap<[String; 4], f64>>,
+    actions: Mutex<BTreeMap<[String; 4], f64>>,
 }
 
 impl Activity {
@@ -48,16 +50,17 @@ impl Activity {
     }
 
     pub(super) fn keep_pools(&self, exists: impl Fn(&String) -> bool) {
-        self.deeds
+        self.actions
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .retain(|[pool, ..], _| exists(pool));
     }
 
-    pub(super) fn count(&self, Deed { step, outcome, .. }: &Deed) {
+    pub(super) fn count(&self, ActionRecord { step, outcome, .. }: &ActionRecord) {
         let pool = step.pool.as_deref().unwrap_or_default();
-        let labels = [pool, step.action.into(), outcome.into(), &step.code].map(str::to_owned);
-        *self.deeds.lock().unwrap_or_else(PoisonError::into_inner).entry(labels).or_default() +=
+        let labels =
+            [pool, step.action.into(), outcome.into(), &step.code.to_string()].map(str::to_owned);
+        *self.actions.lock().unwrap_or_else(PoisonError::into_inner).entry(labels).or_default() +=
             1.0;
     }
 }
@@ -68,12 +71,13 @@ impl Exposed for Hub {
             let nodes = self.each_node(Record::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
-            pools(scrape, &usage::pools(&nodes, &self.config, &self.usage()));
+            pools(scrape, &usage::pools(&nodes, &self.policy, &self.usage()));
             steps(scrape, &plan);
+            blockers(scrape, &plan, &self.policy);
         }
         let activity = &self.activity;
         let read = |count: &AtomicU64| count.load(Relaxed) as f64;
-        scrape.gauge("watchers", "Open Watch calls.", self.watchers() as f64);
+        scrape.gauge("watchers", "Open Watch calls.", self.feed.watchers() as f64);
         scrape.counter("reports_total", "Reports taken from agents.", read(&activity.reports));
         scrape.counter("plans_total", "Plans made.", read(&activity.plans));
         let seconds = read(&activity.planning_nanos) / 1e9;
@@ -86,7 +90,7 @@ impl Exposed for Hub {
             "actions_total",
             "What this replica has done, and what came of it.",
             ["pool", "action", "outcome", "code"],
-            activity.deeds.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            activity.actions.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         );
         let refusals = activity.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone();
         scrape.counters(
@@ -106,6 +110,11 @@ impl Exposed for Hub {
                 "placeholder_writes_total",
                 "Attempts to create or delete a placeholder.",
                 &activity.placeholder_writes,
+            ),
+            (
+                "game_server_writes_total",
+                "Attempts to label a GameServer.",
+                &activity.game_server_writes,
             ),
             ("ledger_writes_total", "Attempts to change the ledger.", &activity.ledger_writes),
             (
@@ -200,12 +209,28 @@ fn pools(scrape: &mut Scrape, pools: &[v1::Pool]) {
     );
 }
 
+/// What blocks only something that this mode would not do is no cause for an alert.
+fn blockers(scrape: &mut Scrape, plan: &Plan, policy: &Policy) {
+    let counts = |step: &&Step| match step.action {
+        Action::Move => policy.of_pool(step.pool.as_deref().unwrap_or_default()).moves_pods(),
+        _ => policy.marks_nodes() || step.code == Code::ApiUnreachable,
+    };
+    let series = plan.blockers.iter().filter(counts).map(|Step { pool, node, code, .. }| {
+        let [pool, node] = [pool, node].map(|name| name.clone().unwrap_or_default());
+        ([pool, node, code.to_string()], 1.0)
+    });
+    let help = "1 for each thing that holds the work up until a person acts.";
+    scrape.gauges("blocked", help, ["pool", "node", "code"], series);
+}
+
 fn steps(scrape: &mut Scrape, plan: &Plan) {
-    fn tally(steps: &[Step]) -> BTreeMap<[&str; 3], f64> {
+    fn tally(steps: &[Step]) -> BTreeMap<[String; 3], f64> {
         let mut counts = BTreeMap::new();
         for step in steps {
             let pool = step.pool.as_deref().unwrap_or_default();
-            *counts.entry([pool, step.action.into(), &step.code]).or_default() += 1.0;
+            *counts
+                .entry([pool.to_owned(), step.action.to_string(), step.code.to_string()])
+                .or_default() += 1.0;
         }
         counts
     }
@@ -228,7 +253,7 @@ mod tests {
     #[test]
     fn the_reference_has_each_metric() {
         let hub = Hub::new(&Config::default(), None);
-        hub.publish(&<_>::default());
+        hub.feed.publish_plan(&<_>::default());
         Scrape::assert_documented(&hub, "The aggregator");
     }
 }

@@ -2,11 +2,13 @@
 
 mod access;
 mod answers;
+mod api_health;
 mod certificate;
+mod feed;
 mod filter;
-mod heard;
 mod hub;
 mod ingest;
+mod latest_report;
 mod leader;
 mod limits;
 mod metrics;
@@ -85,9 +87,9 @@ pub(crate) async fn run(
             never = keep_watching(&hub, config, &cluster) => match never {},
             never = load => match never {},
             never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
-            never = notices::keep_telling(&cluster, notices) => match never {},
+            never = notices::keep_writing_events(&cluster, notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
-            failure = web::serve(http, exposed, web::page(hub.clone(), audience)) => failure,
+            never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
         if hub.leads()
             && makes_room
@@ -123,14 +125,16 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
     let mut servers = pin!(cluster.watch_game_servers());
     let mut catalogue = pin!(cluster.watch_catalogue());
     let mut ledger = pin!(cluster.watch_ledger());
+    let mut probes = pin!(api_health::keep_probing(hub, cluster));
     loop {
         tokio::select! {
+            never = &mut probes => match never {},
             Some(update) = nodes.next() => hub.update_nodes(hub.now(), update),
             Some(update) = pods.next() => hub.update_pods(update),
             Some(update) = servers.next() => hub.update_game_servers(update),
             Some(update) = catalogue.next() => hub.update_catalogue(update),
             Some(stored) = ledger.next(), if config.mode != Mode::Observe => {
-                hub.update_ledger(hub.now(), stored);
+                hub.update_ledger(stored);
             }
         }
     }

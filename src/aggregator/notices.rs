@@ -12,16 +12,13 @@ use super::pods::Pods;
 use crate::{
     cluster::{Cluster, Notice},
     model::text::percent,
-    rebalance::{
-        Action,
-        execute::{Deed, Outcome},
-    },
+    rebalance::{Action, Outcome, ledger::ActionRecord},
     rpc::v1,
 };
 
 pub(super) const QUEUE: usize = 1024;
-/// Notices of noise come again with the next report, so they leave this much room for deeds.
-pub(super) const KEPT_FOR_DEEDS: usize = 896;
+/// Notices of noise come again with the next report, so they leave this much room for actions.
+pub(super) const KEPT_FOR_ACTIONS: usize = 896;
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
 const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// More than an agent sends, so that a faulty one cannot fill the queue.
@@ -53,12 +50,13 @@ pub(super) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Not
     notices.chain(starved).flatten().take(MOST_IN_A_REPORT).collect()
 }
 
-pub(super) fn of_deed(Deed { outcome, uid, step, .. }: &Deed) -> Notice {
+pub(super) fn of_action(ActionRecord { outcome, uid, step, .. }: &ActionRecord) -> Notice {
     let (reason, is_warning) = match (outcome, step.action) {
         (Outcome::Done, Action::Advise) => ("MakingRoom", false),
         (_, Action::Advise) => ("NoRoom", true),
         (Outcome::Evicted, _) => ("Evicted", false),
         (Outcome::Replaced, _) => ("Replaced", false),
+        (Outcome::Superseded, _) => ("MoveSuperseded", false),
         (Outcome::Deferred, _) => ("MoveDeferred", false),
         (Outcome::Stopped, _) => ("MovesStopped", true),
         (Outcome::Done, Action::Quarantine) => ("QuarantineGranted", false),
@@ -71,7 +69,7 @@ pub(super) fn of_deed(Deed { outcome, uid, step, .. }: &Deed) -> Notice {
     Notice { node, pod, uid: uid.clone(), is_warning, action: "Rebalance", reason, note }
 }
 
-pub(super) async fn keep_telling(
+pub(super) async fn keep_writing_events(
     cluster: &Cluster,
     mut notices: mpsc::Receiver<Notice>,
 ) -> Infallible {

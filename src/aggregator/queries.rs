@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
 use tokio::time::sleep;
 use tokio_stream::wrappers::BroadcastStream;
 use tonic::{Request, Response, Status, metadata::MetadataMap};
@@ -14,9 +14,9 @@ use tonic::{Request, Response, Status, metadata::MetadataMap};
 use super::{
     Hub,
     access::Access,
+    feed::Change,
     filter::Filter,
-    hub::Change,
-    limits::{Pace, Streams},
+    limits::{Open, Pace, Streams},
     record::Record,
 };
 use crate::rpc::v1::{self, query_service_server::QueryService, watch_response::Item};
@@ -58,6 +58,25 @@ fn plan(hub: &Hub) -> v1::Plan {
     hub.plan().map(|plan| v1::Plan::of(&plan)).unwrap_or_default()
 }
 
+fn snapshot_and_changes(hub: Arc<Hub>, open: Open) -> impl Stream<Item = Result<Item, Status>> {
+    // Subscribed before the snapshot is taken, so that nothing can fall between the two.
+    let changes = BroadcastStream::new(hub.feed.subscribe());
+    let nodes = hub.each_node(Record::summary).into_iter().map(Item::Node);
+    let snapshot = nodes.chain([Item::Plan(plan(&hub)), Item::Synced(v1::Synced {})]);
+    let changes = changes.filter_map(move |change| {
+        let _counts_while_it_lives = &open;
+        ready(match change {
+            Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
+            Ok(Change::LargeNode(name)) => {
+                hub.with_node(&name, |it, _| Ok(Item::Node(it.summary(hub.config.mode, hub.now()))))
+            }
+            Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
+            Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
+        })
+    });
+    stream::iter(snapshot.map(Ok)).chain(changes)
+}
+
 /// Ends once the token has expired or has lost its right. An API server that is away is neither.
 async fn revocation(access: Option<Arc<Access>>, call: MetadataMap) -> Status {
     let Some(access) = access else { return std::future::pending().await };
@@ -88,7 +107,9 @@ impl QueryService for Queries {
     ) -> Answer<v1::ListPoolsResponse> {
         self.admit(call.metadata(), "list").await?;
         let (pools, mode) = (self.hub.pools(), self.hub.config.mode.to_string());
-        Ok(Response::new(v1::ListPoolsResponse { pools, mode }))
+        let blockers =
+            self.hub.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect();
+        Ok(Response::new(v1::ListPoolsResponse { pools, mode, blockers }))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
@@ -108,26 +129,16 @@ impl QueryService for Queries {
         let too_many =
             || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
         let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
-        // Subscribed before the snapshot is taken, so that nothing can fall between the two.
-        let changes = BroadcastStream::new(self.hub.subscribe());
-        let nodes = self.hub.each_node(Record::summary).into_iter().map(Item::Node);
-        let snapshot = nodes.chain([Item::Plan(plan(&self.hub)), Item::Synced(v1::Synced {})]);
         let hub = Arc::clone(&self.hub);
-        let changes = changes.filter_map(move |change| {
-            let _counts_while_it_lives = &open;
-            ready(match change {
-                Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
-                Ok(Change::LargeNode(name)) => hub.with_node(&name, |it, _| {
-                    Ok(Item::Node(it.summary(hub.config.mode, hub.now())))
-                }),
-                Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
-                Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
-            })
+        // A replica that has just started would show every node as unknown.
+        let items = stream::once(async move {
+            hub.first_reports().await;
+            snapshot_and_changes(hub, open)
         });
         let (call, _, wanted) = call.into_parts();
         let mut filter = Filter::new(wanted);
         let revoked = stream::once(revocation(self.access.clone(), call)).map(Err);
-        let items = stream::iter(snapshot.map(Ok)).chain(stream::select(changes, revoked));
+        let items = stream::select(items.flatten(), revoked);
         let items = items.try_filter_map(move |item| ready(Ok(filter.pass(item))));
         Ok(Response::new(items.map_ok(|item| v1::WatchResponse { item: Some(item) }).boxed()))
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use super::{heard::Heard, limits::Pace, ring::Ring};
+use super::{latest_report::LatestReport, limits::Pace, ring::Ring};
 use crate::{
     config::Mode,
     model::{Isolation, Moment, State},
@@ -12,6 +12,10 @@ use crate::{
 
 /// Three missed reports.
 const SILENT_AFTER: Duration = Duration::from_secs(35);
+/// One missed report. A node is not silent yet, but no pod is evicted from it.
+const AWAY_AFTER: Duration = Duration::from_secs(15);
+/// For marks and reports, which travel apart, to agree again.
+const TIME_TO_AGREE: Duration = Duration::from_secs(10);
 const DEEDS_KEPT: usize = 16;
 
 #[derive(Debug, Default)]
@@ -19,10 +23,14 @@ pub(super) struct Record {
     pub node: Node,
     pub host: Option<v1::Host>,
     pub pace: Pace,
-    pub latest: Option<Heard>,
+    pub latest: Option<LatestReport>,
     pub ring: Ring,
     pub deeds: VecDeque<v1::Deed>,
     evidence: Arc<Evidence>,
+    /// When its agent came back. `None` while it is away.
+    returned: Option<Moment>,
+    /// Since when its marks and its report have told of different states.
+    disagreeing_since: Option<Moment>,
     /// How it last stood, and since when, for where its marks do not tell.
     seen: Option<(Isolation, Moment)>,
     /// What watchers were last told, without figures.
@@ -38,11 +46,27 @@ impl Record {
         self.node = node;
     }
 
-    pub(super) fn hear(&mut self, report: v1::Report, host: Option<v1::Host>, now: Moment) {
+    /// A finding can rest on what was measured up to `finding_reach` ago.
+    pub(super) fn handle_report(
+        &mut self,
+        report: v1::Report,
+        host: Option<v1::Host>,
+        finding_reach: Duration,
+        now: Moment,
+    ) {
+        // Only the first report of a stream has the host.
+        if host.is_some() || self.latest.as_ref().is_none_or(|it| now.since(it.at) >= AWAY_AFTER) {
+            self.returned = None;
+        }
+        let is_all_new = now.since(*self.returned.get_or_insert(now)) >= finding_reach;
         self.evidence = Arc::new(report.evidence());
         self.ring.add(now.whole_seconds() as u32, &report);
-        self.latest = Some(Heard::new(now, report));
+        self.latest = Some(LatestReport::new(now, report, is_all_new));
         self.host = host.or(self.host.take());
+    }
+
+    pub(super) fn handle_end_of_stream(&mut self) {
+        self.returned = None;
     }
 
     pub(super) fn note(&mut self, deed: v1::Deed) {
@@ -52,14 +76,16 @@ impl Record {
         self.deeds.push_back(deed);
     }
 
-    pub(super) fn recent(&self, now: Moment) -> Option<&Heard> {
-        self.latest.as_ref().filter(|heard| now.since(heard.at) < SILENT_AFTER)
+    pub(super) fn recent(&self, now: Moment) -> Option<&LatestReport> {
+        self.latest.as_ref().filter(|latest| now.since(latest.at) < SILENT_AFTER)
     }
 
-    /// Marks decide, and reports prove freshness. Only `observe`, which has no marks, goes by reports.
+    /// The state is read from the marks, and is fresh if a recent report confirms it. Only `observe`,
+    /// which has no marks, goes by reports.
     pub(super) fn joined(&self, mode: Mode, now: Moment) -> Node {
         let mut node = self.node.clone();
-        let Some(Heard { gist: report, .. }) = self.recent(now) else { return node };
+        let Some(latest) = self.recent(now) else { return node };
+        let report = &latest.without_signals;
         let reported = report.verdict();
         if mode == Mode::Observe {
             node.verdict = reported.clone();
@@ -70,18 +96,36 @@ impl Record {
         }
         node.evidence = Some(Arc::clone(&self.evidence));
         node.fresh = Isolation::from(reported.state) == Isolation::from(node.verdict.state);
-        let of_cause = report.findings.iter().filter(|found| found.cause().known() == node.cause());
-        node.severity = of_cause.map(|finding| finding.severity).fold(0.0, f64::max);
+        if let Some(harm) = report.harm.clone().and_then(v1::Harm::read)
+            && Some(harm.cause) == node.cause()
+        {
+            node.harm = harm.weight();
+        }
+        let is_there = self.returned.is_some() && now.since(latest.at) < AWAY_AFTER;
+        let has_the_finding = report.findings.iter().any(|it| it.cause().known() == node.cause());
+        node.harm_goes_on =
+            is_there && latest.is_all_new && has_the_finding && reported.state == State::Breached;
         node
     }
 
     pub(super) fn summary(&self, mode: Mode, now: Moment) -> v1::Node {
-        let node = self.joined(mode, now);
+        let mut node = self.joined(mode, now);
+        // Otherwise each breach and each release would be shown as `unknown` for a moment.
+        node.fresh |= self.disagreeing_since.is_some_and(|since| now.since(since) < TIME_TO_AGREE);
         let isolation = Isolation::from(node.state());
         let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
         let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
-        let report = self.recent(now).map(|heard| &heard.gist);
+        let report = self.recent(now).map(|latest| &latest.without_signals);
         v1::Node::of(&node, report, marked.unwrap_or(seen.whole_seconds()))
+    }
+
+    pub(super) fn disagrees(&self) -> bool {
+        self.disagreeing_since.is_some()
+    }
+
+    /// Its marks are those of an agent that has not reported to this replica yet.
+    pub(super) fn is_awaited(&self) -> bool {
+        self.latest.is_none() && self.node.has_marks && self.node.should_report()
     }
 
     pub(super) fn fell_silent(&self, now: Moment) -> bool {
@@ -90,11 +134,13 @@ impl Record {
 
     /// The summary, if watchers have not heard its like.
     pub(super) fn news(&mut self, mode: Mode, now: Moment) -> Option<v1::Node> {
+        let disagrees = self.recent(now).is_some() && !self.joined(mode, now).fresh;
+        self.disagreeing_since = disagrees.then(|| self.disagreeing_since.unwrap_or(now));
         let summary = self.summary(mode, now);
         let isolation = Isolation::from(summary.state().known().unwrap_or_default());
         self.seen = self.seen.filter(|(seen, _)| *seen == isolation).or(Some((isolation, now)));
-        let gist = summary.clone().without_figures();
-        (self.told.replace(gist) != self.told).then_some(summary)
+        let comparable = summary.clone().without_figures();
+        (self.told.replace(comparable) != self.told).then_some(summary)
     }
 }
 
@@ -107,7 +153,7 @@ mod tests {
         let verdict = Verdict { state: marked, episode: None };
         let report = v1::Report { state: reported.into(), ..v1::Report::default() };
         Record {
-            latest: Some(Heard::new(at, report)),
+            latest: Some(LatestReport::new(at, report, true)),
             node: Node { verdict, ..Node::default() },
             ..Record::default()
         }
@@ -136,7 +182,12 @@ mod tests {
         let disks = vec![disk("system", 0.004), disk("volume", 0.009), disk("local-ssd", f64::NAN)];
         let signals = Some(v1::Signals { disks, ..v1::Signals::default() });
         let (mut record, now) = (Record::default(), Moment::START);
-        record.hear(v1::Report { signals, ..v1::Report::default() }, None, now);
+        record.handle_report(
+            v1::Report { signals, ..v1::Report::default() },
+            None,
+            Duration::ZERO,
+            now,
+        );
         let disks = record.joined(Mode::Taint, now).evidence.unwrap().disks.clone();
         assert_eq!(
             disks.iter().map(|disk| (&*disk.device, disk.await_seconds)).collect::<Vec<_>>(),
@@ -157,6 +208,42 @@ mod tests {
     }
 
     #[test]
+    fn a_report_that_is_ahead_of_its_marks_is_not_shown_as_unknown_unless_they_stay_behind() {
+        let now = Moment::START;
+        let mut record = heard(State::Ok, State::Breached, now);
+        assert_eq!(record.news(Mode::Taint, now).unwrap().state(), v1::State::Ok);
+        assert_eq!(record.joined(Mode::Taint, now).state(), State::Unknown, "it is no destination");
+        assert_eq!(
+            record.news(Mode::Taint, now + TIME_TO_AGREE).unwrap().state(),
+            v1::State::Unknown
+        );
+    }
+
+    #[test]
+    fn harm_goes_on_only_by_what_an_agent_has_measured_since_it_came_back() {
+        let cause = v1::Cause::CpuSteal.into();
+        let report = v1::Report {
+            state: v1::State::Breached.into(),
+            episode: Some(v1::Episode { cause, ..<_>::default() }),
+            findings: vec![v1::Finding { cause, ..<_>::default() }],
+            ..<_>::default()
+        };
+        let mut record = Record::default();
+        record.node.verdict = report.verdict();
+        let at = |second| Moment::START + Duration::from_secs(second);
+        let goes_on = |record: &Record, second| record.joined(Mode::Taint, at(second)).harm_goes_on;
+        let reporting = |record: &mut Record, second| {
+            record.handle_report(report.clone(), None, Duration::from_secs(15), at(second));
+            goes_on(record, second)
+        };
+        assert_eq!([0, 10, 20].map(|it| reporting(&mut record, it)), [false, false, true]);
+        assert_eq!([34, 35].map(|it| goes_on(&record, it)), [true, false], "it is frozen");
+        assert_eq!([60, 70, 80].map(|it| reporting(&mut record, it)), [false, false, true]);
+        record.handle_end_of_stream();
+        assert!(!goes_on(&record, 80) && !reporting(&mut record, 81), "it was killed");
+    }
+
+    #[test]
     fn observe_goes_by_reports() {
         let now = Moment::START;
         let node = heard(State::Unknown, State::Breached, now).joined(Mode::Observe, now);
@@ -169,7 +256,7 @@ mod tests {
         let mut record = heard(State::Ok, State::Ok, now);
         let mut report = |severity| {
             let finding = v1::Finding { severity, ..v1::Finding::default() };
-            record.latest.as_mut().unwrap().gist.findings = vec![finding];
+            record.latest.as_mut().unwrap().without_signals.findings = vec![finding];
             record.news(Mode::Taint, now)
         };
         assert_eq!(report(1.0).unwrap().findings[0].severity, 1.0);

@@ -6,17 +6,19 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Hub;
+use super::{Hub, leader};
 use crate::{
     cluster::{Cluster, WriteError},
-    config::Config,
+    config::{Config, Mode, Policy},
     rebalance::{
-        Plan,
-        execute::{Answer, Command, Executor},
-        plan::Scope,
+        Code, Plan,
+        command::{Answer, Command},
+        election::Election,
+        executor::Executor,
+        view::Scope,
     },
 };
 
@@ -31,7 +33,8 @@ pub(super) async fn keep_running(
     config: &Config,
     cluster: Option<&Cluster>,
 ) -> Result<Infallible> {
-    let mut executor = Executor::new(config);
+    let mut executor = Executor::new(Policy::resolve(config));
+    let mut bystander = Election::new(String::new());
     let mut patience = AT_LEAST_EVERY;
     loop {
         let _ = timeout(patience, hub.plan_is_stale.notified()).await;
@@ -44,25 +47,32 @@ pub(super) async fn keep_running(
         hub.activity.plans.fetch_add(1, Relaxed);
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
         log_wide_events(hub.plan().as_deref(), &plan);
-        let waits = || plan.steps.iter().filter_map(|step| step.waits.as_deref());
-        let mut is_busy = waits().any(|wait| wait != "settling");
+        let waits = || plan.steps.iter().filter_map(|step| step.waits.as_ref());
+        let mut is_busy = waits().any(|wait| *wait != Code::Settling);
         patience = match waits().next() {
             None => AT_LEAST_EVERY,
             Some(_) if is_busy => WHILE_MOVING,
             Some(_) => (config.moves.after / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
         };
-        hub.publish(&Arc::new(plan));
+        hub.feed.publish_plan(&Arc::new(plan));
 
-        if let Some(cluster) = cluster {
+        if let Some(cluster) = cluster
+            && executor.has_commands()
+            && (config.mode != Mode::Observe
+                || leader::is_vacant(hub, cluster, &mut bystander).await)
+        {
             while let Some(command) = executor.next_command().filter(|_| hub.may_act()) {
                 is_busy = true;
                 hub.is_busy.store(is_busy, Relaxed);
                 let answer = perform(hub, cluster, &command).await;
-                executor.answer(command, &answer);
+                executor.handle_answer(command, &answer);
             }
         }
         hub.end_round(&mut executor);
-        hub.is_busy.store(is_busy || executor.moves_in_flight() > 0, Relaxed);
+        if executor.has_operations() {
+            (is_busy, patience) = (true, WHILE_MOVING);
+        }
+        hub.is_busy.store(is_busy, Relaxed);
         // However busy the cluster, planning takes at most a tenth of a core.
         sleep(SHORTEST_REST.max(9 * took)).await;
     }
@@ -70,36 +80,38 @@ pub(super) async fn keep_running(
 
 async fn perform(hub: &Hub, cluster: &Cluster, command: &Command) -> Answer {
     let result = cluster.perform(command, || hub.may_act()).await;
-    let (counts, what) = match command {
-        Command::Record { .. } => (&hub.activity.ledger_writes, "write the ledger".to_owned()),
-        Command::Direct { node, .. } | Command::Unmark { node, .. } => {
-            (&hub.activity.node_writes, format!("write Node {}", node.name))
+    let counts = match command {
+        Command::SaveLedger { .. } => &hub.activity.ledger_writes,
+        Command::SetDirective { .. }
+        | Command::TryDirective { .. }
+        | Command::RemoveMarks { .. } => &hub.activity.node_writes,
+        Command::LabelGameServer { .. } => &hub.activity.game_server_writes,
+        Command::CreatePlaceholder(_) | Command::DeletePlaceholder { .. } => {
+            &hub.activity.placeholder_writes
         }
-        Command::Hold(placeholder) => {
-            (&hub.activity.placeholder_writes, format!("create {}", placeholder.name))
-        }
-        Command::Vacate { name, .. } => {
-            (&hub.activity.placeholder_writes, format!("delete {name}"))
-        }
-        Command::Evict(eviction) => {
-            (&hub.activity.eviction_calls, format!("evict {}", eviction.pod.full_name()))
-        }
+        Command::Evict(_) => &hub.activity.eviction_calls,
     };
-    counts.count(&result);
-    match result {
-        Ok(Answer::Denied(why)) if matches!(command, Command::Vacate { .. }) => {
-            tracing::warn!("cannot {what}: {}", why.reason);
-            Answer::Unknown
+    // To an eviction, a refusal is an answer like any other.
+    let is_eviction = matches!(command, Command::Evict(_));
+    match &result {
+        Ok(Answer::Denied(why)) if !is_eviction => {
+            tracing::warn!("cannot {command}: {}", why.reason);
+            counts.count::<()>(&Err(WriteError::Failed(anyhow!("refused"))));
         }
-        Ok(answer) => {
+        Ok(Answer::Outdated) if !is_eviction => counts.count::<()>(&Err(WriteError::Conflict)),
+        Ok(_) => {
+            counts.count(&result);
             // The next round puts the answer in the ledger.
             hub.plan_is_stale.notify_one();
-            answer
         }
+        Err(_) => counts.count(&result),
+    }
+    match result {
+        Ok(answer) => answer,
         Err(WriteError::Conflict) => Answer::Outdated,
         Err(WriteError::Failed(error)) => {
-            tracing::warn!("cannot {what}: {error:#}");
-            Answer::Unknown
+            tracing::warn!("cannot {command}: {error:#}");
+            Answer::Unknown(error.root_cause().to_string())
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::heard::Heard;
+use super::latest_report::LatestReport;
 use crate::{
-    config::{Config, PoolKind},
+    config::{Policy, PoolKind},
     model::{Cause, Hardness, Moment, State},
     rebalance::{
-        plan::{Reservation, Slots},
-        view::{Node, by_pool},
+        quarantine::Budget,
+        view::{DedicatedLabel, Node, by_pool},
     },
     rpc::v1,
 };
@@ -24,15 +24,16 @@ pub(super) struct Usage {
 
 impl Usage {
     /// A report is taken to hold until the next, which comes `now`.
-    pub(super) fn add(&mut self, heard: &Heard, now: Moment) {
-        let (seconds, verdict) = (now.since(heard.at).as_secs_f64(), heard.gist.verdict());
+    pub(super) fn add(&mut self, latest: &LatestReport, now: Moment) {
+        let (seconds, verdict) =
+            (now.since(latest.at).as_secs_f64(), latest.without_signals.verdict());
         if verdict.state != State::Unknown {
             self.observed += seconds;
         }
         if let Some(episode) = verdict.episode.filter(|_| verdict.state == State::Breached) {
             *self.breached.entry(episode.cause).or_default() += seconds;
         }
-        if let Some(ratio) = heard.steal_ratio.filter(|ratio| (0.0..=1.0).contains(ratio)) {
+        if let Some(ratio) = latest.steal_ratio.filter(|ratio| (0.0..=1.0).contains(ratio)) {
             self.steal_observed += seconds;
             self.stolen += ratio * seconds;
         }
@@ -42,34 +43,35 @@ impl Usage {
 /// With those that are declared and have no nodes.
 pub(super) fn pools(
     nodes: &[Node],
-    config: &Config,
+    policy: &Policy,
     usage: &BTreeMap<String, Usage>,
 ) -> Vec<v1::Pool> {
-    let declared = &config.pools;
     let mut pools = by_pool(nodes);
-    declared.keys().for_each(|name| _ = pools.entry(name).or_default());
+    policy.declared_pools().for_each(|name| _ = pools.entry(name).or_default());
     let pool = |(name, nodes): (&str, Vec<&Node>)| {
         let count = |counts: &dyn Fn(&Node) -> bool| {
             nodes.iter().filter(|node| counts(node)).count() as u32
         };
         let is_reserved =
-            !nodes.is_empty() && nodes.iter().all(|node| Reservation::of(node).next().is_some());
-        let kind = match declared.get(name).map(|declared| declared.kind).unwrap_or_default() {
+            !nodes.is_empty() && nodes.iter().all(|node| DedicatedLabel::of(node).next().is_some());
+        let policy = policy.of_pool(name);
+        let declared = policy.declared.as_ref();
+        let kind = match declared.map(|declared| declared.kind).unwrap_or_default() {
             PoolKind::Shared if is_reserved => PoolKind::Dedicated,
             kind => kind,
         };
         let usage = usage.get(name).cloned().unwrap_or_default();
-        let slots = Slots::of(&nodes, config.quarantine);
+        let budget = Budget::of(&nodes, policy);
         v1::Pool {
             name: name.to_owned(),
             kind: <&str>::from(kind).to_owned(),
             nodes: nodes.len() as u32,
-            max_nodes: declared.get(name).and_then(|declared| declared.max_nodes).map(u32::from),
+            max_nodes: declared.and_then(|declared| declared.max_nodes).map(u32::from),
             breached_nodes: count(&|node| node.state().is_breached()),
             unknown_nodes: count(&|node| node.state() == State::Unknown),
             quarantined_nodes: count(&|node| node.taint == Some(Hardness::Hard)),
-            budget: slots.budget as u32,
-            budget_used: slots.used as u32,
+            budget: budget.slots as u32,
+            budget_used: budget.used as u32,
             observed_seconds: usage.observed,
             breached_seconds: usage
                 .breached

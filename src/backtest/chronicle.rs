@@ -5,7 +5,7 @@ use crate::{
     cluster::{DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL},
     detect::rates::Rates,
     history::Identity,
-    model::{Cause, Moment, Report, Signal, State},
+    model::{Cause, Harm, Moment, Report, Signal, State},
 };
 
 /// What relabelling rules commonly call it.
@@ -85,10 +85,9 @@ impl Chronicle {
             node.tally.breached_seconds += span;
         }
         if self.turns.last().is_none_or(|turn| turn.verdict.as_ref() != Some(verdict)) {
-            let breaching = report.findings.iter().filter(|finding| finding.cause.breaches());
-            let severity = breaching.map(|finding| finding.severity).fold(0.0, f64::max);
+            let harm = report.harm.as_ref().map_or(0.0, Harm::weight);
             let episode = open.map(|_| node.episodes.len() - 1);
-            self.turns.push(Turn { at, verdict: Some(verdict.clone()), severity, episode });
+            self.turns.push(Turn { at, verdict: Some(verdict.clone()), harm, episode });
         }
     }
 

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{NodeOutcome, PoolOutcome};
 use crate::{
-    config::Config,
+    config::{Config, Policy},
     detect::{Steering, hardness},
     history::Grid,
     model::{Hardness, Verdict},
     rebalance::{
-        Action, ClusterView,
-        plan::{Scope, Slots, quarantines},
-        view::Node,
+        Action, ClusterView, MoveHistory, plan_quarantines, quarantine::Budget, view::Node,
     },
 };
 
@@ -24,14 +22,14 @@ pub(super) struct Turn {
     pub at: i64,
     /// `None` when its data ends.
     pub verdict: Option<Verdict>,
-    pub severity: f64,
+    pub harm: f64,
     /// Its place among the node's.
     pub episode: Option<usize>,
 }
 
 impl Turn {
     pub(super) fn absence(at: i64) -> Self {
-        Self { at, verdict: None, severity: 0.0, episode: None }
+        Self { at, verdict: None, harm: 0.0, episode: None }
     }
 }
 
@@ -54,15 +52,17 @@ pub(super) fn quarantine(
         open: BTreeMap::new(),
         pools: BTreeMap::new(),
         wide: BTreeSet::new(),
+        history: MoveHistory::default(),
     };
+    let policy = &Policy::resolve(config);
     let mut last = 0;
     for together in turns.chunk_by(|a, b| a.1.at == b.1.at) {
         let now = together[0].1.at;
         sweep.pass(now - std::mem::replace(&mut last, now));
         together.iter().for_each(|(place, turn)| sweep.apply(*place, turn));
         if !sweep.open.is_empty() || sweep.is_unsettled() {
-            _ = (0..MOST_ROUNDS).any(|_| !sweep.round(config));
-            sweep.take_stock(config);
+            _ = (0..MOST_ROUNDS).any(|_| !sweep.round(policy));
+            sweep.take_stock(policy);
         }
     }
     sweep.sum_up(config)
@@ -72,6 +72,7 @@ struct Sweep<'a> {
     outcomes: Vec<&'a mut NodeOutcome>,
     /// Its nodes are those that have data now, sorted by name.
     view: ClusterView,
+    history: MoveHistory,
     /// By node name, the places of the node and of its open episode.
     open: BTreeMap<String, (usize, usize)>,
     pools: BTreeMap<String, PoolOutcome>,
@@ -85,7 +86,7 @@ impl Sweep<'_> {
     }
 
     fn is_unsettled(&self) -> bool {
-        !self.view.past.wide_events.is_empty()
+        !self.history.wide_events.is_empty()
             || self.view.nodes.iter().any(|node| node.taint.is_some() || node.directive.is_some())
     }
 
@@ -115,7 +116,7 @@ impl Sweep<'_> {
         match &turn.verdict {
             Some(verdict) => {
                 let node = &mut self.view.nodes[at];
-                (node.verdict, node.severity) = (verdict.clone(), turn.severity);
+                (node.verdict, node.harm) = (verdict.clone(), turn.harm);
             }
             None => drop(self.view.nodes.remove(at)),
         }
@@ -124,13 +125,16 @@ impl Sweep<'_> {
     }
 
     /// The aggregator plans, and the agents follow. Returns whether anything changed.
-    fn round(&mut self, config: &Config) -> bool {
-        let mut plan = quarantines(&self.view, config);
+    fn round(&mut self, policy: &Policy) -> bool {
+        let mut plan = plan_quarantines(&self.view, policy, &self.history);
         let mut changed = false;
         for node in &mut self.view.nodes {
             let directive = plan.directives.remove(&node.name);
-            let steering =
-                Steering { paused: false, directive, soft_taint_is_hard: node.soft_taint_is_hard };
+            let steering = Steering {
+                directive,
+                soft_taint_is_hard: node.soft_taint_is_hard,
+                ..Steering::default()
+            };
             let next = (hardness(&node.verdict, &steering), steering.directive);
             changed |= (&next.0, &next.1) != (&node.taint, &node.directive);
             (node.taint, node.directive) = next;
@@ -139,18 +143,18 @@ impl Sweep<'_> {
             plan.refused.into_iter().filter(|step| step.action == Action::Quarantine && !changed)
         {
             if let Some(&(place, episode)) = step.node.and_then(|name| self.open.get(&name)) {
-                self.outcomes[place].episodes[episode].refused.get_or_insert(step.code);
+                self.outcomes[place].episodes[episode].refused.get_or_insert(step.code.to_string());
             }
         }
-        self.view.past.wide_events = plan.wide_events;
+        self.history.wide_events = plan.wide_events;
         changed
     }
 
-    fn take_stock(&mut self, config: &Config) {
+    fn take_stock(&mut self, policy: &Policy) {
         let earlier = std::mem::take(&mut self.wide);
         for (name, nodes) in self.view.pools() {
             let pool = self.pools.entry(name.to_owned()).or_default();
-            let Slots { used, budget, .. } = Slots::of(&nodes, config.quarantine);
+            let Budget { used, slots: budget, .. } = Budget::of(&nodes, policy.of_pool(name));
             if used > 0
                 && (used * pool.budget, used)
                     > (pool.peak_budget_used * budget, pool.peak_budget_used)
@@ -161,7 +165,7 @@ impl Sweep<'_> {
                 let Some(&(place, episode)) = self.open.get(&node.name) else { continue };
                 let strongest = &mut self.outcomes[place].episodes[episode].taint;
                 *strongest = node.taint.max(*strongest);
-                if Scope::around(node).any(|scope| self.view.past.wide_events.contains(&scope)) {
+                if self.history.wide_events.iter().any(|scope| scope.includes(node)) {
                     self.wide.insert(name.to_owned());
                 }
             }

@@ -1,4 +1,4 @@
-//! `pause`, `resume` and `rebaseline`, which each write one annotation with the operator's own rights.
+//! `pause`, `resume`, `retry` and `rebaseline`, which each write one annotation with the operator's own rights.
 
 use std::io::Write;
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    model::marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION},
+    model::marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
 };
 
 #[derive(Debug, clap::Args)]
@@ -27,6 +27,7 @@ pub(super) struct Args {
 pub(super) enum Request {
     Pause,
     Resume,
+    Retry,
     Rebaseline,
 }
 
@@ -35,6 +36,7 @@ pub(super) async fn run(request: Request, args: Args, globals: &Globals) -> Resu
     let (key, value, done) = match request {
         Request::Pause => (PAUSE_ANNOTATION, Some("true"), "paused"),
         Request::Resume => (PAUSE_ANNOTATION, None, "resumed"),
+        Request::Retry => (RETRY_ANNOTATION, Some(&*now), "retried"),
         Request::Rebaseline => (REBASELINE_ANNOTATION, Some(&*now), "rebaselined"),
     };
     let cluster = Cluster::connect(&globals.locator()).await?;

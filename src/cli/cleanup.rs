@@ -50,11 +50,14 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
         .delete_records(args.dry_run)
         .await
         .context("cannot delete the ledger and the Lease")?;
+    let servers =
+        cluster.clean_game_servers(args.dry_run).await.context("cannot clean the GameServers")?;
     cleaned?;
 
     let nodes = nodes.iter().map(|node| format!("node/{node}"));
-    let all: Vec<_> =
-        nodes.chain(placeholders.iter().map(|pod| format!("pod/{pod}"))).chain(records).collect();
+    let servers = servers.iter().map(|server| format!("gameserver/{server}"));
+    let placeholders = placeholders.iter().map(|pod| format!("pod/{pod}"));
+    let all: Vec<_> = nodes.chain(servers).chain(placeholders).chain(records).collect();
     let mut out = io::stdout().lock();
     if args.output.output == Format::Json {
         return Ok(json_line(&mut out, &json!({ "cleaned": all, "dryRun": args.dry_run }))?);
@@ -66,7 +69,8 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
         )?;
     }
     for object in all {
-        let done = if object.starts_with("node/") { "unmarked" } else { "deleted" };
+        let is_unmarked = object.starts_with("node/") || object.starts_with("gameserver/");
+        let done = if is_unmarked { "unmarked" } else { "deleted" };
         writeln!(
             out,
             "{} {done}{}",

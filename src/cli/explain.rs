@@ -15,7 +15,7 @@ use crate::{
     },
     rebalance::{
         Step,
-        overview::{Done, Explanation},
+        overview::{Explanation, PastAction},
     },
     rpc::client::Queries,
 };
@@ -45,7 +45,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         found.await?.with_context(|| format!("the cluster has no Node {}", args.node))?;
     let now = jiff::Timestamp::now().as_second();
     args.output.print(&explanation, || render(&explanation, now))?;
-    Ok(args.exit_code.of(slice::from_ref(&explanation.node)))
+    Ok(args.exit_code.of(slice::from_ref(&explanation.node), &explanation.blockers))
 }
 
 fn render(explanation: &Explanation, now: i64) -> String {
@@ -63,7 +63,7 @@ fn render(explanation: &Explanation, now: i64) -> String {
     let zone = node.zone.as_ref().map(|zone| format!(", zone {zone}")).unwrap_or_default();
     let host = explanation.host.as_ref().map(|host| format!(" {host}.")).unwrap_or_default();
     let place = format!("Pool {}{zone}, mode {mode}.{host}", node.pool);
-    let deed = |Done { t, outcome, step }: &Done| {
+    let action = |PastAction { t, outcome, step }: &PastAction| {
         format!("{} ago, {outcome}: {}", age(now - t), sentence(step))
     };
     let paragraphs = [
@@ -77,7 +77,7 @@ fn render(explanation: &Explanation, now: i64) -> String {
             + &titled("Offender", explanation.offenders())
             + &titled("Victims", explanation.victims()),
         titled("Signals", signals(&explanation.history).lines()),
-        titled("Done", [explanation.marks().to_owned()].into_iter().chain(done.iter().map(deed)))
+        titled("Done", [explanation.marks().to_owned()].into_iter().chain(done.iter().map(action)))
             + &titled("Planned", explanation.planned().map(sentence))
             + &titled("Refused", refused.iter().map(sentence)),
         titled("Blind to", blind_spots.iter().map(|it| format!("{}: {}", it.signal, it.remedy))),

@@ -42,7 +42,7 @@ use crate::{
     cluster::Locator,
     config::{Config, parse_duration},
     model::text::printable,
-    rebalance::overview::NodeSummary,
+    rebalance::{Step, overview::NodeSummary},
 };
 
 /// The exit code of a command that worked, and found something wrong. Bad usage is 2.
@@ -106,6 +106,8 @@ enum Command {
     Pause(annotate::Args),
     /// End a pause
     Resume(annotate::Args),
+    /// Lift the stops that keep the pods of these nodes from being moved
+    Retry(annotate::Args),
     /// Have nodes take the present speed of their disks as normal
     Rebaseline(annotate::Args),
     /// Check what this host lets an agent see, and what in the cluster is amiss
@@ -169,15 +171,16 @@ struct HostArg {
 
 #[derive(Debug, clap::Args)]
 struct ExitCodeArg {
-    /// Exit with 3 if a node is breached or on probation
+    /// Exit with 3 if a node is breached or on probation, or if the work is blocked
     #[arg(long)]
     exit_code: bool,
 }
 
 impl ExitCodeArg {
-    fn of(&self, nodes: &[NodeSummary]) -> ExitCode {
+    fn of(&self, nodes: &[NodeSummary], blockers: &[Step]) -> ExitCode {
         let is_breached = nodes.iter().any(|node| node.state.is_breached());
-        if self.exit_code && is_breached { NEEDS_ATTENTION.into() } else { ExitCode::SUCCESS }
+        let needs_attention = is_breached || !blockers.is_empty();
+        if self.exit_code && needs_attention { NEEDS_ATTENTION.into() } else { ExitCode::SUCCESS }
     }
 }
 
@@ -224,6 +227,7 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Plan(args) => plan::run(args, config, globals).await?,
             Command::Pause(args) => annotate::run(Request::Pause, args, globals).await?,
             Command::Resume(args) => annotate::run(Request::Resume, args, globals).await?,
+            Command::Retry(args) => annotate::run(Request::Retry, args, globals).await?,
             Command::Rebaseline(args) => annotate::run(Request::Rebaseline, args, globals).await?,
             Command::Backtest(args) => backtest::run(args, config)?,
             Command::Local(args) => local::run(args, config).await?,

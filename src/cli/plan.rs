@@ -9,7 +9,7 @@ use super::{
     output::{or_dash, table},
 };
 use crate::{
-    config::Config,
+    config::{Config, Policy},
     model::text::printable,
     rebalance::{self, Plan, Step},
     rpc::client::Queries,
@@ -19,7 +19,7 @@ use crate::{
 pub(super) struct Args {
     #[command(flatten)]
     aggregator: AggregatorArg,
-    /// Plan from the output of `kubectl get nodes,pods,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
+    /// Plan from the output of `kubectl get nodes,pods,rs,sts,pdb,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "aggregator")]
     snapshot: Option<PathBuf>,
     #[command(flatten)]
@@ -28,7 +28,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
     let plan = match &args.snapshot {
-        Some(path) => rebalance::plan(&input::snapshot(path, config)?, config),
+        Some(path) => rebalance::plan(&input::snapshot(path, config)?, &Policy::resolve(config)),
         None => args.aggregator.ask(globals, Queries::plan).await?,
     };
     args.output.print(&plan, || render(&plan))
@@ -38,7 +38,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
 pub(super) fn render(plan: &Plan) -> String {
     let all = plan.steps.iter().chain(&plan.refused);
     let pools: BTreeSet<_> = all.map(|step| step.pool.as_deref()).collect();
-    if pools.is_empty() {
+    if pools.is_empty() && plan.blockers.is_empty() {
         return "Nothing to do: no node is marked as breached.\n".to_owned();
     }
     let groups = pools.into_iter().map(|pool| {
@@ -47,7 +47,7 @@ pub(super) fn render(plan: &Plan) -> String {
             let row = |step: &Step| {
                 let [node, pod, to] =
                     [&step.node, &step.pod, &step.to].map(|it| or_dash(it.as_ref()));
-                [step.action.to_string(), node, pod, to, step.code.clone(), step.sentence()]
+                [step.action.to_string(), node, pod, to, step.code.to_string(), step.sentence()]
             };
             steps.map(row).collect::<Vec<_>>()
         };
@@ -63,5 +63,12 @@ pub(super) fn render(plan: &Plan) -> String {
         }
         text
     });
-    groups.collect::<Vec<_>>().join("\n")
+    let blockers = (!plan.blockers.is_empty()).then(|| blockers(&plan.blockers));
+    groups.chain(blockers).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn blockers(blockers: &[Step]) -> String {
+    let row =
+        |step: &Step| [or_dash(step.node.as_ref()), step.code.to_string(), step.reason.clone()];
+    format!("Blocked\n{}", table("  ", ["NODE", "CODE", "WHAT TO DO"], blockers.iter().map(row)))
 }

@@ -6,6 +6,7 @@ use super::{
     ExitCodeArg, Format, Globals, OutputArg,
     ask::AggregatorArg,
     output::{Tone, or_dash, toned_table},
+    plan,
 };
 use crate::{
     model::text::{age, count, percent, printable},
@@ -46,16 +47,19 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     } else if !args.pool.is_empty() {
         overview.pools.retain(|pool| args.pool.contains(&pool.name));
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
+        overview.blockers.retain(|it| it.pool.as_ref().is_none_or(|pool| args.pool.contains(pool)));
     }
     let now = jiff::Timestamp::now().as_second();
     let wide = steps.iter().filter(|step| step.is_of_a_wide_event());
-    let banners = wide.map(|step| Tone::Alarm.paint(&printable(&step.reason)) + "\n\n");
+    let of_the_cluster = overview.blockers.iter().filter(|step| step.node.is_none());
+    let banners =
+        of_the_cluster.chain(wide).map(|step| Tone::Alarm.paint(&printable(&step.reason)) + "\n\n");
     args.output
         .print(&overview, || banners.collect::<String>() + &render(&overview, args.all, now))?;
-    Ok(args.exit_code.of(&overview.nodes))
+    Ok(args.exit_code.of(&overview.nodes, &overview.blockers))
 }
 
-fn render(Overview { mode, pools, nodes }: &Overview, all: bool, now: i64) -> String {
+fn render(Overview { mode, pools, nodes, blockers }: &Overview, all: bool, now: i64) -> String {
     let header = [
         "POOL",
         "KIND",
@@ -77,6 +81,10 @@ fn render(Overview { mode, pools, nodes }: &Overview, all: bool, now: i64) -> St
     if !listed.is_empty() {
         let header = ["NODE", "POOL", "STATE", "FOR", "CAUSE", "TAINT", "EVIDENCE"];
         text = text + "\n" + &toned_table("", header, listed.iter().map(|it| node(it, now)));
+    }
+    let of_nodes: Vec<_> = blockers.iter().filter(|step| step.node.is_some()).cloned().collect();
+    if !of_nodes.is_empty() {
+        text = text + "\n" + &plan::blockers(&of_nodes);
     }
     let unlisted = (!lists_healthy)
         .then(|| format!(" {} ok and not listed; --all lists them.", count(healthy, "node")));

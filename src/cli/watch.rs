@@ -14,8 +14,8 @@ use super::{
 use crate::{
     model::text::{clock, count, printable},
     rebalance::{
-        Action, Plan, Step,
-        overview::{Done, NodeSummary},
+        Action, Code, Plan, Step,
+        overview::{NodeSummary, PastAction},
     },
     rpc::{
         client::{Changes, Queries},
@@ -46,7 +46,8 @@ enum Event {
     Removed { name: String },
     Planned { step: Step },
     Refused { step: Step },
-    Deed { deed: Done },
+    Blocked { step: Step },
+    Deed { deed: PastAction },
     Synced { nodes: usize },
 }
 
@@ -126,8 +127,9 @@ impl Seen {
                 if let Ok(at) = self.unconfirmed.binary_search(&node.name) {
                     self.unconfirmed.remove(at);
                 }
-                let gist = node.clone().without_figures();
-                let is_new = self.nodes.insert(node.name.clone(), gist.clone()) != Some(gist);
+                let comparable = node.clone().without_figures();
+                let is_new =
+                    self.nodes.insert(node.name.clone(), comparable.clone()) != Some(comparable);
                 is_new.then(|| Event::Node { node: node.read() }).into_iter().collect()
             }
             Item::RemovedNode(name) => {
@@ -141,7 +143,9 @@ impl Seen {
                     added(&self.plan.steps, &earlier.steps).map(|step| Event::Planned { step });
                 let refused =
                     added(&self.plan.refused, &earlier.refused).map(|step| Event::Refused { step });
-                planned.chain(refused).collect()
+                let blocked = added(&self.plan.blockers, &earlier.blockers)
+                    .map(|step| Event::Blocked { step });
+                planned.chain(refused).chain(blocked).collect()
             }
             Item::Deed(deed) => deed.read().map(|deed| Event::Deed { deed }).into_iter().collect(),
             Item::Synced(_) => {
@@ -157,7 +161,7 @@ impl Seen {
 
 /// A reason's figures and a move's predicted node change often, and are no news.
 fn added<'a>(steps: &'a [Step], earlier: &'a [Step]) -> impl Iterator<Item = Step> {
-    type Key<'a> = (Action, &'a str, [&'a Option<String>; 3]);
+    type Key<'a> = (Action, &'a Code, [&'a Option<String>; 3]);
     fn key(step: &Step) -> Key<'_> {
         (step.action, &step.code, [&step.pool, &step.node, &step.pod])
     }
@@ -186,6 +190,7 @@ fn line(event: &Event) -> String {
         Event::Removed { name } => (Tone::Plain, format!("{name}  gone")),
         Event::Planned { step } => (Tone::Plain, about(step, "planned")),
         Event::Refused { step } => (Tone::Warning, about(step, "refused")),
+        Event::Blocked { step } => (Tone::Alarm, about(step, "blocked")),
         Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome)),
         Event::Synced { nodes } => (Tone::Plain, format!("watching {}", count(*nodes, "node"))),
     };

@@ -5,19 +5,27 @@ use std::{fmt::Debug, time::Duration};
 use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Preconditions},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
+        Preconditions,
+    },
 };
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
     Cluster, WriteError,
-    call::call,
+    call::{call, list_all},
+    client::patch_params,
     eviction::answer,
     watch::{Update, paged, projected},
 };
-use crate::rebalance::{
-    execute::Answer,
-    view::{GameServer, Pod, Workload},
+use crate::{
+    model::marks::CAUSE_LABEL,
+    rebalance::{
+        command::Answer,
+        view::{ControllerKind, GameServer, Pod, Workload},
+    },
 };
 
 pub(super) const GROUP: &str = "agones.dev";
@@ -41,13 +49,15 @@ pub(super) fn game_server(object: &DynamicObject) -> GameServer {
         version: object.resource_version().unwrap_or_default(),
         state: if is_deleted { "Shutdown" } else { state }.to_owned(),
         set: set.map(|set| Workload {
+            kind: ControllerKind::GameServerSet,
+            name: format!("{namespace}/{}", set.name),
             uid: set.uid.clone(),
-            title: format!("Fleet {}", fleet.unwrap_or(&set.name)),
-            is_ordered: false,
+            owner: format!("Fleet {namespace}/{}", fleet.unwrap_or(&set.name)),
         }),
         fleet: format!("{namespace}/{}", fleet.map_or("", String::as_str)),
         is_distributed: is_distributed(object),
         has_static_port: ports.any(|port| port["portPolicy"] == "Static"),
+        cause_label: object.labels().get(CAUSE_LABEL).cloned(),
     }
 }
 
@@ -60,12 +70,12 @@ impl Cluster {
     pub(super) fn watch_agones<T: Debug>(
         &self,
         kind: &'static str,
-        project: fn(&DynamicObject) -> T,
+        project: fn(&DynamicObject) -> Option<T>,
     ) -> impl Stream<Item = Update<T>> + use<T> {
         let while_installed = move |cluster: Self| async move {
             cluster.clone().until_served(kind, true).await;
             let api = Api::all_with(cluster.client.clone(), &resource(kind));
-            let updates = projected(kind, api, paged(), move |it| Ok(Some(project(it))));
+            let updates = projected(kind, api, paged(), move |it| Ok(project(it)));
             let gone = stream::once(async { Update::All(Vec::new()) });
             updates.take_until(cluster.until_served(kind, false)).chain(gone)
         };
@@ -94,14 +104,34 @@ impl Cluster {
         pod: &Pod,
         server: &GameServer,
     ) -> Result<Answer, WriteError> {
-        let api = Api::<DynamicObject>::namespaced_with(
-            self.client.clone(),
-            &pod.namespace,
-            &resource("GameServer"),
-        );
         let (uid, resource_version) = (Some(server.uid.clone()), Some(server.version.clone()));
         let params =
             DeleteParams::background().preconditions(Preconditions { uid, resource_version });
-        answer(api.delete(&pod.name, &params)).await
+        answer(self.game_servers(&pod.namespace).delete(&pod.name, &params)).await
+    }
+
+    /// `None` takes the label off. With no guard, since it must not lose a race with an allocation.
+    pub(super) async fn label_game_server(
+        &self,
+        namespace: &str,
+        name: &str,
+        cause: Option<&str>,
+    ) -> Result<Answer, WriteError> {
+        let patch = Patch::Merge(json!({ "metadata": { "labels": { CAUSE_LABEL: cause } } }));
+        answer(self.game_servers(namespace).patch(name, &patch_params(), &patch)).await
+    }
+
+    /// As namespaces and names.
+    pub(super) async fn labelled_game_servers(&self) -> Result<Vec<(String, String)>, WriteError> {
+        if !self.serves("GameServer").await? {
+            return Ok(Vec::new());
+        }
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource("GameServer"));
+        let name = |server: DynamicObject| Some((server.namespace()?, server.name_any()));
+        list_all(&api, ListParams::default().labels(CAUSE_LABEL), name).await
+    }
+
+    fn game_servers(&self, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &resource("GameServer"))
     }
 }

@@ -4,18 +4,18 @@ use k8s_openapi::api::{core::v1 as k8s, storage::v1::CSINode};
 use kube::ResourceExt;
 
 use super::selector;
-use crate::rebalance::view::{AttachLimits, Claim, Labels, Test, Volume};
+use crate::rebalance::view::{AttachLimits, Labels, Requirement, Volume, VolumeClaim};
 
 pub(super) fn namespace(namespace: &k8s::Namespace) -> Option<Labels> {
     namespace.metadata.labels.as_ref().map(Labels::from)
 }
 
-pub(super) fn claim(claim: &k8s::PersistentVolumeClaim) -> Option<Claim> {
+pub(super) fn claim(claim: &k8s::PersistentVolumeClaim) -> Option<VolumeClaim> {
     // The scheduler binds no pod to a claim that is being deleted.
     let spec = claim.spec.as_ref().filter(|_| claim.metadata.deletion_timestamp.is_none())?;
     let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
     let is_bound = phase.is_none_or(|phase| phase == "Bound");
-    Some(Claim {
+    Some(VolumeClaim {
         volume: spec.volume_name.clone().filter(|_| is_bound)?,
         single_node: !spec.access_modes.iter().flatten().any(|mode| mode.ends_with("Many")),
     })
@@ -29,7 +29,7 @@ pub(super) fn volume(volume: &k8s::PersistentVolume) -> Option<Volume> {
     };
     let zones = volume.labels().iter().filter(|(key, _)| Volume::ZONE_LABELS.contains(&&***key));
     // A volume that several zones can reach names them all.
-    let any_of = |names: &str| Test::In(names.split("__").map(str::to_owned).collect());
+    let any_of = |names: &str| Requirement::In(names.split("__").map(str::to_owned).collect());
     // Volumes from before CSI are attached by the driver that replaced their plugin.
     let migrated = [
         (spec.aws_elastic_block_store.is_some(), "ebs.csi.aws.com"),

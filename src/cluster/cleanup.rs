@@ -1,6 +1,6 @@
 //! Removing what the roles have written. Operators' own annotations stay.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
@@ -15,7 +15,10 @@ use super::{
     lease, ledger, node,
     watch::key_of,
 };
-use crate::model::{Marks, marks::DIRECTIVE_ANNOTATION};
+use crate::{
+    model::{Marks, marks::DIRECTIVE_ANNOTATION},
+    rebalance::command::Answer,
+};
 
 const CONFLICTS_IN_A_ROW: usize = 10;
 
@@ -54,6 +57,20 @@ impl Cluster {
             }
         }
         result.map_err(anyhow::Error::from).with_context(|| format!("cannot clean Node {name}"))
+    }
+
+    /// Returns them, as `namespace/name`.
+    pub(crate) async fn clean_game_servers(&self, dry_run: bool) -> Result<Vec<String>> {
+        let mut cleaned = Vec::new();
+        for (namespace, name) in self.labelled_game_servers().await? {
+            if !dry_run
+                && let Answer::Denied(why) = self.label_game_server(&namespace, &name, None).await?
+            {
+                bail!(why.reason);
+            }
+            cleaned.push(format!("{namespace}/{name}"));
+        }
+        Ok(cleaned)
     }
 
     /// Returns those of the ledger and the Lease that were there.

@@ -1,16 +1,20 @@
 //! The executor's commands become calls.
 
-use kube::api::Patch;
+use kube::api::{ListParams, Patch, PatchParams};
 use serde_json::json;
 
 use super::{
     Cluster, WriteError,
     call::call,
     client::{guarded, patch_params},
+    eviction::answer,
 };
 use crate::{
     model::{Directive, Marks, marks::DIRECTIVE_ANNOTATION},
-    rebalance::execute::{Answer, Command, NodeRef},
+    rebalance::{
+        Code, Refusal,
+        command::{Answer, Command, NodeRef},
+    },
 };
 
 impl Cluster {
@@ -21,26 +25,46 @@ impl Cluster {
         may_act: impl Fn() -> bool,
     ) -> Result<Answer, WriteError> {
         match command {
-            Command::Record { ledger, version } => {
-                self.write_ledger(ledger, *version).await.map(Answer::Recorded)
+            Command::SaveLedger { text, version } => {
+                match self.write_ledger(text, *version).await {
+                    Err(error) if error.is_forbidden() => {
+                        let reason =
+                            format!("The API server refused: {}.", anyhow::Error::from(error));
+                        Ok(Answer::Denied(Refusal::new(Code::Forbidden, reason)))
+                    }
+                    result => result.map(Answer::Saved),
+                }
             }
-            Command::Direct { node, directive, .. } => self.direct(node, directive.as_ref()).await,
-            Command::Unmark { node, .. } => self.unmark(node).await,
+            Command::SetDirective { node, directive, .. } => {
+                self.set_directive(node, directive.as_ref(), patch_params()).await
+            }
+            Command::TryDirective { node, directive } => {
+                self.set_directive(node, directive.as_ref(), patch_params().dry_run()).await
+            }
+            Command::RemoveMarks { node, .. } => self.remove_marks(node).await,
+            Command::LabelGameServer { pod, cause } => {
+                self.label_game_server(&pod.namespace, &pod.name, cause.as_deref()).await
+            }
             Command::Evict(eviction) => self.evict(eviction, may_act).await,
-            Command::Hold(placeholder) => self.create_placeholder(placeholder).await,
-            Command::Vacate { name, uid } => self.delete_placeholder(name, uid).await,
+            Command::CreatePlaceholder(placeholder) => self.create_placeholder(placeholder).await,
+            Command::DeletePlaceholder { name, uid } => self.delete_placeholder(name, uid).await,
         }
     }
 
-    async fn direct(
+    async fn set_directive(
         &self,
         node: &NodeRef,
         directive: Option<&Directive>,
+        params: PatchParams,
     ) -> Result<Answer, WriteError> {
         let annotations = json!({ DIRECTIVE_ANNOTATION: directive.map(Directive::annotation) });
         let patch = guarded(json!({ "metadata": { "annotations": annotations } }), node.version);
-        call(self.nodes().patch(&node.name, &patch_params(), &Patch::Merge(patch))).await?;
-        Ok(Answer::Done)
+        answer(self.nodes().patch(&node.name, &params, &Patch::Merge(patch))).await
+    }
+
+    /// A read that takes the API server's store as well.
+    pub(crate) async fn probe(&self) -> anyhow::Result<()> {
+        Ok(call(self.nodes().list_metadata(&ListParams::default().limit(1))).await.map(drop)?)
     }
 
     pub(crate) async fn cordon(&self, node: &str) -> Result<(), WriteError> {
@@ -48,7 +72,7 @@ impl Cluster {
         call(self.nodes().patch(node, &patch_params(), &patch)).await.map(drop)
     }
 
-    async fn unmark(&self, node: &NodeRef) -> Result<Answer, WriteError> {
+    async fn remove_marks(&self, node: &NodeRef) -> Result<Answer, WriteError> {
         let live = self.own_node(&node.name).await?;
         if live.version() != node.version {
             return Err(WriteError::Conflict);

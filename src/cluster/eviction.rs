@@ -9,8 +9,8 @@ use kube::{
 
 use super::{Cluster, WriteError, call::call, client::version_of, pod, watch::UNFINISHED};
 use crate::rebalance::{
-    execute::{Answer, Eviction},
-    plan::Refusal,
+    Code, Refusal,
+    command::{Answer, Eviction, FreshRead},
 };
 
 impl Cluster {
@@ -25,7 +25,7 @@ impl Cluster {
             Ok(_) | Err(WriteError::Conflict) => return Ok(Answer::Outdated),
             Err(WriteError::Failed(error)) => {
                 let reason = format!("The pod and its nodes could not be read afresh: {error:#}.");
-                return Ok(Answer::Denied(Refusal::new("unconfirmed", reason)));
+                return Ok(Answer::Denied(Refusal::new(Code::Unconfirmed, reason)));
             }
         }
         if let Some(server) = &eviction.pod.server {
@@ -42,20 +42,28 @@ impl Cluster {
         let (nodes, everywhere) = (self.nodes(), Api::<Pod>::all(self.client.clone()));
         let on_destination = ListParams::default()
             .fields(&format!("spec.nodeName={},{UNFINISHED}", eviction.to.name));
-        let (live, from, to, neighbours) = tokio::try_join!(
-            call(pods.get_opt(&eviction.pod.name)),
+        let read_pod = async |name: Option<&String>| {
+            let Some(name) = name else { return Ok(None) };
+            Ok(call(pods.get_opt(name)).await?.and_then(|live| pod::project(&live).ok().flatten()))
+        };
+        let (pod, ready_sibling, from, to, neighbours) = tokio::try_join!(
+            read_pod(Some(&eviction.pod.name)),
+            read_pod(eviction.ready_sibling.as_ref()),
             call(nodes.get_metadata(&eviction.from.name)),
             call(nodes.get_metadata(&eviction.to.name)),
             call(everywhere.list_metadata(&on_destination)),
         )?;
-        let live = live.and_then(|live| pod::project(&live).ok().flatten());
-        let uids: Vec<_> = neighbours.iter().filter_map(ResourceExt::uid).collect();
-        let versions = [version_of(&from), version_of(&to)];
-        Ok(eviction.still_holds(live.as_ref(), versions, uids.iter().map(String::as_str)))
+        Ok(eviction.still_holds(FreshRead {
+            pod,
+            from_version: version_of(&from),
+            to_version: version_of(&to),
+            neighbours: neighbours.iter().filter_map(ResourceExt::uid).collect(),
+            ready_sibling,
+        }))
     }
 }
 
-/// To a call that deletes something.
+/// To a call that changes an object which is there.
 pub(super) async fn answer<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<Answer, WriteError> {
@@ -73,12 +81,14 @@ fn denial(status: &Status) -> Option<Answer> {
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     let (code, message) = match (status.code, causes.find(|c| c.reason == "DisruptionBudget")) {
         (404 | 409, _) => return Some(Answer::Outdated),
-        (429, Some(cause)) => ("disruption-budget", &cause.message),
-        (429, None) => ("throttled", &status.message),
+        (429, Some(cause)) => (Code::DisruptionBudget, &cause.message),
+        (429, None) => (Code::Throttled, &status.message),
         (500, _) if status.message.contains("more than one PodDisruptionBudget") => {
-            ("several-budgets", &status.message)
+            (Code::SeveralBudgets, &status.message)
         }
-        (400..500, _) => ("forbidden", &status.message),
+        // A token that has just expired says nothing of the object.
+        (401, _) => return None,
+        (400..500, _) => (Code::Forbidden, &status.message),
         _ => return None,
     };
     let message = message[..message.floor_char_boundary(300)].trim_end_matches('.');

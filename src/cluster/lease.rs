@@ -11,7 +11,7 @@ use super::{
     call::call,
     client::{own_metadata, version_of},
 };
-use crate::rebalance::execute::election::{LEASE_TERM, Lease};
+use crate::rebalance::election::{LEASE_TERM, Lease};
 
 pub(super) const NAME: &str = "partywall-aggregator";
 
@@ -27,6 +27,14 @@ impl ReadLease {
 impl Cluster {
     pub(crate) async fn read_lease(&self) -> Result<ReadLease, WriteError> {
         call(self.leases().get_opt(NAME)).await.map(ReadLease)
+    }
+
+    /// `None` too if this role may not read it, as in mode `observe`. Then no replica may hold it.
+    pub(crate) async fn peek_at_the_lease(&self) -> Result<Option<Lease>, WriteError> {
+        match self.read_lease().await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            read => Ok(read?.lease()),
+        }
     }
 
     /// Succeeds only while the Lease is as it was read. The times in it are for people.

@@ -6,10 +6,11 @@ use kube::{Api, runtime::watcher::watch_object};
 
 use super::{
     Cluster, WriteError,
+    call::call,
     client::{own_metadata, version_of},
     watch::retried,
 };
-use crate::rebalance::execute::{Ledger, Stored};
+use crate::rebalance::ledger::{self, Stored};
 
 pub(super) const NAME: &str = "partywall-ledger";
 const KEY: &str = "ledger.json";
@@ -20,13 +21,17 @@ impl Cluster {
         retried("the ledger", watch_object(self.config_maps(), NAME)).map(|it| read(it.as_ref()))
     }
 
+    pub(crate) async fn read_ledger(&self) -> anyhow::Result<Stored> {
+        Ok(read(call(self.config_maps().get_opt(NAME)).await?.as_ref()))
+    }
+
     /// Returns the new version.
     pub(super) async fn write_ledger(
         &self,
-        ledger: &Ledger,
+        text: &str,
         version: Option<u64>,
     ) -> Result<u64, WriteError> {
-        let data = Some([(KEY.to_owned(), ledger.text())].into());
+        let data = Some([(KEY.to_owned(), text.to_owned())].into());
         let object =
             ConfigMap { metadata: own_metadata(NAME, version), data, ..ConfigMap::default() };
         Self::swap(&self.config_maps(), &object).await.map(|written| version_of(&written))
@@ -38,12 +43,15 @@ impl Cluster {
 }
 
 fn read(object: Option<&ConfigMap>) -> Stored {
-    let text = object.and_then(|object| object.data.as_ref()?.get(KEY));
-    let ledger = text.map_or(Ok(Ledger::default()), |text| Ledger::parse(text));
-    let unreadable = |error: &String| {
+    let Some(object) = object else { return Stored::Missing };
+    let ledger = match object.data.as_ref().and_then(|data| data.get(KEY)) {
+        Some(text) => ledger::parse(text),
+        None => Err(format!("it has no key {KEY}")),
+    };
+    if let Err(error) = &ledger {
         tracing::error!(
             "cannot read ConfigMap {NAME}, so nothing is quarantined or moved: {error}"
         );
-    };
-    Stored { version: object.map(version_of), ledger: ledger.inspect_err(unreadable).ok() }
+    }
+    Stored::Present { version: version_of(object), ledger }
 }

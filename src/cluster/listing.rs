@@ -3,19 +3,24 @@
 use anyhow::{Context, Result};
 use kube::{
     Api,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+    api::{DynamicObject, ListParams},
 };
 
-use super::{Cluster, agones, call::list_all, documents, snapshot::Found};
+use super::{Cluster, agones, call::list_all, documents, snapshot::Found, workloads};
 use crate::rebalance::ClusterView;
 
-const KINDS: [[&str; 2]; 8] = [
+const KINDS: [[&str; 2]; 13] = [
     ["", "Node"],
     ["", "Pod"],
     ["", "Namespace"],
     ["", "PersistentVolumeClaim"],
     ["", "PersistentVolume"],
     ["storage.k8s.io", "CSINode"],
+    [workloads::BUDGET_GROUP, workloads::BUDGET_KIND],
+    ["apps", "ReplicaSet"],
+    ["apps", "StatefulSet"],
+    ["", "ReplicationController"],
+    [agones::GROUP, "GameServerSet"],
     [agones::GROUP, "GameServer"],
     [agones::GROUP, "Fleet"],
 ];
@@ -35,7 +40,7 @@ impl Cluster {
         if group == agones::GROUP && !self.serves(kind).await? {
             return Ok(());
         }
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+        let resource = workloads::resource(group, kind);
         let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
         let keep = |object| {
             let object = serde_json::to_value(object).map_err(anyhow::Error::from);

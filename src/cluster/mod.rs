@@ -29,6 +29,7 @@ mod review;
 mod selector;
 pub(crate) mod snapshot;
 pub(crate) mod watch;
+mod workloads;
 
 pub(crate) use call::{WriteCounts, WriteError};
 pub(crate) use client::{Cluster, Locator};

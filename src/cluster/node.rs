@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::{client::version_of, patch, quantity::resources};
 use crate::{
     detect::SavedVerdict,
-    model::{Cause, Directive, Episode, Hardness, Isolation, Marks, State, Verdict, marks},
+    model::{Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, State, Verdict, marks},
     rebalance::view::{Node, Taint},
 };
 
@@ -71,9 +71,16 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         taint: hardness(node),
         directive: directive(node),
         fresh: false,
-        severity: 0.0,
+        harm: harm(node),
+        harm_goes_on: false,
+        retry_request: request(node, marks::RETRY_ANNOTATION),
         evidence: None,
     })
+}
+
+fn harm(node: &k8s::Node) -> f64 {
+    let saved = saved_verdict(node).and_then(|saved| saved.harm);
+    saved.map_or(Harm::USUAL_LOSS, |saved| saved.harm.weight())
 }
 
 /// The condition is written after the labels, and until then tells of the state before.
@@ -111,6 +118,12 @@ pub(super) fn condition<'a>(node: &'a k8s::Node, kind: &str) -> Option<&'a k8s::
 pub(super) fn is_paused(node: &k8s::Node) -> bool {
     let pause = node.annotations().get(marks::PAUSE_ANNOTATION);
     pause.is_some_and(|pause| pause.eq_ignore_ascii_case("true"))
+}
+
+/// An operator's annotation, of which each new value asks for something once.
+pub(super) fn request(node: &k8s::Node, annotation: &str) -> Option<String> {
+    const LONGEST: usize = 64;
+    Some(node.annotations().get(annotation)?.chars().take(LONGEST).collect())
 }
 
 pub(super) fn directive(node: &k8s::Node) -> Option<Directive> {

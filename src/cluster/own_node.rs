@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     detect::{NodeFacts, SavedBaselines, SavedVerdict, Steering},
-    model::{Marks, marks},
+    model::{Hardness, Marks, marks},
 };
 
 #[derive(Debug)]
@@ -29,15 +29,14 @@ impl OwnNode {
             paused: node::is_paused(&self.0),
             directive: node::directive(&self.0),
             soft_taint_is_hard: self.0.labels().contains_key(node::KARPENTER_POOL_LABEL),
+            has_hard_taint: node::hardness(&self.0) == Some(Hardness::Hard),
         }
     }
 
     pub(crate) fn facts(&self) -> NodeFacts {
-        const LONGEST_REQUEST: usize = 64;
-        let request = self.0.annotations().get(marks::REBASELINE_ANNOTATION);
         NodeFacts {
             instance_type: node::instance_type(&self.0),
-            rebaseline: request.map(|text| text.chars().take(LONGEST_REQUEST).collect()),
+            rebaseline: node::request(&self.0, marks::REBASELINE_ANNOTATION),
         }
     }
 

@@ -3,16 +3,19 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
-    api::{DeleteParams, ListParams, Preconditions},
+    api::{DeleteParams, ListParams, PostParams, Preconditions},
 };
 use serde_json::{Value, json};
 
-use super::{Cluster, WriteError, call::call, documents::typed, quantity::quantity, selector};
+use super::{
+    Cluster, WriteError, call::call, client::patch_params, documents::typed, eviction::answer,
+    quantity::quantity, selector,
+};
 use crate::{
     model::marks::PLACEHOLDER_LABEL,
     rebalance::{
-        execute::{Answer, Placeholder},
-        view::{HostPort, Toleration},
+        command::{Answer, Placeholder},
+        view::{HostPort, PodTerm, Toleration},
     },
 };
 
@@ -29,8 +32,8 @@ impl Cluster {
             Err(_) => None,
         };
         let pod = typed(&manifest(wanted, own_pod.as_ref())).map_err(WriteError::Failed)?;
-        Self::swap(&self.own_pods(), &pod).await?;
-        Ok(Answer::Done)
+        let params = PostParams { field_manager: patch_params().field_manager, dry_run: false };
+        answer(self.own_pods().create(&params, &pod)).await
     }
 
     pub(super) async fn delete_placeholder(
@@ -40,7 +43,7 @@ impl Cluster {
     ) -> Result<Answer, WriteError> {
         let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
         let params = DeleteParams::default().grace_period(0).preconditions(preconditions);
-        super::eviction::answer(self.own_pods().delete(name, &params)).await
+        answer(self.own_pods().delete(name, &params)).await
     }
 
     /// Returns their names.
@@ -74,7 +77,7 @@ impl Cluster {
 }
 
 fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
-    let (pod, needs) = (&wanted.pod, &wanted.needs);
+    let (pod, rules) = (&wanted.pod, &wanted.rules);
     let own_spec = own_pod.and_then(|own| own.spec.as_ref());
     let image = own_spec.and_then(|spec| spec.containers.first()?.image.as_deref());
     let owner = own_pod.map(|own| json!({ "apiVersion": "v1", "kind": "Pod", "name": own.name_any(), "uid": own.uid() }));
@@ -82,6 +85,8 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
     let requests: Value = amounts.map(|(name, amount)| (name, quantity(name, amount))).collect();
     let workload = json!({ WORKLOAD_LABEL: pod.workload().map(|workload| &workload.uid) });
     let apart = |key| json!({ "topologyKey": key, "labelSelector": { "matchLabels": workload } });
+    let anti_affinity: Value =
+        rules.apart_by.iter().map(apart).chain(rules.anti_affinity.iter().map(pod_term)).collect();
     let required = "requiredDuringSchedulingIgnoredDuringExecution";
     let seconds = wanted.lifetime.as_secs();
     let container = json!({
@@ -116,10 +121,19 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
             "automountServiceAccountToken": false,
             "tolerations": pod.rules.tolerations.iter().map(toleration).collect::<Value>(),
             "affinity": {
-                "nodeAffinity": { required: selector::for_nodes(&needs.nodes) },
-                "podAntiAffinity": { required: needs.apart_by.iter().map(apart).collect::<Value>() },
+                "nodeAffinity": { required: selector::for_nodes(&rules.nodes) },
+                "podAntiAffinity": { required: anti_affinity },
             },
         },
+    })
+}
+
+fn pod_term(term: &PodTerm) -> Value {
+    json!({
+        "topologyKey": term.topology_key,
+        "labelSelector": selector::for_labels(&term.pods),
+        "namespaces": term.namespaces,
+        "namespaceSelector": term.namespace_selector.as_ref().map(selector::for_labels),
     })
 }
 

@@ -1,8 +1,9 @@
 //! Reading and writing selectors. `None` stands for one with an operator that this release does not know.
 
 use k8s_openapi::{api::core::v1 as k8s, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use serde_json::{Value, json};
 
-use crate::rebalance::view::{NodeAffinity, NodeTerm, Selector, Test};
+use crate::rebalance::view::{NodeAffinity, NodeTerm, Requirement, Selector};
 
 pub(super) fn of_labels(stated: &LabelSelector) -> Option<Selector> {
     let mut selector = Selector::exactly(stated.match_labels.iter().flatten());
@@ -29,7 +30,7 @@ pub(super) fn of_term(term: &k8s::NodeSelectorTerm) -> Option<NodeTerm> {
 /// The other way. A term that nothing can meet is written as an empty one, which means the same.
 pub(super) fn for_nodes(affinity: &NodeAffinity) -> k8s::NodeSelector {
     let term = |NodeTerm { labels, name }: &NodeTerm| {
-        if labels.0.iter().any(|(_, test)| *test == Test::In(Vec::new())) {
+        if labels.0.iter().any(|(_, test)| *test == Requirement::In(Vec::new())) {
             return k8s::NodeSelectorTerm::default();
         }
         k8s::NodeSelectorTerm {
@@ -44,14 +45,20 @@ pub(super) fn for_nodes(affinity: &NodeAffinity) -> k8s::NodeSelector {
     k8s::NodeSelector { node_selector_terms: affinity.0.iter().map(term).collect() }
 }
 
-fn requirement(key: &str, test: &Test) -> k8s::NodeSelectorRequirement {
+/// A label selector has no operator for numbers, so none was read into it.
+pub(super) fn for_labels(selector: &Selector) -> Value {
+    let all: Vec<_> = selector.0.iter().map(|(key, test)| requirement(key, test)).collect();
+    json!({ "matchExpressions": all })
+}
+
+fn requirement(key: &str, test: &Requirement) -> k8s::NodeSelectorRequirement {
     let (operator, values) = match test {
-        Test::In(values) => ("In", values.clone()),
-        Test::NotIn(values) => ("NotIn", values.clone()),
-        Test::Exists => ("Exists", Vec::new()),
-        Test::Absent => ("DoesNotExist", Vec::new()),
-        Test::Above(limit) => ("Gt", vec![limit.to_string()]),
-        Test::Below(limit) => ("Lt", vec![limit.to_string()]),
+        Requirement::In(values) => ("In", values.clone()),
+        Requirement::NotIn(values) => ("NotIn", values.clone()),
+        Requirement::Exists => ("Exists", Vec::new()),
+        Requirement::Absent => ("DoesNotExist", Vec::new()),
+        Requirement::Above(limit) => ("Gt", vec![limit.to_string()]),
+        Requirement::Below(limit) => ("Lt", vec![limit.to_string()]),
     };
     k8s::NodeSelectorRequirement {
         key: key.to_owned(),
@@ -60,14 +67,14 @@ fn requirement(key: &str, test: &Test) -> k8s::NodeSelectorRequirement {
     }
 }
 
-fn test(operator: &str, values: Option<&[String]>) -> Option<Test> {
+fn test(operator: &str, values: Option<&[String]>) -> Option<Requirement> {
     Some(match (operator, values.unwrap_or_default()) {
-        ("In", values) => Test::In(values.to_vec()),
-        ("NotIn", values) => Test::NotIn(values.to_vec()),
-        ("Exists", _) => Test::Exists,
-        ("DoesNotExist", _) => Test::Absent,
-        ("Gt", [limit]) => Test::Above(limit.parse().ok()?),
-        ("Lt", [limit]) => Test::Below(limit.parse().ok()?),
+        ("In", values) => Requirement::In(values.to_vec()),
+        ("NotIn", values) => Requirement::NotIn(values.to_vec()),
+        ("Exists", _) => Requirement::Exists,
+        ("DoesNotExist", _) => Requirement::Absent,
+        ("Gt", [limit]) => Requirement::Above(limit.parse().ok()?),
+        ("Lt", [limit]) => Requirement::Below(limit.parse().ok()?),
         _ => return None,
     })
 }

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use super::{
     agones, catalogue,
     documents::{self, Object},
-    node, pod,
+    node, pod, workloads,
 };
 use crate::rebalance::{
     ClusterView,
-    view::{ByName, Catalogue, GameServer, Node, Parts, Pod},
+    view::{ByName, Catalogue, ControllerKind, GameServer, Node, Parts, Pod},
 };
 
 pub(crate) fn read(input: impl Read, pool_label: Option<&str>) -> Result<ClusterView> {
@@ -38,7 +38,15 @@ impl<'a> Found<'a> {
     }
 
     pub(super) fn keep(&mut self, object: &Object) -> Result<()> {
-        let Catalogue { namespaces, claims, volumes, attach_limits, fleets } = &mut self.catalogue;
+        let Catalogue {
+            namespaces,
+            claims,
+            volumes,
+            attach_limits,
+            fleets,
+            disruption_budgets,
+            controllers,
+        } = &mut self.catalogue;
         let (name, full_name) = (object.name.clone(), object.full_name());
         match (&*object.group, &*object.kind) {
             ("", "Node") => {
@@ -63,7 +71,17 @@ impl<'a> Found<'a> {
             (agones::GROUP, "Fleet") => {
                 set(fleets, full_name, Some(agones::is_distributed(&object.typed()?)));
             }
-            _ => {}
+            (workloads::BUDGET_GROUP, workloads::BUDGET_KIND) => {
+                set(disruption_budgets, full_name, workloads::disruption_budget(&object.typed()?));
+            }
+            (group, kind) => {
+                if let Ok(kind) = kind.parse::<ControllerKind>()
+                    && group == workloads::group_of(kind)
+                {
+                    let controller = workloads::controller(kind, &object.typed()?);
+                    set(controllers.entry(kind).or_default(), full_name, controller);
+                }
+            }
         }
         Ok(())
     }

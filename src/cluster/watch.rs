@@ -1,22 +1,25 @@
 //! Objects, made small as they arrive.
 
-use std::{fmt::Debug, future::ready, io, mem, sync::Arc};
+use std::{fmt::Debug, future::ready, io, mem, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1 as k8s;
 use kube::{
     Api, Resource, ResourceExt,
+    api::DynamicObject,
     runtime::{
         WatchStreamExt,
+        utils::{Backoff, ResetTimerBackoff},
         watcher::{self, Event, watcher},
     },
 };
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, agones, catalogue, node, pod};
+use super::{Cluster, agones, catalogue, node, pod, workloads};
 use crate::rebalance::view::{
-    AttachLimits, ByName, Catalogue, Claim, GameServer, Labels, Node, Parts, Pod, Volume,
+    AttachLimits, ByName, Catalogue, Controller, ControllerKind, DisruptionBudget, GameServer,
+    Labels, Node, Parts, Pod, Volume, VolumeClaim,
 };
 
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -34,10 +37,13 @@ pub(crate) enum Update<T> {
     Remove(String),
 }
 
-impl<T: Clone> Update<T> {
+impl<T: Clone + PartialEq> Update<T> {
+    /// Most updates change only what is left out, and must not cost a copy of the map.
     pub(super) fn apply(self, objects: &mut ByName<T>) {
         match self {
             Self::All(all) => *objects = Arc::new(all.into_iter().collect()),
+            Self::Set(key, object) if objects.get(&key) == Some(&object) => {}
+            Self::Remove(key) if !objects.contains_key(&key) => {}
             Self::Set(key, object) => _ = Arc::make_mut(objects).insert(key, object),
             Self::Remove(key) => _ = Arc::make_mut(objects).remove(&key),
         }
@@ -47,10 +53,12 @@ impl<T: Clone> Update<T> {
 #[derive(Debug)]
 pub(crate) enum CatalogueUpdate {
     Namespaces(Update<Labels>),
-    Claims(Update<Claim>),
+    Claims(Update<VolumeClaim>),
     Volumes(Update<Volume>),
     AttachLimits(Update<AttachLimits>),
     Fleets(Update<bool>),
+    DisruptionBudgets(Update<DisruptionBudget>),
+    Controllers(ControllerKind, Update<Controller>),
 }
 
 impl CatalogueUpdate {
@@ -61,6 +69,10 @@ impl CatalogueUpdate {
             Self::Volumes(update) => update.apply(&mut catalogue.volumes),
             Self::AttachLimits(update) => update.apply(&mut catalogue.attach_limits),
             Self::Fleets(update) => update.apply(&mut catalogue.fleets),
+            Self::DisruptionBudgets(update) => update.apply(&mut catalogue.disruption_budgets),
+            Self::Controllers(kind, update) => {
+                update.apply(catalogue.controllers.entry(kind).or_default())
+            }
         }
     }
 }
@@ -88,7 +100,7 @@ impl Cluster {
     }
 
     pub(crate) fn watch_game_servers(&self) -> impl Stream<Item = Update<GameServer>> + use<> {
-        self.watch_agones("GameServer", agones::game_server)
+        self.watch_agones("GameServer", |it| Some(agones::game_server(it)))
     }
 
     pub(crate) fn watch_catalogue(&self) -> impl Stream<Item = CatalogueUpdate> + use<> {
@@ -97,8 +109,44 @@ impl Cluster {
             self.watch_all("PersistentVolumeClaims", catalogue::claim, CatalogueUpdate::Claims),
             self.watch_all("PersistentVolumes", catalogue::volume, CatalogueUpdate::Volumes),
             self.watch_all("CSINodes", catalogue::attach_limits, CatalogueUpdate::AttachLimits),
-            self.watch_agones("Fleet", agones::is_distributed).map(CatalogueUpdate::Fleets).boxed(),
+            self.watch_agones("Fleet", |it| Some(agones::is_distributed(it)))
+                .map(CatalogueUpdate::Fleets)
+                .boxed(),
+            self.watch_untyped(
+                workloads::BUDGET_GROUP,
+                workloads::BUDGET_KIND,
+                workloads::disruption_budget,
+            )
+            .map(CatalogueUpdate::DisruptionBudgets)
+            .boxed(),
+            self.watch_controllers(ControllerKind::ReplicaSet),
+            self.watch_controllers(ControllerKind::StatefulSet),
+            self.watch_controllers(ControllerKind::ReplicationController),
+            self.watch_controllers(ControllerKind::GameServerSet),
         ])
+    }
+
+    fn watch_controllers(
+        &self,
+        kind: ControllerKind,
+    ) -> stream::BoxStream<'static, CatalogueUpdate> {
+        let wrap = move |update| CatalogueUpdate::Controllers(kind, update);
+        if kind == ControllerKind::GameServerSet {
+            let project = |it: &_| workloads::controller(ControllerKind::GameServerSet, it);
+            return self.watch_agones(kind.into(), project).map(wrap).boxed();
+        }
+        let project = move |it: &_| workloads::controller(kind, it);
+        self.watch_untyped(workloads::group_of(kind), kind.into(), project).map(wrap).boxed()
+    }
+
+    fn watch_untyped<T, P: Fn(&DynamicObject) -> Option<T>>(
+        &self,
+        group: &str,
+        kind: &'static str,
+        project: P,
+    ) -> impl Stream<Item = Update<T>> + use<T, P> {
+        let api = Api::all_with(self.client.clone(), &workloads::resource(group, kind));
+        projected(kind, api, paged(), move |object| Ok(project(object)))
     }
 
     fn watch_all<K, T: Send + 'static>(
@@ -162,6 +210,28 @@ where
     })
 }
 
+/// The usual back-off reaches a minute, which would be the delay of a quarantine after an outage.
+#[derive(Default)]
+struct Reconnects {
+    failures: u32,
+}
+
+impl Iterator for Reconnects {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        self.failures = (self.failures + 1).min(3);
+        // Jittered, so that a fleet does not return all at once.
+        Some(Duration::from_millis(500 << self.failures).mul_f64(1.0 + fastrand::f64()))
+    }
+}
+
+impl Backoff for Reconnects {
+    fn reset(&mut self) {
+        self.failures = 0;
+    }
+}
+
 /// A watch that has been silent for long is opened again at once: it may only have had no news.
 pub(super) fn retried<T>(
     what: &'static str,
@@ -174,6 +244,6 @@ pub(super) fn retried<T>(
     };
     let warn = move |error: &_| tracing::warn!("cannot watch {what}; will retry: {error}");
     (watch.filter(move |result| ready(!result.as_ref().is_err_and(is_silence))))
-        .default_backoff()
+        .backoff(ResetTimerBackoff::new(Reconnects::default(), Duration::from_mins(2)))
         .filter_map(move |result| ready(result.inspect_err(warn).ok()))
 }

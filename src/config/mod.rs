@@ -1,6 +1,7 @@
 //! Settings, validated as they are read. `docs/configuration.md` describes each key.
 
 mod load;
+mod policy;
 mod pools;
 mod quantity;
 mod values;
@@ -9,6 +10,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
 pub(crate) use values::{HostPath, Pattern, parse_duration};
@@ -149,6 +151,14 @@ pub(crate) struct VerdictSettings {
     pub max_hold: Duration,
 }
 
+impl VerdictSettings {
+    /// How old the measurements behind a finding can be. That of a fault which comes and goes stands
+    /// through a short lull, and each sample is judged with those of the last five seconds.
+    pub(crate) fn finding_reach(self) -> Duration {
+        (self.breach_after / 2).min(Duration::from_secs(30)) + Duration::from_secs(5)
+    }
+}
+
 impl Default for VerdictSettings {
     fn default() -> Self {
         Self {
@@ -197,6 +207,8 @@ pub(crate) struct MoveSettings {
     pub ready_timeout: Duration,
     #[serde(deserialize_with = "values::section")]
     pub per_minute: RateLimits,
+    /// Move pods with a disk-backed `emptyDir`, which loses what is in it.
+    pub delete_empty_dir_data: bool,
 }
 
 impl Default for MoveSettings {
@@ -207,6 +219,7 @@ impl Default for MoveSettings {
             bind_timeout: Duration::from_mins(2),
             ready_timeout: Duration::from_mins(10),
             per_minute: RateLimits::default(),
+            delete_empty_dir_data: false,
         }
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Steering {
     pub directive: Option<Directive>,
     /// Karpenter treats a soft taint as hard, so on its nodes one would escape the budget.
     pub soft_taint_is_hard: bool,
+    pub has_hard_taint: bool,
 }
 
 pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> Marks {
@@ -44,6 +45,10 @@ pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardnes
         Some(Directive::Withhold) => None,
         Some(Directive::Repel { .. }) => Some(Hardness::Soft),
         Some(grant) if of_host.is_some_and(|open| grant.quarantines(&open.id)) => {
+            Some(Hardness::Hard)
+        }
+        // A later release may mean a quarantine by it, so the one that is there stays.
+        Some(Directive::Unknown) if steering.has_hard_taint && of_host.is_some() => {
             Some(Hardness::Hard)
         }
         _ if steering.soft_taint_is_hard => None,
@@ -162,6 +167,17 @@ mod tests {
         assert_eq!(taint(State::Breached, Cause::SlowDisk, &waiting), None);
         let granted = Steering { soft_taint_is_hard: true, ..granted("e1") };
         assert_eq!(taint(State::Breached, Cause::SlowDisk, &granted), Some(Hardness::Hard));
+    }
+
+    #[test]
+    fn a_later_releases_directive_neither_sets_a_hard_taint_nor_lifts_one() {
+        let taint = |state, has_hard_taint| {
+            let directive = Some(Directive::Unknown);
+            taint(state, Cause::CpuSteal, &Steering { directive, has_hard_taint, ..<_>::default() })
+        };
+        assert_eq!(taint(State::Breached, true), Some(Hardness::Hard));
+        assert_eq!(taint(State::Breached, false), Some(Hardness::Soft));
+        assert_eq!(taint(State::Unknown, true), Some(Hardness::Soft));
     }
 
     #[test]

@@ -14,13 +14,19 @@ pub(crate) enum Directive {
     Withhold,
     /// Set the soft taint for `seconds`, counted from when this `id` is first seen.
     Repel { id: String, seconds: u64 },
+    /// Of a later release. It is left as it is, and never written.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Directive {
     const VERSION: u32 = 1;
 
-    /// A directive that this release does not understand is no directive.
+    /// `None` for one that is damaged.
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
+        if versioned::version_of(annotation).ok()? > Self::VERSION {
+            return Some(Self::Unknown);
+        }
         versioned::parse(annotation, Self::VERSION)
     }
 
@@ -54,14 +60,14 @@ mod tests {
     }
 
     #[test]
-    fn what_is_not_understood_is_not_obeyed() {
-        for stored in [
-            "quarantine",
-            r#"{"version":1,"action":"quarantine"}"#,
-            r#"{"version":1,"action":"drain"}"#,
-            r#"{"version":2,"action":"withhold"}"#,
+    fn a_later_releases_directive_is_told_from_a_damaged_one() {
+        for (stored, expected) in [
+            ("quarantine", None),
+            (r#"{"version":1,"action":"quarantine"}"#, None),
+            (r#"{"version":1,"action":"drain","by":"a"}"#, Some(Directive::Unknown)),
+            (r#"{"version":2,"action":"withhold"}"#, Some(Directive::Unknown)),
         ] {
-            assert_eq!(Directive::parse(stored), None, "{stored}");
+            assert_eq!(Directive::parse(stored), expected, "{stored}");
         }
     }
 }

@@ -23,8 +23,19 @@ pub(crate) struct Harm {
 }
 
 impl Harm {
+    /// Stands in for a loss that cannot be measured, or that an older agent does not tell.
+    pub(crate) const USUAL_LOSS: f64 = 0.2;
+
     pub(crate) fn lost_ratio(&self) -> Option<f64> {
         self.lost_seconds.map(|lost| self.share(lost))
+    }
+
+    /// From 0 to 1, for comparing nodes.
+    pub(crate) fn weight(&self) -> f64 {
+        if self.cause == Cause::FailingSsd {
+            return 1.0;
+        }
+        self.lost_ratio().unwrap_or(Self::USUAL_LOSS * self.share(self.present_seconds))
     }
 
     fn share(&self, seconds: f64) -> f64 {

@@ -13,6 +13,7 @@ pub(crate) const BASELINES_ANNOTATION: &str = "partywall.io/baselines";
 pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
 pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
 pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
+pub(crate) const RETRY_ANNOTATION: &str = "partywall.io/retry";
 pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
 pub(crate) const SPREAD_ANNOTATION: &str = "partywall.io/spread";
 /// Its value is the UID of the pod that the placeholder stands for.

@@ -9,6 +9,10 @@ struct Versioned<T> {
     content: T,
 }
 
+pub(crate) fn version_of(text: &str) -> serde_json::Result<u32> {
+    serde_json::from_str(text).map(|stored: Versioned<()>| stored.version)
+}
+
 /// `None` for text that is damaged, or of another version.
 pub(crate) fn parse<T: DeserializeOwned>(text: &str, version: u32) -> Option<T> {
     let stored: Versioned<T> = serde_json::from_str(text).ok()?;

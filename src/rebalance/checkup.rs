@@ -7,6 +7,7 @@ use strum::Display;
 
 use super::{
     overview::NodeSummary,
+    step::Step,
     view::{Node, Pod, Taint},
 };
 use crate::model::{
@@ -184,6 +185,13 @@ pub(crate) fn agents(nodes: &[Node], heard: &BTreeSet<String>, verb: &str) -> Ch
         some_of(&silent)
     );
     Level::Failure.of("agents", message)
+}
+
+pub(crate) fn blocker(Step { node, code, reason, .. }: &Step) -> Check {
+    match node {
+        Some(node) => Level::Warning.of(&code.to_string(), format!("On {node}: {reason}")),
+        None => Level::Failure.of(&code.to_string(), reason),
+    }
 }
 
 pub(crate) fn blind_spots(nodes: &[NodeSummary]) -> Vec<Check> {

@@ -1,13 +1,40 @@
-//! A `ClusterView` becomes a `Plan`, and a plan becomes commands, with no I/O and no clock.
+//! Decides what to do about breached nodes, with no I/O and no clock.
+//!
+//! `view` → `quarantine` → `problem` → `remedy` → `executor`. `docs/architecture.md` follows one
+//! eviction through them.
 
+mod advice;
+mod blockers;
 pub(crate) mod checkup;
-pub(crate) mod execute;
+mod claim;
+mod code;
+pub(crate) mod command;
+pub(crate) mod election;
+mod eligibility;
+pub(crate) mod executor;
+mod history;
+mod inputs;
+pub(crate) mod ledger;
 pub(crate) mod migration;
+mod operation;
 pub(crate) mod overview;
-pub(crate) mod plan;
-mod resources;
+mod plan;
+mod planner;
+mod problem;
+pub(crate) mod quarantine;
+mod remaining;
+mod remedy;
+mod replacement;
+mod scheduling;
+mod step;
 pub(crate) mod view;
 
-pub(crate) use plan::{Action, Plan, Step, plan};
-pub(crate) use resources::Resources;
-pub(crate) use view::ClusterView;
+pub(crate) use code::{Code, Refusal};
+pub(crate) use history::MoveHistory;
+pub(crate) use plan::Plan;
+pub(crate) use planner::{plan, plan_quarantines};
+pub(crate) use step::{Action, Outcome, Step};
+pub(crate) use view::{ClusterView, Resources};
+
+#[cfg(test)]
+mod tests;

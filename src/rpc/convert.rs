@@ -6,11 +6,7 @@ use crate::{
         Cause, DiskSignals, Episode, Finding, Harm, HostFacts, Point, Report, ResourceUser, Series,
         Signals, Space, State, Verdict, Victim,
     },
-    rebalance::{
-        Action, Plan, Step,
-        execute::{Deed, Outcome},
-        view::Node,
-    },
+    rebalance::{Action, Outcome, Plan, Step, ledger::ActionRecord, view::Node},
 };
 
 /// For enums whose variants have the same names on both sides.
@@ -37,7 +33,7 @@ macro_rules! twins {
 
 twins!(State: Unknown, Ok, Breached, Probation);
 twins!(Action: Quarantine, Withhold, Repel, Release, Move, Advise);
-twins!(Outcome: Done, Evicted, Replaced, Deferred, Stopped);
+twins!(Outcome: Done, Evicted, Replaced, Superseded, Deferred, Stopped);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
     StarvedPod, SelfThrottled, SsdFull, WornSsd);
 
@@ -192,23 +188,27 @@ impl v1::Node {
     }
 }
 
-fn step(step: &Step) -> v1::Step {
-    let Step { action, pool, node, pod, to, nodes, code, reason, waits } = step.clone();
-    v1::Step { action: action.into(), pool, node, pod, to, nodes, code, reason, waits }
+impl v1::Step {
+    pub(crate) fn of(step: &Step) -> Self {
+        let Step { action, pool, node, pod, to, nodes, code, reason, waits } = step.clone();
+        let (code, waits) = (code.into(), waits.map(String::from));
+        Self { action: action.into(), pool, node, pod, to, nodes, code, reason, waits }
+    }
 }
 
 impl v1::Deed {
-    pub(crate) fn of(deed: &Deed, unix_seconds: i64) -> Self {
-        let (step, uid) = (Some(step(&deed.step)), deed.uid.clone());
-        Self { outcome: deed.outcome.into(), step, uid, serial: deed.serial, unix_seconds }
+    pub(crate) fn of(record: &ActionRecord, unix_seconds: i64) -> Self {
+        let (step, uid) = (Some(v1::Step::of(&record.step)), record.uid.clone());
+        Self { outcome: record.outcome.into(), step, uid, serial: record.serial, unix_seconds }
     }
 }
 
 impl v1::Plan {
     pub(crate) fn of(plan: &Plan) -> Self {
         Self {
-            steps: plan.steps.iter().map(step).collect(),
-            refused: plan.refused.iter().map(step).collect(),
+            steps: plan.steps.iter().map(v1::Step::of).collect(),
+            refused: plan.refused.iter().map(v1::Step::of).collect(),
+            blockers: plan.blockers.iter().map(v1::Step::of).collect(),
         }
     }
 }

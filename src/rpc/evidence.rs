@@ -25,9 +25,10 @@ impl v1::Report {
             Some(CpuNeed { uid: found.subject.clone(), millicores: (cpus * 1e3).round() as u64 })
         };
         let starved = self.findings.iter().filter(|found| found.cause() == v1::Cause::StarvedPod);
-        let mut causes = self.findings.iter().filter_map(|found| found.cause().known());
+        // A cause of a later release may be one that a pod would suffer from.
+        let mut causes = self.findings.iter().map(|found| found.cause().known());
         Evidence {
-            suspect: causes.any(Cause::rules_out_moves_in),
+            suspect: causes.any(|cause| cause.is_none_or(Cause::rules_out_moves_in)),
             cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
             local_ssds: (self.signals.iter().flat_map(|signals| &signals.disks))
                 .filter(|disk| disk.role == <&str>::from(DiskRole::LocalSsd))

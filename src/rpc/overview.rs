@@ -8,7 +8,7 @@ use crate::{
     },
     rebalance::{
         Plan, Step,
-        overview::{Done, Explanation, NodeSummary, PoolSummary},
+        overview::{Explanation, NodeSummary, PastAction, PoolSummary},
     },
 };
 
@@ -36,7 +36,7 @@ impl v1::Node {
             taint: unless_empty(self.taint),
             directive: unless_empty(self.directive),
             findings: self.findings.into_iter().filter_map(finding).collect(),
-            harm: self.harm.and_then(harm),
+            harm: self.harm.and_then(v1::Harm::read),
             blind_spots: self.blind_spots,
             heat: 0.0,
         }
@@ -60,10 +60,12 @@ impl v1::Victim {
     }
 }
 
-fn harm(harm: v1::Harm) -> Option<Harm> {
-    let cause = harm.cause().known()?;
-    let v1::Harm { subject, over_seconds, present_seconds, lost_seconds, .. } = harm;
-    Some(Harm { cause, subject, over_seconds, present_seconds, lost_seconds })
+impl v1::Harm {
+    pub(crate) fn read(self) -> Option<Harm> {
+        let cause = self.cause().known()?;
+        let Self { subject, over_seconds, present_seconds, lost_seconds, .. } = self;
+        Some(Harm { cause, subject, over_seconds, present_seconds, lost_seconds })
+    }
 }
 
 impl v1::Pool {
@@ -86,26 +88,30 @@ impl v1::Pool {
     }
 }
 
-fn step(step: v1::Step) -> Option<Step> {
-    let action = step.action().known()?;
-    let v1::Step { pool, node, pod, to, nodes, code, reason, waits, .. } = step;
-    Some(Step { action, pool, node, pod, to, nodes, code, reason, waits })
+impl v1::Step {
+    pub(super) fn read(self) -> Option<Step> {
+        let action = self.action().known()?;
+        let Self { pool, node, pod, to, nodes, code, reason, waits, .. } = self;
+        let (code, waits) = (code.into(), waits.map(Into::into));
+        Some(Step { action, pool, node, pod, to, nodes, code, reason, waits })
+    }
 }
 
 impl v1::Plan {
     pub(crate) fn read(self) -> Plan {
         Plan {
-            steps: self.steps.into_iter().filter_map(step).collect(),
-            refused: self.refused.into_iter().filter_map(step).collect(),
+            steps: self.steps.into_iter().filter_map(v1::Step::read).collect(),
+            refused: self.refused.into_iter().filter_map(v1::Step::read).collect(),
+            blockers: self.blockers.into_iter().filter_map(v1::Step::read).collect(),
             ..Plan::default()
         }
     }
 }
 
 impl v1::Deed {
-    pub(crate) fn read(self) -> Option<Done> {
+    pub(crate) fn read(self) -> Option<PastAction> {
         let outcome = self.outcome().known()?.into();
-        Some(Done { t: self.unix_seconds, outcome, step: step(self.step?)? })
+        Some(PastAction { t: self.unix_seconds, outcome, step: self.step?.read()? })
     }
 }
 
@@ -119,7 +125,7 @@ fn series(v1::Series { signal, subject, unit, limit, points }: v1::Series) -> Op
 impl v1::GetNodeResponse {
     pub(crate) fn read(self) -> Explanation {
         let node = self.node.unwrap_or_default().read();
-        let Plan { steps, refused, .. } = self.plan.unwrap_or_default().read();
+        let Plan { steps, refused, blockers, .. } = self.plan.unwrap_or_default().read();
         let signals = self.report.filter(|_| node.fresh).and_then(|report| report.signals);
         let host = |host: v1::Host| {
             let (cpus, memory) =
@@ -141,6 +147,7 @@ impl v1::GetNodeResponse {
             done: self.deeds.into_iter().filter_map(v1::Deed::read).collect(),
             steps,
             refused,
+            blockers,
             ..Explanation::default()
         };
         explanation.concluded()

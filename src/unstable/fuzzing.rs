@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     aggregator::{Hub, take_request},
     cluster::{snapshot, watch::Update},
-    config::{Config, Mode, parse_duration, parse_quantity},
+    config::{Config, Mode, Policy, parse_duration, parse_quantity},
     detect::{Monitor, SavedBaselines, SavedVerdict, Steering, wanted_marks},
     host::{
         Sampler,
@@ -17,7 +17,8 @@ use crate::{
     model::{Directive, Moment, marks},
     rebalance::{
         self, ClusterView,
-        execute::{Executor, Ledger, Stored},
+        executor::Executor,
+        ledger::{self, Stored},
         view::Node,
     },
     v1,
@@ -140,8 +141,8 @@ fn annotations(input: &[u8]) -> Option<()> {
         "annotations": { marks::VERDICT_ANNOTATION: verdict, marks::DIRECTIVE_ANNOTATION: directive },
     } });
     let view = snapshot::read(node.to_string().as_bytes(), None).ok()?;
-    let mut executor = Executor::new(&rebalancing());
-    executor.hear(Moment::START, Stored { version: Some(1), ledger: Ledger::parse(ledger).ok() });
+    let mut executor = Executor::new(rebalancing());
+    executor.handle_ledger(Stored::Present { version: 1, ledger: ledger::parse(ledger) });
     for now in [Moment::START, agent.now] {
         executor.round(now, ClusterView::clone(&view));
     }
@@ -171,6 +172,6 @@ fn cluster(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-fn rebalancing() -> Config {
-    Config { mode: Mode::Rebalance, ..Config::default() }
+fn rebalancing() -> Policy {
+    Policy::resolve(&Config { mode: Mode::Rebalance, ..Config::default() })
 }

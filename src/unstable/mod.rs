@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::{
     cluster::snapshot,
-    config::Config,
+    config::{Config, Policy},
     detect::Monitor,
     host::{LiveHost, Sampler, Sleeper},
     model::Moment,
@@ -43,9 +43,9 @@ pub fn probing() -> impl Fn() -> Option<f64> {
 /// If `snapshot` is not one.
 pub fn planning(snapshot: &str) -> Result<impl Fn() -> [usize; 2] + use<>> {
     let view = snapshot::read(snapshot.as_bytes(), None)?;
-    let config = Config::default();
+    let policy = Policy::resolve(&Config::default());
     Ok(move || {
-        let plan = rebalance::plan(&view, &config);
+        let plan = rebalance::plan(&view, &policy);
         [plan.steps.len(), plan.refused.len()]
     })
 }

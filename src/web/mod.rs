@@ -4,10 +4,10 @@ pub(crate) mod html;
 mod page;
 pub(crate) mod plot;
 mod scrape;
+mod server;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{convert::Infallible, sync::Arc};
 
-use anyhow::{Context, Result};
 use axum::{
     Router,
     extract::State,
@@ -33,16 +33,15 @@ pub(crate) async fn serve(
     listener: TcpListener,
     roles: Vec<Arc<dyn Exposed>>,
     page: Router,
-) -> Result<()> {
+) -> Infallible {
     let routes = Router::new()
         .route("/metrics", get(metrics))
         // Every loop shares this thread, and one that ends takes the process with it.
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .with_state(Roles::from(roles))
-        .merge(page)
-        .into_make_service_with_connect_info::<SocketAddr>();
-    axum::serve(listener, routes).await.context("the HTTP server failed")
+        .merge(page);
+    server::serve(listener, routes).await
 }
 
 async fn metrics(State(roles): State<Roles>) -> impl IntoResponse {

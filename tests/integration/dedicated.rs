@@ -16,7 +16,7 @@ fn a_controller_on_a_shared_node_goes_home_once_its_pool_appears() {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     cluster.set_config(REBALANCE);
     let _kubelet = Kubelet::start(&cluster.api);
-    let mut controller = workload("Deployment", "controller", 1, "100m");
+    let mut controller = workload("Deployment", "controller", 2, "100m");
     let spec = &mut controller["spec"]["template"]["spec"];
     spec["tolerations"] = json!([{ "key": KEY, "value": "true", "effect": "NoExecute" }]);
     let preference = json!({ "matchExpressions": [{ "key": KEY, "operator": "Exists" }] });
@@ -37,11 +37,13 @@ fn a_controller_on_a_shared_node_goes_home_once_its_pool_appears() {
         brief(&plan(&grpc))[1].iter().any(|it| it.ends_with("no-room"))
     });
     let _agent = cluster.agents(["system"], &grpc);
-    wait_until("the move", || cluster.places("controller") == ["system"]);
+    wait_until("the move", || cluster.places("controller") == ["system"; 2]);
     cluster.node_when("a", "no taint", |node| node.taint().is_empty());
-    assert_eq!((cluster.places("web"), cluster.evictions_answered(201)), (vec!["a".into()], 1));
-    let [advice] = &brief(&plan(&grpc))[0][..] else { panic!("{}", plan(&grpc)) };
-    assert!(advice.starts_with("advise default/controller-") && advice.ends_with(" low-priority"));
+    assert_eq!((cluster.places("web"), cluster.evictions_answered(201)), (vec!["a".into()], 2));
+    let [steps, _] = brief(&plan(&grpc));
+    let is_advice =
+        |it: &String| it.starts_with("advise default/controller-") && it.ends_with(" low-priority");
+    assert!(!steps.is_empty() && steps.iter().all(is_advice), "{steps:?}");
     assert_eq!(
         aggregator.metric(r#"partywall_pool_info{pool="system",kind="dedicated"}"#),
         Some(1.0)

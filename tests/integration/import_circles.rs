@@ -10,7 +10,7 @@ use syn::{Item, UseTree};
 use crate::support::in_repository;
 
 /// The modules that are free of circles.
-const CHECKED: [&str; 1] = ["detect"];
+const CHECKED: [&str; 2] = ["detect", "rebalance"];
 
 type ModulePath = Vec<String>;
 

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod agones;
+mod blockers;
 mod chart;
 mod cleanup;
 mod commands;
@@ -26,3 +27,4 @@ mod score;
 mod security;
 mod snapshots;
 mod support;
+mod upgrades;

@@ -11,6 +11,8 @@ use crate::support::{
     workloads::{REBALANCE, workload},
 };
 
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
 /// Two pods on `a`, and no room for them on `b`.
 fn packed(config: &str) -> (Cluster, Kubelet) {
     let cluster = Cluster::with_nodes(&["a", "b"]);
@@ -70,7 +72,7 @@ fn an_empty_sole_tenant_pool_grows_for_placeholders_and_the_pods_follow() {
     });
     let _agents = cluster.agents(["c", "without-the-label"], &grpc);
     wait_until("both moves", || cluster.places("web") == ["c", "c"]);
-    assert_eq!(cluster.events().iter().filter(|(reason, _)| reason == "MakingRoom").count(), 1);
+    assert_eq!(cluster.events().iter().filter(|(reason, _)| reason == "MakingRoom").count(), 2);
     wait_until("no placeholder", || placeholders(&cluster).is_empty());
     assert_eq!((cluster.evictions_answered(201), kubelet.fewest_ready("web")), (2, 1));
 
@@ -94,6 +96,43 @@ fn an_empty_sole_tenant_pool_grows_for_placeholders_and_the_pods_follow() {
     );
     println!("{}", partywall(&["status", "--aggregator", &grpc]).succeeds());
     aggregator.check_metrics();
+}
+
+/// Karpenter itself is not run. It is known to refuse a pod whose node affinity names nodes or our
+/// isolation label, and to launch just one node for `partywall.io/cause DoesNotExist`.
+#[test]
+fn a_placeholder_for_a_pod_with_hostname_terms_has_only_what_karpenter_accepts() {
+    let cluster = Cluster::with_nodes(&["a", "b"]);
+    cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/make-room.yaml")).succeeds();
+    cluster.kubectl(&["label", "nodes", "--all", "karpenter.sh/nodepool=games"]).succeeds();
+    cluster.set_config(&format!("{REBALANCE}\npools: {{games: {{makeRoom: true}}}}"));
+    let _kubelet = Kubelet::start(&cluster.api);
+    let mut web = workload("Deployment", "web", 2, "100m");
+    let apart = json!({ "topologyKey": "kubernetes.io/hostname", "labelSelector": { "matchLabels": { "app": "web" } } });
+    web["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"][REQUIRED] = json!([apart]);
+    cluster.api.create(&web);
+    wait_until("one on each node", || cluster.places("web") == ["a", "b"]);
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let grpc = aggregator.address("grpc_listen");
+    let (hosts, _agents) = cluster.agents(["a", "b"], &grpc);
+
+    hosts[0].set_steal(0.5);
+    let waiting = eventually("a Pending placeholder", || {
+        placeholders(&cluster).pop().filter(is_unschedulable)
+    });
+    let affinity = waiting["spec"]["affinity"]["nodeAffinity"].to_string();
+    for refused in ["matchFields", "kubernetes.io/hostname", "partywall.io/isolation"] {
+        assert!(!affinity.contains(refused), "{affinity}");
+    }
+    assert!(affinity.contains(r#"{"key":"partywall.io/cause","operator":"DoesNotExist"}"#));
+
+    let mut launched = node("c");
+    launched["metadata"]["labels"]["karpenter.sh/nodepool"] = "games".into();
+    cluster.api.create(&launched);
+    let _agent = cluster.agents(["c"], &grpc);
+    wait_until("the move", || {
+        cluster.places("web") == ["b", "c"] && placeholders(&cluster).is_empty()
+    });
 }
 
 #[test]

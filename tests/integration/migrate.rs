@@ -89,12 +89,10 @@ fn apply_empties_a_pool_waits_for_a_job_and_goes_on_after_an_interruption() {
     assert!(!is_cordoned("a"));
 
     let mut first = Running::start(&mut migrate("new"));
-    wait_until("the budget's refusal", || first.output().contains("3 disruption-budget"));
+    wait_until("the budget's refusal", || first.output().contains("3 blocking-budget"));
     assert!(!first.terminate().success() && first.output().contains("run the same command"));
-    assert_eq!(
-        (["a", "b", "c"].map(is_cordoned), cluster.evictions_answered(201)),
-        ([true, true, false], 0)
-    );
+    assert_eq!(["a", "b", "c"].map(is_cordoned), [true, true, false]);
+    assert_eq!(cluster.places("web"), ["a"; 3]);
 
     cluster.api.patch(&strict, "", &json!({ "spec": { "minAvailable": 2 } }));
     let mut second = Running::start(&mut migrate("new"));

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{
     cluster::{ANY_PORT, Cluster, brief, node, plan},
     kubelet::Kubelet,
-    process::Finish,
+    process::{Finish, partywall},
     text, wait_until,
     workloads::{REBALANCE, budget, workload},
 };
@@ -30,16 +30,21 @@ fn a_deployment_leaves_a_breached_node_within_its_disruption_budget() {
         let labels = format!(r#"pool="games",action="move",outcome="{outcome}",code="{code}""#);
         aggregator.metric(&format!("partywall_actions_total{{{labels}}}")).unwrap_or(0.0) as u32
     };
-    wait_until("both refusals", || {
-        count("deferred", "disruption-budget") > 0 && count("deferred", "several-budgets") > 0
+    wait_until("both blockers", || {
+        ["blocking-budget", "several-budgets"].iter().all(|code| {
+            let series = format!(r#"partywall_blocked{{pool="games",node="a",code="{code}"}}"#);
+            aggregator.metric(&series) == Some(1.0)
+        })
     });
-    wait_until("the wait in the plan", || {
-        plan(&grpc)["steps"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|step| step["waits"] == "disruption-budget")
-    });
+    for command in [&["status"][..], &["explain", "a"]] {
+        let output = partywall(command).args(["--aggregator", &grpc]).output().unwrap();
+        let words: Vec<_> = str::from_utf8(&output.stdout).unwrap().split_whitespace().collect();
+        assert!(
+            words.join(" ").contains("never allow an eviction. Mend this budget"),
+            "{output:?}"
+        );
+    }
+    aggregator.outlast_the_wait_for_moves();
     assert_eq!(cluster.places("web"), ["a"; 4]);
 
     cluster.api.patch(&strict, "", &json!({ "spec": { "minAvailable": 3 } }));
@@ -53,7 +58,6 @@ fn a_deployment_leaves_a_breached_node_within_its_disruption_budget() {
         let events = cluster.events();
         let count = |reason| events.iter().filter(|(of, _)| of == reason).count();
         ["QuarantineGranted", "Evicted", "Replaced"].map(count) == [1, 5, 5]
-            && count("MoveDeferred") > 1
     });
     aggregator.check_metrics();
 }
@@ -111,6 +115,10 @@ fn a_replacement_that_comes_back_or_stays_pending_stops_its_workload() {
     aggregator.outlast_the_wait_for_moves();
     assert_eq!(cluster.evictions_answered(201), 2);
     assert_eq!(cluster.events().iter().filter(|(reason, _)| reason == "MovesStopped").count(), 2);
+
+    cluster.api.patch(&homing, "", &template(json!({ "nodeName": null })));
+    cluster.as_operator(&["retry", "a"]).succeeds();
+    wait_until("the moves that the stop held back", || cluster.has_left("homing", 3, "a"));
 }
 
 #[test]
@@ -121,7 +129,7 @@ fn a_noisy_pod_leaves_a_karpenter_node_behind_a_repel() {
     let _kubelet = Kubelet::start(&cluster.api);
     cluster.run_on(
         "a",
-        &[&workload("Deployment", "hog", 1, "0"), &workload("Deployment", "meek", 1, "0")],
+        &[&workload("Deployment", "hog", 2, "0"), &workload("Deployment", "meek", 1, "0")],
     );
     // Without the taint the scheduler would choose the emptier node again.
     cluster.run_on("b", &[&workload("Deployment", "busy", 1, "3")]);
@@ -130,7 +138,7 @@ fn a_noisy_pod_leaves_a_karpenter_node_behind_a_repel() {
 
     let [hog, meek] = ["hog", "meek"].map(|app| text(&cluster.pods_of(app)[0]["metadata"]["uid"]));
     hosts[0].starve_of_memory(&hog, &meek);
-    wait_until("the move", || cluster.places("hog") == ["b"]);
+    wait_until("the move", || cluster.places("hog") == ["a", "b"]);
     wait_until("the repel to end", || cluster.events().contains(&("Released".into(), "a".into())));
     assert!(cluster.events().contains(&("Repelling".into(), "a".into())));
     let node = cluster.node_when("a", "no taint", |node| node.taint().is_empty());

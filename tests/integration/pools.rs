@@ -23,22 +23,19 @@ fn one_node_is_quarantined_three_are_a_wide_event_and_observe_removes_every_mark
     }
 
     hosts[..2].iter().for_each(|host| host.set_steal(0.5));
-    wait_until("one hard and one soft taint", || {
+    let has_one_hard_and_one_soft_taint = || {
         let mut taints = ["a", "b"].map(|node| cluster.node(node).taint());
         taints.sort();
         taints == ["cpu-steal:NoSchedule", "cpu-steal:PreferNoSchedule"]
-    });
+    };
+    wait_until("both taints", has_one_hard_and_one_soft_taint);
     wait_until("a refusal", || brief(&plan(&grpc))[1].iter().any(|line| line.ends_with(" budget")));
     assert_eq!(aggregator.metric(r#"partywall_directive_writes_total{result="ok"}"#), Some(1.0));
 
     hosts[2].set_steal(0.5);
-    for node in &NODES[..3] {
-        let withheld = cluster.node_when(node, "withhold", |node| {
-            node.annotation("directive")["action"] == "withhold" && node.taint().is_empty()
-        });
-        assert_eq!(withheld.label("isolation"), "breached");
-    }
-    assert_eq!(brief(&plan(&grpc))[0][0], "advise games wide-event");
+    wait_until("the event", || brief(&plan(&grpc))[0][0] == "advise games wide-event");
+    cluster.node_when("c", "a soft taint", |node| node.taint() == "cpu-steal:PreferNoSchedule");
+    assert!(has_one_hard_and_one_soft_taint());
     assert_eq!(aggregator.metric(r#"partywall_wide_event{scope="pool",name="games"}"#), Some(1.0));
     aggregator.check_metrics();
 

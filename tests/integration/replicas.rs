@@ -5,20 +5,15 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, brief, plan},
+    cluster::{ANY_PORT, Cluster, brief, node, plan},
     kubelet::Kubelet,
     process::{Finish, Running},
-    text, tool, wait_until,
+    tool, wait_until,
     workloads::{REBALANCE, workload},
 };
 
 fn leads(aggregator: &Running) -> bool {
     aggregator.metric("partywall_leader") == Some(1.0)
-}
-
-fn ledger(cluster: &Cluster) -> Value {
-    let object = cluster.api.get("/api/v1/namespaces/partywall/configmaps/partywall-ledger");
-    serde_json::from_str(&text(&object["data"]["ledger.json"])).unwrap()
 }
 
 /// Keeps the leader from recording the answer to an eviction.
@@ -63,7 +58,7 @@ fn killing_the_leader_in_the_middle_of_a_move_repeats_no_eviction() {
     assert!(leads(&leader) && !leads(&follower));
     drop(leader);
     let killed = Instant::now();
-    assert_eq!(ledger(&cluster)["moves"][0]["phase"], "evicting");
+    assert_eq!(cluster.ledger()["operations"][0]["remedy"]["phase"], "evicting");
     cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "hold"]).succeeds();
 
     wait_until("the takeover", || leads(&follower));
@@ -97,20 +92,18 @@ fn with_40_percent_breached_nothing_is_evicted_and_a_restart_keeps_the_event() {
     let (hosts, _agents) = cluster.agents(nodes, &grpc);
 
     hosts[..4].iter().for_each(|host| host.set_steal(0.5));
-    let is_wide = |withheld: usize| {
-        let [steps, _] = brief(&plan(&grpc));
-        steps.len() == withheld + 1
-            && steps[0] == "advise games wide-event"
-            && steps[1..].iter().all(|step| step.starts_with("withhold"))
+    let is_wide = |breached: usize| {
+        let [steps, refused] = brief(&plan(&grpc));
+        let nodes = steps.iter().chain(&refused).filter(|step| step.starts_with("quarantine"));
+        steps.first().is_some_and(|it| it == "advise games wide-event") && nodes.count() == breached
     };
     wait_until("the event", || is_wide(4));
     assert_eq!(aggregator.metric(r#"partywall_wide_event{scope="pool",name="games"}"#), Some(1.0));
-    wait_until("its Events", || {
-        cluster.events().iter().filter(|(reason, _)| reason == "TaintWithheld").count() == 4
-    });
 
-    hosts[2..4].iter().for_each(|host| host.set_steal(0.0));
-    wait_until("two of ten", || is_wide(2));
+    hosts[3].set_steal(0.0);
+    cluster.api.create_all(&["k", "l"].map(node));
+    let _more = cluster.agents(["k", "l"], &grpc);
+    wait_until("three of twelve, which would begin none", || is_wide(3));
     assert!(aggregator.terminate().success());
     let aggregator = cluster.aggregator(&grpc);
     wait_until("reports", || {
@@ -118,6 +111,7 @@ fn with_40_percent_breached_nothing_is_evicted_and_a_restart_keeps_the_event() {
             && aggregator.metric(r#"partywall_silent_nodes{pool="games"}"#) == Some(0.0)
     });
     aggregator.outlast_the_wait_for_moves();
-    assert!(is_wide(2));
-    assert_eq!((cluster.node("a").taint(), cluster.evictions_answered(201)), (String::new(), 0));
+    assert!(is_wide(3));
+    assert!(cluster.node("a").taint().starts_with("cpu-steal:"));
+    assert_eq!(cluster.evictions_answered(201), 0);
 }

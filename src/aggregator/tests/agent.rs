@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     api::{Api, NodeObject},
-    workloads::{Habit, Workloads, owner},
+    workloads::{Habit, Workloads},
 };
 use crate::{
     config::Config,
@@ -19,7 +19,10 @@ use crate::{
 pub(super) struct Machine {
     /// Its Node, as the kubelet registers it.
     pub template: Value,
-    pub fault: Option<Cause>,
+    pub fault: Option<Fault>,
+    /// Whose patches of its Node an admission policy rejects.
+    pub rejects: Rejects,
+    pub release: Release,
     pub agent: Option<Agent>,
     pub down_until: u64,
     pub absent_until: u64,
@@ -28,6 +31,34 @@ pub(super) struct Machine {
     pub cut_from_replica_until: [u64; 2],
     /// How many nonsensical reports it sends in a tick.
     pub lies: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fault {
+    pub cause: Cause,
+    /// The share of its time that work loses.
+    pub loss: f64,
+    /// The seconds for which it lasts, and then stays away.
+    pub rhythm: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Rejects {
+    #[default]
+    Nobody,
+    Aggregator,
+    Everyone,
+}
+
+/// Of the agent.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Release {
+    /// Its reports tell of no harm.
+    Earlier,
+    #[default]
+    This,
+    /// It has another word for steal.
+    Later,
 }
 
 pub(super) struct Agent {
@@ -43,15 +74,37 @@ pub(super) struct Agent {
 }
 
 impl Machine {
-    pub(super) fn findings(&self, name: &str, api: &Api, workloads: &Workloads) -> Vec<Finding> {
-        if let Some(cause) = self.fault {
-            return vec![Finding::new(cause, "cpu", 2.0, String::new())];
+    /// Its own, or one that a pod has brought.
+    pub(super) fn host_fault(&self, name: &str, api: &Api, workloads: &Workloads) -> Option<Fault> {
+        self.fault.or_else(|| {
+            let carried = Fault { cause: Cause::SlowDisk, loss: 0.5, rhythm: None };
+            let mut running = api.pods_on(name).filter(|pod| !pod.terminating);
+            running.any(|pod| workloads.habit_of(pod) == Habit::CarriesTheFault).then_some(carried)
+        })
+    }
+
+    pub(super) fn losses(
+        &self,
+        name: &str,
+        api: &Api,
+        workloads: &Workloads,
+        now: u64,
+    ) -> Vec<Loss> {
+        if let Some(Fault { cause, loss, rhythm }) = self.host_fault(name, api, workloads) {
+            if rhythm.is_some_and(|(on, off)| now % (on + off) >= on) {
+                return Vec::new();
+            }
+            let finding = Finding::new(cause, "cpu", 2.0, String::new());
+            return vec![Loss { finding, ratio: Some(loss) }];
         }
         let running = || api.pods_on(name).filter(|pod| !pod.terminating);
-        let noisy = running().filter(|pod| workloads.by_uid[owner(pod)].habit == Habit::Noisy);
-        let finding =
-            |uid| Finding::new(Cause::NoisyPod, uid, 2.0, String::new()).figure("used_cpus", 0.6);
-        noisy.filter(|_| running().count() > 1).map(|pod| finding(&pod.uid)).collect()
+        let noisy = running().filter(|pod| workloads.habit_of(pod) == Habit::Noisy);
+        let loss = |uid| Loss {
+            finding: Finding::new(Cause::NoisyPod, uid, 2.0, String::new())
+                .figure("used_cpus", 0.6),
+            ratio: Some(0.5),
+        };
+        noisy.filter(|_| running().count() > 1).map(|pod| loss(&pod.uid)).collect()
     }
 }
 
@@ -71,11 +124,11 @@ impl Agent {
         }
     }
 
-    /// `findings` is `None` while it is blind. `node` is `None` while it cannot be read.
+    /// `losses` is `None` while it is blind. `node` is `None` while it cannot be read.
     pub(super) fn sample(
         &mut self,
         seconds: u64,
-        findings: Option<Vec<Finding>>,
+        losses: Option<Vec<Loss>>,
         node: Option<&NodeObject>,
     ) {
         self.clock = self.clock + Duration::from_secs(seconds);
@@ -85,29 +138,40 @@ impl Agent {
             self.has_adopted = true;
         }
         let warming_up = self.samples <= 2;
-        self.is_blind = findings.is_none() || warming_up;
+        self.is_blind = losses.is_none() || warming_up;
         let mut seen = Assessment {
-            usable: findings.is_some(),
-            healthy: findings.as_ref().is_some_and(Vec::is_empty).then_some(true),
-            blind_spots: if findings.is_some() {
+            usable: losses.is_some(),
+            healthy: losses.as_ref().is_some_and(Vec::is_empty).then_some(true),
+            blind_spots: if losses.is_some() {
                 Vec::new()
             } else {
                 vec![Signal::Steal, Signal::Probe]
             },
-            findings: findings.filter(|_| !warming_up).unwrap_or_default(),
+            losses: losses.filter(|_| !warming_up).unwrap_or_default(),
             warming_up,
             ..Assessment::default()
         };
-        let loss = |finding: &Finding| Loss { finding: finding.clone(), ratio: Some(0.5) };
-        seen.losses = seen.findings.iter().map(loss).collect();
+        seen.findings = seen.losses.iter().map(|loss| loss.finding.clone()).collect();
         self.judge.observe(self.clock, &seen);
-        let report =
-            Report { verdict: self.judge.verdict(), findings: seen.findings, ..Report::default() };
+        let (verdict, harm) = (self.judge.verdict(), self.judge.harm());
+        let report = Report { verdict, harm, findings: seen.findings, ..Report::default() };
         self.status = Status { report, saved: self.judge.saved(), warming_up, ..Status::default() };
     }
 
-    pub(super) fn patch(&mut self, node: &NodeObject, config: &Config) -> Option<Value> {
+    pub(super) fn patch(
+        &mut self,
+        node: &NodeObject,
+        config: &Config,
+        release: Release,
+    ) -> Option<Value> {
         let steering = self.repel.apply(self.clock, node.own.steering());
-        node.own.patch_for(&wanted_marks(&self.status, &steering, config.mode))
+        let mut patch = node.own.patch_for(&wanted_marks(&self.status, &steering, config.mode))?;
+        if release == Release::Later
+            && let Some(cause) = patch.pointer_mut("/metadata/labels/partywall.io~1cause")
+            && cause == "cpu-steal"
+        {
+            *cause = "cache-thrash".into();
+        }
+        Some(patch)
     }
 }

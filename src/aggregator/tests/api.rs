@@ -7,19 +7,28 @@ use serde_json::Value;
 use crate::{
     cluster::OwnNode,
     rebalance::{
-        execute::election::Lease,
-        view::{Node, Pod},
+        election::Lease,
+        ledger::{self, Ledger},
+        view::{Catalogue, Controller, ControllerKind, DisruptionBudget, Node, Pod},
     },
 };
 
 #[derive(Default)]
 pub(super) struct Api {
     revision: u64,
+    /// In seconds. It can jump.
+    pub wall_clock: i64,
+    /// A replacement can then not be told from its older siblings.
+    pub has_turned_its_clock_back: bool,
     pub nodes: BTreeMap<String, Arc<NodeObject>>,
     /// By name.
     pub pods: BTreeMap<String, Pod>,
-    /// One for all, unless that is sabotaged. Each has every version so far.
-    pub ledgers: [Vec<(u64, String)>; 2],
+    /// Controllers and disruption budgets.
+    pub catalogue: Catalogue,
+    /// How often that has changed.
+    pub catalogue_changes: usize,
+    /// One for all, unless that is sabotaged. Each has every version so far, and `None` for a deletion.
+    pub ledgers: [Vec<Option<LedgerObject>>; 2],
     pub lease: Option<Lease>,
     pub node_log: Vec<(String, Option<Node>)>,
     pub pod_log: Vec<(String, Option<Pod>)>,
@@ -31,6 +40,12 @@ pub(super) struct NodeObject {
     pub view: Node,
 }
 
+pub(super) struct LedgerObject {
+    pub version: u64,
+    pub text: String,
+    pub read: Box<Ledger>,
+}
+
 impl Api {
     pub(super) fn next_revision(&mut self) -> u64 {
         self.revision += 1;
@@ -39,6 +54,43 @@ impl Api {
 
     pub(super) fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.get(name).map(|object| &object.view)
+    }
+
+    pub(super) fn all_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().map(|object| &object.view)
+    }
+
+    pub(super) fn pool<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Node> {
+        self.all_nodes().filter(move |node| node.pool == name)
+    }
+
+    pub(super) fn ledger(&self, at: usize) -> Option<&LedgerObject> {
+        self.ledgers[at].last()?.as_ref()
+    }
+
+    pub(super) fn put_ledger(&mut self, at: usize, text: String) -> u64 {
+        let version = self.next_revision();
+        let read = ledger::parse(&text).unwrap();
+        self.ledgers[at].push(Some(LedgerObject { version, text, read }));
+        version
+    }
+
+    pub(super) fn put_controller(&mut self, name: String, controller: Option<Controller>) {
+        let all = self.catalogue.controllers.entry(ControllerKind::ReplicaSet).or_default();
+        if all.get(&name) != controller.as_ref() {
+            self.catalogue_changes += 1;
+            match controller {
+                Some(controller) => Arc::make_mut(all).insert(name, controller),
+                None => Arc::make_mut(all).remove(&name),
+            };
+        }
+    }
+
+    pub(super) fn put_budget(&mut self, name: String, budget: DisruptionBudget) {
+        if self.catalogue.disruption_budgets.get(&name) != Some(&budget) {
+            self.catalogue_changes += 1;
+            Arc::make_mut(&mut self.catalogue.disruption_budgets).insert(name, budget);
+        }
     }
 
     pub(super) fn create_node(&mut self, mut json: Value) {
@@ -67,7 +119,12 @@ impl Api {
     fn put_node(&mut self, mut json: Value) {
         json["metadata"]["resourceVersion"] = self.next_revision().to_string().into();
         let own = OwnNode::of(&json);
-        let view = own.project();
+        let mut view = own.project();
+        // The agents of this model write no condition.
+        let is_breached = view.verdict.state.is_breached();
+        let before =
+            self.node(&view.name).filter(|it| it.verdict.state.is_breached() == is_breached);
+        view.marked_since = before.map_or(Some(self.wall_clock), |before| before.marked_since);
         self.node_log.push((view.name.clone(), Some(view.clone())));
         self.nodes.insert(view.name.clone(), Arc::new(NodeObject { json, own, view }));
     }

@@ -6,13 +6,15 @@ mod agent;
 mod api;
 mod history;
 mod invariants;
+mod progress;
 mod replica;
+mod scheduler;
 mod workloads;
 
 use std::{collections::BTreeMap, thread, time::Duration};
 
 use history::{History, Sabotage};
-use invariants::Violation;
+use invariants::{Rule, Violation};
 
 use crate::config::{Config, Mode, MoveSettings, QuarantineSettings, RateLimits, VerdictSettings};
 
@@ -31,11 +33,12 @@ fn config() -> Config {
         },
         quarantine: QuarantineSettings { budget: 0.25 },
         moves: MoveSettings {
-            after: seconds(10),
+            after: seconds(60),
             cool_down: seconds(30),
             bind_timeout: seconds(30),
             ready_timeout: seconds(60),
             per_minute: RateLimits { node: 2, pool: 3, cluster: 4 },
+            ..MoveSettings::default()
         },
         dead_agent_after: seconds(90),
         ..Config::default()
@@ -43,7 +46,7 @@ fn config() -> Config {
 }
 
 #[test]
-fn the_nine_invariants_hold_over_1000_histories() {
+fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
     const THREADS: u64 = 2;
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     let (first, count) = (number("FIRST_HISTORY", 0), number("HISTORIES", 1000));
@@ -70,23 +73,37 @@ fn the_nine_invariants_hold_over_1000_histories() {
     for what in [
         "evicted cpu-steal",
         "evicted noisy-pod",
+        "evicted from an intermittent fault",
+        "evicted beside a paused node",
         "replaced cpu-steal",
         "replaced spread",
-        "deferred disruption-budget",
+        "superseded scaled-down",
+        "superseded rolling-out",
+        "deferred throttled",
         "deferred outdated",
         "deferred unconfirmed",
         "stopped came-back",
+        "stopped fault-follows-pod",
         "stopped replacement-pending",
         "stopped replacement-unready",
         "done yielded",
-        "done wide-event",
         "done last-node",
         "done dead-agent",
         "waits rate-limit",
         "waits cool-down",
         "waits budget",
+        "blocked api-unreachable",
+        "blocked blocking-budget",
+        "blocked last-ready-pod",
+        "blocked node-unwritable",
+        "blocked unknown-cause",
+        "blocked unknown-directive",
+        "blocked unknown-operation",
+        "wide event",
         "two leaders",
+        "observer",
         "ledger conflict",
+        "ledger lost",
         "late write",
         "consumer cut off",
     ] {
@@ -96,15 +113,16 @@ fn the_nine_invariants_hold_over_1000_histories() {
 
 #[test]
 fn a_rule_that_is_broken_on_purpose_is_caught() {
-    for (sabotage, number, words) in [
-        (Sabotage::Budget, 1, "budget"),
-        (Sabotage::PrivateLedgers, 1, "budget"),
-        (Sabotage::CoolDown, 5, "cool-down"),
-        (Sabotage::RateLimit, 5, "a minute"),
-        (Sabotage::Hold, 5, "hold"),
-        (Sabotage::NoFreshRead, 3, ""),
+    for (sabotage, rule, words) in [
+        (Sabotage::Budget, Rule::Budget, "budget"),
+        (Sabotage::PrivateLedgers, Rule::Budget, "budget"),
+        (Sabotage::CoolDown, Rule::Pace, "cool-down"),
+        (Sabotage::RateLimit, Rule::Pace, "a minute"),
+        (Sabotage::Hold, Rule::Pace, "hold"),
+        (Sabotage::NoFreshRead, Rule::Eviction, ""),
+        (Sabotage::NoMoves, Rule::Progress, "could have been helped"),
     ] {
-        let is_it = |found: &Violation| found.invariant == number && found.what.contains(words);
+        let is_it = |found: &Violation| found.rule == rule && found.what.contains(words);
         let mut outcomes = (0..1000).map(|seed| History::new(seed, Some(sabotage)).run());
         assert!(outcomes.any(|outcome| outcome.as_ref().is_err_and(is_it)), "{sabotage:?}");
     }

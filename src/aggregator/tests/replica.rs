@@ -4,19 +4,18 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use tokio::sync::broadcast::Receiver;
 
-use super::api::Api;
+use super::api::{Api, LedgerObject};
 use crate::{
-    aggregator::{Hub, hub::Change},
-    cluster::watch::Update,
-    config::Config,
+    aggregator::{Hub, feed::Change},
+    cluster::watch::{CatalogueUpdate, Update},
+    config::{Config, Mode, Policy},
     model::{Moment, State},
     rebalance::{
         Plan,
-        execute::{
-            Executor, Ledger, Stored,
-            election::{Election, Lease},
-        },
-        view::Node,
+        election::{Election, Lease},
+        executor::Executor,
+        ledger::Stored,
+        view::{ApiOutage, Node},
     },
     rpc::v1,
 };
@@ -28,17 +27,29 @@ pub(super) struct Replica {
     election: Election,
     started: u64,
     pub ledger: usize,
-    /// How far it has read the logs of Nodes, pods and the ledger.
-    pub read: [usize; 3],
-    pub stale_until: [u64; 3],
+    /// How far it has read the changes to Nodes, pods, the ledger and the catalogue.
+    pub read: [usize; 4],
+    pub stale_until: [u64; 4],
+    /// When the API server last answered it.
+    answered: u64,
     pub cut_from_api_until: u64,
     pub paused_until: u64,
     /// It acts whoever holds the Lease.
     pub usurps_until: u64,
-    /// The second and the state of each node's last report.
-    pub heard: BTreeMap<String, (u64, State)>,
+    /// By node.
+    pub heard: BTreeMap<String, Heard>,
     /// It never reads.
     pub consumer: Receiver<Change>,
+}
+
+/// A node's last report.
+#[derive(Clone, Copy)]
+pub(super) struct Heard {
+    pub at: u64,
+    pub state: State,
+    pub has_a_finding: bool,
+    /// When its agent came back. `None` while it is away.
+    pub returned: Option<u64>,
 }
 
 impl Replica {
@@ -53,14 +64,15 @@ impl Replica {
     ) -> Self {
         let hub = Hub::new(config, None);
         let mut replica = Self {
-            consumer: hub.subscribe(),
+            consumer: hub.feed.subscribe(),
             hub,
-            executor: Executor::new(config),
+            executor: Executor::new(Policy::resolve(config)),
             election: Election::new(format!("replica-{}", api.next_revision())),
             started: now,
             ledger,
-            read: [0; 3],
-            stale_until: [0; 3],
+            read: [0; 4],
+            stale_until: [0; 4],
+            answered: now,
             cut_from_api_until: 0,
             paused_until: 0,
             usurps_until: 0,
@@ -72,12 +84,15 @@ impl Replica {
             back(api.node_log.len(), genesis[0]),
             back(api.pod_log.len(), genesis[1]),
             back(ledgers.len(), 0),
+            0,
         ];
         replica
             .hub
             .update_nodes(Moment::START, Update::All(listed(&api.node_log[..replica.read[0]])));
         replica.hub.update_pods(Update::All(listed(&api.pod_log[..replica.read[1]])));
-        replica.hub.update_ledger(Moment::START, stored(ledgers[..replica.read[2]].last()));
+        if !replica.only_observes() {
+            replica.hub.update_ledger(stored(&ledgers[..replica.read[2]]));
+        }
         replica
     }
 
@@ -90,8 +105,24 @@ impl Replica {
         Some(self.clock(now)) < self.election.leads_until()
     }
 
+    pub(super) fn only_observes(&self) -> bool {
+        self.hub.config.mode == Mode::Observe
+    }
+
+    pub(super) fn is_up_to_date(&self, api: &Api) -> bool {
+        let ledgers = api.ledgers[self.ledger].len();
+        self.read == [api.node_log.len(), api.pod_log.len(), ledgers, api.catalogue_changes]
+    }
+
+    pub(super) fn miss_the_api_server(&mut self) {
+        let since = self.clock(self.answered);
+        self.hub.update_api_outage(Some(ApiOutage { since, error: String::new() }));
+    }
+
     pub(super) fn watch(&mut self, api: &Api, now: u64) {
-        let (clock, [nodes, pods, ledgers]) = (self.clock(now), self.read);
+        self.answered = now;
+        self.hub.update_api_outage(None);
+        let (clock, [nodes, pods, ledgers, catalogue]) = (self.clock(now), self.read);
         let follows = self.stale_until.map(|until| until <= now);
         if follows[0] {
             api.node_log[nodes..].iter().for_each(|it| self.hub.update_nodes(clock, update(it)));
@@ -102,15 +133,27 @@ impl Replica {
             self.read[1] = api.pod_log.len();
         }
         let log = &api.ledgers[self.ledger];
-        if follows[2] && ledgers < log.len() {
-            self.hub.update_ledger(clock, stored(log.last()));
+        if follows[2] && ledgers < log.len() && !self.only_observes() {
+            self.hub.update_ledger(stored(log));
             self.read[2] = log.len();
         }
+        if follows[3] && catalogue < api.catalogue_changes {
+            for (kind, controllers) in &api.catalogue.controllers {
+                self.hub.update_catalogue(CatalogueUpdate::Controllers(*kind, all(controllers)));
+            }
+            let budgets = all(&api.catalogue.disruption_budgets);
+            self.hub.update_catalogue(CatalogueUpdate::DisruptionBudgets(budgets));
+            self.read[3] = api.catalogue_changes;
+        }
+    }
+
+    pub(super) fn finds_the_lease_vacant(&mut self, api: &Api, now: u64) -> bool {
+        self.election.may_claim(self.clock(now), api.lease.as_ref())
     }
 
     pub(super) fn contend(&mut self, api: &mut Api, now: u64) {
         let clock = self.clock(now);
-        if self.election.may_claim(clock, api.lease.as_ref()) {
+        if self.finds_the_lease_vacant(api, now) && !self.only_observes() {
             let holder = Some(self.election.identity.clone());
             api.lease = Some(Lease { version: api.next_revision(), holder });
             self.election.claimed(clock);
@@ -119,8 +162,20 @@ impl Replica {
 
     pub(super) fn hear(&mut self, now: u64, node: &str, report: &v1::Report) {
         if self.hub.take_report(self.clock(now), node, report.clone(), None).is_ok() {
-            self.heard.insert(node.to_owned(), (now, report.verdict().state));
+            let before = self.heard.get(node).filter(|it| now - it.at < 15);
+            let heard = Heard {
+                at: now,
+                state: report.verdict().state,
+                has_a_finding: !report.findings.is_empty(),
+                returned: before.and_then(|it| it.returned).or(Some(now)),
+            };
+            self.heard.insert(node.to_owned(), heard);
         }
+    }
+
+    pub(super) fn lose_the_stream_of(&mut self, node: &str) {
+        self.hub.handle_end_of_stream(node);
+        self.heard.entry(node.to_owned()).and_modify(|heard| heard.returned = None);
     }
 
     pub(super) fn nodes(&self, now: u64) -> Vec<Node> {
@@ -132,14 +187,20 @@ impl Replica {
         let clock = self.clock(now);
         let view = self.hub.begin_round(clock, &mut self.executor).unwrap();
         let plan = Arc::new(self.executor.round(clock, view));
-        self.hub.publish(&plan);
+        self.hub.feed.publish_plan(&plan);
         plan
     }
 }
 
-fn stored(latest: Option<&(u64, String)>) -> Stored {
-    let ledger = latest.map_or_else(Ledger::default, |(_, text)| Ledger::parse(text).unwrap());
-    Stored { version: latest.map(|(version, _)| *version), ledger: Some(ledger) }
+fn stored(log: &[Option<LedgerObject>]) -> Stored {
+    match log.last() {
+        Some(Some(it)) => Stored::Present { version: it.version, ledger: Ok(it.read.clone()) },
+        Some(None) | None => Stored::Missing,
+    }
+}
+
+fn all<T: Clone>(objects: &BTreeMap<String, T>) -> Update<T> {
+    Update::All(objects.clone().into_iter().collect())
 }
 
 fn update<T: Clone>((key, object): &(String, Option<T>)) -> Update<T> {

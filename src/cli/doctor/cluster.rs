@@ -60,11 +60,12 @@ pub(super) async fn check(
         let overview = aggregator.ask_in(cluster, globals, Queries::overview).await;
         config.mode = overview.as_ref().map_or(config.mode, |overview| overview.mode);
         checks.0.push(of_the_aggregator(&overview));
-        if let Ok(Overview { nodes: heard, .. }) = &overview {
+        if let Ok(Overview { nodes: heard, blockers, .. }) = &overview {
             let fresh: BTreeSet<_> =
                 heard.iter().filter(|it| it.fresh).map(|it| it.name.clone()).collect();
             checks.0.push(checkup::agents(&nodes, &fresh, "reports"));
             checks.0.extend(checkup::blind_spots(heard));
+            checks.0.extend(blockers.iter().map(checkup::blocker));
         } else if let Some(survey) = &survey {
             checks.0.push(checkup::agents(&nodes, &survey.nodes_with_an_agent, "is Ready"));
         }

@@ -49,6 +49,9 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
     let (acts, moves) = (config.mode != Mode::Observe, config.mode == Mode::Rebalance);
     let catalogue =
         "pods namespaces persistentvolumes persistentvolumeclaims csinodes.storage.k8s.io";
+    let workloads =
+        "replicasets.apps statefulsets.apps replicationcontrollers poddisruptionbudgets.policy";
+    let agones = "fleets.agones.dev gameserversets.agones.dev gameservers.agones.dev";
     let reviews = "tokenreviews.authentication.k8s.io subjectaccessreviews.authorization.k8s.io";
     let both = [
         (true, ("get list watch patch", "nodes", None, None)),
@@ -61,7 +64,9 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
     ];
     let aggregator = [
         (true, ("list watch", catalogue, None, None)),
-        (true, ("list watch", "fleets.agones.dev gameservers.agones.dev", None, None)),
+        (true, ("list watch", workloads, None, None)),
+        (true, ("list watch", agones, None, None)),
+        (acts, ("patch", "gameservers.agones.dev", None, None)),
         (is_secure, ("create", reviews, None, None)),
         (acts, ("create", EVENTS, None, None)),
         (acts, ("create", "configmaps", own, None)),

@@ -97,7 +97,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         () = stop => Ok(()),
         never = send => match never {},
         failure = plan_and_serve(config, &hub, None, grpc, None) => failure,
-        failure = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => failure,
+        never = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => match never {},
     };
     result?;
     Ok(out.write_all(screen.unshown().as_bytes())?)

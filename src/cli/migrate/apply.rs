@@ -1,22 +1,25 @@
-//! Cordons the pool, and drains it through the executor's gate.
+//! Cordons the pool, and drains it through the executor.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::{FutureExt, StreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::sleep;
 
+use super::ledger::LedgerHome;
 use crate::{
     aggregator::{Hub, keep_watching},
     cli::stop,
     cluster::{Cluster, WriteError},
-    config::{Config, Mode},
+    config::{Config, Mode, Policy, RateLimits},
     model::text::{count, printable},
     rebalance::{
-        ClusterView, Plan,
-        execute::{Answer, Command, Drain},
-        migration::Migration,
-        plan::drain::{self, FINISHING},
+        ClusterView, Code, Outcome, Plan, Step,
+        command::{Answer, Command},
+        executor::Migrator,
+        migration::{Migration, Target, plan_with_cordons},
+        view::Node,
     },
 };
 
@@ -26,21 +29,32 @@ const STUCK_ROUNDS: usize = 10;
 
 pub(super) async fn run(
     migration: &Migration,
+    targets: &[Target],
     view: &ClusterView,
     cluster: &Cluster,
     config: &Config,
     per_minute: usize,
 ) -> Result<()> {
-    check(migration, view)?;
-    let stop = stop::requested(None)?;
+    let mut moving = Config { mode: Mode::Rebalance, ..config.clone() };
+    moving.moves.per_minute =
+        RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
+    let policy = Policy::resolve(&moving);
     let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();
-    // It reads marks, and wants no ledger.
-    let config = &Config { mode: Mode::Observe, ..config.clone() };
-    let hub = Hub::new(config, None);
-    let work = drain(Drain::new(config, waves, per_minute), &migration.pool, &hub, cluster);
+    check(migration, targets, view, &policy, &waves)?;
+    let ledger = LedgerHome::find(cluster).await?;
+    let stop = stop::requested(None)?;
+
+    // In this mode the hub wants no ledger, and with no reports it goes by the marks.
+    let watching = &Config { mode: Mode::Observe, ..config.clone() };
+    let hub = Hub::new(watching, None);
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} pods  {wide_msg}")?;
+    let bar = ProgressBar::new(0).with_style(style);
+    let migrator = Migrator::new(policy, waves);
+    let drain =
+        Drain { pool: &migration.pool, cluster, migrator, ledger, bar, shown: String::new() };
     tokio::select! {
-        result = work => result?,
-        never = keep_watching(&hub, config, cluster) => match never {},
+        result = drain.run(&hub) => result?,
+        never = keep_watching(&hub, watching, cluster) => match never {},
         () = stop => bail!("interrupted. The pool stays cordoned; run the same command to go on"),
     }
     eprintln!("Pool {} is empty, and its nodes can be deleted.", printable(&migration.pool));
@@ -48,133 +62,173 @@ pub(super) async fn run(
 }
 
 /// Before anything is cordoned.
-fn check(migration: &Migration, view: &ClusterView) -> Result<()> {
-    let [_, target] = &migration.shapes[..] else { bail!("--apply takes one --to") };
-    let misfits = target.misfits.iter().filter(|misfit| misfit.is_running).count();
+fn check(
+    migration: &Migration,
+    targets: &[Target],
+    view: &ClusterView,
+    policy: &Policy,
+    waves: &[Vec<String>],
+) -> Result<()> {
+    let ([target], [_, report]) = (targets, &migration.shapes[..]) else {
+        bail!("--apply takes one --to")
+    };
+    let misfits = report.misfits.iter().filter(|misfit| misfit.is_running).count();
     ensure!(
         misfits == 0,
         "{} would not fit on {}, so nothing was changed",
         count(misfits, "running pod"),
-        target.name
+        report.name
     );
-    let is_shape = target.name.contains('=');
-    let mut after = view.clone();
-    drain::trust_the_marks(&mut after);
-    for node in &mut after.nodes {
-        node.cordoned |= node.pool == migration.pool || !is_shape && node.pool != target.name;
-    }
-    let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();
-    let plan = drain::plan(&after, &waves);
+    let is_ruled_out = |node: &Node| match target {
+        Target::Shape(_) => node.pool == migration.pool,
+        Target::Pool(name) => node.pool != *name,
+    };
+    let plan = plan_with_cordons(view, policy, waves, is_ruled_out);
     let has_nowhere =
-        plan.moves.is_empty() && plan.refused.iter().any(|step| step.code == "no-room");
+        plan.steps.is_empty() && plan.refused.iter().any(|it| it.code == Code::NoRoom);
+    let has_a_node = view.nodes.iter().any(|it| it.ready && !it.cordoned && !is_ruled_out(it));
     ensure!(
-        after.nodes.iter().any(|node| node.ready && !node.cordoned) && !has_nowhere,
+        has_a_node && !has_nowhere,
         "there is no Ready node to move to, so nothing was changed"
     );
     Ok(())
 }
 
-/// Also nodes that join the pool meanwhile. Returns whether the view had all of them cordoned.
-async fn cordon(
-    pool: &str,
-    view: &ClusterView,
-    drain: &mut Drain,
-    cluster: &Cluster,
-) -> Result<bool> {
-    let mut all = true;
-    for node in view.nodes.iter().filter(|node| node.pool == pool) {
-        drain.include(&node.name);
-        if !node.cordoned {
-            let cordoned = cluster.cordon(&node.name).await.map_err(anyhow::Error::from);
-            cordoned.with_context(|| format!("cannot cordon {}", node.name))?;
-            all = false;
-        }
-    }
-    Ok(all)
+struct Drain<'a> {
+    pool: &'a str,
+    cluster: &'a Cluster,
+    migrator: Migrator,
+    ledger: LedgerHome,
+    bar: ProgressBar,
+    /// The last line about what is left.
+    shown: String,
 }
 
-async fn drain(mut drain: Drain, pool: &str, hub: &Hub, cluster: &Cluster) -> Result<()> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} pods  {wide_msg}")?;
-    let bar = ProgressBar::new(0).with_style(style);
-    let say = |line: String| bar.suspend(|| eprintln!("{}", printable(&line)));
-    let (mut stuck, mut told) = (0, String::new());
-    loop {
-        sleep(BETWEEN_ROUNDS).await;
-        let Some(view) = hub.view() else { continue };
-        if !cordon(pool, &view, &mut drain, cluster).await? {
-            continue;
+impl Drain<'_> {
+    async fn run(mut self, hub: &Hub) -> Result<()> {
+        let (mut ledgers, mut stuck_rounds) = (self.ledger.watch(), 0);
+        loop {
+            sleep(BETWEEN_ROUNDS).await;
+            while let Some(Some(stored)) = ledgers.next().now_or_never() {
+                self.migrator.handle_ledger(stored);
+            }
+            let Some(view) = hub.view() else { continue };
+            if !self.cordon(&view).await? {
+                continue;
+            }
+            let plan = match self.migrator.round(hub.now(), view) {
+                Ok(plan) => plan,
+                Err(why) => {
+                    self.show(format!("waiting: {}", why.reason));
+                    continue;
+                }
+            };
+            self.perform().await?;
+            self.show_progress(&plan);
+
+            let is_waiting = self.migrator.moves_in_flight() > 0
+                || !plan.steps.iter().all(Migrator::waits_for_a_person)
+                || plan.refused.iter().any(|it| it.code == Code::Finishing);
+            stuck_rounds = if is_waiting { 0 } else { stuck_rounds + 1 };
+            if !is_waiting && plan.steps.is_empty() && plan.refused.is_empty() {
+                self.bar.finish_and_clear();
+                return Ok(());
+            }
+            if stuck_rounds >= STUCK_ROUNDS {
+                return self.give_up(&plan);
+            }
         }
-        let (plan, eviction) = drain.round(hub.now(), view);
-        if let Some(eviction) = eviction {
-            let answer = match cluster.perform(&Command::Evict(eviction.clone()), || true).await {
-                Ok(Answer::Denied(why)) if why.code == "forbidden" => bail!("{}", why.reason),
+    }
+
+    /// Also nodes that join the pool meanwhile. Returns whether the view had all of them cordoned.
+    async fn cordon(&mut self, view: &ClusterView) -> Result<bool> {
+        let mut all = true;
+        for node in view.nodes.iter().filter(|node| node.pool == self.pool) {
+            self.migrator.include(&node.name);
+            if !node.cordoned {
+                let cordoned = self.cluster.cordon(&node.name).await.map_err(anyhow::Error::from);
+                cordoned.with_context(|| format!("cannot cordon {}", node.name))?;
+                all = false;
+            }
+        }
+        Ok(all)
+    }
+
+    async fn perform(&mut self) -> Result<()> {
+        while let Some(command) = self.migrator.next_command() {
+            let result = match command {
+                Command::SaveLedger { .. } => self.ledger.save(&command).await,
+                _ => self.cluster.perform(&command, || true).await,
+            };
+            let answer = match result {
+                Ok(Answer::Denied(why)) if why.code == Code::Forbidden => bail!("{}", why.reason),
                 Ok(answer) => answer,
                 Err(WriteError::Conflict) => Answer::Outdated,
                 Err(WriteError::Failed(error)) => {
-                    say(format!("{}: {error:#}", eviction.pod.full_name()));
-                    Answer::Unknown
+                    self.say(&format!("cannot {command}: {error:#}"));
+                    Answer::Unknown(format!("{error:#}"))
                 }
             };
-            drain.answer(&eviction, &answer);
+            self.migrator.handle_answer(&command, &answer);
         }
-        for deed in drain.take_deeds() {
-            let (outcome, step) = (<&str>::from(deed.outcome), deed.step);
-            say(format!("{outcome} {}: {}", step.pod.unwrap_or_default(), step.reason));
-        }
+        Ok(())
+    }
 
+    fn show_progress(&mut self, plan: &Plan) {
+        for news in self.migrator.take_news() {
+            let (outcome, step) = (news.record.outcome, news.record.step);
+            if step.pool.as_deref() == Some(self.pool) && outcome != Outcome::Done {
+                let (outcome, pod) = (<&str>::from(outcome), step.pod.unwrap_or_default());
+                self.say(&format!("{outcome} {pod}: {}", step.reason));
+            }
+        }
         let left = (plan.steps.len() + plan.refused.len()) as u64;
-        bar.set_length(bar.length().unwrap_or(0).max(left));
-        bar.set_position(bar.length().unwrap_or(0) - left);
-        let summary = summary(&plan);
-        if bar.is_hidden() && summary != told && left > 0 {
-            say(format!("left: {summary}"));
+        let all = self.bar.length().unwrap_or(0).max(left);
+        self.bar.set_length(all);
+        self.bar.set_position(all - left);
+        if left > 0 {
+            self.show(format!("left: {}", summary(plan)));
         }
-        bar.set_message(summary.clone());
-        told = summary;
+    }
 
-        let is_waiting = drain.moves_in_flight() > 0
-            || !plan.steps.iter().all(Drain::is_stuck)
-            || plan.refused.iter().any(|it| it.code == FINISHING);
-        stuck = if is_waiting { 0 } else { stuck + 1 };
-        if !is_waiting && left == 0 {
-            bar.finish_and_clear();
-            return Ok(());
-        } else if stuck >= STUCK_ROUNDS {
-            bar.abandon();
-            for pod in plan.steps.into_iter().filter_map(|step| step.pod) {
-                say(format!(
-                    "stays {pod}: It is its fleet's last Ready server. Scale the fleet up."
-                ));
-            }
-            for step in plan.refused {
-                say(format!(
-                    "stays {} ({}): {}",
-                    step.pod.unwrap_or_default(),
-                    step.code,
-                    step.reason
-                ));
-            }
-            bail!(
-                "{} cannot be moved. The pool stays cordoned; run the same command to go on",
-                count(left as usize, "pod")
-            );
+    fn show(&mut self, line: String) {
+        if self.bar.is_hidden() && line != self.shown {
+            self.say(&line);
         }
+        self.bar.set_message(printable(&line));
+        self.shown = line;
+    }
+
+    fn give_up(&self, plan: &Plan) -> Result<()> {
+        self.bar.abandon();
+        // What waits is among the blockers, with the reason.
+        let left: Vec<_> = plan.blockers.iter().chain(&plan.refused).collect();
+        for Step { pod, code, reason, .. } in &left {
+            self.say(&format!("stays {} ({code}): {reason}", pod.as_deref().unwrap_or_default()));
+        }
+        bail!(
+            "{} cannot be moved. The pool stays cordoned; run the same command to go on",
+            count(left.len(), "pod")
+        )
+    }
+
+    fn say(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("{}", printable(line)));
     }
 }
 
 /// The pods that are left, by what each waits for.
 fn summary(plan: &Plan) -> String {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     for step in plan.steps.iter().chain(&plan.refused) {
-        let word = match step.waits.as_deref() {
-            Some(
-                "disruption-budget" | "several-budgets" | "ready-buffer" | "workload-pending"
-                | "workload-unready" | "could-land-badly",
-            ) => step.waits.as_deref(),
-            Some(_) => Some("to move"),
-            None => None,
+        let word = match &step.waits {
+            Some(code) if *code == Code::DisruptionBudget || Migrator::waits_for_a_person(step) => {
+                code.to_string()
+            }
+            Some(_) => "to move".to_owned(),
+            None => step.code.to_string(),
         };
-        *counts.entry(word.unwrap_or(&step.code)).or_default() += 1;
+        *counts.entry(word).or_default() += 1;
     }
     counts.iter().map(|(word, pods)| format!("{pods} {word}")).collect::<Vec<_>>().join(", ")
 }

@@ -1,4 +1,5 @@
 mod apply;
+mod ledger;
 mod report;
 
 use std::{num::NonZeroUsize, path::PathBuf};
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use super::{OutputArg, input};
 use crate::{
     cluster::{Cluster, manifests},
-    config::Config,
+    config::{Config, Policy},
     rebalance::migration::{self, Request, Target},
 };
 
@@ -38,6 +39,10 @@ pub(super) struct Args {
     /// The most evictions in any minute
     #[arg(long, value_name = "PODS", default_value = "60", requires = "apply")]
     per_minute: NonZeroUsize,
+    /// Also move pods with an emptyDir, which loses what is in it
+    #[arg(long)]
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    delete_emptydir_data: bool,
     #[command(flatten)]
     output: OutputArg,
 }
@@ -51,6 +56,8 @@ fn target(text: &str) -> Result<Target, String> {
 }
 
 pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -> Result<()> {
+    let config = &mut config.clone();
+    config.moves.delete_empty_dir_data |= args.delete_emptydir_data;
     let mut manifests = Vec::new();
     for path in &args.manifests {
         manifests.extend(
@@ -72,11 +79,12 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
         without: &args.without,
         wave_size: args.wave_size.map(NonZeroUsize::get),
     };
-    let migration = migration::compare(&view, config, &request).map_err(|error| anyhow!(error))?;
+    let migration = migration::compare(&view, &Policy::resolve(config), &request)
+        .map_err(|error| anyhow!(error))?;
     args.output.print(&migration, || report::render(&migration))?;
     match cluster.filter(|_| args.apply) {
         Some(cluster) => {
-            apply::run(&migration, &view, &cluster, config, args.per_minute.get()).await
+            apply::run(&migration, &args.to, &view, &cluster, config, args.per_minute.get()).await
         }
         None => Ok(()),
     }

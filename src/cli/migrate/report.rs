@@ -7,7 +7,7 @@ use crate::{
     model::text::{bytes, count, percent, printable},
     rebalance::{
         Resources,
-        migration::{Migration, Misfit, Outlook},
+        migration::{Migration, Misfit, MisfitCode, ShapeReport},
     },
 };
 
@@ -47,7 +47,7 @@ fn both(resources: &Resources) -> String {
 }
 
 /// Each with its share of the node.
-fn shares(part: &Resources, shape: &Outlook) -> String {
+fn shares(part: &Resources, shape: &ShapeReport) -> String {
     let share = |name| {
         let ratio = part.get(name) as f64 / shape.allocatable.get(name).max(1) as f64;
         format!("{} ({})", amount(part, name), percent(ratio))
@@ -55,11 +55,11 @@ fn shares(part: &Resources, shape: &Outlook) -> String {
     format!("{}, {}", share("cpu"), share("memory"))
 }
 
-fn side_by_side(shapes: &[Outlook]) -> String {
-    let row = |title: &str, cell: &dyn Fn(&Outlook) -> String| {
+fn side_by_side(shapes: &[ShapeReport]) -> String {
+    let row = |title: &str, cell: &dyn Fn(&ShapeReport) -> String| {
         [title.to_owned()].into_iter().chain(shapes.iter().map(cell)).collect::<Vec<_>>()
     };
-    let machine = |shape: &Outlook| {
+    let machine = |shape: &ShapeReport| {
         if shape.capacity.get("cpu") > 0 {
             shape.capacity.clone()
         } else {
@@ -103,7 +103,7 @@ fn side_by_side(shapes: &[Outlook]) -> String {
     table("", header, rows)
 }
 
-fn misfits(shape: &Outlook) -> String {
+fn misfits(shape: &ShapeReport) -> String {
     let name = printable(&shape.name);
     if shape.misfits.is_empty() {
         return format!("Everything fits on {name}.\n");
@@ -118,13 +118,15 @@ fn misfits(shape: &Outlook) -> String {
             )
         };
         let why = match misfit.code {
-            "above-allocatable" => compared(&shape.allocatable, "allocatable"),
-            "daemon-sets" => compared(&shape.room, "that DaemonSets leave"),
-            "volume-out-of-reach" => "its volume cannot be attached there".to_owned(),
-            "needs-local-ssd" => "it selects a node with a local SSD".to_owned(),
-            _ => "its selector, affinity or tolerations rule the nodes out".to_owned(),
+            MisfitCode::AboveAllocatable => compared(&shape.allocatable, "allocatable"),
+            MisfitCode::DaemonSets => compared(&shape.room, "that DaemonSets leave"),
+            MisfitCode::VolumeOutOfReach => "its volume cannot be attached there".to_owned(),
+            MisfitCode::NeedsLocalSsd => "it selects a node with a local SSD".to_owned(),
+            MisfitCode::LabelsOrTaints => {
+                "its selector, affinity or tolerations rule the nodes out".to_owned()
+            }
         };
-        [misfit.kind.clone(), misfit.name.clone(), misfit.code.to_owned(), why]
+        [misfit.kind.clone(), misfit.name.clone(), misfit.code.to_string(), why]
     };
     let mut text = format!("What does not fit on {name}\n");
     text += &table("  ", ["KIND", "NAME", "CODE", "WHY"], shape.misfits.iter().map(row));
@@ -132,7 +134,8 @@ fn misfits(shape: &Outlook) -> String {
     for name in shape.misfits.iter().flat_map(|misfit| &misfit.fits_without) {
         *cures.entry((shape.daemon_sets[name].get("cpu"), name)).or_default() += 1;
     }
-    let crowded = shape.misfits.iter().filter(|misfit| misfit.code == "daemon-sets").count();
+    let crowded =
+        shape.misfits.iter().filter(|misfit| misfit.code == MisfitCode::DaemonSets).count();
     let lines = cures.into_iter().map(|((_, name), cured)| {
         let (requests, name) = (both(&shape.daemon_sets[name]), printable(name));
         format!("  Without DaemonSet {name} ({requests}), {cured} of the {crowded} that DaemonSets crowd out would fit.\n")
@@ -152,7 +155,7 @@ fn waves(migration: &Migration) -> String {
     text += &table("  ", ["WAVE", "MOVE", "WAIT FOR", "STAY", "NODES"], rows);
     let staying = migration.waves.iter().flat_map(|wave| &wave.staying);
     let staying: Vec<_> =
-        staying.map(|it| [it.pod.clone(), it.code.clone(), it.reason.clone()]).collect();
+        staying.map(|it| [it.pod.clone(), it.code.to_string(), it.reason.clone()]).collect();
     if !staying.is_empty() {
         text += "\nLeft for you to move\n";
         text += &table("  ", ["POD", "CODE", "REASON"], staying);

@@ -1,6 +1,7 @@
 //! Reading a Pod.
 
 mod arrival;
+mod empty_dirs;
 mod requests;
 mod rules;
 
@@ -11,7 +12,7 @@ use kube::ResourceExt;
 
 use crate::{
     model::marks::{MOVE_ANNOTATION, PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
-    rebalance::view::{Labels, Owner, Pod, Workload},
+    rebalance::view::{ControllerKind, Labels, Owner, Pod, Workload},
 };
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -35,7 +36,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
-        owner: owner(pod),
+        owner: owner(pod, &namespace),
         server: None,
         stands_for: labels.get(PLACEHOLDER_LABEL).map(Into::into),
         priority: spec.priority.unwrap_or(0),
@@ -47,6 +48,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
+        empty_dir: empty_dirs::first_with_data(pod, spec).map(Into::into),
         uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
         rules: rules::of(spec, &namespace, &pod.name_any(), &labels).into(),
         labels: labels.into(),
@@ -58,22 +60,39 @@ fn is_sidecar(init_container: &k8s::Container) -> bool {
     init_container.restart_policy.as_deref() == Some("Always")
 }
 
-fn owner(pod: &k8s::Pod) -> Owner {
+fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
     if pod.annotations().contains_key(MIRROR_ANNOTATION) {
         return Owner::Static;
     }
     let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
-    controller.map_or(Owner::None, |owner| match (&*owner.api_version, &*owner.kind) {
-        ("apps/v1", "ReplicaSet" | "StatefulSet") | ("v1", "ReplicationController") => {
-            let title = format!("{} {}", owner.kind, owner.name);
-            let is_ordered = owner.kind == "StatefulSet";
-            Owner::Replicated(Workload { uid: owner.uid.clone(), title, is_ordered }.into())
-        }
-        (_, "DaemonSet") => Owner::DaemonSet(owner.name.clone().into()),
-        ("agones.dev/v1", "GameServer") => Owner::GameServer(owner.uid.clone().into()),
-        (_, "Job") => Owner::Job,
-        (_, "Node") => Owner::Static,
-        (_, kind) => Owner::Other(kind.into()),
+    let Some(owner) = controller else { return Owner::None };
+    let kind = match (&*owner.api_version, &*owner.kind) {
+        ("apps/v1", "ReplicaSet") => ControllerKind::ReplicaSet,
+        ("apps/v1", "StatefulSet") => ControllerKind::StatefulSet,
+        ("v1", "ReplicationController") => ControllerKind::ReplicationController,
+        (_, "DaemonSet") => return Owner::DaemonSet(owner.name.clone().into()),
+        ("agones.dev/v1", "GameServer") => return Owner::GameServer(owner.uid.clone().into()),
+        (_, "Job") => return Owner::Job,
+        (_, "Node") => return Owner::Static,
+        (_, kind) => return Owner::Other(kind.into()),
+    };
+    let top = top_controller(pod, &owner.name).filter(|_| kind == ControllerKind::ReplicaSet);
+    let (top_kind, top_name) = top.unwrap_or((&owner.kind, &owner.name));
+    let workload = Workload {
+        kind,
+        name: format!("{namespace}/{}", owner.name),
+        uid: owner.uid.clone(),
+        owner: format!("{top_kind} {namespace}/{top_name}"),
+    };
+    Owner::Replicated(workload.into())
+}
+
+/// A Deployment names a ReplicaSet after itself and the hash of its template. So does Argo Rollouts.
+fn top_controller<'a>(pod: &k8s::Pod, replica_set: &'a str) -> Option<(&'a str, &'a str)> {
+    let kinds = [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
+    kinds.into_iter().find_map(|(kind, label)| {
+        let hash = pod.labels().get(label)?;
+        Some((kind, replica_set.strip_suffix(hash.as_str())?.strip_suffix('-')?))
     })
 }
 
@@ -84,13 +103,9 @@ fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {
         "karpenter.sh/do-not-disrupt" => !value.eq_ignore_ascii_case("false"),
         _ => value.eq_ignore_ascii_case("false"),
     };
-    [
-        MOVE_ANNOTATION,
-        "karpenter.sh/do-not-disrupt",
-        "cluster-autoscaler.kubernetes.io/safe-to-evict",
-    ]
-    .into_iter()
-    .find(|key| pod.annotations().get(*key).is_some_and(|value| pins(key, value)))
+    [MOVE_ANNOTATION, "karpenter.sh/do-not-disrupt", empty_dirs::SAFE_TO_EVICT]
+        .into_iter()
+        .find(|key| pod.annotations().get(*key).is_some_and(|value| pins(key, value)))
 }
 
 #[cfg(test)]

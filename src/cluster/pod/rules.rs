@@ -5,7 +5,9 @@ use k8s_openapi::{api::core::v1 as k8s, apimachinery::pkg::apis::meta::v1::Label
 use super::is_sidecar;
 use crate::{
     cluster::selector,
-    rebalance::view::{HostPort, Labels, PodTerm, Rules, Selector, Spread, Test, Toleration},
+    rebalance::view::{
+        HostPort, Labels, PodTerm, Requirement, Rules, Selector, Spread, Toleration,
+    },
 };
 
 pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, name: &str, labels: &Labels) -> Rules {
@@ -56,8 +58,8 @@ impl Reader<'_> {
 
     fn term(&mut self, term: &k8s::PodAffinityTerm) -> PodTerm {
         let mut pods = self.pods(term.label_selector.as_ref());
-        self.narrow(&mut pods, term.match_label_keys.as_deref(), Test::In);
-        self.narrow(&mut pods, term.mismatch_label_keys.as_deref(), Test::NotIn);
+        self.narrow(&mut pods, term.match_label_keys.as_deref(), Requirement::In);
+        self.narrow(&mut pods, term.mismatch_label_keys.as_deref(), Requirement::NotIn);
         let namespace_selector =
             term.namespace_selector.as_ref().map(|stated| self.known(selector::of_labels(stated)));
         let mut namespaces = term.namespaces.clone().unwrap_or_default();
@@ -69,7 +71,7 @@ impl Reader<'_> {
 
     fn spread(&mut self, rule: &k8s::TopologySpreadConstraint) -> Spread {
         let mut pods = self.pods(rule.label_selector.as_ref());
-        self.narrow(&mut pods, rule.match_label_keys.as_deref(), Test::In);
+        self.narrow(&mut pods, rule.match_label_keys.as_deref(), Requirement::In);
         Spread {
             pods,
             topology_key: rule.topology_key.clone(),
@@ -85,7 +87,12 @@ impl Reader<'_> {
     }
 
     /// By the pod's own values for `keys`.
-    fn narrow(&self, pods: &mut Selector, keys: Option<&[String]>, test: fn(Vec<String>) -> Test) {
+    fn narrow(
+        &self,
+        pods: &mut Selector,
+        keys: Option<&[String]>,
+        test: fn(Vec<String>) -> Requirement,
+    ) {
         let own = keys.into_iter().flatten().filter_map(|key| Some((key, self.labels.get(key)?)));
         pods.0.extend(own.map(|(key, value)| (key.clone(), test(vec![value.to_owned()]))));
     }

@@ -9,7 +9,7 @@ use crate::{
         Advice, Cause, Finding, Hardness, Resource, Series, Signal, State, Victim,
         text::{age, count, percent, some_of},
     },
-    rebalance::{Action, Step},
+    rebalance::{Action, Code, Step},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,16 +24,19 @@ pub(crate) struct Explanation {
     pub history: Vec<Series>,
     /// Those for which no offender is clear.
     pub stalled_pods: Vec<Victim>,
-    pub done: Vec<Done>,
+    pub done: Vec<PastAction>,
     /// With the advice for its pool and for the cluster.
     pub steps: Vec<Step>,
     pub refused: Vec<Step>,
+    /// Its own, and those of the whole cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Step>,
     pub blind_spots: Vec<BlindSpot>,
     pub next: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Done {
+pub(crate) struct PastAction {
     /// Unix seconds.
     pub t: i64,
     pub outcome: &'static str,
@@ -134,12 +137,13 @@ impl Explanation {
         if self.node.paused {
             next.push(format!("Nothing is done here until you run: partywall resume {name}"));
         }
+        next.extend(self.blockers.iter().map(|blocker| blocker.reason.clone()));
         let advice = self.steps.iter().filter(|step| step.action == Action::Advise);
         let advice = advice.filter(|step| step.node.is_some() || state.is_breached());
         next.extend(advice.map(|step| step.reason.clone()));
         let hold = age(self.node.hold_seconds.unwrap_or_default() as i64);
         match (state, self.node.cause) {
-            (State::Breached, _) if self.is_refused("wide-event") => {}
+            (State::Breached, _) if self.is_in_a_wide_event() => {}
             (State::Breached, Some(cause)) => next.extend(self.remedies(cause)),
             (State::Probation, _) => next.push(format!(
                 "Wait. The cause is no longer seen, and the marks go after {hold} without it."
@@ -170,8 +174,9 @@ impl Explanation {
     fn remedies(&self, cause: Cause) -> Vec<String> {
         let NodeSummary { name, .. } = &self.node;
         let pods = |steps: &[Step]| -> Vec<String> {
-            let belongs_here = |step: &Step| matches!(&*step.code, "daemon-set" | "static-pod");
+            let belongs_here = |step: &Step| matches!(step.code, Code::DaemonSet | Code::StaticPod);
             let moves = steps.iter().filter(|it| it.action == Action::Move && !belongs_here(it));
+            let moves = moves.filter(|step| !self.is_blocked(step));
             moves.filter_map(|step| step.pod.clone()).collect()
         };
         let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
@@ -180,15 +185,6 @@ impl Explanation {
             remedies.extend(self.advice_on_pods());
         } else if self.mode == Mode::Observe {
             remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
-        }
-        if self.is_refused("budget") {
-            remedies.push(
-                "Free the pool's budget: replace its quarantined or unready nodes, or raise \
-                 quarantine.budget."
-                    .to_owned(),
-            );
-        } else if self.is_refused("last-node") {
-            remedies.push("Add a node to its pool, so that work has somewhere to go.".to_owned());
         }
         let pods = count(leaving.len(), "pod");
         match (leaving.is_empty(), self.mode) {
@@ -216,7 +212,7 @@ impl Explanation {
 
     /// Unless the plan has the same advice, with figures.
     fn advice_on_pods(&self) -> Option<String> {
-        if self.steps.iter().any(|step| step.code == "limit-offender") {
+        if self.steps.iter().any(|step| step.code == Code::LimitOffender) {
             return None;
         }
         let is_self_throttled = |noisy: &Finding| {
@@ -236,7 +232,14 @@ impl Explanation {
         Some(format!("The greatest user is {}. {}", some_of(&self.offenders()), advice.join(" ")))
     }
 
-    fn is_refused(&self, code: &str) -> bool {
-        self.refused.iter().any(|step| step.code == code)
+    /// A blocker has said why, and what to do.
+    fn is_blocked(&self, step: &Step) -> bool {
+        let code = step.waits.as_ref().unwrap_or(&step.code);
+        let stops_everything = |blocker: &Step| blocker.node.is_none() && step.waits.is_some();
+        self.blockers.iter().any(|blocker| blocker.code == *code || stops_everything(blocker))
+    }
+
+    fn is_in_a_wide_event(&self) -> bool {
+        self.steps.iter().chain(&self.refused).any(|step| step.code == Code::WideEvent)
     }
 }

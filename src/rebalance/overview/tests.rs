@@ -1,12 +1,19 @@
 use super::*;
-use crate::rebalance::{Action, Step};
+use crate::{
+    config::Mode,
+    model::{Cause, State},
+    rebalance::{Action, Step},
+};
 
 fn node(name: &str, state: State, cause: Option<Cause>) -> NodeSummary {
     NodeSummary { name: name.into(), state, cause, fresh: true, ready: true, ..<_>::default() }
 }
 
 fn step(action: Action, code: &str, pod: Option<&str>) -> Step {
-    Step { pod: pod.map(str::to_owned), ..Step::new(action, code, format!("Because of {code}.")) }
+    Step {
+        pod: pod.map(str::to_owned),
+        ..Step::new(action, code.into(), format!("Because of {code}."))
+    }
 }
 
 fn next(node: NodeSummary, mode: Mode, steps: Vec<Step>, refused: Vec<Step>) -> String {
@@ -24,7 +31,10 @@ fn nodes_come_worst_first_whatever_their_taint() {
         NodeSummary { heat: 0.7, ..node("warm", State::Ok, None) },
         NodeSummary { taint: hard, ..node("stolen", State::Breached, Some(Cause::CpuSteal)) },
     ];
-    let names = Overview::new(Mode::Taint, Vec::new(), nodes).nodes.into_iter().map(|it| it.name);
+    let names = Overview::new(Mode::Taint, Vec::new(), nodes, Vec::new())
+        .nodes
+        .into_iter()
+        .map(|it| it.name);
     assert_eq!(names.collect::<Vec<_>>(), ["stolen", "noisy", "probation", "silent", "warm", "ok"]);
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct GameServer {
     pub is_distributed: bool,
     /// Otherwise Agones chooses a free host port for the replacement.
     pub has_static_port: bool,
+    /// The value of our label that steers allocations away from it.
+    pub cause_label: Option<String>,
 }
 
 impl GameServer {

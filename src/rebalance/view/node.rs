@@ -1,10 +1,7 @@
-use std::sync::Arc;
+use std::{cmp::Ordering, sync::Arc};
 
-use super::Labels;
-use crate::{
-    model::{Cause, Directive, Episode, Hardness, State, Verdict, Victim, marks},
-    rebalance::Resources,
-};
+use super::{Labels, Resources};
+use crate::model::{Cause, Directive, Episode, Hardness, State, Verdict, Victim, marks};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
@@ -35,8 +32,12 @@ pub(crate) struct Node {
     pub directive: Option<Directive>,
     /// Its agent was heard lately, and said what the marks say.
     pub fresh: bool,
-    /// Of the finding behind the breach.
-    pub severity: f64,
+    /// The share of its time that work has lost in this episode.
+    pub harm: f64,
+    /// Its agent is there, and has measured the cause of its breach since it last came back.
+    pub harm_goes_on: bool,
+    /// Each new value is an operator's request to lift the stops that concern it.
+    pub retry_request: Option<String>,
     /// `None` unless its agent was heard lately.
     pub evidence: Option<Arc<Evidence>>,
 }
@@ -104,9 +105,23 @@ impl Node {
         self.breach().map(|episode| episode.cause)
     }
 
+    /// A cause that this release does not know may be the host's.
+    pub(crate) fn is_bad_host(&self) -> bool {
+        self.verdict.state.is_breached() && self.cause().is_none_or(Cause::is_host)
+    }
+
+    /// Harm varies from report to report, so a small difference decides nothing.
+    pub(crate) fn is_clearly_worse_than(&self, other: &Self) -> bool {
+        self.harm > 2.0 * other.harm
+    }
+
+    pub(crate) fn has_hard_taint(&self) -> bool {
+        self.taint == Some(Hardness::Hard)
+    }
+
     /// A `repel` is no sign of bad health.
     pub(crate) fn is_tainted_for_a_cause(&self) -> bool {
-        self.taint == Some(Hardness::Hard) || self.taint.is_some() && self.verdict.episode.is_some()
+        self.has_hard_taint() || self.taint.is_some() && self.verdict.episode.is_some()
     }
 
     pub(crate) fn labelled_as_healthy(&self) -> Self {
@@ -118,6 +133,14 @@ impl Node {
     pub(crate) fn own_taint(&self, hardness: Hardness) -> Taint {
         Taint::ours(self.verdict.episode.as_ref().map(|episode| episode.cause), hardness)
     }
+}
+
+pub(crate) fn worst_first(a: &Node, b: &Node) -> Ordering {
+    let on_probation = |node: &Node| node.verdict.state != State::Breached;
+    (on_probation(a).cmp(&on_probation(b)))
+        .then(b.harm.total_cmp(&a.harm))
+        .then(a.cause().cmp(&b.cause()))
+        .then(a.name.cmp(&b.name))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

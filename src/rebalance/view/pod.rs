@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use super::{GameServer, Labels, Node, NodeAffinity, NodeTerm, Selector, Shared, Taint};
-use crate::rebalance::Resources;
+use super::{
+    GameServer, Labels, Node, NodeAffinity, NodeTerm, Resources, Selector, Shared, Taint, Workload,
+};
 
 /// A pod that has not finished. What a plan reads of every pod comes first, in two cache lines, and
 /// text that few pods have takes one word.
@@ -37,6 +38,8 @@ pub(crate) struct Pod {
     pub nominated: Option<Arc<str>>,
     /// The annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
+    /// The name of a disk-backed `emptyDir` whose data nobody has declared safe to lose.
+    pub empty_dir: Option<Shared<String>>,
     pub priority: i32,
 }
 
@@ -83,6 +86,21 @@ impl Pod {
         self.server.as_ref().map_or(self.ready, |server| server.is_idle() || server.is_in_use())
     }
 
+    /// A DaemonSet's pod or a static one, which has nowhere else to run.
+    pub(crate) fn belongs_to_its_node(&self) -> bool {
+        matches!(self.owner, Owner::DaemonSet(_) | Owner::Static)
+    }
+
+    /// For ordering pods, CPU first.
+    pub(crate) fn size(&self) -> (u64, u64) {
+        (self.requests.get("cpu"), self.requests.get("memory"))
+    }
+
+    /// Which template of its StatefulSet it was made from.
+    pub(crate) fn revision(&self) -> Option<&str> {
+        self.labels.get("controller-revision-hash")
+    }
+
     pub(crate) fn is_leaving(&self) -> bool {
         self.terminating || self.server.as_ref().is_some_and(|server| server.state == "Shutdown")
     }
@@ -126,15 +144,6 @@ pub(crate) enum Owner {
     /// The kubelet, from a file.
     Static,
     Other(Shared<String>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Workload {
-    pub uid: String,
-    /// Such as `ReplicaSet web-5d8f`.
-    pub title: String,
-    /// It may replace a pod only while those before it are Ready.
-    pub is_ordered: bool,
 }
 
 /// Where the scheduler may put a pod.

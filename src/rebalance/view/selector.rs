@@ -2,7 +2,7 @@ use super::{Labels, Node};
 
 /// Of one label's value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Test {
+pub(crate) enum Requirement {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists,
@@ -11,7 +11,7 @@ pub(crate) enum Test {
     Below(i64),
 }
 
-impl Test {
+impl Requirement {
     pub(crate) fn passes(&self, value: Option<&str>) -> bool {
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         let is_among = |values: &[String]| values.iter().any(|it| Some(&**it) == value);
@@ -28,15 +28,16 @@ impl Test {
 
 /// Tests by label key, of which all must pass. With none it matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Selector(pub Vec<(String, Test)>);
+pub(crate) struct Selector(pub Vec<(String, Requirement)>);
 
 impl Selector {
     pub(crate) fn nothing() -> Self {
-        Self(vec![(String::new(), Test::In(Vec::new()))])
+        Self(vec![(String::new(), Requirement::In(Vec::new()))])
     }
 
     pub(crate) fn exactly<'a>(labels: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let test = |(key, value): (&String, &String)| (key.clone(), Test::In(vec![value.clone()]));
+        let test =
+            |(key, value): (&String, &String)| (key.clone(), Requirement::In(vec![value.clone()]));
         Self(labels.into_iter().map(test).collect())
     }
 
@@ -47,7 +48,7 @@ impl Selector {
     /// A key with values of which every match has one, so that matches can be looked up.
     pub(crate) fn anchor(&self) -> Option<(&str, &[String])> {
         self.0.iter().find_map(|(key, test)| match test {
-            Test::In(values) => Some((key.as_str(), values.as_slice())),
+            Requirement::In(values) => Some((key.as_str(), values.as_slice())),
             _ => None,
         })
     }
@@ -60,7 +61,7 @@ pub(crate) struct NodeAffinity(pub Vec<NodeTerm>);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeTerm {
     pub labels: Selector,
-    pub name: Vec<Test>,
+    pub name: Vec<Requirement>,
 }
 
 impl NodeAffinity {

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
-use super::{NodeAffinity, NodeTerm, Test};
+use super::{NodeAffinity, NodeTerm, Requirement};
 
 /// One that is bound and is not being deleted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Claim {
+pub(crate) struct VolumeClaim {
     pub volume: String,
     /// Only one node can have it attached.
     pub single_node: bool,
@@ -16,7 +16,7 @@ pub(crate) struct Volume {
     pub local: bool,
     pub affinity: Option<NodeAffinity>,
     /// From its zone and region labels, by label key.
-    pub zones: Vec<(String, Test)>,
+    pub zones: Vec<(String, Requirement)>,
     /// The CSI driver that attaches it.
     pub driver: Option<String>,
 }
@@ -32,7 +32,8 @@ impl Volume {
 
     /// A CSI driver for local disks names the node in the volume's affinity, under a key of its own.
     pub(crate) fn is_local_to(&self, node: &str) -> bool {
-        let is_its_name = |test: &Test| matches!(test, Test::In(names) if *names == [node]);
+        let is_its_name =
+            |test: &Requirement| matches!(test, Requirement::In(names) if *names == [node]);
         let names_it = |term: &NodeTerm| {
             term.labels.0.iter().map(|(_, test)| test).chain(&term.name).any(is_its_name)
         };

@@ -19,6 +19,7 @@ use crate::{
 };
 
 /// With more nodes than this in view, tiles lose their names.
+const MOST_BLOCKERS: usize = 5;
 const MOST_NAMED: usize = 60;
 /// With more than this, healthy nodes shrink.
 const MOST_LARGE: usize = 400;
@@ -65,6 +66,9 @@ pub(super) fn render(overview: &Overview, plan: &Plan, wanted: &Wanted, now: i64
     html! {
         h1 { (headline(overview)) " " span.muted { "mode " (overview.mode) } }
         @for step in banners { p.banner { b { "Wide event. " } (text(&step.reason)) } }
+        @for step in overview.blockers.iter().filter(is_in_view).take(MOST_BLOCKERS) {
+            p.banner { b { "Blocked" @if let Some(node) = &step.node { " on " (text(node)) } ". " } (text(&step.reason)) }
+        }
         @if is_narrowed {
             p { "Showing " (count(nodes.len(), "node")) ". " a href="./" { "Show all" } }
         }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::parts::{badge, named, steps};
 use crate::{
     model::text::{age, clock, count},
-    rebalance::overview::{Done, Explanation},
+    rebalance::overview::{Explanation, PastAction},
     web::{
         html::{table, text},
         plot::plot,
@@ -70,7 +70,7 @@ fn entry(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Marku
     }
 }
 
-fn deed(Done { t, outcome, step }: &Done) -> [Markup; 5] {
+fn deed(PastAction { t, outcome, step }: &PastAction) -> [Markup; 5] {
     let pod = step.pod.as_deref().unwrap_or_default();
     [&*clock(*t, "%H:%M:%S"), step.action.into(), *outcome, pod, &step.reason].map(text)
 }

@@ -46,7 +46,7 @@ pub(super) fn steps<'a>(title: &str, steps: impl IntoIterator<Item = &'a Step>) 
                 @if step.to.is_some() { " → " (named("node", step.to.as_deref())) }
             },
             named("pool", step.pool.as_deref()),
-            html! { code { (text(&step.code)) } },
+            html! { code { (text(&step.code.to_string())) } },
             text(&step.sentence()),
         ]
     };

@@ -35,7 +35,7 @@ impl Fleet {
     /// Its pods have the label `app`, and request memory only.
     pub(super) fn start(api: &Api, name: &'static str, scheduling: &str, replicas: usize) -> Self {
         api.create(&object("Fleet", name, &json!({ "scheduling": scheduling })));
-        let set = api.create(&object("GameServerSet", name, &json!({})));
+        let set = api.create(&object("GameServerSet", name, &json!({ "replicas": replicas })));
         let deleted = Arc::<Mutex<Vec<_>>>::default();
         let (states, mut made) = (Arc::clone(&deleted), 0);
         let reconcile = move |api: &Api| {

@@ -72,16 +72,10 @@ fn in_a_race_with_allocation_no_allocated_server_is_deleted() {
     hosts[0].set_steal(0.5);
     let (mut tried, mut allocated) = (Vec::new(), Vec::new());
     wait_until("every server to be allocated or retired", || {
-        let ledgers = cluster.api.list(
-            "/api/v1/namespaces/partywall/configmaps?fieldSelector=metadata.name=partywall-ledger",
-        );
-        let ledger: serde_json::Value = ledgers.first().map_or(json!({}), |it| {
-            serde_json::from_str(&text(&it["data"]["ledger.json"])).unwrap()
-        });
-        let doomed =
-            ledger["moves"].as_array().into_iter().flatten().find(|it| it["phase"] == "evicting");
-        let name = doomed
-            .map(|it| text(&it["pod"]).replace("default/", ""))
+        let ledger = cluster.ledger();
+        let mut operations = ledger["operations"].as_array().into_iter().flatten();
+        let name = (operations.find(|it| it["remedy"]["phase"] == "evicting"))
+            .map(|it| text(&it["step"]["pod"]).replace("default/", ""))
             .filter(|it| !tried.contains(it));
         tried.extend(name.clone());
         // As Agones allocates: by a versioned write to a Ready server that is not being deleted.
@@ -110,4 +104,53 @@ fn in_a_race_with_allocation_no_allocated_server_is_deleted() {
     let in_use: Vec<_> =
         allocated.iter().map(|name| format!("move default/{name} game-server-in-use")).collect();
     wait_until("the refusals", || brief(&plan(&grpc))[1] == in_use);
+}
+
+#[test]
+fn the_documented_allocation_selector_leaves_out_the_servers_of_a_breached_node() {
+    let cluster = Cluster::with_nodes(&["a"]);
+    let _kubelet = Kubelet::start(&cluster.api);
+    fleet::install(&cluster);
+    let _first = Fleet::start(&cluster.api, "first", "Packed", 3);
+    wait_until("servers on a", || on(&cluster, "first", "a") == 3);
+    cluster.api.create(&node("b"));
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let (hosts, _agents) = cluster.agents(["a", "b"], &aggregator.address("grpc_listen"));
+    let preferred = || cluster.api.list(&format!("{SERVERS}?labelSelector=!partywall.io/cause"));
+
+    hosts[0].set_steal(0.5);
+    cluster.node_when("a", "the hard taint", |node| node.taint() == "cpu-steal:NoSchedule");
+    let _second = Fleet::start(&cluster.api, "second", "Packed", 2);
+    wait_until("only the servers on b", || {
+        preferred().iter().map(|it| text(&it["metadata"]["name"])).eq(["second-01", "second-02"])
+    });
+
+    let token = cluster.token("partywall-aggregator", None, &[]);
+    cluster.let_service_accounts_read("gameservers.agones.dev");
+    for (patch, is_allowed) in [
+        (json!({ "metadata": { "labels": { "partywall.io/cause": "x" } } }), true),
+        (json!({ "metadata": { "labels": { "agones.dev/fleet": "x" } } }), false),
+        (json!({ "metadata": { "annotations": { "k": "x" } } }), false),
+        (json!({ "metadata": { "finalizers": null } }), false),
+        (json!({ "spec": { "container": "x" } }), false),
+        (json!({ "status": { "state": "Shutdown" } }), false),
+    ] {
+        let args = [
+            "patch",
+            "gameserver",
+            "first-01",
+            "-n",
+            "default",
+            "--type=merge",
+            "-p",
+            &patch.to_string(),
+        ];
+        wait_until("the policy's answer", || {
+            let said = cluster.refusal(&token, &args);
+            if is_allowed { said.is_empty() } else { said.contains("only the label") }
+        });
+    }
+
+    hosts[0].set_steal(0.0);
+    wait_until("every server again", || preferred().len() == 5);
 }

@@ -48,7 +48,7 @@ fn check_findings(outcome: &Value, start: i64) {
         ("coarse", "cpu-steal", [115, 167], json!(["NoSchedule", null])),
         (MARKUP, "slow-disk", [700, 745], json!(["NoSchedule", null])),
         ("rebooted", "slow-disk", [400, 420], json!(["NoSchedule", null])),
-        ("a", "cpu-steal", [800, 820], json!([null, "wide-event"])),
+        ("a", "cpu-steal", [800, 820], json!(["PreferNoSchedule", "wide-event"])),
     ];
     for (name, cause, minutes, taint) in planted {
         let [episode] = &node(name)["episodes"].as_array().unwrap()[..] else {

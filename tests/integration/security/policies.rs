@@ -7,15 +7,6 @@ use crate::support::{
     wait_until,
 };
 
-/// The API server's refusal, or nothing. No change is kept.
-fn refusal(cluster: &Cluster, token: &str, args: &[&str]) -> String {
-    let mut command = cluster.kubectl(&["--kubeconfig=/dev/null", "--token", token]);
-    command.arg(format!("--server=https://{}", cluster.api_server));
-    command.arg("--certificate-authority").arg(cluster.path("state/ca.crt"));
-    let output = command.args(args).arg("--dry-run=server").output().unwrap();
-    if output.status.success() { String::new() } else { String::from_utf8(output.stderr).unwrap() }
-}
-
 #[track_caller]
 fn expect(cluster: &Cluster, token: &str, node: &str, patch: &Value, words: &str) {
     let (patch, on_status) = (patch.to_string(), !patch["status"].is_null());
@@ -24,8 +15,7 @@ fn expect(cluster: &Cluster, token: &str, node: &str, patch: &Value, words: &str
     } else {
         ["-v=0", "--type=merge"]
     };
-    let said =
-        refusal(cluster, token, &[&["patch", "node", node, "-p", &patch], &how[..]].concat());
+    let said = cluster.refusal(token, &[&["patch", "node", node, "-p", &patch], &how[..]].concat());
     assert!(said.contains(words) && said.is_empty() == words.is_empty(), "{patch}: {said}");
 }
 
@@ -48,14 +38,9 @@ fn condition(kind: &str) -> Value {
 fn cluster_and_token(account: &str, node: Option<&str>) -> (Cluster, String) {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     let token = cluster.token(account, node, &[]);
-    // kubectl reads before it patches, which the roles do not.
-    cluster
-        .kubectl(&["create", "clusterrole", "read", "--verb=get", "--resource=nodes/status"])
-        .succeeds();
-    let binding = ["read", "--clusterrole=read", "--group=system:serviceaccounts"];
-    cluster.kubectl(&["create", "clusterrolebinding"]).args(binding).succeeds();
+    cluster.let_service_accounts_read("nodes/status");
     let trial = ["label", "node", "a", "team=x"];
-    wait_until("the policy", || refusal(&cluster, &token, &trial).contains("only its own labels"));
+    wait_until("the policy", || cluster.refusal(&token, &trial).contains("only its own labels"));
     (cluster, token)
 }
 
@@ -124,8 +109,7 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
     });
     let create = |pod: &Value| {
         std::fs::write(cluster.path("pod.json"), pod.to_string()).unwrap();
-        refusal(
-            &cluster,
+        cluster.refusal(
             &token,
             &["create", "--validate=false", "-f", cluster.path("pod.json").to_str().unwrap()],
         )

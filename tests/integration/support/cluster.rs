@@ -65,6 +65,19 @@ impl Cluster {
         self.kubectl(&["create", "-f", "-"]).fed(&object.to_string()).succeeds();
     }
 
+    /// `null` while there is none.
+    pub(crate) fn ledger(&self) -> Value {
+        let path =
+            "/api/v1/namespaces/partywall/configmaps?fieldSelector=metadata.name=partywall-ledger";
+        let read = |it: &Value| serde_json::from_str(&text(&it["data"]["ledger.json"])).unwrap();
+        self.api.list(path).first().map(read).unwrap_or_default()
+    }
+
+    pub(crate) fn create_ledger(&self, text: &str) -> Value {
+        let metadata = json!({ "name": "partywall-ledger", "namespace": "partywall" });
+        self.api.create(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "ledger.json": text } }))
+    }
+
     pub(crate) fn node(&self, name: &str) -> Marked {
         Marked(self.api.get(&format!("/api/v1/nodes/{name}")))
     }
@@ -117,6 +130,27 @@ impl Cluster {
         let mut command = self.kubectl(&["create", "token", "-n", "partywall", account]);
         let binding = node.map(|node| ["--bound-object-kind=Node", "--bound-object-name", node]);
         command.args(binding.into_iter().flatten()).args(more).succeeds().trim().to_owned()
+    }
+
+    /// The API server's refusal of kubectl with this token, or nothing. No change is kept.
+    pub(crate) fn refusal(&self, token: &str, args: &[&str]) -> String {
+        let mut command = self.kubectl(&["--kubeconfig=/dev/null", "--token", token]);
+        command.arg(format!("--server=https://{}", self.api_server));
+        command.arg("--certificate-authority").arg(self.path("state/ca.crt"));
+        let output = command.args(args).arg("--dry-run=server").output().unwrap();
+        if output.status.success() {
+            String::new()
+        } else {
+            String::from_utf8(output.stderr).unwrap()
+        }
+    }
+
+    /// kubectl reads before it patches, which the roles do not.
+    pub(crate) fn let_service_accounts_read(&self, resource: &str) {
+        self.kubectl(&["create", "clusterrole", "read", "--verb=get", "--resource", resource])
+            .succeeds();
+        let binding = ["read", "--clusterrole=read", "--group=system:serviceaccounts"];
+        self.kubectl(&["create", "clusterrolebinding"]).args(binding).succeeds();
     }
 
     pub(crate) fn set_api_server_running(&self, is_running: bool) {

@@ -22,6 +22,30 @@ spec:
 ---
 {{ include "partywall.policyBinding" (list . "aggregator") }}
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "partywall.clusterMetadata" (list . "game-servers") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [agones.dev], apiVersions: ["*"], operations: [UPDATE], resources: [gameservers]}
+  matchConditions:
+    - {name: is-ours, expression: {{ quote $isOurs }}}
+  variables:
+    - {name: sides, expression: "[dyn(oldObject), dyn(object)]"}
+    - {name: labels, expression: "variables.sides.map(side, side.metadata.?labels.orValue({}))"}
+  validations:
+    - message: the aggregator may change only the label partywall.io/cause of a GameServer
+      reason: Forbidden
+      expression: >-
+        variables.labels.all(side, side.all(k, k == 'partywall.io/cause' || variables.labels[0][?k] == variables.labels[1][?k])) &&
+        ['spec', 'status'].all(k, variables.sides[0][?k] == variables.sides[1][?k]) &&
+        ['annotations', 'finalizers', 'ownerReferences'].all(k, variables.sides[0].metadata[?k] == variables.sides[1].metadata[?k])
+---
+{{ include "partywall.policyBinding" (list . "game-servers") }}
+---
 # Whoever may create pods in a namespace could otherwise take over its nodes.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -14,11 +14,15 @@ rules:
   # To remove the condition of a dead agent.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
     verbs: [list, watch]
+  - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
-  - {apiGroups: [agones.dev], resources: [fleets, gameservers], verbs: [list, watch]}
+  - {apiGroups: [agones.dev], resources: [fleets, gameservers, gameserversets], verbs: [list, watch]}
   {{- if $acts }}
+  # For the label that steers allocations away from a breached node.
+  - {apiGroups: [agones.dev], resources: [gameservers], verbs: [patch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   {{- end }}
   {{- if ne .Values.tls.source "none" }}

@@ -7,14 +7,15 @@ use serde_json::json;
 use super::{History, Sabotage};
 use crate::{
     aggregator::tests::{
-        invariants::{Checked, Violation},
-        workloads::owner,
+        agent::Rejects,
+        invariants::{Checked, Rule, Violation, require},
+        workloads::{owner, ready_pods},
     },
-    config::Mode,
     model::{Directive, Marks, marks::DIRECTIVE_ANNOTATION},
     rebalance::{
-        execute::{Answer, Command, Eviction, Ledger, NodeRef},
-        plan::Refusal,
+        Code, Outcome, Refusal,
+        command::{Answer, Command, Eviction, FreshRead, NodeRef},
+        ledger::{ActionRecord, Lenient},
     },
 };
 
@@ -22,12 +23,15 @@ impl History {
     /// Returns whether any was carried out.
     pub(super) fn run_commands(&mut self) -> Result<bool, Violation> {
         let now = self.now;
-        let acts = |at: &usize| {
-            let replica = &self.replicas[*at];
-            let leads = replica.holds_the_lease(now) || now < replica.usurps_until;
-            replica.paused_until <= now && (leads || self.config.mode == Mode::Observe)
-        };
-        let mut acting: Vec<_> = (0..self.replicas.len()).filter(acts).collect();
+        let mut acting = Vec::new();
+        for (at, replica) in self.replicas.iter_mut().enumerate() {
+            let may_act = if replica.only_observes() {
+                replica.finds_the_lease_vacant(&self.api, now)
+            } else {
+                replica.holds_the_lease(now) || now < replica.usurps_until
+            };
+            acting.extend((may_act && replica.paused_until <= now).then_some(at));
+        }
         if acting.len() > 1 && self.is_troubled {
             self.count("two leaders");
         }
@@ -43,8 +47,11 @@ impl History {
             if self.is_traced {
                 println!("{} s, replica {at}: {answer:?} to {command:?}", self.now);
             }
-            any |= !matches!(answer, Answer::Unknown | Answer::Outdated);
-            self.replicas[at].executor.answer(command, &answer);
+            if answer == Answer::Done {
+                self.check_versions(at, &command)?;
+            }
+            any |= !matches!(answer, Answer::Unknown(_) | Answer::Outdated | Answer::Denied(_));
+            self.replicas[at].executor.handle_answer(command, &answer);
             if self.is_troubled && self.rng.u8(..40) == 0 {
                 self.count("crash between commands");
                 self.replicas[at] = self.new_replica(at, 0);
@@ -52,10 +59,27 @@ impl History {
         }
         for at in 0..self.replicas.len() {
             for news in self.replicas[at].executor.take_news().into_iter().filter(|it| it.is_own) {
-                self.count(format!("{} {}", <&str>::from(news.deed.outcome), news.deed.step.code));
+                self.count(format!(
+                    "{} {}",
+                    <&str>::from(news.record.outcome),
+                    news.record.step.code
+                ));
+                self.check_blame(at, &news.record)?;
             }
         }
         Ok(any)
+    }
+
+    /// A workload whose controller and pods do their work is never blamed for a missing replacement.
+    fn check_blame(&self, at: usize, record: &ActionRecord) -> Checked {
+        if !matches!(record.step.code, Code::NoReplacement | Code::ReplacementUnready) {
+            return Ok(());
+        }
+        let workload = &self.workloads.by_name[record.uid.split('-').next().unwrap()];
+        let is_informed = !self.api.has_turned_its_clock_back
+            && self.replicas[at].stale_until.iter().all(|until| until + 60 < self.now);
+        let is_fair = workload.habit.is_hopeless() || workload.was_ever_broken;
+        require(Rule::Blame, is_fair || !is_informed, || record.step.reason.clone())
     }
 
     pub(super) fn deliver_late_writes(&mut self) -> Checked {
@@ -75,34 +99,29 @@ impl History {
         let (ledger, luck) =
             (replica.ledger, if self.is_troubled { self.rng.u8(..30) } else { 29 });
         if self.now < self.api_down_until.max(replica.cut_from_api_until) || luck == 0 {
-            return Ok(Answer::Unknown);
+            return Ok(no_answer());
         }
         let answer = match command {
+            Command::Evict(_) if luck == 1 => Answer::Denied(Refusal::new(Code::Throttled, "")),
             Command::Evict(eviction) => self.evict(at, eviction)?,
             _ if luck < 3 => {
                 self.late.push((self.now + self.rng.u64(1..60), ledger, command.clone()));
-                Answer::Unknown
+                no_answer()
             }
-            Command::Record { ledger: new, .. } if replica.read[0] == self.api.node_log.len() => {
-                self.check_new_slots(ledger, new, command)?
+            Command::SaveLedger { .. } if replica.read[0] == self.api.node_log.len() => {
+                self.check_new_slots(ledger, command)?
             }
             _ => self.write(ledger, command)?,
         };
-        Ok(if luck == 3 { Answer::Unknown } else { answer })
+        Ok(if luck == 3 { no_answer() } else { answer })
     }
 
-    fn check_new_slots(
-        &mut self,
-        ledger: usize,
-        new: &Ledger,
-        command: &Command,
-    ) -> Result<Answer, Violation> {
-        let old = self.api.ledgers[ledger].last().map(|(_, text)| Ledger::parse(text).unwrap());
-        let answer = self.write(ledger, command)?;
-        for (name, slot) in new.slots.iter().filter(|_| answer != Answer::Outdated) {
-            if slot.directive.is_some()
-                && old.as_ref().and_then(|old| old.slots.get(name)) != Some(slot)
-            {
+    fn check_new_slots(&mut self, at: usize, command: &Command) -> Result<Answer, Violation> {
+        let answer = self.write(at, command)?;
+        let mut newest_first = self.api.ledgers[at].iter().flatten().rev().map(|it| &it.read.slots);
+        let (new, old) = (newest_first.next(), newest_first.next());
+        for (name, slot) in new.into_iter().flatten().filter(|_| answer != Answer::Outdated) {
+            if slot.directive.is_some() && old.and_then(|old| old.get(name)) != Some(slot) {
                 self.referee.slot_reserved(&self.api, &self.api.nodes[name].view)?;
             }
         }
@@ -111,27 +130,30 @@ impl History {
 
     fn write(&mut self, at: usize, command: &Command) -> Result<Answer, Violation> {
         let (NodeRef { name, version, .. }, patch) = match command {
-            Command::Record { ledger, version } => {
-                if self.api.ledgers[at].last().map(|(current, _)| *current) != *version {
-                    self.count("ledger conflict");
-                    return Ok(Answer::Outdated);
-                }
-                let version = self.api.next_revision();
-                self.api.ledgers[at].push((version, ledger.text()));
-                return Ok(Answer::Recorded(version));
+            Command::SaveLedger { text, version } => return self.save(at, text, *version),
+            Command::SetDirective { node, .. }
+            | Command::TryDirective { node, .. }
+            | Command::RemoveMarks { node, .. }
+                if self.machines[&node.name].rejects != Rejects::Nobody =>
+            {
+                return Ok(Answer::Denied(Refusal::new(Code::Forbidden, "")));
             }
-            Command::Direct { node, directive, .. } => {
+            Command::TryDirective { node, .. } => (node, Some(json!({}))),
+            Command::SetDirective { node, directive, .. } => {
                 let text = directive.as_ref().map(Directive::annotation);
                 (
                     node,
                     Some(json!({ "metadata": { "annotations": { DIRECTIVE_ANNOTATION: text } } })),
                 )
             }
-            Command::Unmark { node, .. } => (
+            Command::RemoveMarks { node, .. } => (
                 node,
                 self.api.nodes.get(&node.name).and_then(|it| it.own.patch_for(&Marks::default())),
             ),
-            Command::Hold(_) | Command::Vacate { .. } => unreachable!("no pool makes room"),
+            Command::CreatePlaceholder(_) | Command::DeletePlaceholder { .. } => {
+                unreachable!("no pool makes room")
+            }
+            Command::LabelGameServer { .. } => unreachable!("there are no game servers"),
             Command::Evict(_) => unreachable!("an eviction follows its fresh read at once"),
         };
         let before = self.api.nodes.get(name).map(Arc::clone);
@@ -143,24 +165,56 @@ impl History {
         }
     }
 
+    fn save(&mut self, at: usize, text: &str, version: Option<u64>) -> Result<Answer, Violation> {
+        if self.api.ledger(at).map(|current| current.version) != version {
+            self.count("ledger conflict");
+            return Ok(Answer::Outdated);
+        }
+        self.later_release.check_ledger(text)?;
+        let version = self.api.put_ledger(at, text.to_owned());
+        let saved = &self.api.ledger(at).unwrap().read;
+        for record in saved.journal.iter().filter_map(Lenient::known) {
+            if record.outcome == Outcome::Stopped {
+                self.progress.note_stop(record, self.now);
+            }
+        }
+        Ok(Answer::Saved(version))
+    }
+
     fn evict(&mut self, at: usize, eviction: &Eviction) -> Result<Answer, Violation> {
         let api = &self.api;
-        let versions = [&eviction.from, &eviction.to]
-            .map(|it| api.node(&it.name).map_or(0, |node| node.version));
-        let neighbours = api.pods_on(&eviction.to.name).map(|pod| &*pod.uid);
-        let holds = eviction.still_holds(api.pods.get(&eviction.pod.name), versions, neighbours);
-        if !holds && self.sabotage != Some(Sabotage::NoFreshRead) {
+        let version = |node: &NodeRef| api.node(&node.name).map_or(0, |node| node.version);
+        let fresh = FreshRead {
+            pod: api.pods.get(&eviction.pod.name).cloned(),
+            from_version: version(&eviction.from),
+            to_version: version(&eviction.to),
+            neighbours: api.pods_on(&eviction.to.name).map(|pod| pod.uid.clone()).collect(),
+            ready_sibling: eviction.ready_sibling.as_ref().and_then(|it| api.pods.get(it).cloned()),
+        };
+        if !eviction.still_holds(fresh) && self.sabotage != Some(Sabotage::NoFreshRead) {
             return Ok(Answer::Outdated);
         }
         let workload = owner(&eviction.pod);
-        let ready =
-            api.pods.values().filter(|pod| owner(pod) == workload && pod.ready && !pod.terminating);
-        let least_ready = self.workloads.by_uid[workload].least_ready;
-        if least_ready > 0 && ready.count() <= least_ready {
-            return Ok(Answer::Denied(Refusal::new("disruption-budget", "")));
+        let left = ready_pods(api, workload).saturating_sub(eviction.pod.ready.into());
+        if left < self.workloads.by_name[workload].least_ready {
+            return Ok(Answer::Denied(Refusal::new(Code::DisruptionBudget, "")));
         }
-        self.referee.evicting(api, &self.replicas[at], eviction, self.now)?;
+        self.referee.evicting(api, &self.workloads, &self.replicas[at], eviction, self.now)?;
+        self.later_release.check_eviction(&eviction.pod)?;
+        if api.all_nodes().any(|node| node.paused && node.verdict.state.is_breached()) {
+            self.count("evicted beside a paused node");
+        }
+        if self.machines[&eviction.from.name].fault.is_some_and(|fault| fault.rhythm.is_some()) {
+            self.count("evicted from an intermittent fault");
+        }
         self.api.edit_pod(&eviction.pod.name, |pod| pod.terminating = true);
+        if self.is_troubled && self.rng.u8(..4) == 0 {
+            self.trouble_a_workload(workload);
+        }
         Ok(Answer::Done)
     }
+}
+
+fn no_answer() -> Answer {
+    Answer::Unknown(String::new())
 }

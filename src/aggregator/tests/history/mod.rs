@@ -2,6 +2,7 @@
 //! after which no taint may be left.
 
 mod commands;
+mod later_release;
 mod troubles;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -10,26 +11,31 @@ use fastrand::Rng;
 use serde_json::json;
 use tokio::sync::broadcast::error::TryRecvError;
 
+use self::later_release::LaterRelease;
 use super::{
     Tally,
-    agent::{Agent, Machine},
+    agent::{Agent, Machine, Rejects, Release},
     api::Api,
     config,
-    invariants::{self, Checked, Referee, Violation, require},
+    invariants::{self, Checked, Referee, Rule, Violation, require},
+    progress::{Progress, Truth},
     replica::Replica,
     workloads::Workloads,
 };
 use crate::{
     config::{Config, Mode, RateLimits},
     model::{State, marks::PAUSE_ANNOTATION},
-    rebalance::execute::Command,
+    rebalance::command::Command,
     rpc::v1,
 };
 
 const TROUBLES: u64 = 360;
-/// Longer than the longest back-off.
-const STILL_FOR: u64 = 660;
+/// The longest that a trouble lasts beyond that.
+const AFTERMATH: u64 = 150;
+const STILL_FOR: u64 = 300;
 const STILL_WITHIN: u64 = 3600;
+/// Long enough to see a first stop end.
+const LONGEST_CALM: u64 = 6000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Sabotage {
@@ -39,6 +45,7 @@ pub(super) enum Sabotage {
     Hold,
     PrivateLedgers,
     NoFreshRead,
+    NoMoves,
 }
 
 pub(super) struct History {
@@ -58,7 +65,9 @@ pub(super) struct History {
     replicas: Vec<Replica>,
     /// Writes that are held up on their way, with when they arrive and which ledger they are for.
     late: Vec<(u64, usize, Command)>,
+    later_release: LaterRelease,
     referee: Referee,
+    progress: Progress,
     tally: Tally,
 }
 
@@ -70,8 +79,10 @@ impl History {
             Some(Sabotage::CoolDown) => config.moves.cool_down = Duration::ZERO,
             Some(Sabotage::Hold) => config.verdict.hold /= 3,
             Some(Sabotage::RateLimit) => config.moves.per_minute = RateLimits::default(),
+            Some(Sabotage::NoMoves) => config.mode = Mode::Taint,
             _ => {}
         }
+        api.wall_clock = 1_000_000;
         let (mut machines, mut referee) = (BTreeMap::new(), Referee::default());
         let sizes = rng.choice([&[2][..], &[4], &[8], &[1, 3], &[2, 4], &[4, 4], &[8, 2]]).unwrap();
         for (pool, &size) in ["p", "q"].into_iter().zip(sizes) {
@@ -88,6 +99,9 @@ impl History {
         }
         let mut workloads = Workloads::generate(&mut rng, machines.len());
         workloads.start(&mut api, &mut rng);
+        if rng.u8(..4) == 0 {
+            api.put_ledger(0, r#"{"version":1,"serial":7}"#.to_owned());
+        }
         let mut history = Self {
             genesis: [api.node_log.len(), api.pod_log.len()],
             rng,
@@ -102,7 +116,9 @@ impl History {
             machines,
             replicas: Vec::new(),
             late: Vec::new(),
+            later_release: LaterRelease::default(),
             referee,
+            progress: Progress::default(),
             tally: Tally::new(),
         };
         history.replicas = (0..2).map(|at| history.new_replica(at, 0)).collect();
@@ -120,46 +136,71 @@ impl History {
 
     fn phases(&mut self) -> Checked {
         self.first_troubles();
+        let seconds = self.rng.choice([5, 10, 10, 10]).unwrap();
         while self.now < TROUBLES {
-            self.trouble();
-            self.tick(5)?;
+            (0..seconds / 5).for_each(|_| self.trouble());
+            self.tick(seconds)?;
         }
         self.check_memory()?;
 
         self.is_troubled = false;
-        self.machines.values_mut().for_each(|machine| machine.lies = 0);
-        while self.now < self.referee.last_upheaval.max(TROUBLES) + STILL_FOR {
-            require(6, self.now < TROUBLES + STILL_WITHIN, || "it does not come to rest".into())?;
-            // Once all is still, only the clocks matter.
-            let is_moving = self.replicas.iter().any(|it| it.executor.moves_in_flight() > 0);
-            let is_still = !is_moving && self.now >= self.referee.last_upheaval.max(TROUBLES) + 90;
-            self.tick(if is_still { 30 } else { 10 })?;
+        self.calm_down();
+        while !self.is_still() {
+            let is_in_time = self.now < TROUBLES + STILL_WITHIN;
+            require(Rule::Rest, is_in_time, || "it does not come to rest".into())?;
+            self.calm_tick()?;
+        }
+        while self.now < TROUBLES + LONGEST_CALM && (self.progress.is_awaited() || !self.is_still())
+        {
+            self.calm_tick()?;
         }
         let leaders = self.replicas.iter().filter(|it| it.holds_the_lease(self.now)).count();
-        require(9, leaders == 1, || format!("{leaders} replicas hold the Lease"))?;
-        invariants::at_rest(&self.replicas[0].hub.plan().unwrap())?;
+        require(Rule::Isolation, leaders == 1, || format!("{leaders} replicas hold the Lease"))?;
+        let Self { api, machines, workloads, referee, .. } = &*self;
+        let leader = self.replicas.iter().find(|it| it.holds_the_lease(self.now)).unwrap();
+        if self.is_still() {
+            let plan = leader.hub.plan().unwrap();
+            Truth { api, machines, workloads, referee }.check_instructions(&plan)?;
+        }
+        let minutes = self.progress.longest_wait.div_ceil(60);
+        self.count(format!("longest wait, in minutes: {minutes:2}"));
         self.end()
+    }
+
+    fn is_still(&self) -> bool {
+        self.now >= self.referee.last_upheaval.max(TROUBLES) + STILL_FOR
+    }
+
+    fn calm_tick(&mut self) -> Checked {
+        self.tick(10)?;
+        // A follower can change nothing any more, and takes half of the time.
+        let now = self.now;
+        if now > TROUBLES + AFTERMATH && self.replicas.iter().any(|it| it.holds_the_lease(now)) {
+            self.replicas.retain(|replica| replica.holds_the_lease(now));
+        }
+        let Self { api, machines, workloads, referee, progress, .. } = self;
+        progress.check(&Truth { api, machines, workloads, referee }, now)
     }
 
     fn end(&mut self) -> Checked {
         let ending = self.rng.choice(["pause", "observe", "dead agents"]).unwrap();
         if ending == "observe" {
             self.config.mode = Mode::Observe;
-            self.replicas = (0..2).map(|at| self.new_replica(at, 0)).collect();
+            self.replicas = vec![self.new_replica(0, 0)];
         }
         let pause = json!({ "metadata": { "annotations": { PAUSE_ANNOTATION: "true" } } });
         for (name, machine) in &mut self.machines {
+            machine.rejects = Rejects::Nobody;
             match ending {
                 "pause" => drop(self.api.patch_node(name, None, &pause)),
                 "observe" => machine.agent = None,
                 _ => (machine.agent, machine.down_until) = (None, u64::MAX),
             }
         }
-        (0..if ending == "dead agents" { 7 } else { 2 }).try_for_each(|_| self.tick(30))?;
-        let nodes = self.api.nodes.values().map(|object| &object.view);
-        let mut left = nodes.filter(|node| node.taint.is_some() || node.directive.is_some());
-        let left = left.next();
-        require(7, left.is_none(), || format!("after {ending}, {left:?}"))
+        (0..if ending == "dead agents" { 8 } else { 3 }).try_for_each(|_| self.tick(30))?;
+        let left =
+            self.api.all_nodes().find(|node| node.taint.is_some() || node.directive.is_some());
+        require(Rule::Cleanup, left.is_none(), || format!("after {ending}, {left:?}"))
     }
 
     fn new_replica(&mut self, at: usize, lag: usize) -> Replica {
@@ -174,8 +215,9 @@ impl History {
     fn tick(&mut self, seconds: u64) -> Checked {
         self.now += seconds;
         let now = self.now;
+        self.api.wall_clock += seconds.cast_signed();
         if self.api_down_until <= now {
-            self.workloads.tick(&mut self.api, &mut self.rng, seconds);
+            self.workloads.tick(&mut self.api, &mut self.rng);
             self.deliver_late_writes()?;
         }
         for name in self.machines.keys().cloned().collect::<Vec<_>>() {
@@ -191,7 +233,7 @@ impl History {
             }
         }
         let holders = self.replicas.iter().filter(|it| it.holds_the_lease(now)).count();
-        require(9, holders <= 1, || "two replicas hold the Lease".into())
+        require(Rule::Isolation, holders <= 1, || "two replicas hold the Lease".into())
     }
 
     fn run_machine(&mut self, name: &str, seconds: u64) -> Checked {
@@ -200,15 +242,18 @@ impl History {
         if reaches_api && machine.absent_until <= now && !self.api.nodes.contains_key(name) {
             self.api.create_node(machine.template.clone());
         }
+        if machine.agent.is_none() {
+            self.replicas.iter_mut().for_each(|replica| replica.lose_the_stream_of(name));
+        }
         if now < machine.down_until {
             return Ok(());
         }
-        let findings = (machine.blind_until <= now)
-            .then(|| machine.findings(name, &self.api, &self.workloads));
+        let losses = (machine.blind_until <= now)
+            .then(|| machine.losses(name, &self.api, &self.workloads, now));
         let agent =
             machine.agent.get_or_insert_with(|| Agent::start(&self.config, self.rng.u64(..)));
         let node = self.api.nodes.get(name).filter(|_| reaches_api).map(Arc::clone);
-        agent.sample(seconds, findings, node.as_deref());
+        agent.sample(seconds, losses, node.as_deref());
         let report = &agent.status.report;
         let accuses =
             |open: &crate::model::Episode| report.findings.iter().any(|it| it.cause == open.cause);
@@ -216,18 +261,20 @@ impl History {
             self.referee.last_breached.insert(name.to_owned(), now);
         }
 
-        let report = v1::Report::of(report);
+        let mut report = v1::Report::of(report);
+        if machine.release == Release::Earlier {
+            report.harm = None;
+        }
         for (replica, cut_until) in self.replicas.iter_mut().zip(machine.cut_from_replica_until) {
             if cut_until.max(replica.paused_until) <= now {
                 replica.hear(now, name, &report);
                 troubles::lie(replica, name, machine.lies, &mut self.rng, now)?;
             }
         }
-        let Some((patch, node)) =
-            node.and_then(|node| Some((agent.patch(&node, &self.config)?, node)))
-        else {
+        let Some(node) = node.filter(|_| machine.rejects != Rejects::Everyone) else {
             return Ok(());
         };
+        let Some(patch) = agent.patch(&node, &self.config, machine.release) else { return Ok(()) };
         self.api.patch_node(name, Some(node.view.version), &patch);
         if self.config.mode != Mode::Observe {
             self.referee.agent_wrote(
@@ -247,11 +294,23 @@ impl History {
         } else if self.api_down_until.max(replica.cut_from_api_until) <= now {
             replica.watch(&self.api, now);
             replica.contend(&mut self.api, now);
+        } else {
+            replica.miss_the_api_server();
         }
         let plan = replica.round(now);
         invariants::planned(replica, &plan, now)?;
-        for waits in plan.steps.iter().filter_map(|step| step.waits.as_ref()) {
-            self.count(format!("waits {waits}"));
+        if !replica.holds_the_lease(now) {
+            return Ok(());
+        }
+        if self.is_traced {
+            println!("{now} s, replica {at}: {}", serde_json::to_string(&*plan).unwrap());
+        }
+        if self.is_troubled {
+            for waits in plan.steps.iter().filter_map(|step| step.waits.as_ref()) {
+                self.count(format!("waits {waits}"));
+            }
+            plan.blockers.iter().for_each(|step| self.count(format!("blocked {}", step.code)));
+            plan.wide_events.iter().for_each(|_| self.count("wide event"));
         }
         Ok(())
     }
@@ -260,10 +319,12 @@ impl History {
         for at in 0..self.replicas.len() {
             let replica = &mut self.replicas[at];
             let held = format!("{:?}{:?}", replica.hub, replica.executor).len();
-            require(9, held < 200_000, || format!("a replica holds {held} bytes"))?;
+            require(Rule::Isolation, held < 200_000, || format!("a replica holds {held} bytes"))?;
             let behind = replica.consumer.len();
             let is_cut_off = matches!(replica.consumer.try_recv(), Err(TryRecvError::Lagged(_)));
-            require(9, behind <= 8192 || is_cut_off, || format!("{behind} changes are kept"))?;
+            require(Rule::Isolation, behind <= 8192 || is_cut_off, || {
+                format!("{behind} changes are kept")
+            })?;
             if is_cut_off {
                 self.count("consumer cut off");
             }

@@ -1,0 +1,89 @@
+//! What holds the work up until a person acts, and what that person should do.
+
+use std::collections::BTreeMap;
+
+use super::{code::Code, step::Step, view::ClusterIndex};
+use crate::model::text::count;
+
+/// Picks the blockers among refusals and waits: one for each node and code, with what to do.
+pub(super) fn among<'s>(
+    steps: impl Iterator<Item = &'s Step>,
+    cluster: &ClusterIndex,
+) -> Vec<Step> {
+    let mut groups: BTreeMap<_, (&Step, usize)> = BTreeMap::new();
+    for step in steps {
+        // A move that can wait is no incident.
+        let is_of_a_healthy_node = step.pod.is_some()
+            && (step.node.as_deref().and_then(|name| cluster.node(name)))
+                .is_some_and(|node| !node.verdict.state.is_breached());
+        if !is_of_a_healthy_node {
+            let (_, pods) = groups.entry((&step.pool, &step.node, &step.code)).or_insert((step, 0));
+            *pods += usize::from(step.pod.is_some());
+        }
+    }
+    let blocker = |(first, pods): (&Step, usize)| {
+        let instruction = instruction(&first.code, first.node.as_deref().unwrap_or("NODE"))?;
+        let who = match (&first.pod, pods) {
+            (None, _) => String::new(),
+            (Some(pod), 1) => format!("{pod} stays. "),
+            (Some(pod), _) => format!("{pod} stays, like {}. ", count(pods - 1, "other pod")),
+        };
+        let reason = format!("{who}{} {instruction}", first.reason);
+        Some(Step { reason, to: None, waits: None, ..first.clone() })
+    };
+    groups.into_values().filter_map(blocker).collect()
+}
+
+/// `None` for what passes by itself, or is as the operator wants it.
+fn instruction(code: &Code, node: &str) -> Option<String> {
+    let retry = format!("partywall retry {node}");
+    Some(match code {
+        Code::Budget => {
+            "Replace the pool's quarantined or unready nodes, or raise quarantine.budget.".into()
+        }
+        Code::LastNode => "Add a node to its pool, so that work has somewhere to go.".into(),
+        Code::PoolUnknown => "Run partywall doctor, which names the silent agents.".into(),
+        Code::NodeUnwritable => {
+            "Let partywall patch this Node: look at the admission policies and webhooks.".into()
+        }
+        Code::NoTaint => format!("Read the log of the agent on {node}."),
+        Code::UnknownDirective | Code::UnknownCause => "Upgrade the aggregator.".into(),
+        Code::NoRoom => "Add a node: partywall plan says to which pool.".into(),
+        Code::NoCapacity | Code::NoPlaceholder | Code::RoomUnused => {
+            "Look at the autoscaler, or add a node yourself.".into()
+        }
+        Code::EmptyDir => "If that is safe, annotate it \
+            cluster-autoscaler.kubernetes.io/safe-to-evict=true, or set moves.deleteEmptyDirData."
+            .into(),
+        Code::BlockingBudget => {
+            "Mend this budget: lower minAvailable, raise maxUnavailable, or add a replica.".into()
+        }
+        Code::SeveralBudgets => "Change their selectors so that only one does.".into(),
+        Code::DisruptionBudget => "Make the other pods that it selects Ready.".into(),
+        Code::LastReadyPod | Code::WorkloadUnready | Code::WorkloadPending => {
+            "Find out why with kubectl describe. The move follows once that is mended.".into()
+        }
+        Code::ReadyBuffer => "Scale the fleet up.".into(),
+        Code::CouldLandBadly => "Cordon that node, or resume it if it is paused.".into(),
+        Code::Forbidden => "Run partywall doctor, and look at the admission webhooks.".into(),
+        Code::CameBack
+        | Code::LandedBadly
+        | Code::ReplacementPending
+        | Code::ReplacementUnready
+        | Code::NoReplacement
+        | Code::PoolHalted => format!("Mend the cause, and then run: {retry}"),
+        Code::FaultFollowsPod => {
+            format!("Look at what that pod does. To move it all the same: {retry}")
+        }
+        Code::UnknownOperation => format!("Upgrade the aggregator, or drop it with: {retry}"),
+        Code::ApiUnreachable => "Check the API server, and the network between the two.".into(),
+        Code::LedgerUnreadable => "If a later release wrote it, upgrade. Otherwise delete \
+            ConfigMap partywall-ledger, and the leader writes it again."
+            .into(),
+        Code::LedgerUnwritable | Code::GameServerUnwritable => {
+            "Run partywall doctor, which checks the aggregator's rights.".into()
+        }
+        Code::LedgerAhead => "If it was restored from another cluster, wait.".into(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,38 @@
+//! What an operation needs that others compete for. A remedy names its claims, and
+//! `executor/admission.rs` grants all of them or none.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::view::Resources;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "on", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub(crate) enum Claim {
+    /// A turn to disturb a workload. `owner` is its top controller, so that a rollout gains none.
+    Workload { owner: String, controller_uid: String, most_at_once: usize },
+    /// Room for a replacement, until it is bound.
+    Placement { node: String, requests: Resources },
+    /// A soft taint on a node. On Karpenter's nodes that takes a slot of the budget.
+    Repel { node: String },
+    /// One of the evictions that `moves.perMinute` allows.
+    Rate { pool: String, node: String },
+    /// One of the placeholders that a pool may have.
+    Placeholder { pool: String },
+    /// Of a later release. It is kept as it was read.
+    #[serde(untagged)]
+    Unknown(Value),
+}
+
+impl Claim {
+    /// What has to wait when an operation with this claim is deferred.
+    pub(crate) fn backoff_key(&self) -> Option<String> {
+        match self {
+            Self::Workload { controller_uid, .. } => Some(controller_uid.clone()),
+            Self::Placeholder { pool } => Some(format!("pool/{pool}")),
+            Self::Placement { .. } | Self::Repel { .. } | Self::Rate { .. } | Self::Unknown(_) => {
+                None
+            }
+        }
+    }
+}

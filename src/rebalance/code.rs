@@ -1,0 +1,170 @@
+//! The stable words that say why something is done, refused or waited for. `docs/plan.md` and
+//! `docs/rebalancing.md` explain each.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use crate::model::Cause;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, EnumString)]
+#[serde(from = "String", into = "String")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Code {
+    // Why a node is quarantined, or a pod is moved.
+    FailingSsd,
+    CpuSteal,
+    SlowDisk,
+    NoisyPod,
+    Spread,
+    BringHome,
+    Migrate,
+    MakeRoom,
+
+    // Why a node is not quarantined, or is released.
+    Budget,
+    Yielded,
+    LastNode,
+    WideEvent,
+    PoolUnknown,
+    Silent,
+    NotReady,
+    Paused,
+    Probation,
+    NotTheHost,
+    UnknownCause,
+    UnknownDirective,
+    NodeUnwritable,
+    Recovered,
+    Unverified,
+    DeadAgent,
+    Moving,
+    Moved,
+    Observe,
+
+    // Why a pod stays.
+    NoRoom,
+    NoController,
+    UnknownController,
+    DaemonSet,
+    StaticPod,
+    Job,
+    Pinned,
+    LocalVolume,
+    EmptyDir,
+    SharedVolume,
+    NeededNearby,
+    ToleratesTaint,
+    Unevaluated,
+    SingleReplica,
+    LastReadyPod,
+    BlockingBudget,
+    SeveralBudgets,
+    GameServerInUse,
+    GameServerNotReady,
+    GameServerUnknown,
+    NoFleet,
+    NoRoomForUse,
+    WithinRequest,
+    UseUnknown,
+    MovedBefore,
+    CannotAim,
+    Finishing,
+
+    // What a step waits for.
+    Settling,
+    NoEvidence,
+    Tainting,
+    Evicting,
+    Leaving,
+    Binding,
+    Starting,
+    EarlierMove,
+    WorkloadMoving,
+    WorkloadPending,
+    WorkloadUnready,
+    CouldLandBadly,
+    ReadyBuffer,
+    Placeholder,
+    Ledger,
+    CoolDown,
+    RateLimit,
+    DisruptionBudget,
+    Throttled,
+    Forbidden,
+    Outdated,
+    NoTaint,
+    Unconfirmed,
+
+    // How an operation ended, or why a stop did.
+    CameBack,
+    LandedBadly,
+    ReplacementPending,
+    ReplacementUnready,
+    NoReplacement,
+    FaultFollowsPod,
+    PoolHalted,
+    ScaledDown,
+    RollingOut,
+    NoCapacity,
+    NoPlaceholder,
+    RoomUnused,
+
+    // What keeps the aggregator itself from working.
+    ApiUnreachable,
+    LedgerUnreadable,
+    LedgerUnwritable,
+    LedgerAhead,
+    UnknownOperation,
+    GameServerUnwritable,
+
+    // Advice.
+    GrowPool,
+    ReplaceNode,
+    RaiseRequest,
+    LimitOffender,
+    SlowerThanPeers,
+    StealOnSoleTenant,
+    AddTopologySpread,
+    LabelWithoutTaint,
+    TaintWithoutLabel,
+    Intruder,
+    NotDrawn,
+    LowPriority,
+
+    /// Of another release. It is kept as it was read.
+    #[strum(default)]
+    Other(String),
+}
+
+impl From<String> for Code {
+    fn from(word: String) -> Self {
+        Self::from(word.as_str())
+    }
+}
+
+impl From<Code> for String {
+    fn from(code: Code) -> Self {
+        code.to_string()
+    }
+}
+
+impl From<Cause> for Code {
+    fn from(cause: Cause) -> Self {
+        Self::from(<&str>::from(cause))
+    }
+}
+
+/// Why something is not done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub code: Code,
+    /// A sentence for people.
+    pub reason: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
+        Self { code, reason: reason.into() }
+    }
+}

@@ -1,0 +1,4 @@
+//! Whether a pod may be taken away at all, whatever room there is for it.
+
+pub(super) mod availability;
+pub(super) mod movable;

@@ -1,0 +1,121 @@
+//! Pods that have to stay because of what they are, or of what came of an earlier move.
+
+use crate::{
+    model::Hardness,
+    rebalance::{
+        code::{Code, Refusal},
+        inputs::Inputs,
+        problem::ProblemKind,
+        view::{Catalogue, Node, Owner, Pod, Taint, Workload},
+    },
+};
+
+pub(crate) fn check<'p>(
+    pod: &'p Pod,
+    node: &Node,
+    kind: &ProblemKind,
+    inputs: Inputs,
+) -> Result<&'p Workload, Refusal> {
+    let workload = controller_of(pod)?;
+    check_annotations(pod)?;
+    check_local_data(pod, node, inputs)?;
+    if pod.tolerates(&taint_that_keeps_it_away(node, kind)) {
+        let reason = "It tolerates the taint, so its replacement could come back.";
+        return Err(Refusal::new(Code::ToleratesTaint, reason));
+    }
+    if let Some(constraint) = pod.rules.unevaluated {
+        let reason = format!("It has {constraint}, which partywall cannot evaluate.");
+        return Err(Refusal::new(Code::Unevaluated, reason));
+    }
+    if let Some(stop) = inputs.history.stopped.get(&workload.uid) {
+        return Err(stop.clone());
+    }
+    if kind.is_elective()
+        && let Some(stop) = inputs.history.stopped_for_electives.get(&workload.uid)
+    {
+        return Err(stop.clone());
+    }
+    for claim in &pod.rules.claims {
+        check_claim(claim, node, &inputs.cluster.view.catalogue)?;
+    }
+    Ok(workload)
+}
+
+fn taint_that_keeps_it_away(node: &Node, kind: &ProblemKind) -> Taint {
+    match kind {
+        ProblemKind::BadHost { .. } => node.own_taint(Hardness::Hard),
+        ProblemKind::Offender { .. } | ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
+            node.own_taint(Hardness::Soft)
+        }
+        ProblemKind::Migration => Taint {
+            key: "node.kubernetes.io/unschedulable".to_owned(),
+            value: String::new(),
+            effect: Hardness::Hard.effect().to_owned(),
+        },
+    }
+}
+
+fn controller_of(pod: &Pod) -> Result<&Workload, Refusal> {
+    let (code, reason) = match (&pod.owner, pod.server.as_deref()) {
+        (Owner::Replicated(workload), _) => return Ok(workload),
+        (Owner::None, _) => (Code::NoController, "Nothing would recreate it.".to_owned()),
+        (Owner::DaemonSet(_), _) => {
+            (Code::DaemonSet, "A DaemonSet's pod belongs to its node.".to_owned())
+        }
+        (Owner::Static, _) => (Code::StaticPod, "A static pod belongs to its node.".to_owned()),
+        (Owner::Job, _) => (Code::Job, "A Job's pod would lose its work.".to_owned()),
+        (Owner::Other(kind), _) => {
+            (Code::UnknownController, format!("Its {} may not recreate it.", **kind))
+        }
+        (Owner::GameServer(_), None) => (
+            Code::GameServerUnknown,
+            "Only its GameServer says whether it has players, and that is not known.".to_owned(),
+        ),
+        (Owner::GameServer(_), Some(server)) if server.is_in_use() => {
+            (Code::GameServerInUse, format!("Its GameServer is {}.", server.state))
+        }
+        (Owner::GameServer(_), Some(server)) if !server.is_idle() => {
+            (Code::GameServerNotReady, format!("Its GameServer is {}, not Ready.", server.state))
+        }
+        (Owner::GameServer(_), Some(server)) => match &server.set {
+            Some(set) => return Ok(set),
+            None => (Code::NoFleet, "Its GameServer has no fleet to replace it.".to_owned()),
+        },
+    };
+    Err(Refusal::new(code, reason))
+}
+
+fn check_annotations(pod: &Pod) -> Result<(), Refusal> {
+    let Some(annotation) = pod.pinned_by else { return Ok(()) };
+    // Agones marks every game server's pod so, since an autoscaler cannot see whether it is in use.
+    if pod.server.is_some() && annotation.ends_with("/safe-to-evict") {
+        return Ok(());
+    }
+    Err(Refusal::new(Code::Pinned, format!("Its annotation {annotation} forbids it.")))
+}
+
+fn check_local_data(pod: &Pod, node: &Node, inputs: Inputs) -> Result<(), Refusal> {
+    if pod.uses_host_path {
+        let reason = "It uses a hostPath volume, which would stay behind.";
+        return Err(Refusal::new(Code::LocalVolume, reason));
+    }
+    if let Some(volume) = pod.empty_dir.as_deref()
+        && !inputs.policy.of_pool(&node.pool).moves.delete_empty_dir_data
+    {
+        let reason = format!("The data in its emptyDir {volume} would be lost.");
+        return Err(Refusal::new(Code::EmptyDir, reason));
+    }
+    Ok(())
+}
+
+fn check_claim(claim: &str, node: &Node, catalogue: &Catalogue) -> Result<(), Refusal> {
+    let Some((_, volume)) = catalogue.volume_of(claim) else {
+        let reason = format!("Its claim {claim} is not known to be bound to a volume.");
+        return Err(Refusal::new(Code::Unevaluated, reason));
+    };
+    if volume.is_local_to(&node.name) {
+        let reason = format!("Its claim {claim} is on a local volume, which would stay behind.");
+        return Err(Refusal::new(Code::LocalVolume, reason));
+    }
+    Ok(())
+}

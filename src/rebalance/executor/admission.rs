@@ -1,0 +1,200 @@
+//! The one place that grants claims and slots. What it grants is reserved in the ledger.
+
+use std::{cell::OnceCell, collections::BTreeMap};
+
+use crate::{
+    config::RateLimits,
+    model::Directive,
+    rebalance::{
+        claim::Claim,
+        code::{Code, Refusal},
+        inputs::Inputs,
+        ledger::{Ledger, OperationEntry, Slot},
+        operation::OperationState,
+        plan::Plan,
+        quarantine::{Budget, closes_node, uses_budget},
+        scheduling::Scheduling,
+        view::{Node, Pod},
+    },
+};
+
+/// These keep the ledger small.
+const MOST_MOVES: usize = 100;
+const MOST_PLACEHOLDERS: usize = 400;
+const MOST_PLACEHOLDERS_IN_A_POOL: usize = 20;
+
+pub(super) struct Admission<'a> {
+    inputs: Inputs<'a>,
+    /// The plan counts on taints coming off. These count only those that have.
+    budgets: BTreeMap<&'a str, Budget<'a>>,
+    /// Its quarantines and wide events.
+    plan: Plan,
+    /// The plan lets each move count on those before it, which may have to wait. This has none.
+    scheduling: OnceCell<Scheduling<'a>>,
+}
+
+impl<'a> Admission<'a> {
+    pub(super) fn new(inputs: Inputs<'a>, plan: &Plan) -> Self {
+        Self {
+            inputs,
+            budgets: BTreeMap::new(),
+            plan: plan.taints_only(),
+            scheduling: OnceCell::new(),
+        }
+    }
+
+    /// The cluster as it is now, with room kept only for replacements that are on their way.
+    pub(super) fn scheduling(&self) -> &Scheduling<'a> {
+        let plan = &self.plan;
+        self.scheduling
+            .get_or_init(|| Scheduling::new(self.inputs, plan, |it| plan.quarantines(it)))
+    }
+
+    /// The part of `admit` that needs no simulation. The claims of operation `own` do not count.
+    pub(super) fn check_limits(
+        &self,
+        claims: &[Claim],
+        own: u64,
+        ledger: &Ledger,
+    ) -> Result<(), Refusal> {
+        let is_another =
+            |entry: &&OperationEntry| entry.known().is_none_or(|it| it.state.id != own);
+        let others: Vec<_> = ledger.operations.iter().filter(is_another).collect();
+        for claim in claims {
+            if let Some(backoff) = claim.backoff_key().and_then(|key| ledger.backoffs.get(&key))
+                && backoff.holds()
+            {
+                return Err(backoff.why.clone());
+            }
+            match claim {
+                Claim::Workload { owner, controller_uid, most_at_once } => {
+                    check_workload(owner, controller_uid, *most_at_once, &others)?;
+                }
+                Claim::Rate { pool, node } => {
+                    let limits = self.inputs.policy.of_pool(pool).moves.per_minute;
+                    check_rate(pool, node, limits, &others, ledger)?;
+                }
+                Claim::Placeholder { pool } => check_placeholders(pool, &others)?,
+                Claim::Placement { .. } | Claim::Repel { .. } | Claim::Unknown(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Grants all the claims of an operation on `pod`, or none.
+    pub(super) fn admit(
+        &mut self,
+        pod: &'a Pod,
+        state: &OperationState,
+        ledger: &mut Ledger,
+    ) -> Result<(), Refusal> {
+        self.check_limits(&state.claims, state.id, ledger)?;
+        let mut to_repel = Vec::new();
+        for claim in &state.claims {
+            if let Claim::Placement { node, .. } = claim {
+                self.scheduling().check_placement(pod, node)?;
+            } else if let Claim::Repel { node } = claim {
+                to_repel.extend(self.inputs.cluster.node(node).filter(|node| !uses_budget(node)));
+            }
+        }
+        let before = (self.budgets.clone(), ledger.slots.clone());
+        for node in to_repel {
+            if let Err(why) = self.admit_directive(node, &state.repel(), ledger) {
+                (self.budgets, ledger.slots) = before;
+                return Err(why);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn admit_directive(
+        &mut self,
+        node: &'a Node,
+        directive: &Directive,
+        ledger: &mut Ledger,
+    ) -> Result<(), Refusal> {
+        let slot = Slot { version: node.version, directive: Some(directive.clone()) };
+        if !closes_node(directive, node) || ledger.slots.get(&node.name) == Some(&slot) {
+            return Ok(());
+        }
+        let Inputs { cluster, policy, .. } = self.inputs;
+        let budget = self.budgets.entry(&node.pool).or_insert_with(|| {
+            let pool: Vec<_> =
+                cluster.view.nodes.iter().filter(|it| it.pool == node.pool).collect();
+            Budget::of(&pool, policy.of_pool(&node.pool))
+        });
+        budget.take(node)?;
+        ledger.slots.insert(node.name.clone(), slot);
+        Ok(())
+    }
+}
+
+fn check_workload(
+    owner: &str,
+    controller_uid: &str,
+    most_at_once: usize,
+    others: &[&OperationEntry],
+) -> Result<(), Refusal> {
+    let is_same_workload = |claim: &Claim| {
+        matches!(claim, Claim::Workload { owner: its_owner, controller_uid: its_uid, .. }
+            if its_owner == owner || its_uid == controller_uid)
+    };
+    let mut moving = 0;
+    let mut has_an_unbound_one = false;
+    for other in others.iter().filter(|other| other.claims().iter().any(is_same_workload)) {
+        moving += 1;
+        has_an_unbound_one |= other.claims().iter().any(|it| matches!(it, Claim::Placement { .. }));
+    }
+    // Two replacements that are both still to come could not be told apart.
+    if moving >= most_at_once || has_an_unbound_one {
+        return Err(Refusal::new(
+            Code::WorkloadMoving,
+            format!("Another pod of {owner} is being moved."),
+        ));
+    }
+    let moves = claims_of(others).filter(|claim| matches!(claim, Claim::Workload { .. }));
+    if moves.count() >= MOST_MOVES {
+        return Err(Refusal::new(Code::EarlierMove, format!("{MOST_MOVES} moves are under way.")));
+    }
+    Ok(())
+}
+
+fn check_rate(
+    pool: &str,
+    node: &str,
+    limits: RateLimits,
+    others: &[&OperationEntry],
+    ledger: &Ledger,
+) -> Result<(), Refusal> {
+    let mut evictions: Vec<_> = ledger.evictions.iter().map(|it| (&it.pool, &it.node)).collect();
+    for claim in claims_of(others) {
+        if let Claim::Rate { pool, node } = claim {
+            evictions.push((pool, node));
+        }
+    }
+    if evictions.len() >= limits.cluster
+        || evictions.iter().filter(|(its_pool, _)| *its_pool == pool).count() >= limits.pool
+        || evictions.iter().filter(|(_, its_node)| *its_node == node).count() >= limits.node
+    {
+        return Err(Refusal::new(Code::RateLimit, "moves.perMinute is used up."));
+    }
+    Ok(())
+}
+
+fn check_placeholders(pool: &str, others: &[&OperationEntry]) -> Result<(), Refusal> {
+    let (mut in_all, mut in_pool) = (0, 0);
+    for claim in claims_of(others) {
+        if let Claim::Placeholder { pool: its_pool } = claim {
+            in_all += 1;
+            in_pool += usize::from(its_pool == pool);
+        }
+    }
+    if in_all >= MOST_PLACEHOLDERS || in_pool >= MOST_PLACEHOLDERS_IN_A_POOL {
+        return Err(Refusal::new(Code::EarlierMove, "Other pods have all the placeholders."));
+    }
+    Ok(())
+}
+
+fn claims_of<'e>(entries: &[&'e OperationEntry]) -> impl Iterator<Item = &'e Claim> {
+    entries.iter().flat_map(|entry| entry.claims())
+}

@@ -1,0 +1,149 @@
+//! What an operation leaves in the ledger: records, spent claims, back-offs and stops.
+
+use std::time::Duration;
+
+use super::stops;
+use crate::{
+    config::PoolPolicy,
+    rebalance::{
+        claim::Claim,
+        code::{Code, Refusal},
+        ledger::{Backoff, Ledger, Lenient, RecentEviction, Relocation},
+        operation::{Note, OperationState, Retry},
+        remaining::Remaining,
+        step::{Outcome, Step},
+        view::ClusterIndex,
+    },
+};
+
+const RATE_WINDOW: Duration = Duration::from_mins(1);
+/// For the view to catch up with whatever had changed.
+const AFTER_A_CANCELLATION: Duration = Duration::from_secs(1);
+/// Each attempt at a move that needs a `repel` taints a node, so they must not go on for ever.
+const MOST_FAILURES_WITH_A_REPEL: u32 = 5;
+/// A fault that comes with a pod shows on its new node within this time.
+const RELOCATION_KEPT: Duration = Duration::from_mins(30);
+const MOST_RELOCATIONS: usize = 1000;
+
+pub(super) fn acted(state: &mut OperationState, note: Note, ledger: &mut Ledger) {
+    spend_the_rate(state, ledger);
+    record(state, note, ledger);
+}
+
+pub(super) fn done(
+    state: &OperationState,
+    note: Option<Note>,
+    policy: &PoolPolicy,
+    ledger: &mut Ledger,
+) {
+    if let Some(note) = note {
+        record(state, note, ledger);
+    }
+    cool_down(state, policy, ledger);
+}
+
+pub(super) fn failed(
+    state: &OperationState,
+    why: Refusal,
+    policy: &PoolPolicy,
+    ledger: &mut Ledger,
+) {
+    stop(state, why, ledger);
+    cool_down(state, policy, ledger);
+}
+
+pub(super) fn cancelled(state: &mut OperationState, why: Refusal, ledger: &mut Ledger) {
+    // Its call got no answer, so the pod may yet go.
+    if state.replacement.is_some() {
+        spend_the_rate(state, ledger);
+    }
+    for key in state.claims.iter().filter_map(Claim::backoff_key) {
+        let pause = Backoff::pause(why.clone(), AFTER_A_CANCELLATION);
+        let backoff = ledger.backoffs.entry(key).or_insert(pause.clone());
+        if !backoff.holds() {
+            (backoff.why, backoff.remaining) = (pause.why, pause.remaining);
+            backoff.remembered = backoff.remembered.max(pause.remembered);
+        }
+    }
+    record(state, Note { outcome: Outcome::Deferred, code: why.code, reason: why.reason }, ledger);
+}
+
+pub(super) fn deferred(state: &OperationState, why: Refusal, retry: Retry, ledger: &mut Ledger) {
+    let mut failures = 0;
+    for key in state.claims.iter().filter_map(Claim::backoff_key) {
+        let earlier = ledger.backoffs.get(&key);
+        // Operations that fail side by side are one failure.
+        let in_a_row = earlier.map_or(0, |it| it.failures.saturating_sub(it.holds().into()));
+        let backoff = Backoff::after(in_a_row, why.clone(), retry.first, retry.longest);
+        failures = backoff.failures;
+        if earlier.is_none_or(|earlier| earlier.remaining < backoff.remaining) {
+            ledger.backoffs.insert(key, backoff);
+        }
+    }
+    if failures >= MOST_FAILURES_WITH_A_REPEL && !state.problem.drains_the_node() {
+        return stop(state, why, ledger);
+    }
+    record(state, Note { outcome: Outcome::Deferred, code: why.code, reason: why.reason }, ledger);
+}
+
+/// Remembers where a replacement has gone, in case the same fault shows there.
+pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, ledger: &mut Ledger) {
+    let bound = state.replacement.as_ref().and_then(|tracker| tracker.bound.clone());
+    let (Some(uid), Some(cause), Some(node)) = (bound, state.problem.cause(), &state.step.to)
+    else {
+        return;
+    };
+    // A fault that was there first has not come with it.
+    if cause.is_host() && cluster.node(node).is_some_and(|node| node.cause() == Some(cause)) {
+        return;
+    }
+    let mut earlier_nodes = state.earlier_nodes.clone();
+    earlier_nodes.push(state.node().to_owned());
+    earlier_nodes.drain(..earlier_nodes.len().saturating_sub(2));
+    let remaining = Remaining::of(RELOCATION_KEPT);
+    ledger.relocations.remove(&state.pod_uid);
+    let relocation = Relocation { cause, node: node.clone(), earlier_nodes, remaining };
+    ledger.relocations.insert(uid, Lenient::Known(relocation));
+    if ledger.relocations.len() > MOST_RELOCATIONS {
+        let oldest =
+            ledger.relocations.iter().min_by_key(|(_, it)| it.known().map(|it| it.remaining));
+        if let Some(uid) = oldest.map(|(uid, _)| uid.clone()) {
+            ledger.relocations.remove(&uid);
+        }
+    }
+}
+
+fn spend_the_rate(state: &mut OperationState, ledger: &mut Ledger) {
+    for claim in state.claims.extract_if(.., |claim| matches!(claim, Claim::Rate { .. })) {
+        if let Claim::Rate { pool, node } = claim {
+            ledger.evictions.push(RecentEviction {
+                pool,
+                node,
+                remaining: Remaining::of(RATE_WINDOW),
+            });
+        }
+    }
+}
+
+fn cool_down(state: &OperationState, policy: &PoolPolicy, ledger: &mut Ledger) {
+    if let Some(workload) = workload_of(state) {
+        let why = Refusal::new(Code::CoolDown, "Its workload has just been moved.");
+        ledger.backoffs.insert(workload.to_owned(), Backoff::pause(why, policy.moves.cool_down));
+    }
+}
+
+fn stop(state: &OperationState, why: Refusal, ledger: &mut Ledger) {
+    let workload = workload_of(state).unwrap_or(&state.pod_uid);
+    stops::stop(ledger, workload, &state.pod_uid, &state.problem, &state.step, why);
+}
+
+fn workload_of(state: &OperationState) -> Option<&str> {
+    state.claims.iter().find_map(|claim| match claim {
+        Claim::Workload { controller_uid, .. } => Some(&**controller_uid),
+        _ => None,
+    })
+}
+
+fn record(state: &OperationState, Note { outcome, code, reason }: Note, ledger: &mut Ledger) {
+    ledger.record(outcome, &state.pod_uid, Step { code, reason, ..state.step.clone() });
+}

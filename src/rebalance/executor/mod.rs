@@ -1,0 +1,20 @@
+//! Carries a plan out: a state machine from views and answers to commands. `aggregator.rs` has the order
+//! of its steps. It knows no remedy by name.
+
+mod admission;
+mod aggregator;
+mod conclusion;
+mod directives;
+mod game_servers;
+mod history;
+mod migrator;
+mod operations;
+mod slots;
+mod stops;
+mod store;
+mod waiting;
+mod writes;
+
+pub(crate) use aggregator::Executor;
+pub(crate) use migrator::Migrator;
+pub(crate) use store::News;

@@ -1,0 +1,300 @@
+//! One round of all operations: those under way are taken further, and new ones begin.
+
+use std::{borrow::Cow, collections::BTreeMap, mem, time::Duration};
+
+use super::{admission::Admission, conclusion, store::PendingResult};
+use crate::{
+    config::PoolPolicy,
+    rebalance::{
+        code::{Code, Refusal},
+        command::{Answer, Command},
+        inputs::Inputs,
+        ledger::{Ledger, Operation, OperationEntry},
+        operation::{Declined, Offer, OperationState, Progress, Round, Situation},
+        planner::{Planning, Proposal},
+        problem::{Problem, ProblemKind},
+        remaining::Remaining,
+        remedy::{Remedy, RemedyKind},
+        step::{Action, Step},
+    },
+};
+
+/// Someone is watching a migration, and a replacement must still be Ready before the next pod goes.
+const COOL_DOWN_IN_A_MIGRATION: Duration = Duration::from_secs(2);
+
+/// A command, with the operation that waits for its answer.
+pub(super) type Call = (Option<u64>, Command);
+
+pub(super) struct Operations<'a, 'l> {
+    inputs: Inputs<'a>,
+    pub ledger: &'l mut Ledger,
+    pub admission: Admission<'a>,
+    /// To be made once the ledger is saved.
+    pub calls: Vec<Call>,
+    /// A step for each proposal that waits, with the reason.
+    pub waiting: Vec<Step>,
+    /// The room of the replacement is not in this round's simulation.
+    has_taken_a_pod_away: bool,
+}
+
+impl<'a, 'l> Operations<'a, 'l> {
+    pub(super) fn new(inputs: Inputs<'a>, planning: &Planning, ledger: &'l mut Ledger) -> Self {
+        Self {
+            inputs,
+            ledger,
+            admission: Admission::new(inputs, &planning.plan),
+            calls: Vec::new(),
+            waiting: Vec::new(),
+            has_taken_a_pod_away: false,
+        }
+    }
+
+    /// Takes further the operations whose problem `is_ours`.
+    pub(super) fn follow(
+        &mut self,
+        planning: &Planning,
+        results: &[PendingResult],
+        is_ours: impl Fn(&ProblemKind) -> bool,
+    ) {
+        if self.ledger.operations.is_empty() {
+            return;
+        }
+        let best_remedies = self.best_remedies(planning);
+        for entry in mem::take(&mut self.ledger.operations) {
+            let operation = match entry {
+                OperationEntry::Known(operation) if is_ours(&operation.state.problem) => operation,
+                other => {
+                    self.ledger.operations.push(other);
+                    continue;
+                }
+            };
+            let state = &operation.state;
+            let situation = match best_remedies.get(&state.pod_uid) {
+                None => Situation::Solved,
+                Some(Some(best)) if *best < operation.remedy.kind() => Situation::HasBetterRemedy,
+                Some(_) => Situation::Open,
+            };
+            if state.is_tentative() {
+                // It is `begin` that renews it, or ends it.
+                self.ledger.operations.push(OperationEntry::Known(operation));
+            } else {
+                let answer = answer_to(state.id, results);
+                self.advance(operation, answer, situation);
+            }
+        }
+    }
+
+    /// By pod UID, for each problem that may be worked on.
+    fn best_remedies(&self, planning: &Planning) -> BTreeMap<String, Option<RemedyKind>> {
+        let may_be_worked_on = |problem: &&Problem| self.pool_policy(problem).moves_pods();
+        let problems = planning.problems().filter(may_be_worked_on);
+        let mut best: BTreeMap<_, _> = problems.map(|it| (it.pod.uid.clone(), None)).collect();
+        let proposed =
+            planning.proposals.iter().map(|it| (&it.problem.pod.uid, it.offer.remedy.kind()));
+        let begun = self.ledger.known_operations().map(|it| (&it.state.pod_uid, it.remedy.kind()));
+        for (uid, kind) in proposed.chain(begun) {
+            if let Some(best) = best.get_mut(uid) {
+                *best = Some(best.map_or(kind, |best: RemedyKind| best.min(kind)));
+            }
+        }
+        best
+    }
+
+    /// Begins each proposal that may begin, and notes in the plan what the others wait for.
+    /// `wait_of` is what a problem has to wait for, whatever its remedy.
+    pub(super) fn begin(
+        &mut self,
+        planning: &mut Planning<'a>,
+        is_ours: impl Fn(&ProblemKind) -> bool,
+        wait_of: impl Fn(&Problem) -> Option<Refusal>,
+    ) {
+        let mut renewed = Vec::new();
+        for proposal in &planning.proposals {
+            if !self.pool_policy(&proposal.problem).moves_pods() {
+                continue;
+            }
+            let waits = match self.try_to_begin(proposal, wait_of(&proposal.problem)) {
+                Ok((id, waits)) => {
+                    renewed.push(id);
+                    waits
+                }
+                Err(why) => {
+                    let Problem { pod, node, .. } = proposal.problem;
+                    self.waiting.push(Step::refusing(Action::Move, &why).on(node).of(pod));
+                    self.advise_of_a_backoff(proposal, &why, &mut planning.plan.steps);
+                    Some(why.code)
+                }
+            };
+            if let Some(at) = proposal.step {
+                planning.plan.steps[at].waits = waits;
+            }
+        }
+
+        let is_dropped = |entry: &mut OperationEntry| {
+            entry.known().is_some_and(|Operation { state, .. }| {
+                state.is_tentative() && is_ours(&state.problem) && !renewed.contains(&state.id)
+            })
+        };
+        for entry in self.ledger.operations.extract_if(.., is_dropped).collect::<Vec<_>>() {
+            if let OperationEntry::Known(mut operation) = entry {
+                let why = Refusal::new(Code::Outdated, "The plan no longer allows this move.");
+                conclusion::cancelled(&mut operation.state, why, self.ledger);
+            }
+        }
+    }
+
+    /// Returns the id of its operation, and what that waits for unless it has ended.
+    fn try_to_begin(
+        &mut self,
+        Proposal { problem, offer, .. }: &Proposal<'a>,
+        wait: Option<Refusal>,
+    ) -> Result<(u64, Option<Code>), Refusal> {
+        let begun = self.ledger.known_operations().find(|it| {
+            it.state.pod_uid == problem.pod.uid && it.remedy.kind() == offer.remedy.kind()
+        });
+        let begun = begun.map(|operation| operation.state.clone());
+        if let Some(state) = &begun
+            && (!state.is_tentative() || self.has_taken_a_pod_away)
+        {
+            return Ok((state.id, Some(Code::EarlierMove)));
+        }
+        if let Some(why) = wait.or_else(|| offer.waits.clone()) {
+            return Err(why);
+        }
+        let mut state = self.new_state(problem, offer);
+        if let Some(begun) = &begun {
+            (state.id, state.remaining, state.age_ms) = (begun.id, begun.remaining, begun.age_ms);
+        }
+        self.admission.check_limits(&state.claims, state.id, self.ledger)?;
+        let mut remedy = offer.remedy.clone();
+        if state.needs_room() {
+            let offer = self.propose_again(problem, remedy.kind())?;
+            (remedy, state.claims) = (offer.remedy, offer.claims);
+            state.step.to = offer.step.to;
+        }
+        self.admission.admit(problem.pod, &state, self.ledger)?;
+
+        let id = state.id;
+        if begun.is_some() {
+            self.ledger.operations.retain(|entry| entry.known().is_none_or(|it| it.state.id != id));
+        } else {
+            self.ledger.next_serial();
+        }
+        let operation = Box::new(Operation { state, remedy, later_fields: <_>::default() });
+        Ok((id, self.advance(operation, None, Situation::Open)))
+    }
+
+    /// By itself, against the cluster as it is now.
+    fn propose_again(
+        &self,
+        problem: &Problem<'a>,
+        kind: RemedyKind,
+    ) -> Result<Offer<Remedy>, Refusal> {
+        let later = || Refusal::new(Code::EarlierMove, "It has to wait for an earlier move.");
+        if self.has_taken_a_pod_away {
+            return Err(later());
+        }
+        match Remedy::propose(kind, problem, None, self.admission.scheduling()) {
+            Ok(Offer { waits: Some(why), .. }) => Err(why),
+            Ok(offer) => Ok(offer),
+            Err(Declined::NotApplicable | Declined::Refused(_)) => Err(later()),
+        }
+    }
+
+    fn new_state(&self, problem: &Problem, offer: &Offer<Remedy>) -> OperationState {
+        let relocation = self.ledger.relocations.get(&problem.pod.uid).and_then(|it| it.known());
+        let for_this_cause = relocation.filter(|it| Some(it.cause) == problem.kind.cause());
+        OperationState {
+            id: self.ledger.serial.saturating_add(1),
+            problem: problem.kind.clone(),
+            step: offer.step.clone(),
+            pod_uid: problem.pod.uid.clone(),
+            claims: offer.claims.clone(),
+            remaining: Remaining::of(offer.timeout),
+            age_ms: 0,
+            replacement: None,
+            earlier_nodes: for_this_cause.map(|it| it.earlier_nodes.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// Puts the operation back in the ledger and returns what it waits for, unless it has ended.
+    fn advance(
+        &mut self,
+        mut operation: Box<Operation>,
+        answer: Option<&Answer>,
+        situation: Situation,
+    ) -> Option<Code> {
+        let Operation { state, remedy, .. } = &mut *operation;
+        let policy = policy_for(state, self.inputs);
+        let node_is_draining = self.ledger.evictions.iter().any(|it| it.node == state.node());
+        let mut round = Round {
+            cluster: self.inputs.cluster,
+            policy: &policy,
+            answer,
+            situation,
+            node_is_draining,
+        };
+        let (was_tentative, was_unbound) = (state.is_tentative(), state.needs_room());
+        let waits = loop {
+            match remedy.advance(state, &round) {
+                Progress::Acted(note) => {
+                    conclusion::acted(state, note, self.ledger);
+                    round.answer = None;
+                    continue;
+                }
+                Progress::Wait(code) => break Some(code),
+                Progress::Call(code, commands) => {
+                    self.calls.extend(commands.into_iter().map(|call| (Some(state.id), call)));
+                    break Some(code);
+                }
+                Progress::Done(note) => conclusion::done(state, note, &policy, self.ledger),
+                Progress::Cancelled(why) => conclusion::cancelled(state, why, self.ledger),
+                Progress::Deferred(why, retry) => {
+                    conclusion::deferred(state, why, retry, self.ledger)
+                }
+                Progress::Failed(why) => conclusion::failed(state, why, &policy, self.ledger),
+            }
+            self.calls.extend(remedy.undo(state, &round).into_iter().map(|call| (None, call)));
+            break None;
+        };
+        self.has_taken_a_pod_away |= was_tentative && state.replacement.is_some();
+        if was_unbound && !state.needs_room() {
+            conclusion::note_relocation(state, self.inputs.cluster, self.ledger);
+        }
+        if waits.is_some() {
+            self.ledger.operations.push(OperationEntry::Known(operation));
+        }
+        waits
+    }
+
+    /// A remedy that has no step of its own in the plan still says there why it pauses.
+    fn advise_of_a_backoff(&self, proposal: &Proposal, why: &Refusal, steps: &mut Vec<Step>) {
+        let has_failed =
+            |key: String| self.ledger.backoffs.get(&key).is_some_and(|it| it.why == *why);
+        let mut keys = proposal.offer.claims.iter().filter_map(|claim| claim.backoff_key());
+        let advice =
+            Step { pool: proposal.offer.step.pool.clone(), ..Step::refusing(Action::Advise, why) };
+        if proposal.step.is_none() && keys.any(has_failed) && !steps.contains(&advice) {
+            steps.push(advice);
+        }
+    }
+
+    fn pool_policy(&self, problem: &Problem) -> &'a PoolPolicy {
+        self.inputs.policy.of_pool(&problem.node.pool)
+    }
+}
+
+fn policy_for<'a>(state: &OperationState, inputs: Inputs<'a>) -> Cow<'a, PoolPolicy> {
+    let mut policy = Cow::Borrowed(inputs.policy.of_pool(state.pool()));
+    if state.problem == ProblemKind::Migration {
+        policy.to_mut().moves.cool_down = COOL_DOWN_IN_A_MIGRATION;
+    }
+    policy
+}
+
+fn answer_to(id: u64, results: &[PendingResult]) -> Option<&Answer> {
+    results.iter().rev().find_map(|result| match result {
+        PendingResult::Answered { operation, answer } if *operation == id => Some(answer),
+        _ => None,
+    })
+}

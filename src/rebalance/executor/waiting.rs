@@ -1,0 +1,171 @@
+//! Waits that are kept in memory only. A restart lengthens them, which is the safe side.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use crate::{
+    config::Policy,
+    model::{Directive, Moment, text::duration},
+    rebalance::{
+        code::{Code, Refusal},
+        planner::Planning,
+        problem::{Problem, ProblemKind},
+        view::{ClusterIndex, Node},
+    },
+};
+
+/// For an agent to set the hard taint once it has the directive.
+const TAINT_TIMEOUT: Duration = Duration::from_mins(1);
+
+/// When each of these was first seen.
+#[derive(Debug, Default)]
+pub(super) struct WaitingTimes {
+    /// By episode. They run on through lulls and probation.
+    bad_hosts: BTreeMap<EpisodeId, Moment>,
+    /// By episode and pod UID.
+    offenders: BTreeMap<(EpisodeId, String), Moment>,
+    /// By controller UID.
+    misplaced_workloads: BTreeMap<String, Moment>,
+    /// Grants that have not led to a hard taint.
+    unheeded_grants: BTreeMap<EpisodeId, Moment>,
+    /// By Node UID.
+    dead_agents: BTreeMap<String, Moment>,
+}
+
+/// The name of a node, and the id of its open episode.
+type EpisodeId = (String, String);
+
+fn episode_of(node: &Node) -> Option<EpisodeId> {
+    let episode = node.breach().filter(|_| !node.paused)?;
+    Some((node.name.clone(), episode.id.clone()))
+}
+
+/// Starts what is new, and forgets what is left out.
+fn run<K: Ord>(since: &mut BTreeMap<K, Moment>, now: Moment, keys: impl IntoIterator<Item = K>) {
+    let keys: BTreeSet<_> = keys.into_iter().collect();
+    since.retain(|key, _| keys.contains(key));
+    for key in keys {
+        since.entry(key).or_insert(now);
+    }
+}
+
+impl WaitingTimes {
+    /// `written` has the directive that each Node was seen with.
+    pub(super) fn handle_nodes(
+        &mut self,
+        now: Moment,
+        cluster: &ClusterIndex,
+        written: &[Option<Directive>],
+    ) {
+        let nodes = &cluster.view.nodes;
+        run(
+            &mut self.bad_hosts,
+            now,
+            nodes.iter().filter(|it| it.is_bad_host()).filter_map(episode_of),
+        );
+        run(&mut self.dead_agents, now, without_an_agent(cluster).map(|node| node.uid.clone()));
+
+        let overdue = self.untainted_nodes(now);
+        let mut unheeded = Vec::new();
+        for (node, directive) in nodes.iter().zip(written) {
+            // Such a node gives up its slot, and is then still not trusted with another's.
+            let is_granted = matches!(directive, Some(Directive::Quarantine { .. }))
+                || overdue.contains(&node.name);
+            if is_granted && node.fresh && !node.has_hard_taint() {
+                unheeded.extend(episode_of(node));
+            }
+        }
+        run(&mut self.unheeded_grants, now, unheeded);
+    }
+
+    pub(super) fn handle_problems(
+        &mut self,
+        now: Moment,
+        cluster: &ClusterIndex,
+        planning: &Planning,
+    ) {
+        let is_open = |episode: &EpisodeId| {
+            cluster.node(&episode.0).and_then(episode_of).as_ref() == Some(episode)
+        };
+        self.offenders.retain(|(episode, _), _| is_open(episode));
+        let mut misplaced = Vec::new();
+        for problem in planning.problems() {
+            match (&problem.kind, episode_of(problem.node), problem.pod.workload()) {
+                (ProblemKind::Offender { .. }, Some(episode), _) => {
+                    self.offenders.entry((episode, problem.pod.uid.clone())).or_insert(now);
+                }
+                (kind, _, Some(workload)) if kind.is_elective() => {
+                    misplaced.push(workload.uid.clone())
+                }
+                _ => {}
+            }
+        }
+        run(&mut self.misplaced_workloads, now, misplaced);
+    }
+
+    /// What a problem has to wait for, whatever its remedy.
+    pub(super) fn wait_of(
+        &self,
+        now: Moment,
+        problem: &Problem,
+        policy: &Policy,
+    ) -> Option<Refusal> {
+        let Problem { pod, node, kind, .. } = problem;
+        let since = match kind {
+            ProblemKind::BadHost { .. } => episode_of(node).and_then(|it| self.bad_hosts.get(&it)),
+            ProblemKind::Offender { .. } => {
+                episode_of(node).and_then(|it| self.offenders.get(&(it, pod.uid.clone())))
+            }
+            ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
+                pod.workload().and_then(|it| self.misplaced_workloads.get(&it.uid))
+            }
+            ProblemKind::Migration => return None,
+        };
+        let after = policy.of_pool(&node.pool).moves.after;
+        if since.is_none_or(|since| now.since(*since) < after) {
+            return Some(Refusal::new(
+                Code::Settling,
+                format!("It has not lasted for {}.", duration(after)),
+            ));
+        }
+        let is_quarantined =
+            node.has_hard_taint() && matches!(node.directive, Some(Directive::Quarantine { .. }));
+        if matches!(kind, ProblemKind::BadHost { .. }) && !is_quarantined {
+            return Some(Refusal::new(Code::Tainting, "Its node has no hard taint yet."));
+        }
+        if kind.cause().is_some() && !node.harm_goes_on {
+            return Some(Refusal::new(
+                Code::NoEvidence,
+                "Its agent does not measure the harm now.",
+            ));
+        }
+        None
+    }
+
+    pub(super) fn untainted_nodes(&self, now: Moment) -> BTreeSet<String> {
+        let overdue =
+            self.unheeded_grants.iter().filter(|(_, since)| now.since(**since) >= TAINT_TIMEOUT);
+        overdue.map(|((name, _), _)| name.clone()).collect()
+    }
+
+    pub(super) fn without_an_agent_for(&self, now: Moment, node: &Node) -> Duration {
+        self.dead_agents.get(&node.uid).map_or(Duration::ZERO, |since| now.since(*since))
+    }
+}
+
+/// Nodes with marks, but with neither a Ready agent pod nor a recent report.
+fn without_an_agent<'a>(cluster: &ClusterIndex<'a>) -> impl Iterator<Item = &'a Node> {
+    let nodes = cluster.view.nodes.iter();
+    let mut silent: BTreeMap<&str, &Node> = nodes
+        .filter(|it| it.has_marks && it.evidence.is_none())
+        .map(|it| (&*it.name, it))
+        .collect();
+    if !silent.is_empty() {
+        for agent in cluster.view.pods.iter().filter(|pod| pod.ready && pod.is_an_agent()) {
+            silent.remove(agent.node.as_deref().unwrap_or_default());
+        }
+    }
+    silent.into_values()
+}

@@ -1,0 +1,55 @@
+//! What earlier rounds leave for this one's plan. A snapshot has none.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{
+    code::Refusal,
+    step::Step,
+    view::{Pod, Resources, Scope},
+};
+
+/// Workloads are named by the UID of their controller.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MoveHistory {
+    /// An event takes more to begin than to go on.
+    pub wide_events: BTreeSet<Scope>,
+    /// Nodes that must keep a taint until a replacement is bound.
+    pub repelling: BTreeSet<String>,
+    /// Nodes that a pod is leaving now.
+    pub draining: BTreeSet<String>,
+    /// Nodes that a pod has left within the last minute.
+    pub lately_drained: BTreeSet<String>,
+    /// Nodes that the API server does not let us patch.
+    pub unwritable: BTreeMap<String, Refusal>,
+    /// Nodes whose agent was granted the hard taint, and did not set it.
+    pub untainted: BTreeSet<String>,
+    pub expected: Vec<ExpectedPod>,
+    /// By the UID of its pod, each move whose call has been made or is about to be.
+    pub under_way: BTreeMap<String, Step>,
+    /// The workloads of those.
+    pub moving: BTreeSet<String>,
+    /// By `Claim::backoff_key`, what waits after a failure.
+    pub backed_off: BTreeMap<String, Refusal>,
+    pub stopped: BTreeMap<String, Refusal>,
+    /// The same, but only for moves that can wait.
+    pub stopped_for_electives: BTreeMap<String, Refusal>,
+    /// By pool.
+    pub halted: BTreeMap<String, Refusal>,
+    /// The UIDs of the replacements of noisy pods.
+    pub moved_offenders: BTreeSet<String>,
+    /// The UIDs of pods that have a placeholder.
+    pub awaiting_room: BTreeSet<String>,
+}
+
+/// A replacement that is not bound yet.
+#[derive(Clone, Debug)]
+pub(crate) struct ExpectedPod {
+    /// The replacement, or else the pod that it replaces. `None` between the two.
+    pub like: Option<Arc<Pod>>,
+    pub requests: Resources,
+    /// The one that it should get.
+    pub node: String,
+}

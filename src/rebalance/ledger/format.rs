@@ -1,0 +1,110 @@
+//! Version 2. A later release may add fields, operations and records without a new version.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::entries::{
+    ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation, Slot,
+    Stop, UnwritableNode,
+};
+use crate::rebalance::{
+    step::{Outcome, Step},
+    view::Scope,
+};
+
+pub(super) const VERSION: u32 = 2;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ledger {
+    /// The one that it was read in, or 0 for a new ledger.
+    pub version: u32,
+    /// The last number that an operation or a record was given.
+    pub serial: u64,
+    #[serde(default)]
+    pub wide_events: BTreeSet<Scope>,
+    /// By node.
+    #[serde(default)]
+    pub slots: BTreeMap<String, Slot>,
+    /// By node.
+    #[serde(default)]
+    pub unwritable: BTreeMap<String, UnwritableNode>,
+    #[serde(default)]
+    pub operations: Vec<OperationEntry>,
+    #[serde(default)]
+    pub evictions: Vec<RecentEviction>,
+    /// By `Claim::backoff_key`.
+    #[serde(default)]
+    pub backoffs: BTreeMap<String, Backoff>,
+    /// By the UID of a workload's controller.
+    #[serde(default)]
+    pub stops: BTreeMap<String, Stop>,
+    /// By the replacement's UID.
+    #[serde(default)]
+    pub relocations: BTreeMap<String, Lenient<Relocation>>,
+    /// By node, the last request to retry that was carried out.
+    #[serde(default)]
+    pub retries: BTreeMap<String, String>,
+    /// The latest records, so that every replica can tell its consumers.
+    #[serde(default)]
+    pub journal: Vec<Lenient<ActionRecord>>,
+    #[serde(flatten)]
+    pub later_fields: Map<String, Value>,
+}
+
+impl Ledger {
+    pub(crate) fn text(&self) -> String {
+        serde_json::to_string(self).expect("a ledger has no map with other than string keys")
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.version == VERSION
+    }
+
+    pub(crate) fn upgrade(&mut self) {
+        self.version = VERSION;
+    }
+
+    pub(crate) fn known_operations(&self) -> impl Iterator<Item = &Operation> {
+        self.operations.iter().filter_map(OperationEntry::known)
+    }
+
+    pub(crate) fn count_down(&mut self, elapsed: Duration) {
+        for entry in &mut self.operations {
+            if let OperationEntry::Known(operation) = entry {
+                operation.state.remaining.count_down(elapsed);
+                operation.state.age_ms =
+                    operation.state.age_ms.saturating_add(elapsed.as_millis() as u64);
+            }
+        }
+        for relocation in self.relocations.values_mut() {
+            if let Lenient::Known(relocation) = relocation {
+                relocation.remaining.count_down(elapsed);
+            }
+        }
+        self.evictions.iter_mut().for_each(|eviction| eviction.remaining.count_down(elapsed));
+        self.backoffs.values_mut().for_each(|backoff| backoff.count_down(elapsed));
+        self.stops.values_mut().for_each(|stop| stop.backoff.count_down(elapsed));
+        self.unwritable.values_mut().for_each(|node| node.late_writes.count_down(elapsed));
+    }
+
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.serial = self.serial.saturating_add(1);
+        self.serial
+    }
+
+    pub(crate) fn record(&mut self, outcome: Outcome, uid: &str, step: Step) {
+        let (serial, step) = (self.next_serial(), Step { waits: None, ..step });
+        self.journal.push(Lenient::Known(ActionRecord {
+            serial,
+            outcome,
+            uid: uid.to_owned(),
+            step,
+        }));
+    }
+}

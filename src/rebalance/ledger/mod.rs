@@ -1,0 +1,14 @@
+//! What every aggregator must know of the others' acts. It is saved by compare-and-swap before the
+//! act itself.
+
+mod entries;
+mod format;
+mod stored;
+mod v1;
+
+pub(crate) use entries::{
+    ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation, Slot,
+    Stop, UnwritableNode,
+};
+pub(crate) use format::Ledger;
+pub(crate) use stored::{Stored, parse};

@@ -1,0 +1,150 @@
+//! What a remedy and the executor say to each other. An operation is one remedy at work on one
+//! problem.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    claim::Claim,
+    code::{Code, Refusal},
+    command::{Answer, Command},
+    problem::ProblemKind,
+    remaining::Remaining,
+    replacement::ReplacementTracker,
+    step::{Outcome, Step},
+    view::ClusterIndex,
+};
+use crate::{config::PoolPolicy, model::Directive};
+
+const REPEL_FOR: Duration = Duration::from_mins(5);
+const RENEW_REPEL_EVERY: Duration = Duration::from_mins(2);
+
+/// What a remedy would do about a problem.
+#[derive(Clone, Debug)]
+pub(crate) struct Offer<R> {
+    pub remedy: R,
+    pub claims: Vec<Claim>,
+    /// As the plan and the records show it.
+    pub step: Step,
+    /// Why it cannot begin yet.
+    pub waits: Option<Refusal>,
+    /// For its first stage.
+    pub timeout: Duration,
+}
+
+/// Why a remedy makes no offer. The next one is then asked.
+pub(crate) enum Declined {
+    /// It is not for this problem, or is turned off.
+    NotApplicable,
+    /// The plan shows this.
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Declined {
+    fn from(why: Refusal) -> Self {
+        Self::Refused(why)
+    }
+}
+
+/// What every operation has, whatever its remedy. It is stored in the ledger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OperationState {
+    pub id: u64,
+    pub problem: ProblemKind,
+    pub step: Step,
+    pub pod_uid: String,
+    /// A remedy gives one up by removing it.
+    pub claims: Vec<Claim>,
+    /// Of its present stage. It stands still while the API server is away.
+    #[serde(rename = "remainingMs")]
+    pub remaining: Remaining,
+    pub age_ms: u64,
+    /// Set together with the call that takes the pod away.
+    pub replacement: Option<ReplacementTracker>,
+    /// The nodes that the pod's forerunners left for the same cause.
+    pub earlier_nodes: Vec<String>,
+}
+
+impl OperationState {
+    pub(crate) fn node(&self) -> &str {
+        self.step.node.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn pool(&self) -> &str {
+        self.step.pool.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn pod_name(&self) -> &str {
+        self.step.pod.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn age(&self) -> Duration {
+        Duration::from_millis(self.age_ms)
+    }
+
+    /// What its `Claim::Repel` writes. An agent lets that run out, so the id changes to renew it.
+    pub(crate) fn repel(&self) -> Directive {
+        let renewals = self.age().as_secs() / RENEW_REPEL_EVERY.as_secs();
+        Directive::Repel { id: format!("{}.{renewals}", self.id), seconds: REPEL_FOR.as_secs() }
+    }
+
+    pub(crate) fn needs_room(&self) -> bool {
+        self.claims.iter().any(|claim| matches!(claim, Claim::Placement { .. }))
+    }
+
+    /// It is to take a pod away, and has not yet. So it is proposed and admitted anew in each round.
+    pub(crate) fn is_tentative(&self) -> bool {
+        self.needs_room() && self.replacement.is_none()
+    }
+}
+
+/// What a remedy is given to take an operation further.
+pub(crate) struct Round<'a, 'r> {
+    pub cluster: &'a ClusterIndex<'a>,
+    pub policy: &'r PoolPolicy,
+    /// To its last call. It is lost if the leader changes in between.
+    pub answer: Option<&'r Answer>,
+    pub situation: Situation,
+    /// Some pod has left its node within the last minute.
+    pub node_is_draining: bool,
+}
+
+/// What the newest plan makes of an operation's problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Situation {
+    Open,
+    /// A remedy that comes earlier has been offered for it, or has begun.
+    HasBetterRemedy,
+    /// Its pod has gone or is leaving, or nothing is wrong with it any more.
+    Solved,
+}
+
+pub(crate) enum Progress {
+    Wait(Code),
+    /// These are sent once the ledger has been saved. It then waits with that code.
+    Call(Code, Vec<Command>),
+    /// A call has taken effect. That is recorded, a claim on the rate is spent, and it goes on.
+    Acted(Note),
+    Done(Option<Note>),
+    /// It is nobody's fault, and may be tried again at once.
+    Cancelled(Refusal),
+    /// It is tried again after a wait that doubles each time.
+    Deferred(Refusal, Retry),
+    /// It made things no better, so the workload is left alone.
+    Failed(Refusal),
+}
+
+/// Becomes an Event, a count, a log line and an item of `Watch`.
+pub(crate) struct Note {
+    pub outcome: Outcome,
+    pub code: Code,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Retry {
+    pub first: Duration,
+    pub longest: Duration,
+}

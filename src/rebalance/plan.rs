@@ -1,0 +1,55 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{
+    step::Step,
+    view::{Node, Scope},
+};
+use crate::model::Directive;
+
+/// Complete, with the moves that follow from its own quarantines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Plan {
+    pub steps: Vec<Step>,
+    pub refused: Vec<Step>,
+    /// What holds the work up until a person acts, each with what to do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Step>,
+    /// What each node's directive should be. The others should have none.
+    #[serde(skip)]
+    pub directives: BTreeMap<String, Directive>,
+    #[serde(skip)]
+    pub wide_events: BTreeSet<Scope>,
+    /// Nodes that give their slot to another.
+    #[serde(skip)]
+    pub yielding: BTreeSet<String>,
+    /// Pools of which too much is unknown, with how many of how many nodes.
+    #[serde(skip)]
+    pub unknown_pools: BTreeMap<String, (usize, usize)>,
+}
+
+impl Plan {
+    pub(crate) fn wide_event_around(&self, node: &Node) -> Option<&Scope> {
+        self.wide_events.iter().find(|scope| scope.includes(node))
+    }
+
+    /// The event that the node's own breach is part of.
+    pub(crate) fn wide_event_of(&self, node: &Node) -> Option<&Scope> {
+        self.wide_event_around(node).filter(|_| node.is_bad_host())
+    }
+
+    /// Without its steps.
+    pub(super) fn taints_only(&self) -> Self {
+        Self {
+            directives: self.directives.clone(),
+            wide_events: self.wide_events.clone(),
+            unknown_pools: self.unknown_pools.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn quarantines(&self, node: &Node) -> bool {
+        matches!(self.directives.get(&node.name), Some(Directive::Quarantine { .. }))
+    }
+}

@@ -1,0 +1,262 @@
+//! Makes a plan: first the quarantines, then the problems, and for each problem the gentlest remedy
+//! that will have it.
+
+use std::{cell::OnceCell, collections::BTreeSet};
+
+use strum::VariantArray;
+
+use super::{
+    advice, blockers,
+    claim::Claim,
+    code::{Code, Refusal},
+    eligibility::availability::Availability,
+    history::MoveHistory,
+    inputs::Inputs,
+    operation::{Declined, Offer},
+    plan::Plan,
+    problem::{Problem, ProblemKind, away_from_home, bad_host, offender, piled_up},
+    quarantine,
+    remedy::{Remedy, RemedyKind},
+    scheduling::Scheduling,
+    step::{Action, Step},
+    view::{ClusterIndex, ClusterView, DedicatedPool, Node},
+};
+use crate::config::Policy;
+
+/// A plan, with what the executor needs to carry it out.
+#[derive(Default)]
+pub(super) struct Planning<'a> {
+    pub plan: Plan,
+    /// In the order in which to begin them.
+    pub proposals: Vec<Proposal<'a>>,
+    /// Those for which no remedy made an offer.
+    pub unsolved: Vec<Problem<'a>>,
+    /// What would keep the pods of a node that has no slot from leaving, if it got one.
+    pub obstacles: Vec<Step>,
+    /// So that the plan names each node that repels once.
+    repelling: BTreeSet<String>,
+}
+
+pub(super) struct Proposal<'a> {
+    pub problem: Problem<'a>,
+    pub offer: Offer<Remedy>,
+    /// Its place among the plan's steps, unless it is only advice.
+    pub step: Option<usize>,
+}
+
+/// For a cluster with no history. The same view gives the same plan, in whatever order it lists
+/// nodes and pods.
+pub(crate) fn plan(cluster: &ClusterView, policy: &Policy) -> Plan {
+    let (cluster, history) = (&ClusterIndex::of(cluster), &MoveHistory::default());
+    let Planning { mut plan, obstacles, .. } = Planning::make(Inputs { cluster, policy, history });
+    plan.blockers = blockers::among(obstacles.iter().chain(&plan.refused), cluster);
+    plan
+}
+
+/// Only the part of a plan that decides on taints.
+pub(crate) fn plan_quarantines(
+    cluster: &ClusterView,
+    policy: &Policy,
+    history: &MoveHistory,
+) -> Plan {
+    quarantines(Inputs { cluster: &ClusterIndex::of(cluster), policy, history }).0
+}
+
+/// Also returns what would keep the pods of the nodes that got no slot from leaving.
+fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
+    let cluster = inputs.cluster.view;
+    let pools = cluster.pools();
+    let mut plan = Plan::default();
+    quarantine::note_wide_events(&cluster.nodes, &inputs.history.wide_events, &mut plan);
+    quarantine::note_unknown_pools(&pools, &mut plan);
+
+    let (before_grants, scheduling) = (plan.taints_only(), OnceCell::new());
+    let mut obstacles = Vec::new();
+    let mut can_drain = |node: &Node| {
+        let Some(node) = inputs.cluster.node(&node.name) else { return false };
+        let simulate = || Scheduling::new(inputs, &before_grants, Node::is_bad_host);
+        let mut own = Vec::new();
+        for problem in bad_host::on(node, inputs, &before_grants) {
+            let Err(refusals) = check_solvable(&problem, scheduling.get_or_init(simulate)) else {
+                return true;
+            };
+            let step = |why| Step::refusing(Action::Move, why).on(node).of(problem.pod);
+            own.extend(refusals.iter().map(step));
+        }
+        obstacles.extend(own);
+        false
+    };
+    for nodes in pools.values() {
+        quarantine::grant_in_pool(nodes, inputs, &mut can_drain, &mut plan);
+    }
+    let node_of = |step: &Step| inputs.cluster.node(step.node.as_deref()?);
+    obstacles.retain(|step| node_of(step).is_some_and(|node| !plan.quarantines(node)));
+    (plan, obstacles)
+}
+
+/// Whether some remedy is at work on it, or could be soon.
+fn check_solvable<'a>(
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+) -> Result<(), Vec<Refusal>> {
+    let history = scheduling.inputs.history;
+    if history.awaiting_room.contains(&problem.pod.uid) {
+        return Ok(());
+    }
+    let mut refusals = Vec::new();
+    let Some(offer) = first_offer(problem, scheduling, &mut refusals) else { return Err(refusals) };
+    let mut keys = offer.claims.iter().filter_map(Claim::backoff_key);
+    if let Some(why) = keys.find_map(|key| history.backed_off.get(&key)) {
+        return Err(vec![why.clone()]);
+    }
+    match offer.waits {
+        None => Ok(()),
+        Some(why) if why.code == Code::WorkloadMoving => Ok(()),
+        // A budget's status lags behind the move that has just ended.
+        Some(_) if history.lately_drained.contains(&problem.node.name) => Ok(()),
+        Some(why) => Err(vec![why]),
+    }
+}
+
+/// Its workload cannot spare it now, and that is not because of a move of ours.
+fn is_stuck<'a>(Problem { pod, node, kind, .. }: &Problem<'a>, inputs: Inputs<'a>) -> bool {
+    if pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid)) {
+        return true;
+    }
+    let wait = Availability::of(pod, node, kind, inputs).and_then(|it| it.wait());
+    wait.is_some_and(|why| why.code != Code::WorkloadMoving)
+}
+
+fn first_offer<'a>(
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+    refusals: &mut Vec<Refusal>,
+) -> Option<Offer<Remedy>> {
+    for &kind in RemedyKind::VARIANTS {
+        match Remedy::propose(kind, problem, refusals.last(), scheduling) {
+            Ok(offer) => return Some(offer),
+            Err(Declined::Refused(why)) => refusals.push(why),
+            Err(Declined::NotApplicable) => {}
+        }
+    }
+    None
+}
+
+impl<'a> Planning<'a> {
+    pub(super) fn make(inputs: Inputs<'a>) -> Self {
+        let cluster = inputs.cluster.view;
+        let (plan, obstacles) = quarantines(inputs);
+        let mut planning = Self { plan, obstacles, ..Self::default() };
+        let dedicated = DedicatedPool::all_among(&cluster.nodes);
+        planning.solve_all(&dedicated, inputs);
+
+        let plan = &mut planning.plan;
+        for pool in &dedicated {
+            advice::dedicated::audit(pool, cluster, plan);
+        }
+        let nodes: Vec<_> = cluster.pools().into_values().flatten().collect();
+        advice::hosts::advise(&nodes, inputs.policy, plan);
+        advice::peers::advise(&nodes, plan);
+        planning
+    }
+
+    fn solve_all(&mut self, dedicated: &[DedicatedPool], inputs: Inputs<'a>) {
+        let mut of_breaches = bad_host::find(inputs, &self.plan);
+        of_breaches.extend(offender::find(inputs, &self.plan));
+        let misplaced = away_from_home::misplaced_pods(dedicated, inputs.cluster.view);
+        let distributions = piled_up::distributions(inputs);
+        // Taking stock of every pod is the costly part.
+        if of_breaches.is_empty() && misplaced.is_empty() && distributions.is_empty() {
+            return;
+        }
+        let scheduling = &mut Scheduling::new(inputs, &self.plan, |it| self.plan.quarantines(it));
+        // What is stuck must not keep room from what could go now.
+        let (stuck, others): (Vec<_>, Vec<_>) =
+            of_breaches.into_iter().partition(|problem| is_stuck(problem, inputs));
+        for problem in others.into_iter().chain(stuck) {
+            self.solve(problem, scheduling);
+        }
+        self.plan.steps.extend(scheduling.growth_advice());
+
+        // A workload is moved for one purpose at a time.
+        let busy = self.workloads_with_a_proposal();
+        for (pod, home) in misplaced {
+            if pod.workload().is_none_or(|workload| !busy.contains(&*workload.uid))
+                && let Some(problem) = away_from_home::problem(pod, home, scheduling)
+            {
+                self.solve(problem, scheduling);
+            }
+        }
+        let busy = self.workloads_with_a_proposal();
+        for (_, distribution) in distributions.into_iter().filter(|(it, _)| !busy.contains(it)) {
+            let (problems, advice) = distribution.problems(scheduling);
+            self.plan.steps.extend(advice);
+            self.solve_alike(problems, scheduling);
+        }
+    }
+
+    /// Of one workload, so each reason to refuse is given once.
+    fn solve_alike(&mut self, problems: Vec<Problem<'a>>, scheduling: &mut Scheduling<'a>) {
+        let others = self.plan.refused.len();
+        for problem in problems {
+            self.solve(problem, scheduling);
+        }
+        let mut codes = BTreeSet::new();
+        let own = self.plan.refused.split_off(others);
+        self.plan.refused.extend(own.into_iter().filter(|step| codes.insert(step.code.clone())));
+    }
+
+    pub(super) fn solve(&mut self, problem: Problem<'a>, scheduling: &mut Scheduling<'a>) {
+        let (Problem { pod, node, .. }, inputs) = (&problem, scheduling.inputs);
+        if let Some(step) = inputs.history.under_way.get(&pod.uid) {
+            self.plan.steps.push(Step { waits: Some(Code::Evicting), ..step.clone() });
+            return self.unsolved.push(problem);
+        }
+        let mut refusals = Vec::new();
+        let offer = first_offer(&problem, scheduling, &mut refusals);
+        for why in &refusals {
+            self.plan.refused.push(Step::refusing(Action::Move, why).on(node).of(pod));
+            if why.code == Code::NoRoom && matches!(problem.kind, ProblemKind::BadHost { .. }) {
+                scheduling.assume_unschedulable(pod, node);
+            }
+        }
+        let Some(offer) = offer else {
+            if let ProblemKind::Offender { uses } = &problem.kind {
+                advice::noisy_pods::advise(pod, uses, node, inputs.cluster, &mut self.plan);
+            }
+            return self.unsolved.push(problem);
+        };
+        for claim in &offer.claims {
+            if let Claim::Placement { node, .. } = claim {
+                scheduling.assume(pod, node);
+            } else if let Claim::Repel { node } = claim {
+                self.list_repel(node, &offer.step.code, inputs);
+            }
+        }
+        let mut step = None;
+        if offer.step.action != Action::Advise {
+            step = Some(self.plan.steps.len());
+            self.plan.steps.push(offer.step.clone());
+        }
+        self.proposals.push(Proposal { problem, offer, step });
+    }
+
+    fn list_repel(&mut self, name: &str, code: &Code, inputs: Inputs) {
+        if let Some(node) = inputs.cluster.node(name)
+            && !self.plan.quarantines(node)
+            && self.repelling.insert(name.to_owned())
+        {
+            let reason = "The replacement of a moved pod must not come here.";
+            self.plan.steps.push(Step::new(Action::Repel, code.clone(), reason).on(node));
+        }
+    }
+
+    fn workloads_with_a_proposal(&self) -> BTreeSet<&'a str> {
+        let workloads = self.proposals.iter().filter_map(|it| it.problem.pod.workload());
+        workloads.map(|workload| &*workload.uid).collect()
+    }
+
+    pub(super) fn problems(&self) -> impl Iterator<Item = &Problem<'a>> {
+        self.proposals.iter().map(|proposal| &proposal.problem).chain(&self.unsolved)
+    }
+}

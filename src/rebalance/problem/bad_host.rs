@@ -1,0 +1,82 @@
+//! The pods of quarantined nodes, in the order in which they should leave.
+
+use std::cmp::Reverse;
+
+use super::{kind::ProblemKind, statement::Problem};
+use crate::rebalance::{
+    inputs::Inputs,
+    plan::Plan,
+    quarantine::doubt_about,
+    scheduling::selects,
+    view::{Node, Pod, worst_first},
+};
+
+/// Why a pod goes before others. Declared most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Asked,
+    /// With the thousandths of the time for which it waits.
+    Stalled(Reverse<u32>),
+    Ordinary,
+}
+
+/// Among equals the worst node goes first, and its large pods, which are the hardest to place. A
+/// pod with an affinity comes after those that it may want to follow.
+pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
+    let nodes = inputs.cluster.view.nodes.iter();
+    let mut nodes: Vec<_> = nodes.filter(|node| plan.quarantines(node)).collect();
+    nodes.sort_by(|a, b| worst_first(a, b));
+    let mut problems = Vec::new();
+    for (rank, node) in nodes.into_iter().enumerate() {
+        for (urgency, problem) in ranked_on(node, inputs, plan) {
+            let pod = problem.pod;
+            let follows_others = !pod.rules.affinity.is_empty();
+            let size = Reverse(pod.size());
+            problems.push(((urgency, follows_others, rank, size), problem));
+        }
+    }
+    problems.sort_by_key(|(order, _)| *order);
+    problems.into_iter().map(|(_, problem)| problem).collect()
+}
+
+/// Those that the node would have if it were quarantined.
+pub(crate) fn on<'a>(node: &'a Node, inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
+    ranked_on(node, inputs, plan).into_iter().map(|(_, problem)| problem).collect()
+}
+
+fn ranked_on<'a>(node: &'a Node, inputs: Inputs<'a>, plan: &Plan) -> Vec<(Urgency, Problem<'a>)> {
+    let Some(cause) = node.cause() else { return Vec::new() };
+    let halt = || inputs.history.halted.get(&node.pool).cloned();
+    let blocked_by = doubt_about(node, plan).or_else(halt);
+    let healthy = node.labelled_as_healthy();
+    let pods = inputs.cluster.pods_on(node).iter().filter(|pod| !pod.is_leaving());
+    pods.map(|&pod| {
+        let (urgency, why_first) = urgency(pod, node, &healthy);
+        let problem = Problem {
+            pod,
+            node,
+            kind: ProblemKind::BadHost { cause },
+            reason: format!("Its node is quarantined for {cause}.{why_first}"),
+            blocked_by: blocked_by.clone(),
+        };
+        (urgency, problem)
+    })
+    .collect()
+}
+
+/// `healthy` is the node with the labels that it had before the breach.
+fn urgency(pod: &Pod, node: &Node, healthy: &Node) -> (Urgency, &'static str) {
+    if pod.moves_first {
+        return (Urgency::Asked, " It is marked to move first.");
+    }
+    // Kubernetes checks a node affinity only when it schedules the pod.
+    if !selects(pod, node) && selects(pod, healthy) {
+        return (Urgency::Asked, " It requires a node that is not breached.");
+    }
+    let victims = node.evidence.iter().flat_map(|evidence| &evidence.victims);
+    let stalls = victims.filter(|victim| victim.uid == pod.cgroup_uid());
+    match stalls.map(|victim| (victim.stall_ratio * 1e3) as u32).max() {
+        Some(stall) => (Urgency::Stalled(Reverse(stall)), " It is stalled there."),
+        None => (Urgency::Ordinary, ""),
+    }
+}

@@ -1,0 +1,49 @@
+//! Where the pod of a problem would be better off.
+
+use super::{
+    away_from_home,
+    kind::ProblemKind,
+    offender, piled_up,
+    statement::{Problem, Route},
+};
+use crate::rebalance::{
+    code::{Code, Refusal},
+    scheduling::Scheduling,
+    view::Node,
+};
+
+pub(crate) fn route<'a>(
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+) -> Result<Route<'a>, Refusal> {
+    let Problem { pod, node, .. } = *problem;
+    match &problem.kind {
+        ProblemKind::BadHost { .. } | ProblemKind::Migration => {
+            Ok(Route { to: scheduling.find(pod, &node.pool)?, repels: Vec::new() })
+        }
+        ProblemKind::Offender { uses } => offender::route(pod, node, uses, scheduling),
+        ProblemKind::PiledUp => piled_up::route(pod, node, scheduling),
+        ProblemKind::AwayFromHome { home } => away_from_home::route(pod, node, home, scheduling),
+    }
+}
+
+/// The scheduler knows nothing of a breach that has no taint, as on a paused node. A pod on a bad
+/// host takes that risk, unless the other node is clearly worse.
+pub(crate) fn wait_for_a_safe_landing<'a>(
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+) -> Option<Refusal> {
+    let is_too_bad = |other: &Node| match problem.kind {
+        ProblemKind::BadHost { .. } => {
+            other.is_bad_host() && other.is_clearly_worse_than(problem.node)
+        }
+        ProblemKind::Offender { .. }
+        | ProblemKind::PiledUp
+        | ProblemKind::AwayFromHome { .. }
+        | ProblemKind::Migration => true,
+    };
+    let other = scheduling.untainted_breached_node_for(problem.pod, is_too_bad)?;
+    let why = if other.paused { "is paused" } else { "has no taint" };
+    let reason = format!("Its replacement might get {}, which is breached and {why}.", other.name);
+    Some(Refusal::new(Code::CouldLandBadly, reason))
+}

@@ -1,0 +1,156 @@
+//! `makeRoom`. An autoscaler adds nodes only for Pending pods, so a placeholder waits in place of a
+//! pod that fits nowhere. It is kept until the pod has gone, and the replacement preempts it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::text::duration,
+    rebalance::{
+        claim::Claim,
+        code::{Code, Refusal},
+        command::{Answer, Command, Placeholder},
+        operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
+        problem::{Problem, ProblemKind},
+        remaining::Remaining,
+        scheduling::Scheduling,
+        step::{Action, Outcome, Step},
+        view::Pod,
+    },
+};
+
+/// A placeholder ends by itself after this, should no aggregator be left to delete it.
+const LIFETIME: Duration = Duration::from_hours(1);
+/// For a new placeholder to show in the view.
+const TIME_TO_APPEAR: Duration = Duration::from_secs(15);
+const LONGEST_BACKOFF_IN_TIMEOUTS: u32 = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct MakeRoom {
+    /// Its placeholder has been seen.
+    pub is_created: bool,
+    /// Until it is sent, which is in the round that proposes it.
+    #[serde(skip)]
+    pub unsent: Option<Box<Placeholder>>,
+}
+
+impl MakeRoom {
+    pub(super) fn propose<'a>(
+        problem: &Problem<'a>,
+        earlier: Option<&Refusal>,
+        scheduling: &Scheduling<'a>,
+    ) -> Result<Offer<Self>, Declined> {
+        let Problem { pod, node, .. } = *problem;
+        let policy = scheduling.inputs.policy;
+        let lacks_only_room = earlier.is_some_and(|why| why.code == Code::NoRoom);
+        if !lacks_only_room || !matches!(problem.kind, ProblemKind::BadHost { .. }) {
+            return Err(Declined::NotApplicable);
+        }
+        let template =
+            scheduling.pool_that_makes_room_for(pod, node).ok_or(Declined::NotApplicable)?;
+        let rules = scheduling.placeholder_rules(pod, template).ok_or(Declined::NotApplicable)?;
+        let settings = &policy.of_pool(&template.pool).placeholders;
+        let placeholder = Placeholder {
+            name: String::new(),
+            pod: pod.clone(),
+            rules,
+            priority_class: settings.priority_class.clone(),
+            lifetime: LIFETIME,
+        };
+        let step = Step::new(Action::Advise, Code::MakeRoom, "Asking for room for it.");
+        Ok(Offer {
+            remedy: Self { is_created: false, unsent: Some(Box::new(placeholder)) },
+            claims: vec![Claim::Placeholder { pool: template.pool.clone() }],
+            step: step.on(node).of(pod).in_pool(&template.pool),
+            waits: None,
+            timeout: settings.timeout,
+        })
+    }
+
+    pub(super) fn advance(&mut self, operation: &mut OperationState, round: &Round) -> Progress {
+        if let Some(mut placeholder) = self.unsent.take() {
+            placeholder.name = format!("partywall-room-{}-{}", operation.id, operation.pod_uid);
+            return Progress::Call(
+                Code::Placeholder,
+                vec![Command::CreatePlaceholder(placeholder)],
+            );
+        }
+        let placeholder = round.cluster.placeholder_for(&operation.pod_uid);
+        if placeholder.is_some() && !self.is_created {
+            self.is_created = true;
+            let Step { code, reason, .. } = operation.step.clone();
+            return Progress::Acted(Note { outcome: Outcome::Done, code, reason });
+        }
+        let is_bound = placeholder.is_some_and(|placeholder| placeholder.node.is_some());
+        match round.situation {
+            Situation::Open => {}
+            // Room has come about in some other way, such as on a node that the placeholder must avoid.
+            Situation::HasBetterRemedy if !is_bound => return Progress::Done(None),
+            Situation::HasBetterRemedy => {}
+            Situation::Solved if is_terminating(operation, round) => {
+                return Progress::Wait(Code::Leaving);
+            }
+            Situation::Solved => return Progress::Done(None),
+        }
+        match placeholder {
+            Some(placeholder) => await_the_move(operation, placeholder, round),
+            None => self.await_the_placeholder(operation, round),
+        }
+    }
+
+    pub(super) fn undo(operation: &OperationState, round: &Round) -> Vec<Command> {
+        let placeholder = round.cluster.placeholder_for(&operation.pod_uid);
+        let delete =
+            |it: &Pod| Command::DeletePlaceholder { name: it.name.clone(), uid: it.uid.clone() };
+        placeholder.map(delete).into_iter().collect()
+    }
+
+    fn await_the_placeholder(&self, operation: &OperationState, round: &Round) -> Progress {
+        let reason = match round.answer {
+            Some(Answer::Denied(why)) => format!("No placeholder could be created. {}", why.reason),
+            _ if self.is_created => "Its placeholder has failed or was deleted.".to_owned(),
+            _ if operation.age() >= TIME_TO_APPEAR => {
+                "No placeholder could be created. The aggregator's log says why.".to_owned()
+            }
+            _ => return Progress::Wait(Code::Placeholder),
+        };
+        let retry = backoff(round);
+        let retry = Retry { first: retry.first.min(TIME_TO_APPEAR), ..retry };
+        Progress::Deferred(Refusal::new(Code::NoPlaceholder, reason), retry)
+    }
+}
+
+fn await_the_move(operation: &mut OperationState, placeholder: &Pod, round: &Round) -> Progress {
+    let timeout = round.policy.placeholders.timeout;
+    let is_bound = placeholder.node.is_some();
+    // Pods leave one by one, so the last may have its turn long after its room came.
+    if is_bound && round.node_is_draining && operation.remaining < Remaining::of(timeout / 2) {
+        operation.remaining = Remaining::of(timeout);
+    }
+    if !operation.remaining.is_over() {
+        return Progress::Wait(Code::Placeholder);
+    }
+    let waited = duration(timeout);
+    let why = if is_bound {
+        Refusal::new(
+            Code::RoomUnused,
+            format!("There was room, but no pod could move to it in {waited}."),
+        )
+    } else {
+        let reason = format!("The pool has no capacity: a placeholder found no node in {waited}.");
+        Refusal::new(Code::NoCapacity, reason)
+    };
+    Progress::Deferred(why, backoff(round))
+}
+
+fn is_terminating(operation: &OperationState, round: &Round) -> bool {
+    let Some(node) = round.cluster.node(operation.node()) else { return false };
+    round.cluster.pods_on(node).iter().any(|pod| pod.uid == operation.pod_uid && pod.is_leaving())
+}
+
+fn backoff(round: &Round) -> Retry {
+    let first = round.policy.placeholders.timeout;
+    Retry { first, longest: first.saturating_mul(LONGEST_BACKOFF_IN_TIMEOUTS) }
+}

@@ -1,0 +1,165 @@
+//! The scheduler's filters, prepared for one pod.
+
+use std::{cell::OnceCell, collections::BTreeMap, fmt, rc::Rc};
+
+use super::{
+    memo::Memo,
+    node_affinity::selects,
+    node_info::NodeInfo,
+    pod_affinity::Neighbours,
+    ports, requests,
+    snapshot::Snapshot,
+    spread::{Counted, Reach, Tally},
+    taints,
+    volumes::Volumes,
+};
+use crate::rebalance::{
+    code::{Code, Refusal},
+    view::{NodeAffinity, Pod, Selector, Toleration},
+};
+
+pub(super) struct Filters<'a> {
+    pod: &'a Pod,
+    of_nodes: NodeFilters<'a>,
+    pub volumes: Volumes<'a>,
+    pub neighbours: Neighbours<'a>,
+    pub spreads: Vec<Tally<'a>>,
+}
+
+/// Those that look at no other pod and no volume.
+pub(super) struct NodeFilters<'a> {
+    pod: &'a Pod,
+    admissions: Rc<Admissions>,
+}
+
+/// What a pod asks of a node's labels and taints. Most workloads ask the same.
+type Demands<'a> = (&'a Selector, &'a Option<NodeAffinity>, &'a [Toleration]);
+
+/// By host, once it has been tried: whether its labels meet the demands, and whether its taints do.
+type Admissions = Vec<OnceCell<(bool, bool)>>;
+
+/// What the filters of many pods have in common.
+#[derive(Default)]
+pub(super) struct FilterCache<'a> {
+    admissions: Memo<Demands<'a>, Admissions>,
+    counted: Memo<Reach<'a>, Counted>,
+}
+
+/// Why one node will not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Misfit<'a> {
+    Short(&'a str),
+    Port,
+    Attachments,
+    Selector,
+    Taint,
+    Volume,
+    Affinity,
+    AntiAffinity,
+    Spread,
+}
+
+impl<'a> NodeFilters<'a> {
+    pub(super) fn of(pod: &'a Pod, snapshot: &Snapshot<'a>, cache: &FilterCache<'a>) -> Self {
+        let demands = (&pod.rules.node_selector, &pod.rules.node_affinity, &*pod.rules.tolerations);
+        let untried = || vec![OnceCell::new(); snapshot.hosts.len()];
+        Self { pod, admissions: cache.admissions.get(demands, untried) }
+    }
+
+    /// The same for pods that ask the same of labels and taints.
+    pub(super) fn identity(&self) -> usize {
+        Rc::as_ptr(&self.admissions).addr()
+    }
+
+    pub(super) fn misfit_by_requests(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
+        self.misfit(host).or_else(|| requests::shortage(self.pod, host).map(Misfit::Short))
+    }
+
+    fn misfit(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
+        let try_it = || (selects(self.pod, host.node), taints::admit(host, self.pod));
+        match self.admissions[host.at].get_or_init(try_it) {
+            (false, _) => Some(Misfit::Selector),
+            (true, false) => Some(Misfit::Taint),
+            (true, true) => None,
+        }
+    }
+}
+
+impl<'a> Filters<'a> {
+    pub(super) fn of(
+        pod: &'a Pod,
+        snapshot: &Snapshot<'a>,
+        cache: &FilterCache<'a>,
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            pod,
+            of_nodes: NodeFilters::of(pod, snapshot, cache),
+            volumes: Volumes::of(pod, snapshot)?,
+            neighbours: Neighbours::of(pod, snapshot),
+            spreads: pod
+                .rules
+                .spreads
+                .iter()
+                .map(|rule| Tally::of(pod, rule, snapshot, &cache.counted))
+                .collect(),
+        })
+    }
+
+    /// What a further node of the same kind would not cure is named first.
+    pub(super) fn misfit(&self, snapshot: &Snapshot<'a>, host: &NodeInfo) -> Option<Misfit<'a>> {
+        let (pod, node) = (self.pod, host.node);
+        Some(if let Some(misfit) = self.of_nodes.misfit(host) {
+            misfit
+        } else if !self.volumes.reach(node) {
+            Misfit::Volume
+        } else if !self.neighbours.attract(host) {
+            Misfit::Affinity
+        } else if self.neighbours.repel(host) {
+            Misfit::AntiAffinity
+        } else if !self.spreads.iter().all(|tally| tally.allows(host)) {
+            Misfit::Spread
+        } else if let Some(resource) = requests::shortage(pod, host) {
+            Misfit::Short(resource)
+        } else if !ports::are_free(snapshot, host, pod) {
+            Misfit::Port
+        } else if !self.volumes.can_attach(snapshot, host) {
+            Misfit::Attachments
+        } else {
+            return None;
+        })
+    }
+}
+
+impl Misfit<'_> {
+    /// No pod that comes or goes changes it.
+    pub(super) fn is_lasting(self) -> bool {
+        matches!(self, Self::Selector | Self::Taint | Self::Volume)
+    }
+}
+
+impl fmt::Display for Misfit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Short(resource) => return write!(f, "short of {resource}"),
+            Self::Port => "with its host port taken",
+            Self::Attachments => "at the limit of attached volumes",
+            Self::Selector => "outside its node selector or affinity",
+            Self::Taint => "with a taint that it does not tolerate",
+            Self::Volume => "that its volume cannot reach",
+            Self::Affinity => "without the pods that it must run near",
+            Self::AntiAffinity => "ruled out by an anti-affinity",
+            Self::Spread => "ruled out by its topology spread",
+        })
+    }
+}
+
+/// `misfits` counts the healthy nodes.
+pub(super) fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
+    let parts: Vec<_> = misfits.iter().map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect();
+    let reason = if parts.is_empty() {
+        "There is no healthy node.".to_owned()
+    } else {
+        format!("No healthy node can take it: {}.", parts.join(", "))
+    };
+    Refusal::new(Code::NoRoom, reason)
+}

@@ -1,0 +1,60 @@
+//! The scheduler knows nothing of the room that we keep for a replacement, and may give it to
+//! another. So two moves overlap only if each would still fit wherever the other lands.
+
+use super::{node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints};
+use crate::rebalance::{
+    code::{Code, Refusal},
+    history::ExpectedPod,
+    view::{Pod, Resources},
+};
+
+impl<'a> Scheduling<'a> {
+    pub(crate) fn check_placement(&self, pod: &'a Pod, to: &str) -> Result<(), Refusal> {
+        let Some(to) = self.snapshot.host(to) else { return Ok(()) };
+        let contested =
+            || Refusal::new(Code::EarlierMove, "Another replacement could take its room.");
+        let filters = self.filters(pod)?;
+        // Replacements that could meet this one, and the nodes on which they could.
+        let (mut rivals, mut nodes) = (Vec::new(), vec![to]);
+        for &(expected, at) in &self.kept {
+            let kept = &self.snapshot.hosts[at];
+            let misfit = filters.misfit(&self.snapshot, kept);
+            let could_take_its_room = !misfit.is_some_and(|misfit| misfit.is_lasting())
+                && self.had_room_for(&pod.requests, kept)
+                && self.had_room_for(&expected.requests, kept);
+            if could_take_its_room && misfit.is_some() {
+                return Err(contested());
+            }
+            if could_take_its_room {
+                nodes.push(kept);
+            }
+            if could_take_its_room || self.could_land_on(expected, to) {
+                rivals.push((expected, at));
+            }
+        }
+        for node in nodes {
+            // Room for a placeholder's pod, and for those that are expected here, is taken off already.
+            let mut needed = Resources::default();
+            if !node.holds_room_for(pod) {
+                needed.add(&pod.requests);
+            }
+            for (rival, _) in rivals.iter().filter(|(_, at)| *at != node.at) {
+                needed.add(&rival.requests);
+            }
+            if needed.beyond(&node.room).is_some() {
+                return Err(contested());
+            }
+        }
+        Ok(())
+    }
+
+    fn could_land_on(&self, expected: &ExpectedPod, host: &NodeInfo) -> bool {
+        let is_admitted = |like: &Pod| selects(like, host.node) && taints::admit(host, like);
+        expected.like.as_deref().is_none_or(is_admitted)
+            && self.had_room_for(&expected.requests, host)
+    }
+
+    fn had_room_for(&self, requests: &Resources, host: &NodeInfo) -> bool {
+        requests.beyond(self.room_before_keeping.get(&host.at).unwrap_or(&host.room)).is_none()
+    }
+}

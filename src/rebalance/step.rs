@@ -1,0 +1,105 @@
+//! One line of a plan, or of the record of what was done.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+use super::{
+    code::{Code, Refusal},
+    view::{Node, Pod},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Action {
+    Quarantine,
+    Withhold,
+    Repel,
+    Release,
+    Move,
+    Advise,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// As `namespace/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// A prediction: the scheduler decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// How many to add.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<u32>,
+    pub code: Code,
+    /// A sentence for people.
+    pub reason: String,
+    /// Why the executor has not taken it yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits: Option<Code>,
+}
+
+/// What came of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Outcome {
+    /// A Node was written, or a placeholder created.
+    Done,
+    Evicted,
+    Replaced,
+    /// The workload was scaled down, deleted or rolled out in mid-move.
+    Superseded,
+    /// Nothing was evicted, and it will be tried again.
+    Deferred,
+    Stopped,
+}
+
+impl Step {
+    /// It describes one.
+    pub(crate) fn is_of_a_wide_event(&self) -> bool {
+        self.action == Action::Advise && self.code == Code::WideEvent
+    }
+
+    /// With what it waits for.
+    pub(crate) fn sentence(&self) -> String {
+        let waits = self.waits.as_ref().map(|waits| format!(" Waits: {waits}."));
+        format!("{}{}", self.reason, waits.unwrap_or_default())
+    }
+
+    pub(super) fn new(action: Action, code: Code, reason: impl Into<String>) -> Self {
+        Self {
+            action,
+            pool: None,
+            node: None,
+            pod: None,
+            to: None,
+            nodes: None,
+            code,
+            reason: reason.into(),
+            waits: None,
+        }
+    }
+
+    pub(super) fn refusing(action: Action, refusal: &Refusal) -> Self {
+        Self::new(action, refusal.code.clone(), &refusal.reason)
+    }
+
+    pub(super) fn in_pool(self, pool: &str) -> Self {
+        Self { pool: Some(pool.to_owned()), ..self }
+    }
+
+    pub(super) fn on(self, node: &Node) -> Self {
+        Self { node: Some(node.name.clone()), ..self.in_pool(&node.pool) }
+    }
+
+    pub(super) fn of(self, pod: &Pod) -> Self {
+        Self { pod: Some(pod.full_name()), ..self }
+    }
+}

@@ -1,0 +1,66 @@
+//! `makeRoom`.
+
+use super::*;
+use crate::rebalance::view::PodTerm;
+
+fn making_room(pods: Vec<Pod>, nodes: usize) -> Rig {
+    let mut rig = Rig::new(pods);
+    rig.nodes.truncate(nodes);
+    rig.policy = policy("mode: rebalance\npools: {a: {makeRoom: true}}");
+    rig.restart();
+    rig
+}
+
+fn placeholder() -> Pod {
+    Pod { node: None, stands_for: Some("web".into()), owner: Owner::None, ..pod("room", "", 3000) }
+}
+
+#[test]
+fn a_pod_is_evicted_once_its_placeholder_is_bound_and_the_placeholder_then_goes() {
+    let mut rig = making_room(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)], 2);
+    assert_eq!(rig.after_settling(), ["create for web"]);
+    rig.pods.push(placeholder());
+    assert!(rig.after(60).is_empty());
+    rig.nodes.push(pool("a", 3).remove(2));
+    rig.pods[2].node = Some("a02".into());
+    assert_eq!(rig.after(1), ["evict web"]);
+    rig.replace("a02", true);
+    assert_eq!(rig.after(1), ["delete room"]);
+}
+
+#[test]
+fn placeholders_that_find_no_node_are_deleted_and_tried_again_ever_later() {
+    let mut rig = making_room(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)], 2);
+    assert_eq!(rig.after_settling(), ["create for web"]);
+    for back_off in [600, 1200, 2400] {
+        rig.pods.push(placeholder());
+        assert_eq!([rig.after(599), rig.after(1)], [vec![], vec!["delete room"]]);
+        rig.pods.pop();
+        assert!(rig.after(back_off - 1).is_empty());
+        assert!(codes(&rig.plan.blockers).contains(&Code::NoCapacity));
+        assert_eq!(rig.after(1), ["create for web"]);
+    }
+}
+
+#[test]
+fn a_placeholder_that_the_ledger_does_not_know_is_deleted() {
+    assert_eq!(making_room(vec![placeholder()], 2).after(0), ["delete room"]);
+}
+
+#[test]
+fn a_placeholder_needs_what_its_pod_does_and_keeps_off_nodes_that_are_no_destination() {
+    let mut web = pod("web", "a00", 100);
+    web.rules.anti_affinity = vec![PodTerm {
+        pods: having("app", "web"),
+        namespaces: vec!["shop".into()],
+        namespace_selector: None,
+        topology_key: "host".into(),
+    }];
+    let mut rig = making_room(vec![sibling(&web, "a01"), web, pod("full", "a02", 4000)], 4);
+    rig.nodes[3].fresh = false;
+    rig.after_settling();
+    let [Command::CreatePlaceholder(placeholder)] = &rig.commands[..] else { panic!() };
+    let rules = &placeholder.rules;
+    let admitted: Vec<_> = pool("a", 5).iter().map(|node| rules.nodes.admits(node)).collect();
+    assert_eq!(admitted, [false, false, true, false, true]);
+}

@@ -1,0 +1,34 @@
+//! What makes a pod's replacement.
+
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, EnumString, IntoStaticStr)]
+pub(crate) enum ControllerKind {
+    #[default]
+    ReplicaSet,
+    StatefulSet,
+    ReplicationController,
+    GameServerSet,
+}
+
+/// A pod's controller, as the pod itself tells of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Workload {
+    pub kind: ControllerKind,
+    /// As `namespace/name`.
+    pub name: String,
+    pub uid: String,
+    /// The top controller, such as `Deployment shop/web`. The ReplicaSets of a rollout share it.
+    pub owner: String,
+}
+
+/// The same, as its own object tells of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Controller {
+    pub uid: String,
+    pub replicas: usize,
+    /// It replaces a pod only while those before it are Ready.
+    pub is_ordered: bool,
+}
