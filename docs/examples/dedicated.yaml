@@ -68,6 +68,21 @@ spec:
 apiVersion: v1
 kind: Pod
 metadata:
+  name: controller-2
+  namespace: agones-system
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: controller, uid: controller, controller: true}]
+spec:
+  nodeName: system-1
+  containers: [{name: main, resources: {requests: {cpu: 100m}}}]
+  tolerations: [{key: agones.dev/agones-system, value: "true", effect: NoExecute}]
+  affinity:
+    nodeAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - {weight: 1, preference: {matchExpressions: [{key: agones.dev/agones-system, operator: Exists}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata:
   name: indexer-1
   namespace: shop
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: indexer, uid: indexer, controller: true}]
