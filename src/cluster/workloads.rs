@@ -1,5 +1,7 @@
 //! Reading controllers and `PodDisruptionBudget`s. Only a few fields count, so they stay untyped.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{
     ResourceExt,
@@ -27,6 +29,28 @@ pub(super) fn resource(group: &str, kind: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind))
 }
 
+/// Such as `Deployment shop/web`. `labels` are those of the controller, or of one of its pods.
+///
+/// A Deployment names a ReplicaSet after itself and the hash of its template. So does Argo Rollouts.
+pub(super) fn top_controller(
+    kind: ControllerKind,
+    namespace: &str,
+    name: &str,
+    labels: &BTreeMap<String, String>,
+) -> String {
+    for (top, label) in
+        [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")]
+    {
+        if kind == ControllerKind::ReplicaSet
+            && let Some(hash) = labels.get(label)
+            && let Some(name) = name.strip_suffix(hash).and_then(|it| it.strip_suffix('-'))
+        {
+            return format!("{top} {namespace}/{name}");
+        }
+    }
+    format!("{} {namespace}/{name}", <&str>::from(kind))
+}
+
 /// `None` for one that wants no pod, as most ReplicaSets do not.
 pub(super) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option<Controller> {
     let spec = &object.data["spec"];
@@ -34,8 +58,10 @@ pub(super) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
     if replicas == 0 || object.metadata.deletion_timestamp.is_some() {
         return None;
     }
+    let namespace = object.namespace().unwrap_or("default".to_owned());
     Some(Controller {
         uid: object.uid().unwrap_or_default(),
+        owner: top_controller(kind, &namespace, &object.name_any(), object.labels()),
         replicas,
         is_ordered: kind == ControllerKind::StatefulSet
             && spec["podManagementPolicy"] != "Parallel",

@@ -56,13 +56,23 @@ fn instruction(code: &Code, node: &str) -> Option<String> {
             cluster-autoscaler.kubernetes.io/safe-to-evict=true, or set moves.deleteEmptyDirData."
             .into(),
         Code::BlockingBudget => {
-            "Mend this budget: lower minAvailable, raise maxUnavailable, or add a replica.".into()
+            "Mend this budget: lower its minAvailable, or raise its maxUnavailable.".into()
         }
         Code::SeveralBudgets => "Change their selectors so that only one does.".into(),
         Code::DisruptionBudget => "Make the other pods that it selects Ready.".into(),
         Code::LastReadyPod | Code::WorkloadUnready | Code::WorkloadPending => {
             "Find out why with kubectl describe. The move follows once that is mended.".into()
         }
+        Code::LocalVolume
+        | Code::SharedVolume
+        | Code::NeededNearby
+        | Code::ToleratesTaint
+        | Code::Unevaluated
+        | Code::NoController
+        | Code::UnknownController => {
+            "Move it yourself, or annotate it partywall.io/move=never to let it stay.".into()
+        }
+        Code::Throttled => "Look at the API server's load and its admission webhooks.".into(),
         Code::ReadyBuffer => "Scale the fleet up.".into(),
         Code::CouldLandBadly => "Cordon that node, or resume it if it is paused.".into(),
         Code::Forbidden => "Run partywall doctor, and look at the admission webhooks.".into(),

@@ -1,4 +1,4 @@
-use super::{history::MoveHistory, view::ClusterIndex};
+use super::{move_history::MoveHistory, view::ClusterIndex};
 use crate::config::Policy;
 
 /// All that a plan is made from.

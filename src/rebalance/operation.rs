@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     claim::Claim,
     code::{Code, Refusal},
-    command::{Answer, Command},
+    command::{Answer, Command, Eviction, NodeRef},
     problem::ProblemKind,
     remaining::Remaining,
     replacement::ReplacementTracker,
@@ -88,6 +88,23 @@ impl OperationState {
     pub(crate) fn repel(&self) -> Directive {
         let renewals = self.age().as_secs() / RENEW_REPEL_EVERY.as_secs();
         Directive::Repel { id: format!("{}.{renewals}", self.id), seconds: REPEL_FOR.as_secs() }
+    }
+
+    /// The call that evicts its pod for `step.to`. From here on its replacement is tracked.
+    pub(crate) fn take_the_pod_away(&mut self, cluster: &ClusterIndex) -> Option<Command> {
+        let pod = cluster.view.pods.iter().find(|pod| pod.uid == self.pod_uid)?;
+        let (from, to) = (cluster.node_of(pod)?, cluster.node(self.step.to.as_deref()?)?);
+        let controller = pod.workload()?;
+        let ready_sibling = cluster.workload(&controller.uid)?.ready_sibling_of(pod);
+        let neighbours = cluster.view.pods.iter().filter(|other| other.is_on(&to.name));
+        self.replacement = Some(ReplacementTracker::start(pod, controller, cluster));
+        Some(Command::Evict(Box::new(Eviction {
+            pod: pod.clone(),
+            from: NodeRef::of(from),
+            to: NodeRef::of(to),
+            neighbours: neighbours.map(|other| other.uid.clone()).collect(),
+            ready_sibling: ready_sibling.map(|it| it.name.clone()),
+        })))
     }
 
     pub(crate) fn needs_room(&self) -> bool {

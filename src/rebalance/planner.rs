@@ -10,8 +10,8 @@ use super::{
     claim::Claim,
     code::{Code, Refusal},
     eligibility::availability::Availability,
-    history::MoveHistory,
     inputs::Inputs,
+    move_history::MoveHistory,
     operation::{Declined, Offer},
     plan::Plan,
     problem::{Problem, ProblemKind, away_from_home, bad_host, offender, piled_up},
@@ -48,7 +48,14 @@ pub(super) struct Proposal<'a> {
 /// nodes and pods.
 pub(crate) fn plan(cluster: &ClusterView, policy: &Policy) -> Plan {
     let (cluster, history) = (&ClusterIndex::of(cluster), &MoveHistory::default());
-    let Planning { mut plan, obstacles, .. } = Planning::make(Inputs { cluster, policy, history });
+    let Planning { mut plan, mut obstacles, proposals, .. } =
+        Planning::make(Inputs { cluster, policy, history });
+    for Proposal { problem, offer, step } in proposals {
+        if let (Some(why), Some(at)) = (offer.waits, step) {
+            obstacles.push(Step::refusing(Action::Move, &why).on(problem.node).of(problem.pod));
+            plan.steps[at].waits = Some(why.code);
+        }
+    }
     plan.blockers = blockers::among(obstacles.iter().chain(&plan.refused), cluster);
     plan
 }
@@ -100,7 +107,7 @@ fn check_solvable<'a>(
     scheduling: &Scheduling<'a>,
 ) -> Result<(), Vec<Refusal>> {
     let history = scheduling.inputs.history;
-    if history.awaiting_room.contains(&problem.pod.uid) {
+    if history.being_remedied.contains(&problem.pod.uid) {
         return Ok(());
     }
     let mut refusals = Vec::new();
@@ -123,8 +130,7 @@ fn is_stuck<'a>(Problem { pod, node, kind, .. }: &Problem<'a>, inputs: Inputs<'a
     if pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid)) {
         return true;
     }
-    let wait = Availability::of(pod, node, kind, inputs).and_then(|it| it.wait());
-    wait.is_some_and(|why| why.code != Code::WorkloadMoving)
+    Availability::of(pod, node, kind, inputs).is_some_and(|it| it.is_stuck())
 }
 
 fn first_offer<'a>(

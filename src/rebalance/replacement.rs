@@ -75,10 +75,13 @@ impl ReplacementTracker {
         }
     }
 
-    /// The workload has a new template, which may be what keeps `replacement` from starting.
-    pub(crate) fn is_rolling_out(&self, replacement: &Pod, cluster: &ClusterIndex) -> bool {
+    /// The workload has a new template, which may be what keeps a replacement from being made or from starting.
+    pub(crate) fn is_rolling_out(&self, replacement: Option<&Pod>, cluster: &ClusterIndex) -> bool {
         let workload = cluster.workload(&self.controller.uid);
+        let is_revised =
+            |pod: &Pod| self.revision.is_some() && self.revision.as_deref() != pod.revision();
         workload.is_some_and(WorkloadPods::has_several_controllers)
-            || self.revision.is_some() && self.revision.as_deref() != replacement.revision()
+            || cluster.view.catalogue.controllers_beside(&self.controller).next().is_some()
+            || replacement.is_some_and(is_revised)
     }
 }

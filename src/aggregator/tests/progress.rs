@@ -131,7 +131,9 @@ impl Truth<'_> {
         let others = || pool().filter(|other| other.name != node.name);
         let keeps_its_slot = |other: &&Node| {
             let is_karpenters = other.labels.contains_key("karpenter.sh/nodepool");
-            !other.ready || is_closed(other) && (is_karpenters || !self.is_writable(other))
+            let cannot_yield =
+                is_karpenters || !self.is_writable(other) || is_in_a_wide_event(other, bad);
+            !other.ready || is_closed(other) && cannot_yield
         };
         let unheard = pool().filter(|other| self.is_unheard(other)).count();
         (self.has_a_fault(node) && node.ready && !node.paused && self.is_writable(node))

@@ -186,11 +186,11 @@ impl Workload {
 
     fn publish(&self, name: &str, api: &mut Api) {
         for (set, &replicas) in self.sets.iter().enumerate() {
-            let view::Workload { name, uid, .. } = controller(name, set);
+            let view::Workload { name, uid, owner, .. } = controller(name, set);
             let is_ordered = self.habit == Habit::Stateful;
             api.put_controller(
                 name,
-                (replicas > 0).then_some(Controller { uid, replicas, is_ordered }),
+                (replicas > 0).then_some(Controller { uid, owner, replicas, is_ordered }),
             );
         }
         if self.least_ready > 0 {

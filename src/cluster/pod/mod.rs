@@ -10,6 +10,7 @@ pub(super) use arrival::Arrival;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
+use super::workloads;
 use crate::{
     model::marks::{MOVE_ANNOTATION, PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
     rebalance::view::{ControllerKind, Labels, Owner, Pod, Workload},
@@ -76,24 +77,13 @@ fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
         (_, "Node") => return Owner::Static,
         (_, kind) => return Owner::Other(kind.into()),
     };
-    let top = top_controller(pod, &owner.name).filter(|_| kind == ControllerKind::ReplicaSet);
-    let (top_kind, top_name) = top.unwrap_or((&owner.kind, &owner.name));
     let workload = Workload {
         kind,
         name: format!("{namespace}/{}", owner.name),
         uid: owner.uid.clone(),
-        owner: format!("{top_kind} {namespace}/{top_name}"),
+        owner: workloads::top_controller(kind, namespace, &owner.name, pod.labels()),
     };
     Owner::Replicated(workload.into())
-}
-
-/// A Deployment names a ReplicaSet after itself and the hash of its template. So does Argo Rollouts.
-fn top_controller<'a>(pod: &k8s::Pod, replica_set: &'a str) -> Option<(&'a str, &'a str)> {
-    let kinds = [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
-    kinds.into_iter().find_map(|(kind, label)| {
-        let hash = pod.labels().get(label)?;
-        Some((kind, replica_set.strip_suffix(hash.as_str())?.strip_suffix('-')?))
-    })
 }
 
 fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {

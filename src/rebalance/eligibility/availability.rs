@@ -51,7 +51,10 @@ impl<'a> Availability<'a> {
         }
         self.check_budgets(replicas)?;
         if replicas > 1 && self.is_last_ready() && !self.is_moving() {
-            let reason = format!("It is the only Ready pod of the {replicas} of {owner}.");
+            let mut reason = format!("It is the only Ready pod of the {replicas} of {owner}.");
+            if let Some(other) = self.others_down().next() {
+                reason += &format!(" Pod {} is not Ready.", other.full_name());
+            }
             return Err(Refusal::new(Code::LastReadyPod, reason));
         }
         Ok(())
@@ -84,6 +87,11 @@ impl<'a> Availability<'a> {
         let (name, _) = budgets.iter().find(|(_, budget)| !budget.allows_now(self.pod.ready))?;
         let reason = format!("PodDisruptionBudget {name} allows no eviction now.");
         Some(Refusal::new(Code::DisruptionBudget, reason))
+    }
+
+    /// It waits, and not for a move of ours.
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.wait().is_some_and(|why| why.code != Code::WorkloadMoving)
     }
 
     /// How many pods of the workload may be on the move at once.

@@ -16,7 +16,11 @@ pub(crate) fn check<'p>(
     kind: &ProblemKind,
     inputs: Inputs,
 ) -> Result<&'p Workload, Refusal> {
-    let workload = controller_of(pod)?;
+    let workload = controller_of(pod).or_else(|why| match why.code {
+        // The annotation is how a person says that such a pod may stay.
+        Code::NoController | Code::UnknownController => check_annotations(pod).and(Err(why)),
+        _ => Err(why),
+    })?;
     check_annotations(pod)?;
     check_local_data(pod, node, inputs)?;
     if pod.tolerates(&taint_that_keeps_it_away(node, kind)) {

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, VecDeque};
 use super::{
     directives::{self, Change},
     game_servers::GameServerLabels,
-    history,
+    move_history,
     operations::{Call, Operations},
     slots, stops,
     store::{LedgerStore, News, PendingResult},
@@ -92,7 +92,7 @@ impl Executor {
 
         // 2. Plan.
         let policy = &self.policy.clone();
-        let mut history = history::of(&ledger, cluster, policy);
+        let mut history = move_history::of(&ledger, cluster, policy);
         history.wide_events.append(&mut self.wide_events);
         history.untainted = self.waiting.untainted_nodes(now);
         let inputs = Inputs { cluster, policy, history: &history };
@@ -170,7 +170,7 @@ impl Executor {
         ledger.wide_events.clone_from(&planning.plan.wide_events);
         let mut operations = Operations::new(inputs, planning, &mut ledger);
         operations.follow(planning, self.store.pending(), |_| true);
-        operations.begin(planning, |_| true, |it| self.waiting.wait_of(now, it, inputs.policy));
+        operations.begin(planning, |_| true, |it| self.waiting.wait_of(now, it, inputs));
         let Operations { mut admission, mut calls, waiting, .. } = operations;
 
         let plan = &mut planning.plan;

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    history,
+    move_history,
     operations::{Call, Operations},
     stops,
     store::{LedgerStore, News, PendingResult},
@@ -66,7 +66,7 @@ impl Migrator {
         let cluster = &ClusterIndex::of(&view);
         stops::expire(&mut ledger, cluster);
         stops::lift_on_request(&mut ledger, cluster);
-        let history = &history::of(&ledger, cluster, &self.policy);
+        let history = &move_history::of(&ledger, cluster, &self.policy);
         let inputs = Inputs { cluster, policy: &self.policy, history };
         let mut planning = plan_drain(inputs, &self.waves);
 

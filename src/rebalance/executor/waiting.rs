@@ -6,13 +6,13 @@ use std::{
 };
 
 use crate::{
-    config::Policy,
     model::{Directive, Moment, text::duration},
     rebalance::{
         code::{Code, Refusal},
+        inputs::Inputs,
         planner::Planning,
         problem::{Problem, ProblemKind},
-        view::{ClusterIndex, Node},
+        view::{ClusterIndex, Node, Wanted},
     },
 };
 
@@ -110,7 +110,7 @@ impl WaitingTimes {
         &self,
         now: Moment,
         problem: &Problem,
-        policy: &Policy,
+        inputs: Inputs,
     ) -> Option<Refusal> {
         let Problem { pod, node, kind, .. } = problem;
         let since = match kind {
@@ -123,12 +123,20 @@ impl WaitingTimes {
             }
             ProblemKind::Migration => return None,
         };
-        let after = policy.of_pool(&node.pool).moves.after;
+        let after = inputs.policy.of_pool(&node.pool).moves.after;
         if since.is_none_or(|since| now.since(*since) < after) {
             return Some(Refusal::new(
                 Code::Settling,
                 format!("It has not lasted for {}.", duration(after)),
             ));
+        }
+        // A workload that is short of pods would look like a single replica.
+        if let Some(workload) = pod.workload()
+            && inputs.cluster.view.catalogue.wanted_by(workload) == Wanted::Unknown
+        {
+            let kind = <&str>::from(workload.kind);
+            let reason = format!("The aggregator has not been able to list {kind}s.");
+            return Some(Refusal::new(Code::Forbidden, reason));
         }
         let is_quarantined =
             node.has_hard_taint() && matches!(node.directive, Some(Directive::Quarantine { .. }));

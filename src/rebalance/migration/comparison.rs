@@ -10,8 +10,8 @@ use crate::{
     rebalance::{
         code::Code,
         eligibility::{availability::Availability, movable},
-        history::MoveHistory,
         inputs::Inputs,
+        move_history::MoveHistory,
         problem::{ProblemKind, migration},
         quarantine::Budget,
         scheduling::{Daemons, Template, selects},

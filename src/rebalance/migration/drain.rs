@@ -4,8 +4,8 @@ use crate::{
     config::Policy,
     model::State,
     rebalance::{
-        history::MoveHistory,
         inputs::Inputs,
+        move_history::MoveHistory,
         plan::Plan,
         planner::Planning,
         problem::migration,

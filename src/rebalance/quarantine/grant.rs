@@ -136,7 +136,9 @@ fn share_out(
     let places_of = |wanted: Decision| -> Vec<usize> {
         (0..decisions.len()).filter(|at| decisions[*at].1 == wanted).collect()
     };
-    let (waiting, holding) = (places_of(Decision::Wait), places_of(Decision::Quarantine));
+    let (waiting, mut holding) = (places_of(Decision::Wait), places_of(Decision::Quarantine));
+    // A wide event lifts no taint, also where only a part of the pool is in it.
+    holding.retain(|at| plan.wide_event_around(decisions[*at].0).is_none());
     let is_contested = !waiting.is_empty() && budget.used + waiting.len() > budget.slots;
     let mut ranked = |places: Vec<usize>| {
         let candidate = |at: usize| {

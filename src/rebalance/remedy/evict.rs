@@ -10,7 +10,7 @@ use crate::{
     rebalance::{
         claim::Claim,
         code::{Code, Refusal},
-        command::{Answer, Command, Eviction, NodeRef},
+        command::Answer,
         eligibility::{availability::Availability, movable},
         operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round},
         problem::{self, Problem, ProblemKind, Route},
@@ -123,12 +123,11 @@ impl Evict {
             }
             return Progress::Wait(Code::Tainting);
         }
-        let Some((eviction, tracker)) = eviction(operation, round) else {
+        let Some(eviction) = operation.take_the_pod_away(cluster) else {
             return Progress::Cancelled(outdated());
         };
-        operation.replacement = Some(tracker);
         self.enter(Phase::Evicting, ANSWER_TIMEOUT, operation);
-        Progress::Call(Code::Evicting, vec![Command::Evict(Box::new(eviction))])
+        Progress::Call(Code::Evicting, vec![eviction])
     }
 
     fn await_the_answer(
@@ -179,6 +178,9 @@ impl Evict {
         if !operation.remaining.is_over() {
             return Progress::Wait(self.phase.code());
         }
+        if tracker.is_rolling_out(None, round.cluster) {
+            return rolling_out();
+        }
         let waited = duration(self.timeout(round));
         Progress::Failed(failure(
             operation,
@@ -205,8 +207,8 @@ impl Evict {
         if !operation.remaining.is_over() {
             return Progress::Wait(self.phase.code());
         }
-        if tracker.is_rolling_out(replacement, round.cluster) {
-            return superseded(Code::RollingOut, "Its workload is being rolled out.");
+        if tracker.is_rolling_out(Some(replacement), round.cluster) {
+            return rolling_out();
         }
         let waited = duration(self.timeout(round));
         Progress::Failed(if self.phase == Phase::Starting {
@@ -290,25 +292,6 @@ fn wait<'a>(
     availability.wait().or_else(|| problem::wait_for_a_safe_landing(problem, scheduling))
 }
 
-fn eviction(operation: &OperationState, round: &Round) -> Option<(Eviction, ReplacementTracker)> {
-    let cluster = round.cluster;
-    let pod = cluster.view.pods.iter().find(|pod| pod.uid == operation.pod_uid)?;
-    let (from, to) = (cluster.node_of(pod)?, cluster.node(operation.step.to.as_deref()?)?);
-    let controller = pod.workload()?;
-    let neighbours = cluster.view.pods.iter().filter(|other| other.is_on(&to.name));
-    let eviction = Eviction {
-        pod: pod.clone(),
-        from: NodeRef::of(from),
-        to: NodeRef::of(to),
-        neighbours: neighbours.map(|other| other.uid.clone()).collect(),
-        ready_sibling: cluster
-            .workload(&controller.uid)?
-            .ready_sibling_of(pod)
-            .map(|it| it.name.clone()),
-    };
-    Some((eviction, ReplacementTracker::start(pod, controller, cluster)))
-}
-
 fn is_repelling(node: &Node) -> bool {
     node.taint == Some(Hardness::Soft) && matches!(node.directive, Some(Directive::Repel { .. }))
 }
@@ -320,6 +303,10 @@ fn backoff(round: &Round) -> Retry {
 
 fn outdated() -> Refusal {
     Refusal::new(Code::Outdated, "The pod or a node had just changed.")
+}
+
+fn rolling_out() -> Progress {
+    superseded(Code::RollingOut, "Its workload is being rolled out.")
 }
 
 fn superseded(code: Code, reason: &str) -> Progress {

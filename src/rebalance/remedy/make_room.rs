@@ -11,6 +11,7 @@ use crate::{
         claim::Claim,
         code::{Code, Refusal},
         command::{Answer, Command, Placeholder},
+        eligibility::availability::Availability,
         operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
         problem::{Problem, ProblemKind},
         remaining::Remaining,
@@ -46,6 +47,12 @@ impl MakeRoom {
         let policy = scheduling.inputs.policy;
         let lacks_only_room = earlier.is_some_and(|why| why.code == Code::NoRoom);
         if !lacks_only_room || !matches!(problem.kind, ProblemKind::BadHost { .. }) {
+            return Err(Declined::NotApplicable);
+        }
+        // A node would be bought for a pod that could not use it.
+        if Availability::of(pod, node, &problem.kind, scheduling.inputs)
+            .is_some_and(|it| it.is_stuck())
+        {
             return Err(Declined::NotApplicable);
         }
         let template =

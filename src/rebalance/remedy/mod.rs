@@ -54,7 +54,8 @@ impl Remedy {
         }
     }
 
-    /// The calls that clear up after an operation, however it has ended.
+    /// The calls that clear up once `advance` has ended an operation. They are made only once, and
+    /// may be lost, so whatever must be undone for certain is a stage of `advance`.
     pub(crate) fn undo(&self, operation: &OperationState, round: &Round) -> Vec<Command> {
         match self {
             // An eviction cannot be taken back, and its taints go with its claims.

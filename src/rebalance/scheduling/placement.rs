@@ -4,7 +4,7 @@
 use super::{node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints};
 use crate::rebalance::{
     code::{Code, Refusal},
-    history::ExpectedPod,
+    move_history::ExpectedPod,
     view::{Pod, Resources},
 };
 

@@ -21,8 +21,8 @@ use crate::{
     rebalance::{
         code::{Code, Refusal},
         eligibility::movable,
-        history::ExpectedPod,
         inputs::Inputs,
+        move_history::ExpectedPod,
         plan::Plan,
         problem::ProblemKind,
         step::Step,

@@ -1,6 +1,10 @@
 //! What pods refer to. A pod that needs a volume which is missing here cannot be evaluated.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::Bound::{Included, Unbounded},
+    sync::Arc,
+};
 
 use super::{
     AttachLimits, Controller, ControllerKind, DisruptionBudget, Labels, Pod, Volume, VolumeClaim,
@@ -50,6 +54,20 @@ impl Catalogue {
     pub(crate) fn controller(&self, workload: &Workload) -> Option<&Controller> {
         let named = self.controllers.get(&workload.kind)?.get(&workload.name)?;
         (named.uid == workload.uid).then_some(named)
+    }
+
+    /// The other ReplicaSets of a rollout, which need not have a pod yet.
+    pub(crate) fn controllers_beside<'c>(
+        &'c self,
+        workload: &'c Workload,
+    ) -> impl Iterator<Item = &'c Controller> {
+        let without_hash = workload.name.rfind('-').map(|at| &workload.name[..=at]);
+        let sets = self.controllers.get(&workload.kind).zip(without_hash);
+        let alike = sets.into_iter().flat_map(|(sets, prefix)| {
+            let from = sets.range::<str, _>((Included(prefix), Unbounded));
+            from.take_while(move |(name, _)| name.starts_with(prefix)).map(|(_, set)| set)
+        });
+        alike.filter(|set| set.owner == workload.owner && set.uid != workload.uid)
     }
 
     pub(crate) fn wanted_by(&self, workload: &Workload) -> Wanted {

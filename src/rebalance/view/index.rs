@@ -149,8 +149,11 @@ impl<'a> WorkloadPods<'a> {
 
     /// What its controllers ask for, if they are known.
     pub(crate) fn wanted(&self, catalogue: &Catalogue) -> Option<usize> {
-        let known = self.controllers.iter().filter_map(|it| catalogue.controller(it));
-        known.map(|controller| controller.replicas).reduce(usize::saturating_add)
+        let with_pods = self.controllers.iter().filter_map(|it| catalogue.controller(it));
+        let without = catalogue
+            .controllers_beside(self.controllers.first()?)
+            .filter(|set| self.controllers.iter().all(|it| it.uid != set.uid));
+        with_pods.chain(without).map(|controller| controller.replicas).reduce(usize::saturating_add)
     }
 
     /// Without its controllers, a terminating pod has to count as a replica.

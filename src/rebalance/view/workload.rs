@@ -28,6 +28,8 @@ pub(crate) struct Workload {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Controller {
     pub uid: String,
+    /// As in [`Workload`], but for a fleet's.
+    pub owner: String,
     pub replicas: usize,
     /// It replaces a pod only while those before it are Ready.
     pub is_ordered: bool,

@@ -58,6 +58,15 @@ impl Rig {
             plan: Plan::default(),
             commands: Vec::new(),
         };
+        for kind in
+            [ControllerKind::ReplicaSet, ControllerKind::StatefulSet, ControllerKind::GameServerSet]
+        {
+            rig.catalogue.controllers.insert(kind, Arc::default());
+        }
+        for Workload { uid, .. } in rig.pods.clone().iter().filter_map(Pod::workload) {
+            let of_it = |pod: &&Pod| pod.workload().is_some_and(|it| it.uid == *uid);
+            rig.scale(uid, rig.pods.iter().filter(of_it).count());
+        }
         rig.restart();
         rig
     }
@@ -152,7 +161,12 @@ impl Rig {
 
     fn scale(&mut self, name: &str, replicas: usize) {
         let controllers = self.catalogue.controllers.entry(ControllerKind::ReplicaSet).or_default();
-        let controller = Controller { uid: name.into(), replicas, is_ordered: false };
+        let controller = Controller {
+            uid: name.into(),
+            owner: workload(name).owner,
+            replicas,
+            is_ordered: false,
+        };
         Arc::make_mut(controllers).insert(format!("shop/{name}"), controller);
     }
 

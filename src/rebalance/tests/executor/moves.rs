@@ -73,7 +73,6 @@ fn an_eviction_with_no_answer_is_not_made_again_by_the_next_leader() {
 fn a_scale_down_or_a_deleted_workload_is_no_failed_move() {
     for is_deleted in [false, true] {
         let mut rig = Rig::new(replicas(2));
-        rig.scale("web", 2);
         rig.after_settling();
         rig.pods.remove(0);
         if is_deleted {
@@ -90,7 +89,6 @@ fn a_scale_down_or_a_deleted_workload_is_no_failed_move() {
 #[test]
 fn a_replacement_that_never_comes_is_a_failed_move() {
     let mut rig = Rig::new(replicas(2));
-    rig.scale("web", 2);
     rig.after_settling();
     rig.pods.remove(0);
     rig.after(1);

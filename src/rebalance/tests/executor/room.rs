@@ -64,3 +64,13 @@ fn a_placeholder_needs_what_its_pod_does_and_keeps_off_nodes_that_are_no_destina
     let admitted: Vec<_> = pool("a", 5).iter().map(|node| rules.nodes.admits(node)).collect();
     assert_eq!(admitted, [false, false, true, false, true]);
 }
+
+#[test]
+fn no_room_is_made_for_a_pod_that_its_workload_cannot_spare() {
+    let web = pod("web", "a00", 3000);
+    let mut rig = making_room(vec![sibling(&web, "a01"), web, pod("full", "a01", 3000)], 2);
+    rig.scale("web", 3);
+    assert!(rig.after_settling().is_empty());
+    rig.scale("web", 2);
+    assert_eq!(rig.after(1), ["create for web"]);
+}

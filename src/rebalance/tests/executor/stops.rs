@@ -63,7 +63,6 @@ fn five_failed_moves_halt_a_pool_until_the_first_stop_ends() {
 #[test]
 fn five_scale_downs_halt_nothing() {
     let mut rig = Rig::new(singletons(6));
-    (0..6).for_each(|at| rig.scale(&format!("app-{at}"), 1));
     let mut done = rig.after_settling();
     for at in 0..5 {
         rig.pods.remove(0);

@@ -133,3 +133,13 @@ fn a_pod_whose_workload_cannot_spare_it_does_not_keep_room_from_another() {
     rig.nodes.truncate(2);
     assert_eq!(rig.after_settling(), ["evict small"]);
 }
+
+#[test]
+fn nothing_is_evicted_until_the_controllers_have_been_listed() {
+    let mut rig = Rig::new(replicas(1));
+    let listed = std::mem::take(&mut rig.catalogue.controllers);
+    assert!(rig.after_settling().is_empty());
+    assert!(rig.plan.blockers[0].reason.contains("not been able to list ReplicaSets"));
+    rig.catalogue.controllers = listed;
+    assert_eq!(rig.after(1), ["evict web-0"]);
+}

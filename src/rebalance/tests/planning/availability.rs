@@ -1,7 +1,7 @@
 //! What a workload can spare.
 
 use super::*;
-use crate::rebalance::view::NodeTerm;
+use crate::rebalance::view::{Controller, NodeTerm};
 
 fn bad_host() -> Vec<Node> {
     stolen(pool("a", 3), 1)
@@ -58,4 +58,35 @@ fn a_budget_that_can_never_allow_an_eviction_is_named_with_what_to_do() {
         assert_eq!(moves(&with(&[rule])), ["web"]);
     }
     assert_eq!(codes(&with(&[MinAvailable(Pods(1)); 2]).blockers), [Code::SeveralBudgets]);
+}
+
+#[test]
+fn a_replica_set_of_a_rollout_counts_before_it_has_a_pod() {
+    let old = Workload { name: "shop/web-old".into(), ..workload("web") };
+    let web = Pod { owner: Owner::Replicated(old.into()), ..app("web", "a00") };
+    for (owner, expected) in [("web", vec![Code::LastReadyPod]), ("web-next", vec![])] {
+        let set = |uid: &str, owner| Controller {
+            uid: uid.into(),
+            owner: workload(owner).owner,
+            replicas: 1,
+            is_ordered: false,
+        };
+        let sets = [
+            ("shop/web-old".into(), set("web", "web")),
+            ("shop/web-next-1".into(), set("new", owner)),
+        ];
+        let mut view = view(&bad_host(), vec![web.clone()]);
+        view.catalogue.controllers.insert(ControllerKind::ReplicaSet, Arc::new(sets.into()));
+        assert_eq!(codes(&plan(&view, &policy("")).refused), expected);
+    }
+}
+
+#[test]
+fn a_pod_that_only_a_person_can_move_is_a_blocker_until_it_is_pinned() {
+    let web = app("web", "a00");
+    for pod in [Pod { uses_host_path: true, ..web.clone() }, Pod { owner: Owner::None, ..web }] {
+        assert_eq!(planned(&bad_host(), vec![pod.clone()]).blockers.len(), 1);
+        let pinned = Pod { pinned_by: Some("partywall.io/move"), ..pod };
+        assert_eq!(planned(&bad_host(), vec![pinned]).blockers, []);
+    }
 }

@@ -51,3 +51,15 @@ fn a_zone_can_have_one_that_no_pool_has() {
     assert_eq!(plan.wide_events, [Scope::Zone("z1".into())].into());
     assert_eq!(brief(&plan.steps), ["advise - wide-event"]);
 }
+
+#[test]
+fn a_node_in_a_zones_event_keeps_its_slot_from_a_node_of_another_zone() {
+    let mut nodes =
+        [stolen(pool("a", 10), 2), stolen(pool("b", 10), 1), stolen(pool("c", 10), 1)].concat();
+    for at in [0, 10, 20] {
+        nodes[at].zone = Some("z1".into());
+    }
+    quarantined(&mut nodes[0]);
+    let plan = configured("mode: rebalance", &nodes, vec![app("web", "a01")]);
+    assert!(plan.wide_event_around(&nodes[0]).is_some() && plan.quarantines(&nodes[0]));
+}

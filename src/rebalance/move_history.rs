@@ -40,8 +40,8 @@ pub(crate) struct MoveHistory {
     pub halted: BTreeMap<String, Refusal>,
     /// The UIDs of the replacements of noisy pods.
     pub moved_offenders: BTreeSet<String>,
-    /// The UIDs of pods that have a placeholder.
-    pub awaiting_room: BTreeSet<String>,
+    /// The UIDs of pods that a remedy is at work on, short of taking them away.
+    pub being_remedied: BTreeSet<String>,
 }
 
 /// A replacement that is not bound yet.

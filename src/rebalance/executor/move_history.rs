@@ -7,8 +7,8 @@ use crate::{
     rebalance::{
         claim::Claim,
         code::{Code, Refusal},
-        history::{ExpectedPod, MoveHistory},
         ledger::Ledger,
+        move_history::{ExpectedPod, MoveHistory},
         operation::OperationState,
         view::{ClusterIndex, Resources},
     },
@@ -56,7 +56,12 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
 }
 
 fn add_operation(state: &OperationState, policy: &Policy, history: &mut MoveHistory) {
-    let Some(tracker) = &state.replacement else { return };
+    let Some(tracker) = &state.replacement else {
+        if !state.is_tentative() {
+            history.being_remedied.insert(state.pod_uid.clone());
+        }
+        return;
+    };
     history.under_way.insert(state.pod_uid.clone(), state.step.clone());
     history.moving.insert(tracker.controller.uid.clone());
     // A pod that takes an hour to terminate must not keep the slot from another node.
@@ -72,16 +77,15 @@ fn add_claim(
     cluster: &ClusterIndex,
     history: &mut MoveHistory,
 ) {
-    match (claim, state) {
-        (Claim::Placement { node, requests }, _) => {
+    match claim {
+        Claim::Placement { node, requests } => {
             history.expected.extend(expected(node, requests, state, cluster));
         }
-        (Claim::Repel { node }, _) => _ = history.repelling.insert(node.clone()),
-        (Claim::Placeholder { .. }, Some(state)) => {
-            history.awaiting_room.insert(state.pod_uid.clone());
-        }
-        (Claim::Placeholder { .. }, None)
-        | (Claim::Workload { .. } | Claim::Rate { .. } | Claim::Unknown(_), _) => {}
+        Claim::Repel { node } => _ = history.repelling.insert(node.clone()),
+        Claim::Placeholder { .. }
+        | Claim::Workload { .. }
+        | Claim::Rate { .. }
+        | Claim::Unknown(_) => {}
     }
 }
 
