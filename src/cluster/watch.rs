@@ -71,7 +71,7 @@ impl CatalogueUpdate {
             Self::Fleets(update) => update.apply(&mut catalogue.fleets),
             Self::DisruptionBudgets(update) => update.apply(&mut catalogue.disruption_budgets),
             Self::Controllers(kind, update) => {
-                update.apply(catalogue.controllers.entry(kind).or_default())
+                update.apply(catalogue.controllers.entry(kind).or_default());
             }
         }
     }

@@ -16,9 +16,9 @@ fn is_blocked_by(aggregator: &Running, code: &str) -> bool {
     aggregator.metric(&series) == Some(1.0)
 }
 
-/// Whether it succeeds, and what it prints.
+/// Whether all is well, and what it prints.
 fn status(grpc: &str) -> (bool, String) {
-    let output = partywall(&["status", "--aggregator", grpc]).output().unwrap();
+    let output = partywall(&["status", "--exit-code", "--aggregator", grpc]).output().unwrap();
     (output.status.success(), String::from_utf8(output.stdout).unwrap())
 }
 
@@ -63,7 +63,7 @@ fn an_api_server_that_is_away_is_named_and_a_quarantine_follows_its_return() {
 
     link.set_cut(false);
     cluster.node_when("a", "the hard taint", |node| node.taint() == "cpu-steal:NoSchedule");
-    wait_until("a status", || status(&grpc).0);
+    assert!(!is_blocked_by(&aggregator, "api-unreachable"));
 }
 
 #[test]

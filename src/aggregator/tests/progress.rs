@@ -13,7 +13,7 @@ use super::{
     workloads::{Workloads, owner, ready_pods},
 };
 use crate::{
-    model::{Hardness, State},
+    model::{Hardness, Harm, State},
     rebalance::{
         Code, Plan,
         ledger::ActionRecord,
@@ -165,7 +165,7 @@ impl Truth<'_> {
             let agent = machine.agent.as_ref().filter(|_| machine.release == Release::This);
             let reported = agent.and_then(|agent| agent.status.report.harm.as_ref());
             let of_its_breach = reported.filter(|harm| Some(harm.cause) == node.cause());
-            of_its_breach.map_or(node.harm, |harm| harm.weight())
+            of_its_breach.map_or(node.harm, Harm::weight)
         };
         other.taint != Some(Hardness::Soft)
             && harm(other) > 2.0 * harm(from)

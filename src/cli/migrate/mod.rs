@@ -41,7 +41,6 @@ pub(super) struct Args {
     per_minute: NonZeroUsize,
     /// Also move pods with an emptyDir, which loses what is in it
     #[arg(long)]
-    #[expect(clippy::doc_markdown, reason = "this is help text")]
     delete_emptydir_data: bool,
     #[command(flatten)]
     output: OutputArg,

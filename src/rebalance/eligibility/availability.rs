@@ -51,10 +51,12 @@ impl<'a> Availability<'a> {
         }
         self.check_budgets(replicas)?;
         if replicas > 1 && self.is_last_ready() && !self.is_moving() {
-            let mut reason = format!("It is the only Ready pod of the {replicas} of {owner}.");
-            if let Some(other) = self.others_down().next() {
-                reason += &format!(" Pod {} is not Ready.", other.full_name());
-            }
+            let other = self.others_down().next();
+            let other = other.map(|it| format!(" Pod {} is not Ready.", it.full_name()));
+            let reason = format!(
+                "It is the only Ready pod of the {replicas} of {owner}.{}",
+                other.unwrap_or_default()
+            );
             return Err(Refusal::new(Code::LastReadyPod, reason));
         }
         Ok(())

@@ -25,7 +25,7 @@ use crate::{
         code::{Code, Refusal},
         command::{Answer, Command, NodeRef},
         inputs::Inputs,
-        ledger::{Ledger, Stored},
+        ledger::{Ledger, OperationEntry, Stored},
         plan::Plan,
         planner::Planning,
         step::{Action, Step},
@@ -297,7 +297,7 @@ impl Executor {
 
     /// As last seen.
     pub(crate) fn moves_in_flight(&self) -> usize {
-        let claims = self.store.ledger().operations.iter().flat_map(|entry| entry.claims());
+        let claims = self.store.ledger().operations.iter().flat_map(OperationEntry::claims);
         claims.filter(|claim| matches!(claim, Claim::Workload { .. })).count()
     }
 

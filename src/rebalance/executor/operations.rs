@@ -6,6 +6,7 @@ use super::{admission::Admission, conclusion, store::PendingResult};
 use crate::{
     config::PoolPolicy,
     rebalance::{
+        claim::Claim,
         code::{Code, Refusal},
         command::{Answer, Command},
         inputs::Inputs,
@@ -250,7 +251,7 @@ impl<'a, 'l> Operations<'a, 'l> {
                 Progress::Done(note) => conclusion::done(state, note, &policy, self.ledger),
                 Progress::Cancelled(why) => conclusion::cancelled(state, why, self.ledger),
                 Progress::Deferred(why, retry) => {
-                    conclusion::deferred(state, why, retry, self.ledger)
+                    conclusion::deferred(state, why, retry, self.ledger);
                 }
                 Progress::Failed(why) => conclusion::failed(state, why, &policy, self.ledger),
             }
@@ -271,7 +272,7 @@ impl<'a, 'l> Operations<'a, 'l> {
     fn advise_of_a_backoff(&self, proposal: &Proposal, why: &Refusal, steps: &mut Vec<Step>) {
         let has_failed =
             |key: String| self.ledger.backoffs.get(&key).is_some_and(|it| it.why == *why);
-        let mut keys = proposal.offer.claims.iter().filter_map(|claim| claim.backoff_key());
+        let mut keys = proposal.offer.claims.iter().filter_map(Claim::backoff_key);
         let advice =
             Step { pool: proposal.offer.step.pool.clone(), ..Step::refusing(Action::Advise, why) };
         if proposal.step.is_none() && keys.any(has_failed) && !steps.contains(&advice) {

@@ -35,7 +35,8 @@ pub(super) fn stop(
     let earlier = ledger.stops.get(controller_uid).map_or(0, |stop| stop.backoff.failures);
     let mut backoff = Backoff::after(earlier, why, FIRST_STOP, LONGEST_STOP);
     let wait = duration(backoff.remaining.span());
-    backoff.why.reason += &format!(" No pod of this workload is moved for {wait}.");
+    backoff.why.reason =
+        format!("{} No pod of this workload is moved for {wait}.", backoff.why.reason);
     let Refusal { code, reason } = backoff.why.clone();
     let counts_toward_a_halt = problem.cause().is_some() && code != Code::FaultFollowsPod;
     ledger.record(Outcome::Stopped, pod_uid, Step { code, reason, ..step.clone() });

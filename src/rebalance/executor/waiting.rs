@@ -97,7 +97,7 @@ impl WaitingTimes {
                     self.offenders.entry((episode, problem.pod.uid.clone())).or_insert(now);
                 }
                 (kind, _, Some(workload)) if kind.is_elective() => {
-                    misplaced.push(workload.uid.clone())
+                    misplaced.push(workload.uid.clone());
                 }
                 _ => {}
             }

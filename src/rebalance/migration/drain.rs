@@ -37,7 +37,7 @@ pub(in crate::rebalance) fn plan_drain<'a>(
             match migration::check_unfinished(pod) {
                 Ok(()) => planning.solve(problem, scheduling),
                 Err(why) => {
-                    planning.plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod))
+                    planning.plan.refused.push(Step::refusing(Action::Move, &why).on(node).of(pod));
                 }
             }
         }

@@ -92,10 +92,9 @@ impl MakeRoom {
         }
         let is_bound = placeholder.is_some_and(|placeholder| placeholder.node.is_some());
         match round.situation {
-            Situation::Open => {}
             // Room has come about in some other way, such as on a node that the placeholder must avoid.
             Situation::HasBetterRemedy if !is_bound => return Progress::Done(None),
-            Situation::HasBetterRemedy => {}
+            Situation::Open | Situation::HasBetterRemedy => {}
             Situation::Solved if is_terminating(operation, round) => {
                 return Progress::Wait(Code::Leaving);
             }

@@ -1,7 +1,9 @@
 //! The scheduler knows nothing of the room that we keep for a replacement, and may give it to
 //! another. So two moves overlap only if each would still fit wherever the other lands.
 
-use super::{node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints};
+use super::{
+    filters::Misfit, node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints,
+};
 use crate::rebalance::{
     code::{Code, Refusal},
     move_history::ExpectedPod,
@@ -19,7 +21,7 @@ impl<'a> Scheduling<'a> {
         for &(expected, at) in &self.kept {
             let kept = &self.snapshot.hosts[at];
             let misfit = filters.misfit(&self.snapshot, kept);
-            let could_take_its_room = !misfit.is_some_and(|misfit| misfit.is_lasting())
+            let could_take_its_room = !misfit.is_some_and(Misfit::is_lasting)
                 && self.had_room_for(&pod.requests, kept)
                 && self.had_room_for(&expected.requests, kept);
             if could_take_its_room && misfit.is_some() {
