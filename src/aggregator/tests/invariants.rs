@@ -95,7 +95,7 @@ impl Referee {
             self.grants.insert((new.uid.clone(), episode.clone()));
         }
         let [was_hard, is_hard] = [old, new].map(|node| node.taint == Some(Hardness::Hard));
-        let episode = new.verdict.episode.as_ref().map(|open| open.id.clone()).unwrap_or_default();
+        let episode = after.own.saved_verdict(0).episode.map(|open| open.id).unwrap_or_default();
         let is_granted = old.directive == Some(Directive::Quarantine { episode: episode.clone() })
             && self.grants.contains(&(new.uid.clone(), episode));
         require(Rule::Grant, was_hard || !is_hard || is_granted, || {

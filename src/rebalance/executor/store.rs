@@ -90,6 +90,10 @@ impl LedgerStore {
             return;
         }
         match ledger {
+            // It was deleted, and made anew by a replica that knew less than this one.
+            Ok(ledger) if ledger.is_blank() && ledger.serial < self.copy.serial => {
+                self.state = State::Readable { version };
+            }
             Ok(ledger) => {
                 self.keep(*ledger, version, false);
                 self.copied_at = None;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     time::Duration,
 };
 
@@ -18,6 +19,7 @@ use crate::{
 
 /// For an agent to set the hard taint once it has the directive.
 const TAINT_TIMEOUT: Duration = Duration::from_mins(1);
+const DISTRUST_ENDS: Duration = Duration::from_mins(10);
 
 /// When each of these was first seen.
 #[derive(Debug, Default)]
@@ -67,12 +69,12 @@ impl WaitingTimes {
         );
         run(&mut self.dead_agents, now, without_an_agent(cluster).map(|node| node.uid.clone()));
 
-        let overdue = self.untainted_nodes(now);
+        let distrusted = self.unheeded_for(now, TAINT_TIMEOUT..DISTRUST_ENDS);
         let mut unheeded = Vec::new();
         for (node, directive) in nodes.iter().zip(written) {
-            // Such a node gives up its slot, and is then still not trusted with another's.
+            // Such a node gives up its slot, and for a while is not trusted with another's.
             let is_granted = matches!(directive, Some(Directive::Quarantine { .. }))
-                || overdue.contains(&node.name);
+                || distrusted.contains(&node.name);
             if is_granted && node.fresh && !node.has_hard_taint() {
                 unheeded.extend(episode_of(node));
             }
@@ -153,9 +155,13 @@ impl WaitingTimes {
     }
 
     pub(super) fn untainted_nodes(&self, now: Moment) -> BTreeSet<String> {
-        let overdue =
-            self.unheeded_grants.iter().filter(|(_, since)| now.since(**since) >= TAINT_TIMEOUT);
-        overdue.map(|((name, _), _)| name.clone()).collect()
+        self.unheeded_for(now, TAINT_TIMEOUT..Duration::MAX)
+    }
+
+    fn unheeded_for(&self, now: Moment, span: Range<Duration>) -> BTreeSet<String> {
+        let grants = self.unheeded_grants.iter();
+        let in_span = grants.filter(|(_, since)| span.contains(&now.since(**since)));
+        in_span.map(|((name, _), _)| name.clone()).collect()
     }
 
     pub(super) fn without_an_agent_for(&self, now: Moment, node: &Node) -> Duration {

@@ -66,6 +66,10 @@ impl Ledger {
         self.version == VERSION
     }
 
+    pub(crate) fn is_blank(&self) -> bool {
+        self.serial == 0 && self.slots.values().all(|slot| slot.directive.is_none())
+    }
+
     pub(crate) fn upgrade(&mut self) {
         self.version = VERSION;
     }

@@ -60,6 +60,10 @@ fn an_agent_that_ignores_its_grant_is_named_and_loses_the_slot() {
     assert!(codes(&rig.plan.blockers).contains(&Code::NoTaint));
     rig.apply_directives();
     assert_eq!(rig.after(1), ["quarantine a01"]);
+
+    rig.apply_directives();
+    rig.pods.pop();
+    assert_eq!([rig.after(500), rig.after(60)], [vec![], vec!["release a01"]], "it is tried again");
 }
 
 #[test]

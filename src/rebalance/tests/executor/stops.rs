@@ -47,6 +47,15 @@ fn a_stop_is_not_lifted_by_deleting_the_ledger() {
 }
 
 #[test]
+fn a_stop_is_not_lifted_by_a_blank_ledger_from_a_replica_that_never_saw_it() {
+    let mut rig = stopped();
+    let blank = r#"{"version":2,"serial":0}"#;
+    rig.ledger = Some((99, blank.into()));
+    rig.executor.handle_ledger(Stored::Present { version: 99, ledger: parse(blank) });
+    assert!(rig.after(600).is_empty());
+}
+
+#[test]
 fn five_failed_moves_halt_a_pool_until_the_first_stop_ends() {
     let mut rig = Rig::new(singletons(10));
     rig.after_settling();
