@@ -14,7 +14,9 @@ use super::{
     move_history::MoveHistory,
     operation::{Declined, Offer},
     plan::Plan,
-    problem::{Problem, ProblemKind, away_from_home, bad_host, offender, piled_up},
+    problem::{
+        Problem, ProblemKind, away_from_home, bad_host, offender, piled_up, wait_for_a_safe_landing,
+    },
     quarantine,
     remedy::{Remedy, RemedyKind},
     scheduling::Scheduling,
@@ -125,12 +127,12 @@ fn check_solvable<'a>(
     }
 }
 
-/// Its workload cannot spare it now, and that is not because of a move of ours.
-fn is_stuck<'a>(Problem { pod, node, kind, .. }: &Problem<'a>, inputs: Inputs<'a>) -> bool {
-    if pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid)) {
-        return true;
-    }
-    Availability::of(pod, node, kind, inputs).is_some_and(|it| it.is_stuck())
+/// It cannot go now, and that is not because of a move of ours.
+fn is_stuck<'a>(problem: &Problem<'a>, scheduling: &Scheduling<'a>) -> bool {
+    let (Problem { pod, node, kind, .. }, inputs) = (problem, scheduling.inputs);
+    pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid))
+        || Availability::of(pod, node, kind, inputs).is_some_and(|it| it.is_stuck())
+        || wait_for_a_safe_landing(problem, scheduling).is_some()
 }
 
 fn first_offer<'a>(
@@ -178,7 +180,7 @@ impl<'a> Planning<'a> {
         let scheduling = &mut Scheduling::new(inputs, &self.plan, |it| self.plan.quarantines(it));
         // What is stuck must not keep room from what could go now.
         let (stuck, others): (Vec<_>, Vec<_>) =
-            of_breaches.into_iter().partition(|problem| is_stuck(problem, inputs));
+            of_breaches.into_iter().partition(|problem| is_stuck(problem, scheduling));
         for problem in others.into_iter().chain(stuck) {
             self.solve(problem, scheduling);
         }

@@ -121,8 +121,12 @@ impl History {
         let mut newest_first = self.api.ledgers[at].iter().flatten().rev().map(|it| &it.read.slots);
         let (new, old) = (newest_first.next(), newest_first.next());
         for (name, slot) in new.into_iter().flatten().filter(|_| answer != Answer::Outdated) {
-            if slot.directive.is_some() && old.and_then(|old| old.get(name)) != Some(slot) {
-                self.referee.slot_reserved(&self.api, &self.api.nodes[name].view)?;
+            // After a loss, a ledger is written again with slots that can no longer lead to a write.
+            if let Some(node) = self.api.node(name).filter(|node| node.version == slot.version)
+                && slot.directive.is_some()
+                && old.and_then(|old| old.get(name)) != Some(slot)
+            {
+                self.referee.slot_reserved(&self.api, node)?;
             }
         }
         Ok(answer)
