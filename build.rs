@@ -1,5 +1,4 @@
-//! Compiles the gRPC definitions, in Rust alone, so that no `protoc` is needed, and hands
-//! `layout.ld` to the linker.
+//! Compiles the gRPC definitions, in Rust alone, so that no `protoc` is needed.
 
 use std::{env, error::Error, fs, path::PathBuf};
 
@@ -11,15 +10,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(files, ["proto"])?;
     let for_reflection = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(for_reflection, descriptors.encode_to_vec())?;
-    let builder = tonic_prost_build::configure().btree_map(".");
-    builder.codec_path("crate::rpc::codec::Frugal").compile_fds(descriptors)?;
-
-    println!("cargo::rerun-if-changed=layout.ld");
-    // A linker of the user's choice, such as mold, may not read scripts.
-    let has_chosen = env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link")
-        || env::var_os("RUSTC_LINKER").is_some();
-    if env::var("PROFILE")? == "release" && !has_chosen {
-        println!("cargo::rustc-link-arg-bins=-T{}/layout.ld", env::var("CARGO_MANIFEST_DIR")?);
-    }
+    tonic_prost_build::configure().btree_map(".").compile_fds(descriptors)?;
     Ok(())
 }

@@ -5,9 +5,9 @@ kind: DaemonSet
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 spec:
   selector:
@@ -20,18 +20,37 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: partywall
         app.kubernetes.io/component: agent
+        app.kubernetes.io/name: partywall
       annotations:
     spec:
-      serviceAccountName: partywall-agent
-      priorityClassName: partywall
+      serviceAccountName: "partywall-agent"
+      automountServiceAccountToken: true
+      priorityClassName: "partywall-no-preemption"
       enableServiceLinks: false
       terminationGracePeriodSeconds: 10
       imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
-      # Its own taint among them: only a running agent can take that off.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+              - key: partywall.io/exclude
+                operator: NotIn
+                values:
+                - "true"
       tolerations:
+        # Only a running agent can take its taint off.
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/partywall, operator: Exists}
         - operator: Exists
       containers:
         - name: agent
@@ -59,14 +78,16 @@ spec:
             timeoutSeconds: 10
           resources: {"limits":{"memory":"64Mi"},"requests":{"cpu":"5m","memory":"24Mi"}}
           securityContext:
-            # An id of its own: through the host's /proc it could read the files of any pod that shared it.
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 64741
             runAsNonRoot: true
             runAsUser: 64741
-            runAsGroup: 64741
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+            seccompProfile:
+              type: RuntimeDefault
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
             - {name: ca, mountPath: /var/run/partywall/ca, readOnly: true}
@@ -75,8 +96,7 @@ spec:
             - {name: sys, mountPath: "/host/sys", readOnly: true, recursiveReadOnly: IfPossible}
       volumes:
         - {name: config, configMap: {name: partywall}}
-        - name: ca
-          configMap: {name: partywall-self-signed}
+        - {name: ca, configMap: {name: partywall-self-signed}}
         - name: token
           projected:
             sources:
@@ -87,25 +107,23 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: partywall-agent
-  labels:
-    app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+  name: "partywall-agent"
   namespace: "partywall"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 rules:
-  # In mode observe it patches only to remove marks from before.
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [partywall.io], resources: [reports], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -113,60 +131,34 @@ kind: ClusterRoleBinding
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-agent}
 subjects:
-  - {kind: ServiceAccount, name: partywall-agent, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-agent", namespace: "partywall"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: partywall-node-events
-  labels:
-    app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: node-events
-    app.kubernetes.io/instance: "partywall"
-  # Where Events about Nodes live.
-  namespace: default
-rules:
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-agent}
 subjects:
-  - {kind: ServiceAccount, name: partywall-agent, namespace: "partywall"}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: partywall-node-events
-  labels:
-    app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: node-events
-    app.kubernetes.io/instance: "partywall"
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-node-events}
-subjects:
-  - {kind: ServiceAccount, name: partywall-agent, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-agent", namespace: "partywall"}

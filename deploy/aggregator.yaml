@@ -5,9 +5,9 @@ kind: PodDisruptionBudget
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 spec:
   maxUnavailable: 1
@@ -22,9 +22,9 @@ kind: Deployment
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 spec:
   replicas: 2
@@ -35,12 +35,13 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: partywall
         app.kubernetes.io/component: aggregator
+        app.kubernetes.io/name: partywall
       annotations:
     spec:
-      serviceAccountName: partywall-aggregator
-      priorityClassName: partywall
+      serviceAccountName: "partywall-aggregator"
+      automountServiceAccountToken: true
+      priorityClassName: "partywall-no-preemption"
       enableServiceLinks: false
       imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
@@ -48,10 +49,13 @@ spec:
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  - {key: "agones.dev/agones-system", operator: In, values: ["true"]}
+          - preference:
+              matchExpressions:
+              - key: agones.dev/agones-system
+                operator: In
+                values:
+                - "true"
+            weight: 100
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -87,13 +91,16 @@ spec:
             periodSeconds: 5
           resources: {"requests":{"cpu":"10m","memory":"32Mi"}}
           securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 65532
             runAsNonRoot: true
             runAsUser: 65532
-            runAsGroup: 65532
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+            seccompProfile:
+              type: RuntimeDefault
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
       volumes:
@@ -102,25 +109,23 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: partywall-aggregator
-  labels:
-    app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+  name: "partywall-aggregator"
   namespace: "partywall"
+  labels:
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
-  # To remove the condition of a dead agent.
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - apiGroups: [""]
     resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
     verbs: [list, watch]
@@ -128,9 +133,6 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   - {apiGroups: [agones.dev], resources: [fleets, gameservers, gameserversets], verbs: [list, watch]}
-  # For the label that steers allocations away from a breached node.
-  - {apiGroups: [agones.dev], resources: [gameservers], verbs: [patch]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
@@ -139,51 +141,50 @@ kind: ClusterRoleBinding
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-aggregator}
 subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-aggregator", namespace: "partywall"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 rules:
-  # The right to create cannot be confined to a name.
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [list, watch, update]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
-  - {apiGroups: [""], resources: [configmaps, secrets], resourceNames: [partywall-self-signed], verbs: [get, update]}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: ["partywall-self-signed"]
+    verbs: [get, update]
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-self-signed], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-aggregator}
 subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-aggregator", namespace: "partywall"}
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 spec:
   # Headless, since agents stream to every replica.
@@ -195,38 +196,41 @@ spec:
     - {name: http, port: 9741}
     - {name: grpc, port: 9742}
 ---
-# The aggregator fills both. So the chart renders the same each time, and holds no key.
+# The aggregator fills it. So the chart renders the same each time, and holds no key.
 apiVersion: v1
 kind: Secret
 metadata:
   name: partywall-self-signed
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: self-signed
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 ---
+# The aggregator publishes its certificate here for the agents. No pod mounts the Secret, since a
+# kubelet may read all of a Secret that a pod of its node mounts.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: partywall-self-signed
-  labels:
-    app.kubernetes.io/name: partywall
-    app.kubernetes.io/component: self-signed
-    app.kubernetes.io/instance: "partywall"
   namespace: "partywall"
+  labels:
+    app.kubernetes.io/component: certificate
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 ---
 # Our own, since some providers confine the built-in classes to kube-system.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: partywall
+  name: partywall-no-preemption
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: priority
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 value: 1000000
-description: For partywall's agents and aggregators.
+preemptionPolicy: Never
+description: Puts partywall's pods first in the scheduler's queue, and evicts nothing for them.
 ---
 # The command line calls as this account, so that a person's own credentials never go to a pod.
 apiVersion: v1
@@ -234,9 +238,9 @@ kind: ServiceAccount
 metadata:
   name: partywall-consumer
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: consumer
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 automountServiceAccountToken: false
 ---
@@ -246,9 +250,9 @@ kind: ClusterRole
 metadata:
   name: partywall-consumer
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: consumer
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 rules:
   - {apiGroups: [partywall.io], resources: [reports], verbs: [get, list, watch]}
 ---
@@ -257,12 +261,12 @@ kind: ClusterRoleBinding
 metadata:
   name: partywall-consumer
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: consumer
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-consumer}
 subjects:
-  - {kind: ServiceAccount, name: partywall-consumer, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-consumer", namespace: "partywall"}
 ---
 # Bind this to people who may use `partywall status` and the status page.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -270,9 +274,9 @@ kind: Role
 metadata:
   name: partywall-operator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: operator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}

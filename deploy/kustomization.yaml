@@ -5,6 +5,8 @@ resources:
   - agent.yaml
   - aggregator.yaml
   - policies.yaml
+  # Leave it out in mode observe.
+  - taint.yaml
   # For mode rebalance:
   # - rebalance.yaml
   # For pools with makeRoom as well:

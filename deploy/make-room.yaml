@@ -5,9 +5,9 @@ kind: PriorityClass
 metadata:
   name: partywall-placeholder
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholders
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 # Cluster Autoscaler adds no node for anything lower.
 value: -10
 preemptionPolicy: Never
@@ -18,9 +18,9 @@ kind: Role
 metadata:
   name: partywall-placeholders
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholders
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
@@ -30,10 +30,10 @@ kind: RoleBinding
 metadata:
   name: partywall-placeholders
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholders
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
   namespace: "partywall"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: partywall-placeholders}
 subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-aggregator", namespace: "partywall"}

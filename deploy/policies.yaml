@@ -6,9 +6,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -17,7 +17,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
   matchConditions:
     - name: is-ours
-      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-agent'
+      expression: request.userInfo.username in ['system:serviceaccount:partywall:partywall-agent']
   variables:
     - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
     - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
@@ -73,9 +73,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: partywall-agent
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   policyName: partywall-agent
   validationActions: [Deny]
@@ -85,9 +85,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -96,7 +96,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
   matchConditions:
     - name: is-ours
-      expression: request.userInfo.username == 'system:serviceaccount:partywall:partywall-aggregator'
+      expression: request.userInfo.username in ['system:serviceaccount:partywall:partywall-aggregator', 'system:serviceaccount:partywall:partywall-cleanup']
   variables:
     - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
     - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
@@ -143,9 +143,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: partywall-game-servers
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: game-servers
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -170,9 +170,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: partywall-placeholders
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholders
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -185,6 +185,7 @@ spec:
     - {name: spec, expression: variables.pod.spec}
     - {name: container, expression: "variables.spec.containers[0]"}
     - {name: guard, expression: "variables.container.?securityContext.orValue({})"}
+    - {name: podGuard, expression: "variables.spec.?securityContext.orValue({})"}
   validations:
     - message: the aggregator may create and delete only placeholders
       reason: Forbidden
@@ -199,14 +200,19 @@ spec:
         variables.container.?args[?0].orValue('') == 'idle' &&
         variables.spec.?priorityClassName.orValue('') == 'partywall-placeholder' &&
         variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
-          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy'])
+          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy', 'livenessProbe', 'readinessProbe']) &&
+        ['livenessProbe', 'readinessProbe'].all(k, !(k in variables.container) ||
+          variables.container[k].?exec.?command.orValue([]) == ['/partywall', '--version'])
+    # OpenShift fills in these three fields of a pod's security context.
     - message: a placeholder may have no token, no volume and no privilege
       reason: Forbidden
       expression: >-
         request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
         variables.spec.?serviceAccountName.orValue('default') == 'default' &&
         variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
-        size(variables.spec.?securityContext.orValue({})) == 0 &&
+        variables.podGuard.all(k, k in ['fsGroup', 'seLinuxOptions', 'seccompProfile']) &&
+        variables.podGuard.?seLinuxOptions.orValue({}).all(k, k == 'level') &&
+        variables.podGuard.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault' &&
         variables.guard.all(k, k in ['runAsNonRoot', 'runAsUser', 'allowPrivilegeEscalation', 'readOnlyRootFilesystem', 'capabilities', 'seccompProfile']) &&
         variables.guard.?runAsNonRoot.orValue(false) &&
         !variables.guard.?allowPrivilegeEscalation.orValue(true) &&
@@ -219,9 +225,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: partywall-placeholder-image
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholder-image
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
   paramKind: {apiVersion: apps/v1, kind: Deployment}
@@ -240,9 +246,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: partywall-aggregator
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: aggregator
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   policyName: partywall-aggregator
   validationActions: [Deny]
@@ -252,9 +258,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: partywall-game-servers
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: game-servers
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   policyName: partywall-game-servers
   validationActions: [Deny]
@@ -264,9 +270,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: partywall-placeholders
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholders
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   policyName: partywall-placeholders
   validationActions: [Deny]
@@ -276,9 +282,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: partywall-placeholder-image
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: placeholder-image
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 spec:
   policyName: partywall-placeholder-image
   validationActions: [Deny]

@@ -5,9 +5,9 @@ kind: ClusterRole
 metadata:
   name: partywall-rebalance
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: rebalance
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -18,9 +18,9 @@ kind: ClusterRoleBinding
 metadata:
   name: partywall-rebalance
   labels:
-    app.kubernetes.io/name: partywall
     app.kubernetes.io/component: rebalance
-    app.kubernetes.io/instance: "partywall"
+    app.kubernetes.io/instance: partywall
+    app.kubernetes.io/name: partywall
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: partywall-rebalance}
 subjects:
-  - {kind: ServiceAccount, name: partywall-aggregator, namespace: "partywall"}
+  - {kind: ServiceAccount, name: "partywall-aggregator", namespace: "partywall"}

@@ -133,3 +133,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="PartywallNoLeader", cluster="unled"}', value: 1}
           - {labels: '{alertname="PartywallNoLeader", cluster="absent"}', value: 1}
+
+  - name: a certificate is about to expire in its last quarter, and at most 30 days ahead
+    interval: 1m
+    input_series:
+      # 20 of 90 days are left, 29 of 90, and 40 of 365.
+      - {series: 'partywall_certificate_expiry_timestamp_seconds{cluster="late"}', values: 1728000x9}
+      - {series: 'partywall_certificate_start_timestamp_seconds{cluster="late"}', values: -6048000x9}
+      - {series: 'partywall_certificate_expiry_timestamp_seconds{cluster="renewing"}', values: 2505600x9}
+      - {series: 'partywall_certificate_start_timestamp_seconds{cluster="renewing"}', values: -5270400x9}
+      - {series: 'partywall_certificate_expiry_timestamp_seconds{cluster="yearly"}', values: 3456000x9}
+      - {series: 'partywall_certificate_start_timestamp_seconds{cluster="yearly"}', values: -28080000x9}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="PartywallCertificateExpiring", cluster="late"}', value: 1}]

@@ -101,13 +101,15 @@ impl Writer<'_> {
 
     /// The marks that `node` should have, unless it has them.
     fn lacking(&mut self, node: &OwnNode) -> Option<Marks> {
+        if self.mode == Mode::Observe {
+            return None;
+        }
         let steering = self.repel.apply(self.now(), node.steering());
         let published = self.agent.status.borrow();
         let status = &published.status;
         // Otherwise each rollout would take every healthy node to `unknown` and back.
         let has_no_doubts = status.saved.episode.is_none() && status.saved.harm.is_none();
-        let stays_ok =
-            status.warming_up && has_no_doubts && self.mode != Mode::Observe && node.is_marked_ok();
+        let stays_ok = status.warming_up && has_no_doubts && node.is_marked_ok();
         (published.adopted && !stays_ok)
             .then(|| wanted_marks(status, &steering, self.mode))
             .filter(|wanted| !node.has(wanted))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Hub, latest_report::LatestReport, record::Record, usage};
+use super::{Hub, record::Record, usage};
 use crate::{
     model::Cause,
     rebalance::{
@@ -33,13 +33,14 @@ impl Hub {
             v1::GetNodeResponse {
                 plan: Some(v1::Plan::of(&part_of(&plan, name, &node.pool))),
                 node: Some(node),
-                report: latest.map(LatestReport::whole),
+                report: latest.map(|latest| latest.report.clone()),
                 report_age_seconds: latest.map(|latest| now.since(latest.at).as_secs_f64()),
                 host: record.host.clone(),
                 history: record.ring.series(&self.config).into_iter().map(v1::Series::of).collect(),
                 deeds: record.deeds.iter().cloned().collect(),
                 mode: mode.to_string(),
                 offender,
+                demo: self.is_a_demo,
             }
         })
     }
@@ -74,7 +75,8 @@ impl Shown for Hub {
             ..record.summary(mode, now).read()
         });
         let pools = self.pools().into_iter().map(v1::Pool::read).collect();
-        Some((Overview::new(self.config.mode, pools, nodes, plan.blockers.clone()), plan))
+        let overview = Overview::new(self.config.mode, pools, nodes, plan.blockers.clone());
+        Some((Overview { demo: self.is_a_demo, ..overview }, plan))
     }
 
     fn explain(&self, node: &str) -> Option<Explanation> {

@@ -12,82 +12,132 @@ use tokio::{sync::watch, time::sleep};
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
-    cluster::Cluster,
-    rpc::tls::{Acceptors, Identity},
+    cluster::{Cluster, IssuedCertificate},
+    rpc::{
+        tls::{Acceptors, Identity, certificates_in},
+        validity::Validity,
+    },
     web::{Exposed, Scrape},
 };
 
 pub(crate) enum Certificate {
     /// A directory with `tls.crt` and `tls.key`.
     Files(PathBuf),
-    /// The name of a Secret and of a ConfigMap, and the names that the certificate is for.
-    SelfSigned(String, Vec<String>),
+    /// `secret` is read, and its public part is published in `config_map`.
+    Issued { secret: String, config_map: String },
+    /// `name` is that of both the Secret and the ConfigMap.
+    SelfSigned { name: String, server_names: Vec<String> },
+}
+
+/// What the server has now. The aggregator is not ready without it.
+#[derive(Default)]
+pub(super) struct Loaded {
+    acceptor: watch::Sender<Option<TlsAcceptor>>,
+    validity: watch::Sender<Option<Validity>>,
 }
 
 impl Certificate {
     /// Files that are wrong at the start are a mistake, and no passing state of a rotation.
     pub(crate) fn check(&self) -> Result<()> {
         match self {
-            Self::Files(directory) => read(directory)?.acceptor().map(drop),
-            Self::SelfSigned(..) => Ok(()),
+            Self::Files(directory) => acceptor(&read(directory)?).map(drop),
+            Self::Issued { .. } | Self::SelfSigned { .. } => Ok(()),
         }
     }
 
-    pub(super) async fn keep_loading(
-        &self,
-        cluster: &Cluster,
-        current: &watch::Sender<Option<TlsAcceptor>>,
-    ) -> Infallible {
-        let (mut loaded, mut told) = (Identity::default(), String::new());
+    pub(super) async fn keep_loading(&self, cluster: &Cluster, loaded: &Loaded) -> Infallible {
+        let (mut current, mut told) = (IssuedCertificate::default(), String::new());
         loop {
-            let result = self.load(cluster).await.and_then(|identity| {
-                if identity != loaded {
-                    current.send_replace(Some(identity.acceptor()?));
-                    tracing::info!("loaded a certificate");
-                    loaded = identity;
-                }
-                Ok(())
-            });
+            let result = self.load(cluster, &mut current, loaded).await;
             let error = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
             if !error.is_empty() && error != told {
                 tracing::warn!(error, "cannot load the certificate; will retry");
             }
-            let is_cheap = matches!(self, Self::Files(_)) || current.borrow().is_none();
+            let is_cheap = matches!(self, Self::Files(_)) || loaded.awaited().is_some();
             sleep(Duration::from_secs(if is_cheap { 2 } else { 30 })).await;
             told = error;
         }
     }
 
-    async fn load(&self, cluster: &Cluster) -> Result<Identity> {
-        match self {
-            Self::Files(directory) => read(directory),
-            Self::SelfSigned(secret, names) => {
-                let make = || {
-                    Identity::self_signed(names, jiff::Timestamp::now())
-                        .map(|it| [it.chain, it.key])
-                };
-                let [chain, key] = cluster.keep_certificate(secret, make).await?;
-                Ok(Identity { chain, key })
+    async fn load(
+        &self,
+        cluster: &Cluster,
+        current: &mut IssuedCertificate,
+        loaded: &Loaded,
+    ) -> Result<()> {
+        let (latest, config_map) = match self {
+            Self::Files(directory) => (read(directory)?, None),
+            Self::Issued { secret, config_map } => {
+                (cluster.read_certificate(secret).await?, Some(config_map))
             }
+            Self::SelfSigned { name, server_names } => {
+                let now = jiff::Timestamp::now();
+                let make = || Identity::self_signed(server_names, now).map(|it| [it.chain, it.key]);
+                (cluster.keep_self_signed(name, make).await?, Some(name))
+            }
+        };
+        // Agents are told only of a certificate that the server can use.
+        let (acceptor, validity) = (acceptor(&latest)?, Validity::of(&latest.chain, &latest.ca)?);
+        if let Some(name) = config_map {
+            let (chain, ca) = (certificates_in(&latest.chain)?, certificates_in(&latest.ca)?);
+            cluster.publish_certificate(name, &chain, &ca).await?;
         }
+        if latest != *current {
+            loaded.acceptor.send_replace(Some(acceptor));
+            loaded.validity.send_replace(Some(validity));
+            tracing::info!("loaded a certificate");
+            *current = latest;
+        }
+        Ok(())
     }
 }
 
-/// The aggregator is not ready without one.
-pub(super) struct Loaded(pub Acceptors);
+impl Loaded {
+    pub(super) fn acceptors(&self) -> Acceptors {
+        self.acceptor.subscribe()
+    }
+}
 
 impl Exposed for Loaded {
-    fn describe(&self, _: &mut Scrape) {}
+    fn describe(&self, scrape: &mut Scrape) {
+        let validity = *self.validity.borrow();
+        scrape.gauge(
+            "certificate_expiry_timestamp_seconds",
+            "When the server's certificate or its CA expires, whichever is first.",
+            validity.map(|it| it.until as f64),
+        );
+        scrape.gauge(
+            "certificate_start_timestamp_seconds",
+            "When that certificate became valid.",
+            validity.map(|it| it.from as f64),
+        );
+    }
 
     fn awaited(&self) -> Option<&'static str> {
-        self.0.borrow().is_none().then_some("a certificate")
+        self.acceptor.borrow().is_none().then_some("a certificate")
     }
 }
 
-fn read(directory: &Path) -> Result<Identity> {
+fn acceptor(IssuedCertificate { chain, key, .. }: &IssuedCertificate) -> Result<TlsAcceptor> {
+    Identity { chain: chain.clone(), key: key.clone() }.acceptor()
+}
+
+fn read(directory: &Path) -> Result<IssuedCertificate> {
     let [chain, key] = ["tls.crt", "tls.key"].map(|name| {
         let path = directory.join(name);
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     });
-    Ok(Identity { chain: chain?, key: key? })
+    // The server does not need it. It tells only when agents will stop trusting the server.
+    let ca = fs::read(directory.join("ca.crt")).unwrap_or_default();
+    Ok(IssuedCertificate { chain: chain?, key: key?, ca })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reference_has_each_metric() {
+        Scrape::assert_documented(&Loaded::default(), "The certificate");
+    }
 }

@@ -58,6 +58,7 @@ pub(crate) struct Hub {
     /// The last round wrote something, or waits for more than time.
     pub(super) is_busy: AtomicBool,
     pub(super) activity: Activity,
+    pub(super) is_a_demo: bool,
 }
 
 #[derive(Debug, Default)]
@@ -89,7 +90,15 @@ impl Hub {
             plan_is_stale: Notify::new(),
             is_busy: true.into(),
             activity: Activity::default(),
+            is_a_demo: false,
         }
+    }
+
+    /// It leads with no Lease, and says of all that it shows that it is made up.
+    pub(crate) fn for_a_demo(config: &Config) -> Self {
+        let hub = Self { is_a_demo: true, ..Self::new(config, None) };
+        hub.lead_until(Some(Moment::START + Duration::MAX));
+        hub
     }
 
     pub(crate) fn now(&self) -> Moment {
@@ -102,11 +111,6 @@ impl Hub {
 
     pub(super) fn leads(&self) -> bool {
         Some(self.now()) < *self.leads_until.borrow()
-    }
-
-    /// `observe` takes no Lease, and only removes.
-    pub(super) fn may_act(&self) -> bool {
-        self.config.mode == Mode::Observe || self.leads()
     }
 
     pub(crate) fn update_nodes(&self, now: Moment, update: Update<Node>) {
@@ -156,13 +160,13 @@ impl Hub {
         }
     }
 
-    pub(super) fn update_catalogue(&self, update: CatalogueUpdate) {
+    pub(crate) fn update_catalogue(&self, update: CatalogueUpdate) {
         let known = &mut *self.lock();
         known.attach_limits_listed |= matches!(update, CatalogueUpdate::AttachLimits(_));
         update.apply(&mut known.catalogue);
     }
 
-    pub(super) fn update_ledger(&self, stored: Stored) {
+    pub(crate) fn update_ledger(&self, stored: Stored) {
         self.lock().ledger = Some(stored);
         self.plan_is_stale.notify_one();
     }

@@ -77,13 +77,6 @@ async fn try_once(hub: &Hub, cluster: &Cluster, election: &mut Election) -> Resu
     Ok(())
 }
 
-/// For a replica in mode `observe`, which would otherwise undo each directive of a leader that is in
-/// another mode. `election` remembers how long the Lease has been unchanged.
-pub(super) async fn is_vacant(hub: &Hub, cluster: &Cluster, election: &mut Election) -> bool {
-    let lease = cluster.peek_at_the_lease().await;
-    lease.is_ok_and(|lease| election.may_claim(hub.now(), lease.as_ref()))
-}
-
 async fn resign(cluster: &Cluster, identity: &str) -> Result<(), WriteError> {
     let read = cluster.read_lease().await?;
     let holds = read.lease().is_some_and(|lease| lease.holder.as_deref() == Some(identity));

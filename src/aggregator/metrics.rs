@@ -152,7 +152,9 @@ fn states(scrape: &mut Scrape, nodes: &[Node]) {
         let series = pools.iter().map(|(&pool, nodes)| ([pool], count(nodes, counts)));
         scrape.gauges(name, help, ["pool"], series);
     };
-    by_pool("silent_nodes", "Nodes whose marks no recent report confirms.", &|node| !node.fresh);
+    by_pool("silent_nodes", "Nodes whose marks no recent report confirms.", &|node| {
+        !node.fresh && node.can_run_an_agent()
+    });
     by_pool("quarantined_nodes", "Nodes with the hard taint.", &|node| {
         node.taint == Some(Hardness::Hard)
     });

@@ -33,11 +33,8 @@ pub(crate) use certificate::Certificate;
 use futures::StreamExt;
 pub(crate) use hub::Hub;
 pub(crate) use ingest::take_request;
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    time::sleep,
-};
+pub(crate) use rounds::Performer;
+use tokio::{net::TcpListener, sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -63,20 +60,20 @@ pub(crate) async fn run(
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, notices) = mpsc::channel(notices::QUEUE);
     let hub = Arc::new(Hub::new(config, Some(queue)));
-    let (current, acceptors) = watch::channel(None);
+    let loaded = Arc::new(certificate::Loaded::default());
     let security = certificate
         .as_ref()
-        .map(|_| (acceptors, Arc::new(Access::new(cluster.clone(), Arc::clone(&hub)))));
+        .map(|_| (loaded.acceptors(), Arc::new(Access::new(cluster.clone(), Arc::clone(&hub)))));
     let load = async {
         match &certificate {
-            Some(certificate) => certificate.keep_loading(&cluster, &current).await,
+            Some(certificate) => certificate.keep_loading(&cluster, &loaded).await,
             None => std::future::pending().await,
         }
     };
     let mut exposed: Vec<Arc<dyn web::Exposed>> = vec![hub.clone()];
-    exposed.extend(
-        certificate.as_ref().map(|_| Arc::new(certificate::Loaded(current.subscribe())) as _),
-    );
+    if certificate.is_some() {
+        exposed.push(loaded.clone());
+    }
     let makes_room = config.makes_room();
     let stopped = CancellationToken::new();
     let work = async {
@@ -144,7 +141,7 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
 pub(crate) async fn plan_and_serve(
     config: &Config,
     hub: &Arc<Hub>,
-    cluster: Option<&Cluster>,
+    cluster: Option<&impl Performer>,
     grpc: TcpListener,
     security: Option<(Acceptors, Arc<Access>)>,
 ) -> Result<()> {

@@ -1,13 +1,8 @@
 //! Pods, found by key or by the UID that an agent sees.
 
-use std::{
-    collections::HashMap,
-    hash::{Hash, Hasher},
-    mem,
-    sync::Arc,
-};
+use std::{collections::HashMap, mem, sync::Arc};
 
-use indexmap::{Equivalent, IndexSet};
+use indexmap::IndexMap;
 
 use crate::{
     cluster::watch::Update,
@@ -17,63 +12,24 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {
-    /// Mostly in the order of arrival, which is also their order in memory.
-    by_key: IndexSet<Keyed>,
+    /// By `namespace/name`.
+    by_key: IndexMap<String, Arc<Pod>>,
     by_node: HashMap<Arc<str>, Vec<Arc<Pod>>>,
     /// By the key of their pods, which have the same names.
     servers: HashMap<String, GameServer>,
     pub listed: bool,
 }
 
-/// A pod is its own key, which spares a copy of its name.
-#[derive(Debug)]
-struct Keyed(Arc<Pod>);
-
-/// A namespace and a name.
-#[derive(PartialEq, Hash)]
-struct Key<'a>(&'a str, &'a str);
-
-impl<'a> Key<'a> {
-    fn of(pod: &'a Pod) -> Self {
-        Self(&pod.namespace, &pod.name)
-    }
-
-    fn parse(key: &'a str) -> Self {
-        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
-        Self(namespace, name)
-    }
-}
-
-impl Equivalent<Keyed> for Key<'_> {
-    fn equivalent(&self, held: &Keyed) -> bool {
-        *self == Key::of(&held.0)
-    }
-}
-
-impl PartialEq for Keyed {
-    fn eq(&self, other: &Self) -> bool {
-        Key::of(&self.0).equivalent(other)
-    }
-}
-
-impl Eq for Keyed {}
-
-impl Hash for Keyed {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        Key::of(&self.0).hash(state);
-    }
-}
-
 impl Pods {
     /// Returns whether anything changed.
     pub(super) fn update(&mut self, update: Update<Pod>) -> bool {
         match update {
-            Update::Set(key, pod) => return self.set(&key, pod),
-            Update::Remove(key) => self.remove(&Key::parse(&key)),
+            Update::Set(key, pod) => return self.set(key, pod),
+            Update::Remove(key) => self.remove(&key),
             Update::All(pods) => {
                 *self =
                     Self { listed: true, servers: mem::take(&mut self.servers), ..Self::default() };
-                pods.into_iter().for_each(|(key, pod)| _ = self.set(&key, pod));
+                pods.into_iter().for_each(|(key, pod)| _ = self.set(key, pod));
             }
         }
         true
@@ -94,14 +50,14 @@ impl Pods {
             }
         };
         for key in keys {
-            if let Some(Keyed(pod)) = self.by_key.get(&Key::parse(&key)) {
-                self.set(&key, Pod::clone(pod));
+            if let Some(pod) = self.by_key.get(&key) {
+                self.set(key, Pod::clone(pod));
             }
         }
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Pod>> {
-        self.by_key.iter().map(|Keyed(pod)| Arc::clone(pod)).collect()
+        self.by_key.values().cloned().collect()
     }
 
     /// An agent can speak only of its own node's pods.
@@ -131,22 +87,22 @@ impl Pods {
     }
 
     /// Returns whether anything changed.
-    fn set(&mut self, key: &str, pod: Pod) -> bool {
-        let pod = pod.joined(self.servers.get(key));
-        if self.by_key.get(&Key::of(&pod)).is_some_and(|held| *held.0 == pod) {
+    fn set(&mut self, key: String, pod: Pod) -> bool {
+        let pod = pod.joined(self.servers.get(&key));
+        if self.by_key.get(&key).is_some_and(|held| **held == pod) {
             return false;
         }
-        self.remove(&Key::of(&pod));
+        self.remove(&key);
         let pod = Arc::new(pod);
         if let Some(node) = &pod.node {
             self.by_node.entry(Arc::clone(node)).or_default().push(Arc::clone(&pod));
         }
-        self.by_key.insert(Keyed(pod));
+        self.by_key.insert(key, pod);
         true
     }
 
-    fn remove(&mut self, key: &Key) {
-        if let Some(Keyed(pod)) = self.by_key.swap_take(key)
+    fn remove(&mut self, key: &str) {
+        if let Some(pod) = self.by_key.swap_remove(key)
             && let Some(node) = &pod.node
             && let Some(neighbours) = self.by_node.get_mut(node)
         {

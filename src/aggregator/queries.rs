@@ -109,7 +109,7 @@ impl QueryService for Queries {
         let (pools, mode) = (self.hub.pools(), self.hub.config.mode.to_string());
         let blockers =
             self.hub.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect();
-        Ok(Response::new(v1::ListPoolsResponse { pools, mode, blockers }))
+        Ok(Response::new(v1::ListPoolsResponse { pools, mode, blockers, demo: self.hub.is_a_demo }))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {

@@ -61,7 +61,7 @@ impl Record {
         let is_all_new = now.since(*self.returned.get_or_insert(now)) >= finding_reach;
         self.evidence = Arc::new(report.evidence());
         self.ring.add(now.whole_seconds() as u32, &report);
-        self.latest = Some(LatestReport::new(now, report, is_all_new));
+        self.latest = Some(LatestReport { at: now, report, is_all_new });
         self.host = host.or(self.host.take());
     }
 
@@ -85,7 +85,7 @@ impl Record {
     pub(super) fn joined(&self, mode: Mode, now: Moment) -> Node {
         let mut node = self.node.clone();
         let Some(latest) = self.recent(now) else { return node };
-        let report = &latest.without_signals;
+        let report = &latest.report;
         let reported = report.verdict();
         if mode == Mode::Observe {
             node.verdict = reported.clone();
@@ -115,7 +115,7 @@ impl Record {
         let isolation = Isolation::from(node.state());
         let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
         let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
-        let report = self.recent(now).map(|latest| &latest.without_signals);
+        let report = self.recent(now).map(|latest| &latest.report);
         v1::Node::of(&node, report, marked.unwrap_or(seen.whole_seconds()))
     }
 
@@ -153,7 +153,7 @@ mod tests {
         let verdict = Verdict { state: marked, episode: None };
         let report = v1::Report { state: reported.into(), ..v1::Report::default() };
         Record {
-            latest: Some(LatestReport::new(at, report, true)),
+            latest: Some(LatestReport { at, report, is_all_new: true }),
             node: Node { verdict, ..Node::default() },
             ..Record::default()
         }
@@ -256,7 +256,7 @@ mod tests {
         let mut record = heard(State::Ok, State::Ok, now);
         let mut report = |severity| {
             let finding = v1::Finding { severity, ..v1::Finding::default() };
-            record.latest.as_mut().unwrap().without_signals.findings = vec![finding];
+            record.latest.as_mut().unwrap().report.findings = vec![finding];
             record.news(Mode::Taint, now)
         };
         assert_eq!(report(1.0).unwrap().findings[0].severity, 1.0);

@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use half::f16;
-
 use crate::{
     config::Config,
     model::{Point, Series, Unit, mean_await},
@@ -23,32 +21,32 @@ pub(super) struct Ring {
     disks: Vec<String>,
 }
 
-/// Three digits are enough for a plot. With NaN for unknown, a reading takes 32 bytes.
+/// What is unknown is not a number.
 #[derive(Debug)]
 struct Reading {
     unix_seconds: u32,
-    ratios: [f16; RATIOS.len()],
+    ratios: [f32; RATIOS.len()],
     lateness: Judged,
     awaits: [Judged; DISKS],
 }
 
 /// A value and its baseline.
-type Judged = [f16; 2];
+type Judged = [f32; 2];
 
-const UNKNOWN: Judged = [f16::NAN; 2];
+const UNKNOWN: Judged = [f32::NAN; 2];
 
 impl Ring {
     pub(super) fn add(&mut self, unix_seconds: u32, report: &v1::Report) {
         let Some(signals) = &report.signals else { return };
         self.follow(&signals.disks, &report.findings);
-        let small = |value: Option<f64>| value.map_or(f16::NAN, f16::from_f64);
+        let stored = |value: Option<f64>| value.map_or(f32::NAN, |value| value as f32);
         let pressure = |resource| {
             signals.pressure.iter().find(|it| it.resource == resource).map(|it| it.some_ratio)
         };
         let [cpu, io, memory] = ["cpu", "io", "memory"].map(pressure);
         let awaits = std::array::from_fn(|at| {
             let disk = signals.disks.iter().find(|disk| Some(&disk.name) == self.disks.get(at));
-            disk.map_or(UNKNOWN, |disk| [await_of(disk), disk.baseline_await_seconds].map(small))
+            disk.map_or(UNKNOWN, |disk| [await_of(disk), disk.baseline_await_seconds].map(stored))
         });
         let slot = unix_seconds / SLOT_SECONDS;
         self.readings.pop_back_if(|last| last.unix_seconds / SLOT_SECONDS == slot);
@@ -59,9 +57,9 @@ impl Ring {
         self.readings.reserve_exact(READINGS - self.readings.len());
         self.readings.push_back(Reading {
             unix_seconds,
-            ratios: [signals.cpu_steal_ratio, signals.cpu_busy_ratio, cpu, io, memory].map(small),
+            ratios: [signals.cpu_steal_ratio, signals.cpu_busy_ratio, cpu, io, memory].map(stored),
             lateness: [signals.wake_lateness_seconds, signals.baseline_wake_lateness_seconds]
-                .map(small),
+                .map(stored),
             awaits,
         });
     }
@@ -92,7 +90,7 @@ impl Ring {
     pub(super) fn heat(&self, config: &Config) -> f64 {
         let Some(last) = self.readings.back() else { return 0.0 };
         let rise = |[value, usual]: &Judged| {
-            (value.to_f64() / usual.to_f64() - 1.0) / (config.disks.slow_factor - 1.0)
+            (f64::from(value / usual) - 1.0) / (config.disks.slow_factor - 1.0)
         };
         let steal = f64::from(last.ratios[0]) / config.cpu.steal_threshold;
         last.awaits.iter().map(rise).chain([steal]).fold(0.0, f64::max)
@@ -113,7 +111,7 @@ impl Ring {
                 points: points.collect(),
             }
         };
-        let ratio = |at: usize| series(RATIOS[at], Unit::Ratio, &|it| [it.ratios[at], f16::NAN]);
+        let ratio = |at: usize| series(RATIOS[at], Unit::Ratio, &|it| [it.ratios[at], f32::NAN]);
         let disks = self.disks.iter().enumerate().map(|(at, name)| Series {
             subject: Some(name.clone()),
             ..series("await", Unit::Seconds, &|it| it.awaits[at])

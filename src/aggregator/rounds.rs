@@ -9,14 +9,13 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Hub, leader};
+use super::Hub;
 use crate::{
     cluster::{Cluster, WriteError},
-    config::{Config, Mode, Policy},
+    config::{Config, Policy},
     rebalance::{
         Code, Plan,
         command::{Answer, Command},
-        election::Election,
         executor::Executor,
         view::Scope,
     },
@@ -28,13 +27,23 @@ const AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 const WHILE_MOVING: Duration = Duration::from_secs(1);
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 
+/// The API server, or the demo's stand-in for it.
+pub(crate) trait Performer {
+    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError>;
+}
+
+impl Performer for Cluster {
+    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
+        self.perform(command, || hub.leads()).await
+    }
+}
+
 pub(super) async fn keep_running(
     hub: &Hub,
     config: &Config,
-    cluster: Option<&Cluster>,
+    cluster: Option<&impl Performer>,
 ) -> Result<Infallible> {
     let mut executor = Executor::new(Policy::resolve(config));
-    let mut bystander = Election::new(String::new());
     let mut patience = AT_LEAST_EVERY;
     loop {
         let _ = timeout(patience, hub.plan_is_stale.notified()).await;
@@ -56,12 +65,8 @@ pub(super) async fn keep_running(
         };
         hub.feed.publish_plan(&Arc::new(plan));
 
-        if let Some(cluster) = cluster
-            && executor.has_commands()
-            && (config.mode != Mode::Observe
-                || leader::is_vacant(hub, cluster, &mut bystander).await)
-        {
-            while let Some(command) = executor.next_command().filter(|_| hub.may_act()) {
+        if let Some(cluster) = cluster {
+            while let Some(command) = executor.next_command().filter(|_| hub.leads()) {
                 is_busy = true;
                 hub.is_busy.store(is_busy, Relaxed);
                 let answer = perform(hub, cluster, &command).await;
@@ -78,8 +83,8 @@ pub(super) async fn keep_running(
     }
 }
 
-async fn perform(hub: &Hub, cluster: &Cluster, command: &Command) -> Answer {
-    let result = cluster.perform(command, || hub.may_act()).await;
+async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answer {
+    let result = cluster.carry_out(command, hub).await;
     let counts = match command {
         Command::SaveLedger { .. } => &hub.activity.ledger_writes,
         Command::SetDirective { .. }

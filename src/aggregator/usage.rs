@@ -25,15 +25,14 @@ pub(super) struct Usage {
 impl Usage {
     /// A report is taken to hold until the next, which comes `now`.
     pub(super) fn add(&mut self, latest: &LatestReport, now: Moment) {
-        let (seconds, verdict) =
-            (now.since(latest.at).as_secs_f64(), latest.without_signals.verdict());
+        let (seconds, verdict) = (now.since(latest.at).as_secs_f64(), latest.report.verdict());
         if verdict.state != State::Unknown {
             self.observed += seconds;
         }
         if let Some(episode) = verdict.episode.filter(|_| verdict.state == State::Breached) {
             *self.breached.entry(episode.cause).or_default() += seconds;
         }
-        if let Some(ratio) = latest.steal_ratio.filter(|ratio| (0.0..=1.0).contains(ratio)) {
+        if let Some(ratio) = latest.steal_ratio().filter(|ratio| (0.0..=1.0).contains(ratio)) {
             self.steal_observed += seconds;
             self.stolen += ratio * seconds;
         }
@@ -68,7 +67,7 @@ pub(super) fn pools(
             nodes: nodes.len() as u32,
             max_nodes: declared.and_then(|declared| declared.max_nodes).map(u32::from),
             breached_nodes: count(&|node| node.state().is_breached()),
-            unknown_nodes: count(&|node| node.state() == State::Unknown),
+            unknown_nodes: count(&|node| node.state() == State::Unknown && node.can_run_an_agent()),
             quarantined_nodes: count(&|node| node.taint == Some(Hardness::Hard)),
             budget: budget.slots as u32,
             budget_used: budget.used as u32,

@@ -1,6 +1,6 @@
 //! What is kept of one node's history: its name, its episodes and its tally.
 
-use super::{EpisodeOutcome, NodeOutcome, alerts::Alerts, plots::Plots, sweep::Turn};
+use super::{EpisodeOutcome, KnownNodes, NodeOutcome, alerts::Alerts, plots::Plots, sweep::Turn};
 use crate::{
     cluster::{DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL},
     detect::rates::Rates,
@@ -25,7 +25,12 @@ impl Chronicle {
         Self { outcome: NodeOutcome { plots, ..NodeOutcome::default() }, ..Self::default() }
     }
 
-    pub(super) fn name(&mut self, identity: &Identity, pool_label: Option<&str>) {
+    pub(super) fn name(
+        &mut self,
+        identity: &Identity,
+        pool_label: Option<&str>,
+        known: &KnownNodes,
+    ) {
         let first =
             |keys: &[&str]| keys.iter().find_map(|key| identity.label(key)).map(str::to_owned);
         let configured = Vec::from_iter(pool_label);
@@ -34,14 +39,24 @@ impl Chronicle {
         node.name.clone_from(&identity.name);
         node.instance.clone_from(&identity.instance);
         node.cluster.clone_from(&identity.cluster);
-        if pool.is_some() || node.pool.is_empty() {
+        if node.pool.is_empty() {
+            let pool = known.pool_of(&node.name);
+            node.has_a_known_pool = pool.is_some();
             node.pool = pool.unwrap_or_else(|| DEFAULT_POOL.to_owned());
         }
+        // What the series say held at the time, so it counts for more than what holds now.
+        if let Some(pool) = pool {
+            (node.pool, node.has_a_known_pool) = (pool, true);
+        }
+        if let Some(now) = known.get(&node.name) {
+            node.zone = node.zone.take().or(now.zone.clone());
+            node.instance_type = node.instance_type.take().or(now.instance_type.clone());
+            node.soft_taint_is_hard |= now.soft_taint_is_hard;
+        }
         node.zone = first(&[ZONE_LABEL, "zone"]).or(node.zone.take());
+        let stated = first(&[&INSTANCE_TYPE_LABELS[..], &["instance_type"]].concat());
         // On AWS the firmware's product name is the instance type.
-        let instance_type =
-            first(&[INSTANCE_TYPE_LABELS, ["instance_type", "product_name"]].concat());
-        node.instance_type = instance_type.or(node.instance_type.take());
+        node.instance_type = stated.or(node.instance_type.take()).or(first(&["product_name"]));
         node.soft_taint_is_hard |= identity.label(KARPENTER_POOL_LABEL).is_some();
     }
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{NodeOutcome, chronicle::Chronicle, plots::Plots, sweep::Turn};
+use super::{KnownNodes, NodeOutcome, chronicle::Chronicle, plots::Plots, sweep::Turn};
 use crate::{
     config::Config,
     detect::{
@@ -38,8 +38,12 @@ impl<'a> Follower<'a> {
         }
     }
 
-    pub(super) fn follow(&mut self, Stretch { identity, disks, readings }: Stretch) {
-        self.chronicle.name(&identity, self.config.pool_label.as_deref());
+    pub(super) fn follow(
+        &mut self,
+        Stretch { identity, disks, readings }: Stretch,
+        known: &KnownNodes,
+    ) {
+        self.chronicle.name(&identity, self.config.pool_label.as_deref(), known);
         self.tell_the_type();
         let disks = self.leaves(&disks);
         for reading in readings {

@@ -7,15 +7,17 @@ mod follower;
 mod limits;
 mod outcome;
 mod plots;
+mod pools;
 mod sweep;
 
 use std::{collections::BTreeMap, sync::mpsc, thread};
 
 pub(crate) use alerts::RULES;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use follower::Follower;
 pub(crate) use outcome::{EpisodeOutcome, NodeOutcome, Outcome, PoolOutcome, Tally};
 pub(crate) use plots::POINTS;
+pub(crate) use pools::KnownNodes;
 
 use crate::{
     config::Config,
@@ -29,6 +31,7 @@ const DAY: i64 = 86_400;
 pub(crate) fn run(
     from: Prometheus,
     search: &Search,
+    known: &KnownNodes,
     config: &Config,
     keeps_plots: bool,
     mut progress: impl FnMut(f64),
@@ -51,12 +54,15 @@ pub(crate) fn run(
                 let follower = followers
                     .entry(name)
                     .or_insert_with(|| Follower::new(config, search.grid, keeps_plots));
-                follower.follow(stretch);
+                follower.follow(stretch, known);
             }
             progress(page.progress);
         }
         reader.join().map_err(|_| anyhow!("reading from Prometheus failed"))?
     })?;
+    if followers.is_empty() && !warnings.is_empty() {
+        bail!("Prometheus gave no data, and warns: {}", Vec::from_iter(warnings).join("; "));
+    }
     ensure!(
         !followers.is_empty(),
         "Prometheus has no node_cpu_seconds_total{{{}}} in that time: check --since, --until and --selector",
@@ -76,5 +82,14 @@ pub(crate) fn run(
     nodes.sort_by_key(|node| std::cmp::Reverse((node.tally.breached_seconds, node.tally.alerts())));
     let (from, until, step_seconds) = (search.grid.start, search.grid.end, search.grid.step);
     let cannot_judge = limits::of(&nodes, step_seconds);
-    Ok(Outcome { from, until, step_seconds, pools, nodes, cannot_judge, warnings })
+    Ok(Outcome {
+        from,
+        until,
+        step_seconds,
+        pools,
+        nodes,
+        cannot_judge,
+        complete: warnings.is_empty(),
+        warnings,
+    })
 }

@@ -16,6 +16,8 @@ pub(crate) struct Outcome {
     /// Worst first.
     pub nodes: Vec<NodeOutcome>,
     pub cannot_judge: Vec<Limit>,
+    /// False if the server says that data may be missing.
+    pub complete: bool,
     /// Those of the server.
     pub warnings: BTreeSet<String>,
 }
@@ -61,6 +63,7 @@ pub(crate) struct PoolOutcome {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct NodeOutcome {
     pub name: String,
     pub instance: String,
@@ -76,6 +79,8 @@ pub(crate) struct NodeOutcome {
     pub reboots: usize,
     pub sees_steal: bool,
     pub sees_disks: bool,
+    #[serde(skip)]
+    pub has_a_known_pool: bool,
     #[serde(skip)]
     pub readings: i64,
     #[serde(skip)]

@@ -1,7 +1,6 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::{Globals, listen, stop};
 use crate::{
@@ -27,6 +26,13 @@ pub(super) struct Args {
     /// Holds tls.crt and tls.key, which are read again when they change
     #[arg(long, value_name = "DIR", default_value = "/var/run/partywall/tls")]
     tls_dir: PathBuf,
+    /// Instead read them and ca.crt from the Secret of this name, through the API server
+    #[arg(long, value_name = "NAME", requires = "tls_config_map")]
+    #[arg(conflicts_with_all = ["tls_dir", "self_signed"])]
+    tls_secret: Option<String>,
+    /// Where to publish that Secret's certificates for the agents; it must exist
+    #[arg(long, value_name = "NAME", requires = "tls_secret")]
+    tls_config_map: Option<String>,
     /// Instead keep a self-signed certificate in the Secret of this name, and publish it in the
     /// ConfigMap of the same name; both must exist
     #[arg(long, value_name = "NAME", conflicts_with = "tls_dir", requires = "tls_name")]
@@ -37,16 +43,17 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
-    let certificate = (!globals.plaintext).then_some(match args.self_signed {
-        Some(secret) => Certificate::SelfSigned(secret, args.tls_name),
-        None => Certificate::Files(args.tls_dir),
-    });
+    let certificate = match (args.self_signed, args.tls_secret.zip(args.tls_config_map)) {
+        _ if globals.plaintext => None,
+        (Some(name), _) => Some(Certificate::SelfSigned { name, server_names: args.tls_name }),
+        (None, Some((secret, config_map))) => Some(Certificate::Issued { secret, config_map }),
+        (None, None) => Some(Certificate::Files(args.tls_dir)),
+    };
     let advice =
         "there is no certificate; set --tls-dir, or --plaintext for no TLS and no authentication";
     certificate.iter().try_for_each(Certificate::check).context(advice)?;
-    // Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most, most).context("cannot allow more open files")?;
+    #[cfg(target_os = "linux")]
+    allow_more_open_files().context("cannot allow more open files")?;
     let stop = stop::requested(None)?;
     let cluster = Cluster::connect(&globals.locator()).await?;
     let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
@@ -54,4 +61,12 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let audience =
         if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
     aggregator::run(config, cluster, [grpc, http], certificate, audience, stop).await
+}
+
+/// Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.
+#[cfg(target_os = "linux")]
+fn allow_more_open_files() -> nix::Result<()> {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)
 }

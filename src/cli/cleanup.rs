@@ -22,6 +22,9 @@ pub(super) struct Args {
     /// How long to wait for agents and aggregators to stop, since they would write everything again
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     wait: Duration,
+    /// Do not wait for them, as after a change to mode observe, in which they write nothing
+    #[arg(long, conflicts_with = "wait")]
+    force: bool,
     /// Only list what would be removed
     #[arg(long)]
     dry_run: bool,
@@ -31,7 +34,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let cluster = Cluster::connect(&globals.locator()).await?;
-    if !args.dry_run {
+    if !args.dry_run && !args.force {
         await_writers(&cluster, args.wait).await?;
     }
     let nodes = cluster.marked_nodes().await.context("cannot list Nodes")?;
@@ -88,7 +91,7 @@ async fn await_writers(cluster: &Cluster, patience: Duration) -> Result<()> {
         let Some(first) = writers.first() else { return Ok(()) };
         ensure!(
             started.elapsed() < patience,
-            "nothing was removed, since {} of partywall still run, such as {first}; delete them, or pass --wait",
+            "nothing was removed, since {} of partywall still run, such as {first}; delete them, or pass --wait, or --force if they are in mode observe",
             count(writers.len(), "pod"),
         );
         sleep(Duration::from_secs(1)).await;

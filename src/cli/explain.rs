@@ -6,7 +6,7 @@ use super::{
     ExitCodeArg, Globals, OutputArg,
     ask::AggregatorArg,
     name,
-    output::{Tone, or_dash, table, titled},
+    output::{Tone, demo_banner, or_dash, table, titled},
 };
 use crate::{
     model::{
@@ -44,11 +44,12 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     let explanation =
         found.await?.with_context(|| format!("the cluster has no Node {}", args.node))?;
     let now = jiff::Timestamp::now().as_second();
-    args.output.print(&explanation, || render(&explanation, now))?;
+    args.output
+        .print(&explanation, || demo_banner(explanation.demo) + &render(&explanation, now))?;
     Ok(args.exit_code.of(slice::from_ref(&explanation.node), &explanation.blockers))
 }
 
-fn render(explanation: &Explanation, now: i64) -> String {
+pub(super) fn render(explanation: &Explanation, now: i64) -> String {
     let Explanation { node, mode, done, refused, blind_spots, next, .. } = explanation;
     let cause = node.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
     let relapses = (node.relapses > 0)

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 
 pub(super) const AGENT_PORT: u16 = 9740;
@@ -32,6 +32,22 @@ pub(super) async fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener>
     let in_ipv4 = (address == everywhere(port)).then(|| (Ipv4Addr::UNSPECIFIED, port).into());
     let addresses: Vec<_> = [address].into_iter().chain(in_ipv4).collect();
     TcpListener::bind(&addresses[..]).await.with_context(failed)
+}
+
+/// For a command with no TLS. If its usual port is taken, any other will do.
+pub(super) async fn on_loopback(
+    flag: &str,
+    asked: Option<SocketAddr>,
+    usual_port: u16,
+) -> Result<TcpListener> {
+    let Some(address) = asked else {
+        return Ok(TcpListener::bind(&[loopback(usual_port), loopback(0)][..]).await?);
+    };
+    ensure!(
+        address.ip().is_loopback(),
+        "{flag} {address}: this command has no TLS, so it serves loopback only"
+    );
+    bind(flag, address).await
 }
 
 #[cfg(test)]

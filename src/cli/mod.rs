@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and what they print.
 
+#[cfg(target_os = "linux")]
 mod agent;
 mod aggregator;
 mod annotate;
@@ -8,15 +9,18 @@ mod backtest;
 mod cleanup;
 mod completions;
 mod credentials;
+mod demo;
 mod doctor;
 mod explain;
 mod input;
 mod listen;
+#[cfg(target_os = "linux")]
 mod local;
 mod migrate;
 mod name;
 mod output;
 mod plan;
+#[cfg(target_os = "linux")]
 mod record;
 mod replay;
 mod sample;
@@ -94,6 +98,8 @@ impl Globals {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Show a whole incident on a made-up fleet, with no cluster, in about 90 seconds
+    Demo(demo::Args),
     /// List pools and nodes, worst first
     Status(status::Args),
     /// Show why a node is as it is, what was done, and what is left to do
@@ -116,18 +122,21 @@ enum Command {
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     Backtest(backtest::Args),
     /// Watch this machine as the node `local`, with no cluster, and show the marks it would get
+    #[cfg(target_os = "linux")]
     Local(local::Args),
     /// Compare machine types for a pool, and empty it
     Migrate(migrate::Args),
     /// Write this machine's kernel counters to a file
+    #[cfg(target_os = "linux")]
     Record(record::Args),
     /// Pass a recording through the detector and the verdict
     Replay(replay::Args),
     /// Measure one node, mark it, and report to the aggregator
+    #[cfg(target_os = "linux")]
     Agent(agent::Args),
     /// Take reports, grant quarantines, and publish a plan
     Aggregator(aggregator::Args),
-    /// Remove every mark, directive, placeholder and ledger, once the roles have stopped
+    /// Remove every mark, directive, placeholder and ledger, once the roles have stopped or only observe
     Cleanup(cleanup::Args),
     /// Print a script that completes these commands
     #[command(alias = "completion")]
@@ -138,6 +147,16 @@ enum Command {
         #[arg(value_parser = parse_duration)]
         limit: Duration,
     },
+}
+
+impl Command {
+    fn is_the_agent(&self) -> bool {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Agent(_) => true,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -156,7 +175,7 @@ struct OutputArg {
 impl OutputArg {
     fn print(&self, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
         output::print(&match self.output {
-            Format::Json => serde_json::to_string(value)? + "\n",
+            Format::Json => output::json(value)?,
             Format::Text => text(),
         })
     }
@@ -188,7 +207,7 @@ impl ExitCodeArg {
 #[must_use]
 pub fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let program = words.first().and_then(|first| Path::new(first).file_name()?.to_str());
+    let program = words.first().and_then(|first| Path::new(first).file_stem()?.to_str());
     let command = match program {
         Some("kubectl-partywall") => Cli::command().bin_name("kubectl partywall"),
         Some("kubectl_complete-partywall") => {
@@ -223,17 +242,21 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Status(args) => return status::run(args, globals).await,
             Command::Explain(args) => return explain::run(args, globals).await,
             Command::Doctor(args) => return doctor::run(args, config, globals).await,
+            Command::Backtest(args) => return backtest::run(args, config, globals).await,
+            Command::Demo(args) => demo::run(args).await?,
             Command::Watch(args) => watch::run(args, globals).await?,
             Command::Plan(args) => plan::run(args, config, globals).await?,
             Command::Pause(args) => annotate::run(Request::Pause, args, globals).await?,
             Command::Resume(args) => annotate::run(Request::Resume, args, globals).await?,
             Command::Retry(args) => annotate::run(Request::Retry, args, globals).await?,
             Command::Rebaseline(args) => annotate::run(Request::Rebaseline, args, globals).await?,
-            Command::Backtest(args) => backtest::run(args, config)?,
+            #[cfg(target_os = "linux")]
             Command::Local(args) => local::run(args, config).await?,
             Command::Migrate(args) => migrate::run(args, config, globals).await?,
+            #[cfg(target_os = "linux")]
             Command::Record(args) => record::run(args, config).await?,
             Command::Replay(args) => replay::run(&args, config)?,
+            #[cfg(target_os = "linux")]
             Command::Agent(args) => agent::run(args, config, globals).await?,
             Command::Aggregator(args) => aggregator::run(args, config, globals).await?,
             Command::Cleanup(args) => cleanup::run(args, globals).await?,
@@ -249,11 +272,11 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
 
 fn start_logging(format: Format, command: &Command) -> Option<WorkerGuard> {
     const MOST_WAITING_LINES: usize = 1000;
-    let is_daemon = matches!(command, Command::Agent(_) | Command::Aggregator(_));
+    let is_daemon = command.is_the_agent() || matches!(command, Command::Aggregator(_));
     let default = if is_daemon { "warn,partywall=info" } else { "warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
     // The runtime keeps an agent's log on a disk that may hang. Then lines are dropped, not awaited.
-    let (writer, guard) = if matches!(command, Command::Agent(_)) {
+    let (writer, guard) = if command.is_the_agent() {
         let aside = NonBlockingBuilder::default().buffered_lines_limit(MOST_WAITING_LINES);
         let (writer, guard) = aside.finish(io::stderr());
         (BoxMakeWriter::new(writer), Some(guard))

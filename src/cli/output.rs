@@ -6,7 +6,10 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use crate::{model::text::printable, rebalance::overview::Standing};
+use crate::{
+    model::text::{can_steer, printable},
+    rebalance::overview::{MADE_UP, Standing},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tone {
@@ -87,15 +90,27 @@ pub(super) fn titled(title: &str, lines: impl IntoIterator<Item = impl AsRef<str
     titles.zip(lines).map(row).collect()
 }
 
+/// The first paragraph of what a demo shows.
+pub(super) fn demo_banner(is_a_demo: bool) -> String {
+    if is_a_demo { Tone::Warning.paint(MADE_UP) + "\n\n" } else { String::new() }
+}
+
 /// A cell with nothing to say.
 pub(super) fn or_dash(text: Option<impl ToString>) -> String {
     text.map(|it| it.to_string()).filter(|it| !it.is_empty()).unwrap_or_else(|| "-".to_owned())
 }
 
 pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    out.write_all(&line)
+    out.write_all(json(value)?.as_bytes())
+}
+
+/// One line. What could steer a terminal is spelled as an escape, which parses to the same text.
+pub(super) fn json(value: &impl Serialize) -> io::Result<String> {
+    let mut line = serde_json::to_string(value)?;
+    while let Some(c) = line.chars().find(|c| can_steer(*c)) {
+        line = line.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    }
+    Ok(line + "\n")
 }
 
 /// A pipe into `head` closes early, and that is no failure.

@@ -28,7 +28,13 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
     let plan = match &args.snapshot {
-        Some(path) => rebalance::plan(&input::snapshot(path, config)?, &Policy::resolve(config)),
+        Some(path) => {
+            let cluster = input::snapshot(path, config)?;
+            if cluster.pods.is_empty() {
+                tracing::warn!("no move can be planned, since {}", input::NO_PODS);
+            }
+            rebalance::plan(&cluster, &Policy::resolve(config))
+        }
         None => args.aggregator.ask(globals, Queries::plan).await?,
     };
     args.output.print(&plan, || render(&plan))

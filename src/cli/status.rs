@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::{
     ExitCodeArg, Format, Globals, OutputArg,
     ask::AggregatorArg,
-    output::{Tone, or_dash, toned_table},
+    output::{Tone, demo_banner, or_dash, toned_table},
     plan,
 };
 use crate::{
@@ -40,11 +40,8 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         Ok((it.overview().await?, if is_text { it.plan().await?.steps } else { Vec::new() }))
     };
     let (mut overview, steps) = args.aggregator.ask(globals, both).await?;
-    if let Some(name) =
-        args.pool.iter().find(|name| overview.pools.iter().all(|it| it.name != **name))
-    {
-        bail!("the cluster has no pool {name}");
-    } else if !args.pool.is_empty() {
+    check_pools(&overview, &args.pool)?;
+    if !args.pool.is_empty() {
         overview.pools.retain(|pool| args.pool.contains(&pool.name));
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
         overview.blockers.retain(|it| it.pool.as_ref().is_none_or(|pool| args.pool.contains(pool)));
@@ -52,14 +49,23 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     let now = jiff::Timestamp::now().as_second();
     let wide = steps.iter().filter(|step| step.is_of_a_wide_event());
     let of_the_cluster = overview.blockers.iter().filter(|step| step.node.is_none());
-    let banners =
-        of_the_cluster.chain(wide).map(|step| Tone::Alarm.paint(&printable(&step.reason)) + "\n\n");
-    args.output
-        .print(&overview, || banners.collect::<String>() + &render(&overview, args.all, now))?;
+    let mut banners = demo_banner(overview.demo);
+    for step in of_the_cluster.chain(wide) {
+        banners = banners + &Tone::Alarm.paint(&printable(&step.reason)) + "\n\n";
+    }
+    args.output.print(&overview, || banners + &render(&overview, args.all, now))?;
     Ok(args.exit_code.of(&overview.nodes, &overview.blockers))
 }
 
-fn render(Overview { mode, pools, nodes, blockers }: &Overview, all: bool, now: i64) -> String {
+pub(super) fn check_pools(overview: &Overview, names: &[String]) -> Result<()> {
+    match names.iter().find(|name| overview.pools.iter().all(|pool| pool.name != **name)) {
+        Some(name) => bail!("the cluster has no pool {name}"),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
+    let Overview { mode, pools, nodes, blockers, .. } = overview;
     let header = [
         "POOL",
         "KIND",

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::{
@@ -9,13 +9,13 @@ use super::{
     explain::sentence,
     name,
     output::{Tone, json_line, stdout},
-    stop,
+    status, stop,
 };
 use crate::{
     model::text::{clock, count, printable},
     rebalance::{
         Action, Code, Plan, Step,
-        overview::{NodeSummary, PastAction},
+        overview::{NodeSummary, Overview, PastAction},
     },
     rpc::{
         client::{Changes, Queries},
@@ -53,7 +53,7 @@ enum Event {
 
 /// What has been printed, so that a new connection prints only what has changed meanwhile.
 #[derive(Default)]
-struct Seen {
+pub(super) struct Seen {
     nodes: BTreeMap<String, v1::Node>,
     /// Until the snapshot is complete, those that it has not had.
     unconfirmed: Vec<String>,
@@ -68,6 +68,9 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let open =
         || args.aggregator.ask(globals, async |it: &mut Queries| it.watch(wanted.clone()).await);
     let follow = async {
+        if !args.pool.is_empty() || !args.node.is_empty() {
+            check_names(&args, &args.aggregator.ask(globals, Queries::overview).await?)?;
+        }
         let (mut changes, mut seen) = (open().await?, Seen::default());
         loop {
             let loss = print(&mut changes, &mut seen, args.output.output).await?;
@@ -89,8 +92,21 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     }
 }
 
+/// A name with a typo would look like a node on which nothing happens.
+fn check_names(args: &Args, overview: &Overview) -> Result<()> {
+    for name in &args.node {
+        let exists = overview.nodes.iter().any(|node| node.name == *name);
+        ensure!(exists, "the cluster has no Node {name}");
+    }
+    status::check_pools(overview, &args.pool)
+}
+
 /// Returns why the changes have ended. It fails if they cannot be printed.
-async fn print(changes: &mut Changes, seen: &mut Seen, format: Format) -> Result<anyhow::Error> {
+pub(super) async fn print(
+    changes: &mut Changes,
+    seen: &mut Seen,
+    format: Format,
+) -> Result<anyhow::Error> {
     #[derive(Serialize)]
     struct Line<'a> {
         t: i64,

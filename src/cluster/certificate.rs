@@ -1,5 +1,5 @@
-//! A self-signed certificate, in a Secret that the chart leaves empty. So the chart renders the
-//! same every time, and its public half goes in a ConfigMap, which keeps the key off the nodes.
+//! The aggregator's certificate. No pod mounts its Secret, since a kubelet may read all of a Secret
+//! that a pod of its node mounts. Agents get the public part from a ConfigMap.
 
 use anyhow::{Context, Result};
 use k8s_openapi::{
@@ -10,38 +10,78 @@ use kube::Api;
 
 use super::{Cluster, call::call};
 
-const KEYS: [&str; 2] = ["tls.crt", "tls.key"];
-const CA_KEY: &str = "ca.crt";
+const CHAIN: &str = "tls.crt";
+const KEY: &str = "tls.key";
+const CA: &str = "ca.crt";
+
+/// Each part is in PEM.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct IssuedCertificate {
+    pub chain: Vec<u8>,
+    pub key: Vec<u8>,
+    pub ca: Vec<u8>,
+}
 
 impl Cluster {
-    /// Returns the certificate and the key. Of two replicas that make one, the second fails, and
-    /// finds the first one's when it tries again.
-    pub(crate) async fn keep_certificate(
+    pub(crate) async fn read_certificate(&self, name: &str) -> Result<IssuedCertificate> {
+        let mut data = call(self.secrets().get(name)).await?.data.unwrap_or_default();
+        let mut part = |key: &str| {
+            data.remove(key).map(|it| it.0).with_context(|| format!("Secret {name} has no {key}"))
+        };
+        Ok(IssuedCertificate { chain: part(CHAIN)?, key: part(KEY)?, ca: part(CA)? })
+    }
+
+    /// Fills the Secret if it is empty, as the chart leaves it. Of two replicas that do so, the
+    /// second fails, and finds the first one's certificate when it tries again.
+    pub(crate) async fn keep_self_signed(
         &self,
         name: &str,
         make: impl FnOnce() -> Result<[Vec<u8>; 2]>,
-    ) -> Result<[Vec<u8>; 2]> {
-        let secrets = Api::<Secret>::default_namespaced(self.client.clone());
-        let mut secret = call(secrets.get(name)).await?;
+    ) -> Result<IssuedCertificate> {
+        let mut secret = call(self.secrets().get(name)).await?;
         let data = secret.data.get_or_insert_default();
-        let pair = if let [Some(chain), Some(key)] = KEYS.map(|key| data.get(key)) {
+        let [chain, key] = if let (Some(chain), Some(key)) = (data.get(CHAIN), data.get(KEY)) {
             [chain.0.clone(), key.0.clone()]
         } else {
-            let made = make()?;
-            data.extend(KEYS.map(str::to_owned).into_iter().zip(made.clone().map(ByteString)));
-            Self::swap(&secrets, &secret).await?;
+            let [chain, key] = make()?;
+            data.insert(CHAIN.to_owned(), ByteString(chain.clone()));
+            data.insert(KEY.to_owned(), ByteString(key.clone()));
+            Self::swap(&self.secrets(), &secret).await?;
             tracing::info!(secret = name, "made a certificate");
-            made
+            [chain, key]
         };
+        Ok(IssuedCertificate { ca: chain.clone(), chain, key })
+    }
 
-        let maps = Api::<ConfigMap>::default_namespaced(self.client.clone());
+    /// Both must hold certificates and nothing else.
+    pub(crate) async fn publish_certificate(
+        &self,
+        name: &str,
+        chain: &str,
+        ca: &str,
+    ) -> Result<()> {
+        let maps = self.config_maps();
         let mut public = call(maps.get(name)).await?;
-        let chain = String::from_utf8(pair[0].clone()).context("tls.crt is not in PEM")?;
-        if public.data.get_or_insert_default().insert(CA_KEY.to_owned(), chain.clone())
-            != Some(chain)
-        {
+        let wanted =
+            [(CHAIN, chain), (CA, ca)].map(|(key, text)| (key.to_owned(), text.to_owned()));
+        if public.data.replace(wanted.into()) != public.data {
             Self::swap(&maps, &public).await?;
         }
-        Ok(pair)
+        Ok(())
+    }
+
+    /// The chain and the CA. Each is empty until an aggregator has published it.
+    pub(crate) async fn published_certificate(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<[String; 2]> {
+        let maps = Api::<ConfigMap>::namespaced(self.client.clone(), namespace);
+        let mut data = call(maps.get(name)).await?.data.unwrap_or_default();
+        Ok([CHAIN, CA].map(|key| data.remove(key).unwrap_or_default()))
+    }
+
+    fn secrets(&self) -> Api<Secret> {
+        Api::default_namespaced(self.client.clone())
     }
 }

@@ -12,7 +12,10 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::call::{TIMEOUT, WriteError, call};
+use super::{
+    call::{TIMEOUT, WriteError, call},
+    proxy,
+};
 
 const MANAGER: &str = "partywall";
 /// A watch of a kind that ever changes gets a bookmark about every minute.
@@ -64,6 +67,11 @@ impl Locator {
         };
         chosen.map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
     }
+
+    fn stated_proxy(&self) -> Option<String> {
+        let read = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        proxy::stated_in(&read.ok()?, self.context.as_deref()).map(str::to_owned)
+    }
 }
 
 impl Cluster {
@@ -73,6 +81,11 @@ impl Cluster {
         // A write that is repeated minutes later is no longer wanted. Callers reconcile instead.
         config.default_retry = false;
         config.default_namespace = locator.namespace.clone().unwrap_or(config.default_namespace);
+        config.proxy_url = proxy::choose(
+            &config.cluster_url,
+            locator.stated_proxy().as_deref(),
+            config.proxy_url.as_ref(),
+        )?;
         config.connect_timeout = Some(TIMEOUT);
         config.read_timeout = Some(LONGEST_SILENCE);
         let client = config.try_into().context("cannot make a Kubernetes client")?;

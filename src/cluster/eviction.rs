@@ -28,6 +28,12 @@ impl Cluster {
                 return Ok(Answer::Denied(Refusal::new(Code::Unconfirmed, reason)));
             }
         }
+        if let Some(placeholder) = &eviction.repelling_placeholder {
+            let deletion = self.delete_placeholder(&placeholder.name, &placeholder.uid).await;
+            if !matches!(deletion, Ok(Answer::Done)) || !may_act() {
+                return Ok(Answer::Outdated);
+            }
+        }
         if let Some(server) = &eviction.pod.server {
             return self.retire(&eviction.pod, server).await;
         }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::{
     authentication::v1::{TokenRequest, TokenRequestSpec},
-    core::v1::{ConfigMap, Pod, Secret, ServiceAccount},
+    core::v1::{Pod, ServiceAccount},
 };
 use kube::{
     Api, ResourceExt,
@@ -32,8 +32,7 @@ pub(crate) struct Replica {
     pub is_plaintext: bool,
     port: Option<u16>,
     /// The ConfigMap with its certificate.
-    self_signed: Option<String>,
-    secret: Option<String>,
+    certificate: Option<String>,
 }
 
 impl Replica {
@@ -42,17 +41,18 @@ impl Replica {
         let container = spec.containers.iter().find(|it| it.name == "aggregator")?;
         let args = || container.args.iter().flatten();
         let port = container.ports.iter().flatten().find(|it| it.name.as_deref() == Some("grpc"));
-        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == "tls");
-        let account = spec.service_account_name.as_deref().unwrap_or_default();
+        let value_of = |flag| args().find_map(|arg| Some(arg.strip_prefix(flag)?.to_owned()));
+        // A long name is cut short, and the prefix that it was made from is not.
+        let whole_name = pod.metadata.generate_name.clone().unwrap_or_else(|| pod.name_any());
+        let release = whole_name.rsplit_once("-aggregator").map_or(USUAL_NAMESPACE, |it| it.0);
         Some(Self {
             namespace: pod.namespace()?,
             name: pod.name_any(),
-            release: account.strip_suffix("-aggregator").unwrap_or(USUAL_NAMESPACE).to_owned(),
+            release: release.to_owned(),
             is_ready: pod::project(pod).ok()?.is_some_and(|it| it.ready && !it.terminating),
             is_plaintext: args().any(|arg| arg == "--plaintext"),
             port: port.and_then(|port| port.container_port.try_into().ok()),
-            self_signed: args().find_map(|it| Some(it.strip_prefix("--self-signed=")?.to_owned())),
-            secret: volume.and_then(|volume| volume.secret.as_ref()?.secret_name.clone()),
+            certificate: value_of("--self-signed=").or(value_of("--tls-config-map=")),
         })
     }
 
@@ -114,18 +114,11 @@ impl Cluster {
 
     /// In PEM.
     pub(crate) async fn ca_of(&self, replica: &Replica) -> Result<String> {
-        let (client, namespace) = (self.client.clone(), &replica.namespace);
-        let found = match (&replica.self_signed, &replica.secret) {
-            (Some(name), _) => call(Api::<ConfigMap>::namespaced(client, namespace).get(name))
-                .await
-                .map(|map| map.data?.remove("ca.crt")),
-            (None, Some(name)) => call(Api::<Secret>::namespaced(client, namespace).get(name))
-                .await
-                .map(|secret| String::from_utf8(secret.data?.remove("ca.crt")?.0).ok()),
-            (None, None) => Ok(None),
-        };
         let failed = "cannot get its ca.crt; --ca-file gives one";
-        found.map_err(anyhow::Error::from).context(failed)?.context(failed)
+        let name = replica.certificate.as_ref().context(failed)?;
+        let [_, ca] = self.published_certificate(&replica.namespace, name).await.context(failed)?;
+        ensure!(!ca.is_empty(), failed);
+        Ok(ca)
     }
 
     /// Of the release's consumer account. The operator's own credentials never leave for a pod.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::{
-    apps::v1::DaemonSet,
+    apps::v1::{DaemonSet, Deployment},
     authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
     core::v1::{self as k8s, ConfigMap},
 };
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
 };
 
 use super::{
@@ -37,12 +37,19 @@ pub(crate) struct Release {
     /// What the names of its objects start with.
     pub name: String,
     pub is_plaintext: bool,
+    pub agent_account: String,
+    /// The ConfigMap from which agents get the certificate.
+    pub certificate: Option<String>,
+    /// Its DaemonSet has fewer pods than nodes to put them on.
+    pub lacks_pods: bool,
     config_map: Option<String>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct PodSurvey {
     pub nodes_with_an_agent: BTreeSet<String>,
+    /// Those that no node has taken.
+    pub pending_agents: Vec<String>,
     pub autoscalers: BTreeSet<Autoscaler>,
     pub selecting_by_verdict: Vec<String>,
 }
@@ -58,17 +65,24 @@ pub(crate) struct Right<'a> {
 }
 
 impl Cluster {
-    pub(crate) async fn list_nodes(&self) -> Result<Vec<Node>> {
-        let project = |node| node::project(&node, None).ok();
+    pub(crate) async fn list_nodes(&self, pool_label: Option<&str>) -> Result<Vec<Node>> {
+        let project = |node| node::project(&node, pool_label).ok();
         Ok(list_all(&self.nodes(), ListParams::default(), project).await?)
     }
 
     pub(crate) async fn list_daemon_sets(&self) -> Result<Vec<Daemons>> {
         let project = |set: DaemonSet| {
-            let spec = set.spec?.template.spec;
-            let pod = k8s::Pod { metadata: set.metadata, spec, status: None };
+            let lacks_pods =
+                set.status.is_none_or(|it| it.number_ready < it.desired_number_scheduled);
+            let template = set.spec?.template;
+            let labels = template.metadata.and_then(|it| it.labels);
+            let (metadata, spec) = (ObjectMeta { labels, ..set.metadata }, template.spec);
+            let pod = k8s::Pod { metadata, spec, status: None };
             let template = pod::project(&pod).ok()??;
-            Some(Daemons { release: release(&pod).filter(|_| template.is_an_agent()), template })
+            Some(Daemons {
+                release: release(&pod, lacks_pods).filter(|_| template.is_an_agent()),
+                template,
+            })
         };
         Ok(list_all(&Api::all(self.client.clone()), ListParams::default(), project).await?)
     }
@@ -81,6 +95,9 @@ impl Cluster {
             survey
                 .nodes_with_an_agent
                 .extend(pod.node_name().filter(|_| pod.ready && pod.is_an_agent()));
+            if pod.is_an_agent() && is_unschedulable(&whole) {
+                survey.pending_agents.push(pod.name.clone());
+            }
             survey.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
                 let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
                 let words = it.command.into_iter().chain(it.args).flatten().collect();
@@ -110,20 +127,26 @@ impl Cluster {
             .and_then(|it| it.data["value"].as_i64()?.try_into().ok()))
     }
 
+    pub(crate) async fn aggregator_account(&self, release: &Release) -> Result<String> {
+        let deployments = Api::<Deployment>::namespaced(self.client.clone(), &release.namespace);
+        let deployment = call(deployments.get(&format!("{}-aggregator", release.name))).await?;
+        let account = deployment.spec.and_then(|it| it.template.spec?.service_account_name);
+        account.context("the aggregator has no service account")
+    }
+
     pub(crate) async fn may(
         &self,
-        release: &Release,
-        role: &str,
+        namespace: &str,
+        account: &str,
         right: Right<'_>,
     ) -> Result<bool> {
-        let Release { namespace, name, .. } = release;
         let (resource, subresource) = right.resource.split_once('/').unzip();
         let resource = resource.unwrap_or(right.resource);
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
         let [verb, resource, group] = [right.verb, resource, group].map(|it| Some(it.to_owned()));
         let groups = ["system:authenticated", "system:serviceaccounts"].map(str::to_owned);
         let spec = SubjectAccessReviewSpec {
-            user: Some(format!("system:serviceaccount:{namespace}:{name}-{role}")),
+            user: Some(format!("system:serviceaccount:{namespace}:{account}")),
             groups: Some([&groups[..], &[format!("system:serviceaccounts:{namespace}")]].concat()),
             resource_attributes: Some(ResourceAttributes {
                 verb,
@@ -142,13 +165,25 @@ impl Cluster {
     }
 }
 
-fn release(agent: &k8s::Pod) -> Option<Release> {
+fn is_unschedulable(pod: &k8s::Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == "PodScheduled" && it.status == "False")
+}
+
+/// `agent` has the name of its DaemonSet.
+fn release(agent: &k8s::Pod, lacks_pods: bool) -> Option<Release> {
     let spec = agent.spec.as_ref()?;
-    let volume = spec.volumes.iter().flatten().find(|volume| volume.name == "config");
+    let config_map_of = |name: &str| {
+        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == name)?;
+        Some(volume.config_map.as_ref()?.name.clone())
+    };
     Some(Release {
         namespace: agent.namespace()?,
-        name: spec.service_account_name.as_ref()?.strip_suffix("-agent")?.to_owned(),
+        name: agent.name_any().strip_suffix("-agent")?.to_owned(),
         is_plaintext: spec.containers.first()?.args.iter().flatten().any(|it| it == "--plaintext"),
-        config_map: volume.and_then(|volume| Some(volume.config_map.as_ref()?.name.clone())),
+        agent_account: spec.service_account_name.clone()?,
+        certificate: config_map_of("ca"),
+        lacks_pods,
+        config_map: config_map_of("config"),
     })
 }

@@ -29,14 +29,6 @@ impl Cluster {
         call(self.leases().get_opt(NAME)).await.map(ReadLease)
     }
 
-    /// `None` too if this role may not read it, as in mode `observe`. Then no replica may hold it.
-    pub(crate) async fn peek_at_the_lease(&self) -> Result<Option<Lease>, WriteError> {
-        match self.read_lease().await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            read => Ok(read?.lease()),
-        }
-    }
-
     /// Succeeds only while the Lease is as it was read. The times in it are for people.
     pub(crate) async fn write_lease(
         &self,

@@ -14,7 +14,7 @@ use crate::rebalance::{migration::Manifest, view::Owner};
 /// More than a cluster can hold.
 const MOST_REPLICAS: u64 = 150_000;
 
-pub(crate) fn read(input: impl Read) -> Result<Vec<Manifest>> {
+pub(crate) fn read(input: impl Read + Send) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     documents::read(input, &mut |object| manifest(object).map(|found| manifests.extend(found)))?;
     ensure!(

@@ -1,6 +1,7 @@
 //! Kubernetes objects become a `ClusterView`; marks, directives, evictions, Events, the Lease and
 //! the ledger go out.
 
+mod admission;
 mod agones;
 mod annotate;
 mod call;
@@ -24,6 +25,7 @@ mod own_node;
 mod patch;
 mod placeholder;
 mod pod;
+mod proxy;
 mod quantity;
 mod review;
 mod selector;
@@ -31,11 +33,13 @@ pub(crate) mod snapshot;
 pub(crate) mod watch;
 mod workloads;
 
+pub(crate) use admission::Admission;
 pub(crate) use call::{WriteCounts, WriteError};
+pub(crate) use certificate::IssuedCertificate;
 pub(crate) use client::{Cluster, Locator};
 pub(crate) use events::Notice;
 pub(crate) use installation::Replica;
-pub(crate) use inventory::{Release, Right};
+pub(crate) use inventory::{Daemons, PodSurvey, Release, Right};
 pub(crate) use node::{
     DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL,
 };

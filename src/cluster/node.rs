@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(crate) const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
-pub(crate) const POOL_LABELS: [&str; 8] = [
+pub(crate) const POOL_LABELS: [&str; 9] = [
     KARPENTER_POOL_LABEL,
     "cloud.google.com/gke-nodepool",
     "eks.amazonaws.com/nodegroup",
@@ -23,6 +23,7 @@ pub(crate) const POOL_LABELS: [&str; 8] = [
     "agentpool",
     "kops.k8s.io/instancegroup",
     "doks.digitalocean.com/node-pool",
+    "worker.gardener.cloud/pool",
 ];
 /// Cluster API sets no pool label.
 const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";

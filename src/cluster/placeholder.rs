@@ -89,6 +89,12 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
         rules.apart_by.iter().map(apart).chain(rules.anti_affinity.iter().map(pod_term)).collect();
     let required = "requiredDuringSchedulingIgnoredDuringExecution";
     let seconds = wanted.lifetime.as_secs();
+    // AKS Automatic refuses a container without probes.
+    let probe = json!({
+        "exec": { "command": ["/partywall", "--version"] },
+        "periodSeconds": 300,
+        "timeoutSeconds": 30,
+    });
     let container = json!({
         "name": "placeholder",
         "image": image.unwrap_or(concat!("partywall:", env!("CARGO_PKG_VERSION"))),
@@ -97,8 +103,11 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
         // Extended resources need a limit as well.
         "resources": { "requests": requests, "limits": requests },
         "ports": pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).map(port).collect::<Value>(),
+        "livenessProbe": probe,
+        "readinessProbe": probe,
+        // It names no user, since OpenShift gives one. Elsewhere the image's is taken.
         "securityContext": {
-            "runAsNonRoot": true, "runAsUser": 65532, "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+            "runAsNonRoot": true, "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
             "capabilities": { "drop": ["ALL"] }, "seccompProfile": { "type": "RuntimeDefault" },
         },
     });

@@ -2,22 +2,31 @@
 
 use std::{collections::BTreeMap, io::Read, sync::Arc};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{
     agones, catalogue,
     documents::{self, Object},
     node, pod, workloads,
 };
-use crate::rebalance::{
-    ClusterView,
-    view::{ByName, Catalogue, ControllerKind, GameServer, Node, Parts, Pod},
+use crate::{
+    model::text::printable,
+    rebalance::{
+        ClusterView,
+        view::{ByName, Catalogue, ControllerKind, GameServer, Node, Parts, Pod},
+    },
 };
 
-pub(crate) fn read(input: impl Read, pool_label: Option<&str>) -> Result<ClusterView> {
+pub(crate) fn read(input: impl Read + Send, pool_label: Option<&str>) -> Result<ClusterView> {
     let mut found = Found::new(pool_label);
     documents::read(input, &mut |object| found.keep(object))?;
     ensure!(!found.nodes.is_empty(), "it has no Node; try kubectl get nodes,pods -A -o json");
+    if !found.left_out.is_empty() {
+        let kinds: Vec<_> =
+            found.left_out.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
+        let kinds = printable(&kinds.join(", "));
+        tracing::warn!("partywall does not read these kinds, and leaves them out: {kinds}");
+    }
     Ok(found.view())
 }
 
@@ -30,6 +39,8 @@ pub(super) struct Found<'a> {
     parts: Parts,
     servers: BTreeMap<String, GameServer>,
     catalogue: Catalogue,
+    /// How many objects of each kind, as `Kind.group`.
+    left_out: BTreeMap<String, usize>,
 }
 
 impl<'a> Found<'a> {
@@ -52,6 +63,9 @@ impl<'a> Found<'a> {
             ("", "Node") => {
                 let node = node::project(&object.typed()?, self.pool_label)?;
                 self.nodes.insert(name, Node { fresh: true, ..node });
+            }
+            ("", "Pod") if object.body["spec"].is_null() => {
+                bail!("it has no spec, as when a file is cut off")
             }
             ("", "Pod") => match pod::project(&object.typed()?)? {
                 Some(pod) => _ = self.pods.insert(full_name, self.parts.share(pod)),
@@ -80,6 +94,9 @@ impl<'a> Found<'a> {
                 {
                     let controller = workloads::controller(kind, &object.typed()?);
                     set(controllers.entry(kind).or_default(), full_name, controller);
+                } else {
+                    let kind = format!("{kind}.{group}").trim_end_matches('.').to_owned();
+                    *self.left_out.entry(kind).or_default() += 1;
                 }
             }
         }

@@ -3,6 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
@@ -15,7 +16,9 @@ impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self> {
         let read = || {
             let mut text = String::new();
-            File::open(path)?.take(MAX_BYTES + 1).read_to_string(&mut text)?;
+            DecodeReaderBytes::new(File::open(path)?)
+                .take(MAX_BYTES + 1)
+                .read_to_string(&mut text)?;
             ensure!(text.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
             Self::parse(&text)
         };
@@ -24,10 +27,11 @@ impl Config {
 
     /// Several documents are read as one.
     pub(crate) fn parse(yaml: &str) -> Result<Self> {
-        // Checked apart first, while an error can still point at its line.
+        let all = documents(yaml)?;
+        // Checked apart, while an error can still point at its line.
         documents::<Checked>(yaml)?;
         let mut merged = Value::Object(serde_json::Map::new());
-        for document in documents(yaml)? {
+        for document in all {
             merge(&mut merged, document, "")?;
         }
         Ok(serde_json::from_value(merged)?)
@@ -36,7 +40,13 @@ impl Config {
 
 fn documents<T: de::DeserializeOwned>(yaml: &str) -> Result<Vec<T>> {
     let options = serde_saphyr::options! { with_snippet: false };
-    serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| anyhow!("{error}"))
+    serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| match error {
+        serde_saphyr::Error::DuplicateMappingKey { key, location } => {
+            let (key, line, column) = (key.unwrap_or_default(), location.line(), location.column());
+            anyhow!("the key {key} is given a second time at line {line}, column {column}")
+        }
+        error => anyhow!("{error}"),
+    })
 }
 
 /// A document that is a valid [`Config`]. Its error starts with the whole key.
@@ -86,7 +96,9 @@ mod tests {
         assert_eq!(config.mode, Mode::Observe);
         assert_eq!(config.verdict.hold, Duration::from_secs(90));
         assert_eq!(config.verdict.breach_after, Duration::from_mins(1));
-        assert_eq!(config.quarantine.budget, 0.25);
+        assert_eq!(config.quarantine.budget_of(40), 10);
+        let counted = Config::parse("quarantine: {budget: 2}").unwrap();
+        assert_eq!(counted.quarantine.budget_of(40), 2);
     }
 
     #[test]
@@ -115,9 +127,9 @@ mod tests {
             ("verdict:\n  hold: 0s\n", "verdict.hold", 2),
             ("verdict:\n  hold: -5m\n", "verdict.hold", 2),
             ("# c\nmode: drain\n", "mode", 2),
-            ("mode: taint\n---\nquarantine:\n  budget: 1\n", "quarantine.budget", 4),
+            ("mode: taint\n---\nquarantine:\n  budget: 1.5\n", "quarantine.budget", 4),
             ("disks:\n  overrides:\n    - device: sda\n      role: fast\n", "overrides[0].role", 4),
-            ("mode: taint\nmode: observe\n", "mode", 2),
+            ("mode: taint\nmode: observe\n", "key mode is given a second time", 2),
         ] {
             let error = error(yaml);
             assert!(error.contains(key), "{error}");

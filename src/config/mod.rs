@@ -4,6 +4,8 @@ mod load;
 mod policy;
 mod pools;
 mod quantity;
+#[cfg(test)]
+mod schema;
 mod values;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -13,13 +15,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
-pub(crate) use values::{HostPath, Pattern, parse_duration};
+pub(crate) use values::{HostPath, NodeShare, Pattern, parse_duration};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Config {
     pub mode: Mode,
-    #[serde(deserialize_with = "values::sample_interval")]
+    #[serde(with = "values::SampleInterval")]
     pub sample_interval: Duration,
     #[serde(deserialize_with = "values::section")]
     pub cpu: CpuSettings,
@@ -36,10 +39,10 @@ pub(crate) struct Config {
     #[serde(deserialize_with = "values::section")]
     pub placeholders: PlaceholderSettings,
     /// By name. A pool need not be declared.
-    #[serde(deserialize_with = "values::section")]
+    #[serde(deserialize_with = "values::sections")]
     pub pools: BTreeMap<String, PoolSettings>,
     /// How long a node must be without an agent before the aggregator removes its marks.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub dead_agent_after: Duration,
     /// The Node label that names its pool. It is tried before the providers' labels.
     pub pool_label: Option<String>,
@@ -72,10 +75,11 @@ impl Default for Config {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[derive(Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Mode {
-    /// Adds nothing to the cluster, and removes marks left from before.
+    /// Changes nothing in the cluster.
     Observe,
     /// Marks nodes, and only publishes the moves that it would make.
     #[default]
@@ -85,10 +89,11 @@ pub(crate) enum Mode {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct CpuSettings {
     /// Stolen time over all CPU time. The per-CPU and demand limits scale with it.
-    #[serde(deserialize_with = "values::share")]
+    #[serde(with = "values::Share")]
     pub steal_threshold: f64,
     /// Allows the wake-up probe, and the burst that verifies an idle node.
     pub probe: bool,
@@ -101,10 +106,11 @@ impl Default for CpuSettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct DiskSettings {
     /// How many times its usual cost a disk's work must take.
-    #[serde(deserialize_with = "values::factor")]
+    #[serde(with = "values::Factor")]
     pub slow_factor: f64,
     /// The first that matches a device decides.
     #[serde(deserialize_with = "values::section")]
@@ -123,6 +129,7 @@ impl Default for DiskSettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DiskOverride {
     /// Matches the device's name or its model.
@@ -131,6 +138,7 @@ pub(crate) struct DiskOverride {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RoleOverride {
     System,
@@ -140,14 +148,15 @@ pub(crate) enum RoleOverride {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct VerdictSettings {
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub breach_after: Duration,
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub hold: Duration,
     /// The cap on a doubled hold, and how long after release a host cause counts as a relapse.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub max_hold: Duration,
 }
 
@@ -170,40 +179,44 @@ impl Default for VerdictSettings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct QuarantineSettings {
-    /// The share of a pool that may be hard-tainted or unready. One node always may.
-    #[serde(deserialize_with = "values::share")]
-    pub budget: f64,
+    /// How much of a pool may be hard-tainted or unready. One node always may.
+    pub budget: NodeShare,
 }
 
 impl QuarantineSettings {
     pub(crate) fn budget_of(self, nodes: usize) -> usize {
-        // The nudge keeps 29% of 100 from rounding down to 28.
-        ((nodes as f64 * self.budget + 1e-9) as usize).max(1)
+        match self.budget {
+            NodeShare::Nodes(count) => count,
+            // The nudge keeps 29% of 100 from rounding down to 28.
+            NodeShare::Ratio(ratio) => ((nodes as f64 * ratio + 1e-9) as usize).max(1),
+        }
     }
 }
 
 impl Default for QuarantineSettings {
     fn default() -> Self {
-        Self { budget: 0.10 }
+        Self { budget: NodeShare::Ratio(0.10) }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MoveSettings {
     /// How long the reason for a move must have lasted.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub after: Duration,
     /// Between the end of one move of a workload and the next, whatever their reasons.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub cool_down: Duration,
     /// For a replacement to be bound, once the evicted pod has gone.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub bind_timeout: Duration,
     /// For a bound replacement to become Ready.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub ready_timeout: Duration,
     #[serde(deserialize_with = "values::section")]
     pub per_minute: RateLimits,
@@ -226,13 +239,14 @@ impl Default for MoveSettings {
 
 /// The most evictions in any minute.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RateLimits {
-    #[serde(deserialize_with = "values::count")]
+    #[serde(with = "values::Count")]
     pub node: usize,
-    #[serde(deserialize_with = "values::count")]
+    #[serde(with = "values::Count")]
     pub pool: usize,
-    #[serde(deserialize_with = "values::count")]
+    #[serde(with = "values::Count")]
     pub cluster: usize,
 }
 
@@ -243,10 +257,11 @@ impl Default for RateLimits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SpreadSettings {
     /// How many more pods of a spread workload one node may have than another.
-    #[serde(deserialize_with = "values::count")]
+    #[serde(with = "values::Count")]
     pub max_skew: usize,
 }
 
@@ -257,11 +272,12 @@ impl Default for SpreadSettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PlaceholderSettings {
     pub priority_class: String,
     /// For a placeholder to be bound and its room to be used.
-    #[serde(deserialize_with = "values::wait")]
+    #[serde(with = "values::Wait")]
     pub timeout: Duration,
 }
 

@@ -1,6 +1,6 @@
 //! What an operator declares of a pool.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, ops::RangeInclusive, str::FromStr};
 
 use serde::{Deserialize, Deserializer};
 
@@ -12,6 +12,7 @@ use super::{
 const GIBIBYTE: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PoolSettings {
     pub kind: PoolKind,
@@ -21,13 +22,14 @@ pub(crate) struct PoolSettings {
     pub labels: BTreeMap<String, String>,
     #[serde(deserialize_with = "values::section")]
     pub taints: Vec<DeclaredTaint>,
-    #[serde(deserialize_with = "most_nodes")]
+    #[serde(with = "MostNodes")]
     pub max_nodes: Option<u16>,
     /// Ask an autoscaler for room, with placeholder pods.
     pub make_room: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::IntoStaticStr)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum PoolKind {
@@ -38,6 +40,7 @@ pub(crate) enum PoolKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DeclaredTaint {
     pub key: String,
@@ -47,6 +50,7 @@ pub(crate) struct DeclaredTaint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -55,41 +59,60 @@ pub(crate) enum Effect {
 
 /// A machine type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Shape {
-    #[serde(rename = "cpu", deserialize_with = "cpu")]
+    #[serde(rename = "cpu", with = "Cpus")]
     pub millicores: u64,
-    #[serde(deserialize_with = "memory")]
+    #[serde(with = "Memory")]
     pub memory: u64,
     #[serde(default)]
     pub local_ssds: u8,
 }
 
-fn most_nodes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u16>, D::Error> {
-    from.deserialize_any(Scalar(|text: &str| {
-        text.parse().map(Some).map_err(|_| format!("{text:?} is not a number of nodes"))
-    }))
+pub(super) struct MostNodes;
+
+impl MostNodes {
+    fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u16>, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            text.parse().map(Some).map_err(|_| format!("{text:?} is not a number of nodes"))
+        }))
+    }
 }
 
-fn cpu<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    from.deserialize_any(Scalar(millicores))
+pub(super) struct Cpus;
+
+impl Cpus {
+    pub(super) const MILLICORES: RangeInclusive<u64> = 250..=4_096_000;
+
+    fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+        from.deserialize_any(Scalar(Self::parse))
+    }
+
+    fn parse(text: &str) -> Result<u64, String> {
+        let amount = parse_quantity(text, 3).filter(|amount| Self::MILLICORES.contains(amount));
+        amount.ok_or_else(|| format!("{text:?} is not a number of CPUs between 0.25 and 4096"))
+    }
 }
 
-fn memory<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    from.deserialize_any(Scalar(bytes))
-}
+pub(super) struct Memory;
 
-fn millicores(text: &str) -> Result<u64, String> {
-    let amount = parse_quantity(text, 3).filter(|amount| (250..=4_096_000).contains(amount));
-    amount.ok_or_else(|| format!("{text:?} is not a number of CPUs between 0.25 and 4096"))
-}
+impl Memory {
+    /// The lower limit catches a forgotten unit.
+    pub(super) const BYTES: RangeInclusive<u64> = GIBIBYTE / 2..=65_536 * GIBIBYTE;
 
-/// The lower limit catches a forgotten unit.
-fn bytes(text: &str) -> Result<u64, String> {
-    let amount = parse_quantity(text.trim_end_matches('B'), 0);
-    amount.filter(|amount| (GIBIBYTE / 2..=65_536 * GIBIBYTE).contains(amount)).ok_or_else(|| {
-        format!("{text:?} is not an amount of memory between 512Mi and 64Ti; write it like 32Gi")
-    })
+    fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+        from.deserialize_any(Scalar(Self::parse))
+    }
+
+    fn parse(text: &str) -> Result<u64, String> {
+        let amount = parse_quantity(text.trim_end_matches('B'), 0);
+        amount.filter(|amount| Self::BYTES.contains(amount)).ok_or_else(|| {
+            format!(
+                "{text:?} is not an amount of memory between 512Mi and 64Ti; write it like 32Gi"
+            )
+        })
+    }
 }
 
 /// Reads `cpu=8,memory=32Gi,ssds=2`.
@@ -100,8 +123,8 @@ impl FromStr for Shape {
         let (mut cpu, mut memory, mut local_ssds) = (None, None, 0);
         for part in text.split(',') {
             match part.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
-                Some(("cpu", value)) => cpu = Some(millicores(value)?),
-                Some(("memory", value)) => memory = Some(bytes(value)?),
+                Some(("cpu", value)) => cpu = Some(Cpus::parse(value)?),
+                Some(("memory", value)) => memory = Some(Memory::parse(value)?),
                 Some(("ssds" | "ssd" | "localSsds", value)) => {
                     local_ssds =
                         value.parse().map_err(|_| format!("{value:?} is not a number of SSDs"))?;

@@ -1,8 +1,8 @@
-//! The reference and the chart's schema are held to the keys that are really read.
+//! The reference is held to the keys that are really read.
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Config;
 
@@ -39,21 +39,4 @@ fn the_reference_has_each_key_and_its_default() {
     assert_eq!(documented, keys(&[]));
     let defaults = REFERENCE.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     assert_eq!(Config::parse(defaults).unwrap(), Config::default());
-}
-
-#[test]
-fn the_charts_schema_has_each_key() {
-    fn listed(schema: &Value, path: &str) -> BTreeSet<String> {
-        match (&schema["properties"], &schema["additionalProperties"]) {
-            (Value::Object(children), _) => {
-                children.iter().flat_map(|(key, it)| listed(it, &format!("{path}.{key}"))).collect()
-            }
-            (_, each @ Value::Object(_)) => listed(each, &format!("{path}.NAME")),
-            _ => [path[1..].to_owned()].into(),
-        }
-    }
-    let schema: Value =
-        serde_json::from_str(include_str!("../../deploy/helm/partywall/values.schema.json"))
-            .unwrap();
-    assert_eq!(listed(&schema["properties"]["config"], ""), keys(&[]));
 }

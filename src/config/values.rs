@@ -1,6 +1,8 @@
-//! Checks that run inside deserialisation, so that an error knows its key and its line.
+//! The kinds of value, with their ranges. They are checked inside deserialisation, so that an error
+//! knows its key and its line. `schema.rs` gives the chart the same ranges.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     ops::RangeInclusive,
     path::{Component, Path, PathBuf},
@@ -45,52 +47,93 @@ impl<T, F: FnOnce(&str) -> Result<T, String>> de::Visitor<'_> for Scalar<F> {
     }
 }
 
-fn duration_within<'de, D: Deserializer<'de>>(
-    from: D,
-    range: RangeInclusive<Duration>,
-) -> Result<Duration, D::Error> {
-    from.deserialize_any(Scalar(|text: &str| {
-        let span = parse_duration(text)?;
-        let (least, most) = (range.start(), range.end());
-        let outside = || format!("{text} is not between {least:?} and {most:?}");
-        range.contains(&span).then_some(span).ok_or_else(outside)
-    }))
-}
+pub(super) struct Between<const LEAST_MS: u64, const MOST_MS: u64>;
+pub(super) type Wait = Between<1000, { 24 * 3_600_000 }>;
+pub(super) type SampleInterval = Between<10, 5000>;
 
-pub(super) fn wait<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-    duration_within(from, Duration::from_secs(1)..=Duration::from_hours(24))
-}
-
-pub(super) fn sample_interval<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-    duration_within(from, Duration::from_millis(10)..=Duration::from_secs(5))
+impl<const LEAST_MS: u64, const MOST_MS: u64> Between<LEAST_MS, MOST_MS> {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let span = parse_duration(text)?;
+            let [least, most] = [LEAST_MS, MOST_MS].map(Duration::from_millis);
+            if span < least || span > most {
+                return Err(format!("{text} is not between {least:?} and {most:?}"));
+            }
+            Ok(span)
+        }))
+    }
 }
 
 /// `10%` or `0.1`.
-pub(super) fn share<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    from.deserialize_any(Scalar(|text: &str| {
+pub(super) struct Share;
+
+impl Share {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            Self::parse(text).ok_or_else(|| {
+                format!("{text:?} is not a share above 0 and up to 100%; write it like 10% or 0.1")
+            })
+        }))
+    }
+
+    fn parse(text: &str) -> Option<f64> {
         let share = match text.strip_suffix('%') {
-            Some(percent) => percent.trim().parse::<f64>().map(|percent| percent / 100.0),
-            // A bare 1 may have been meant as one node, or as one percent.
-            None => text.parse().map(|share| if share < 1.0 { share } else { f64::NAN }),
+            Some(percent) => percent.trim().parse::<f64>().ok()? / 100.0,
+            // A bare 1 may have been meant as one percent.
+            None => text.parse().ok().filter(|share| *share < 1.0)?,
         };
-        share.ok().filter(|share| *share > 0.0 && *share <= 1.0).ok_or_else(|| {
-            format!("{text:?} is not a share above 0 and up to 100%; write it like 10% or 0.1")
-        })
-    }))
+        (share > 0.0 && share <= 1.0).then_some(share)
+    }
 }
 
-pub(super) fn factor<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    from.deserialize_any(Scalar(|text: &str| {
-        let factor = text.parse().ok().filter(|factor| (1.5..=1000.0).contains(factor));
-        factor.ok_or_else(|| format!("{text:?} is not a number between 1.5 and 1000"))
-    }))
+/// A part of a pool.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum NodeShare {
+    Ratio(f64),
+    Nodes(usize),
 }
 
-pub(super) fn count<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
-    from.deserialize_any(Scalar(|text: &str| {
-        let count = text.parse().ok().filter(|count| (1..=1000).contains(count));
-        count.ok_or_else(|| format!("{text:?} is not a whole number between 1 and 1000"))
-    }))
+impl<'de> Deserialize<'de> for NodeShare {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let read = Count::parse(text).map(Self::Nodes).or(Share::parse(text).map(Self::Ratio));
+            read.ok_or_else(|| {
+                format!("{text:?} is neither a share such as 10% nor a number of nodes such as 2")
+            })
+        }))
+    }
+}
+
+pub(super) struct Factor;
+
+impl Factor {
+    pub(super) const RANGE: RangeInclusive<f64> = 1.5..=1000.0;
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let factor = text.parse().ok().filter(|factor| Self::RANGE.contains(factor));
+            let (least, most) = Self::RANGE.into_inner();
+            factor.ok_or_else(|| format!("{text:?} is not a number between {least} and {most}"))
+        }))
+    }
+}
+
+pub(super) struct Count;
+
+impl Count {
+    pub(super) const RANGE: RangeInclusive<usize> = 1..=1000;
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let (least, most) = Self::RANGE.into_inner();
+            Self::parse(text)
+                .ok_or_else(|| format!("{text:?} is not a whole number between {least} and {most}"))
+        }))
+    }
+
+    fn parse(text: &str) -> Option<usize> {
+        text.parse().ok().filter(|count| Self::RANGE.contains(count))
+    }
 }
 
 /// A key whose children are all commented out is null in YAML, and means the defaults.
@@ -100,6 +143,16 @@ where
     T: Deserialize<'de> + Default,
 {
     Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+/// The same for a map of them.
+pub(super) fn sections<'de, D, T>(from: D) -> Result<BTreeMap<String, T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    let by_name: BTreeMap<String, Option<T>> = section(from)?;
+    Ok(by_name.into_iter().map(|(name, it)| (name, it.unwrap_or_default())).collect())
 }
 
 /// A whole string, or a prefix when it ends in `*`.

@@ -61,6 +61,8 @@ pub(crate) struct Disk {
     pub sectors: Option<u64>,
     /// The mounts are known, and none is on it.
     pub is_unmounted: bool,
+    /// If it counts as a volume, that is only because the mounts are hidden.
+    pub may_be_the_nodes: bool,
 }
 
 /// When it changes, what was learned of the disk no longer applies.

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde::{Deserialize, Deserializer, de};
 use tokio_rustls::rustls::crypto::ring;
@@ -20,15 +20,19 @@ use ureq::{
     tls::{RootCerts, TlsConfig},
 };
 
-use super::{Grid, Labels};
+use super::{Grid, Labels, page_size::PageSize};
 
 const LARGEST_ANSWER: u64 = 128 << 20;
-/// A little over Prometheus's own limit, so that it is the one to give up.
-const PATIENCE: Duration = Duration::from_secs(130);
+/// In a row. The rests between them add up to about a minute.
+const MOST_RETRIES: usize = 10;
+/// Each takes the whole of the timeout.
+const MOST_SILENCES: usize = 3;
+const MOST_WARNINGS: usize = 10;
 const LONGEST_REST: Duration = Duration::from_secs(30);
 /// How Prometheus, Thanos, Mimir and `VictoriaMetrics` say that a query asks for too much.
-const TOO_MUCH: [&str; 5] =
-    ["too many samples", "maximum resolution", "timed out", "exceeded", "cannot select more"];
+const TOO_MUCH: [&str; 4] =
+    ["too many samples", "maximum resolution", "exceeded", "cannot select more"];
+const TOO_SLOW: [&str; 3] = ["timed out", "deadline exceeded", "timeout exceeded"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Endpoint(Uri);
@@ -60,9 +64,8 @@ pub(crate) struct Prometheus {
     agent: Agent,
     endpoint: Endpoint,
     headers: HeaderMap,
-    /// It halves whenever the server finds a query too large.
     /// By the step, since queries for labels have their own, and fail for other reasons.
-    most_steps: RefCell<BTreeMap<i64, i64>>,
+    page_sizes: RefCell<BTreeMap<i64, PageSize>>,
     warnings: RefCell<BTreeSet<String>>,
 }
 
@@ -89,10 +92,14 @@ impl Series {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Answer {
     data: Matrix,
     #[serde(default)]
     warnings: Vec<String>,
+    /// `VictoriaMetrics` says so when a storage node is away.
+    #[serde(default)]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +109,10 @@ struct Matrix {
 
 enum Failure {
     TooMuch(anyhow::Error),
+    /// The server, or a gateway before it, gave up.
+    TooSlow(anyhow::Error),
+    /// There was no answer in time.
+    Silent,
     /// With how long the server asks to be left alone.
     Passing(anyhow::Error, Option<Duration>),
     Lasting(anyhow::Error),
@@ -112,7 +123,7 @@ impl Prometheus {
         deprecated,
         reason = "ring has no post-quantum key exchange, but kube brings it already"
     )]
-    pub(crate) fn new(endpoint: Endpoint, headers: HeaderMap) -> Self {
+    pub(crate) fn new(endpoint: Endpoint, headers: HeaderMap, timeout: Duration) -> Self {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(ring::default_provider()));
@@ -123,7 +134,7 @@ impl Prometheus {
             // The headers may hold secrets, and are for this server only.
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(PATIENCE));
+            .timeout_global(Some(timeout));
         if endpoint.is_loopback() {
             config = config.proxy(None).accept_encoding("identity");
         }
@@ -132,12 +143,12 @@ impl Prometheus {
             agent,
             endpoint,
             headers,
-            most_steps: RefCell::default(),
+            page_sizes: RefCell::default(),
             warnings: RefCell::default(),
         }
     }
 
-    /// Such as that an answer was partial.
+    /// Each says that some data may be missing.
     pub(crate) fn warnings(self) -> BTreeSet<String> {
         self.warnings.into_inner()
     }
@@ -145,43 +156,59 @@ impl Prometheus {
     pub(super) fn range(&self, query: &str, grid: Grid) -> Result<Vec<Series>> {
         let mut joined: BTreeMap<Labels, Vec<Point>> = BTreeMap::new();
         let mut left = grid;
-        let mut limits = self.most_steps.borrow_mut();
-        let most_steps = limits.entry(grid.step).or_insert(u16::MAX.into());
-        while let Some(piece) = left.pieces(*most_steps).next() {
-            match self.persist(query, piece) {
-                Ok(series) => series
-                    .into_iter()
-                    .for_each(|it| joined.entry(it.labels).or_default().extend(it.points)),
-                Err(Failure::TooMuch(_)) if piece.len() > 1 => {
-                    *most_steps = piece.len() / 2;
-                    continue;
-                }
-                Err(
-                    Failure::TooMuch(error) | Failure::Passing(error, _) | Failure::Lasting(error),
-                ) => {
-                    return Err(error.context(format!("Prometheus at {}", self.endpoint.name())));
-                }
+        while left.start <= left.end {
+            let (piece, series) = self
+                .first_piece(query, left)
+                .with_context(|| format!("Prometheus at {}", self.endpoint.name()))?;
+            for Series { labels, points } in series {
+                joined.entry(labels).or_default().extend(points);
             }
             left.start = piece.end + grid.step;
         }
         Ok(joined.into_iter().map(|(labels, points)| Series { labels, points }).collect())
     }
 
-    fn persist(&self, query: &str, grid: Grid) -> Result<Vec<Series>, Failure> {
-        let first = Duration::from_millis(250);
-        let mut rests = ExponentialBuilder::new().with_min_delay(first).with_max_times(6).build();
+    /// As much of `grid` as the server will give at once.
+    fn first_piece(&self, query: &str, grid: Grid) -> Result<(Grid, Vec<Series>)> {
+        let mut sizes = self.page_sizes.borrow_mut();
+        let size = sizes.entry(grid.step).or_default();
+        let mut rests = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(250))
+            .with_max_delay(Duration::from_secs(10))
+            .with_max_times(MOST_RETRIES)
+            .build();
+        let mut silences = 0;
         loop {
-            match (self.ask(query, grid), rests.next()) {
-                (Err(Failure::Passing(error, asked)), Some(rest)) => {
-                    let rest = asked.unwrap_or(rest).min(LONGEST_REST);
-                    tracing::warn!(
-                        "trying Prometheus again in {rest:?}: {:?}",
-                        format!("{error:#}")
-                    );
-                    thread::sleep(rest);
+            let piece = grid.pieces(size.steps()).next().unwrap_or(grid);
+            let (error, asked_rest) = match self.ask(query, piece) {
+                Ok(series) => {
+                    size.handle_answer();
+                    return Ok((piece, series));
                 }
-                (result, _) => return result,
-            }
+                Err(Failure::TooMuch(_)) if piece.len() > 1 => {
+                    size.handle_too_much(piece.len());
+                    continue;
+                }
+                Err(Failure::TooMuch(error) | Failure::Lasting(error)) => return Err(error),
+                Err(Failure::Passing(error, asked_rest)) => (error, asked_rest),
+                Err(Failure::TooSlow(error)) => {
+                    size.handle_timeout(piece.len());
+                    (error, None)
+                }
+                Err(Failure::Silent) => {
+                    silences += 1;
+                    ensure!(
+                        silences < MOST_SILENCES,
+                        "no answer within --timeout, {silences} times"
+                    );
+                    size.handle_timeout(piece.len());
+                    (anyhow!("no answer within --timeout"), None)
+                }
+            };
+            let Some(rest) = rests.next() else { return Err(error) };
+            let rest = asked_rest.unwrap_or(rest).min(LONGEST_REST);
+            tracing::warn!("trying Prometheus again in {rest:?}: {:?}", format!("{error:#}"));
+            thread::sleep(rest);
         }
     }
 
@@ -202,8 +229,13 @@ impl Prometheus {
         }
         let answer: Result<Answer> =
             serde_json::from_slice(&body).context("its answer is not that of the query API");
-        let Answer { data, warnings } = answer.map_err(Failure::Lasting)?;
-        self.warnings.borrow_mut().extend(warnings.into_iter().take(3));
+        let Answer { data, mut warnings, is_partial } = answer.map_err(Failure::Lasting)?;
+        if is_partial {
+            warnings.push("an answer was partial".to_owned());
+        }
+        let mut kept = self.warnings.borrow_mut();
+        let room = MOST_WARNINGS - kept.len();
+        kept.extend(warnings.iter().take(room).map(|warning| format!("{warning:.300}")));
         Ok(data.result)
     }
 }
@@ -212,9 +244,8 @@ impl Failure {
     fn of_transport(error: ureq::Error) -> Self {
         use ureq::{Error, Timeout};
         match &error {
-            Error::BodyExceedsLimit(_) | Error::Timeout(Timeout::Global) => {
-                Self::TooMuch(error.into())
-            }
+            Error::BodyExceedsLimit(_) => Self::TooMuch(error.into()),
+            Error::Timeout(Timeout::Global) => Self::Silent,
             // That is how rustls reports a certificate that is not trusted.
             Error::Io(io) if io.kind() == std::io::ErrorKind::InvalidData => {
                 Self::Lasting(error.into())
@@ -235,13 +266,13 @@ impl Failure {
         let text =
             complaint.map_or_else(|_| String::from_utf8_lossy(body).into_owned(), |it| it.error);
         let error = |hint: &str| anyhow!("{status}: {:.300}{hint}", text.trim());
+        let says = |any_of: &[&str]| any_of.iter().any(|words| text.contains(words));
         match status.as_u16() {
             401 | 403 => Self::Lasting(error(" (see --bearer-token-file and --header)")),
             300..=399 | 404 | 405 => Self::Lasting(error(" (give the URL under which /api/v1 is)")),
             429 => Self::Passing(error(""), rest),
-            code if code == 504 || TOO_MUCH.iter().any(|words| text.contains(words)) => {
-                Self::TooMuch(error(""))
-            }
+            code if code == 504 || says(&TOO_SLOW) => Self::TooSlow(error("")),
+            _ if says(&TOO_MUCH) => Self::TooMuch(error("")),
             500.. => Self::Passing(error(""), rest),
             _ => Self::Lasting(error("")),
         }

@@ -27,6 +27,12 @@ impl Key {
             instance: series.label("instance").to_owned(),
         }
     }
+
+    /// With no port.
+    fn address(&self) -> &str {
+        let host = self.instance.rsplit_once(':').map_or(&*self.instance, |(host, _)| host);
+        host.trim_matches(['[', ']'])
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -78,6 +84,15 @@ pub(super) fn find(from: &Prometheus, search: &Search, window: Grid) -> Result<V
     let disks = by_key(ask(format!("count by (cluster, instance) ({disks})"))?);
     let models = by_key(ask(seen(format!("node_dmi_info{{{selector}}}")))?);
     let host_names = unambiguous(ask(seen(format!("node_uname_info{{{selector}}}")))?, grid);
+    let infos = seen("kube_node_info".to_owned());
+    let infos = ask(format!("max by (cluster, node, internal_ip) ({infos})"))?;
+    let mut by_address: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for info in &infos {
+        by_address
+            .entry((info.label("cluster"), info.label("internal_ip")))
+            .or_default()
+            .push(info);
+    }
     let nodes = ask(seen("kube_node_labels".to_owned()))?;
     let nodes: BTreeMap<_, _> =
         nodes.iter().map(|it| ((it.label("cluster"), it.label("node")), &it.labels)).collect();
@@ -102,16 +117,21 @@ pub(super) fn find(from: &Prometheus, search: &Search, window: Grid) -> Result<V
                 labels,
             }
         };
+        // A Node's name can differ from its host's, as on EKS.
+        let names: Vec<_> = match by_address.get(&(&*key.cluster, key.address())) {
+            Some(infos) => infos.iter().map(|it| (span(it, grid), it.label("node"))).collect(),
+            None => (host_names.get(&key).into_iter().flatten())
+                .map(|host| (span(host, grid), host.label("nodename")))
+                .collect(),
+        };
         let mut identities = Vec::new();
         for target in &targets {
             let own = span(target, grid);
-            let hosts = host_names.get(&key).into_iter().flatten();
             identities.push((own.clone(), identity(target, None)));
             // Of equals the last is taken, and a host name is better than an address.
-            identities.extend(hosts.map(|host| {
-                let seen = span(host, grid);
+            identities.extend(names.iter().map(|(seen, name)| {
                 let both = *own.start().max(seen.start())..=*own.end().min(seen.end());
-                (both, identity(target, Some(host.label("nodename"))))
+                (both, identity(target, Some(name)))
             }));
         }
         if identities.iter().any(|(_, it)| it.name != key.instance) {

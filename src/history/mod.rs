@@ -2,6 +2,7 @@
 
 mod client;
 mod machines;
+mod page_size;
 mod readings;
 
 use std::{collections::BTreeMap, ops::RangeInclusive};

@@ -83,8 +83,11 @@ impl Column {
 type Read = (Vec<DiskFacts>, Vec<Reading>);
 
 pub(super) fn read(from: &Prometheus, matchers: &str, window: Grid) -> Result<BTreeMap<Key, Read>> {
-    let names = [&[CPU][..], &DISK_METRICS].concat().join("|");
-    let counters = from.range(&format!(r#"{{__name__=~"{names}",{matchers}}}"#), window)?;
+    // One name at a time, since Google's managed Prometheus refuses a pattern for the name.
+    let mut counters = Vec::new();
+    for name in [CPU].into_iter().chain(DISK_METRICS) {
+        counters.extend(from.range(&format!("{name}{{{matchers}}}"), window)?);
+    }
     // A range query repeats the last scrape at each step, and only this says when that was.
     let clock = format!(r#"timestamp({CPU}{{cpu=~"(cpu)?0",mode="idle",{matchers}}})"#);
     let mut clocks = by_key(from.range(&clock, window)?);

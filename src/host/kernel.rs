@@ -1,6 +1,6 @@
 //! The formats of `/proc/stat`, `/proc/diskstats` and the pressure files.
 
-use procfs::DiskStat;
+use procfs_core::DiskStat;
 
 use crate::detect::counters::{CpuCounters, IoCounters, StallCounters, Ticks};
 

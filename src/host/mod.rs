@@ -5,6 +5,7 @@ mod cgroups;
 mod devices;
 mod facts;
 mod kernel;
+#[cfg(target_os = "linux")]
 mod live;
 pub(crate) mod recording;
 mod sampler;
@@ -13,6 +14,7 @@ use std::borrow::Cow;
 
 pub(crate) use devices::described_disks;
 pub(crate) use facts::host_facts;
+#[cfg(target_os = "linux")]
 pub(crate) use live::{LiveHost, Sleeper, Ticker};
 pub(crate) use sampler::Sampler;
 

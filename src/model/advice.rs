@@ -8,10 +8,12 @@ use super::{DiskRole, Resource};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Advice {
     LeaveHost,
+    ReplaceDrainedHost,
     ReplaceFailingSsd,
     PlanSsdReplacement,
     UseFixedPerformance,
     CheckVolume,
+    NameTheDisk,
     AddDiskCapacity(DiskRole),
     RaiseMachineAllowance,
     FreeSpace,
@@ -43,6 +45,9 @@ impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::LeaveHost => "Move work off this node, and replace it if this lasts.",
+            Self::ReplaceDrainedHost => {
+                "No pod is left to move. The node is released once it recovers. Replace it if this lasts."
+            }
             Self::ReplaceFailingSsd => "Save what is on the SSD, and replace the node.",
             Self::PlanSsdReplacement => "It still works: plan to replace it, and keep backups.",
             Self::UseFixedPerformance => {
@@ -51,6 +56,10 @@ impl fmt::Display for Advice {
             Self::CheckVolume => {
                 "The volume would follow its pod to another node: check its limits, its burst \
                  balance and the storage service."
+            }
+            Self::NameTheDisk => {
+                "It cannot be told from a pod's volume, so the node is not marked. If it is the \
+                 node's own disk, say so in disks.overrides."
             }
             Self::AddDiskCapacity(DiskRole::System) => {
                 "Give the pool a larger or faster disk, local SSDs, or fewer such pods a node."

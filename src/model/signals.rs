@@ -19,7 +19,7 @@ pub(crate) enum Signal {
     Probe,
     Pressure,
     Disks,
-    /// Without them, a pod's volume counts as a system disk.
+    /// Without them, a disk that may be a pod's volume counts as one.
     Mounts,
     PodUsage,
     PodPressure,
@@ -46,21 +46,23 @@ impl Signal {
                  and a minute to learn."
             }
             Self::Pressure => {
-                "Pods are read later in a stall. Boot Linux 4.20 or later with psi=1."
+                "The kernel has no PSI; steal and disks are still judged. Boot Linux 4.20 or \
+                 later with psi=1."
             }
             Self::Disks => {
                 "Slow disks go unseen. Set queue/iostats to 1, or name a device in disks.overrides."
             }
             Self::Mounts => {
-                "A pod's volume counts as a system disk. Mount the host's /proc (agent.hostMounts)."
+                "Only the boot disk, local SSDs and those in disks.overrides can mark the node. \
+                 Set agent.hostMounts, and under SELinux give the agent the type spc_t."
             }
             Self::PodUsage => {
                 "No finding on pods is made. It takes running pods, the host's /sys/fs/cgroup \
                  (agent.hostMounts), and the same cgroup driver in the kubelet and the runtime."
             }
             Self::PodPressure => {
-                "noisy-pod and starved-pod go unseen. It takes running pods, cgroup v2 or a hybrid \
-                 tree, psi=1, and agent.hostMounts."
+                "noisy-pod and starved-pod go unseen; steal and disks are still judged. It takes \
+                 running pods, cgroup v2 or a hybrid tree, psi=1, and agent.hostMounts."
             }
             Self::SsdTemperature => {
                 "Overheating goes unseen. It takes CONFIG_NVME_HWMON, or agent.nvmeLogs."
@@ -118,7 +120,6 @@ pub(crate) struct Stall {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum DiskRole {
-    /// Also any disk whose role is not known.
     System,
     LocalSsd,
     /// A pod's network volume, which would follow the pod to another node.

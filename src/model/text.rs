@@ -2,12 +2,18 @@
 
 use std::time::Duration;
 
-/// Escapes control characters, so that text from a host or a cluster cannot steer a terminal.
+/// A control character, or one that reorders the text around it.
+pub(crate) fn can_steer(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes such characters, so that text from a host or a cluster cannot steer a terminal.
 pub(crate) fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders_text {
+        if can_steer(c) {
             clean.extend(c.escape_default());
         } else {
             clean.push(c);

@@ -1,5 +1,5 @@
-//! The stable words that say why something is done, refused or waited for. `docs/plan.md` and
-//! `docs/rebalancing.md` explain each.
+//! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`
+//! and `docs/rebalancing.md` explain each.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -40,7 +40,6 @@ pub(crate) enum Code {
     DeadAgent,
     Moving,
     Moved,
-    Observe,
 
     // Why a pod stays.
     NoRoom,

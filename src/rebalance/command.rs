@@ -113,6 +113,9 @@ pub(crate) struct Eviction {
     pub neighbours: BTreeSet<String>,
     /// The name of another pod of its workload, which must still be Ready.
     pub ready_sibling: Option<String>,
+    /// Its placeholder, if that has an anti-affinity against the replacement. It is deleted just
+    /// before the call: kube-scheduler 1.32 to 1.34 takes five minutes to notice a later deletion.
+    pub repelling_placeholder: Option<Pod>,
 }
 
 /// What the API server has now of the objects that an [`Eviction`] names.

@@ -97,6 +97,9 @@ impl OperationState {
         let controller = pod.workload()?;
         let ready_sibling = cluster.workload(&controller.uid)?.ready_sibling_of(pod);
         let neighbours = cluster.view.pods.iter().filter(|other| other.is_on(&to.name));
+        let repelling_placeholder = cluster.placeholder_for(&pod.uid).filter(|placeholder| {
+            placeholder.rules.anti_affinity.iter().any(|term| term.pods.matches(&pod.labels))
+        });
         self.replacement = Some(ReplacementTracker::start(pod, controller, cluster));
         Some(Command::Evict(Box::new(Eviction {
             pod: pod.clone(),
@@ -104,6 +107,7 @@ impl OperationState {
             to: NodeRef::of(to),
             neighbours: neighbours.map(|other| other.uid.clone()).collect(),
             ready_sibling: ready_sibling.map(|it| it.name.clone()),
+            repelling_placeholder: repelling_placeholder.cloned(),
         })))
     }
 

@@ -104,15 +104,16 @@ impl Queries {
     }
 
     pub(crate) async fn overview(&mut self) -> Result<Overview> {
-        let v1::ListPoolsResponse { pools, mode, blockers } =
+        let v1::ListPoolsResponse { pools, mode, blockers, demo } =
             answer(self.0.list_pools(v1::ListPoolsRequest {})).await?;
         let nodes = answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes;
-        Ok(Overview::new(
+        let overview = Overview::new(
             mode.parse().unwrap_or_default(),
             pools.into_iter().map(v1::Pool::read).collect(),
             nodes.into_iter().map(v1::Node::read).collect(),
             blockers.into_iter().filter_map(v1::Step::read).collect(),
-        ))
+        );
+        Ok(Overview { demo, ..overview })
     }
 
     /// `None` if the cluster has no such Node.

@@ -172,6 +172,7 @@ impl v1::Node {
             findings: report.map(|report| report.findings.clone()).unwrap_or_default(),
             blind_spots: report.map(|report| report.blind_spots.clone()).unwrap_or_default(),
             since_unix_seconds,
+            unmeasured: !node.can_run_an_agent(),
             harm: report.and_then(|report| report.harm.clone()),
         }
     }

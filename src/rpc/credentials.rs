@@ -1,11 +1,13 @@
 //! What a client needs for TLS and authentication.
 
 use std::{
-    fs,
+    fs::File,
+    io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use tokio_rustls::rustls::pki_types::{CertificateDer, pem::PemObject};
 use tonic::metadata::AsciiMetadataValue;
 
@@ -48,7 +50,7 @@ impl CredentialFiles {
     }
 
     pub(crate) fn text(path: &Path, flag: &str) -> Result<String> {
-        let text = fs::read_to_string(path).map(|it| it.trim_start_matches('\u{feff}').to_owned());
+        let text = File::open(path).map(DecodeReaderBytes::new).and_then(io::read_to_string);
         text.with_context(|| format!("cannot read {} ({flag})", path.display()))
     }
 }

@@ -2,13 +2,13 @@
 
 mod check;
 pub(crate) mod client;
-mod codec;
 mod convert;
 mod credentials;
 mod evidence;
 mod overview;
 pub(crate) mod server;
 pub(crate) mod tls;
+pub(crate) mod validity;
 
 pub(crate) use credentials::{CredentialFiles, Credentials};
 

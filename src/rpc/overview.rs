@@ -33,6 +33,7 @@ impl v1::Node {
             fresh: self.fresh,
             ready: self.ready,
             paused: self.paused,
+            unmeasured: self.unmeasured,
             taint: unless_empty(self.taint),
             directive: unless_empty(self.directive),
             findings: self.findings.into_iter().filter_map(finding).collect(),
@@ -135,6 +136,7 @@ impl v1::GetNodeResponse {
         let explanation = Explanation {
             node,
             offender: self.offender,
+            demo: self.demo,
             mode: self.mode.parse().unwrap_or_default(),
             host: self.host.map(host),
             report_age_seconds: self.report_age_seconds,

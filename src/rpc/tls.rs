@@ -5,6 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use futures::{Stream, StreamExt};
 use jiff::{Timestamp, tz::TimeZone};
+use pem::{EncodeConfig, LineEnding};
 use rcgen::{CertificateParams, DnType, KeyPair, date_time_ymd};
 use tokio::{
     net::TcpStream,
@@ -66,6 +67,13 @@ impl Identity {
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Arc::new(config).into())
     }
+}
+
+/// The certificates alone. A file that holds them often holds the key as well.
+pub(crate) fn certificates_in(text: &[u8]) -> Result<String> {
+    let mut blocks = pem::parse_many(text)?;
+    blocks.retain(|block| block.tag() == "CERTIFICATE");
+    Ok(pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)))
 }
 
 /// A client that fails or stalls is dropped, and holds up no other.

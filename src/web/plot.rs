@@ -47,7 +47,7 @@ pub(crate) fn plot(
                 span { "peak " (show(series.peak())) }
                 @if let Some(yardstick) = series.yardstick() { span.yardstick { (yardstick) } }
             }
-            svg viewBox="0 0 480 128" role="img" aria-label=(series.title()) {
+            svg viewBox="0 0 480 128" role="img" aria-label=(text(&series.title())) {
                 @for episode in episodes {
                     @let width = (x(episode.end) - x(episode.start)).max(2.0);
                     rect.episode x=(x(episode.start).round()) y=(TOP) width=(width.round()) height=(BOTTOM - TOP) {}

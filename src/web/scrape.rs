@@ -6,6 +6,7 @@ use prometheus::{
 };
 
 use super::Exposed;
+use crate::model::text::printable;
 
 /// One scrape's metrics, built from present state. No registry is kept, so a series that is
 /// unknown, or whose disk or pod has gone, is simply not there.
@@ -98,7 +99,7 @@ impl Scrape {
 fn label(name: &str, value: &str) -> LabelPair {
     let mut pair = LabelPair::default();
     pair.set_name(name.to_owned());
-    pair.set_value(value.to_owned());
+    pair.set_value(printable(value));
     pair
 }
 
@@ -108,7 +109,7 @@ impl Scrape {
     pub(crate) fn assert_documented(role: &dyn Exposed, heading: &str) {
         let mut scrape = Self::default();
         role.describe(&mut scrape);
-        let section = include_str!("../../docs/metrics.md")
+        let section = include_str!("../../docs/interfaces.md")
             .split("\n## ")
             .find(|it| it.starts_with(heading))
             .unwrap();
@@ -129,9 +130,9 @@ mod tests {
     fn label_values_stay_text_and_the_unknown_is_left_out() {
         let mut scrape = Scrape::default();
         scrape.gauge("unknown", "Not known.", None);
-        scrape.gauges("x", "An x.", ["pool"], [(["a\"} 9\nb"], 1.0)]);
+        scrape.gauges("x", "An x.", ["pool"], [(["a\"} 9\nb\u{202e}"], 1.0)]);
         let expected = "# HELP partywall_x An x.\n# TYPE partywall_x gauge\n\
-                        partywall_x{pool=\"a\\\"} 9\\nb\"} 1\n";
+                        partywall_x{pool=\"a\\\"} 9\\\\nb\\\\u{202e}\"} 1\n";
         assert_eq!(scrape.text().unwrap(), expected);
     }
 }

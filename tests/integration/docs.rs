@@ -1,17 +1,21 @@
-//! Each `console` block of the docs is run, and must print what it shows.
+//! Each `console` block of the docs is run, and must print what it shows. No link is dead.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use crate::support::{
     in_repository,
     process::{Finish, partywall},
 };
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let docs = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.filter(|path| path.is_file()).chain(["README.md", "CHANGELOG.md"].map(in_repository))
+}
+
 #[test]
 fn the_examples_print_what_the_docs_show() {
-    let pages = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut examples = 0;
-    for page in pages.filter(|path| path.is_file()).chain([in_repository("README.md")]) {
+    for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         for block in text.split("```console\n$ partywall ").skip(1) {
             let (command, shown) = block.split("```").next().unwrap().split_once('\n').unwrap();
@@ -29,4 +33,26 @@ fn the_examples_print_what_the_docs_show() {
         }
     }
     assert!(examples >= 5);
+}
+
+#[test]
+fn each_link_leads_to_a_file_and_a_heading() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor_of = |heading: &str| {
+        let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -".contains(*it));
+        kept.collect::<String>().trim().replace(' ', "-").to_lowercase()
+    };
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for found in link.captures_iter(&text) {
+            let file = &found[1];
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(target.exists(), "{}: {}", page.display(), &found[0]);
+            let Some(anchor) = found.get(2) else { continue };
+            let target = fs::read_to_string(target).unwrap();
+            let mut headings = target.lines().filter(|line| line.starts_with('#'));
+            let is_there = headings.any(|heading| anchor_of(heading) == anchor.as_str());
+            assert!(is_there, "{}: {}", page.display(), &found[0]);
+        }
+    }
 }

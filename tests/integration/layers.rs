@@ -7,11 +7,12 @@ use proc_macro2::{TokenStream, TokenTree};
 use crate::support::in_repository;
 
 /// Lowest first.
-const LAYERS: [&[&str]; 5] = [
+const LAYERS: [&[&str]; 6] = [
     &["model", "config"],
     &["detect", "rebalance"],
     &["host", "history", "cluster", "rpc", "web"],
     &["agent", "aggregator", "backtest"],
+    &["demo"],
     &["cli", "unstable"],
 ];
 const PURE: [&str; 3] = ["model", "detect", "rebalance"];

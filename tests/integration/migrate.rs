@@ -54,7 +54,8 @@ fn bad_input_gets_an_error_that_names_the_cause() {
         (&["--to", "n2-standard-8"], "no pool \"n2-standard-8\"; it has ci"),
         (&["--to", "ci"], "the pool to be emptied"),
         (&["--to", "cpu=8,memory=32Gi", "--without", "calico"], "no DaemonSet \"calico\""),
-        (&["--to", "cpu=8,memory=32Gi", "-f", "sole-tenant-config.yaml"], "it has no Pod, Job"),
+        (&["--to", "cpu=8,memory=32Gi", "-f", "sole-tenant-config.yaml"], "has no kind"),
+        (&["--to", "cpu=8,memory=32Gi", "-f", "../../deploy/namespace.yaml"], "it has no Pod, Job"),
         (&["--to", "cpu=8,memory=32Gi", "--apply"], "cannot be used with"),
     ] {
         let error = on_the_example(args).fails();

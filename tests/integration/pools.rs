@@ -4,13 +4,14 @@ use crate::support::{
     cluster::{ANY_PORT, Cluster, brief, plan},
     host::Host,
     marked::Marked,
+    process::Finish,
     wait_until,
 };
 
 const NODES: [&str; 4] = ["a", "b", "c", "d"];
 
 #[test]
-fn one_node_is_quarantined_three_are_a_wide_event_and_observe_removes_every_mark() {
+fn one_node_is_quarantined_three_are_a_wide_event_and_observe_leaves_the_marks_to_cleanup() {
     let cluster = Cluster::with_nodes(&NODES);
     let aggregator = cluster.aggregator(ANY_PORT);
     let grpc = aggregator.address("grpc_listen");
@@ -42,7 +43,17 @@ fn one_node_is_quarantined_three_are_a_wide_event_and_observe_removes_every_mark
     drop((aggregator, agents));
     cluster.set_config("mode: observe");
     let aggregator = cluster.aggregator(ANY_PORT);
-    let _agents = start_agents(&aggregator.address("grpc_listen"));
+    let grpc = aggregator.address("grpc_listen");
+    let before = NODES.map(|node| cluster.node(node).0);
+    let _agents = start_agents(&grpc);
+    wait_until("verdicts from reports alone", || {
+        aggregator.metric(r#"partywall_nodes{pool="games",state="breached"}"#) == Some(3.0)
+    });
+    assert_eq!(NODES.map(|node| cluster.node(node).0), before);
+    let doctor = cluster.as_operator(&["doctor", "--aggregator", &grpc]).output().unwrap();
+    assert!(String::from_utf8(doctor.stdout).unwrap().contains("cleanup --force"));
+
+    cluster.as_operator(&["cleanup", "--force", "-n", "partywall"]).succeeds();
     for node in NODES {
         cluster.node_when(node, "no mark", |Marked(node)| {
             let (meta, status) = (&node["metadata"], &node["status"]);
@@ -51,7 +62,4 @@ fn one_node_is_quarantined_three_are_a_wide_event_and_observe_removes_every_mark
                 && status["conditions"].as_array().unwrap().len() == 1
         });
     }
-    wait_until("verdicts from reports alone", || {
-        aggregator.metric(r#"partywall_nodes{pool="games",state="breached"}"#) == Some(3.0)
-    });
 }

@@ -115,6 +115,11 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     );
     assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
 
+    rig.run(&format!("helm upgrade {release},config.mode=observe"));
+    assert_eq!(rig.nodes(), before);
+    rig.run(&format!("helm upgrade {release}"));
+    wait_until("the mark again", || node().taint() == "noisy-pod:PreferNoSchedule");
+
     rig.run("kubectl delete pods bully victim");
     rig.run("helm uninstall partywall -n partywall");
     assert_eq!(rig.nodes(), before);

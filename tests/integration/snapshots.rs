@@ -45,6 +45,33 @@ fn a_snapshot_as_people_save_it_gives_the_same_plan() {
 }
 
 #[test]
+fn a_snapshot_and_a_config_from_powershell_give_the_same_plan() {
+    let directory = tempfile::tempdir().unwrap();
+    let plan_of = |encode: fn(&str) -> Vec<u8>| {
+        fs::write(directory.path().join("snapshot"), encode(&snapshot())).unwrap();
+        fs::write(directory.path().join("config"), encode("mode: observe\n")).unwrap();
+        let mut command = partywall(&["plan", "--snapshot=snapshot", "--config=config"]);
+        command.current_dir(&directory).succeeds()
+    };
+    let utf_16 = |text: &str| {
+        let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    assert_eq!(plan_of(utf_16), plan_of(|text| text.into()));
+}
+
+#[test]
+fn missing_pods_and_unknown_kinds_are_told() {
+    let only_nodes = "{apiVersion: v1, kind: Node, metadata: {name: a, labels: {agentpool: p}}}\n---\n\
+        {apiVersion: example.org/v1, kind: Widget, metadata: {name: w}}";
+    let output = partywall(&["plan", "--snapshot", "-"]).fed(only_nodes).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.contains("no pods") && said.contains("Widget.example.org (1)"), "{said}");
+    let migrate = ["migrate", "--snapshot", "-", "--pool", "p", "--to", "q"];
+    assert!(partywall(&migrate).fed(only_nodes).fails().contains("no pods"));
+}
+
+#[test]
 fn the_clusters_text_cannot_steer_the_terminal() {
     let snapshot = snapshot().replace("name: web-1", r#"name: "web\e[2J""#);
     let text = partywall(&["plan", "--snapshot", "-"]).fed(&snapshot).succeeds();
@@ -66,6 +93,11 @@ fn a_bad_snapshot_gets_an_error_that_names_the_cause() {
         (String::new(), "it has no Node"),
         (snapshot().repeat(2), "put --- between"),
         (bomb, "budget"),
+        (
+            snapshot()
+                + "---\napiVersion: v1\nitems:\n- {kind: Pod, metadata: {name: a}, spec: {}}\n",
+            "cut off",
+        ),
     ] {
         let error = partywall(&["plan", "--snapshot", "-"]).fed(&snapshot).fails();
         assert!(error.contains(cause), "{error}");

@@ -63,7 +63,7 @@ fn a_move_that_a_version_1_ledger_has_begun_is_carried_to_the_end() {
 }
 
 #[test]
-fn a_replica_in_mode_observe_leaves_a_leaders_directive_alone_until_that_has_gone() {
+fn a_replica_in_mode_observe_leaves_a_directive_alone_with_or_without_a_leader() {
     let cluster = Cluster::with_nodes(&["a", "b"]);
     let mut leader = cluster.aggregator(ANY_PORT);
     let (hosts, _agents) = cluster.agents(["a", "b"], &leader.address("grpc_listen"));
@@ -73,8 +73,9 @@ fn a_replica_in_mode_observe_leaves_a_leaders_directive_alone_until_that_has_gon
     cluster.set_config("mode: observe");
     let observer = cluster.aggregator(ANY_PORT);
     wait_until("three rounds", || observer.metric("partywall_plans_total") >= Some(3.0));
-    assert_eq!(observer.metric(r#"partywall_directive_writes_total{result="ok"}"#), Some(0.0));
 
     assert!(leader.terminate().success());
-    cluster.node_when("a", "no directive", |node| node.annotation("directive").is_null());
+    observer.outlast_the_wait_for_moves();
+    assert_eq!(cluster.node("a").annotation("directive")["action"], "quarantine");
+    assert_eq!(observer.metric(r#"partywall_directive_writes_total{result="ok"}"#), Some(0.0));
 }

@@ -1,5 +1,16 @@
+global:
+  # Takes the place of image.registry.
+  imageRegistry: ""
+  imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+# For every object and pod.
+commonLabels: {}
+
 image:
   # None is published. docs/install.md says how to build one.
+  registry: ""
   repository: partywall
   # The chart's appVersion if empty.
   tag: ""
@@ -17,15 +28,30 @@ agent:
   hostMounts: true
   # Reads NVMe log pages. It makes the agent root and privileged.
   nvmeLogs: false
-  # No other process on a node should run as this user. docs/security.md says why.
+  # No other process on a node should run as this user: the agent could read its files through /proc.
   userId: 64741
   maxUnavailable: 10%
   resources:
     requests: {cpu: 5m, memory: 24Mi}
     limits: {memory: 64Mi}
+  # Label a node that these three leave out with partywall.io/exclude=true, or it counts as silent.
   nodeSelector: {kubernetes.io/os: linux}
+  # Fargate, virtual and excluded nodes are always left out.
+  affinity: {}
+  # Its own taint is always tolerated.
+  tolerations:
+    - operator: Exists
   podAnnotations: {}
   podLabels: {}
+  podSecurityContext: {}
+  # Each key replaces that of the container's own context.
+  securityContext: {}
+  # With `create: false` the rights go to the existing account of that name.
+  serviceAccount: {create: true, name: "", annotations: {}}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 aggregator:
   replicas: 2
@@ -37,12 +63,27 @@ aggregator:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
   nodeSelector: {kubernetes.io/os: linux}
+  affinity: {}
   tolerations: []
   podAnnotations: {}
   podLabels: {}
+  podSecurityContext: {}
+  # Each key replaces that of the container's own context.
+  securityContext: {}
+  # With `create: false` the rights go to the existing account of that name.
+  serviceAccount: {create: true, name: "", annotations: {}}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
-# Of the PriorityClass that both roles have. To change it, delete the PriorityClass before the upgrade.
+# Of the chart's PriorityClass, which never preempts. To change it, delete that class before the upgrade.
 priority: 1000000
+# An existing class to use instead.
+priorityClassName: ""
+
+# auto, true or false. On OpenShift the agent gets its own SCC, and other pods name no user.
+openShift: auto
 
 tls:
   # self-signed, secret or cert-manager. `none` turns off TLS and authentication, for development.
@@ -65,6 +106,8 @@ networkPolicy:
 
 # Run `partywall cleanup` after an uninstall.
 cleanupOnUninstall: true
+# Run it after a change to mode observe too, which has no right to remove the marks from before.
+cleanupOnObserve: true
 
 # For the Prometheus Operator. `labels` are those that it selects the objects by.
 podMonitor:
@@ -85,3 +128,6 @@ prometheusRule:
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
+
+# More objects for the release, each a map or a string. They may hold templates.
+extraObjects: []

@@ -1,4 +1,4 @@
-//! The invariants of `docs/rebalancing.md`, in their order. They are judged from what reaches the API
+//! The invariants of `docs/architecture.md`, in their order. They are judged from what reaches the API
 //! server, with arithmetic of their own.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
+    BUDGET,
     api::{Api, NodeObject},
     config,
     replica::Replica,
@@ -75,7 +76,7 @@ pub(super) fn is_closed(node: &Node) -> bool {
 
 impl Referee {
     pub(super) fn budget(&self, pool: &str) -> usize {
-        ((self.pool_sizes[pool] as f64 * config().quarantine.budget) as usize).max(1)
+        ((self.pool_sizes[pool] as f64 * BUDGET) as usize).max(1)
     }
 
     /// After any write to a Node by an agent or an aggregator.

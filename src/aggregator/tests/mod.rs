@@ -16,7 +16,11 @@ use std::{collections::BTreeMap, thread, time::Duration};
 use history::{History, Sabotage};
 use invariants::{Rule, Violation};
 
-use crate::config::{Config, Mode, MoveSettings, QuarantineSettings, RateLimits, VerdictSettings};
+use crate::config::{
+    Config, Mode, MoveSettings, NodeShare, QuarantineSettings, RateLimits, VerdictSettings,
+};
+
+const BUDGET: f64 = 0.25;
 
 /// How often each thing happened.
 type Tally = BTreeMap<String, usize>;
@@ -31,7 +35,7 @@ fn config() -> Config {
             hold: seconds(30),
             max_hold: seconds(120),
         },
-        quarantine: QuarantineSettings { budget: 0.25 },
+        quarantine: QuarantineSettings { budget: NodeShare::Ratio(BUDGET) },
         moves: MoveSettings {
             after: seconds(60),
             cool_down: seconds(30),

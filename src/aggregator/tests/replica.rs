@@ -147,13 +147,9 @@ impl Replica {
         }
     }
 
-    pub(super) fn finds_the_lease_vacant(&mut self, api: &Api, now: u64) -> bool {
-        self.election.may_claim(self.clock(now), api.lease.as_ref())
-    }
-
     pub(super) fn contend(&mut self, api: &mut Api, now: u64) {
         let clock = self.clock(now);
-        if self.finds_the_lease_vacant(api, now) && !self.only_observes() {
+        if self.election.may_claim(clock, api.lease.as_ref()) && !self.only_observes() {
             let holder = Some(self.election.identity.clone());
             api.lease = Some(Lease { version: api.next_revision(), holder });
             self.election.claimed(clock);

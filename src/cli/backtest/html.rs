@@ -1,5 +1,7 @@
 //! The result as one page, with no script and nothing from elsewhere.
 
+use std::{fs, io, path::Path};
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::tables;
@@ -13,6 +15,18 @@ use crate::{
 
 const MOST_PLOTTED: usize = 60;
 const MOST_ROWS: usize = 5000;
+
+/// An earlier report is kept until the new one is whole.
+pub(super) fn save(path: &Path, page: &str) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    // Such as a pipe, which must not be replaced.
+    if path.exists() && !path.is_file() {
+        return fs::write(path, page);
+    }
+    let draft = path.with_added_extension("part");
+    let saved = fs::write(&draft, page).and_then(|()| fs::rename(&draft, path));
+    saved.inspect_err(|_| _ = fs::remove_file(draft))
+}
 
 pub(super) fn render(outcome: &Outcome) -> Markup {
     let eventful = outcome.nodes.iter().filter(|node| node.is_eventful()).count();

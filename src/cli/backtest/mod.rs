@@ -2,9 +2,9 @@ mod html;
 mod tables;
 
 use std::{
-    fs::{self, File},
     io::{self, IsTerminal, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::ExitCode,
     time::{Duration, Instant},
 };
 
@@ -13,9 +13,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 
-use super::OutputArg;
+use super::{Globals, NEEDS_ATTENTION, OutputArg, input};
 use crate::{
-    backtest,
+    backtest::{self, KnownNodes},
+    cluster::{Cluster, Locator},
     config::{Config, parse_duration},
     history::{Endpoint, Grid, Prometheus, Search},
     rpc::CredentialFiles,
@@ -53,6 +54,13 @@ pub(super) struct Args {
     /// The label that names a pool [default: the config's poolLabel, or the usual ones]
     #[arg(long, value_name = "LABEL")]
     pool_label: Option<String>,
+    /// The output of `kubectl get nodes -o json`, for the pools of nodes whose series name none
+    /// [default: the Nodes of the kubeconfig's cluster]
+    #[arg(long, value_name = "FILE")]
+    nodes: Option<PathBuf>,
+    /// How long to wait for one answer; the default is a little over Prometheus's own limit
+    #[arg(long, value_name = "DURATION", default_value = "130s", value_parser = seconds)]
+    timeout: i64,
     /// Sent as Authorization: Bearer
     #[arg(long, value_name = "TOKEN", env = "PARTYWALL_BEARER_TOKEN", hide_env_values = true)]
     bearer_token: Option<String>,
@@ -72,7 +80,7 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-pub(super) fn run(args: Args, config: &Config) -> Result<()> {
+pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<ExitCode> {
     let step = args.step.unwrap_or((args.since / 360).clamp(1, 60));
     ensure!(step < args.since, "--step must be shorter than --since");
     ensure!(args.since / step <= MOST_STEPS, "that is over {MOST_STEPS} steps: lengthen --step");
@@ -87,34 +95,61 @@ pub(super) fn run(args: Args, config: &Config) -> Result<()> {
             .to_owned(),
         node_label: args.node_label.clone(),
     };
-    let prometheus = Prometheus::new(args.prometheus.clone(), headers(&args)?);
+    let timeout = Duration::from_secs(args.timeout.unsigned_abs());
+    let prometheus = Prometheus::new(args.prometheus.clone(), headers(&args)?, timeout);
     let config =
         &Config { pool_label: args.pool_label.or(config.pool_label.clone()), ..config.clone() };
     let cannot_write = |path: &PathBuf| format!("cannot write {}", path.display());
     if let Some(path) = &args.html {
-        // Found out before the long part, and an earlier report is kept until there is a new one.
-        File::options().append(true).create(true).open(path).with_context(|| cannot_write(path))?;
+        // Found out before the long part.
+        let has_a_directory = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
+        ensure!(has_a_directory, "{}: there is no such directory", cannot_write(path));
     }
+    let known = known_nodes(args.nodes.as_deref(), config, &globals.locator()).await?;
 
     let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template(
         "Reading history {wide_bar} {percent}%, {eta} left",
     )?);
     bar.tick();
     let mut told = Instant::now();
-    let outcome = backtest::run(prometheus, &search, config, args.html.is_some(), |share| {
-        bar.set_position((share * 1e3) as u64);
-        if !io::stderr().is_terminal() && told.elapsed() >= Duration::from_secs(5) {
-            _ = writeln!(io::stderr(), "Reading history: {:.0}%", share * 100.0);
-            told = Instant::now();
-        }
-    });
+    let outcome =
+        backtest::run(prometheus, &search, &known, config, args.html.is_some(), |share| {
+            bar.set_position((share * 1e3) as u64);
+            if !io::stderr().is_terminal() && told.elapsed() >= Duration::from_secs(5) {
+                _ = writeln!(io::stderr(), "Reading history: {:.0}%", share * 100.0);
+                told = Instant::now();
+            }
+        });
     bar.finish_and_clear();
     let outcome = outcome?;
+    args.output.print(&outcome, || tables::render(&outcome, args.all))?;
     if let Some(path) = &args.html {
-        fs::write(path, html::render(&outcome).into_string())
+        html::save(path, &html::render(&outcome).into_string())
             .with_context(|| cannot_write(path))?;
     }
-    args.output.print(&outcome, || tables::render(&outcome, args.all))
+    Ok(if outcome.complete { ExitCode::SUCCESS } else { NEEDS_ATTENTION.into() })
+}
+
+/// A backtest needs no cluster, so it goes on without one that nobody asked for.
+async fn known_nodes(
+    file: Option<&Path>,
+    config: &Config,
+    locator: &Locator,
+) -> Result<KnownNodes> {
+    if let Some(path) = file {
+        return Ok(KnownNodes::new(input::snapshot(path, config)?.nodes));
+    } else if !locator.is_given() && !Locator::finds_a_kubeconfig() {
+        return Ok(KnownNodes::default());
+    }
+    let pool_label = config.pool_label.as_deref();
+    let listed = async { Cluster::connect(locator).await?.list_nodes(pool_label).await };
+    match listed.await.context("cannot list the cluster's Nodes, which tell of pools") {
+        Err(error) if !locator.is_given() => {
+            tracing::warn!("{error:#}");
+            Ok(KnownNodes::default())
+        }
+        listed => listed.map(KnownNodes::new),
+    }
 }
 
 /// An error never repeats a value, which may be a secret.

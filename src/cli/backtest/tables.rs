@@ -5,7 +5,7 @@ use crate::{
     cli::output::{or_dash, table},
     model::{
         Hardness,
-        text::{age, clock, count, printable},
+        text::{age, clock, count, printable, some_of},
     },
 };
 
@@ -60,8 +60,9 @@ pub(super) fn render(outcome: &Outcome, all: bool) -> String {
 pub(super) fn headline(outcome: &Outcome) -> String {
     let all: Tally = outcome.pools.iter().map(|pool| pool.tally).sum();
     let hurt = outcome.nodes.iter().filter(|node| !node.episodes.is_empty()).count();
+    let caveat = if outcome.complete { "" } else { "Incomplete, since Prometheus left data out: " };
     format!(
-        "{} on {hurt} of {}, where the common alerts would have fired {}.",
+        "{caveat}{} on {hurt} of {}, where the common alerts would have fired {}.",
         count(all.episode_count, "episode"),
         count(outcome.nodes.len(), "node"),
         count(all.alerts(), "time"),
@@ -79,7 +80,16 @@ pub(super) fn period(Outcome { from, until, step_seconds, .. }: &Outcome) -> Str
 
 pub(super) fn notes(outcome: &Outcome) -> impl Iterator<Item = String> {
     let warnings = outcome.warnings.iter().map(|warning| format!("Prometheus warns: {warning}"));
-    [RULES.to_owned()].into_iter().chain(warnings)
+    let strays = outcome.nodes.iter().filter(|node| !node.has_a_known_pool);
+    let strays: Vec<_> = strays.map(|node| &node.name).collect();
+    let of_pools = (!strays.is_empty()).then(|| {
+        format!(
+            "The pool is not known for {}, so they share the pool default and its budget. Give the \
+             cluster's kubeconfig, or its Nodes with --nodes.",
+            some_of(&strays)
+        )
+    });
+    [RULES.to_owned()].into_iter().chain(of_pools).chain(warnings)
 }
 
 pub(super) fn limits(outcome: &Outcome) -> impl Iterator<Item = [String; 2]> {

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::rights;
+use super::{certificate, platform, rights};
 use crate::{
     cli::{Globals, ask::AggregatorArg},
-    cluster::{Cluster, Release},
-    config::Config,
+    cluster::{Cluster, Daemons, PodSurvey, Release},
+    config::{Config, Mode},
     model::text::count,
     rebalance::{
         checkup::{self, Check, Level},
         overview::Overview,
+        view::Node,
     },
     rpc::client::Queries,
 };
@@ -25,6 +26,11 @@ impl Checks {
             |error| self.0.push(Level::Warning.of(check, format!("Not checked: {error:#}")));
         read.map_err(unchecked).ok()
     }
+
+    fn add(&mut self, check: &str, made: Result<impl IntoIterator<Item = Check>>) {
+        let made = self.with(check, made);
+        self.0.extend(made.into_iter().flatten());
+    }
 }
 
 pub(super) async fn check(
@@ -33,7 +39,7 @@ pub(super) async fn check(
     own_config: &Config,
     globals: &Globals,
 ) -> Vec<Check> {
-    let nodes = match cluster.list_nodes().await {
+    let nodes = match cluster.list_nodes(None).await {
         Ok(nodes) => nodes,
         Err(error) => {
             return vec![Level::Failure.of("cluster", format!("Cannot list Nodes: {error:#}"))];
@@ -70,11 +76,35 @@ pub(super) async fn check(
             checks.0.push(checkup::agents(&nodes, &survey.nodes_with_an_agent, "is Ready"));
         }
     }
+    checks.0.extend(survey.as_ref().and_then(|it| platform::pending_agents(&it.pending_agents)));
+    checks.0.extend(platform::unmeasured(&nodes));
     if let Some(release) = release {
-        let rights = checks.with("rights", rights::check(cluster, release, &config).await);
-        checks.0.extend(rights.into_iter().flatten());
+        checks.add("platform", platform::refused_agents(cluster, release).await);
+        checks.add("rights", rights::check(cluster, release, &config).await);
+        checks.add("certificate", certificate::check(cluster, release).await);
+        if config.mode == Mode::Observe {
+            checks.0.extend(platform::old_marks(&nodes));
+        }
+    } else {
+        checks.add("platform", platform::host_mounts(cluster).await);
     }
+    if let Some(node) = nodes.iter().find(|node| node.can_run_an_agent()) {
+        let mode = release.map(|_| config.mode);
+        checks.add("platform", platform::node_writes(cluster, node, mode).await);
+    }
+    of_other_workloads(&mut checks, cluster, &config, &nodes, survey, daemons).await;
+    checks.0
+}
 
+/// Autoscalers, and DaemonSets that the hard taint keeps out.
+async fn of_other_workloads(
+    checks: &mut Checks,
+    cluster: &Cluster,
+    config: &Config,
+    nodes: &[Node],
+    survey: Option<PodSurvey>,
+    daemons: Option<Vec<Daemons>>,
+) {
     let class = &config.placeholders.priority_class;
     let priority = if config.makes_room() {
         checks.with("placeholders", cluster.priority_of(class).await)
@@ -82,20 +112,17 @@ pub(super) async fn check(
         None
     };
     if priority == Some(None) {
-        checks
-            .0
-            .push(Level::Failure.of("placeholders", format!("There is no PriorityClass {class}.")));
+        let message = format!("There is no PriorityClass {class}.");
+        checks.0.push(Level::Failure.of("placeholders", message));
     }
     if let Some(survey) = survey {
         let (autoscalers, selecting) = (&survey.autoscalers, &survey.selecting_by_verdict);
-        checks.0.extend(checkup::autoscaling(&nodes, autoscalers, selecting, priority.flatten()));
+        checks.0.extend(checkup::autoscaling(nodes, autoscalers, selecting, priority.flatten()));
     }
     if let Some(daemons) = daemons {
-        checks
-            .0
-            .push(checkup::daemon_sets(&daemons.iter().map(|it| &it.template).collect::<Vec<_>>()));
+        let templates: Vec<_> = daemons.iter().map(|it| &it.template).collect();
+        checks.0.push(checkup::daemon_sets(&templates));
     }
-    checks.0
 }
 
 fn of_the_aggregator(answer: &Result<Overview>) -> Check {

@@ -1,5 +1,8 @@
+mod certificate;
 mod cluster;
+#[cfg(target_os = "linux")]
 mod host;
+mod platform;
 mod rights;
 
 use std::process::ExitCode;
@@ -8,7 +11,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    Globals, HostArg, NEEDS_ATTENTION, OutputArg,
+    Globals, NEEDS_ATTENTION, OutputArg,
     ask::AggregatorArg,
     output::{Tone, toned_table},
 };
@@ -20,8 +23,9 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
+    #[cfg(target_os = "linux")]
     #[command(flatten)]
-    host: HostArg,
+    host: super::HostArg,
     #[command(flatten)]
     aggregator: AggregatorArg,
     #[command(flatten)]
@@ -30,6 +34,7 @@ pub(super) struct Args {
 
 #[derive(Debug, Serialize)]
 struct Checks {
+    /// Empty where the host is not Linux.
     host: Vec<Check>,
     /// `None` with no cluster to check.
     cluster: Option<Vec<Check>>,
@@ -43,11 +48,18 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         Err(error) => Locator::finds_a_kubeconfig()
             .then(|| vec![Level::Failure.of("cluster", format!("{error:#}"))]),
     };
-    let checks = Checks { host: host::check(&args.host.host_root, config).await?, cluster };
+    #[cfg(target_os = "linux")]
+    let host = host::check(&args.host.host_root, config).await?;
+    #[cfg(not(target_os = "linux"))]
+    let host = Vec::new();
+    let checks = Checks { host, cluster };
     args.output.print(&checks, || {
         let cluster = checks.cluster.as_ref().map(|it| format!("The cluster\n{}", render(it)));
         let cluster =
             cluster.as_deref().unwrap_or("No cluster was checked, since there is no kubeconfig.\n");
+        if checks.host.is_empty() {
+            return cluster.to_owned();
+        }
         format!("This host\n{}\n{cluster}", render(&checks.host))
     })?;
     // Whoever checks a cluster is seldom on one of its nodes.

@@ -17,7 +17,8 @@ pub(super) async fn check(
     config: &Config,
 ) -> Result<Vec<Check>> {
     let (mut checks, mode) = (Vec::new(), config.mode);
-    for (role, rules) in needs(release, config) {
+    let accounts = [release.agent_account.clone(), cluster.aggregator_account(release).await?];
+    for (account, rules) in accounts.iter().zip(needs(release, config)) {
         let mut lacking = Vec::new();
         for (_, (verbs, resources, namespace, name)) in
             rules.into_iter().filter(|(applies, _)| *applies)
@@ -25,12 +26,13 @@ pub(super) async fn check(
             for (verb, resource) in
                 verbs.split(' ').flat_map(|verb| resources.split(' ').map(move |it| (verb, it)))
             {
-                if !cluster.may(release, role, Right { verb, resource, namespace, name }).await? {
+                let right = Right { verb, resource, namespace, name };
+                if !cluster.may(&release.namespace, account, right).await? {
                     lacking.push(format!("{verb} {resource}"));
                 }
             }
         }
-        let account = format!("{}/{}-{role}", release.namespace, release.name);
+        let account = format!("{}/{account}", release.namespace);
         checks.push(if lacking.is_empty() {
             Level::Ok.of("rights", format!("{account} has those of mode {mode}."))
         } else {
@@ -42,7 +44,8 @@ pub(super) async fn check(
     Ok(checks)
 }
 
-fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rule<'a>)>); 2] {
+/// Of the agent, and of the aggregator.
+fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2] {
     const LEASES: &str = "leases.coordination.k8s.io";
     const EVENTS: &str = "events.events.k8s.io";
     let (own, is_secure) = (Some(&*release.namespace), !release.is_plaintext);
@@ -54,8 +57,8 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
     let agones = "fleets.agones.dev gameserversets.agones.dev gameservers.agones.dev";
     let reviews = "tokenreviews.authentication.k8s.io subjectaccessreviews.authorization.k8s.io";
     let both = [
-        (true, ("get list watch patch", "nodes", None, None)),
-        (true, ("patch", "nodes/status", None, None)),
+        (true, ("get list watch", "nodes", None, None)),
+        (acts, ("patch", "nodes nodes/status", None, None)),
     ];
     let agent = [
         (true, ("list watch", "endpointslices.discovery.k8s.io", own, None)),
@@ -78,5 +81,5 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [(&'a str, Vec<(bool, Rul
         (moves, ("delete", "gameservers.agones.dev", None, None)),
         (config.makes_room(), ("create delete", "pods", own, None)),
     ];
-    [("agent", [&both[..], &agent].concat()), ("aggregator", [&both[..], &aggregator].concat())]
+    [[&both[..], &agent].concat(), [&both[..], &aggregator].concat()]
 }

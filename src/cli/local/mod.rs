@@ -10,15 +10,14 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
-use tokio::net::TcpListener;
 
 use super::{Format, HostArg, OutputArg, listen, output::json_line, sample::Sample, stop};
 use crate::{
     agent::{Measurer, Senders},
     aggregator::{Hub, plan_and_serve},
-    cluster::watch::Update,
+    cluster::{Cluster, watch::Update},
     config::{Config, parse_duration},
     detect::{Steering, wanted_marks},
     host::{LiveHost, host_facts},
@@ -51,8 +50,8 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let host = LiveHost::new(&args.host.host_root)?;
-    let http = on_loopback("--listen", args.listen, listen::AGENT_PORT).await?;
-    let grpc = on_loopback("--grpc-listen", args.grpc_listen, listen::GRPC_PORT).await?;
+    let http = listen::on_loopback("--listen", args.listen, listen::AGENT_PORT).await?;
+    let grpc = listen::on_loopback("--grpc-listen", args.grpc_listen, listen::GRPC_PORT).await?;
     let grpc_address = grpc.local_addr()?;
     let mut screen = screen::Screen::new(&host_facts(), http.local_addr()?, grpc_address);
     let stop = stop::requested(args.limit)?;
@@ -96,27 +95,11 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         failure = show => failure,
         () = stop => Ok(()),
         never = send => match never {},
-        failure = plan_and_serve(config, &hub, None, grpc, None) => failure,
+        failure = plan_and_serve(config, &hub, None::<&Cluster>, grpc, None) => failure,
         never = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => match never {},
     };
     result?;
     Ok(out.write_all(screen.unshown().as_bytes())?)
-}
-
-async fn on_loopback(
-    flag: &str,
-    asked: Option<SocketAddr>,
-    usual_port: u16,
-) -> Result<TcpListener> {
-    let Some(address) = asked else {
-        let either = [listen::loopback(usual_port), listen::loopback(0)];
-        return Ok(TcpListener::bind(&either[..]).await?);
-    };
-    ensure!(
-        address.ip().is_loopback(),
-        "{flag} {address}: local has no TLS, so it serves loopback only"
-    );
-    listen::bind(flag, address).await
 }
 
 fn node(verdict: Verdict, taint: Option<marks::Taint>) -> Node {

@@ -4,7 +4,7 @@ mod report;
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{OutputArg, input};
 use crate::{
@@ -66,7 +66,10 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
         );
     }
     let (view, cluster) = if let Some(path) = &args.snapshot {
-        (input::snapshot(path, config)?, None)
+        let view = input::snapshot(path, config)?;
+        // The pool would seem empty, and its nodes free of DaemonSets.
+        ensure!(!view.pods.is_empty(), input::NO_PODS);
+        (view, None)
     } else {
         let cluster = Cluster::connect(&globals.locator()).await?;
         (cluster.snapshot(config.pool_label.as_deref()).await?, Some(cluster))

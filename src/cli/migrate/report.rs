@@ -1,6 +1,11 @@
 //! A migration, for people.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use indexmap::IndexMap;
 
 use crate::{
     cli::output::table,
@@ -16,11 +21,11 @@ const ESTIMATE: &str = "Estimated allocatable is the machine less what GKE reser
     next 8, 6% of the next 112, 2% of the rest, and 100 MiB. Name a pool that has a node for real figures.\n";
 
 pub(super) fn render(migration: &Migration) -> String {
-    let mut parts = vec![side_by_side(&migration.shapes)];
+    let mut parts: Vec<_> = migration.shapes.iter().skip(1).map(misfits).collect();
+    parts.push(side_by_side(&migration.shapes));
     parts.extend(
         migration.shapes.iter().any(|it| it.allocatable_is_estimated).then(|| ESTIMATE.to_owned()),
     );
-    parts.extend(migration.shapes.iter().skip(1).map(misfits));
     if !migration.not_for_this_pool.is_empty() {
         let names = printable(&migration.not_for_this_pool.join(", "));
         parts.push(format!(
@@ -92,7 +97,15 @@ fn side_by_side(shapes: &[ShapeReport]) -> String {
     }
     rows.push(row("Room for pods", &|shape| both(&shape.room)));
     rows.push(row("Do not fit", &|shape| shape.misfits.len().to_string()));
-    rows.push(row("Nodes needed", &|shape| shape.nodes_needed.to_string()));
+    rows.push(row("Nodes needed", &|shape| match shape
+        .misfits
+        .iter()
+        .filter(|misfit| misfit.is_running)
+        .count()
+    {
+        0 => shape.nodes_needed.to_string(),
+        left_out => format!("{}, without {}", shape.nodes_needed, count(left_out, "pod")),
+    }));
     if shapes.iter().any(|shape| shape.nodes_needed_with_manifests > shape.nodes_needed) {
         rows.push(row("  with every manifest running", &|shape| {
             shape.nodes_needed_with_manifests.to_string()
@@ -126,10 +139,19 @@ fn misfits(shape: &ShapeReport) -> String {
                 "its selector, affinity or tolerations rule the nodes out".to_owned()
             }
         };
-        [misfit.kind.clone(), misfit.name.clone(), misfit.code.to_string(), why]
+        let own = || format!("{} {}", misfit.kind, misfit.name);
+        [misfit.workload.clone().unwrap_or_else(own), misfit.code.to_string(), why]
     };
+    let mut running_pods: IndexMap<_, usize> = IndexMap::new();
+    for misfit in &shape.misfits {
+        *running_pods.entry(row(misfit)).or_default() += usize::from(misfit.is_running);
+    }
+    running_pods.sort_by_key(|_, pods| Reverse(*pods));
+    let rows = running_pods
+        .into_iter()
+        .map(|([workload, code, why], pods)| [workload, pods.to_string(), code, why]);
     let mut text = format!("What does not fit on {name}\n");
-    text += &table("  ", ["KIND", "NAME", "CODE", "WHY"], shape.misfits.iter().map(row));
+    text += &table("  ", ["WORKLOAD", "RUNNING PODS", "CODE", "WHY"], rows);
     let mut cures: BTreeMap<_, usize> = BTreeMap::new();
     for name in shape.misfits.iter().flat_map(|misfit| &misfit.fits_without) {
         *cures.entry((shape.daemon_sets[name].get("cpu"), name)).or_default() += 1;

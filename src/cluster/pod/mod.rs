@@ -1,7 +1,7 @@
 //! Reading a Pod.
 
 mod arrival;
-mod empty_dirs;
+mod local_volumes;
 mod requests;
 mod rules;
 
@@ -49,9 +49,9 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
-        empty_dir: empty_dirs::first_with_data(pod, spec).map(Into::into),
-        uses_host_path: spec.volumes.iter().flatten().any(|volume| volume.host_path.is_some()),
-        rules: rules::of(spec, &namespace, &pod.name_any(), &labels).into(),
+        empty_dir: local_volumes::empty_dir_with_data(pod, spec).map(Into::into),
+        uses_host_path: local_volumes::has_host_path_with_data(pod, spec),
+        rules: rules::of(pod, spec, &namespace, &labels).into(),
         labels: labels.into(),
         namespace: namespace.into(),
     }))
@@ -93,7 +93,7 @@ fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {
         "karpenter.sh/do-not-disrupt" => !value.eq_ignore_ascii_case("false"),
         _ => value.eq_ignore_ascii_case("false"),
     };
-    [MOVE_ANNOTATION, "karpenter.sh/do-not-disrupt", empty_dirs::SAFE_TO_EVICT]
+    [MOVE_ANNOTATION, "karpenter.sh/do-not-disrupt", local_volumes::SAFE_TO_EVICT]
         .into_iter()
         .find(|key| pod.annotations().get(*key).is_some_and(|value| pins(key, value)))
 }
@@ -171,5 +171,31 @@ mod tests {
             "volumes": [{ "name": "v", "emptyDir": {} }, { "name": "t", "projected": {} }],
         });
         assert_eq!(*pod(soft).rules, Rules::default());
+        for scheduler in ["gke.io/optimize-utilization-scheduler", "bin-packing-scheduler"] {
+            assert_eq!(pod(json!({ "schedulerName": scheduler })).rules.unevaluated, None);
+        }
+    }
+
+    #[test]
+    fn an_injected_socket_pins_its_pod_unless_it_is_declared_safe() {
+        let named = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+        for source in
+            [json!({ "hostPath": { "path": "/run/apm" } }), json!({ "csi": { "driver": "d" } })]
+        {
+            for (annotations, stays) in [
+                (json!({}), true),
+                (json!({ named: "other" }), true),
+                (json!({ named: "other,apm" }), false),
+                (json!({ local_volumes::SAFE_TO_EVICT: "true" }), false),
+            ] {
+                let mut volume = source.clone();
+                volume["name"] = "apm".into();
+                let spec = json!({ "containers": [], "volumes": [volume] });
+                let pod = json!({ "metadata": { "annotations": annotations }, "spec": spec });
+                let pod = project(&serde_json::from_value(pod).unwrap()).unwrap().unwrap();
+                let is_pinned = pod.uses_host_path || pod.rules.unevaluated.is_some();
+                assert_eq!(is_pinned, stays, "{source} {annotations}");
+            }
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! What a Pod requires of the node that it runs on.
 
 use k8s_openapi::{api::core::v1 as k8s, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use kube::ResourceExt;
 
-use super::is_sidecar;
+use super::{is_sidecar, local_volumes::is_declared_safe};
 use crate::{
     cluster::selector,
     rebalance::view::{
@@ -10,7 +11,13 @@ use crate::{
     },
 };
 
-pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, name: &str, labels: &Labels) -> Rules {
+/// Names under which kube-scheduler runs with its usual filters. The last two, of GKE and of
+/// Gardener, only prefer the fullest node.
+const SCHEDULERS: [&str; 4] =
+    ["", "default-scheduler", "gke.io/optimize-utilization-scheduler", "bin-packing-scheduler"];
+
+pub(super) fn of(pod: &k8s::Pod, spec: &k8s::PodSpec, namespace: &str, labels: &Labels) -> Rules {
+    let name = pod.name_any();
     let mut reader = Reader { namespace, labels, is_puzzled: false };
     let stated = spec.affinity.as_ref();
     let to_nodes = (stated.and_then(|stated| stated.node_affinity.as_ref()))
@@ -39,7 +46,8 @@ pub(super) fn of(spec: &k8s::PodSpec, namespace: &str, name: &str, labels: &Labe
         anti_affinity: from_pods.into_iter().flatten().map(|term| reader.term(term)).collect(),
         spreads: spreads.map(|rule| reader.spread(rule)).collect(),
         claims: spec.volumes.iter().flatten().filter_map(claim).collect(),
-        unevaluated: unevaluated(spec).or(reader.is_puzzled.then_some("a selector of a new kind")),
+        unevaluated: unevaluated(pod, spec)
+            .or(reader.is_puzzled.then_some("a selector of a new kind")),
     }
 }
 
@@ -123,20 +131,20 @@ fn host_ports(spec: &k8s::PodSpec) -> Vec<HostPort> {
     ports.filter_map(on_host).collect()
 }
 
-fn unevaluated(spec: &k8s::PodSpec) -> Option<&'static str> {
+fn unevaluated(pod: &k8s::Pod, spec: &k8s::PodSpec) -> Option<&'static str> {
     let scheduler = spec.scheduler_name.as_deref().unwrap_or_default();
-    if !matches!(scheduler, "" | "default-scheduler") {
+    if !SCHEDULERS.contains(&scheduler) {
         Some("a scheduler of its own")
     } else if spec.resource_claims.iter().flatten().next().is_some() {
         Some("a resource claim")
-    } else if !spec.volumes.iter().flatten().all(is_understood) {
+    } else if !spec.volumes.iter().flatten().all(|volume| is_understood(pod, volume)) {
         Some("an inline or ephemeral volume")
     } else {
         None
     }
 }
 
-fn is_understood(volume: &k8s::Volume) -> bool {
+fn is_understood(pod: &k8s::Pod, volume: &k8s::Volume) -> bool {
     volume.persistent_volume_claim.is_some()
         || volume.config_map.is_some()
         || volume.secret.is_some()
@@ -145,4 +153,6 @@ fn is_understood(volume: &k8s::Volume) -> bool {
         || volume.empty_dir.is_some()
         || volume.image.is_some()
         || volume.nfs.is_some()
+        || volume.host_path.is_some()
+        || volume.csi.is_some() && is_declared_safe(pod, &volume.name)
 }

@@ -94,6 +94,7 @@ fn delivery(disk: &Disk, work: &IoWork) -> String {
 fn slow(disk: &Disk, severity: f64, measured: String) -> Finding {
     let (cause, advice) = match disk.role {
         DiskRole::System | DiskRole::LocalSsd => (Cause::SlowDisk, Advice::LeaveHost),
+        DiskRole::Volume if disk.may_be_the_nodes => (Cause::SlowVolume, Advice::NameTheDisk),
         DiskRole::Volume => (Cause::SlowVolume, Advice::CheckVolume),
     };
     Finding::new(cause, &disk.name, severity, measured).advising(advice)

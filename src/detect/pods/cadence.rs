@@ -1,11 +1,10 @@
-//! How often pods' files are read. They are many, and on a calm node they say nothing.
+//! How often pods' files are read. They are most of an agent's cost.
 
 use std::time::Duration;
 
 use crate::{detect::window::JITTER, model::Moment};
 
-const CALM: Pace = Pace { seconds: 15.0, pods: 96.0 };
-const PRESSED: Pace = Pace { seconds: 5.0, pods: 64.0 };
+const USUAL: Pace = Pace { seconds: 5.0, pods: 64.0 };
 const EAGER: Pace = Pace { seconds: 1.0, pods: 64.0 };
 const NAMED: Pace = Pace { seconds: 1.0, pods: 32.0 };
 /// Pressure that has lasted this long with no offender is how the node lives.
@@ -25,7 +24,6 @@ pub(super) struct Cadence {
     last_read: Option<Moment>,
     pods: usize,
     interest: Interest,
-    pressure_known: bool,
     last_noted: Option<Moment>,
     last_pressed: Option<Moment>,
     /// In all, since the last lull.
@@ -36,8 +34,6 @@ pub(super) struct Cadence {
 pub(super) enum Interest {
     #[default]
     None,
-    /// Only counters so far, or a pod that is held up, or may be, with nobody to blame.
-    Some,
     Suspect,
     /// Nothing is left to confirm.
     Offender,
@@ -46,7 +42,6 @@ pub(super) enum Interest {
 impl Cadence {
     /// `pressure` is the machine's highest `some` ratio.
     pub(super) fn note_pressure(&mut self, now: Moment, pressure: Option<f64>) {
-        self.pressure_known = pressure.is_some();
         let then = self.last_noted.replace(now).unwrap_or(now);
         if pressure.is_some_and(|ratio| ratio >= PRESSURE) {
             let goes_on =
@@ -69,10 +64,8 @@ impl Cadence {
             || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
         {
             EAGER
-        } else if self.interest == Interest::Some || pressed_for.is_some() || !self.pressure_known {
-            PRESSED
         } else {
-            CALM
+            USUAL
         };
         let wait = Duration::from_secs_f64(pace.seconds * (self.pods as f64 / pace.pods).max(1.0));
         self.last_read.is_none_or(|last| now.since(last) + JITTER >= wait)

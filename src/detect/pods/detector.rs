@@ -25,7 +25,6 @@ const MOST_FINDINGS: usize = 10;
 pub(in crate::detect) struct PodDetector {
     cadence: Cadence,
     window: Window<Vec<PodUsage>>,
-    last_interval: Vec<PodUsage>,
     confirmations: BTreeMap<(Cause, String), Confirmation>,
     /// Stands until the next reading.
     latest: PodOutcome,
@@ -62,27 +61,15 @@ impl PodDetector {
             self.latest = self.judge(now, &pods, context);
             let suspects =
                 |cause| self.confirmations.keys().any(|(suspected, _)| *suspected == cause);
-            let awaits_rates = pods.len() < interval.found;
-            let just_stalled = |pod: &PodUsage| {
-                let at = self.last_interval.binary_search_by(|it| it.uid.cmp(&pod.uid));
-                victims::may_have_just_stalled(pod, at.ok().map(|at| &self.last_interval[at]))
-            };
             let interest = if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
                 Interest::Offender
             } else if suspects(Cause::NoisyPod) {
                 Interest::Suspect
-            } else if awaits_rates
-                || !self.confirmations.is_empty()
-                || !self.latest.unexplained.is_empty()
-                || interval.usage.iter().any(just_stalled)
-            {
-                Interest::Some
             } else {
                 Interest::None
             };
             self.latest.cleared = self.latest.sees_pressure && !suspects(Cause::NoisyPod);
             self.cadence.note_read(now, interval.found, interest);
-            self.last_interval.clone_from(&interval.usage);
         }
         self.latest.clone()
     }

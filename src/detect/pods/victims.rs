@@ -28,17 +28,6 @@ pub(super) fn is_victim(pod: &PodUsage, resource: Resource) -> bool {
     }
 }
 
-/// A long interval waters down a stall that began in its last seconds. One that goes on as it did
-/// `before` is how the pod lives.
-pub(super) fn may_have_just_stalled(pod: &PodUsage, before: Option<&PodUsage>) -> bool {
-    const LAST_SECONDS: f64 = 4.0;
-    [Resource::Cpu, Resource::Io, Resource::Memory].into_iter().any(|resource| {
-        let usual = before.map_or(0.0, |before| before.stall_ratio(resource));
-        let added_seconds = (pod.stall_ratio(resource) - usual) * pod.time.span;
-        added_seconds > stall_limit(resource) * LAST_SECONDS
-    })
-}
-
 fn is_thrashing(pod: &PodUsage) -> bool {
     pod.stall_ratio(Resource::Memory) > stall_limit(Resource::Memory)
 }

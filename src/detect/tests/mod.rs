@@ -111,6 +111,7 @@ fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
         serial: Some("1".into()),
         sectors: Some(100),
         is_unmounted: false,
+        may_be_the_nodes: false,
     };
     DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0, health: Health::default() }
 }

@@ -248,7 +248,7 @@ fn without_pressure_files_noisy_pod_is_a_stated_blind_spot() {
 }
 
 #[test]
-fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
+fn pods_are_read_every_five_seconds_and_every_second_under_new_pressure() {
     let reads_in = |seconds: u32, pods: u32, is_pressed: fn(u32) -> bool| {
         let usage: Vec<_> = (0..pods).map(|n| pod(&n.to_string(), 0.001, 0.01, |_| {})).collect();
         let stall = |some_micros| StallCounters { some_micros, full_micros: None };
@@ -263,35 +263,11 @@ fn pods_are_read_rarely_on_a_calm_node_and_often_under_new_pressure() {
         });
         read.count()
     };
-    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [40, 16]);
+    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [120, 30]);
     assert_eq!([reads_in(20, 30, |_| true), reads_in(621, 30, |_| true)], [20, 140]);
     assert!(reads_in(621, 30, |second| second % 10 != 0) <= 140, "it hovers");
     let with_a_lull = |seconds| reads_in(seconds, 30, |second| !(100..170).contains(&second));
     assert_eq!(with_a_lull(190) - with_a_lull(171), 19);
-}
-
-#[test]
-fn a_new_stall_that_a_calm_interval_waters_down_brings_the_next_reading_forward() {
-    let waits_after = |stalls: [PodTime; 2]| {
-        let mut node = Node::new();
-        stalls.map(|stalls| {
-            let time = PodTime { span: 15.0, ..stalls };
-            let pods = vec![pod("a", 1.0, 0.0, |it| it.time = time)];
-            let mut rates = with_pods(Rates::default(), pods);
-            let calm = StallCounters { some_micros: 0, full_micros: None };
-            rates.pressure[0] = StallTime::between(calm, calm, Duration::from_secs(1));
-            node.second(&rates);
-            let mut is_due = |wait| node.monitor.wanted(node.now + Duration::from_secs(wait)).pods;
-            (1..60).find(|wait| is_due(*wait)).unwrap()
-        })
-    };
-    let cpu = |cpu_stall| PodTime { cpu_stall, ..PodTime::default() };
-    let io = |io_stall| PodTime { io_stall, ..PodTime::default() };
-    let memory = |memory_stall| PodTime { memory_stall, ..PodTime::default() };
-    assert_eq!(waits_after([0.5, 2.0].map(cpu)), [15, 5]);
-    assert_eq!(waits_after([0.5, 2.0].map(io)), [15, 5]);
-    assert_eq!(waits_after([0.2, 0.8].map(memory)), [15, 5]);
-    assert_eq!(waits_after([2.0, 2.0].map(cpu)), [5, 15], "a steady stall is no news");
 }
 
 #[test]

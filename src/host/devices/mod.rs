@@ -58,12 +58,13 @@ pub(super) fn discover(
     let by_number =
         listed.iter().map(|(number, name)| (number.clone(), (*name).to_owned())).collect();
     let stack = Stack::read(source, &all);
-    let table = source.read(mounts::TABLE);
-    let (sees_mounts, text) = (table.is_some(), table.unwrap_or_default());
-    let mounts = sees_mounts.then(|| mounts::Mounts::parse(&text, &by_number));
+    let table = mounts::read_table(source);
+    let sees_mounts = table.as_deref().is_some_and(|table| !mounts::is_of_a_pod(table));
+    let text = table.unwrap_or_default();
+    let mounts = mounts::Mounts::parse(&text, &by_number);
     let holder = |path| mounts::device_under(&text, &by_number, path);
     let holders = settings.mounts.iter().map(|mount| holder(mount.path())).collect();
-    let uses = Uses::of(source, &stack, mounts.as_ref());
+    let uses = Uses::of(source, &stack, &mounts, sees_mounts);
     let raid_sets: Vec<_> = (all.iter())
         .filter(|name| names::has_driver(name, &["md"]) && !stack::is_partition(name, &all))
         .map(|&set| (set, stack.down_from(set)))
@@ -71,11 +72,14 @@ pub(super) fn discover(
 
     let mut leaves = Vec::new();
     for &name in &all {
-        let Some(disk) = leaf(source, name, &stack, uses.of_disk(name), settings) else {
-            continue;
-        };
         let raid_set =
             raid_sets.iter().find(|(set, members)| *set != name && members.contains(name));
+        let used = match uses.of_disk(name) {
+            // No driver of pods' volumes builds a RAID set.
+            Use::Hidden if raid_set.is_some() => Use::Unknown,
+            used => used,
+        };
+        let Some(disk) = leaf(source, name, &stack, used, settings) else { continue };
         let disk = Disk { raid_set: raid_set.map(|(set, _)| Arc::from(*set)), ..disk };
         leaves.extend(describe(source, disk, at_work.contains(name), settings));
     }
@@ -100,7 +104,8 @@ fn leaf(
 ) -> Option<Disk> {
     let is_leaf = stack.is_leaf(name);
     let model = is_leaf.then(|| model(source, name)).flatten();
-    let role = match overridden(name, is_leaf, model.as_deref(), settings) {
+    let overridden = overridden(name, is_leaf, model.as_deref(), settings);
+    let role = match overridden {
         Some(RoleOverride::System) => DiskRole::System,
         Some(RoleOverride::LocalSsd) => DiskRole::LocalSsd,
         Some(RoleOverride::Volume) => DiskRole::Volume,
@@ -116,6 +121,7 @@ fn leaf(
         serial: None,
         sectors: None,
         is_unmounted: matches!(used, Use::Unmounted | Use::PerhapsRawVolume),
+        may_be_the_nodes: used == Use::Hidden && overridden.is_none(),
     })
 }
 
@@ -140,7 +146,7 @@ fn role(source: &mut impl Source, name: &str, model: Option<&str>, used: Use) ->
     }
     let is_volume = match used {
         Use::ByTheNode => false,
-        Use::AsVolume | Use::PerhapsRawVolume => true,
+        Use::AsVolume | Use::PerhapsRawVolume | Use::Hidden => true,
         Use::CarvedIntoVolumes | Use::Unmounted | Use::Unknown => models::is_remote(source, name),
     };
     if is_volume { DiskRole::Volume } else { DiskRole::System }

@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use procfs::process::MountInfo;
+use procfs_core::process::MountInfo;
+
+use crate::host::Source;
 
 #[derive(Debug)]
 pub(super) struct Mount {
@@ -14,7 +16,19 @@ pub(super) struct Mount {
 }
 
 /// Process 1's, since ours are a container's.
-pub(super) const TABLE: &str = "proc/1/mountinfo";
+const HOSTS_TABLE: &str = "proc/1/mountinfo";
+/// For where `SELinux` keeps a container from process 1.
+const OWN_TABLE: &str = "proc/self/mountinfo";
+
+pub(super) fn read_table(source: &mut impl Source) -> Option<String> {
+    [HOSTS_TABLE, OWN_TABLE].into_iter().find_map(|path| Some(source.read(path)?.into_owned()))
+}
+
+/// With no host mounts, process 1 is the agent. Its table has the files that the kubelet binds in
+/// from the node's own disk, and no other pod's volume.
+pub(super) fn is_of_a_pod(table: &str) -> bool {
+    table.contains(" /dev/termination-log ")
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Mounts {

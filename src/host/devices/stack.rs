@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::names::{is_virtual, multipath_head, sys_block, whole_disk};
+use super::names::{has_driver, is_virtual, multipath_head, sys_block, whole_disk};
 use crate::host::Source;
 
 /// Each device, with those directly below it.
@@ -28,6 +28,16 @@ impl Stack {
 
     pub(super) fn is_leaf(&self, name: &str) -> bool {
         !is_virtual(name) && self.0.get(name).is_none_or(Vec::is_empty)
+    }
+
+    /// The only disk, or the only one with partitions. A volume is formatted whole.
+    pub(super) fn boot_disk(&self) -> Option<&str> {
+        let names = || self.0.keys().map(String::as_str);
+        let is_disk = |name: &&str| self.is_leaf(name) && !has_driver(name, &["nbd", "rbd"]);
+        let disks: BTreeSet<_> = names().filter(is_disk).collect();
+        let partitioned: BTreeSet<_> =
+            names().filter_map(whole_disk).filter(|whole| disks.contains(whole)).collect();
+        [disks, partitioned].into_iter().find(|set| set.len() == 1)?.pop_first()
     }
 
     /// `name` and everything that it rests on.

@@ -7,8 +7,11 @@ use crate::{config::Config, host::recording::Files};
 fn discovered(names: &str, files: &[(&str, &str)], config: &str) -> Devices {
     let listed: Vec<_> =
         (0..).zip(names.split(' ')).map(|(minor, name)| (format!("8:{minor}"), name)).collect();
+    // Unless a test has its own, the host's table is seen, and names no disk.
+    let has_a_table = files.iter().any(|(path, _)| path.ends_with("mountinfo"));
+    let table = (!has_a_table).then_some(("proc/1/mountinfo", ""));
     discover(
-        &mut Files::of(files),
+        &mut Files::of(&[files, table.as_slice()].concat()),
         &listed,
         &BTreeSet::new(),
         &Config::parse(config).unwrap().disks,
@@ -146,6 +149,23 @@ fn an_unmounted_disk_is_a_volume_if_it_is_remote_or_may_be_a_pods_raw_device() {
     let session = |disk| format!("sys/block/{disk}/device/../../iscsi_session/session1/state");
     let files = [("proc/1/mountinfo", &*only_root), (&session("sda"), ""), (&session("sdb"), "")];
     assert_eq!(found("sda sdb sdc", &files, ""), "sda:system sdb:volume sdc:system");
+}
+
+#[test]
+fn without_the_hosts_mounts_a_disk_is_the_nodes_only_if_something_says_so() {
+    let bound_in =
+        ("8:1", "/var/lib/kubelet/pods/u/containers/c", "/dev/termination-log", "ext4 /dev/sdb");
+    let (of_a_pod, on_tmpfs) =
+        (mountinfo(&[bound_in]), mountinfo(&[("0:9", "/c", bound_in.2, "tmpfs tmpfs")]));
+    for table in ["proc/1/mountinfo", "proc/self/mountinfo"] {
+        assert_eq!(found("sda sdb", &[(table, &of_a_pod)], ""), "sda:volume sdb:system");
+    }
+    let files = [("proc/1/mountinfo", &*on_tmpfs), ("sys/block/sdc/device/model", "nvme_card")];
+    assert_eq!(found("sda", &files, ""), "sda:system");
+    assert_eq!(found("sda sda1 sdb sdc", &files, ""), "sda:system sdb:volume sdc:local-ssd");
+    assert_eq!(found("sda sdb", &files, ""), "sda:volume sdb:volume");
+    let config = "disks: {overrides: [{device: sdb, role: system}]}";
+    assert_eq!(found("sda sdb", &files, config), "sda:volume sdb:system");
 }
 
 #[test]

@@ -19,7 +19,10 @@ pub(super) enum Use {
     /// It has no mount, while a pod has a raw block volume whose disk the mounts do not name.
     PerhapsRawVolume,
     Unmounted,
+    /// The mounts name no disk for the root.
     Unknown,
+    /// The host's mounts cannot be seen, so it may be a pod's volume.
+    Hidden,
 }
 
 #[derive(Debug)]
@@ -32,16 +35,20 @@ impl<'a> Uses<'a> {
     pub(super) fn of(
         source: &mut impl Source,
         stack: &'a Stack,
-        mounts: Option<&'a Mounts>,
+        mounts: &'a Mounts,
+        are_the_hosts: bool,
     ) -> Self {
         let mut mounted = BTreeMap::new();
-        let Some(mounts) = mounts else { return Self { mounted, otherwise: Use::Unknown } };
         for mount in &mounts.traced {
             let used = use_of(source, stack, mount);
             for name in stack.down_from(&mount.device) {
                 let strongest = mounted.entry(name).or_insert(used);
                 *strongest = used.min(*strongest);
             }
+        }
+        if !are_the_hosts {
+            mounted.extend(stack.boot_disk().map(|name| (name, Use::ByTheNode)));
+            return Self { mounted, otherwise: Use::Hidden };
         }
         // On ZFS no mount names a disk, so the root's own disk would look unmounted.
         let knows_root = mounts.traced.iter().any(|mount| mount.point.as_os_str() == "/");

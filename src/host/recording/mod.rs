@@ -1,4 +1,4 @@
-//! Recordings: JSON Lines, plain or gzip, one line a sample. `docs/recordings.md` has the format.
+//! Recordings: JSON Lines, plain or gzip, one line a sample. `docs/interfaces.md` has the format.
 
 mod files;
 mod read;

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 
@@ -35,7 +36,7 @@ impl Playback {
 
     pub(crate) fn new(input: impl Read + 'static) -> Self {
         Self {
-            input: Box::new(BufReader::new(input)),
+            input: Box::new(BufReader::new(DecodeReaderBytes::new(input))),
             line: Vec::new(),
             line_number: 0,
             latest: None,

@@ -131,14 +131,13 @@ impl Executor {
         ledger: &Ledger,
     ) -> VecDeque<Call> {
         let (now, cluster) = (self.round_began, inputs.cluster);
-        let marks_nodes = self.policy.marks_nodes();
-        // Until then it is not known which taints an operation needs.
-        if marks_nodes && !self.store.has_been_asked() {
+        // Until the ledger is read, it is not known which taints an operation needs.
+        if !self.policy.marks_nodes() || !self.store.has_been_asked() {
             return VecDeque::new();
         }
         let mut commands = self.node_writes.trials(now, ledger, cluster);
         for change in self.due_changes(inputs, written, plan, ledger) {
-            if !marks_nodes || !change.needs_the_ledger(plan) {
+            if !change.needs_the_ledger(plan) {
                 commands.push(change.command(plan));
             }
         }
@@ -243,10 +242,6 @@ impl Executor {
         troubles
     }
 
-    pub(crate) fn has_commands(&self) -> bool {
-        !self.calls.is_empty()
-    }
-
     /// Give its answer to `handle_answer` before the next is taken.
     pub(crate) fn next_command(&mut self) -> Option<Command> {
         let command;
@@ -273,9 +268,7 @@ impl Executor {
             Command::SetDirective { .. }
             | Command::TryDirective { .. }
             | Command::RemoveMarks { .. } => {
-                if let Some(result) = self.node_writes.handle_answer(now, command, answer)
-                    && self.policy.marks_nodes()
-                {
+                if let Some(result) = self.node_writes.handle_answer(now, command, answer) {
                     self.store.add_pending(result);
                 }
             }

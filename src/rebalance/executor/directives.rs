@@ -36,7 +36,6 @@ pub(super) fn changes<'a>(
     let mut changes = Vec::new();
     for (node, written) in inputs.cluster.view.nodes.iter().zip(written) {
         let mut directive = match (plan.directives.get(&node.name), repels.get(&*node.name)) {
-            _ if !inputs.policy.marks_nodes() => None,
             (Some(planned), _) => Some(planned.clone()),
             _ if node.paused => None,
             (None, Some(Some(repel))) => Some(repel.clone()),
@@ -119,7 +118,7 @@ impl Change<'_> {
         } else if self.was_repelling {
             (Code::Moved, "No move from it is under way.")
         } else {
-            (Code::Observe, "The mode is observe.")
+            (Code::Ledger, "Nothing calls for its directive any more.")
         };
         Step::new(action, code, reason).on(self.node)
     }

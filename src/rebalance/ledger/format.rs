@@ -66,8 +66,12 @@ impl Ledger {
         self.version == VERSION
     }
 
+    /// Nothing would be lost by writing over it.
     pub(crate) fn is_blank(&self) -> bool {
-        self.serial == 0 && self.slots.values().all(|slot| slot.directive.is_none())
+        self.serial == 0
+            && self.slots.values().all(|slot| slot.directive.is_none())
+            && self.operations.is_empty()
+            && self.later_fields.is_empty()
     }
 
     pub(crate) fn upgrade(&mut self) {

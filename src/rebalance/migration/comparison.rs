@@ -78,6 +78,9 @@ pub(crate) struct Misfit {
     /// `namespace/name`, of a pod or of a manifest.
     pub name: String,
     pub kind: String,
+    /// Of a running pod, such as `Deployment shop/web`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
     pub is_running: bool,
     pub code: MisfitCode,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -238,6 +241,7 @@ fn misfit(
     Some(Misfit {
         name: pod.full_name(),
         kind: kind.map_or("Pod", String::as_str).to_owned(),
+        workload: pod.workload().map(|workload| workload.owner.clone()),
         is_running: kind.is_none(),
         code,
         resource: resource.map(str::to_owned),

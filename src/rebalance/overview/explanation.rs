@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::NodeSummary;
+use super::{NodeSummary, Standing};
 use crate::{
     config::Mode,
     model::{
@@ -33,6 +33,9 @@ pub(crate) struct Explanation {
     pub blockers: Vec<Step>,
     pub blind_spots: Vec<BlindSpot>,
     pub next: Vec<String>,
+    /// The cluster is made up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub demo: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -49,6 +52,11 @@ pub(crate) struct BlindSpot {
     pub signal: String,
     /// Empty for a signal of a newer agent.
     pub remedy: &'static str,
+}
+
+/// Of a pod that does not belong to its node.
+fn is_a_move(step: &Step) -> bool {
+    step.action == Action::Move && !matches!(step.code, Code::DaemonSet | Code::StaticPod)
 }
 
 impl Explanation {
@@ -128,6 +136,9 @@ impl Explanation {
     fn next_steps(&self) -> Vec<String> {
         let NodeSummary { name, state, .. } = &self.node;
         let mut next = Vec::new();
+        if self.node.standing() == Standing::Unmeasured {
+            return vec!["Nothing to do. No agent runs on this kind of node.".to_owned()];
+        }
         if !self.node.fresh {
             next.push(format!(
                 "Find out why its agent is silent: kubectl get pods -A -l \
@@ -174,9 +185,7 @@ impl Explanation {
     fn remedies(&self, cause: Cause) -> Vec<String> {
         let NodeSummary { name, .. } = &self.node;
         let pods = |steps: &[Step]| -> Vec<String> {
-            let belongs_here = |step: &Step| matches!(step.code, Code::DaemonSet | Code::StaticPod);
-            let moves = steps.iter().filter(|it| it.action == Action::Move && !belongs_here(it));
-            let moves = moves.filter(|step| !self.is_blocked(step));
+            let moves = steps.iter().filter(|step| is_a_move(step) && !self.is_blocked(step));
             moves.filter_map(|step| step.pod.clone()).collect()
         };
         let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
@@ -198,12 +207,14 @@ impl Explanation {
         if cause.is_host() && !staying.is_empty() {
             remedies.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
         }
+        let is_drained = self.node.hardness() == Some(Hardness::Hard)
+            && !self.steps.iter().chain(&self.refused).any(is_a_move);
+        let of_the_host = if is_drained { Advice::ReplaceDrainedHost } else { Advice::LeaveHost };
         remedies.extend(match cause {
-            Cause::CpuSteal => Some(Advice::LeaveHost.to_string()),
+            Cause::CpuSteal => Some(of_the_host.to_string()),
             Cause::FailingSsd => Some(Advice::ReplaceFailingSsd.to_string()),
             Cause::SlowDisk => Some(format!(
-                "{} If the disk was slowed on purpose: partywall rebaseline {name}",
-                Advice::LeaveHost
+                "{of_the_host} If the disk was slowed on purpose: partywall rebaseline {name}"
             )),
             _ => None,
         });

@@ -6,5 +6,8 @@ mod summary;
 pub(crate) use explanation::{Explanation, PastAction};
 pub(crate) use summary::{NodeSummary, Overview, PoolSummary, Standing};
 
+/// Stands above whatever `partywall demo` shows.
+pub(crate) const MADE_UP: &str = "This is a demo. Its nodes, pods and measurements are made up.";
+
 #[cfg(test)]
 mod tests;

@@ -19,6 +19,9 @@ pub(crate) struct Overview {
     /// What holds the work up until a person acts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Step>,
+    /// The cluster is made up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub demo: bool,
 }
 
 /// Seconds are summed over its nodes.
@@ -42,6 +45,7 @@ pub(crate) struct PoolSummary {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct NodeSummary {
     pub name: String,
     pub pool: String,
@@ -52,6 +56,9 @@ pub(crate) struct NodeSummary {
     pub fresh: bool,
     pub ready: bool,
     pub paused: bool,
+    /// No agent can run on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unmeasured: bool,
     /// These five are of its episode.
     pub cause: Option<Cause>,
     pub subject: Option<String>,
@@ -81,6 +88,7 @@ pub(crate) enum Standing {
     Finding,
     Warm,
     Ok,
+    Unmeasured,
 }
 
 impl Overview {
@@ -103,7 +111,7 @@ impl Overview {
             };
             rank(a).cmp(&rank(b)).then(b.severity().total_cmp(&a.severity()))
         });
-        Self { mode, pools, nodes, blockers }
+        Self { mode, pools, nodes, blockers, demo: false }
     }
 }
 
@@ -132,6 +140,7 @@ impl NodeSummary {
             State::Breached if self.hardness() == Some(Hardness::Hard) => Standing::Quarantined,
             State::Breached => Standing::Breached,
             State::Probation => Standing::Probation,
+            _ if self.unmeasured => Standing::Unmeasured,
             _ if !self.fresh => Standing::Silent,
             State::Unknown => Standing::Unknown,
             State::Ok if !self.findings.is_empty() => Standing::Finding,
@@ -150,6 +159,9 @@ impl NodeSummary {
 
     /// Such as `breached (silent)`.
     pub(crate) fn state_in_words(&self) -> String {
+        if self.standing() == Standing::Unmeasured {
+            return Standing::Unmeasured.to_string();
+        }
         let notes = [(!self.fresh, "silent"), (!self.ready, "not ready"), (self.paused, "paused")];
         let notes: Vec<_> = notes.into_iter().filter_map(|(is, note)| is.then_some(note)).collect();
         match notes[..] {

@@ -23,6 +23,7 @@ pub(crate) struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub(crate) fn of(pool: &[&'a Node], policy: &PoolPolicy) -> Self {
+        let pool: Vec<_> = pool.iter().copied().filter(|node| node.can_run_an_agent()).collect();
         let is_everywhere =
             |taint: &&Taint| pool.iter().all(|node| node.foreign_taints.contains(taint));
         let taints = pool.iter().take(1).flat_map(|node| &node.foreign_taints);
@@ -83,7 +84,7 @@ impl<'a> Budget<'a> {
     }
 
     fn is_usable(&self, node: &Node) -> bool {
-        self.is_schedulable(node) && !uses_budget(node)
+        node.can_run_an_agent() && self.is_schedulable(node) && !uses_budget(node)
     }
 }
 

@@ -15,6 +15,7 @@ const MOST_UNKNOWN_PERCENT: usize = 30;
 
 pub(crate) fn note_unknown_pools(pools: &BTreeMap<&str, Vec<&Node>>, plan: &mut Plan) {
     for (&name, nodes) in pools {
+        let nodes: Vec<_> = nodes.iter().copied().filter(|node| node.can_run_an_agent()).collect();
         let is_unknown = |node: &&&Node| !node.fresh || node.state() == State::Unknown;
         let unknown = nodes.iter().filter(is_unknown).count();
         if 100 * unknown > MOST_UNKNOWN_PERCENT * nodes.len() {

@@ -38,7 +38,7 @@ pub(crate) fn note_wide_events(nodes: &[Node], ongoing: &BTreeSet<Scope>, plan: 
     }
     let mut by_pool_and_zone: BTreeMap<_, (&Node, Count)> = BTreeMap::new();
     if !scopes.is_empty() {
-        for node in nodes {
+        for node in nodes.iter().filter(|node| node.can_run_an_agent()) {
             let (_, count) = by_pool_and_zone
                 .entry((&node.pool, &node.zone))
                 .or_insert((node, Count::default()));

@@ -3,6 +3,13 @@ use std::{cmp::Ordering, sync::Arc};
 use super::{Labels, Resources};
 use crate::model::{Cause, Directive, Episode, Hardness, State, Verdict, Victim, marks};
 
+/// Fargate, virtual nodes, and those that an operator has left out.
+const WITHOUT_AN_AGENT: [(&str, &str); 3] = [
+    ("eks.amazonaws.com/compute-type", "fargate"),
+    ("type", "virtual-kubelet"),
+    ("partywall.io/exclude", "true"),
+];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Node {
@@ -91,9 +98,14 @@ impl Node {
         }
     }
 
-    /// An agent could be running on it.
+    /// The chart keeps the agent off the others, by the same labels.
+    pub(crate) fn can_run_an_agent(&self) -> bool {
+        self.labels.get("kubernetes.io/os").is_none_or(|os| os == "linux")
+            && WITHOUT_AN_AGENT.iter().all(|&(key, value)| self.labels.get(key) != Some(value))
+    }
+
     pub(crate) fn should_report(&self) -> bool {
-        self.ready && self.labels.get("kubernetes.io/os").is_none_or(|os| os == "linux")
+        self.ready && self.can_run_an_agent()
     }
 
     /// While breached or on probation.

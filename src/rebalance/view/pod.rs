@@ -4,10 +4,9 @@ use super::{
     GameServer, Labels, Node, NodeAffinity, NodeTerm, Resources, Selector, Shared, Taint, Workload,
 };
 
-/// A pod that has not finished. What a plan reads of every pod comes first, in two cache lines, and
-/// text that few pods have takes one word.
+/// A pod that has not finished.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[repr(C)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Pod {
     /// `None` until it is bound.
     pub node: Option<Arc<str>>,
@@ -19,6 +18,7 @@ pub(crate) struct Pod {
     pub finishes: bool,
     pub moves_first: bool,
     pub asks_to_spread: bool,
+    /// One that nobody has declared safe to leave behind.
     pub uses_host_path: bool,
     pub namespace: Arc<str>,
     pub labels: Shared<Labels>,

@@ -13,13 +13,13 @@ use crate::{
     model::text::{age, count},
     rebalance::{
         Plan, Step,
-        overview::{NodeSummary, Overview, PoolSummary, Standing},
+        overview::{MADE_UP, NodeSummary, Overview, PoolSummary, Standing},
     },
     web::html::{table, text},
 };
 
-/// With more nodes than this in view, tiles lose their names.
 const MOST_BLOCKERS: usize = 5;
+/// With more nodes than this in view, tiles lose their names.
 const MOST_NAMED: usize = 60;
 /// With more than this, healthy nodes shrink.
 const MOST_LARGE: usize = 400;
@@ -64,6 +64,7 @@ pub(super) fn render(overview: &Overview, plan: &Plan, wanted: &Wanted, now: i64
         _ => "small",
     };
     html! {
+        @if overview.demo { p.banner { (MADE_UP) } }
         h1 { (headline(overview)) " " span.muted { "mode " (overview.mode) } }
         @for step in banners { p.banner { b { "Wide event. " } (text(&step.reason)) } }
         @for step in overview.blockers.iter().filter(is_in_view).take(MOST_BLOCKERS) {
@@ -103,8 +104,10 @@ fn legend(nodes: &[&NodeSummary]) -> Markup {
         nav.legend aria-label="Nodes by state" {
             @for &standing in Standing::VARIANTS {
                 @let amount = nodes.iter().filter(|node| node.standing() == standing).count();
-                a.none[amount == 0] href=(link("standing", &standing.to_string())) title=(meaning(standing)) {
-                    (badge(standing)) b { (amount) } (standing)
+                @if amount > 0 || standing != Standing::Unmeasured {
+                    a.none[amount == 0] href=(link("standing", &standing.to_string())) title=(meaning(standing)) {
+                        (badge(standing)) b { (amount) } (standing)
+                    }
                 }
             }
         }
@@ -118,6 +121,7 @@ fn meaning(standing: Standing) -> &'static str {
         Standing::Probation => "The cause is no longer seen, and the marks stay for the hold",
         Standing::Silent => "Its agent does not report",
         Standing::Unknown => "Its agent has no signal to judge by",
+        Standing::Unmeasured => "It can run no agent, so it is not judged",
         Standing::Finding => "Something is found that has not breached it",
         Standing::Warm => "Steal or a disk's latency is halfway to its limit",
         Standing::Ok => "The signals that it offers show no breach",
@@ -130,7 +134,7 @@ fn heat_map(pool: &PoolSummary, nodes: &[&NodeSummary], is_named: bool) -> Marku
         section.pool.wide[nodes.len() > MOST_LARGE] {
             h3 {
                 (named("pool", Some(&pool.name)))
-                span.muted { (count(pool.nodes as usize, "node")) @if pool.kind != "shared" { ", " (pool.kind) } }
+                span.muted { (count(pool.nodes as usize, "node")) @if pool.kind != "shared" { ", " (text(&pool.kind)) } }
                 span.budget.spent[is_spent] title="Nodes that are quarantined or unready, of those that may be" {
                     "budget " (pool.budget_used) " of " (pool.budget) @if is_spent { ", spent" }
                 }
@@ -139,7 +143,7 @@ fn heat_map(pool: &PoolSummary, nodes: &[&NodeSummary], is_named: bool) -> Marku
                 @for node in nodes {
                     @let (standing, cause) = (node.standing(), node.worst_cause());
                     a class={ "tile " (standing) } href=(link("node", &node.name))
-                        title={ (node.name) ": " (standing) @if let Some(cause) = cause { ", " (cause) } } {
+                        title={ (text(&node.name)) ": " (standing) @if let Some(cause) = cause { ", " (cause) } } {
                         @if is_named {
                             b { (text(&node.name)) }
                             span { (glyph(standing)) " " (cause.map_or(standing.to_string(), |it| it.to_string())) }

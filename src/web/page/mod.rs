@@ -139,7 +139,7 @@ fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) 
                 header {
                     a.brand href="./" { "partywall" }
                     form role="search" action="./" {
-                        input type="search" name="q" value=(wanted.q) aria-label="Find nodes"
+                        input type="search" name="q" value=(text(&wanted.q)) aria-label="Find nodes"
                             placeholder="Find by name, pool, zone, state or cause";
                     }
                     span #updated .muted { "Updated " (clock(now, "%H:%M:%S")) " UTC" }

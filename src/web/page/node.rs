@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::parts::{badge, named, steps};
 use crate::{
     model::text::{age, clock, count},
-    rebalance::overview::{Explanation, PastAction},
+    rebalance::overview::{Explanation, MADE_UP, PastAction},
     web::{
         html::{table, text},
         plot::plot,
@@ -23,6 +23,7 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
     let breach: Vec<_> = node.state.is_breached().then_some(node.since..now).into_iter().collect();
     let offenders = explanation.offenders();
     html! {
+        @if explanation.demo { p.banner { (MADE_UP) } }
         h1 {
             (badge(node.standing())) (text(&node.name)) " is " (node.state_in_words())
             @if let Some(cause) = node.cause { ": " (cause) }

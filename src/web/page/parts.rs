@@ -25,6 +25,7 @@ pub(super) fn glyph(standing: Standing) -> &'static str {
         Standing::Probation => "P",
         Standing::Silent => "S",
         Standing::Unknown => "?",
+        Standing::Unmeasured => "–",
         Standing::Finding => "F",
         Standing::Warm => "~",
         Standing::Ok => "",

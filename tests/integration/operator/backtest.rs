@@ -8,7 +8,7 @@ use crate::support::{
     browser::Browser,
     exporter::{Event, Machine, write_blocks},
     process::{Finish, file_with, partywall},
-    prometheus::{Server, http, scraping},
+    prometheus::{Server, scraping},
     text, wait_until, web_server,
 };
 
@@ -130,24 +130,20 @@ fn it_finds_the_planted_episodes_and_no_others_whatever_the_server_allows() {
     fs::remove_file(report).unwrap();
 
     let strict = Server::prometheus_of(blocks.path(), &["--query.max-samples=30000"]);
-    let (behind, mut calls) = (strict.url() + "/api/v1/query_range", 0);
+    let (forward, mut calls) = (strict.forwarder(), 0);
     let gateway = web_server::serve(move |head, form| {
         calls += 1;
         if !head.contains("authorization: bearer secret\r\n")
             || !head.contains("x-scope-orgid: team\r\n")
         {
             return (401, "who?".into());
-        } else if let Some(status) =
-            [(2, 503), (9, 429)].iter().find_map(|(at, status)| (*at == calls).then_some(*status))
+        } else if let Some(status) = [(2, 503), (9, 429), (14, 504)]
+            .iter()
+            .find_map(|(at, status)| (*at == calls).then_some(*status))
         {
             return (status, "later".into());
         }
-        let mut answer = http()
-            .post(&behind)
-            .content_type("application/x-www-form-urlencoded")
-            .send(form)
-            .unwrap();
-        (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
+        forward(form)
     });
     assert!(backtest(&gateway).fails().contains("--bearer-token-file"));
     let token = file_with("\u{feff}secret\r\n");

@@ -6,6 +6,7 @@ use tempfile::TempDir;
 use crate::support::{
     cluster::{ANY_PORT, Cluster, node},
     host::Host,
+    in_repository,
     process::{Finish, Running, file_with, partywall},
     text, tool, wait_until,
 };
@@ -40,6 +41,7 @@ fn status_explain_and_watch_tell_of_a_breach_and_pause_lifts_its_taint() {
         wait_until("the snapshot", || watch.output().contains(&format!("watching {nodes}")));
     }
     assert_eq!(code_and_json(&mut ask(&["status", "--exit-code"])).0, 0);
+    expect(&ask(&["watch", "--node", "nowhere"]).fails(), &["no Node nowhere"]);
 
     hosts[2].set_steal(0.5);
     wait_until("the taint", || watches[0].output().contains("tainted NoSchedule"));
@@ -114,9 +116,10 @@ fn doctor_names_missing_rights_silent_agents_autoscaler_traps_and_daemon_sets() 
     );
 
     cluster.api.create(&node("unwatched"));
-    cluster
-        .kubectl(&["delete", "rolebinding", "partywall-aggregator", "-n", "partywall"])
-        .succeeds();
+    let mut fargate = node("fargate-1");
+    fargate["metadata"]["labels"]["eks.amazonaws.com/compute-type"] = "fargate".into();
+    cluster.api.create(&fargate);
+    cluster.kubectl(&["delete", "rolebinding", "partywall-leader", "-n", "partywall"]).succeeds();
     let container = json!({ "name": "c", "image": "localhost/cluster-autoscaler:v1.27.3" });
     let template =
         json!({ "metadata": { "labels": { "app": "x" } }, "spec": { "containers": [container] } });
@@ -136,6 +139,46 @@ fn doctor_names_missing_rights_silent_agents_autoscaler_traps_and_daemon_sets() 
     );
     assert_eq!(code, 3);
     drop(agents);
+}
+
+/// The policy and the namespace's label stand in for AKS Automatic's safeguards.
+#[test]
+fn doctor_says_what_a_platform_forbids_and_what_still_works() {
+    let cluster = Cluster::bare();
+    cluster.api.create(&node("a"));
+    let doctor = || {
+        let (_, checks) = code_and_json(&mut cluster.as_operator(&["doctor"]));
+        let checks = checks["cluster"].as_array().unwrap().iter();
+        let troubles = checks.filter(|it| it["check"] == "platform" && it["result"] != "ok");
+        troubles.map(|it| text(&it["message"])).collect::<Vec<_>>()
+    };
+    assert_eq!(doctor(), [""; 0]);
+
+    let level = "pod-security.kubernetes.io/enforce=baseline";
+    cluster.kubectl(&["label", "namespace", "default", level]).succeeds();
+    let object = |kind: &str, spec: Value| json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": { "name": "p" }, "spec": spec });
+    let rule = json!({ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["nodes"] });
+    let validation = json!({ "expression": "object.metadata.labels == oldObject.metadata.labels", "message": "label the pool" });
+    cluster.create(&object(
+        "ValidatingAdmissionPolicy",
+        json!({ "matchConstraints": { "resourceRules": [rule] }, "validations": [validation] }),
+    ));
+    cluster.create(&object(
+        "ValidatingAdmissionPolicyBinding",
+        json!({ "policyName": "p", "validationActions": ["Deny"] }),
+    ));
+    wait_until("both refusals", || doctor().len() == 2);
+    expect(
+        &doctor().concat(),
+        &["hostPath", "values-restricted.yaml", "label the pool", "use mode observe"],
+    );
+
+    cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
+    cluster.kubectl(&["label", "--overwrite", "namespace", "partywall", level]).succeeds();
+    let mut linux = node("b");
+    linux["metadata"]["labels"]["kubernetes.io/os"] = "linux".into();
+    cluster.api.create(&linux);
+    wait_until("the refused agents", || doctor().concat().contains("The agent's pods are refused"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod alerts;
 mod backtest;
 mod commands;
+mod hosted_prometheus;
 mod page;
 
 /// Harmless only where it stays text.

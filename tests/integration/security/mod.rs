@@ -1,6 +1,7 @@
 //! TLS, tokens and the admission policies, on a real API server.
 
 mod calls;
+mod certificate;
 mod faults;
 mod policies;
 

@@ -115,11 +115,34 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
         )
     };
     wait_until("the right to create a placeholder", || create(&good).is_empty());
+    let mut as_openshift_fills_it = good.clone();
+    as_openshift_fills_it["spec"]["securityContext"] = json!({
+        "fsGroup": 1_000_650_000, "seLinuxOptions": { "level": "s0:c26,c5" }, "seccompProfile": { "type": "RuntimeDefault" },
+    });
+    assert_eq!(create(&as_openshift_fills_it), "");
     for (parent, key, value, words) in [
         ("/metadata", "name", json!("shell"), "only placeholders"),
         ("/spec/containers/0", "image", json!("shell"), "must idle"),
         ("/spec/containers/0", "command", json!(["sh"]), "must idle"),
-        ("/spec", "priorityClassName", json!("partywall"), "must idle"),
+        ("/spec", "priorityClassName", json!("partywall-no-preemption"), "must idle"),
+        (
+            "/spec/containers/0",
+            "livenessProbe",
+            json!({ "exec": { "command": ["sh"] } }),
+            "must idle",
+        ),
+        (
+            "/spec/containers/0",
+            "readinessProbe",
+            json!({ "tcpSocket": { "port": 22 } }),
+            "must idle",
+        ),
+        (
+            "/spec",
+            "securityContext",
+            json!({ "seLinuxOptions": { "type": "spc_t" } }),
+            "no privilege",
+        ),
         ("/spec", "securityContext", json!({ "runAsGroup": 0 }), "no privilege"),
         (
             "/spec/containers/0/securityContext",

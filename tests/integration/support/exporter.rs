@@ -28,6 +28,8 @@ pub(crate) struct Machine {
     /// Those of its target, each followed by a comma.
     pub labels: String,
     pub product: &'static str,
+    /// The name of its Node, where `kube-state-metrics` tells of it.
+    pub node: Option<String>,
     pub scrape_seconds: i64,
     pub hides_steal: bool,
     /// In minutes from the start.
@@ -136,6 +138,11 @@ pub(crate) fn write_blocks(machines: &mut [Machine], hours: i64, directory: &Pat
                         machine.product
                     )
                     .unwrap();
+                    if let Some(node) = &machine.node {
+                        let labels = format!(r#"node="{node}",internal_ip="10.0.0.{number}""#);
+                        let target = r#"job="kube-state-metrics",instance="10.1.0.1:8080""#;
+                        writeln!(text, "kube_node_info{{{labels},{target}}} 1 {at}").unwrap();
+                    }
                 }
             }
         }

@@ -71,6 +71,16 @@ impl Server {
         format!("http://{}", self.address)
     }
 
+    /// For a gateway before it: passes a range query on, and gives the status and the body.
+    pub(crate) fn forwarder(&self) -> impl Fn(String) -> (u16, String) + use<> {
+        let url = self.url() + "/api/v1/query_range";
+        move |form| {
+            let request = http().post(&url).content_type("application/x-www-form-urlencoded");
+            let mut answer = request.send(form).unwrap();
+            (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
+        }
+    }
+
     #[track_caller]
     pub(crate) fn query(&self, query: &str) -> Vec<Value> {
         let answer = http().post(self.url() + "/api/v1/query").send_form([("query", query)]);

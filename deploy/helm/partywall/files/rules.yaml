@@ -103,6 +103,20 @@ groups:
           description: Run `partywall doctor`, which says how to get it.
           runbook_url: docs/runbook.md#partywallblindspot
 
+      # In its last quarter, and at most 30 days ahead. cert-manager renews before that.
+      - alert: PartywallCertificateExpiring
+        expr: |
+          min by (cluster) (
+            partywall_certificate_expiry_timestamp_seconds - time()
+            < clamp_max((partywall_certificate_expiry_timestamp_seconds - partywall_certificate_start_timestamp_seconds) / 4, 30 * 86400)
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The aggregator's certificate or its CA has {{ $value | humanizeDuration }} left.
+          description: Renew it. After that no agent can connect, so no node is quarantined and no pod is moved.
+          runbook_url: docs/runbook.md#partywallcertificateexpiring
+
       # The second half is for when no aggregator answers a scrape at all.
       - alert: PartywallNoLeader
         expr: |

@@ -1,9 +1,14 @@
+{{/*
+Names and labels. `helm upgrade --reuse-values` brings no defaults for keys that the former chart
+lacked, so every template copes with a missing key.
+*/}}
 {{- define "partywall.name" -}}
-{{- $name := ternary .Release.Name (printf "%s-partywall" .Release.Name) (contains "partywall" .Release.Name) -}}
-{{- $name | trunc 48 | trimSuffix "-" -}}
+{{- $chart := .Values.nameOverride | default "partywall" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $chart) (contains $chart .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 48 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* The rest take a list of the root and a component. The binary finds our pods by these labels. */}}
+{{/* The next ones take a list of the root and a component. The binary finds our pods by these labels. */}}
 {{- define "partywall.selector" -}}
 app.kubernetes.io/name: partywall
 app.kubernetes.io/component: {{ index . 1 }}
@@ -11,10 +16,11 @@ app.kubernetes.io/component: {{ index . 1 }}
 
 {{- define "partywall.labels" -}}
 {{- $root := index . 0 -}}
-{{ include "partywall.selector" . }}
-app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
-app.kubernetes.io/managed-by: {{ $root.Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- $labels := include "partywall.selector" . | fromYaml -}}
+{{- $_ := set $labels "app.kubernetes.io/instance" $root.Release.Name -}}
+{{- $_ := set $labels "app.kubernetes.io/managed-by" $root.Release.Service -}}
+{{- $_ := set $labels "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") -}}
+{{- merge $labels ($root.Values.commonLabels | default dict) | toYaml -}}
 {{- end }}
 
 {{- define "partywall.clusterMetadata" -}}
@@ -28,61 +34,51 @@ labels:
 namespace: {{ (index . 0).Release.Namespace | quote }}
 {{- end }}
 
-{{/* With the kind of role and the component whose account gets it. */}}
+{{- define "partywall.account" -}}
+{{- $root := index . 0 -}}
+{{- $account := (index $root.Values (index . 1) | default dict).serviceAccount | default dict -}}
+{{- if eq (toString $account.create) "false" -}}
+{{- required (printf "%s.serviceAccount.create=false needs the name of an account" (index . 1)) $account.name -}}
+{{- else -}}
+{{- $account.name | default (printf "%s-%s" (include "partywall.name" $root) (index . 1)) -}}
+{{- end -}}
+{{- end }}
+
+{{- define "partywall.user" -}}
+system:serviceaccount:{{ (index . 0).Release.Namespace }}:{{ include "partywall.account" . }}
+{{- end }}
+
+{{- define "partywall.serviceAccount" -}}
+{{- $account := (index (index . 0).Values (index . 1)).serviceAccount | default dict -}}
+{{- if ne (toString $account.create) "false" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "partywall.account" . | quote }}
+  namespace: {{ (index . 0).Release.Namespace | quote }}
+  labels:
+    {{- include "partywall.labels" . | nindent 4 }}
+  {{- with $account.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end -}}
+{{- end }}
+
+{{/* Also with the kind of role, and the component whose account gets it. */}}
 {{- define "partywall.binding" -}}
-{{- $name := include "partywall.name" (index . 0) -}}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 2 }}, name: {{ $name }}-{{ index . 1 }}}
+{{- $root := index . 0 -}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 2 }}, name: {{ include "partywall.name" $root }}-{{ index . 1 }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}-{{ index . 3 }}, namespace: {{ (index . 0).Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "partywall.account" (list $root (index . 3)) | quote }}, namespace: {{ $root.Release.Namespace | quote }}}
 {{- end }}
 
-{{- define "partywall.image" -}}
-{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
-{{- /* A values file gives a number as a float, which would print with an exponent. */ -}}
-{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
-image: "{{ .Values.image.repository }}:{{ $tag }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-{{- end }}
-
-{{- define "partywall.pullSecrets" -}}
-{{- $secrets := list -}}
-{{- range .Values.image.pullSecrets }}{{ $secrets = append $secrets (dict "name" .) }}{{ end -}}
-imagePullSecrets: {{ toJson $secrets }}
-{{- end }}
-
-{{/* With the id of its user and group. */}}
-{{- define "partywall.securityContext" -}}
-runAsNonRoot: true
-runAsUser: {{ . }}
-runAsGroup: {{ . }}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities: {drop: [ALL]}
-seccompProfile: {type: RuntimeDefault}
-{{- end }}
-
+{{/* The rest take the root. */}}
 {{- define "partywall.config" -}}
 {{- $config := deepCopy .Values.config -}}
-{{- $disks := $config.disks | default dict -}}
-{{- if and $disks.nvmeLogs (not .Values.agent.nvmeLogs) -}}
-{{- fail "config.disks.nvmeLogs needs a privileged agent: set agent.nvmeLogs instead" -}}
-{{- else if and (or .Values.agent.nvmeLogs $disks.mounts) (not .Values.agent.hostMounts) -}}
-{{- fail "agent.nvmeLogs and config.disks.mounts need agent.hostMounts" -}}
-{{- else if .Values.agent.nvmeLogs -}}
-{{- $_ := set $config "disks" (set $disks "nvmeLogs" true) -}}
+{{- if .Values.agent.nvmeLogs -}}
+{{- $_ := set $config "disks" (set ($config.disks | default dict) "nvmeLogs" true) -}}
 {{- end -}}
 {{- toYaml $config -}}
-{{- end }}
-
-{{- define "partywall.podMetadata" -}}
-{{- $root := index . 0 -}}
-{{- $own := index $root.Values (index . 1) -}}
-labels:
-  {{- include "partywall.selector" . | nindent 2 }}
-  {{- with $own.podLabels }}{{ toYaml . | nindent 2 }}{{ end }}
-annotations:
-  checksum/config: {{ include "partywall.config" $root | sha256sum }}
-  {{- with $own.podAnnotations }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}
 
 {{/* The names that the certificate must have. The first is the one that agents check. */}}
@@ -101,6 +97,18 @@ annotations:
 {{- end -}}
 {{- end }}
 
+{{- define "partywall.tlsConfigMap" -}}
+{{- include "partywall.name" . }}-{{ ternary "self-signed" "certificate" (eq .Values.tls.source "self-signed") }}
+{{- end }}
+
 {{- define "partywall.placeholderClass" -}}
 {{- (.Values.config.placeholders | default dict).priorityClass | default "partywall-placeholder" -}}
+{{- end }}
+
+{{/* Empty elsewhere. */}}
+{{- define "partywall.onOpenShift" -}}
+{{- $choice := toString .Values.openShift -}}
+{{- if or (eq $choice "true") (and (ne $choice "false") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) -}}
+true
+{{- end -}}
 {{- end }}

@@ -1,4 +1,4 @@
-{{/* What the two policies on Nodes share. Each takes a list of the root and a component. */}}
+{{/* What the two policies on Nodes share. It takes a list of the root and the components to confine. */}}
 {{- define "partywall.nodePolicy" -}}
 {{- $root := index . 0 -}}
 failurePolicy: Fail
@@ -8,7 +8,7 @@ matchConstraints:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
 matchConditions:
   - name: is-ours
-    expression: request.userInfo.username == 'system:serviceaccount:{{ $root.Release.Namespace }}:{{ include "partywall.name" $root }}-{{ index . 1 }}'
+    expression: request.userInfo.username in [{{ range $at, $component := rest . }}{{ if $at }}, {{ end }}'{{ include "partywall.user" (list $root $component) }}'{{ end }}]
 variables:
   - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
   - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
@@ -39,6 +39,7 @@ validations:
       dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
 {{- end }}
 
+{{/* It takes a list of the root and a component. */}}
 {{- define "partywall.policyBinding" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

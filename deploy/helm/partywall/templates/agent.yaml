@@ -23,15 +23,22 @@ spec:
     metadata:
       {{- include "partywall.podMetadata" (list . "agent") | nindent 6 }}
     spec:
-      serviceAccountName: {{ $name }}-agent
-      priorityClassName: {{ $name }}
+      serviceAccountName: {{ include "partywall.account" (list . "agent") | quote }}
+      automountServiceAccountToken: true
+      priorityClassName: {{ include "partywall.priorityClass" . | quote }}
+      {{- with .Values.agent.podSecurityContext }}
+      securityContext: {{ toJson . }}
+      {{- end }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 10
       {{- include "partywall.pullSecrets" . | nindent 6 }}
       nodeSelector: {{ toJson .Values.agent.nodeSelector }}
-      # Its own taint among them: only a running agent can take that off.
+      affinity:
+        {{- include "partywall.agentAffinity" . | nindent 8 }}
       tolerations:
-        - operator: Exists
+        # Only a running agent can take its taint off.
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/partywall, operator: Exists}
+        {{- with dig "tolerations" (list (dict "operator" "Exists")) .Values.agent }}{{ toYaml . | nindent 8 }}{{ end }}
       containers:
         - name: agent
           {{- include "partywall.image" . | nindent 10 }}
@@ -48,9 +55,11 @@ spec:
             {{- else }}
             - --plaintext
             {{- end }}
+            {{- with .Values.agent.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- with .Values.agent.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 9740}
           livenessProbe:
@@ -63,14 +72,7 @@ spec:
             timeoutSeconds: 10
           resources: {{ toJson .Values.agent.resources }}
           securityContext:
-            {{- if .Values.agent.nvmeLogs }}
-            privileged: true
-            runAsUser: 0
-            readOnlyRootFilesystem: true
-            {{- else }}
-            # An id of its own: through the host's /proc it could read the files of any pod that shared it.
-            {{- include "partywall.securityContext" (int .Values.agent.userId) | nindent 12 }}
-            {{- end }}
+            {{- include "partywall.securityContext" (list . "agent") | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
             {{- if $tls }}
@@ -80,16 +82,11 @@ spec:
             {{- range $volume, $path := $mounts }}
             - {name: {{ $volume }}, mountPath: {{ print "/host" $path | quote }}, readOnly: true, recursiveReadOnly: IfPossible}
             {{- end }}
+            {{- with .Values.agent.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- if $tls }}
-        - name: ca
-          {{- if eq .Values.tls.source "self-signed" }}
-          configMap: {name: {{ include "partywall.tlsSecret" . }}}
-          {{- else }}
-          # Optional, so that an agent marks its node while there is no certificate.
-          secret: {secretName: {{ include "partywall.tlsSecret" . }}, optional: true, items: [{key: ca.crt, path: ca.crt}]}
-          {{- end }}
+        - {name: ca, configMap: {name: {{ include "partywall.tlsConfigMap" . }}}}
         - name: token
           projected:
             sources:
@@ -98,3 +95,4 @@ spec:
         {{- range $volume, $path := $mounts }}
         - {name: {{ $volume }}, hostPath: {path: {{ quote $path }}}}
         {{- end }}
+        {{- with .Values.agent.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

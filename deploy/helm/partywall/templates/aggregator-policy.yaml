@@ -1,12 +1,12 @@
 {{- if .Values.admissionPolicies }}
 {{- $name := include "partywall.name" . }}
-{{- $isOurs := printf "request.userInfo.username == 'system:serviceaccount:%s:%s-aggregator'" .Release.Namespace $name }}
+{{- $isOurs := printf "request.userInfo.username == '%s'" (include "partywall.user" (list . "aggregator")) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   {{- include "partywall.clusterMetadata" (list . "aggregator") | nindent 2 }}
 spec:
-  {{- include "partywall.nodePolicy" (list . "aggregator") | nindent 2 }}
+  {{- include "partywall.nodePolicy" (list . "aggregator" "cleanup") | nindent 2 }}
     - message: the aggregator may write only the annotation partywall.io/directive
       reason: Forbidden
       expression: >-
@@ -63,6 +63,7 @@ spec:
     - {name: spec, expression: variables.pod.spec}
     - {name: container, expression: "variables.spec.containers[0]"}
     - {name: guard, expression: "variables.container.?securityContext.orValue({})"}
+    - {name: podGuard, expression: "variables.spec.?securityContext.orValue({})"}
   validations:
     - message: the aggregator may create and delete only placeholders
       reason: Forbidden
@@ -77,14 +78,19 @@ spec:
         variables.container.?args[?0].orValue('') == 'idle' &&
         variables.spec.?priorityClassName.orValue('') == '{{ include "partywall.placeholderClass" . }}' &&
         variables.container.all(k, k in ['name', 'image', 'imagePullPolicy', 'args', 'resources', 'ports',
-          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy'])
+          'securityContext', 'terminationMessagePath', 'terminationMessagePolicy', 'livenessProbe', 'readinessProbe']) &&
+        ['livenessProbe', 'readinessProbe'].all(k, !(k in variables.container) ||
+          variables.container[k].?exec.?command.orValue([]) == ['/partywall', '--version'])
+    # OpenShift fills in these three fields of a pod's security context.
     - message: a placeholder may have no token, no volume and no privilege
       reason: Forbidden
       expression: >-
         request.operation == 'DELETE' || !variables.spec.?automountServiceAccountToken.orValue(true) &&
         variables.spec.?serviceAccountName.orValue('default') == 'default' &&
         variables.spec.all(k, !(k in ['volumes', 'initContainers', 'nodeName', 'hostNetwork', 'hostPID', 'hostIPC'])) &&
-        size(variables.spec.?securityContext.orValue({})) == 0 &&
+        variables.podGuard.all(k, k in ['fsGroup', 'seLinuxOptions', 'seccompProfile']) &&
+        variables.podGuard.?seLinuxOptions.orValue({}).all(k, k == 'level') &&
+        variables.podGuard.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault' &&
         variables.guard.all(k, k in ['runAsNonRoot', 'runAsUser', 'allowPrivilegeEscalation', 'readOnlyRootFilesystem', 'capabilities', 'seccompProfile']) &&
         variables.guard.?runAsNonRoot.orValue(false) &&
         !variables.guard.?allowPrivilegeEscalation.orValue(true) &&

@@ -1,10 +1,13 @@
 {{- $name := include "partywall.name" . }}
 {{- $source := .Values.tls.source }}
-{{- $mountsTls := has $source (list "secret" "cert-manager") }}
 {{- $pool := .Values.aggregator.systemPool | default dict }}
 {{- $tolerations := .Values.aggregator.tolerations | default list }}
+{{- $affinity := .Values.aggregator.affinity | default dict | deepCopy }}
 {{- if $pool.key }}
 {{- $tolerations = append $tolerations (dict "key" $pool.key "value" (toString $pool.value)) }}
+{{- $isInPool := dict "key" $pool.key "operator" "In" "values" (list (toString $pool.value)) }}
+{{- $preference := dict "weight" 100 "preference" (dict "matchExpressions" (list $isInPool)) }}
+{{- $_ := merge $affinity (dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $preference))) }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -19,20 +22,19 @@ spec:
     metadata:
       {{- include "partywall.podMetadata" (list . "aggregator") | nindent 6 }}
     spec:
-      serviceAccountName: {{ $name }}-aggregator
-      priorityClassName: {{ $name }}
+      serviceAccountName: {{ include "partywall.account" (list . "aggregator") | quote }}
+      automountServiceAccountToken: true
+      priorityClassName: {{ include "partywall.priorityClass" . | quote }}
+      {{- with .Values.aggregator.podSecurityContext }}
+      securityContext: {{ toJson . }}
+      {{- end }}
       enableServiceLinks: false
       {{- include "partywall.pullSecrets" . | nindent 6 }}
       nodeSelector: {{ toJson .Values.aggregator.nodeSelector }}
       tolerations: {{ toJson $tolerations }}
-      {{- if $pool.key }}
+      {{- with $affinity }}
       affinity:
-        nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  - {key: {{ quote $pool.key }}, operator: In, values: [{{ quote $pool.value }}]}
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -58,10 +60,15 @@ spec:
             {{- range include "partywall.serverNames" . | splitList " " }}
             - --tls-name={{ . }}
             {{- end }}
+            {{- else }}
+            - --tls-secret={{ include "partywall.tlsSecret" . }}
+            - --tls-config-map={{ include "partywall.tlsConfigMap" . }}
             {{- end }}
+            {{- with .Values.aggregator.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- with .Values.aggregator.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 9741}
             - {name: grpc, containerPort: 9742}
@@ -74,17 +81,13 @@ spec:
             periodSeconds: 5
           resources: {{ toJson .Values.aggregator.resources }}
           securityContext:
-            {{- include "partywall.securityContext" 65532 | nindent 12 }}
+            {{- include "partywall.securityContext" (list . "aggregator") | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
-            {{- if $mountsTls }}
-            - {name: tls, mountPath: /var/run/partywall/tls, readOnly: true}
-            {{- end }}
+            {{- with .Values.aggregator.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
-        {{- if $mountsTls }}
-        - {name: tls, secret: {secretName: {{ include "partywall.tlsSecret" . }}}}
-        {{- end }}
+        {{- with .Values.aggregator.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- if gt (int .Values.aggregator.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -1,16 +1,24 @@
 {{- $name := include "partywall.name" . }}
+{{- if ne .Values.tls.source "none" }}
+# The aggregator publishes its certificate here for the agents. No pod mounts the Secret, since a
+# kubelet may read all of a Secret that a pod of its node mounts.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "partywall.tlsConfigMap" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "partywall.labels" (list . "certificate") | nindent 4 }}
+{{- end }}
 {{- if eq .Values.tls.source "self-signed" }}
-# The aggregator fills both. So the chart renders the same each time, and holds no key.
+---
+# The aggregator fills it. So the chart renders the same each time, and holds no key.
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "partywall.metadata" (list . "self-signed") | nindent 2 }}
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  {{- include "partywall.metadata" (list . "self-signed") | nindent 2 }}
 {{- else if eq .Values.tls.source "cert-manager" }}
+---
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:

@@ -1,22 +1,29 @@
 {{- define "partywall.hook" -}}
 annotations:
-  helm.sh/hook: post-delete
+  helm.sh/hook: {{ index . 0 | join "," }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-  helm.sh/hook-weight: {{ quote . }}
+  helm.sh/hook-weight: {{ index . 1 | quote }}
 {{- end }}
-{{- if .Values.cleanupOnUninstall }}
-# All of this exists only during an uninstall, after the rest of the release has been deleted.
+{{- $observes := eq .Values.config.mode "observe" }}
+{{- $hooks := ternary (list "post-delete") list (not (not .Values.cleanupOnUninstall)) }}
+{{- if and $observes (ne (toString .Values.cleanupOnObserve) "false") }}
+{{- $hooks = append $hooks "post-rollback" }}
+{{- $live := lookup "v1" "ConfigMap" .Release.Namespace (include "partywall.name" .) | dig "data" "config.yaml" "" | fromYaml }}
+{{- if ne (toString $live.mode) "observe" }}{{ $hooks = append $hooks "post-upgrade" }}{{ end }}
+{{- end }}
+{{- if $hooks }}
+# All of this exists only while the hook runs: after an uninstall, or after a change to mode observe.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 0 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "partywall.clusterMetadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 0 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
@@ -26,14 +33,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   {{- include "partywall.clusterMetadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 0 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 {{ include "partywall.binding" (list . "cleanup" "ClusterRole" "cleanup") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 0 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [delete]}
@@ -43,14 +50,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 0 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 {{ include "partywall.binding" (list . "cleanup" "Role" "cleanup") }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
   {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" 1 | nindent 2 }}
+  {{- include "partywall.hook" (list $hooks 1) | nindent 2 }}
 spec:
   backoffLimit: 3
   # A Job that cannot start must not run days later, over a new install.
@@ -59,10 +66,13 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "partywall.selector" (list . "cleanup") | nindent 8 }}
+        {{- include "partywall.podLabels" (list . "cleanup") | nindent 8 }}
     spec:
       serviceAccountName: {{ include "partywall.name" . }}-cleanup
       restartPolicy: Never
+      {{- with .Values.aggregator.podSecurityContext }}
+      securityContext: {{ toJson . }}
+      {{- end }}
       {{- include "partywall.pullSecrets" . | nindent 6 }}
       nodeSelector: {{ toJson .Values.aggregator.nodeSelector }}
       tolerations:
@@ -74,9 +84,14 @@ spec:
       containers:
         - name: cleanup
           {{- include "partywall.image" . | nindent 10 }}
-          args: [cleanup, --wait=3m]
+          {{- /* In mode observe the other pods have no right to write the marks again. */}}
+          args: [cleanup, {{ ternary "--force" "--wait=3m" $observes }}]
           resources:
             requests: {cpu: 10m, memory: 32Mi}
+          # AKS Automatic refuses a container without probes.
+          {{- range list "livenessProbe" "readinessProbe" }}
+          {{ . }}: {exec: {command: [/partywall, --version]}, periodSeconds: 300, timeoutSeconds: 30}
+          {{- end }}
           securityContext:
-            {{- include "partywall.securityContext" 65532 | nindent 12 }}
+            {{- include "partywall.securityContext" (list . "aggregator") | nindent 12 }}
 {{- end }}

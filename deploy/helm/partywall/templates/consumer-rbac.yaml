@@ -29,4 +29,4 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ $name }}-consumer], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-self-signed], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "partywall.tlsConfigMap" . }}], verbs: [get]}

@@ -24,12 +24,8 @@ impl History {
     pub(super) fn run_commands(&mut self) -> Result<bool, Violation> {
         let now = self.now;
         let mut acting = Vec::new();
-        for (at, replica) in self.replicas.iter_mut().enumerate() {
-            let may_act = if replica.only_observes() {
-                replica.finds_the_lease_vacant(&self.api, now)
-            } else {
-                replica.holds_the_lease(now) || now < replica.usurps_until
-            };
+        for (at, replica) in self.replicas.iter().enumerate() {
+            let may_act = replica.holds_the_lease(now) || now < replica.usurps_until;
             acting.extend((may_act && replica.paused_until <= now).then_some(at));
         }
         if acting.len() > 1 && self.is_troubled {
@@ -43,6 +39,9 @@ impl History {
                 acting.remove(turn);
                 continue;
             };
+            require(Rule::Isolation, !self.replicas[at].only_observes(), || {
+                format!("a replica in mode observe wants to {command}")
+            })?;
             let answer = self.send(at, &command)?;
             if self.is_traced {
                 println!("{} s, replica {at}: {answer:?} to {command:?}", self.now);

@@ -13,7 +13,7 @@ use tokio::sync::broadcast::error::TryRecvError;
 
 use self::later_release::LaterRelease;
 use super::{
-    Tally,
+    BUDGET, Tally,
     agent::{Agent, Machine, Rejects, Release},
     api::Api,
     config,
@@ -23,7 +23,7 @@ use super::{
     workloads::Workloads,
 };
 use crate::{
-    config::{Config, Mode, RateLimits},
+    config::{Config, Mode, NodeShare, RateLimits},
     model::{State, marks::PAUSE_ANNOTATION},
     rebalance::command::Command,
     rpc::v1,
@@ -75,7 +75,7 @@ impl History {
     pub(super) fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
         let (mut rng, mut config, mut api) = (Rng::with_seed(seed), config(), Api::default());
         match sabotage {
-            Some(Sabotage::Budget) => config.quarantine.budget *= 2.0,
+            Some(Sabotage::Budget) => config.quarantine.budget = NodeShare::Ratio(2.0 * BUDGET),
             Some(Sabotage::CoolDown) => config.moves.cool_down = Duration::ZERO,
             Some(Sabotage::Hold) => config.verdict.hold /= 3,
             Some(Sabotage::RateLimit) => config.moves.per_minute = RateLimits::default(),
@@ -183,18 +183,14 @@ impl History {
     }
 
     fn end(&mut self) -> Checked {
-        let ending = self.rng.choice(["pause", "observe", "dead agents"]).unwrap();
-        if ending == "observe" {
-            self.config.mode = Mode::Observe;
-            self.replicas = vec![self.new_replica(0, 0)];
-        }
+        let ending = self.rng.choice(["pause", "dead agents"]).unwrap();
         let pause = json!({ "metadata": { "annotations": { PAUSE_ANNOTATION: "true" } } });
         for (name, machine) in &mut self.machines {
             machine.rejects = Rejects::Nobody;
-            match ending {
-                "pause" => drop(self.api.patch_node(name, None, &pause)),
-                "observe" => machine.agent = None,
-                _ => (machine.agent, machine.down_until) = (None, u64::MAX),
+            if ending == "pause" {
+                _ = self.api.patch_node(name, None, &pause);
+            } else {
+                (machine.agent, machine.down_until) = (None, u64::MAX);
             }
         }
         (0..if ending == "dead agents" { 8 } else { 3 }).try_for_each(|_| self.tick(30))?;
@@ -276,14 +272,7 @@ impl History {
         };
         let Some(patch) = agent.patch(&node, &self.config, machine.release) else { return Ok(()) };
         self.api.patch_node(name, Some(node.view.version), &patch);
-        if self.config.mode != Mode::Observe {
-            self.referee.agent_wrote(
-                &node.view,
-                &self.api.nodes[name].view,
-                agent.is_blind,
-                now,
-            )?;
-        }
+        self.referee.agent_wrote(&node.view, &self.api.nodes[name].view, agent.is_blind, now)?;
         self.referee.node_written(&self.api, &node, now)
     }
 

@@ -187,7 +187,12 @@ fn describe(command: &Command) -> String {
         Command::LabelGameServer { pod, cause } => {
             format!("label {} {}", pod.name, cause.as_deref().unwrap_or("-"))
         }
-        Command::Evict(eviction) => format!("evict {}", eviction.pod.name),
+        Command::Evict(eviction) => match &eviction.repelling_placeholder {
+            Some(placeholder) => {
+                format!("delete {}, evict {}", placeholder.name, eviction.pod.name)
+            }
+            None => format!("evict {}", eviction.pod.name),
+        },
         Command::CreatePlaceholder(placeholder) => format!("create for {}", placeholder.pod.name),
         Command::DeletePlaceholder { name, .. } => format!("delete {name}"),
         Command::SaveLedger { .. } => "save".to_owned(),

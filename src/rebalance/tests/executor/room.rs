@@ -15,6 +15,15 @@ fn placeholder() -> Pod {
     Pod { node: None, stands_for: Some("web".into()), owner: Owner::None, ..pod("room", "", 3000) }
 }
 
+fn apart_from_web() -> PodTerm {
+    PodTerm {
+        pods: having("app", "web"),
+        namespaces: vec!["shop".into()],
+        namespace_selector: None,
+        topology_key: "host".into(),
+    }
+}
+
 #[test]
 fn a_pod_is_evicted_once_its_placeholder_is_bound_and_the_placeholder_then_goes() {
     let mut rig = making_room(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)], 2);
@@ -26,6 +35,23 @@ fn a_pod_is_evicted_once_its_placeholder_is_bound_and_the_placeholder_then_goes(
     assert_eq!(rig.after(1), ["evict web"]);
     rig.replace("a02", true);
     assert_eq!(rig.after(1), ["delete room"]);
+}
+
+#[test]
+fn a_placeholder_that_repels_the_replacement_goes_just_before_the_eviction() {
+    let web = pod("web", "a00", 3000);
+    let mut rig = making_room(vec![web, pod("full", "a01", 3000)], 2);
+    assert_eq!(rig.after_settling(), ["create for web"]);
+    let mut bound = Pod { node: Some("a02".into()), ..placeholder() };
+    bound.rules.anti_affinity = vec![apart_from_web()];
+    rig.nodes.push(pool("a", 3).remove(2));
+    rig.pods.push(bound);
+    assert_eq!(rig.after(1), ["delete room, evict web"]);
+
+    rig.pods.pop();
+    rig.replace("a02", true);
+    assert!(rig.after(1).is_empty());
+    assert!(rig.news().iter().all(|(outcome, _)| *outcome != Outcome::Deferred));
 }
 
 #[test]
@@ -50,12 +76,7 @@ fn a_placeholder_that_the_ledger_does_not_know_is_deleted() {
 #[test]
 fn a_placeholder_needs_what_its_pod_does_and_keeps_off_nodes_that_are_no_destination() {
     let mut web = pod("web", "a00", 100);
-    web.rules.anti_affinity = vec![PodTerm {
-        pods: having("app", "web"),
-        namespaces: vec!["shop".into()],
-        namespace_selector: None,
-        topology_key: "host".into(),
-    }];
+    web.rules.anti_affinity = vec![apart_from_web()];
     let mut rig = making_room(vec![sibling(&web, "a01"), web, pod("full", "a02", 4000)], 4);
     rig.nodes[3].fresh = false;
     rig.after_settling();

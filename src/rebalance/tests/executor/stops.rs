@@ -56,6 +56,16 @@ fn a_stop_is_not_lifted_by_a_blank_ledger_from_a_replica_that_never_saw_it() {
 }
 
 #[test]
+fn a_new_ledger_with_something_of_a_later_release_is_not_taken_for_blank() {
+    let mut rig = stopped();
+    let later = r#"{"version":2,"serial":0,"freezes":[]}"#;
+    rig.ledger = Some((99, later.into()));
+    rig.executor.handle_ledger(Stored::Present { version: 99, ledger: parse(later) });
+    rig.after(600);
+    assert!(rig.ledger().later_fields.contains_key("freezes"));
+}
+
+#[test]
 fn five_failed_moves_halt_a_pool_until_the_first_stop_ends() {
     let mut rig = Rig::new(singletons(10));
     rig.after_settling();

@@ -1,4 +1,4 @@
-//! Which of a pod's `emptyDir` volumes could hold data that an eviction would lose.
+//! Which of a pod's volumes on its node could hold data that an eviction would lose.
 
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
@@ -21,15 +21,21 @@ const OF_MESHES: [&str; 10] = [
     "kuma-init-tmp",
 ];
 
-pub(super) fn first_with_data<'a>(pod: &k8s::Pod, spec: &'a k8s::PodSpec) -> Option<&'a str> {
+/// By Cluster Autoscaler's annotations, which webhooks such as Datadog's set for what they inject.
+pub(super) fn is_declared_safe(pod: &k8s::Pod, volume: &str) -> bool {
     let annotation = |key| pod.annotations().get(key).map_or("", String::as_str);
-    if annotation(SAFE_TO_EVICT).eq_ignore_ascii_case("true") {
-        return None;
-    }
+    annotation(SAFE_TO_EVICT).eq_ignore_ascii_case("true")
+        || annotation(SAFE_VOLUMES).split(',').any(|safe| safe.trim() == volume)
+}
+
+pub(super) fn has_host_path_with_data(pod: &k8s::Pod, spec: &k8s::PodSpec) -> bool {
+    let mut volumes = spec.volumes.iter().flatten();
+    volumes.any(|volume| volume.host_path.is_some() && !is_declared_safe(pod, &volume.name))
+}
+
+pub(super) fn empty_dir_with_data<'a>(pod: &k8s::Pod, spec: &'a k8s::PodSpec) -> Option<&'a str> {
     let holds_no_data = |name: &str| {
-        annotation(SAFE_VOLUMES).split(',').any(|safe| safe.trim() == name)
-            || OF_MESHES.contains(&name)
-            || only_hides_the_token(name, spec)
+        is_declared_safe(pod, name) || OF_MESHES.contains(&name) || only_hides_the_token(name, spec)
     };
     let on_disk = spec.volumes.iter().flatten().filter(|volume| {
         volume.empty_dir.as_ref().is_some_and(|it| it.medium.as_deref().unwrap_or("").is_empty())
@@ -67,7 +73,7 @@ mod tests {
             let spec = json!({ "containers": [container], "volumes": [{ "name": name, "emptyDir": { "medium": medium } }] });
             let pod = json!({ "metadata": { "annotations": annotations }, "spec": spec });
             let pod: k8s::Pod = serde_json::from_value(pod).unwrap();
-            let found = first_with_data(&pod, pod.spec.as_ref().unwrap());
+            let found = empty_dir_with_data(&pod, pod.spec.as_ref().unwrap());
             assert_eq!(found, has_data.then_some(name), "{name} at {path}, {annotations}");
         }
     }

@@ -1,0 +1,89 @@
+//! A made-up machine's kernel counters, and the real monitor that reads them.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    config::Config,
+    detect::{
+        Monitor, Status,
+        counters::{Counters, CpuCounters, Disk, DiskCounters, Health, IoCounters, Ticks},
+    },
+    model::{DiskRole, Moment},
+};
+
+const CPUS: u32 = 4;
+/// So that it has a verdict when the demo begins.
+const HEAD_START_SECONDS: usize = 15;
+
+pub(super) struct Machine {
+    /// The share of CPU time that a neighbour takes.
+    pub steal: f64,
+    monitor: Monitor,
+    clock: Moment,
+    /// Of each CPU.
+    ticks: Ticks,
+    disk: Arc<Disk>,
+    io: IoCounters,
+    noise: fastrand::Rng,
+}
+
+impl Machine {
+    pub(super) fn boot(config: &Config, seed: u64) -> Self {
+        let disk = Disk {
+            name: "sda".into(),
+            account: "sda".into(),
+            role: DiskRole::System,
+            model: None,
+            raid_set: None,
+            serial: None,
+            sectors: None,
+            is_unmounted: false,
+            may_be_the_nodes: false,
+        };
+        let mut machine = Self {
+            steal: 0.0,
+            monitor: Monitor::new(config, seed),
+            clock: Moment::START,
+            ticks: Ticks { busy: 0, idle: 0, steal: Some(100) },
+            disk: Arc::new(disk),
+            io: IoCounters::default(),
+            noise: fastrand::Rng::with_seed(seed),
+        };
+        for _ in 0..HEAD_START_SECONDS {
+            machine.run_for_a_second();
+        }
+        machine
+    }
+
+    pub(super) fn run_for_a_second(&mut self) -> &Status {
+        self.clock = self.clock + Duration::from_secs(1);
+        let busy = self.noise.u64(45..55);
+        let stolen = (100.0 * self.steal * (0.9 + 0.2 * self.noise.f64())) as u64;
+        self.ticks.busy += busy;
+        self.ticks.idle += 100_u64.saturating_sub(busy + stolen);
+        self.ticks.steal = self.ticks.steal.map(|so_far| so_far + stolen);
+
+        let reads = self.noise.u64(90..110);
+        self.io.reads += reads;
+        self.io.read_sectors += 8 * reads;
+        self.io.read_ms += reads / 2;
+        self.io.busy_ms += reads / 2;
+        self.io.queue_ms += reads / 2;
+
+        self.monitor.sample(self.counters());
+        self.monitor.status()
+    }
+
+    fn counters(&self) -> Counters {
+        let (Ticks { busy, idle, steal }, cpus) = (self.ticks, u64::from(CPUS));
+        let all = Ticks { busy: cpus * busy, idle: cpus * idle, steal: steal.map(|it| cpus * it) };
+        let disk = Arc::clone(&self.disk);
+        Counters {
+            at: self.clock,
+            cpu: Some(CpuCounters { all, each: (0..CPUS).map(|cpu| (cpu, self.ticks)).collect() }),
+            disks: vec![DiskCounters { disk, io: Some(self.io), health: Health::default() }],
+            sees_mounts: true,
+            ..Counters::default()
+        }
+    }
+}
