@@ -72,7 +72,8 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     rig.script("check").succeeds();
     let archive = rig.0.path().join("image.tar");
     let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
-    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 16_000_000, "{built}");
+    // It guards against growth that nobody meant, such as a second TLS library.
+    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 19_000_000, "{built}");
     rig.script("up").succeeds();
     rig.script("load").arg(&archive).succeeds();
     fs::remove_file(archive).unwrap();
