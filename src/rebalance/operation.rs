@@ -65,6 +65,8 @@ pub(crate) struct OperationState {
     pub replacement: Option<ReplacementTracker>,
     /// The nodes that the pod's forerunners left for the same cause.
     pub earlier_nodes: Vec<String>,
+    /// How many moves in a row have led to the pod, whatever their causes.
+    pub earlier_moves: u32,
 }
 
 impl OperationState {

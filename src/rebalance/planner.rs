@@ -131,6 +131,7 @@ fn check_solvable<'a>(
 fn is_stuck<'a>(problem: &Problem<'a>, scheduling: &Scheduling<'a>) -> bool {
     let (Problem { pod, node, kind, .. }, inputs) = (problem, scheduling.inputs);
     pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid))
+        || inputs.history.untainted.contains(&node.name)
         || Availability::of(pod, node, kind, inputs).is_some_and(|it| it.is_stuck())
         || wait_for_a_safe_landing(problem, scheduling).is_some()
 }
@@ -179,9 +180,11 @@ impl<'a> Planning<'a> {
         }
         let scheduling = &mut Scheduling::new(inputs, &self.plan, |it| self.plan.quarantines(it));
         // What is stuck must not keep room from what could go now.
-        let (stuck, others): (Vec<_>, Vec<_>) =
-            of_breaches.into_iter().partition(|problem| is_stuck(problem, scheduling));
-        for problem in others.into_iter().chain(stuck) {
+        of_breaches.sort_by_cached_key(|problem| {
+            let lacks_evidence = !problem.node.harm_goes_on;
+            (is_stuck(problem, scheduling), lacks_evidence)
+        });
+        for problem in of_breaches {
             self.solve(problem, scheduling);
         }
         self.plan.steps.extend(scheduling.growth_advice());

@@ -56,7 +56,7 @@ pub(super) struct Referee {
     /// The last second at which each node was breached, with a finding.
     pub last_breached: BTreeMap<String, u64>,
     evictions: Vec<Evicted>,
-    /// Of the last eviction or change of a hard taint.
+    /// Of the last eviction or change of a quarantine.
     pub last_upheaval: u64,
 }
 
@@ -67,10 +67,14 @@ struct Evicted {
     pool: String,
 }
 
+fn is_quarantined(node: &Node) -> bool {
+    matches!(node.directive, Some(Directive::Quarantine { .. }))
+}
+
 pub(super) fn is_closed(node: &Node) -> bool {
     let repels = matches!(node.directive, Some(Directive::Repel { .. })) || node.taint.is_some();
     node.taint == Some(Hardness::Hard)
-        || matches!(node.directive, Some(Directive::Quarantine { .. }))
+        || is_quarantined(node)
         || repels && node.labels.contains_key("karpenter.sh/nodepool")
 }
 
@@ -102,7 +106,7 @@ impl Referee {
         require(Rule::Grant, was_hard || !is_hard || is_granted, || {
             format!("{} has no grant", new.name)
         })?;
-        if was_hard != is_hard {
+        if was_hard != is_hard || is_quarantined(old) != is_quarantined(new) {
             self.last_upheaval = now;
         }
 

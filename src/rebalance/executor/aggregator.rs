@@ -87,6 +87,9 @@ impl Executor {
         stops::expire(&mut ledger, cluster);
         stops::lift_on_request(&mut ledger, cluster);
         stops::stop_carriers(&mut ledger, cluster);
+        if self.store.take_loss() {
+            self.waiting.settle_again();
+        }
         self.waiting.handle_nodes(now, cluster, &written);
         self.node_writes.forget_what_is_past(now, cluster);
 

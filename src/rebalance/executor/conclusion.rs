@@ -93,16 +93,17 @@ pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, le
     else {
         return;
     };
-    // A fault that was there first has not come with it.
-    if cause.is_host() && cluster.node(node).is_some_and(|node| node.cause() == Some(cause)) {
-        return;
-    }
     let mut earlier_nodes = state.earlier_nodes.clone();
     earlier_nodes.push(state.node().to_owned());
     earlier_nodes.drain(..earlier_nodes.len().saturating_sub(2));
+    // A fault that was there first has not come with it.
+    if cause.is_host() && cluster.node(node).is_some_and(|node| node.cause() == Some(cause)) {
+        earlier_nodes.clear();
+    }
+    let moves = state.earlier_moves.saturating_add(1);
     let remaining = Remaining::of(RELOCATION_KEPT);
     ledger.relocations.remove(&state.pod_uid);
-    let relocation = Relocation { cause, node: node.clone(), earlier_nodes, remaining };
+    let relocation = Relocation { cause, node: node.clone(), earlier_nodes, moves, remaining };
     ledger.relocations.insert(uid, Lenient::Known(relocation));
     if ledger.relocations.len() > MOST_RELOCATIONS {
         let oldest =

@@ -215,6 +215,7 @@ impl<'a, 'l> Operations<'a, 'l> {
             age_ms: 0,
             replacement: None,
             earlier_nodes: for_this_cause.map(|it| it.earlier_nodes.clone()).unwrap_or_default(),
+            earlier_moves: relocation.map_or(0, |it| it.moves),
         }
     }
 

@@ -14,6 +14,12 @@ pub(super) fn note_node_writes(results: &[PendingResult], ledger: &mut Ledger) {
         match result.clone() {
             PendingResult::NodePatched { uid, step } => ledger.record(Outcome::Done, &uid, step),
             PendingResult::NodeUnwritable { node, directive, reason, late_writes } => {
+                // Or a replica that still sees the reserved version would take its write for failed.
+                if let Some(slot) = ledger.slots.get_mut(&node.name)
+                    && slot.version < node.version
+                {
+                    *slot = Slot { version: node.version, directive: None };
+                }
                 let late_writes = Remaining::of(late_writes);
                 ledger
                     .unwritable

@@ -22,6 +22,8 @@ const LONGEST_STOP: Duration = Duration::from_hours(24);
 const STOPS_THAT_HALT: usize = 5;
 /// A second bad host can be chance. A third in a row is not.
 const MOVES_THAT_CONVICT: usize = 2;
+/// Other faults on the way can hide one that comes with the pod, so moves alone count too.
+const MOST_MOVES_IN_A_ROW: u32 = 5;
 
 /// `step` names the pod, its node and its pool.
 pub(super) fn stop(
@@ -113,20 +115,28 @@ pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
 pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex) {
     let mut carriers = Vec::new();
     for (uid, entry) in &mut ledger.relocations {
-        if let Lenient::Known(relocation) = entry
-            && let Some(node) = followed_to(relocation, cluster)
-            && let Some(&pod) = cluster.pods_on(node).iter().find(|pod| pod.uid == *uid)
-        {
-            let (cause, earlier) = (relocation.cause, relocation.earlier_nodes.join(" and "));
-            let reason = format!(
-                "{cause} has followed {} from {earlier} to {}, so moving it only spreads the fault.",
-                pod.full_name(),
-                node.name,
-            );
-            carriers.push((pod, node, cause, reason));
-            // Once the stop has ended, one more move settles it.
+        let Lenient::Known(relocation) = entry else { continue };
+        let Some(node) = cluster.node(&relocation.node) else { continue };
+        let Some(cause) = node.cause().filter(|cause| cause.is_host()) else { continue };
+        let Some(&pod) = cluster.pods_on(node).iter().find(|pod| pod.uid == *uid) else { continue };
+        let (name, here) = (pod.full_name(), &node.name);
+        // Once the stop has ended, one more move settles it.
+        let reason = if has_been_followed(relocation, cluster) {
+            let earlier = relocation.earlier_nodes.join(" and ");
             relocation.earlier_nodes.drain(..relocation.earlier_nodes.len() - 1);
-        }
+            format!(
+                "{cause} has followed {name} from {earlier} to {here}, so moving it only spreads the fault."
+            )
+        } else if relocation.moves >= MOST_MOVES_IN_A_ROW {
+            format!(
+                "{name} has been moved {} times in a row, and is on a bad host again.",
+                relocation.moves
+            )
+        } else {
+            continue;
+        };
+        relocation.moves = relocation.moves.min(MOST_MOVES_IN_A_ROW - 1);
+        carriers.push((pod, node, cause, reason));
     }
     for (pod, node, cause, reason) in carriers {
         let Some(workload) = pod.workload() else { continue };
@@ -136,10 +146,10 @@ pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex) {
     }
 }
 
-/// The pod's node, if the fault has come there too and has left those where the pod was.
-fn followed_to<'a>(relocation: &Relocation, cluster: &ClusterIndex<'a>) -> Option<&'a Node> {
+/// Whether the fault has come to the pod's node too, and has left those where the pod was.
+fn has_been_followed(relocation: &Relocation, cluster: &ClusterIndex) -> bool {
     if !relocation.cause.is_host() || relocation.earlier_nodes.len() < MOVES_THAT_CONVICT {
-        return None;
+        return false;
     }
     let has_the_fault = |node: &Node| {
         node.cause() == Some(relocation.cause)
@@ -148,7 +158,7 @@ fn followed_to<'a>(relocation: &Relocation, cluster: &ClusterIndex<'a>) -> Optio
     };
     let mut earlier = relocation.earlier_nodes.iter().filter(|name| **name != relocation.node);
     if earlier.any(|name| cluster.node(name).is_some_and(has_the_fault)) {
-        return None;
+        return false;
     }
-    cluster.node(&relocation.node).filter(|node| has_the_fault(node))
+    cluster.node(&relocation.node).is_some_and(has_the_fault)
 }

@@ -29,6 +29,8 @@ pub(super) struct LedgerStore {
     copied_at: Option<Duration>,
     clock: WorkingClock,
     ahead_since: Option<Moment>,
+    /// A ledger with fewer records has taken the place of the one that was known.
+    has_gone_back: bool,
     failed_save: Option<String>,
     pending: Vec<PendingResult>,
     /// What this round wants to save, with how many of the pending results are in it.
@@ -89,6 +91,7 @@ impl LedgerStore {
         if self.version() >= Some(version) {
             return;
         }
+        self.has_gone_back |= ledger.as_ref().is_ok_and(|it| it.serial < self.copy.serial);
         match ledger {
             // It was deleted, and made anew by a replica that knew less than this one.
             Ok(ledger) if ledger.is_blank() && ledger.serial < self.copy.serial => {
@@ -100,6 +103,11 @@ impl LedgerStore {
             }
             Err(error) => self.state = State::Unreadable { version, error },
         }
+    }
+
+    /// Whether the record of another replica's latest moves may have been lost.
+    pub(super) fn take_loss(&mut self) -> bool {
+        mem::take(&mut self.has_gone_back) || matches!(self.state, State::Missing)
     }
 
     pub(super) fn has_been_asked(&self) -> bool {

@@ -54,6 +54,13 @@ fn run<K: Ord>(since: &mut BTreeMap<K, Moment>, now: Moment, keys: impl IntoIter
 }
 
 impl WaitingTimes {
+    /// Each problem waits for `moves.after` again, in which forgotten rate limits and cool-downs end.
+    pub(super) fn settle_again(&mut self) {
+        self.bad_hosts.clear();
+        self.offenders.clear();
+        self.misplaced_workloads.clear();
+    }
+
     /// `written` has the directive that each Node was seen with.
     pub(super) fn handle_nodes(
         &mut self,

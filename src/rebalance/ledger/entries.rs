@@ -168,6 +168,8 @@ pub(crate) struct Relocation {
     pub cause: Cause,
     pub node: String,
     pub earlier_nodes: Vec<String>,
+    /// How many moves in a row have led here, whatever their causes.
+    pub moves: u32,
     #[serde(rename = "remainingMs")]
     pub remaining: Remaining,
 }

@@ -131,7 +131,7 @@ pub(super) fn parse(text: &str) -> serde_json::Result<Ledger> {
     }
     for (uid, remaining) in old.moved {
         let (cause, node, earlier_nodes) = (Cause::NoisyPod, String::new(), Vec::new());
-        let relocation = Relocation { cause, node, earlier_nodes, remaining };
+        let relocation = Relocation { cause, node, earlier_nodes, moves: 1, remaining };
         ledger.relocations.insert(uid, Lenient::Known(relocation));
     }
     for (pool, request) in old.rooms {
@@ -186,6 +186,7 @@ fn eviction(old: OldMove) -> OperationEntry {
         age_ms,
         replacement: (old.phase > Phase::Tainting).then_some(tracker),
         earlier_nodes: Vec::new(),
+        earlier_moves: 0,
     };
     let evict = Evict { phase: old.phase, repels: old.repels, was_ready: old.was_ready };
     entry(state, Remedy::Evict(evict))
@@ -209,6 +210,7 @@ fn add_capacity_request(pool: String, old: OldCapacityRequest, ledger: &mut Ledg
             age_ms: 0,
             replacement: None,
             earlier_nodes: Vec::new(),
+            earlier_moves: 0,
         };
         ledger
             .operations

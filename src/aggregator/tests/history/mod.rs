@@ -173,6 +173,10 @@ impl History {
 
     fn calm_tick(&mut self) -> Checked {
         self.tick(10)?;
+        // A replica may have written a lost ledger again, with the later release's operation.
+        if self.now == TROUBLES + AFTERMATH {
+            self.finish_as_a_later_release();
+        }
         // A follower can change nothing any more, and takes half of the time.
         let now = self.now;
         if now > TROUBLES + AFTERMATH && self.replicas.iter().any(|it| it.holds_the_lease(now)) {

@@ -101,6 +101,16 @@ fn what_a_later_release_has_added_is_kept_and_its_claims_hold() {
 }
 
 #[test]
+fn once_the_ledger_is_lost_each_problem_settles_again() {
+    let mut rig = Rig::new(replicas(3));
+    rig.after(0);
+    rig.after(299);
+    rig.ledger = None;
+    rig.executor.handle_ledger(Stored::Missing);
+    assert_eq!(rig.after_settling(), ["evict web-0"]);
+}
+
+#[test]
 fn with_the_ledger_and_every_replica_lost_no_second_pod_goes_before_the_first_is_replaced() {
     let mut rig = Rig::new(replicas(3));
     rig.nodes[0].marked_since = Some(1);

@@ -110,6 +110,22 @@ fn a_fault_that_follows_a_pod_stops_its_moves_and_is_explained() {
 }
 
 #[test]
+fn a_pod_that_keeps_landing_on_bad_hosts_of_different_kinds_is_stopped_after_five_moves() {
+    let mut rig = Rig::new(replicas(1));
+    for at in 1..6 {
+        assert_eq!(rig.after_settling().len(), 1);
+        rig.replace(&format!("a0{at}"), true);
+        rig.after(1);
+        recover(&mut rig.nodes[at - 1]);
+        rig.nodes[at - 1].directive = None;
+        breach(&mut rig.nodes[at], [Cause::CpuSteal, Cause::SlowDisk][at % 2]);
+        quarantined(&mut rig.nodes[at]);
+    }
+    assert!(rig.after_settling().is_empty());
+    assert!(rig.plan.blockers[0].reason.contains("has been moved 5 times in a row"));
+}
+
+#[test]
 fn a_pod_that_meets_three_bad_hosts_by_chance_is_moved_again() {
     let mut rig = Rig::new(replicas(1));
     rig.nodes = [rig.nodes, pool("a", 40).split_off(10)].concat();

@@ -135,6 +135,21 @@ fn a_pod_whose_workload_cannot_spare_it_does_not_keep_room_from_another() {
 }
 
 #[test]
+fn a_node_with_no_taint_or_no_evidence_does_not_keep_room_from_another() {
+    let hindrances: [fn(&mut Node); 2] =
+        [|node| node.taint = Some(Hardness::Soft), |node| node.harm_goes_on = false];
+    for hinder in hindrances {
+        let mut rig = Rig::new(vec![pod("big", "a00", 3500), pod("small", "b00", 1000)]);
+        rig.nodes = [stolen(pool("a", 2), 1), stolen(pool("b", 2), 1)].concat();
+        rig.pods.push(pod("full", "b01", 4000));
+        quarantined(&mut rig.nodes[0]);
+        quarantined(&mut rig.nodes[2]);
+        hinder(&mut rig.nodes[0]);
+        assert_eq!(rig.after_settling(), ["evict small"]);
+    }
+}
+
+#[test]
 fn nothing_is_evicted_until_the_controllers_have_been_listed() {
     let mut rig = Rig::new(replicas(1));
     let listed = std::mem::take(&mut rig.catalogue.controllers);
