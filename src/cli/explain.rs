@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{
-        Point, Series,
+        Point, Series, State,
         text::{age, count, printable},
     },
     rebalance::{
@@ -54,8 +54,11 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> String {
     let cause = node.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
     let relapses = (node.relapses > 0)
         .then(|| format!(", after {}", count(node.relapses as usize, "relapse")));
+    // Its time counts from the breach.
+    let (on, span) =
+        if node.state == State::Probation { ("on ", "in an episode of") } else { ("", "for") };
     let headline = format!(
-        "{} is {}{cause}, for {}{}.",
+        "{} is {on}{}{cause}, {span} {}{}.",
         node.name,
         node.state_in_words(),
         age(now - node.since),

@@ -53,7 +53,8 @@ use crate::{
 const NEEDS_ATTENTION: u8 = 3;
 
 #[derive(Debug, Parser)]
-#[command(version, about)]
+// The last of two flags counts, so that the chart's `extraArgs` can change its own.
+#[command(version, about, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -74,10 +74,8 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
         let (mut changes, mut seen) = (open().await?, Seen::default());
         loop {
             let loss = print(&mut changes, &mut seen, args.output.output).await?;
-            eprintln!(
-                "warning: lost the aggregator; trying again: {}",
-                printable(&format!("{loss:#}"))
-            );
+            eprintln!("warning: lost the aggregator, as when it restarts; trying again");
+            tracing::debug!("the stream ended: {}", printable(&format!("{loss:#}")));
             changes = loop {
                 tokio::time::sleep(BETWEEN_ATTEMPTS).await;
                 if let Ok(changes) = open().await {

@@ -6,12 +6,17 @@ use crate::{
     config::Config,
     detect::{
         Monitor, Status,
-        counters::{Counters, CpuCounters, Disk, DiskCounters, Health, IoCounters, Ticks},
+        counters::{
+            ByResource, Counters, CpuCounters, Disk, DiskCounters, Health, IoCounters, PodCounters,
+            PodsReading, StallCounters, Ticks,
+        },
     },
     model::{DiskRole, Moment},
 };
 
 const CPUS: u32 = 4;
+const NO_STALLS: ByResource<Option<StallCounters>> =
+    [Some(StallCounters { some_micros: 0, full_micros: Some(0) }); 3];
 /// So that it has a verdict when the demo begins.
 const HEAD_START_SECONDS: usize = 15;
 
@@ -78,11 +83,20 @@ impl Machine {
         let (Ticks { busy, idle, steal }, cpus) = (self.ticks, u64::from(CPUS));
         let all = Ticks { busy: cpus * busy, idle: cpus * idle, steal: steal.map(|it| cpus * it) };
         let disk = Arc::clone(&self.disk);
+        // It stands for all of them.
+        let pod = PodCounters {
+            uid: "demo".into(),
+            cpu_micros: 10_000 * all.busy,
+            stalls: NO_STALLS,
+            ..PodCounters::default()
+        };
         Counters {
             at: self.clock,
             cpu: Some(CpuCounters { all, each: (0..CPUS).map(|cpu| (cpu, self.ticks)).collect() }),
             disks: vec![DiskCounters { disk, io: Some(self.io), health: Health::default() }],
             sees_mounts: true,
+            pressure: NO_STALLS,
+            pods: Some(PodsReading { at: self.clock, pods: vec![pod] }),
             ..Counters::default()
         }
     }

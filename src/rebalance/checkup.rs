@@ -11,7 +11,7 @@ use super::{
     view::{Node, Pod, Taint},
 };
 use crate::model::{
-    Cause, Hardness, Signal,
+    Cause, Hardness, Signal, State,
     marks::{CAUSE_LABEL, ISOLATION_LABEL, TAINT_KEY},
     text::{count, some_of},
 };
@@ -180,7 +180,7 @@ pub(crate) fn agents(nodes: &[Node], heard: &BTreeSet<String>, verb: &str) -> Ch
         return Level::Ok.of("agents", format!("An agent {verb} on each of {all}."));
     }
     let message = format!(
-        "No agent {verb} on {} of {all}: {}. Look at those pods' events and logs.",
+        "No agent {verb} on {} of {all}: {}. Right after an install, wait a minute. Otherwise look at those pods' events and logs.",
         silent.len(),
         some_of(&silent)
     );
@@ -194,9 +194,14 @@ pub(crate) fn blocker(Step { node, code, reason, .. }: &Step) -> Check {
     }
 }
 
-pub(crate) fn blind_spots(nodes: &[NodeSummary]) -> Vec<Check> {
+/// `now` is in Unix seconds.
+pub(crate) fn blind_spots(nodes: &[NodeSummary], now: i64) -> Vec<Check> {
+    // A signal counts as missing until it has been read twice, and reports are ten seconds apart.
+    const STARTING_SECONDS: i64 = 30;
+    let is_starting =
+        |node: &NodeSummary| node.state == State::Unknown && now - node.since < STARTING_SECONDS;
     let mut by_signal: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for node in nodes {
+    for node in nodes.iter().filter(|node| !is_starting(node)) {
         node.blind_spots.iter().for_each(|it| by_signal.entry(it).or_default().push(&node.name));
     }
     let check = |(signal, nodes): (&str, Vec<&str>)| {
@@ -209,6 +214,18 @@ pub(crate) fn blind_spots(nodes: &[NodeSummary]) -> Vec<Check> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_agent_that_has_just_started_has_no_blind_spots_yet() {
+        let blind = ["pressure".to_owned()].into();
+        let nodes = [NodeSummary {
+            state: State::Unknown,
+            since: 100,
+            blind_spots: blind,
+            ..<_>::default()
+        }];
+        assert_eq!([blind_spots(&nodes, 105).len(), blind_spots(&nodes, 160).len()], [0, 1]);
+    }
 
     #[test]
     fn an_autoscalers_flags_are_read_however_they_are_written() {

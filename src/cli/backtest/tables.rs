@@ -69,9 +69,15 @@ pub(super) fn headline(outcome: &Outcome) -> String {
     )
 }
 
-pub(super) fn period(Outcome { from, until, step_seconds, .. }: &Outcome) -> String {
+pub(super) fn period(Outcome { from, until, step_seconds, nodes, .. }: &Outcome) -> String {
+    let longest = nodes.iter().map(|node| node.tally.observed_seconds).max().unwrap_or(0);
+    let shortfall = if 2 * longest < until - from {
+        format!(" No node has more than {} of history in that time.", age(longest))
+    } else {
+        String::new()
+    };
     format!(
-        "From {} to {} UTC, at a step of {}.",
+        "From {} to {} UTC, at a step of {}.{shortfall}",
         clock(*from, TIME),
         clock(*until, TIME),
         age(*step_seconds)
@@ -84,8 +90,8 @@ pub(super) fn notes(outcome: &Outcome) -> impl Iterator<Item = String> {
     let strays: Vec<_> = strays.map(|node| &node.name).collect();
     let of_pools = (!strays.is_empty()).then(|| {
         format!(
-            "The pool is not known for {}, so they share the pool default and its budget. Give the \
-             cluster's kubeconfig, or its Nodes with --nodes.",
+            "The pool is not known for {}, so they share the pool default and its budget. Pools \
+             come from the Nodes of the kubeconfig or of --nodes, whose names must match.",
             some_of(&strays)
         )
     });

@@ -70,7 +70,7 @@ pub(super) async fn check(
             let fresh: BTreeSet<_> =
                 heard.iter().filter(|it| it.fresh).map(|it| it.name.clone()).collect();
             checks.0.push(checkup::agents(&nodes, &fresh, "reports"));
-            checks.0.extend(checkup::blind_spots(heard));
+            checks.0.extend(checkup::blind_spots(heard, jiff::Timestamp::now().as_second()));
             checks.0.extend(blockers.iter().map(checkup::blocker));
         } else if let Some(survey) = &survey {
             checks.0.push(checkup::agents(&nodes, &survey.nodes_with_an_agent, "is Ready"));

@@ -44,7 +44,9 @@ pub(super) async fn host_mounts(cluster: &Cluster) -> Result<Option<Check>> {
     let namespace = cluster.namespace();
     Ok(match cluster.admits_host_mounts().await? {
         Admission::Allowed => {
-            let message = format!("Namespace {namespace} admits host mounts, in a dry run.");
+            let message = format!(
+                "Namespace {namespace} admits host mounts, in a dry run. To check another, give -n."
+            );
             Some(Level::Ok.of("platform", message))
         }
         Admission::Denied(why) => {
@@ -53,7 +55,13 @@ pub(super) async fn host_mounts(cluster: &Cluster) -> Result<Option<Check>> {
             );
             Some(Level::Warning.of("platform", message))
         }
-        Admission::Untried => None,
+        Admission::Untried => {
+            let message = format!(
+                "Host mounts were not checked, since namespace {namespace} does not exist or takes \
+                 no pod of yours. Create it, and run this again."
+            );
+            Some(Level::Warning.of("platform", message))
+        }
     })
 }
 

@@ -76,6 +76,7 @@ fn parse(mut input: impl BufRead) -> Result<()> {
             let line = location.line();
             anyhow!("a key comes twice at line {line}; put --- between two outputs of kubectl")
         }
+        serde_saphyr::Error::IOError { cause } => anyhow!("it cannot be read as text: {cause}"),
         error => anyhow!("{error}"),
     })
 }

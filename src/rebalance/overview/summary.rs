@@ -183,8 +183,12 @@ impl NodeSummary {
     /// The harm so far, and then the same without the advice that ends it.
     pub(crate) fn measured(&self) -> Option<String> {
         let measured = self.why()?.split_inclusive(". ").next()?.trim_end();
-        let harm = self.harm.as_ref().filter(|harm| Some(harm.cause) == self.cause);
-        Some(harm.map_or(measured.to_owned(), |harm| format!("{harm} {measured}")))
+        let when = if self.main_finding().is_some() { "" } else { "At the breach: " };
+        let measured = format!("{when}{measured}");
+        match self.harm.as_ref().filter(|harm| Some(harm.cause) == self.cause) {
+            Some(harm) => Some(format!("{harm} {measured}")),
+            None => Some(measured),
+        }
     }
 
     fn main_finding(&self) -> Option<&Finding> {

@@ -58,7 +58,7 @@ impl<'a> Budget<'a> {
         }
         if used >= slots {
             let reason = format!(
-                "The pool's budget is {slots} of {size}, with {used} quarantined or unready."
+                "Its pool of {size} may have {slots} quarantined or unready, and has {used}."
             );
             return Err(Refusal::new(Code::Budget, reason));
         }

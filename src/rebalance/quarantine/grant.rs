@@ -198,7 +198,8 @@ fn quarantine(node: &Node, budget: &Budget, plan: &mut Plan) {
         return plan.steps.push(Step::new(Action::Quarantine, Code::UnknownCause, reason).on(node));
     };
     let (cause, Budget { slots, size, .. }) = (episode.cause, budget);
-    let reason = format!("It is breached by {cause}. The pool's budget is {slots} of {size}.");
+    let reason =
+        format!("It is breached by {cause}. Its pool of {size} may have {slots} quarantined.");
     plan.steps.push(Step::new(Action::Quarantine, cause.into(), reason).on(node));
     let directive = Directive::Quarantine { episode: episode.id.clone() };
     plan.directives.insert(node.name.clone(), directive);
