@@ -79,6 +79,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn aliases_are_read_unless_they_stand_for_far_more_than_the_file_holds() {
+        for (bytes, uses, is_read) in [(1000, 1000, true), (1000, 1001, false), (600_000, 1, false)]
+        {
+            let (text, aliases) = ("x".repeat(bytes), "*a,".repeat(uses));
+            let file = format!("kind: Widget\na: &a {text}\nb: [{aliases}]");
+            assert_eq!(read(file.as_bytes(), &mut |_| Ok(())).is_ok(), is_read, "{bytes}, {uses}");
+        }
+    }
+
+    #[test]
     fn a_value_of_the_wrong_type_is_named_by_its_path() {
         for wrong in [json!(7), json!(1234), json!("é"), json!(true), json!([1]), json!({"a": 1})]
         {

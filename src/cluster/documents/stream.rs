@@ -21,6 +21,8 @@ use serde_saphyr::options::NonFiniteFloatPolicy;
 /// The API server stores none of over 1.5 MiB.
 const LARGEST_OBJECT: usize = 16 << 20;
 const MOST_OBJECTS: usize = 2_000_000;
+const MOST_ANCHORED_BYTES: usize = 512 << 10;
+const MOST_ALIASES_OF_AN_ANCHOR: usize = 1000;
 const WAITING_OBJECTS: usize = 16;
 
 // The YAML library can hand no state to the documents that it reads, so the parser has a thread of
@@ -59,15 +61,18 @@ fn parse(mut input: impl BufRead) -> Result<()> {
         let mut documents = serde_json::Deserializer::from_reader(input).into_iter();
         return Ok(documents.try_for_each(|document| document.map(|Document| ()))?);
     }
-    // The default budget suits config files. The limit on aliases stays.
+    // The default budget suits config files. Together, the limits on anchors bound what aliases add.
     let unlimited = usize::MAX;
     let budget = serde_saphyr::budget! {
         max_reader_input_bytes: None, max_events: unlimited, max_nodes: unlimited,
-        max_documents: MOST_OBJECTS, max_total_scalar_bytes: unlimited
+        max_documents: MOST_OBJECTS, max_total_scalar_bytes: unlimited,
+        max_recorded_anchor_bytes: MOST_ANCHORED_BYTES, enforce_alias_anchor_ratio: false
     };
+    let aliases =
+        serde_saphyr::alias_limits! { max_alias_expansions_per_anchor: MOST_ALIASES_OF_AN_ANCHOR };
     // kubectl does not quote a label such as 1234e567, since no float is that large.
     let options = serde_saphyr::options! {
-        with_snippet: false, budget: budget, strict_booleans: true,
+        with_snippet: false, budget: budget, alias_limits: aliases, strict_booleans: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString
     };
     let mut documents = serde_saphyr::read_with_options(&mut input, options);
@@ -76,7 +81,7 @@ fn parse(mut input: impl BufRead) -> Result<()> {
             let line = location.line();
             anyhow!("a key comes twice at line {line}; put --- between two outputs of kubectl")
         }
-        serde_saphyr::Error::IOError { cause } => anyhow!("it cannot be read as text: {cause}"),
+        serde_saphyr::Error::IOError { cause } => cause.into(),
         error => anyhow!("{error}"),
     })
 }
