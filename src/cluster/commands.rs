@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Cluster, WriteError,
     call::call,
-    client::{guarded, patch_params},
+    client::{guarded, patch_params, version_of},
     eviction::answer,
 };
 use crate::{
@@ -59,7 +59,16 @@ impl Cluster {
     ) -> Result<Answer, WriteError> {
         let annotations = json!({ DIRECTIVE_ANNOTATION: directive.map(Directive::annotation) });
         let patch = guarded(json!({ "metadata": { "annotations": annotations } }), node.version);
-        answer(self.nodes().patch(&node.name, &params, &Patch::Merge(patch))).await
+        let answer = answer(self.nodes().patch(&node.name, &params, &Patch::Merge(patch))).await?;
+        // A refusal can come before the check of the version. It frees the node's slot, which is
+        // wrong if an earlier leader's write has arrived and this replica has not seen that yet.
+        if let Answer::Denied(_) = answer
+            && let Ok(live) = call(self.nodes().get_metadata(&node.name)).await
+            && version_of(&live) != node.version
+        {
+            return Ok(Answer::Outdated);
+        }
+        Ok(answer)
     }
 
     /// A read that takes the API server's store as well.

@@ -137,7 +137,8 @@ impl History {
             Command::SetDirective { node, .. }
             | Command::TryDirective { node, .. }
             | Command::RemoveMarks { node, .. }
-                if self.machines[&node.name].rejects != Rejects::Nobody =>
+                if self.machines[&node.name].rejects != Rejects::Nobody
+                    && self.api.node(&node.name).is_some_and(|it| it.version == node.version) =>
             {
                 return Ok(Answer::Denied(Refusal::new(Code::Forbidden, "")));
             }
