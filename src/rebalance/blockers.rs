@@ -42,7 +42,9 @@ fn instruction(code: &Code, node: &str) -> Option<String> {
             "Replace the pool's quarantined or unready nodes, or raise quarantine.budget.".into()
         }
         Code::LastNode => "Add a node to its pool, so that work has somewhere to go.".into(),
-        Code::PoolUnknown => {"After an upgrade this passes within a minute. Otherwise run partywall doctor, which names the silent agents.".into()}
+        Code::PoolUnknown => "After an upgrade this passes within a minute. Otherwise run \
+            partywall doctor, which names the silent agents."
+            .into(),
         Code::NodeUnwritable => {
             "Let partywall patch this Node: look at the admission policies and webhooks.".into()
         }

@@ -86,7 +86,7 @@ pub(super) async fn check(
             checks.0.extend(platform::old_marks(&nodes));
         }
     } else {
-        checks.add("platform", platform::host_mounts(cluster).await);
+        checks.add("platform", platform::host_mounts(cluster).await.map(Some));
     }
     if let Some(node) = nodes.iter().find(|node| node.can_run_an_agent()) {
         let mode = release.map(|_| config.mode);

@@ -40,29 +40,30 @@ pub(super) async fn node_writes(
 }
 
 /// Before partywall is installed.
-pub(super) async fn host_mounts(cluster: &Cluster) -> Result<Option<Check>> {
+pub(super) async fn host_mounts(cluster: &Cluster) -> Result<Check> {
     let namespace = cluster.namespace();
-    Ok(match cluster.admits_host_mounts().await? {
-        Admission::Allowed => {
-            let message = format!(
+    let (level, message) = match cluster.admits_host_mounts().await? {
+        Admission::Allowed => (
+            Level::Ok,
+            format!(
                 "Namespace {namespace} admits host mounts, in a dry run. To check another, give -n."
-            );
-            Some(Level::Ok.of("platform", message))
-        }
-        Admission::Denied(why) => {
-            let message = format!(
+            ),
+        ),
+        Admission::Denied(why) => (
+            Level::Warning,
+            format!(
                 "Namespace {namespace} would refuse the agent's pod: {why}. {WITHOUT_HOST_MOUNTS}"
-            );
-            Some(Level::Warning.of("platform", message))
-        }
-        Admission::Untried => {
-            let message = format!(
+            ),
+        ),
+        Admission::Untried => (
+            Level::Warning,
+            format!(
                 "Host mounts were not checked, since namespace {namespace} does not exist or takes \
                  no pod of yours. Create it, and run this again."
-            );
-            Some(Level::Warning.of("platform", message))
-        }
-    })
+            ),
+        ),
+    };
+    Ok(level.of("platform", message))
 }
 
 pub(super) async fn refused_agents(cluster: &Cluster, release: &Release) -> Result<Option<Check>> {

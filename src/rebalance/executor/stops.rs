@@ -121,7 +121,7 @@ pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex) {
         let Some(&pod) = cluster.pods_on(node).iter().find(|pod| pod.uid == *uid) else { continue };
         let (name, here) = (pod.full_name(), &node.name);
         // Once the stop has ended, one more move settles it.
-        let reason = if has_been_followed(relocation, cluster) {
+        let reason = if has_been_followed(relocation, node, cluster) {
             let earlier = relocation.earlier_nodes.join(" and ");
             relocation.earlier_nodes.drain(..relocation.earlier_nodes.len() - 1);
             format!(
@@ -147,7 +147,7 @@ pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex) {
 }
 
 /// Whether the fault has come to the pod's node too, and has left those where the pod was.
-fn has_been_followed(relocation: &Relocation, cluster: &ClusterIndex) -> bool {
+fn has_been_followed(relocation: &Relocation, node: &Node, cluster: &ClusterIndex) -> bool {
     if !relocation.cause.is_host() || relocation.earlier_nodes.len() < MOVES_THAT_CONVICT {
         return false;
     }
@@ -160,5 +160,5 @@ fn has_been_followed(relocation: &Relocation, cluster: &ClusterIndex) -> bool {
     if earlier.any(|name| cluster.node(name).is_some_and(has_the_fault)) {
         return false;
     }
-    cluster.node(&relocation.node).is_some_and(has_the_fault)
+    has_the_fault(node)
 }
