@@ -11,6 +11,10 @@ resources:
   # - rebalance.yaml
   # For pools with makeRoom as well:
   # - make-room.yaml
+  # For each remedy that is on:
+  # - surge.yaml
+  # - resize.yaml
+  # - replace-node.yaml
 configMapGenerator:
   - name: partywall
     namespace: partywall

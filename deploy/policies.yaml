@@ -21,6 +21,7 @@ spec:
   variables:
     - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
     - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
+    - {name: conditionTypes, expression: "['IsolationBreached']"}
     - {name: labels, expression: "[oldObject.metadata.?labels.orValue({}), object.metadata.?labels.orValue({})]"}
     - {name: annotations, expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"}
     - {name: oldTaints, expression: "oldObject.spec.?taints.orValue([])"}
@@ -38,7 +39,8 @@ spec:
     - message: partywall may change only its own condition
       reason: Forbidden
       expression: >-
-        variables.newConditions.filter(c, c.type != 'IsolationBreached') == variables.oldConditions.filter(c, c.type != 'IsolationBreached')
+        variables.newConditions.filter(c, !(c.type in variables.conditionTypes)) ==
+        variables.oldConditions.filter(c, !(c.type in variables.conditionTypes))
     - message: partywall may change no other field of a Node
       reason: Forbidden
       expression: >-
@@ -100,6 +102,7 @@ spec:
   variables:
     - {name: taintKey, expression: "'status-taint.cluster-autoscaler.kubernetes.io/partywall'"}
     - {name: labelKeys, expression: "['partywall.io/isolation', 'partywall.io/cause', 'partywall.io/local-ssd']"}
+    - {name: conditionTypes, expression: "['IsolationBreached', 'ReplacementRequested']"}
     - {name: labels, expression: "[oldObject.metadata.?labels.orValue({}), object.metadata.?labels.orValue({})]"}
     - {name: annotations, expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"}
     - {name: oldTaints, expression: "oldObject.spec.?taints.orValue([])"}
@@ -117,7 +120,8 @@ spec:
     - message: partywall may change only its own condition
       reason: Forbidden
       expression: >-
-        variables.newConditions.filter(c, c.type != 'IsolationBreached') == variables.oldConditions.filter(c, c.type != 'IsolationBreached')
+        variables.newConditions.filter(c, !(c.type in variables.conditionTypes)) ==
+        variables.oldConditions.filter(c, !(c.type in variables.conditionTypes))
     - message: partywall may change no other field of a Node
       reason: Forbidden
       expression: >-
@@ -136,7 +140,15 @@ spec:
       expression: >-
         variables.labels[1].all(k, variables.labels[0][?k] == variables.labels[1][?k]) &&
         variables.newTaints.all(t, t in variables.oldTaints) &&
-        variables.newConditions.all(c, c in variables.oldConditions)
+        variables.newConditions.all(c, c in variables.oldConditions || c.type == 'ReplacementRequested')
+    # RBAC has no right for one condition, so a made-up resource stands for it.
+    - message: the aggregator may request a replacement only with remedies.replaceNode, and only of a quarantined node
+      reason: Forbidden
+      expression: >-
+        variables.newConditions.all(c, c.type != 'ReplacementRequested' || c in variables.oldConditions ||
+          c.status == 'True' &&
+          variables.oldTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') &&
+          authorizer.group('partywall.io').resource('replacements').check('create').allowed())
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -22,11 +22,15 @@ pub(crate) struct NodeNews {
     /// What an earlier agent left. It is sent when the Node is first seen.
     pub left: Option<(SavedVerdict, SavedBaselines)>,
     pub facts: NodeFacts,
+    pub pool: String,
 }
 
 #[derive(Debug)]
 pub(crate) struct Measurer {
     agent: Arc<Agent>,
+    /// The whole of it, and the part that is in force.
+    config: Config,
+    measures_by: Config,
     host: LiveHost,
     ticker: Ticker,
     sampler: Sampler,
@@ -47,6 +51,8 @@ impl Measurer {
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
             agent: Arc::new(Agent { node, status, activity: Activity::default() }),
+            config: config.clone(),
+            measures_by: config.clone(),
             host,
             ticker: Ticker::every(config.sample_interval)?,
             sampler: Sampler::new(config),
@@ -85,7 +91,25 @@ impl Measurer {
         (now, rates)
     }
 
+    /// Measuring begins before the Node is seen, and so before its pool is known.
+    fn join_pool(&mut self, pool: &str) {
+        let of_pool = self.config.for_pool(pool);
+        if of_pool.measures_like(&self.measures_by) {
+            return;
+        }
+        tracing::info!(pool, "measuring by the settings of its pool");
+        let so_far = self.monitor.status().clone();
+        self.sampler = Sampler::new(&of_pool);
+        self.monitor = Monitor::new(&of_pool, fastrand::u64(..));
+        // What it found until then was by thresholds that were never this node's.
+        if self.adopted {
+            self.monitor.adopt(&so_far.saved, Arc::unwrap_or_clone(so_far.baselines));
+        }
+        self.measures_by = of_pool;
+    }
+
     fn handle_node(&mut self, news: NodeNews) {
+        self.join_pool(&news.pool);
         if let Some((verdict, baselines)) = news.left {
             if let Some(episode) = &verdict.episode {
                 tracing::info!(episode = episode.id, "adopting the episode on the Node");

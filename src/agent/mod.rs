@@ -66,7 +66,7 @@ pub(crate) async fn run(
     tokio::select! {
         biased;
         Err(failure) = measure => Err(failure.into()),
-        never = writer::keep_marks(&agent, &cluster, config.mode, node_news) => match never {},
+        never = writer::keep_marks(&agent, &cluster, config, node_news) => match never {},
         never = send => match never {},
         never = web::serve(listener, vec![agent.clone()], <_>::default()) => match never {},
     }

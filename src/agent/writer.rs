@@ -13,7 +13,7 @@ use tokio::{
 use super::{Agent, measure::NodeNews};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
-    config::Mode,
+    config::{Config, Policy},
     detect::{NodeFacts, RepelTimer, wanted_marks},
     model::{Marks, Moment},
 };
@@ -26,7 +26,8 @@ const CONFLICTS_IN_A_ROW: usize = 5;
 
 struct Writer<'a> {
     agent: &'a Agent,
-    mode: Mode,
+    policy: Policy,
+    pool_label: Option<&'a str>,
     started: Instant,
     repel: RepelTimer,
 }
@@ -34,7 +35,7 @@ struct Writer<'a> {
 pub(super) async fn keep_marks(
     agent: &Agent,
     cluster: &Cluster,
-    mode: Mode,
+    config: &Config,
     news: mpsc::Sender<NodeNews>,
 ) -> Infallible {
     let mut updates = pin!(cluster.watch_own_node(&agent.node));
@@ -42,7 +43,13 @@ pub(super) async fn keep_marks(
     let backoff =
         ExponentialBuilder::new().with_max_delay(LONGEST_WAIT).without_max_times().with_jitter();
     let mut delays = backoff.build();
-    let mut writer = Writer { agent, mode, started: Instant::now(), repel: RepelTimer::default() };
+    let mut writer = Writer {
+        agent,
+        policy: Policy::resolve(config),
+        pool_label: config.pool_label.as_deref(),
+        started: Instant::now(),
+        repel: RepelTimer::default(),
+    };
     let mut watched = None;
     let mut told = None;
     let mut not_before = Instant::now();
@@ -71,7 +78,7 @@ pub(super) async fn keep_marks(
             }
             Some(update) = updates.next() => {
                 if let Some(node) = &update {
-                    pass_on(node, &mut told, &news).await;
+                    pass_on(node, node.pool(writer.pool_label), &mut told, &news).await;
                 } else {
                     tracing::warn!(node = agent.node, "there is no such Node; waiting for it");
                 }
@@ -83,14 +90,19 @@ pub(super) async fn keep_marks(
     }
 }
 
-async fn pass_on(node: &OwnNode, told: &mut Option<NodeFacts>, news: &mpsc::Sender<NodeNews>) {
-    let facts = node.facts();
-    let earlier = told.replace(facts.clone());
+async fn pass_on(
+    node: &OwnNode,
+    pool: &str,
+    told: &mut Option<(NodeFacts, String)>,
+    news: &mpsc::Sender<NodeNews>,
+) {
+    let (facts, pool) = (node.facts(), pool.to_owned());
+    let earlier = told.replace((facts.clone(), pool.clone()));
     if earlier != *told {
         let left = (earlier.is_none())
             .then(|| (node.saved_verdict(fastrand::u64(..)), node.saved_baselines()));
         // The measuring loop lives as long as this one.
-        let _ = news.send(NodeNews { left, facts }).await;
+        let _ = news.send(NodeNews { left, facts, pool }).await;
     }
 }
 
@@ -101,9 +113,11 @@ impl Writer<'_> {
 
     /// The marks that `node` should have, unless it has them.
     fn lacking(&mut self, node: &OwnNode) -> Option<Marks> {
-        if self.mode == Mode::Observe {
+        // It then has no right to write. Where only its pool observes, it takes its marks off.
+        if !self.policy.marks_nodes() {
             return None;
         }
+        let mode = self.policy.of_pool(node.pool(self.pool_label)).mode;
         let steering = self.repel.apply(self.now(), node.steering());
         let published = self.agent.status.borrow();
         let status = &published.status;
@@ -111,7 +125,7 @@ impl Writer<'_> {
         let has_no_doubts = status.saved.episode.is_none() && status.saved.harm.is_none();
         let stays_ok = status.warming_up && has_no_doubts && node.is_marked_ok();
         (published.adopted && !stays_ok)
-            .then(|| wanted_marks(status, &steering, self.mode))
+            .then(|| wanted_marks(status, &steering, mode))
             .filter(|wanted| !node.has(wanted))
     }
 

@@ -19,9 +19,10 @@ impl Hub {
     }
 
     pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
-        let (mode, now, plan) = (self.config.mode, self.now(), self.plan().unwrap_or_default());
+        let (now, plan) = (self.now(), self.plan().unwrap_or_default());
         self.with_node(name, |record, pods| {
-            let (mut node, mut offender) = (record.summary(mode, now), None);
+            let policy = self.policy_of(record);
+            let (mut node, mut offender) = (record.summary(policy.mode, now), None);
             if let Some(episode) = &mut node.episode
                 && episode.cause().known() == Some(Cause::NoisyPod)
                 && let Some(pod) = pods.on_node(name, &episode.subject)
@@ -36,9 +37,11 @@ impl Hub {
                 report: latest.map(|latest| latest.report.clone()),
                 report_age_seconds: latest.map(|latest| now.since(latest.at).as_secs_f64()),
                 host: record.host.clone(),
-                history: record.ring.series(&self.config).into_iter().map(v1::Series::of).collect(),
+                history: record.ring.series(policy).into_iter().map(v1::Series::of).collect(),
                 deeds: record.deeds.iter().cloned().collect(),
-                mode: mode.to_string(),
+                mode: policy.mode.to_string(),
+                mode_rule: policy.rule("mode"),
+                pool_rules: policy.own_rules(),
                 offender,
                 demo: self.is_a_demo,
             }
@@ -58,7 +61,9 @@ fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
     let part = |steps: &[Step]| {
         steps.iter().filter(|it| is_its_own(it) || is_advice_around(it)).cloned().collect()
     };
-    let blockers = plan.blockers.iter().filter(|it| it.node.is_none() || is_its_own(it));
+    let is_of_its_pool = |step: &Step| step.pool.as_ref().is_none_or(|its| its == pool);
+    let blockers =
+        plan.blockers.iter().filter(|it| it.node.is_none() && is_of_its_pool(it) || is_its_own(it));
     Plan {
         steps: part(&plan.steps),
         refused: part(&plan.refused),
@@ -71,11 +76,11 @@ impl Shown for Hub {
     fn overview(&self) -> Option<(Overview, Arc<Plan>)> {
         let plan = self.plan()?;
         let nodes = self.each_node(|record, mode, now| NodeSummary {
-            heat: record.ring.heat(&self.config),
+            heat: record.ring.heat(self.policy_of(record)),
             ..record.summary(mode, now).read()
         });
         let pools = self.pools().into_iter().map(v1::Pool::read).collect();
-        let overview = Overview::new(self.config.mode, pools, nodes, plan.blockers.clone());
+        let overview = Overview::new(self.policy.mode, pools, nodes, plan.blockers.clone());
         Some((Overview { demo: self.is_a_demo, ..overview }, plan))
     }
 

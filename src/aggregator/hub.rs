@@ -20,7 +20,7 @@ use crate::{
         Notice,
         watch::{CatalogueUpdate, Update},
     },
-    config::{Config, Mode, Policy},
+    config::{Config, Mode, Policy, PoolPolicy},
     model::Moment,
     rebalance::{
         ClusterView, Plan, Step,
@@ -45,7 +45,6 @@ pub(super) enum Rejection {
 
 #[derive(Debug)]
 pub(crate) struct Hub {
-    pub(super) config: Config,
     pub(super) policy: Policy,
     /// With the Unix time then, so that moments can be shown.
     started: (Instant, Duration),
@@ -70,6 +69,7 @@ struct Known {
     pods: Pods,
     catalogue: Catalogue,
     attach_limits_listed: bool,
+    namespaces_listed: bool,
     /// By pool.
     usage: BTreeMap<String, Usage>,
     /// Until the executor takes it.
@@ -80,7 +80,6 @@ struct Known {
 impl Hub {
     pub(crate) fn new(config: &Config, notices: Option<mpsc::Sender<Notice>>) -> Self {
         Self {
-            config: config.clone(),
             policy: Policy::resolve(config),
             started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             known: Mutex::default(),
@@ -163,6 +162,7 @@ impl Hub {
     pub(crate) fn update_catalogue(&self, update: CatalogueUpdate) {
         let known = &mut *self.lock();
         known.attach_limits_listed |= matches!(update, CatalogueUpdate::AttachLimits(_));
+        known.namespaces_listed |= matches!(update, CatalogueUpdate::Namespaces(_));
         update.apply(&mut known.catalogue);
     }
 
@@ -199,7 +199,9 @@ impl Hub {
             return Err(Rejection::TooOften);
         }
         known.pods.name_those_in(&mut report, name);
-        if let Some(queue) = self.notices.as_ref().filter(|_| self.leads()) {
+        let policy = self.policy_of(record);
+        if let Some(queue) = self.notices.as_ref().filter(|_| self.leads() && policy.marks_nodes())
+        {
             let notices = notices::of_report(&report, name, &known.pods).into_iter();
             let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_ACTIONS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
@@ -207,7 +209,7 @@ impl Hub {
         if let Some(earlier) = record.recent(now) {
             known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
         }
-        record.handle_report(report, host, self.config.verdict.finding_reach(), now);
+        record.handle_report(report, host, policy.verdict.finding_reach(), now);
         self.activity.reports.fetch_add(1, Relaxed);
         self.publish_news_of(now, record);
         Ok(())
@@ -227,7 +229,8 @@ impl Hub {
             executor.handle_ledger(stored);
         }
         let pools: BTreeSet<_> = known.nodes.values().map(|record| &record.node.pool).collect();
-        let exists = |pool: &String| pools.contains(pool) || self.config.pools.contains_key(pool);
+        let exists =
+            |pool: &String| pools.contains(pool) || self.policy.of_pool(pool).declared.is_some();
         known.usage.retain(|pool, _| exists(pool));
         self.activity.keep_pools(exists);
         self.view_of(known, now)
@@ -243,7 +246,7 @@ impl Hub {
             nodes: known
                 .nodes
                 .values()
-                .map(|record| record.joined(self.config.mode, now))
+                .map(|record| record.joined(self.policy_of(record).mode, now))
                 .collect(),
             nodes_version: known.nodes_version,
             pods: known.pods.all(),
@@ -254,6 +257,7 @@ impl Hub {
                 } else {
                     Arc::default()
                 },
+                awaits_namespaces: !known.namespaces_listed,
                 ..known.catalogue.clone()
             },
             api_outage: known.api_outage.clone(),
@@ -284,12 +288,20 @@ impl Hub {
 
     pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Moment) -> T) -> Vec<T> {
         let now = self.now();
-        self.lock().nodes.values().map(|record| read(record, self.config.mode, now)).collect()
+        self.lock()
+            .nodes
+            .values()
+            .map(|record| read(record, self.policy_of(record).mode, now))
+            .collect()
     }
 
     pub(super) fn with_node<T>(&self, name: &str, read: impl Fn(&Record, &Pods) -> T) -> Option<T> {
         let known = self.lock();
         Some(read(known.nodes.get(name)?, &known.pods))
+    }
+
+    pub(super) fn policy_of(&self, record: &Record) -> &PoolPolicy {
+        self.policy.of_pool(&record.node.pool)
     }
 
     pub(super) fn usage(&self) -> BTreeMap<String, Usage> {
@@ -319,7 +331,7 @@ impl Hub {
     }
 
     fn publish_news_of(&self, now: Moment, record: &mut Record) {
-        if let Some(node) = record.news(self.config.mode, now) {
+        if let Some(node) = record.news(self.policy_of(record).mode, now) {
             self.feed.publish_node(node);
             self.plan_is_stale.notify_one();
         }

@@ -34,6 +34,9 @@ pub(super) struct Activity {
     pub eviction_calls: WriteCounts,
     pub placeholder_writes: WriteCounts,
     pub game_server_writes: WriteCounts,
+    pub surge_writes: WriteCounts,
+    pub resize_writes: WriteCounts,
+    pub replacement_writes: WriteCounts,
     pub token_reviews: WriteCounts,
     refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
@@ -115,6 +118,13 @@ impl Exposed for Hub {
                 "game_server_writes_total",
                 "Attempts to label a GameServer.",
                 &activity.game_server_writes,
+            ),
+            ("surge_writes_total", "Attempts to begin or undo a surge.", &activity.surge_writes),
+            ("resize_writes_total", "Attempts to change a CPU request.", &activity.resize_writes),
+            (
+                "replacement_writes_total",
+                "Attempts to request a node's replacement, or to withdraw that.",
+                &activity.replacement_writes,
             ),
             ("ledger_writes_total", "Attempts to change the ledger.", &activity.ledger_writes),
             (
@@ -213,9 +223,16 @@ fn pools(scrape: &mut Scrape, pools: &[v1::Pool]) {
 
 /// What blocks only something that this mode would not do is no cause for an alert.
 fn blockers(scrape: &mut Scrape, plan: &Plan, policy: &Policy) {
-    let counts = |step: &&Step| match step.action {
-        Action::Move => policy.of_pool(step.pool.as_deref().unwrap_or_default()).moves_pods(),
-        _ => policy.marks_nodes() || step.code == Code::ApiUnreachable,
+    let counts = |step: &&Step| {
+        let policy = policy.of_pool(step.pool.as_deref().unwrap_or_default());
+        match step.action {
+            Action::Move | Action::Resize | Action::Replace => policy.moves_pods(),
+            Action::Quarantine
+            | Action::Withhold
+            | Action::Repel
+            | Action::Release
+            | Action::Advise => policy.marks_nodes() || step.code == Code::ApiUnreachable,
+        }
     };
     let series = plan.blockers.iter().filter(counts).map(|Step { pool, node, code, .. }| {
         let [pool, node] = [pool, node].map(|name| name.clone().unwrap_or_default());

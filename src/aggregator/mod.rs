@@ -120,7 +120,7 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
     let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
     let mut pods = pin!(cluster.watch_pods());
     let mut servers = pin!(cluster.watch_game_servers());
-    let mut catalogue = pin!(cluster.watch_catalogue());
+    let mut catalogue = pin!(cluster.watch_catalogue(config.remedies_anywhere()));
     let mut ledger = pin!(cluster.watch_ledger());
     let mut probes = pin!(api_health::keep_probing(hub, cluster));
     loop {

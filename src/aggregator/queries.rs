@@ -67,9 +67,9 @@ fn snapshot_and_changes(hub: Arc<Hub>, open: Open) -> impl Stream<Item = Result<
         let _counts_while_it_lives = &open;
         ready(match change {
             Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
-            Ok(Change::LargeNode(name)) => {
-                hub.with_node(&name, |it, _| Ok(Item::Node(it.summary(hub.config.mode, hub.now()))))
-            }
+            Ok(Change::LargeNode(name)) => hub.with_node(&name, |it, _| {
+                Ok(Item::Node(it.summary(hub.policy_of(it).mode, hub.now())))
+            }),
             Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
             Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
         })
@@ -106,7 +106,7 @@ impl QueryService for Queries {
         call: Request<v1::ListPoolsRequest>,
     ) -> Answer<v1::ListPoolsResponse> {
         self.admit(call.metadata(), "list").await?;
-        let (pools, mode) = (self.hub.pools(), self.hub.config.mode.to_string());
+        let (pools, mode) = (self.hub.pools(), self.hub.policy.mode.to_string());
         let blockers =
             self.hub.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect();
         Ok(Response::new(v1::ListPoolsResponse { pools, mode, blockers, demo: self.hub.is_a_demo }))

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::{
-    config::Config,
+    config::PoolPolicy,
     model::{Point, Series, Unit, mean_await},
     rpc::v1,
 };
@@ -87,17 +87,17 @@ impl Ring {
     }
 
     /// The greatest share of its limit that a signal has now. What is usual counts as none.
-    pub(super) fn heat(&self, config: &Config) -> f64 {
+    pub(super) fn heat(&self, policy: &PoolPolicy) -> f64 {
         let Some(last) = self.readings.back() else { return 0.0 };
         let rise = |[value, usual]: &Judged| {
-            (f64::from(value / usual) - 1.0) / (config.disks.slow_factor - 1.0)
+            (f64::from(value / usual) - 1.0) / (policy.disks.slow_factor - 1.0)
         };
-        let steal = f64::from(last.ratios[0]) / config.cpu.steal_threshold;
+        let steal = f64::from(last.ratios[0]) / policy.cpu.steal_threshold;
         last.awaits.iter().map(rise).chain([steal]).fold(0.0, f64::max)
     }
 
     /// Those that were ever known, the ones that can breach a node first.
-    pub(super) fn series(&self, config: &Config) -> Vec<Series> {
+    pub(super) fn series(&self, policy: &PoolPolicy) -> Vec<Series> {
         let series = |signal: &str, unit, of: &dyn Fn(&Reading) -> Judged| {
             let points = self.readings.iter().filter_map(|reading| {
                 let [value, baseline] = of(reading).map(|it| it.is_finite().then_some(it.into()));
@@ -116,7 +116,7 @@ impl Ring {
             subject: Some(name.clone()),
             ..series("await", Unit::Seconds, &|it| it.awaits[at])
         });
-        let steal = Series { limit: Some(config.cpu.steal_threshold), ..ratio(0) };
+        let steal = Series { limit: Some(policy.cpu.steal_threshold), ..ratio(0) };
         let cpu = [steal, series("wake lateness", Unit::Seconds, &|it| it.lateness)];
         let all = cpu.into_iter().chain(disks).chain((1..RATIOS.len()).map(ratio));
         all.filter(|series| !series.points.is_empty()).collect()
@@ -133,6 +133,7 @@ fn await_of(disk: &v1::Disk) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::{Config, Policy};
 
     fn report(steal: Option<f64>, disks: &[&str], found: &str) -> v1::Report {
         let disk = |name: &&str| v1::Disk {
@@ -157,7 +158,9 @@ mod tests {
         for second in 0..3600 {
             ring.add(second, &report((second < 3590).then_some(0.5), &[], ""));
         }
-        let [steal] = &ring.series(&Config::default())[..] else { panic!() };
+        let [steal] = &ring.series(Policy::resolve(&Config::default()).of_pool(""))[..] else {
+            panic!()
+        };
         assert_eq!((steal.points.len(), steal.points[0].t, steal.peak()), (119, 2409, 0.5));
     }
 
@@ -166,7 +169,7 @@ mod tests {
         let (mut ring, disks) = (Ring::default(), ["a", "b", "c", "d"]);
         ring.add(0, &report(None, &disks, ""));
         ring.add(10, &report(None, &disks, "d"));
-        let series = ring.series(&Config::default());
+        let series = ring.series(Policy::resolve(&Config::default()).of_pool(""));
         let shown: Vec<_> = series.iter().map(|it| (it.title(), it.points.len())).collect();
         assert_eq!(shown, [("d await".into(), 1), ("b await".into(), 2), ("c await".into(), 2)]);
         assert_eq!(series[0].peak(), 0.5);

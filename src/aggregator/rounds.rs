@@ -57,7 +57,7 @@ pub(super) async fn keep_running(
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
         log_wide_events(hub.plan().as_deref(), &plan);
         let waits = || plan.steps.iter().filter_map(|step| step.waits.as_ref());
-        let mut is_busy = waits().any(|wait| *wait != Code::Settling);
+        let mut is_busy = waits().any(|wait| !takes_long(wait));
         patience = match waits().next() {
             None => AT_LEAST_EVERY,
             Some(_) if is_busy => WHILE_MOVING,
@@ -74,13 +74,25 @@ pub(super) async fn keep_running(
             }
         }
         hub.end_round(&mut executor);
-        if executor.has_operations() {
+        if executor.waits_of_operations().any(|waits| !waits.is_some_and(takes_long)) {
             (is_busy, patience) = (true, WHILE_MOVING);
         }
         hub.is_busy.store(is_busy, Relaxed);
         // However busy the cluster, planning takes at most a tenth of a core.
         sleep(SHORTEST_REST.max(9 * took)).await;
     }
+}
+
+/// No change to a pod would end such a wait, so a round every second would be wasted on it.
+fn takes_long(wait: &Code) -> bool {
+    matches!(
+        wait,
+        Code::Settling
+            | Code::NoReplacer
+            | Code::NotReplaced
+            | Code::EarlierReplacement
+            | Code::Occupied
+    )
 }
 
 async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answer {
@@ -95,6 +107,11 @@ async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answ
             &hub.activity.placeholder_writes
         }
         Command::Evict(_) => &hub.activity.eviction_calls,
+        Command::Surge(..) | Command::UndoSurge(_) => &hub.activity.surge_writes,
+        Command::Resize(_) => &hub.activity.resize_writes,
+        Command::RequestReplacement(_) | Command::WithdrawReplacement { .. } => {
+            &hub.activity.replacement_writes
+        }
     };
     // To an eviction, a refusal is an answer like any other.
     let is_eviction = matches!(command, Command::Evict(_));

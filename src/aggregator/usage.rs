@@ -64,6 +64,7 @@ pub(super) fn pools(
         v1::Pool {
             name: name.to_owned(),
             kind: <&str>::from(kind).to_owned(),
+            mode: policy.mode.to_string(),
             nodes: nodes.len() as u32,
             max_nodes: declared.and_then(|declared| declared.max_nodes).map(u32::from),
             breached_nodes: count(&|node| node.state().is_breached()),

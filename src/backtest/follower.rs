@@ -20,6 +20,8 @@ const SHORTEST_GAP: Duration = Duration::from_mins(15);
 
 pub(super) struct Follower<'a> {
     config: &'a Config,
+    /// As it holds in the node's pool.
+    measures_by: Config,
     gap: Duration,
     monitor: Monitor,
     last: Option<(Reading, Counters)>,
@@ -31,6 +33,7 @@ impl<'a> Follower<'a> {
         let plots = keeps_plots.then(|| Plots::new(grid, config.cpu.steal_threshold));
         Self {
             config,
+            measures_by: config.clone(),
             gap: SHORTEST_GAP.max(Duration::from_secs(3 * grid.step as u64)),
             monitor: Monitor::new(config, 0),
             last: None,
@@ -44,6 +47,7 @@ impl<'a> Follower<'a> {
         known: &KnownNodes,
     ) {
         self.chronicle.name(&identity, self.config.pool_label.as_deref(), known);
+        self.join_its_pool();
         self.tell_the_type();
         let disks = self.leaves(&disks);
         for reading in readings {
@@ -90,7 +94,24 @@ impl<'a> Follower<'a> {
 
     fn restart(&mut self) {
         let unused_ids = (self.chronicle.outcome.episodes.len() as u64) << 32;
-        self.monitor = Monitor::new(self.config, unused_ids);
+        self.monitor = Monitor::new(&self.measures_by, unused_ids);
+    }
+
+    fn restart_from_what_is_saved(&mut self) {
+        let left = self.monitor.status().clone();
+        self.restart();
+        self.monitor.adopt(&left.saved, Arc::unwrap_or_clone(left.baselines));
+    }
+
+    fn join_its_pool(&mut self) {
+        let of_pool = self.config.for_pool(&self.chronicle.outcome.pool);
+        if !of_pool.measures_like(&self.measures_by) {
+            if let Some(plots) = &mut self.chronicle.outcome.plots {
+                plots.steal_limit = of_pool.cpu.steal_threshold;
+            }
+            self.measures_by = of_pool;
+            self.restart_from_what_is_saved();
+        }
     }
 
     fn tell_the_type(&mut self) {
@@ -103,7 +124,7 @@ impl<'a> Follower<'a> {
     fn leaves(&self, facts: &[DiskFacts]) -> Vec<Option<Arc<Disk>>> {
         let named: Vec<_> = facts.iter().map(|it| (&*it.name, it.model.as_deref())).collect();
         let mounts = facts.first().map_or(&[][..], |it| &it.mounts);
-        let disks = described_disks(&named, mounts, &self.config.disks).into_iter().zip(facts);
+        let disks = described_disks(&named, mounts, &self.measures_by.disks).into_iter().zip(facts);
         let identified = |(disk, facts): (Option<Disk>, &DiskFacts)| {
             Some(Arc::new(Disk { serial: facts.serial.as_deref().map(Arc::from), ..disk? }))
         };
@@ -116,9 +137,7 @@ impl<'a> Follower<'a> {
             (next.at.since(last.at) > self.gap, next.is_of_a_later_boot_than(last));
         if is_reboot {
             self.chronicle.outcome.reboots += 1;
-            let left = self.monitor.status().clone();
-            self.restart();
-            self.monitor.adopt(&left.saved, Arc::unwrap_or_clone(left.baselines));
+            self.restart_from_what_is_saved();
             self.tell_the_type();
         }
         if is_gap {

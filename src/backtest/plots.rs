@@ -16,7 +16,7 @@ type Line = Vec<(u16, f32, Option<f32>)>;
 #[derive(Debug)]
 pub(crate) struct Plots {
     grid: Grid,
-    steal_limit: f64,
+    pub(super) steal_limit: f64,
     steal: Line,
     disks: BTreeMap<Arc<str>, Line>,
 }

@@ -185,7 +185,7 @@ impl Sweep<'_> {
             (pool.nodes, pool.tally) = (pool.nodes + 1, pool.tally + node.tally);
         }
         for pool in self.pools.values_mut().filter(|pool| pool.peak_budget_used == 0) {
-            pool.budget = config.quarantine.budget_of(pool.nodes);
+            pool.budget = config.for_pool(&pool.name).quarantine.budget_of(pool.nodes);
         }
         self.pools.into_values().collect()
     }

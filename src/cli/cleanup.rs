@@ -55,12 +55,16 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
         .context("cannot delete the ledger and the Lease")?;
     let servers =
         cluster.clean_game_servers(args.dry_run).await.context("cannot clean the GameServers")?;
+    let claims =
+        cluster.clean_node_claims(args.dry_run).await.context("cannot clean the NodeClaims")?;
     cleaned?;
 
     let nodes = nodes.iter().map(|node| format!("node/{node}"));
     let servers = servers.iter().map(|server| format!("gameserver/{server}"));
+    let claims = claims.iter().map(|claim| format!("nodeclaim/{claim}"));
     let placeholders = placeholders.iter().map(|pod| format!("pod/{pod}"));
-    let all: Vec<_> = nodes.chain(servers).chain(placeholders).chain(records).collect();
+    let all: Vec<_> =
+        nodes.chain(claims).chain(servers).chain(placeholders).chain(records).collect();
     let mut out = io::stdout().lock();
     if args.output.output == Format::Json {
         return Ok(json_line(&mut out, &json!({ "cleaned": all, "dryRun": args.dry_run }))?);
@@ -72,7 +76,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
         )?;
     }
     for object in all {
-        let is_unmarked = object.starts_with("node/") || object.starts_with("gameserver/");
+        let is_unmarked = object.starts_with("node") || object.starts_with("gameserver/");
         let done = if is_unmarked { "unmarked" } else { "deleted" };
         writeln!(
             out,

@@ -83,7 +83,8 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> String {
         titled("Signals", signals(&explanation.history).lines()),
         titled("Done", [explanation.marks().to_owned()].into_iter().chain(done.iter().map(action)))
             + &titled("Planned", explanation.planned().map(sentence))
-            + &titled("Refused", refused.iter().map(sentence)),
+            + &titled("Refused", refused.iter().map(sentence))
+            + &titled("Policy", &explanation.pool_rules),
         titled("Blind to", blind_spots.iter().map(|it| format!("{}: {}", it.signal, it.remedy))),
         Tone::Strong.paint(&titled("Next", next)),
     ];

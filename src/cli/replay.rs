@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Format, OutputArg, output::json_line, sample::Sample};
 use crate::{
@@ -22,11 +22,18 @@ use crate::{
 pub(super) struct Args {
     /// A recording, as `record` writes it
     file: PathBuf,
+    /// Judge it by the config's settings for this pool
+    #[arg(long, value_name = "POOL")]
+    pool: Option<String>,
     #[command(flatten)]
     output: OutputArg,
 }
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
+    if let Some(pool) = &args.pool {
+        ensure!(config.pools.contains_key(pool), "the config has no pool {pool}");
+    }
+    let config = &args.pool.as_ref().map_or_else(|| config.clone(), |pool| config.for_pool(pool));
     let failed = || format!("recording {}", args.file.display());
     let mut playback = Playback::open(&args.file).with_context(failed)?;
     let mut sampler = Sampler::new(config);

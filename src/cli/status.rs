@@ -48,7 +48,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     }
     let now = jiff::Timestamp::now().as_second();
     let wide = steps.iter().filter(|step| step.is_of_a_wide_event());
-    let of_the_cluster = overview.blockers.iter().filter(|step| step.node.is_none());
+    let of_the_cluster = overview.blockers.iter().filter(|step| step.pool.is_none());
     let mut banners = demo_banner(overview.demo);
     for step in of_the_cluster.chain(wide) {
         banners = banners + &Tone::Alarm.paint(&printable(&step.reason)) + "\n\n";
@@ -88,7 +88,7 @@ pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
         let header = ["NODE", "POOL", "STATE", "FOR", "CAUSE", "TAINT", "EVIDENCE"];
         text = text + "\n" + &toned_table("", header, listed.iter().map(|it| node(it, now)));
     }
-    let of_nodes: Vec<_> = blockers.iter().filter(|step| step.node.is_some()).cloned().collect();
+    let of_nodes: Vec<_> = blockers.iter().filter(|step| step.pool.is_some()).cloned().collect();
     if !of_nodes.is_empty() {
         text = text + "\n" + &plan::blockers(&of_nodes);
     }
@@ -97,7 +97,11 @@ pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
     let hint = nodes.first().filter(|worst| worst.needs_attention());
     let hint = hint
         .map(|worst| format!(" For what to do: partywall explain {}", worst.name.escape_debug()));
-    format!("{text}\nMode {mode}.{}{}\n", unlisted.unwrap_or_default(), hint.unwrap_or_default())
+    let differing = pools.iter().filter(|pool| pool.mode != *mode);
+    let differing =
+        differing.map(|pool| format!(", {} in pool {}", pool.mode, printable(&pool.name)));
+    let modes = format!("{mode}{}", differing.collect::<Vec<_>>().concat());
+    format!("{text}\nMode {modes}.{}{}\n", unlisted.unwrap_or_default(), hint.unwrap_or_default())
 }
 
 fn pool(pool: &PoolSummary) -> (Tone, [String; 11]) {

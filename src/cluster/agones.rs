@@ -1,39 +1,28 @@
 //! Agones, where it is installed: reading game servers and fleets, and retiring a server.
 
-use std::{fmt::Debug, time::Duration};
-
-use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, ResourceExt,
-    api::{
-        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
-        Preconditions,
-    },
+    api::{DeleteParams, DynamicObject, ListParams, Patch, Preconditions},
 };
 use serde_json::json;
-use tokio::time::sleep;
 
 use super::{
-    Cluster, WriteError,
-    call::{call, list_all},
-    client::patch_params,
-    eviction::answer,
-    watch::{Update, paged, projected},
+    Cluster, WriteError, call::list_all, catalogue::move_mark, client::patch_params,
+    eviction::answer, optional::CustomKind,
 };
 use crate::{
     model::marks::CAUSE_LABEL,
     rebalance::{
         command::Answer,
-        view::{ControllerKind, GameServer, Pod, Workload},
+        view::{ControllerKind, Fleet, GameServer, Pod, Workload},
     },
 };
 
 pub(super) const GROUP: &str = "agones.dev";
-const LOOK_EVERY: Duration = Duration::from_secs(15);
-
-pub(super) fn resource(kind: &str) -> ApiResource {
-    ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1", kind))
-}
+pub(super) const GAME_SERVER: CustomKind =
+    CustomKind { group: GROUP, version: "v1", kind: "GameServer" };
+pub(super) const GAME_SERVER_SET: CustomKind = CustomKind { kind: "GameServerSet", ..GAME_SERVER };
+pub(super) const FLEET: CustomKind = CustomKind { kind: "Fleet", ..GAME_SERVER };
 
 pub(super) fn game_server(object: &DynamicObject) -> GameServer {
     let (spec, namespace) =
@@ -61,43 +50,15 @@ pub(super) fn game_server(object: &DynamicObject) -> GameServer {
     }
 }
 
-pub(super) fn is_distributed(object: &DynamicObject) -> bool {
+pub(super) fn fleet(object: &DynamicObject) -> Fleet {
+    Fleet { is_distributed: is_distributed(object), move_mark: move_mark(object) }
+}
+
+fn is_distributed(object: &DynamicObject) -> bool {
     object.data["spec"]["scheduling"] == "Distributed"
 }
 
 impl Cluster {
-    /// Empty while the cluster has no such kind. Agones may come and go at any time.
-    pub(super) fn watch_agones<T: Debug>(
-        &self,
-        kind: &'static str,
-        project: fn(&DynamicObject) -> Option<T>,
-    ) -> impl Stream<Item = Update<T>> + use<T> {
-        let while_installed = move |cluster: Self| async move {
-            cluster.clone().until_served(kind, true).await;
-            let api = Api::all_with(cluster.client.clone(), &resource(kind));
-            let updates = projected(kind, api, paged(), move |it| Ok(project(it)));
-            let gone = stream::once(async { Update::All(Vec::new()) });
-            updates.take_until(cluster.until_served(kind, false)).chain(gone)
-        };
-        stream::repeat(self.clone()).then(while_installed).flatten()
-    }
-
-    async fn until_served(self, kind: &str, wanted: bool) {
-        while self.serves(kind).await.ok() != Some(wanted) {
-            sleep(LOOK_EVERY).await;
-        }
-    }
-
-    /// Asks in two steps, since the client logs the 404 of a group that is not there.
-    pub(super) async fn serves(&self, kind: &str) -> Result<bool, WriteError> {
-        let groups = call(self.client.list_api_groups()).await?.groups;
-        if !groups.iter().any(|group| group.name == GROUP) {
-            return Ok(false);
-        }
-        let kinds = call(self.client.list_api_group_resources(&format!("{GROUP}/v1"))).await?;
-        Ok(kinds.resources.iter().any(|served| served.kind == kind))
-    }
-
     /// An allocation changes the version too, so only one of the two can succeed.
     pub(super) async fn retire(
         &self,
@@ -123,15 +84,14 @@ impl Cluster {
 
     /// As namespaces and names.
     pub(super) async fn labelled_game_servers(&self) -> Result<Vec<(String, String)>, WriteError> {
-        if !self.serves("GameServer").await? {
+        if !self.serves(GAME_SERVER).await? {
             return Ok(Vec::new());
         }
-        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource("GameServer"));
         let name = |server: DynamicObject| Some((server.namespace()?, server.name_any()));
-        list_all(&api, ListParams::default().labels(CAUSE_LABEL), name).await
+        list_all(&self.all_of(GAME_SERVER), ListParams::default().labels(CAUSE_LABEL), name).await
     }
 
     fn game_servers(&self, namespace: &str) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), namespace, &resource("GameServer"))
+        Api::namespaced_with(self.client.clone(), namespace, &GAME_SERVER.resource())
     }
 }

@@ -4,10 +4,22 @@ use k8s_openapi::api::{core::v1 as k8s, storage::v1::CSINode};
 use kube::ResourceExt;
 
 use super::selector;
-use crate::rebalance::view::{AttachLimits, Labels, Requirement, Volume, VolumeClaim};
+use crate::{
+    model::marks::MOVE_ANNOTATION,
+    rebalance::view::{
+        AttachLimits, Labels, MoveMark, Namespace, Requirement, Volume, VolumeClaim,
+    },
+};
 
-pub(super) fn namespace(namespace: &k8s::Namespace) -> Option<Labels> {
-    namespace.metadata.labels.as_ref().map(Labels::from)
+pub(super) fn move_mark(object: &impl ResourceExt) -> MoveMark {
+    MoveMark::of(object.annotations().get(MOVE_ANNOTATION))
+}
+
+pub(super) fn namespace(namespace: &k8s::Namespace) -> Namespace {
+    // The API server adds this label, which a manifest may lack.
+    let name = namespace.name_any();
+    let labels = Labels::from(namespace.labels()).with([("kubernetes.io/metadata.name", &*name)]);
+    Namespace { labels, move_mark: move_mark(namespace) }
 }
 
 pub(super) fn claim(claim: &k8s::PersistentVolumeClaim) -> Option<VolumeClaim> {

@@ -1,6 +1,6 @@
 //! Removing what the roles have written. Operators' own annotations stay.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
@@ -11,13 +11,13 @@ use serde_json::json;
 use super::{
     Cluster, OwnNode, WriteError,
     call::{call, list_all},
-    client::patch_params,
+    client::{patch_params, version_of},
     lease, ledger, node,
     watch::key_of,
 };
 use crate::{
     model::{Marks, marks::DIRECTIVE_ANNOTATION},
-    rebalance::command::Answer,
+    rebalance::command::{Answer, NodeRef},
 };
 
 const CONFLICTS_IN_A_ROW: usize = 10;
@@ -35,13 +35,27 @@ impl Cluster {
     }
 
     pub(crate) async fn marked_nodes(&self) -> Result<Vec<String>> {
-        let marked = |it| (node::has_marks(&it) || has_directive(&it)).then(|| it.name_any());
+        let has_ours = |it: &_| {
+            node::has_marks(it) || has_directive(it) || node::has_the_replacement_condition(it)
+        };
+        let marked = |it| has_ours(&it).then(|| it.name_any());
         Ok(list_all(&self.nodes(), ListParams::default(), marked).await?)
     }
 
     pub(crate) async fn clean_node(&self, name: &str) -> Result<()> {
         let attempt = async || {
             let Some(node) = call(self.nodes().get_opt(name)).await? else { return Ok(()) };
+            if node::has_the_replacement_condition(&node) {
+                let (name, uid, version) = (name.to_owned(), String::new(), version_of(&node));
+                return match self
+                    .withdraw_replacement(&NodeRef { name, uid, version }, None)
+                    .await?
+                {
+                    Answer::Denied(why) => Err(WriteError::Failed(anyhow!(why.reason))),
+                    // The Node has changed either way, so the rest takes another attempt.
+                    _ => Err(WriteError::Conflict),
+                };
+            }
             if has_directive(&self.write_marks(OwnNode(node), &Marks::default()).await?.0) {
                 let patch = Patch::Merge(
                     json!({ "metadata": { "annotations": { DIRECTIVE_ANNOTATION: null } } }),
@@ -71,6 +85,22 @@ impl Cluster {
             cleaned.push(format!("{namespace}/{name}"));
         }
         Ok(cleaned)
+    }
+
+    /// Returns their names. Without the right to list them, partywall has changed none.
+    pub(crate) async fn clean_node_claims(&self, dry_run: bool) -> Result<Vec<String>> {
+        let names = match self.requested_node_claims().await {
+            Err(error) if error.is_forbidden() => Vec::new(),
+            listed => listed?,
+        };
+        for name in names.iter().filter(|_| !dry_run) {
+            match self.set_drift(name, false).await? {
+                Answer::Denied(why) => bail!(why.reason),
+                Answer::Outdated => bail!("NodeClaim {name} had just changed; try again"),
+                Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => {}
+            }
+        }
+        Ok(names)
     }
 
     /// Returns those of the ledger and the Lease that were there.

@@ -18,7 +18,7 @@ use crate::{
 };
 
 impl Cluster {
-    /// `may_act` is asked just before an eviction, since the reads that precede it take time.
+    /// `may_act` is asked just before an eviction or a surge, since the reads that precede it take time.
     pub(crate) async fn perform(
         &self,
         command: &Command,
@@ -46,6 +46,16 @@ impl Cluster {
                 self.label_game_server(&pod.namespace, &pod.name, cause.as_deref()).await
             }
             Command::Evict(eviction) => self.evict(eviction, may_act).await,
+            Command::Surge(eviction, edit) => match self.clear_the_way(eviction, may_act).await {
+                Ok(()) => self.edit_template(edit, false).await,
+                Err(answer) => Ok(answer),
+            },
+            Command::UndoSurge(edit) => self.edit_template(edit, true).await,
+            Command::Resize(edit) => self.resize(edit).await,
+            Command::RequestReplacement(request) => self.request_replacement(request).await,
+            Command::WithdrawReplacement { node, node_claim } => {
+                self.withdraw_replacement(node, node_claim.as_deref()).await
+            }
             Command::CreatePlaceholder(placeholder) => self.create_placeholder(placeholder).await,
             Command::DeletePlaceholder { name, uid } => self.delete_placeholder(name, uid).await,
         }

@@ -19,20 +19,8 @@ impl Cluster {
         eviction: &Eviction,
         may_act: impl Fn() -> bool,
     ) -> Result<Answer, WriteError> {
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &eviction.pod.namespace);
-        match self.still_holds(eviction, &pods).await {
-            Ok(true) if may_act() => {}
-            Ok(_) | Err(WriteError::Conflict) => return Ok(Answer::Outdated),
-            Err(WriteError::Failed(error)) => {
-                let reason = format!("The pod and its nodes could not be read afresh: {error:#}.");
-                return Ok(Answer::Denied(Refusal::new(Code::Unconfirmed, reason)));
-            }
-        }
-        if let Some(placeholder) = &eviction.repelling_placeholder {
-            let deletion = self.delete_placeholder(&placeholder.name, &placeholder.uid).await;
-            if !matches!(deletion, Ok(Answer::Done)) || !may_act() {
-                return Ok(Answer::Outdated);
-            }
+        if let Err(answer) = self.clear_the_way(eviction, may_act).await {
+            return Ok(answer);
         }
         if let Some(server) = &eviction.pod.server {
             return self.retire(&eviction.pod, server).await;
@@ -41,10 +29,32 @@ impl Cluster {
         let options =
             DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
         let params = EvictParams { delete_options: Some(options), ..EvictParams::default() };
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &eviction.pod.namespace);
         answer(pods.evict(&eviction.pod.name, &params)).await
     }
 
-    async fn still_holds(&self, eviction: &Eviction, pods: &Api<Pod>) -> Result<bool, WriteError> {
+    /// What comes just before an eviction or a surge. The error answers in place of that call.
+    pub(super) async fn clear_the_way(
+        &self,
+        eviction: &Eviction,
+        may_act: impl Fn() -> bool,
+    ) -> Result<(), Answer> {
+        match self.still_holds(eviction).await {
+            Ok(true) if may_act() => {}
+            Ok(_) => return Err(Answer::Outdated),
+            Err(error) => return Err(unconfirmed("The pod and its nodes", error)),
+        }
+        if let Some(placeholder) = &eviction.repelling_placeholder {
+            let deletion = self.delete_placeholder(&placeholder.name, &placeholder.uid).await;
+            if !matches!(deletion, Ok(Answer::Done)) || !may_act() {
+                return Err(Answer::Outdated);
+            }
+        }
+        Ok(())
+    }
+
+    async fn still_holds(&self, eviction: &Eviction) -> Result<bool, WriteError> {
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &eviction.pod.namespace);
         let (nodes, everywhere) = (self.nodes(), Api::<Pod>::all(self.client.clone()));
         let on_destination = ListParams::default()
             .fields(&format!("spec.nodeName={},{UNFINISHED}", eviction.to.name));
@@ -66,6 +76,18 @@ impl Cluster {
             neighbours: neighbours.iter().filter_map(ResourceExt::uid).collect(),
             ready_sibling,
         }))
+    }
+}
+
+/// In place of a call that was not made, since the read before it failed.
+pub(super) fn unconfirmed(what: &str, error: WriteError) -> Answer {
+    let code = if error.is_forbidden() { Code::Forbidden } else { Code::Unconfirmed };
+    match error {
+        WriteError::Conflict => Answer::Outdated,
+        WriteError::Failed(error) => Answer::Denied(Refusal::new(
+            code,
+            format!("{what} could not be read afresh: {error:#}."),
+        )),
     }
 }
 

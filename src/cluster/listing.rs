@@ -6,8 +6,11 @@ use kube::{
     api::{DynamicObject, ListParams},
 };
 
-use super::{Cluster, agones, call::list_all, documents, snapshot::Found, workloads};
-use crate::rebalance::ClusterView;
+use super::{
+    Cluster, agones, call::list_all, deployment, documents, optional::CustomKind, snapshot::Found,
+    workloads,
+};
+use crate::{config::Config, rebalance::ClusterView};
 
 const KINDS: [[&str; 2]; 13] = [
     ["", "Node"],
@@ -26,9 +29,11 @@ const KINDS: [[&str; 2]; 13] = [
 ];
 
 impl Cluster {
-    pub(crate) async fn snapshot(&self, pool_label: Option<&str>) -> Result<ClusterView> {
-        let mut found = Found::new(pool_label);
-        for [group, kind] in KINDS {
+    pub(crate) async fn snapshot(&self, config: &Config) -> Result<ClusterView> {
+        let mut found = Found::new(config.pool_label.as_deref());
+        let deployments =
+            config.remedies_anywhere().surge.then_some([deployment::GROUP, deployment::KIND]);
+        for [group, kind] in KINDS.into_iter().chain(deployments) {
             self.list([group, kind], &mut found)
                 .await
                 .with_context(|| format!("cannot list {kind}s"))?;
@@ -36,8 +41,8 @@ impl Cluster {
         Ok(found.view())
     }
 
-    async fn list(&self, [group, kind]: [&str; 2], found: &mut Found<'_>) -> Result<()> {
-        if group == agones::GROUP && !self.serves(kind).await? {
+    async fn list(&self, [group, kind]: [&'static str; 2], found: &mut Found<'_>) -> Result<()> {
+        if group == agones::GROUP && !self.serves(CustomKind { kind, ..agones::FLEET }).await? {
             return Ok(());
         }
         let resource = workloads::resource(group, kind);

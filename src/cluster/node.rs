@@ -27,6 +27,7 @@ pub(crate) const POOL_LABELS: [&str; 9] = [
 ];
 /// Cluster API sets no pool label.
 const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";
+const MACHINE_ANNOTATION: &str = "cluster.x-k8s.io/machine";
 pub(crate) const DEFAULT_POOL: &str = "default";
 pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub(crate) const INSTANCE_TYPE_LABELS: [&str; 2] =
@@ -35,10 +36,10 @@ pub(crate) const INSTANCE_TYPE_LABELS: [&str; 2] =
 /// The result is not `fresh`: only a report can make it so.
 pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node> {
     let labels = node.labels();
-    let mut keys = pool_label.into_iter().chain(POOL_LABELS);
-    let pool_label = keys.find(|key| labels.get(*key).is_some_and(|pool| !pool.is_empty()));
-    let pool =
-        pool_label.and_then(|key| labels.get(key)).or(node.annotations().get(POOL_ANNOTATION));
+    let (pool, pool_label) = pool(node, pool_label);
+    let mut owners = node.owner_references().iter();
+    let node_claim =
+        owners.find(|it| it.kind == "NodeClaim" && it.api_version.starts_with("karpenter.sh/"));
     let allocatable =
         node.status.as_ref().and_then(|s| s.allocatable.as_ref().or(s.capacity.as_ref()));
     let foreign = taints(node).iter().filter(|taint| taint.key != marks::TAINT_KEY);
@@ -46,10 +47,15 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         name: node.name_any(),
         uid: node.uid().unwrap_or_default(),
         version: version_of(node),
-        pool: pool.map_or(DEFAULT_POOL, String::as_str).to_owned(),
+        pool: pool.to_owned(),
         pool_label: pool_label.map(str::to_owned),
         zone: labels.get(ZONE_LABEL).cloned(),
         instance_type: instance_type(node),
+        provider_id: node.spec.as_ref().and_then(|spec| spec.provider_id.clone()),
+        created: node.creation_timestamp().map_or(0, |time| time.0.as_second()),
+        node_claim: node_claim.map(|owner| owner.name.clone()),
+        has_a_cluster_api_machine: node.annotations().contains_key(MACHINE_ANNOTATION),
+        has_the_replacement_condition: has_the_replacement_condition(node),
         labels: Arc::new(labels.into()),
         foreign_taints: foreign
             .map(|taint| Taint {
@@ -77,6 +83,22 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         retry_request: request(node, marks::RETRY_ANNOTATION),
         evidence: None,
     })
+}
+
+/// With the key of the label that names it, if one does.
+pub(super) fn pool<'a>(
+    node: &'a k8s::Node,
+    pool_label: Option<&'a str>,
+) -> (&'a str, Option<&'a str>) {
+    let labels = node.labels();
+    let mut keys = pool_label.into_iter().chain(POOL_LABELS);
+    let key = keys.find(|key| labels.get(*key).is_some_and(|pool| !pool.is_empty()));
+    let name = key.and_then(|key| labels.get(key)).or(node.annotations().get(POOL_ANNOTATION));
+    (name.map_or(DEFAULT_POOL, String::as_str), key)
+}
+
+pub(super) fn has_the_replacement_condition(node: &k8s::Node) -> bool {
+    condition(node, marks::REPLACEMENT_CONDITION).is_some_and(|it| it.status == "True")
 }
 
 fn harm(node: &k8s::Node) -> f64 {
@@ -116,9 +138,10 @@ pub(super) fn condition<'a>(node: &'a k8s::Node, kind: &str) -> Option<&'a k8s::
     node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
 }
 
+/// A value that is not understood pauses it.
 pub(super) fn is_paused(node: &k8s::Node) -> bool {
     let pause = node.annotations().get(marks::PAUSE_ANNOTATION);
-    pause.is_some_and(|pause| pause.eq_ignore_ascii_case("true"))
+    pause.is_some_and(|pause| !pause.eq_ignore_ascii_case("false"))
 }
 
 /// An operator's annotation, of which each new value asks for something once.

@@ -24,6 +24,10 @@ impl OwnNode {
         version_of(&self.0)
     }
 
+    pub(crate) fn pool<'a>(&'a self, pool_label: Option<&'a str>) -> &'a str {
+        node::pool(&self.0, pool_label).0
+    }
+
     pub(crate) fn steering(&self) -> Steering {
         Steering {
             paused: node::is_paused(&self.0),

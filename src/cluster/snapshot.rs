@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, io::Read, sync::Arc};
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    agones, catalogue,
+    agones, catalogue, deployment,
     documents::{self, Object},
-    node, pod, workloads,
+    node, pod, replacement, workloads,
 };
 use crate::{
     model::text::printable,
@@ -57,6 +57,10 @@ impl<'a> Found<'a> {
             fleets,
             disruption_budgets,
             controllers,
+            deployments,
+            node_claims,
+            health_checks,
+            awaits_namespaces: _,
         } = &mut self.catalogue;
         let (name, full_name) = (object.name.clone(), object.full_name());
         match (&*object.group, &*object.kind) {
@@ -71,7 +75,9 @@ impl<'a> Found<'a> {
                 Some(pod) => _ = self.pods.insert(full_name, self.parts.share(pod)),
                 None => _ = self.pods.remove(&full_name),
             },
-            ("", "Namespace") => set(namespaces, name, catalogue::namespace(&object.typed()?)),
+            ("", "Namespace") => {
+                set(namespaces, name, Some(catalogue::namespace(&object.typed()?)));
+            }
             ("", "PersistentVolumeClaim") => {
                 set(claims, full_name, catalogue::claim(&object.typed()?));
             }
@@ -83,10 +89,20 @@ impl<'a> Found<'a> {
                 self.servers.insert(full_name, agones::game_server(&object.typed()?));
             }
             (agones::GROUP, "Fleet") => {
-                set(fleets, full_name, Some(agones::is_distributed(&object.typed()?)));
+                set(fleets, full_name, Some(agones::fleet(&object.typed()?)));
             }
             (workloads::BUDGET_GROUP, workloads::BUDGET_KIND) => {
                 set(disruption_budgets, full_name, workloads::disruption_budget(&object.typed()?));
+            }
+            (deployment::GROUP, deployment::KIND) => {
+                let deployment = deployment::project(&object.typed()?);
+                set(deployments.get_or_insert_default(), full_name, deployment);
+            }
+            ("karpenter.sh", "NodeClaim") => {
+                set(node_claims, name, Some(replacement::node_claim(&object.typed()?)));
+            }
+            ("remediation.medik8s.io", "NodeHealthCheck") => {
+                set(health_checks, name, replacement::health_check(&object.typed()?));
             }
             (group, kind) => {
                 if let Ok(kind) = kind.parse::<ControllerKind>()

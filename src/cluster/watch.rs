@@ -16,10 +16,13 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, agones, catalogue, node, pod, workloads};
-use crate::rebalance::view::{
-    AttachLimits, ByName, Catalogue, Controller, ControllerKind, DisruptionBudget, GameServer,
-    Labels, Node, Parts, Pod, Volume, VolumeClaim,
+use super::{Cluster, agones, catalogue, deployment, node, pod, replacement, workloads};
+use crate::{
+    config::RemedySettings,
+    rebalance::view::{
+        AttachLimits, ByName, Catalogue, Controller, ControllerKind, Deployment, DisruptionBudget,
+        Fleet, GameServer, Namespace, Node, NodeClaim, Parts, Pod, Selector, Volume, VolumeClaim,
+    },
 };
 
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -52,13 +55,16 @@ impl<T: Clone + PartialEq> Update<T> {
 
 #[derive(Debug)]
 pub(crate) enum CatalogueUpdate {
-    Namespaces(Update<Labels>),
+    Namespaces(Update<Namespace>),
     Claims(Update<VolumeClaim>),
     Volumes(Update<Volume>),
     AttachLimits(Update<AttachLimits>),
-    Fleets(Update<bool>),
+    Fleets(Update<Fleet>),
     DisruptionBudgets(Update<DisruptionBudget>),
     Controllers(ControllerKind, Update<Controller>),
+    Deployments(Update<Deployment>),
+    NodeClaims(Update<NodeClaim>),
+    HealthChecks(Update<Selector>),
 }
 
 impl CatalogueUpdate {
@@ -73,6 +79,11 @@ impl CatalogueUpdate {
             Self::Controllers(kind, update) => {
                 update.apply(catalogue.controllers.entry(kind).or_default());
             }
+            Self::Deployments(update) => {
+                update.apply(catalogue.deployments.get_or_insert_default());
+            }
+            Self::NodeClaims(update) => update.apply(&mut catalogue.node_claims),
+            Self::HealthChecks(update) => update.apply(&mut catalogue.health_checks),
         }
     }
 }
@@ -100,16 +111,24 @@ impl Cluster {
     }
 
     pub(crate) fn watch_game_servers(&self) -> impl Stream<Item = Update<GameServer>> + use<> {
-        self.watch_agones("GameServer", |it| Some(agones::game_server(it)))
+        self.watch_optional(agones::GAME_SERVER, |it| Some(agones::game_server(it)))
     }
 
-    pub(crate) fn watch_catalogue(&self) -> impl Stream<Item = CatalogueUpdate> + use<> {
-        stream::select_all([
-            self.watch_all("Namespaces", catalogue::namespace, CatalogueUpdate::Namespaces),
+    /// With what these remedies need, whose rights come with them.
+    pub(crate) fn watch_catalogue(
+        &self,
+        remedies: RemedySettings,
+    ) -> impl Stream<Item = CatalogueUpdate> + use<> {
+        let mut watches = vec![
+            self.watch_all(
+                "Namespaces",
+                |it| Some(catalogue::namespace(it)),
+                CatalogueUpdate::Namespaces,
+            ),
             self.watch_all("PersistentVolumeClaims", catalogue::claim, CatalogueUpdate::Claims),
             self.watch_all("PersistentVolumes", catalogue::volume, CatalogueUpdate::Volumes),
             self.watch_all("CSINodes", catalogue::attach_limits, CatalogueUpdate::AttachLimits),
-            self.watch_agones("Fleet", |it| Some(agones::is_distributed(it)))
+            self.watch_optional(agones::FLEET, |it| Some(agones::fleet(it)))
                 .map(CatalogueUpdate::Fleets)
                 .boxed(),
             self.watch_untyped(
@@ -123,7 +142,19 @@ impl Cluster {
             self.watch_controllers(ControllerKind::StatefulSet),
             self.watch_controllers(ControllerKind::ReplicationController),
             self.watch_controllers(ControllerKind::GameServerSet),
-        ])
+        ];
+        if remedies.surge {
+            let all = self.watch_untyped(deployment::GROUP, deployment::KIND, deployment::project);
+            watches.push(all.map(CatalogueUpdate::Deployments).boxed());
+        }
+        if remedies.replace_node.is_some() {
+            let claims = self
+                .watch_optional(replacement::NODE_CLAIM, |it| Some(replacement::node_claim(it)));
+            let checks = self.watch_optional(replacement::HEALTH_CHECK, replacement::health_check);
+            watches.push(claims.map(CatalogueUpdate::NodeClaims).boxed());
+            watches.push(checks.map(CatalogueUpdate::HealthChecks).boxed());
+        }
+        stream::select_all(watches)
     }
 
     fn watch_controllers(
@@ -133,7 +164,7 @@ impl Cluster {
         let wrap = move |update| CatalogueUpdate::Controllers(kind, update);
         if kind == ControllerKind::GameServerSet {
             let project = |it: &_| workloads::controller(ControllerKind::GameServerSet, it);
-            return self.watch_agones(kind.into(), project).map(wrap).boxed();
+            return self.watch_optional(agones::GAME_SERVER_SET, project).map(wrap).boxed();
         }
         let project = move |it: &_| workloads::controller(kind, it);
         self.watch_untyped(workloads::group_of(kind), kind.into(), project).map(wrap).boxed()

@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use super::{agones, documents::typed, selector};
+use super::{agones, catalogue::move_mark, documents::typed, selector};
 use crate::rebalance::view::{
     Amount, BudgetRule, BudgetStatus, Controller, ControllerKind, DisruptionBudget, Selector,
 };
@@ -20,7 +20,7 @@ pub(super) const BUDGET_KIND: &str = "PodDisruptionBudget";
 pub(super) fn group_of(kind: ControllerKind) -> &'static str {
     match kind {
         ControllerKind::ReplicaSet | ControllerKind::StatefulSet => "apps",
-        ControllerKind::ReplicationController => "",
+        ControllerKind::ReplicationController | ControllerKind::Other => "",
         ControllerKind::GameServerSet => agones::GROUP,
     }
 }
@@ -65,6 +65,7 @@ pub(super) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
         replicas,
         is_ordered: kind == ControllerKind::StatefulSet
             && spec["podManagementPolicy"] != "Parallel",
+        move_mark: move_mark(object),
     })
 }
 
@@ -87,7 +88,7 @@ pub(super) fn disruption_budget(object: &DynamicObject) -> Option<DisruptionBudg
     })
 }
 
-fn amount(stated: &Value) -> Option<Amount> {
+pub(super) fn amount(stated: &Value) -> Option<Amount> {
     match stated.as_str() {
         Some(share) => Some(Amount::Percent(share.strip_suffix('%')?.parse::<u8>().ok()?.into())),
         None => Some(Amount::Pods(u32::try_from(stated.as_u64()?).ok()? as usize)),

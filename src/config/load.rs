@@ -1,13 +1,13 @@
 //! A YAML file becomes a [`Config`].
 
-use std::{fs::File, io::Read, path::Path};
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::Config;
+use super::{Config, pools::KEYS_OF_A_POLICY};
 
 /// A ConfigMap holds no more.
 const MAX_BYTES: u64 = 1 << 20;
@@ -34,7 +34,52 @@ impl Config {
         for document in all {
             merge(&mut merged, document, "")?;
         }
-        Ok(serde_json::from_value(merged)?)
+        let own_keys = inherit(&mut merged);
+        let mut config: Self = serde_json::from_value(merged)?;
+        for (name, own_keys) in own_keys {
+            config.pools.entry(name).or_default().own_keys = own_keys;
+        }
+        Ok(config)
+    }
+}
+
+/// Completes each pool's sections from the top level. Returns, by pool, the keys that it had itself.
+fn inherit(config: &mut Value) -> BTreeMap<String, BTreeMap<String, String>> {
+    let top = config.clone();
+    let mut by_pool = BTreeMap::new();
+    for (name, pool) in config.get_mut("pools").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        let own_keys = by_pool.entry(name.clone()).or_default();
+        for key in KEYS_OF_A_POLICY {
+            if let Some(own) = pool.get_mut(key).filter(|own| !own.is_null()) {
+                let mut whole = top[key].clone();
+                overlay(&mut whole, own.take(), key, own_keys);
+                *own = whole;
+            }
+        }
+    }
+    by_pool
+}
+
+fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<String, String>) {
+    match own {
+        Value::Null => {}
+        Value::Object(fields) => {
+            if !into.is_object() {
+                *into = Value::Object(serde_json::Map::new());
+            }
+            if fields.is_empty() {
+                own_keys.insert(key.to_owned(), "{}".to_owned());
+            }
+            for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+                overlay(&mut into[&name], value, &format!("{key}.{name}"), own_keys);
+            }
+        }
+        value => {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            own_keys.insert(key.to_owned(), text);
+            *into = value;
+        }
     }
 }
 
@@ -129,6 +174,11 @@ mod tests {
             ("# c\nmode: drain\n", "mode", 2),
             ("mode: taint\n---\nquarantine:\n  budget: 1.5\n", "quarantine.budget", 4),
             ("disks:\n  overrides:\n    - device: sda\n      role: fast\n", "overrides[0].role", 4),
+            ("pools:\n  a:\n    moves: {after: soon}\n", "pools.a.moves.after", 3),
+            ("moves:\n  excludeNamespaces: [kube-*]\n", "moves.excludeNamespaces[0]", 2),
+            ("moves:\n  controllers: [cluster]\n", "Cluster.postgresql.cnpg.io", 2),
+            ("moves:\n  controllers: [Job.batch]\n", "never moved", 2),
+            ("remedies:\n  replaceNode:\n    aftre: 1h\n", "aftre", 3),
             ("mode: taint\nmode: observe\n", "key mode is given a second time", 2),
         ] {
             let error = error(yaml);
@@ -136,6 +186,34 @@ mod tests {
             assert_eq!(error.matches("line ").count(), 1, "{error}");
             assert!(error.contains(&format!("line {line},")), "{error}");
         }
+    }
+
+    #[test]
+    fn a_pool_takes_from_the_top_level_each_key_that_it_leaves_out_and_no_more_than_its_mode() {
+        let config = Config::parse(
+            "mode: taint
+verdict: {hold: 90s}
+remedies: {surge: true, replaceNode: {perHour: 5}}
+pools:
+  games:
+    mode: rebalance
+    verdict: {breachAfter: 20s}
+    moves: {perMinute: {node: 1, cluster: 500}}
+    remedies: {replaceNode: {after: 1h}}
+  batch: {mode: observe, remedies: {replaceNode: false}, cpu: null}",
+        )
+        .unwrap();
+        let [games, batch, other] = ["games", "batch", "other"].map(|it| config.for_pool(it));
+        assert_eq!([games.mode, batch.mode, other.mode], [Mode::Taint, Mode::Observe, Mode::Taint]);
+        assert_eq!([games.verdict.breach_after.as_secs(), games.verdict.hold.as_secs()], [20, 90]);
+        let limits = games.moves.per_minute;
+        assert_eq!([limits.node, limits.pool, limits.cluster], [1, 10, 20]);
+        let replacing = games.remedies.replace_node.unwrap();
+        assert_eq!((replacing.after.as_secs(), replacing.per_hour), (3600, 5));
+        assert!(batch.remedies.surge && batch.remedies.replace_node.is_none());
+        assert!(batch.measures_like(&other) && !games.measures_like(&other));
+        let own: Vec<_> = config.pools["batch"].own_keys.keys().collect();
+        assert_eq!(own, ["mode", "remedies.replaceNode"]);
     }
 
     #[test]

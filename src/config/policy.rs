@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Config, Mode, MoveSettings, PlaceholderSettings, PoolSettings, QuarantineSettings};
+use super::{
+    Config, CpuSettings, DiskSettings, Mode, MoveSettings, PlaceholderSettings, PoolSettings,
+    QuarantineSettings, RemedySettings, VerdictSettings,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Policy {
@@ -16,9 +19,15 @@ pub(crate) struct Policy {
 
 #[derive(Clone, Debug)]
 pub(crate) struct PoolPolicy {
+    /// Empty unless it is declared.
+    name: String,
     pub mode: Mode,
+    pub cpu: CpuSettings,
+    pub disks: DiskSettings,
+    pub verdict: VerdictSettings,
     pub quarantine: QuarantineSettings,
     pub moves: MoveSettings,
+    pub remedies: RemedySettings,
     pub max_skew: usize,
     pub placeholders: PlaceholderSettings,
     /// What the operator says of its nodes.
@@ -27,22 +36,16 @@ pub(crate) struct PoolPolicy {
 
 impl Policy {
     pub(crate) fn resolve(config: &Config) -> Self {
-        let default = PoolPolicy {
-            mode: config.mode,
-            quarantine: config.quarantine,
-            moves: config.moves,
-            max_skew: config.spread.max_skew,
-            placeholders: config.placeholders.clone(),
-            declared: None,
-        };
         let declared = config.pools.iter().map(|(name, settings)| {
-            (name.clone(), PoolPolicy { declared: Some(settings.clone()), ..default.clone() })
+            let policy = PoolPolicy::of(config.for_pool(name));
+            let declared = Some(settings.clone());
+            (name.clone(), PoolPolicy { name: name.clone(), declared, ..policy })
         });
         Self {
             mode: config.mode,
             dead_agent_after: config.dead_agent_after,
             declared: declared.collect(),
-            default,
+            default: PoolPolicy::of(config.clone()),
         }
     }
 
@@ -57,9 +60,34 @@ impl Policy {
     pub(crate) fn marks_nodes(&self) -> bool {
         self.mode != Mode::Observe
     }
+
+    /// Other pools get taints, and this one never will. Where none does, a plan shows what would be.
+    pub(crate) fn leaves_unmarked(&self, pool: &str) -> bool {
+        self.marks_nodes() && !self.of_pool(pool).marks_nodes()
+    }
 }
 
 impl PoolPolicy {
+    fn of(config: Config) -> Self {
+        Self {
+            name: String::new(),
+            mode: config.mode,
+            cpu: config.cpu,
+            disks: config.disks,
+            verdict: config.verdict,
+            quarantine: config.quarantine,
+            moves: config.moves,
+            remedies: config.remedies,
+            max_skew: config.spread.max_skew,
+            placeholders: config.placeholders,
+            declared: None,
+        }
+    }
+
+    pub(crate) fn marks_nodes(&self) -> bool {
+        self.mode != Mode::Observe
+    }
+
     pub(crate) fn moves_pods(&self) -> bool {
         self.mode == Mode::Rebalance
     }
@@ -70,5 +98,35 @@ impl PoolPolicy {
 
     pub(crate) fn max_nodes(&self) -> Option<usize> {
         self.declared.as_ref()?.max_nodes.map(usize::from)
+    }
+
+    /// The key that decides here, such as `pools.games.moves.after` for `moves.after`.
+    pub(crate) fn rule(&self, key: &str) -> String {
+        let is_within = |own: &str| own == key || own.starts_with(&format!("{key}."));
+        if self.own_keys().any(|(own, _)| is_within(own) && !self.is_capped(own)) {
+            return format!("pools.{}.{key}", self.name);
+        }
+        key.to_owned()
+    }
+
+    /// What the pool says for itself, a line for each key.
+    pub(crate) fn own_rules(&self) -> Vec<String> {
+        let line = |(key, value): (&str, &str)| {
+            let cap = if self.is_capped(key) { ", but the top level allows less" } else { "" };
+            format!("pools.{}.{key}: {value}{cap}", self.name)
+        };
+        self.own_keys().map(line).collect()
+    }
+
+    fn own_keys(&self) -> impl Iterator<Item = (&str, &str)> {
+        let keys = self.declared.iter().flat_map(|pool| &pool.own_keys);
+        keys.map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    fn is_capped(&self, key: &str) -> bool {
+        let Some(own) = &self.declared else { return false };
+        let own_limit = own.moves.as_ref().map(|moves| moves.per_minute.cluster);
+        key == "mode" && own.mode > Some(self.mode)
+            || key == "moves.perMinute.cluster" && own_limit > Some(self.moves.per_minute.cluster)
     }
 }

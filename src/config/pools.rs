@@ -5,10 +5,14 @@ use std::{collections::BTreeMap, fmt, ops::RangeInclusive, str::FromStr};
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    parse_quantity,
+    CpuSettings, DiskSettings, Mode, MoveSettings, QuarantineSettings, RemedySettings,
+    VerdictSettings, parse_quantity,
     values::{self, Scalar},
 };
 
+/// The top-level keys that a pool may have too.
+pub(super) const KEYS_OF_A_POLICY: [&str; 7] =
+    ["mode", "cpu", "disks", "verdict", "quarantine", "moves", "remedies"];
 const GIBIBYTE: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -26,6 +30,18 @@ pub(crate) struct PoolSettings {
     pub max_nodes: Option<u16>,
     /// Ask an autoscaler for room, with placeholder pods.
     pub make_room: bool,
+    /// The top-level mode is the ceiling.
+    pub mode: Option<Mode>,
+    // `load.rs` fills in from the top level whatever these sections leave out.
+    pub cpu: Option<CpuSettings>,
+    pub disks: Option<DiskSettings>,
+    pub verdict: Option<VerdictSettings>,
+    pub quarantine: Option<QuarantineSettings>,
+    pub moves: Option<MoveSettings>,
+    pub remedies: Option<RemedySettings>,
+    /// What it says itself in those and in `mode`, by keys such as `moves.after`.
+    #[serde(skip)]
+    pub own_keys: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::IntoStaticStr)]

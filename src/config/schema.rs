@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::{
     Config,
-    pools::{Cpus, Memory, MostNodes},
-    values::{Between, Count, Factor, HostPath, NodeShare, Pattern, Share},
+    pools::{Cpus, KEYS_OF_A_POLICY, Memory, MostNodes},
+    values::{
+        Between, Count, Factor, HostPath, KindAndGroup, NamespaceName, NodeShare, Pattern, Share,
+    },
 };
 
 /// In milliseconds, each with the most of it that can follow a larger unit.
@@ -173,6 +175,12 @@ schema_of!(Memory, {
 });
 schema_of!(Pattern, { "type": "string", "pattern": r"^([^*]+\*?|\*)$", "not": { "const": "/dev/" } });
 schema_of!(HostPath, { "type": "string", "pattern": "^/", "not": { "pattern": r"/\.\.(/|$)" } });
+schema_of!(NamespaceName, { "type": "string", "pattern": "^[a-z0-9-]+$" });
+schema_of!(KindAndGroup, {
+    "type": "string",
+    "pattern": r"^[A-Z][A-Za-z0-9]*\.[a-z0-9.-]+$",
+    "not": { "enum": KindAndGroup::REFUSED },
+});
 
 // The schema shows each default, as its key would spell it.
 impl<const LEAST: u64, const MOST: u64> Between<LEAST, MOST> {
@@ -221,7 +229,14 @@ fn of_config() -> Value {
     });
     let mut schema = settings.into_generator().into_root_schema_for::<Config>().to_value();
     tidy(&mut schema);
-    schema["properties"]["pools"]["additionalProperties"]["type"] = json!(["object", "null"]);
+    schema["properties"]["remedies"]["properties"]["replaceNode"]["type"] =
+        json!(["object", "boolean", "null"]);
+    let pool = &mut schema["properties"]["pools"]["additionalProperties"];
+    pool["type"] = json!(["object", "null"]);
+    for key in KEYS_OF_A_POLICY {
+        pool["properties"][key] =
+            json!({ "$ref": format!("#/properties/config/properties/{key}") });
+    }
     schema
 }
 

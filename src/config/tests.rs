@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::Config;
+use super::{Config, pools::KEYS_OF_A_POLICY};
 
 const REFERENCE: &str = include_str!("../../docs/configuration.md");
 
@@ -18,7 +18,11 @@ fn keys(path: &[&str]) -> BTreeSet<String> {
         None => return [path.join(".")].into(),
     };
     let below = |child| match child {
-        "labels" => [format!("{}.labels", path.join("."))].into(),
+        _ if path == ["pools", "NAME"]
+            && (child == "labels" || KEYS_OF_A_POLICY.contains(&child)) =>
+        {
+            [format!("pools.NAME.{child}")].into()
+        }
         _ => keys(&[path, &[child]].concat()),
     };
     children.into_iter().flat_map(below).collect()

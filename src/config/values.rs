@@ -202,3 +202,50 @@ impl<'de> Deserialize<'de> for HostPath {
         }))
     }
 }
+
+/// A whole name. A wildcard would match nothing, and so would protect nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct NamespaceName(pub String);
+
+impl<'de> Deserialize<'de> for NamespaceName {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            if !is_lowercase_name(text) || text.contains('.') {
+                return Err(format!("{text:?} is not the whole name of a namespace"));
+            }
+            Ok(Self(text.to_owned()))
+        }))
+    }
+}
+
+/// Such as `Cluster.postgresql.cnpg.io`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct KindAndGroup(pub String);
+
+impl KindAndGroup {
+    /// Their pods are never moved.
+    pub(super) const REFUSED: [&str; 2] = ["Job.batch", "DaemonSet.apps"];
+}
+
+impl<'de> Deserialize<'de> for KindAndGroup {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let (kind, group) = text.split_once('.').unwrap_or_default();
+            let is_a_kind = kind.starts_with(|c: char| c.is_ascii_uppercase())
+                && kind.chars().all(|c| c.is_ascii_alphanumeric());
+            if !is_a_kind || !is_lowercase_name(group) {
+                return Err(format!(
+                    "{text:?} is not a kind with its group; write it like Cluster.postgresql.cnpg.io"
+                ));
+            }
+            if Self::REFUSED.contains(&text) {
+                return Err(format!("the pods of a {kind} are never moved"));
+            }
+            Ok(Self(text.to_owned()))
+        }))
+    }
+}
+
+fn is_lowercase_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
+}

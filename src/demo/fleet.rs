@@ -59,6 +59,7 @@ impl Fleet {
             hub.update_catalogue(CatalogueUpdate::Controllers(*kind, Update::All(all)));
         }
         hub.update_catalogue(CatalogueUpdate::DisruptionBudgets(Update::All(Vec::new())));
+        hub.update_catalogue(CatalogueUpdate::Namespaces(Update::All(Vec::new())));
         hub.update_ledger(Stored::Missing);
         objects.run_agents(hub)?;
         Ok(Self(RefCell::new(objects)))
@@ -163,6 +164,11 @@ impl Performer for Fleet {
             Command::TryDirective { .. }
             | Command::RemoveMarks { .. }
             | Command::LabelGameServer { .. }
+            | Command::Surge(..)
+            | Command::UndoSurge(_)
+            | Command::Resize(_)
+            | Command::RequestReplacement(_)
+            | Command::WithdrawReplacement { .. }
             | Command::CreatePlaceholder(_)
             | Command::DeletePlaceholder { .. } => {
                 return Err(WriteError::Failed(anyhow!("the demo has no stand-in for that")));

@@ -16,9 +16,13 @@ pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
 pub(crate) const RETRY_ANNOTATION: &str = "partywall.io/retry";
 pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
 pub(crate) const SPREAD_ANNOTATION: &str = "partywall.io/spread";
+/// On a Deployment's template. Its value is the UID of the pod that the rollout moves.
+pub(crate) const SURGE_ANNOTATION: &str = "partywall.io/surge";
 /// Its value is the UID of the pod that the placeholder stands for.
 pub(crate) const PLACEHOLDER_LABEL: &str = "partywall.io/placeholder";
 pub(crate) const CONDITION: &str = "IsolationBreached";
+/// The aggregator's. It is `True` or absent, since Gardener takes `Unknown` for unhealthy.
+pub(crate) const REPLACEMENT_CONDITION: &str = "ReplacementRequested";
 /// Cluster Autoscaler leaves this prefix out of its node templates, so the pool can still grow.
 pub(crate) const TAINT_KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";
 

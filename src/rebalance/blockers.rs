@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{code::Code, step::Step, view::ClusterIndex};
+use super::{
+    code::Code,
+    step::{Action, Step},
+    view::ClusterIndex,
+};
 use crate::model::text::count;
 
 /// Picks the blockers among refusals and waits: one for each node and code, with what to do.
@@ -22,20 +26,23 @@ pub(super) fn among<'s>(
         }
     }
     let blocker = |(first, pods): (&Step, usize)| {
-        let instruction = instruction(&first.code, first.node.as_deref().unwrap_or("NODE"))?;
+        let instruction = instruction(first)?;
         let who = match (&first.pod, pods) {
             (None, _) => String::new(),
+            (Some(pod), _) if first.action == Action::Resize => format!("{pod} is not resized. "),
             (Some(pod), 1) => format!("{pod} stays. "),
             (Some(pod), _) => format!("{pod} stays, like {}. ", count(pods - 1, "other pod")),
         };
-        let reason = format!("{who}{} {instruction}", first.reason);
+        let reason = format!("{who}{} {instruction}", first.reason).trim_end().to_owned();
         Some(Step { reason, to: None, waits: None, ..first.clone() })
     };
     groups.into_values().filter_map(blocker).collect()
 }
 
 /// `None` for what passes by itself, or is as the operator wants it.
-fn instruction(code: &Code, node: &str) -> Option<String> {
+fn instruction(step: &Step) -> Option<String> {
+    let (code, node) = (&step.code, step.node.as_deref().unwrap_or("NODE"));
+    let (is_of_a_pool, is_waiting) = (step.node.is_none(), step.waits.is_some());
     let retry = format!("partywall retry {node}");
     Some(match code {
         Code::Budget => {
@@ -65,24 +72,45 @@ fn instruction(code: &Code, node: &str) -> Option<String> {
         Code::LastReadyPod | Code::WorkloadUnready | Code::WorkloadPending => {
             "Find out why with kubectl describe. The move follows once that is mended.".into()
         }
+        Code::UnknownController => {
+            "If it would, list it there. Otherwise move the pod yourself, or \
+            annotate it partywall.io/move=never to let it stay."
+                .into()
+        }
         Code::LocalVolume
         | Code::SharedVolume
         | Code::NeededNearby
         | Code::ToleratesTaint
         | Code::Unevaluated
-        | Code::NoController
-        | Code::UnknownController => {
+        | Code::NoController => {
             "Move it yourself, or annotate it partywall.io/move=never to let it stay.".into()
         }
         Code::Throttled => "Look at the API server's load and its admission webhooks.".into(),
         Code::ReadyBuffer => "Scale the fleet up.".into(),
         Code::CouldLandBadly => "Cordon that node, or resume it if it is paused.".into(),
-        Code::Forbidden => "Run partywall doctor, and look at the admission webhooks.".into(),
+        Code::CouldLeavePool => "Give it a node selector for its pool.".into(),
+        Code::RollingOut => "If that is stuck, mend it or roll it back.".into(),
+        Code::Occupied => "Move or delete that yourself.".into(),
+        // Its reason ends with the command.
+        Code::NoReplacer => String::new(),
+        Code::NotReplaced | Code::NoDrift | Code::NoSuccessor | Code::BadSuccessor => {
+            if is_of_a_pool {
+                "Mend the cause, and then run partywall retry with any node of the pool.".into()
+            } else if *code == Code::NotReplaced && is_waiting {
+                "Or replace the node yourself.".into()
+            } else {
+                return None;
+            }
+        }
+        Code::Forbidden | Code::NoNodeClaim => {
+            "Run partywall doctor, and look at the admission webhooks.".into()
+        }
         Code::CameBack
         | Code::LandedBadly
         | Code::ReplacementPending
         | Code::ReplacementUnready
         | Code::NoReplacement
+        | Code::NotUndone
         | Code::PoolHalted => format!("Mend the cause, and then run: {retry}"),
         Code::FaultFollowsPod => {
             format!("Look at what that pod does. To move it all the same: {retry}")

@@ -187,10 +187,11 @@ pub(crate) fn agents(nodes: &[Node], heard: &BTreeSet<String>, verb: &str) -> Ch
     Level::Failure.of("agents", message)
 }
 
-pub(crate) fn blocker(Step { node, code, reason, .. }: &Step) -> Check {
-    match node {
-        Some(node) => Level::Warning.of(&code.to_string(), format!("On {node}: {reason}")),
-        None => Level::Failure.of(&code.to_string(), reason),
+pub(crate) fn blocker(Step { node, pool, code, reason, .. }: &Step) -> Check {
+    match (node, pool) {
+        (Some(node), _) => Level::Warning.of(&code.to_string(), format!("On {node}: {reason}")),
+        (None, Some(_)) => Level::Warning.of(&code.to_string(), reason),
+        (None, None) => Level::Failure.of(&code.to_string(), reason),
     }
 }
 

@@ -19,6 +19,14 @@ pub(crate) enum Claim {
     Rate { pool: String, node: String },
     /// One of the placeholders that a pool may have.
     Placeholder { pool: String },
+    /// A turn to resize a pod. `rival` is the pod at whose cost that goes.
+    Resize { node: String, pod_uid: String, rival: Option<String> },
+    /// Room for a higher request, until the pod shows it.
+    Room { node: String, requests: Resources },
+    /// A pool's turn to replace a node. It outlives the Node.
+    Replacement { pool: String },
+    /// A request to replace a node. One that no operation claims is withdrawn.
+    ReplacementRequest { node: String },
     /// Of a later release. It is kept as it was read.
     #[serde(untagged)]
     Unknown(Value),
@@ -30,9 +38,18 @@ impl Claim {
         match self {
             Self::Workload { controller_uid, .. } => Some(controller_uid.clone()),
             Self::Placeholder { pool } => Some(format!("pool/{pool}")),
-            Self::Placement { .. } | Self::Repel { .. } | Self::Rate { .. } | Self::Unknown(_) => {
-                None
-            }
+            Self::Resize { pod_uid, .. } => Some(Self::key_of_a_resize(pod_uid)),
+            Self::Replacement { pool } => Some(format!("replace/{pool}")),
+            Self::Placement { .. }
+            | Self::Repel { .. }
+            | Self::Rate { .. }
+            | Self::Room { .. }
+            | Self::ReplacementRequest { .. }
+            | Self::Unknown(_) => None,
         }
+    }
+
+    pub(crate) fn key_of_a_resize(pod_uid: &str) -> String {
+        format!("resize/{pod_uid}")
     }
 }

@@ -1,5 +1,5 @@
-//! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`
-//! and `docs/rebalancing.md` explain each.
+//! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`,
+//! `docs/rebalancing.md` and `docs/remedies.md` explain each.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -16,6 +16,7 @@ pub(crate) enum Code {
     CpuSteal,
     SlowDisk,
     NoisyPod,
+    StarvedPod,
     Spread,
     BringHome,
     Migrate,
@@ -49,6 +50,8 @@ pub(crate) enum Code {
     StaticPod,
     Job,
     Pinned,
+    Excluded,
+    Fenced,
     LocalVolume,
     EmptyDir,
     SharedVolume,
@@ -69,6 +72,13 @@ pub(crate) enum Code {
     MovedBefore,
     CannotAim,
     Finishing,
+    ResizeFirst,
+
+    // Why a pod is not resized, or a node is not replaced.
+    CannotResize,
+    NoRoomToResize,
+    GreatestUser,
+    ControlPlane,
 
     // What a step waits for.
     Settling,
@@ -83,6 +93,7 @@ pub(crate) enum Code {
     WorkloadPending,
     WorkloadUnready,
     CouldLandBadly,
+    CouldLeavePool,
     ReadyBuffer,
     Placeholder,
     Ledger,
@@ -94,6 +105,19 @@ pub(crate) enum Code {
     Outdated,
     NoTaint,
     Unconfirmed,
+    Surging,
+    Undoing,
+    Resizing,
+    EarlierResize,
+    Measuring,
+    Occupied,
+    EarlierReplacement,
+    NoNodeClaim,
+    Requesting,
+    Replacing,
+    NoReplacer,
+    NotReplaced,
+    AwaitingSuccessor,
 
     // How an operation ended, or why a stop did.
     CameBack,
@@ -108,6 +132,14 @@ pub(crate) enum Code {
     NoCapacity,
     NoPlaceholder,
     RoomUnused,
+    NotUndone,
+    NotApplied,
+    NoHelp,
+    PodChanged,
+    NoDrift,
+    Withdrawn,
+    NoSuccessor,
+    BadSuccessor,
 
     // What keeps the aggregator itself from working.
     ApiUnreachable,

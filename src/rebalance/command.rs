@@ -7,7 +7,7 @@ use super::{
     code::Refusal,
     scheduling::PlaceholderRules,
     step::Step,
-    view::{Node, Pod},
+    view::{Deployment, Node, Pod},
 };
 use crate::model::Directive;
 
@@ -42,6 +42,18 @@ pub(crate) enum Command {
     },
     /// A game server is deleted instead.
     Evict(Box<Eviction>),
+    /// Begins a rollout in place of that eviction.
+    Surge(Box<Eviction>, TemplateEdit),
+    /// Unless the rollout has ended meanwhile.
+    UndoSurge(TemplateEdit),
+    Resize(CpuEdit),
+    /// On Karpenter's nodes by drift, and elsewhere by a condition.
+    RequestReplacement(ReplacementRequest),
+    WithdrawReplacement {
+        node: NodeRef,
+        /// `None` where the request is a condition.
+        node_claim: Option<String>,
+    },
     CreatePlaceholder(Box<Placeholder>),
     DeletePlaceholder {
         name: String,
@@ -61,6 +73,14 @@ impl fmt::Display for Command {
             }
             Self::LabelGameServer { pod, .. } => write!(f, "label GameServer {}", pod.full_name()),
             Self::Evict(eviction) => write!(f, "evict {}", eviction.pod.full_name()),
+            Self::Surge(_, edit) | Self::UndoSurge(edit) => {
+                write!(f, "patch Deployment {}", edit.deployment)
+            }
+            Self::Resize(edit) => write!(f, "resize {}", edit.pod),
+            Self::RequestReplacement(it) => write!(f, "have Node {} replaced", it.node.name),
+            Self::WithdrawReplacement { node, .. } => {
+                write!(f, "withdraw the request to replace Node {}", node.name)
+            }
             Self::CreatePlaceholder(placeholder) => write!(f, "create {}", placeholder.name),
             Self::DeletePlaceholder { name, .. } => write!(f, "delete {name}"),
         }
@@ -101,6 +121,48 @@ pub(crate) struct Placeholder {
     pub rules: PlaceholderRules,
     pub priority_class: String,
     pub lifetime: Duration,
+}
+
+/// A change of our annotation on a Deployment's template.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TemplateEdit {
+    /// As `namespace/name`.
+    pub deployment: String,
+    /// The digest that the rest of the template must still have.
+    pub template: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+impl TemplateEdit {
+    /// A rollout begins only in a Deployment at rest, and is undone only while it goes on.
+    pub(crate) fn applies_to(&self, live: &Deployment, is_undoing: bool) -> bool {
+        let may_begin = live.replicas == 1 && live.cannot_surge.is_none() && !live.is_rolling_out;
+        live.template == self.template
+            && live.surge_mark == self.from
+            && if is_undoing { live.is_rolling_out } else { may_begin }
+    }
+}
+
+/// A change of one container's CPU request, in millicores.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CpuEdit {
+    /// As `namespace/name`.
+    pub pod: String,
+    pub uid: String,
+    pub container: String,
+    pub from: u64,
+    pub to: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ReplacementRequest {
+    pub node: NodeRef,
+    pub node_claim: Option<String>,
+    /// The UIDs of the pods that go with it. It is not requested if there is any other.
+    pub pods: BTreeSet<String>,
+    /// For the condition.
+    pub message: String,
 }
 
 /// With what it rests on, which is read afresh before the call: caches can lag.

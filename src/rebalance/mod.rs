@@ -4,6 +4,7 @@
 //! eviction through them.
 
 mod advice;
+mod attempts;
 mod blockers;
 pub(crate) mod checkup;
 mod claim;
@@ -16,6 +17,7 @@ mod inputs;
 pub(crate) mod ledger;
 pub(crate) mod migration;
 mod move_history;
+mod moving;
 mod operation;
 pub(crate) mod overview;
 mod plan;

@@ -18,7 +18,7 @@ pub(crate) struct MoveHistory {
     pub wide_events: BTreeSet<Scope>,
     /// Nodes that must keep a taint until a replacement is bound.
     pub repelling: BTreeSet<String>,
-    /// Nodes that a pod is leaving now.
+    /// Nodes that a pod is leaving now, or that are being replaced.
     pub draining: BTreeSet<String>,
     /// Nodes that a pod has left within the last minute.
     pub lately_drained: BTreeSet<String>,
@@ -40,8 +40,16 @@ pub(crate) struct MoveHistory {
     pub halted: BTreeMap<String, Refusal>,
     /// The UIDs of the replacements of noisy pods.
     pub moved_offenders: BTreeSet<String>,
-    /// The UIDs of pods that a remedy is at work on, short of taking them away.
+    /// The UIDs of pods for which room is being made, or a surge is under way.
     pub being_remedied: BTreeSet<String>,
+    /// By the UID of its pod or node, each resize and replacement that has begun.
+    pub ongoing: BTreeMap<String, Step>,
+    /// By pool, why no replacement of a node can begin now.
+    pub replacement_holds: BTreeMap<String, Refusal>,
+    /// By pool, those among them that last until a person acts.
+    pub replacement_stops: BTreeMap<String, Refusal>,
+    /// Nodes that have been bad for long enough to be replaced.
+    pub due_for_replacement: BTreeSet<String>,
 }
 
 /// A replacement that is not bound yet.

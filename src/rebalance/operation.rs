@@ -37,6 +37,8 @@ pub(crate) struct Offer<R> {
 pub(crate) enum Declined {
     /// It is not for this problem, or is turned off.
     NotApplicable,
+    /// It is turned on, but not for this pod. The step of the next remedy gets this sentence.
+    Unsuitable(String),
     /// The plan shows this.
     Refused(Refusal),
 }
@@ -54,7 +56,9 @@ pub(crate) struct OperationState {
     pub id: u64,
     pub problem: ProblemKind,
     pub step: Step,
-    pub pod_uid: String,
+    /// Of its pod, or else of its node.
+    #[serde(rename = "podUid")]
+    pub uid: String,
     /// A remedy gives one up by removing it.
     pub claims: Vec<Claim>,
     /// Of its present stage. It stands still while the API server is away.
@@ -92,9 +96,9 @@ impl OperationState {
         Directive::Repel { id: format!("{}.{renewals}", self.id), seconds: REPEL_FOR.as_secs() }
     }
 
-    /// The call that evicts its pod for `step.to`. From here on its replacement is tracked.
-    pub(crate) fn take_the_pod_away(&mut self, cluster: &ClusterIndex) -> Option<Command> {
-        let pod = cluster.view.pods.iter().find(|pod| pod.uid == self.pod_uid)?;
+    /// The eviction of its pod for `step.to`. From here on its replacement is tracked.
+    pub(crate) fn take_the_pod_away(&mut self, cluster: &ClusterIndex) -> Option<Box<Eviction>> {
+        let pod = cluster.pod(&self.uid)?;
         let (from, to) = (cluster.node_of(pod)?, cluster.node(self.step.to.as_deref()?)?);
         let controller = pod.workload()?;
         let ready_sibling = cluster.workload(&controller.uid)?.ready_sibling_of(pod);
@@ -103,18 +107,31 @@ impl OperationState {
             placeholder.rules.anti_affinity.iter().any(|term| term.pods.matches(&pod.labels))
         });
         self.replacement = Some(ReplacementTracker::start(pod, controller, cluster));
-        Some(Command::Evict(Box::new(Eviction {
+        Some(Box::new(Eviction {
             pod: pod.clone(),
             from: NodeRef::of(from),
             to: NodeRef::of(to),
             neighbours: neighbours.map(|other| other.uid.clone()).collect(),
             ready_sibling: ready_sibling.map(|it| it.name.clone()),
             repelling_placeholder: repelling_placeholder.cloned(),
-        })))
+        }))
     }
 
     pub(crate) fn needs_room(&self) -> bool {
         self.claims.iter().any(|claim| matches!(claim, Claim::Placement { .. }))
+    }
+
+    /// The pool whose turn it has to replace a node.
+    pub(crate) fn replaces_a_node_of(&self) -> Option<&str> {
+        self.claims.iter().find_map(|claim| match claim {
+            Claim::Replacement { pool } => Some(&**pool),
+            _ => None,
+        })
+    }
+
+    /// For a replacement, or for a higher request.
+    pub(crate) fn takes_room(&self) -> bool {
+        self.needs_room() || self.claims.iter().any(|claim| matches!(claim, Claim::Room { .. }))
     }
 
     /// It is to take a pod away, and has not yet. So it is proposed and admitted anew in each round.
@@ -155,7 +172,9 @@ pub(crate) enum Progress {
     Cancelled(Refusal),
     /// It is tried again after a wait that doubles each time.
     Deferred(Refusal, Retry),
-    /// It made things no better, so the workload is left alone.
+    /// What it did has been taken back. It is tried again as if it were deferred.
+    Undone(Refusal, Retry),
+    /// It made things no better, so the workload or the pool is left alone.
     Failed(Refusal),
 }
 
@@ -164,6 +183,21 @@ pub(crate) struct Note {
     pub outcome: Outcome,
     pub code: Code,
     pub reason: String,
+}
+
+impl Progress {
+    /// Someone else has changed what it worked on.
+    pub(crate) fn superseded(code: Code, reason: &str) -> Self {
+        Self::Done(Some(Note { outcome: Outcome::Superseded, code, reason: reason.to_owned() }))
+    }
+}
+
+impl Note {
+    /// With the code and the reason of the operation's own step.
+    pub(crate) fn of(operation: &OperationState, outcome: Outcome) -> Self {
+        let Step { code, reason, .. } = operation.step.clone();
+        Self { outcome, code, reason }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -9,19 +9,20 @@ use super::{
     advice, blockers,
     claim::Claim,
     code::{Code, Refusal},
-    eligibility::availability::Availability,
+    eligibility::rollout,
     inputs::Inputs,
     move_history::MoveHistory,
     operation::{Declined, Offer},
     plan::Plan,
     problem::{
-        Problem, ProblemKind, away_from_home, bad_host, offender, piled_up, wait_for_a_safe_landing,
+        HostProblem, Problem, ProblemKind, away_from_home, bad_host, lasting_fault, offender,
+        piled_up, victim, wait_for_a_safe_landing,
     },
     quarantine,
     remedy::{Remedy, RemedyKind},
     scheduling::Scheduling,
     step::{Action, Step},
-    view::{ClusterIndex, ClusterView, DedicatedPool, Node},
+    view::{ClusterIndex, ClusterView, DedicatedPool, Node, Replacer},
 };
 use crate::config::Policy;
 
@@ -33,7 +34,10 @@ pub(super) struct Planning<'a> {
     pub proposals: Vec<Proposal<'a>>,
     /// Those for which no remedy made an offer.
     pub unsolved: Vec<Problem<'a>>,
-    /// What would keep the pods of a node that has no slot from leaving, if it got one.
+    /// Each host that stays bad, with the offer to replace it unless that has begun or is refused.
+    pub bad_hosts: Vec<(HostProblem<'a>, Option<HostProposal>)>,
+    /// What holds up an operation that has begun, or would keep the pods of a node that has no slot
+    /// from leaving if it got one.
     pub obstacles: Vec<Step>,
     /// So that the plan names each node that repels once.
     repelling: BTreeSet<String>,
@@ -46,15 +50,23 @@ pub(super) struct Proposal<'a> {
     pub step: Option<usize>,
 }
 
+pub(super) struct HostProposal {
+    pub offer: Offer<Remedy>,
+    /// Its place among the plan's steps.
+    pub step: usize,
+}
+
 /// For a cluster with no history. The same view gives the same plan, in whatever order it lists
 /// nodes and pods.
 pub(crate) fn plan(cluster: &ClusterView, policy: &Policy) -> Plan {
     let (cluster, history) = (&ClusterIndex::of(cluster), &MoveHistory::default());
-    let Planning { mut plan, mut obstacles, proposals, .. } =
+    let Planning { mut plan, mut obstacles, proposals, bad_hosts, .. } =
         Planning::make(Inputs { cluster, policy, history });
-    for Proposal { problem, offer, step } in proposals {
-        if let (Some(why), Some(at)) = (offer.waits, step) {
-            obstacles.push(Step::refusing(Action::Move, &why).on(problem.node).of(problem.pod));
+    let of_pods = proposals.into_iter().filter_map(|it| Some((it.offer, it.step?)));
+    let of_hosts = bad_hosts.into_iter().filter_map(|(_, it)| it.map(|it| (it.offer, it.step)));
+    for (offer, at) in of_pods.chain(of_hosts) {
+        if let Some(why) = offer.waits {
+            obstacles.push(offer.step.held_up_by(&why));
             plan.steps[at].waits = Some(why.code);
         }
     }
@@ -83,6 +95,9 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
     let mut obstacles = Vec::new();
     let mut can_drain = |node: &Node| {
         let Some(node) = inputs.cluster.node(&node.name) else { return false };
+        if is_ready_to_be_replaced(node, inputs, &before_grants) {
+            return true;
+        }
         let simulate = || Scheduling::new(inputs, &before_grants, Node::is_bad_host);
         let mut own = Vec::new();
         for problem in bad_host::on(node, inputs, &before_grants) {
@@ -101,6 +116,16 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
     let node_of = |step: &Step| inputs.cluster.node(step.node.as_deref()?);
     obstacles.retain(|step| node_of(step).is_some_and(|node| !plan.quarantines(node)));
     (plan, obstacles)
+}
+
+/// That takes a slot as a drain does, so an empty node must not wait for one for ever.
+fn is_ready_to_be_replaced(node: &Node, inputs: Inputs, plan: &Plan) -> bool {
+    inputs.history.due_for_replacement.contains(&node.name)
+        && inputs.policy.of_pool(&node.pool).moves_pods()
+        && Replacer::of(node, &inputs.cluster.view.catalogue).is_some()
+        && lasting_fault::on(node, inputs, plan).is_some_and(|problem| {
+            Remedy::propose_for_a_host(&problem, inputs).is_ok_and(|offer| offer.waits.is_none())
+        })
 }
 
 /// Whether some remedy is at work on it, or could be soon.
@@ -132,7 +157,7 @@ fn is_stuck<'a>(problem: &Problem<'a>, scheduling: &Scheduling<'a>) -> bool {
     let (Problem { pod, node, kind, .. }, inputs) = (problem, scheduling.inputs);
     pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid))
         || inputs.history.untainted.contains(&node.name)
-        || Availability::of(pod, node, kind, inputs).is_some_and(|it| it.is_stuck())
+        || rollout::is_workload_stuck(pod, node, kind, inputs)
         || wait_for_a_safe_landing(problem, scheduling).is_some()
 }
 
@@ -141,10 +166,21 @@ fn first_offer<'a>(
     scheduling: &Scheduling<'a>,
     refusals: &mut Vec<Refusal>,
 ) -> Option<Offer<Remedy>> {
+    let mut remark = None;
+    let remarked = |reason: String, remark: Option<String>| match remark {
+        Some(remark) => format!("{reason} {remark}"),
+        None => reason,
+    };
     for &kind in RemedyKind::VARIANTS {
         match Remedy::propose(kind, problem, refusals.last(), scheduling) {
-            Ok(offer) => return Some(offer),
-            Err(Declined::Refused(why)) => refusals.push(why),
+            Ok(mut offer) => {
+                offer.step.reason = remarked(offer.step.reason, remark);
+                return Some(offer);
+            }
+            Err(Declined::Refused(why)) => {
+                refusals.push(Refusal { reason: remarked(why.reason, remark.take()), ..why });
+            }
+            Err(Declined::Unsuitable(sentence)) => remark = Some(sentence),
             Err(Declined::NotApplicable) => {}
         }
     }
@@ -157,7 +193,9 @@ impl<'a> Planning<'a> {
         let (plan, obstacles) = quarantines(inputs);
         let mut planning = Self { plan, obstacles, ..Self::default() };
         let dedicated = DedicatedPool::all_among(&cluster.nodes);
+        planning.list_what_has_begun(inputs);
         planning.solve_all(&dedicated, inputs);
+        planning.propose_replacements(inputs);
 
         let plan = &mut planning.plan;
         for pool in &dedicated {
@@ -169,13 +207,61 @@ impl<'a> Planning<'a> {
         planning
     }
 
+    fn list_what_has_begun(&mut self, inputs: Inputs) {
+        for step in inputs.history.ongoing.values() {
+            self.plan.steps.push(step.clone());
+            self.obstacles.extend(step.waits.clone().map(|code| Step { code, ..step.clone() }));
+        }
+        for (pool, why) in &inputs.history.replacement_stops {
+            self.obstacles.push(Step::refusing(Action::Replace, why).in_pool(pool));
+        }
+    }
+
+    fn propose_replacements(&mut self, inputs: Inputs<'a>) {
+        for problem in lasting_fault::find(inputs, &self.plan) {
+            let mut proposal = None;
+            if !inputs.history.ongoing.contains_key(&problem.node.uid) {
+                match Remedy::propose_for_a_host(&problem, inputs) {
+                    Ok(offer) => {
+                        self.plan.steps.push(offer.step.clone());
+                        proposal = Some(HostProposal { offer, step: self.plan.steps.len() - 1 });
+                    }
+                    Err(Declined::Refused(why)) => {
+                        let refusal = Step::refusing(Action::Replace, &why).on(problem.node);
+                        self.plan.refused.push(refusal);
+                    }
+                    Err(Declined::NotApplicable | Declined::Unsuitable(_)) => {}
+                }
+            }
+            self.bad_hosts.push((problem, proposal));
+        }
+    }
+
+    /// A higher request for its victim is gentler than a move, and may make that needless.
+    fn wait_for_resizes(&self, problem: &mut Problem) {
+        let is_a_resize_here = |step: &Step| {
+            step.action == Action::Resize && step.node.as_ref() == Some(&problem.node.name)
+        };
+        if matches!(problem.kind, ProblemKind::Offender { .. })
+            && self.plan.steps.iter().any(is_a_resize_here)
+        {
+            let reason = "A pod that it stalls gets a higher request first.";
+            problem.blocked_by.get_or_insert(Refusal::new(Code::ResizeFirst, reason));
+        }
+    }
+
     fn solve_all(&mut self, dedicated: &[DedicatedPool], inputs: Inputs<'a>) {
         let mut of_breaches = bad_host::find(inputs, &self.plan);
         of_breaches.extend(offender::find(inputs, &self.plan));
+        let victims = victim::find(inputs, &self.plan);
         let misplaced = away_from_home::misplaced_pods(dedicated, inputs.cluster.view);
         let distributions = piled_up::distributions(inputs);
         // Taking stock of every pod is the costly part.
-        if of_breaches.is_empty() && misplaced.is_empty() && distributions.is_empty() {
+        if of_breaches.is_empty()
+            && victims.is_empty()
+            && misplaced.is_empty()
+            && distributions.is_empty()
+        {
             return;
         }
         let scheduling = &mut Scheduling::new(inputs, &self.plan, |it| self.plan.quarantines(it));
@@ -184,7 +270,11 @@ impl<'a> Planning<'a> {
             let lacks_evidence = !problem.node.harm_goes_on;
             (is_stuck(problem, scheduling), lacks_evidence)
         });
-        for problem in of_breaches {
+        // Room goes to the pods of bad hosts first.
+        let (of_hosts, offenders): (Vec<_>, Vec<_>) =
+            of_breaches.into_iter().partition(|problem| problem.kind.drains_the_node());
+        for mut problem in of_hosts.into_iter().chain(victims).chain(offenders) {
+            self.wait_for_resizes(&mut problem);
             self.solve(problem, scheduling);
         }
         self.plan.steps.extend(scheduling.growth_advice());
@@ -220,13 +310,15 @@ impl<'a> Planning<'a> {
     pub(super) fn solve(&mut self, problem: Problem<'a>, scheduling: &mut Scheduling<'a>) {
         let (Problem { pod, node, .. }, inputs) = (&problem, scheduling.inputs);
         if let Some(step) = inputs.history.under_way.get(&pod.uid) {
-            self.plan.steps.push(Step { waits: Some(Code::Evicting), ..step.clone() });
+            let waits = step.waits.clone().or(Some(Code::Evicting));
+            self.plan.steps.push(Step { waits, ..step.clone() });
             return self.unsolved.push(problem);
         }
         let mut refusals = Vec::new();
         let offer = first_offer(&problem, scheduling, &mut refusals);
+        let action = if problem.kind.calls_for_a_move() { Action::Move } else { Action::Resize };
         for why in &refusals {
-            self.plan.refused.push(Step::refusing(Action::Move, why).on(node).of(pod));
+            self.plan.refused.push(Step::refusing(action, why).on(node).of(pod));
             if why.code == Code::NoRoom && matches!(problem.kind, ProblemKind::BadHost { .. }) {
                 scheduling.assume_unschedulable(pod, node);
             }
@@ -240,6 +332,8 @@ impl<'a> Planning<'a> {
         for claim in &offer.claims {
             if let Claim::Placement { node, .. } = claim {
                 scheduling.assume(pod, node);
+            } else if let Claim::Room { node, requests } = claim {
+                scheduling.assume_resized(node, requests);
             } else if let Claim::Repel { node } = claim {
                 self.list_repel(node, &offer.step.code, inputs);
             }

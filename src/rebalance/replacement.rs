@@ -20,6 +20,9 @@ pub(crate) struct ReplacementTracker {
     pub newest_uids: BTreeSet<String>,
     /// The replacement's UID, once it is bound.
     pub bound: Option<String>,
+    /// The replacement comes of a new template, and so has another controller.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_rollout: bool,
 }
 
 impl ReplacementTracker {
@@ -35,6 +38,7 @@ impl ReplacementTracker {
             newest_created,
             newest_uids: newest.map(|pod| pod.uid.clone()).collect(),
             bound: None,
+            by_rollout: false,
         }
     }
 
@@ -52,17 +56,26 @@ impl ReplacementTracker {
         old_node: &str,
         cluster: &ClusterIndex<'a>,
     ) -> Option<&'a Arc<Pod>> {
-        let mut pods = cluster.pods_of(&self.controller.uid);
+        let mut pods = self.candidates(cluster);
         pods.retain(|pod| !pod.is_leaving());
         if let Some(bound) = pods.iter().find(|pod| Some(&pod.uid) == self.bound.as_ref()) {
             return Some(bound);
         }
         // One that the kubelet rejects is gone at once, and then its successor counts.
         pods.retain(|pod| {
-            pod.created >= self.newest_created && !self.newest_uids.contains(&pod.uid)
+            self.by_rollout
+                || pod.created >= self.newest_created && !self.newest_uids.contains(&pod.uid)
         });
         pods.into_iter()
             .min_by_key(|pod| (!pod.is_on(old_node), pod.node.is_none(), pod.created, &pod.uid))
+    }
+
+    fn candidates<'a>(&self, cluster: &ClusterIndex<'a>) -> Vec<&'a Arc<Pod>> {
+        if !self.by_rollout {
+            return cluster.pods_of(&self.controller.uid);
+        }
+        let all = cluster.workload_named(&self.controller.owner).into_iter().flat_map(|it| &it.all);
+        all.copied().filter(|pod| pod.workload() != Some(&self.controller)).collect()
     }
 
     /// The controller has been scaled down or deleted, and makes no replacement.

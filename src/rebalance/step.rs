@@ -18,6 +18,8 @@ pub(crate) enum Action {
     Repel,
     Release,
     Move,
+    Resize,
+    Replace,
     Advise,
 }
 
@@ -53,10 +55,20 @@ pub(crate) enum Outcome {
     /// A Node was written, or a placeholder created.
     Done,
     Evicted,
+    /// A rollout was begun, so that the new pod is Ready before the old one goes.
+    Surged,
+    Resized,
+    /// A node was handed over to be replaced.
+    Requested,
+    /// A pod's replacement is Ready, or a node's successor.
     Replaced,
+    /// A resized pod waits less.
+    Helped,
+    /// A surge, a resize or a request was taken back.
+    Undone,
     /// The workload was scaled down, deleted or rolled out in mid-move.
     Superseded,
-    /// Nothing was evicted, and it will be tried again.
+    /// Nothing was changed, and it will be tried again.
     Deferred,
     Stopped,
 }
@@ -89,6 +101,11 @@ impl Step {
 
     pub(super) fn refusing(action: Action, refusal: &Refusal) -> Self {
         Self::new(action, refusal.code.clone(), &refusal.reason)
+    }
+
+    /// The same subject, with why it waits.
+    pub(super) fn held_up_by(&self, why: &Refusal) -> Self {
+        Self { code: why.code.clone(), reason: why.reason.clone(), to: None, ..self.clone() }
     }
 
     pub(super) fn in_pool(self, pool: &str) -> Self {

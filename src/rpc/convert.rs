@@ -32,8 +32,9 @@ macro_rules! twins {
 }
 
 twins!(State: Unknown, Ok, Breached, Probation);
-twins!(Action: Quarantine, Withhold, Repel, Release, Move, Advise);
-twins!(Outcome: Done, Evicted, Replaced, Superseded, Deferred, Stopped);
+twins!(Action: Quarantine, Withhold, Repel, Release, Move, Resize, Replace, Advise);
+twins!(Outcome: Done, Evicted, Surged, Resized, Requested, Replaced, Helped, Undone, Superseded,
+    Deferred, Stopped);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
     StarvedPod, SelfThrottled, SsdFull, WornSsd);
 

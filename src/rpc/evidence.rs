@@ -19,12 +19,16 @@ impl v1::Report {
             Offender { uid: found.subject.clone(), uses: uses.collect() }
         };
         let stalled = self.signals.iter().flat_map(|signals| &signals.stalled_pods);
-        let victims = noisy().flat_map(|found| &found.victims).chain(stalled);
+        let starved = self.findings.iter().filter(|found| found.cause() == v1::Cause::StarvedPod);
+        let victims = noisy().chain(starved.clone()).flat_map(|it| &it.victims).chain(stalled);
         let need = |found: &v1::Finding| {
             let cpus = found.evidence.get("needed_cpus")?;
-            Some(CpuNeed { uid: found.subject.clone(), millicores: (cpus * 1e3).round() as u64 })
+            Some(CpuNeed {
+                uid: found.subject.clone(),
+                millicores: (cpus * 1e3).round() as u64,
+                greatest_user: found.users.first().map(|user| user.uid.clone()),
+            })
         };
-        let starved = self.findings.iter().filter(|found| found.cause() == v1::Cause::StarvedPod);
         // A cause of a later release may be one that a pod would suffer from.
         let mut causes = self.findings.iter().map(|found| found.cause().known());
         Evidence {

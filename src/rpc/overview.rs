@@ -74,6 +74,7 @@ impl v1::Pool {
         PoolSummary {
             name: self.name,
             kind: self.kind,
+            mode: self.mode.parse().unwrap_or_default(),
             nodes: self.nodes,
             max_nodes: self.max_nodes,
             breached_nodes: self.breached_nodes,
@@ -138,6 +139,8 @@ impl v1::GetNodeResponse {
             offender: self.offender,
             demo: self.demo,
             mode: self.mode.parse().unwrap_or_default(),
+            mode_rule: self.mode_rule,
+            pool_rules: self.pool_rules,
             host: self.host.map(host),
             report_age_seconds: self.report_age_seconds,
             history: self.history.into_iter().filter_map(series).collect(),

@@ -21,6 +21,7 @@ mod outages;
 mod pools;
 mod real_nodes;
 mod recordings;
+mod remedies;
 mod replicas;
 mod restarts;
 mod scheduler;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     cluster::{ANY_PORT, Cluster, brief, node, plan},
-    eventually, in_repository,
+    eventually,
     kubelet::Kubelet,
     process::{Finish, Running, partywall},
     text, wait_until,
@@ -16,7 +16,7 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// Two pods on `a`, and no room for them on `b`.
 fn packed(config: &str) -> (Cluster, Kubelet) {
     let cluster = Cluster::with_nodes(&["a", "b"]);
-    cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/make-room.yaml")).succeeds();
+    cluster.apply("make-room");
     cluster.set_config(&format!("{REBALANCE}\n{config}"));
     let kubelet = Kubelet::start(&cluster.api);
     let mut web = workload("Deployment", "web", 2, "1500m");
@@ -103,7 +103,7 @@ fn an_empty_sole_tenant_pool_grows_for_placeholders_and_the_pods_follow() {
 #[test]
 fn a_placeholder_for_a_pod_with_hostname_terms_has_only_what_karpenter_accepts() {
     let cluster = Cluster::with_nodes(&["a", "b"]);
-    cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/make-room.yaml")).succeeds();
+    cluster.apply("make-room");
     cluster.kubectl(&["label", "nodes", "--all", "karpenter.sh/nodepool=games"]).succeeds();
     cluster.set_config(&format!("{REBALANCE}\npools: {{games: {{makeRoom: true}}}}"));
     let _kubelet = Kubelet::start(&cluster.api);

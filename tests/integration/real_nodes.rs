@@ -5,7 +5,9 @@ use std::{fs, process::Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{in_repository, marked::Marked, process::Finish, text, wait_until};
+use crate::support::{
+    PATIENCE, in_repository, marked::Marked, process::Finish, text, wait_until, within,
+};
 
 struct Rig(TempDir);
 
@@ -23,6 +25,15 @@ impl Rig {
 
     fn get(&self, what: &str) -> Value {
         serde_json::from_str(&self.run(&format!("kubectl get {what} -o json"))).unwrap()
+    }
+
+    /// The share of ten seconds for which its threads waited to run, by the scheduler's own count.
+    fn wait_for_cpu_of(&self, pod: &str) -> f64 {
+        let script = "waited() { cat /proc/[0-9]*/schedstat | awk '{ s += $2 } END { print s / 1e9 }'; }; waited; sleep 10; waited";
+        let said =
+            self.script("exec").args(["kubectl", "exec", pod, "--", "sh", "-c", script]).succeeds();
+        let seconds: Vec<f64> = said.lines().map(|line| line.parse().unwrap()).collect();
+        (seconds[1] - seconds[0]) / 10.0
     }
 
     /// All of each Node that is not the kubelet's to keep changing.
@@ -67,7 +78,7 @@ fn spinner(name: &str, cpu: &str, loops: usize) -> String {
 
 #[test]
 #[ignore = "it fills every CPU, so scripts/test runs it by itself"]
-fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_trace() {
+fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     let rig = Rig(TempDir::new().unwrap());
     rig.script("check").succeeds();
     let archive = rig.0.path().join("image.tar");
@@ -120,6 +131,24 @@ fn helm_installs_names_a_noisy_pod_keeps_the_marks_in_an_upgrade_and_leaves_no_t
     assert_eq!(rig.nodes(), before);
     rig.run(&format!("helm upgrade {release}"));
     wait_until("the mark again", || node().taint() == "noisy-pod:PreferNoSchedule");
+
+    let before_the_resize = rig.wait_for_cpu_of("victim");
+    rig.run(&format!(
+        "helm upgrade {release},config.mode=rebalance,config.remedies.resize=true,config.moves.after=5s"
+    ));
+    within(3 * PATIENCE, "a resize that helps", || {
+        rig.get("events --field-selector reason=ResizeHelped")["items"].get(0).cloned()
+    });
+    let after_it = rig.wait_for_cpu_of("victim");
+    println!("The victim waited for {before_the_resize:.2} of its time, and then {after_it:.2}.");
+    assert!(after_it < before_the_resize / 2.0);
+    let [victim, bully] = ["victim", "bully"]
+        .map(|it| rig.get(&format!("pod {it}"))["status"]["containerStatuses"][0].take());
+    assert!(
+        victim["resources"]["requests"]["cpu"] != "20m" && victim["restartCount"] == 0,
+        "{victim}"
+    );
+    assert_eq!(bully["resources"]["requests"]["cpu"], "400m");
 
     rig.run("kubectl delete pods bully victim");
     rig.run("helm uninstall partywall -n partywall");

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::{
     api::{Api, NodeObject},
-    workloads::{Habit, Workloads},
+    workloads::{Habit, NEEDED_MILLICORES, Workloads},
 };
 use crate::{
     config::Config,
     detect::{Assessment, Judge, Loss, RepelTimer, Status, wanted_marks},
-    model::{Cause, Finding, Moment, Report, Signal},
+    model::{Cause, Finding, Moment, Report, Resource, Signal, Victim},
+    rebalance::view::Pod,
 };
 
 /// Each `_until` is a second of the history.
@@ -31,6 +32,8 @@ pub(super) struct Machine {
     pub cut_from_replica_until: [u64; 2],
     /// How many nonsensical reports it sends in a tick.
     pub lies: usize,
+    /// When its replacer first saw a request for it.
+    pub requested_at: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +109,21 @@ impl Machine {
         };
         noisy.filter(|_| running().count() > 1).map(|pod| loss(&pod.uid)).collect()
     }
+}
+
+/// Findings that breach no node.
+pub(super) fn starved_pods(name: &str, api: &Api, workloads: &Workloads) -> Vec<Finding> {
+    let starved = api.pods_on(name).filter(|pod| workloads.is_starved(pod));
+    let finding = |pod: &Pod| {
+        let uid = pod.uid.clone();
+        let victim = Victim { uid, pod: None, resource: Resource::Cpu, stall_ratio: 0.5 };
+        let finding = Finding::new(Cause::StarvedPod, &pod.uid, 2.0, String::new());
+        Finding {
+            victims: vec![victim],
+            ..finding.figure("needed_cpus", NEEDED_MILLICORES as f64 / 1e3)
+        }
+    };
+    starved.map(finding).collect()
 }
 
 impl Agent {

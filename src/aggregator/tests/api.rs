@@ -9,7 +9,10 @@ use crate::{
     rebalance::{
         election::Lease,
         ledger::{self, Ledger},
-        view::{Catalogue, Controller, ControllerKind, DisruptionBudget, Node, Pod},
+        view::{
+            Catalogue, Controller, ControllerKind, Deployment, DisruptionBudget, Node, NodeClaim,
+            Pod,
+        },
     },
 };
 
@@ -23,7 +26,7 @@ pub(super) struct Api {
     pub nodes: BTreeMap<String, Arc<NodeObject>>,
     /// By name.
     pub pods: BTreeMap<String, Pod>,
-    /// Controllers and disruption budgets.
+    /// Controllers, disruption budgets, Namespaces and Karpenter's claims.
     pub catalogue: Catalogue,
     /// How often that has changed.
     pub catalogue_changes: usize,
@@ -93,7 +96,27 @@ impl Api {
         }
     }
 
+    pub(super) fn put_deployment(&mut self, name: String, deployment: Deployment) {
+        let all = self.catalogue.deployments.get_or_insert_default();
+        if all.get(&name) != Some(&deployment) {
+            self.catalogue_changes += 1;
+            Arc::make_mut(all).insert(name, deployment);
+        }
+    }
+
+    pub(super) fn put_node_claim(&mut self, name: &str, claim: NodeClaim) {
+        if self.catalogue.node_claims.get(name) != Some(&claim) {
+            self.catalogue_changes += 1;
+            Arc::make_mut(&mut self.catalogue.node_claims).insert(name.to_owned(), claim);
+        }
+    }
+
     pub(super) fn create_node(&mut self, mut json: Value) {
+        let created = jiff::Timestamp::from_second(self.wall_clock).unwrap();
+        json["metadata"]["creationTimestamp"] = created.to_string().into();
+        if let Some(claim) = json["metadata"]["ownerReferences"][0]["name"].as_str() {
+            self.put_node_claim(claim, NodeClaim::default());
+        }
         json["metadata"]["uid"] = format!("node-{}", self.next_revision()).into();
         self.put_node(json);
     }

@@ -6,16 +6,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    BUDGET,
     api::{Api, NodeObject},
-    config,
     replica::Replica,
+    rules::{COOL_DOWN, EVICTIONS_IN_A_POOL, EVICTIONS_IN_ALL, PoolRules, Rules},
     scheduler::fits,
-    workloads::{Workloads, owner, ready_pods},
+    workloads::{Habit, Workloads, namespace_of, owner, ready_pods},
 };
 use crate::{
+    config::Mode,
     model::{Directive, Hardness, State, marks::TAINT_KEY},
-    rebalance::{Action, Plan, command::Eviction, view::Node},
+    rebalance::{
+        Action, Plan,
+        command::Eviction,
+        view::{MoveMark, Node, Pod},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +36,8 @@ pub(super) enum Rule {
     Availability,
     Blame,
     Versions,
+    Policy,
+    Replacement,
     Progress,
 }
 
@@ -49,6 +55,7 @@ pub(super) fn require(rule: Rule, holds: bool, what: impl FnOnce() -> String) ->
 
 #[derive(Default)]
 pub(super) struct Referee {
+    pub rules: Rules,
     /// With every Node present.
     pub pool_sizes: BTreeMap<String, usize>,
     /// The Node UIDs and episodes that were granted.
@@ -56,7 +63,7 @@ pub(super) struct Referee {
     /// The last second at which each node was breached, with a finding.
     pub last_breached: BTreeMap<String, u64>,
     evictions: Vec<Evicted>,
-    /// Of the last eviction or change of a quarantine.
+    /// Of the last change to a pod, a quarantine or a request to replace a node.
     pub last_upheaval: u64,
 }
 
@@ -79,14 +86,43 @@ pub(super) fn is_closed(node: &Node) -> bool {
 }
 
 impl Referee {
-    pub(super) fn budget(&self, pool: &str) -> usize {
-        ((self.pool_sizes[pool] as f64 * BUDGET) as usize).max(1)
+    pub(super) fn rules_of(&self, node: &Node) -> PoolRules {
+        self.rules.pools[&node.pool]
+    }
+
+    fn budget(&self, pool: &str) -> usize {
+        self.rules.pools[pool].slots(self.pool_sizes[pool])
+    }
+
+    pub(super) fn is_excluded(&self, pod: &Pod) -> bool {
+        self.rules.exclusion.is_some() && namespace_of(owner(pod)) != "default"
+    }
+
+    /// By the policy and the annotations.
+    pub(super) fn may_be_moved(&self, pod: &Pod, workloads: &Workloads) -> bool {
+        let Some(workload) = workloads.by_name.get(owner(pod)) else { return false };
+        let is_opted_in = self.rules.lists_the_operator || workload.move_mark == MoveMark::Allow;
+        !self.is_excluded(pod)
+            && !matches!(workload.move_mark, MoveMark::Never | MoveMark::NotUnderstood)
+            && (workload.habit != Habit::Operated || is_opted_in)
+    }
+
+    pub(super) fn acting_on(&self, node: &Node, is_turned_on: bool) -> Checked {
+        require(Rule::Policy, self.rules_of(node).mode == Mode::Rebalance, || {
+            format!("the mode of {} allows no such thing", node.name)
+        })?;
+        require(Rule::Policy, is_turned_on, || format!("that remedy is off on {}", node.name))
     }
 
     /// After any write to a Node by an agent or an aggregator.
     pub(super) fn node_written(&mut self, api: &Api, before: &NodeObject, now: u64) -> Checked {
         let after = &api.nodes[&before.view.name];
         let (old, new) = (&before.view, &after.view);
+        let is_marked =
+            new.has_marks || new.directive.as_ref().is_some_and(|it| *it != Directive::Unknown);
+        require(Rule::Policy, self.rules_of(new).mode != Mode::Observe || !is_marked, || {
+            format!("{} is marked in mode observe", new.name)
+        })?;
         let closed = api.pool(&new.pool).filter(|node| is_closed(node)).count();
         let (budget, size) = (self.budget(&new.pool), self.pool_sizes[&new.pool]);
         require(Rule::Budget, closed <= budget && closed < size, || {
@@ -139,25 +175,26 @@ impl Referee {
         })?;
         let is_released = old.verdict.state.is_breached() && !new.verdict.state.is_breached();
         let served = now - self.last_breached.get(&new.name).unwrap_or(&0);
-        require(Rule::Pace, !is_released || served >= config().verdict.hold.as_secs(), || {
+        require(Rule::Pace, !is_released || served >= self.rules_of(new).hold, || {
             format!("{} was released after a hold of {served} s", new.name)
         })
     }
 
-    pub(super) fn evicting(
+    /// An eviction, or a surge in place of one.
+    pub(super) fn moving(
         &mut self,
         api: &Api,
         workloads: &Workloads,
         by: &Replica,
-        it: &Eviction,
+        (it, is_a_surge): (&Eviction, bool),
         now: u64,
     ) -> Checked {
         let name = &it.pod.name;
         let ledger = api.ledgers[by.ledger].iter().flatten().last().unwrap();
         let ledger: Value = serde_json::from_str(&ledger.text).unwrap();
-        let is_reservation = |entry: &Value| {
-            entry["podUid"] == *it.pod.uid && entry["remedy"]["phase"] == "evicting"
-        };
+        let phase = if is_a_surge { "patching" } else { "evicting" };
+        let is_reservation =
+            |entry: &Value| entry["podUid"] == *it.pod.uid && entry["remedy"]["phase"] == phase;
         let is_reserved = ledger["operations"].as_array().unwrap().iter().any(is_reservation);
         require(Rule::Eviction, is_reserved, || format!("{name} has no reservation"))?;
         let pod = api.pods.get(name).filter(|pod| pod.uid == it.pod.uid && !pod.terminating);
@@ -165,8 +202,10 @@ impl Referee {
         let (from, to) = (api.node(&it.from.name), api.node(&it.to.name));
         let is_tainted = from.is_some_and(|from| from.taint.is_some() && it.pod.is_on(&from.name));
         require(Rule::Eviction, is_tainted, || format!("the node of {name} has no taint"))?;
-        let is_healthy =
-            |to: &Node| to.verdict.state == State::Ok && to.taint.is_none() && !to.paused;
+        let is_healthy = |to: &Node| {
+            let is_ok = to.verdict.state == State::Ok || self.rules_of(to).mode == Mode::Observe;
+            is_ok && to.taint.is_none() && !to.paused
+        };
         let has_home = to.is_some_and(|to| is_healthy(to) && fits(api, &it.pod, to));
         require(Rule::Eviction, has_home, || format!("{name} has nowhere to go"))?;
 
@@ -189,8 +228,25 @@ impl Referee {
         let is_single = workloads.by_name[&workload].replicas <= 1;
         // One that has just been scaled up is known to be so only once the watch has told.
         let may_go = is_drained && (is_single || !by.is_up_to_date(api));
-        require(Rule::Availability, !is_last || may_go, || {
+        require(Rule::Availability, !is_last || may_go || is_a_surge, || {
             format!("{name} is the last Ready pod")
+        })?;
+        let rules = self.rules_of(from.unwrap());
+        let could_surge = rules.surges && is_last && workloads.by_name[&workload].can_surge();
+        require(Rule::Availability, is_a_surge || !could_surge || !by.is_up_to_date(api), || {
+            format!("{name} is evicted, though it could surge")
+        })?;
+
+        self.acting_on(from.unwrap(), rules.surges || !is_a_surge)?;
+        require(Rule::Policy, self.may_be_moved(&it.pod, workloads), || {
+            format!("{name} may not be moved")
+        })?;
+        let is_outside = |node: &&Node| node.pool != from.unwrap().pool;
+        let is_open = |node: &Node| node.taint.is_none() && fits(api, &it.pod, node);
+        let could_cross = to.as_ref().is_some_and(is_outside)
+            || by.is_up_to_date(api) && api.all_nodes().filter(is_outside).any(is_open);
+        require(Rule::Policy, !rules.is_fenced || !could_cross, || {
+            format!("{name} could cross its pool's fence")
         })?;
 
         let workload = it.pod.workload().unwrap().uid.clone();
@@ -202,18 +258,16 @@ impl Referee {
     }
 
     fn paced(&self, this: &Evicted) -> Checked {
-        let settings = config().moves;
         let within =
             |seconds| self.evictions.iter().filter(move |it| this.second - it.second < seconds);
-        let limits = settings.per_minute;
-        let is_slow = within(60).count() < limits.cluster
-            && within(60).filter(|it| it.pool == this.pool).count() < limits.pool
-            && within(60).filter(|it| it.node == this.node).count() < limits.node;
+        let on_a_node = self.rules.pools[&this.pool].evictions_on_a_node;
+        let is_slow = within(60).count() < EVICTIONS_IN_ALL
+            && within(60).filter(|it| it.pool == this.pool).count() < EVICTIONS_IN_A_POOL
+            && within(60).filter(|it| it.node == this.node).count() < on_a_node;
         require(Rule::Pace, is_slow, || {
             format!("too many evictions in a minute, last from {}", this.node)
         })?;
-        let has_rested =
-            within(settings.cool_down.as_secs()).all(|it| it.workload != this.workload);
+        let has_rested = within(COOL_DOWN).all(|it| it.workload != this.workload);
         require(Rule::Pace, has_rested, || {
             format!("{} is moved within its cool-down", this.workload)
         })

@@ -4,50 +4,23 @@
 
 mod agent;
 mod api;
+mod deployment;
 mod history;
 mod invariants;
 mod progress;
+mod providers;
 mod replica;
+mod rules;
 mod scheduler;
 mod workloads;
 
-use std::{collections::BTreeMap, thread, time::Duration};
+use std::{collections::BTreeMap, thread};
 
 use history::{History, Sabotage};
 use invariants::{Rule, Violation};
 
-use crate::config::{
-    Config, Mode, MoveSettings, NodeShare, QuarantineSettings, RateLimits, VerdictSettings,
-};
-
-const BUDGET: f64 = 0.25;
-
 /// How often each thing happened.
 type Tally = BTreeMap<String, usize>;
-
-/// Waits of a few ticks, and rate limits that a small cluster can reach.
-fn config() -> Config {
-    let seconds = Duration::from_secs;
-    Config {
-        mode: Mode::Rebalance,
-        verdict: VerdictSettings {
-            breach_after: seconds(20),
-            hold: seconds(30),
-            max_hold: seconds(120),
-        },
-        quarantine: QuarantineSettings { budget: NodeShare::Ratio(BUDGET) },
-        moves: MoveSettings {
-            after: seconds(60),
-            cool_down: seconds(30),
-            bind_timeout: seconds(30),
-            ready_timeout: seconds(60),
-            per_minute: RateLimits { node: 2, pool: 3, cluster: 4 },
-            ..MoveSettings::default()
-        },
-        dead_agent_after: seconds(90),
-        ..Config::default()
-    }
-}
 
 #[test]
 fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
@@ -79,6 +52,25 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
         "evicted noisy-pod",
         "evicted from an intermittent fault",
         "evicted beside a paused node",
+        "evicted an operator's pod",
+        "evicted behind a fence",
+        "evicted to a placeholder",
+        "surged cpu-steal",
+        "surged past a blocking budget",
+        "undone cpu-steal",
+        "resized starved-pod",
+        "helped starved-pod",
+        "undone no-help",
+        "requested by condition",
+        "requested by drift",
+        "replaced a node",
+        "undone withdrawn",
+        "stopped no-successor",
+        "stopped bad-successor",
+        "refused excluded",
+        "refused pinned",
+        "breached in mode taint",
+        "breached in mode observe",
         "replaced cpu-steal",
         "replaced spread",
         "superseded scaled-down",
@@ -125,6 +117,12 @@ fn a_rule_that_is_broken_on_purpose_is_caught() {
         (Sabotage::Hold, Rule::Pace, "hold"),
         (Sabotage::NoFreshRead, Rule::Eviction, ""),
         (Sabotage::NoMoves, Rule::Progress, "could have been helped"),
+        (Sabotage::PoolModes, Rule::Policy, "mode"),
+        (Sabotage::Exclusions, Rule::Policy, "may not be moved"),
+        (Sabotage::Fences, Rule::Policy, "fence"),
+        (Sabotage::NoRemedies, Rule::Availability, "could surge"),
+        (Sabotage::NoRemedies, Rule::Progress, "could have been resized"),
+        (Sabotage::NoRemedies, Rule::Progress, "could have been replaced"),
     ] {
         let is_it = |found: &Violation| found.rule == rule && found.what.contains(words);
         let mut outcomes = (0..1000).map(|seed| History::new(seed, Some(sabotage)).run());

@@ -1,4 +1,5 @@
-//! Doing nothing would keep every other rule. So each pod that could be helped must be, in time.
+//! Doing nothing would keep every other rule. So each pod that could be helped must be, in time, each
+//! node that could be replaced too, and what has not worked must be undone.
 //!
 //! Whether it could is judged from the model and the documented limits. The plan's own reasons
 //! count for nothing.
@@ -9,13 +10,15 @@ use super::{
     agent::{Machine, Rejects, Release},
     api::Api,
     invariants::{Checked, Referee, Rule, is_closed, require},
+    providers::{Providers, Replacer},
     scheduler::{fits, takes_pods},
-    workloads::{Workloads, owner, ready_pods},
+    workloads::{Habit, NEEDED_MILLICORES, STARVED_MILLICORES, Workloads, owner, ready_pods},
 };
 use crate::{
+    config::Mode,
     model::{Hardness, Harm, State},
     rebalance::{
-        Code, Plan,
+        Action, Code, Outcome, Plan,
         ledger::ActionRecord,
         view::{Node, Pod},
     },
@@ -26,15 +29,28 @@ const FIRST_STOP: u64 = 3600;
 
 #[derive(Default)]
 pub(super) struct Progress {
-    /// By pod, since when it could have been helped.
+    /// By what could have been done, since when.
     waiting_since: BTreeMap<String, u64>,
     /// By workload, the serials of the records of its stops, and when the last of those stops ends.
     stops: BTreeMap<String, (BTreeSet<u64>, u64)>,
+    /// Pools whose replacements have been stopped, and pods whose resize has been undone.
+    left_alone: BTreeSet<String>,
+    /// What was under way may then never be undone.
+    pub has_lost_the_ledger: bool,
     pub longest_wait: u64,
 }
 
 impl Progress {
-    pub(super) fn note_stop(&mut self, record: &ActionRecord, now: u64) {
+    pub(super) fn note(&mut self, record: &ActionRecord, now: u64) {
+        match (record.outcome, record.step.action) {
+            (Outcome::Stopped, Action::Replace) => self.left_alone.extend(record.step.pool.clone()),
+            (Outcome::Undone, Action::Resize) => _ = self.left_alone.insert(record.uid.clone()),
+            (Outcome::Stopped, _) => self.note_stop(record, now),
+            _ => {}
+        }
+    }
+
+    fn note_stop(&mut self, record: &ActionRecord, now: u64) {
         let workload = record.uid.split('-').next().unwrap().to_owned();
         let (serials, ends) = self.stops.entry(workload).or_default();
         if serials.insert(record.serial) {
@@ -54,16 +70,34 @@ impl Progress {
     }
 
     pub(super) fn check(&mut self, truth: &Truth, now: u64) -> Checked {
-        let mut waiting_since = BTreeMap::new();
+        let mut due = Vec::new();
         for pod in truth.pods_that_could_be_helped() {
-            let since = self.waiting_since.get(&pod.name).copied().unwrap_or(now);
-            let stop_ends = self.end_of_the_stop_of(pod);
-            let waited = now.saturating_sub(since.max(stop_ends));
-            require(Rule::Progress, waited <= HELPED_WITHIN, || {
-                format!("{} on {:?} could have been helped since {since} s", pod.name, pod.node)
-            })?;
+            let what = format!("{} on {:?} could have been helped", pod.name, pod.node);
+            due.push((what, self.end_of_the_stop_of(pod)));
+        }
+        for pod in
+            truth.pods_that_could_be_resized().filter(|it| !self.left_alone.contains(&it.uid))
+        {
+            due.push((format!("{} could have been resized", pod.name), 0));
+        }
+        for node in truth.nodes_that_could_be_replaced(now) {
+            if !self.left_alone.contains(&node.pool) {
+                due.push((format!("{} could have been replaced", node.name), 0));
+            }
+        }
+        if !self.has_lost_the_ledger {
+            due.extend(
+                truth.left_half_done().map(|it| (format!("{it} should have been undone"), 0)),
+            );
+        }
+
+        let mut waiting_since = BTreeMap::new();
+        for (what, not_before) in due {
+            let since = self.waiting_since.get(&what).copied().unwrap_or(now);
+            let waited = now.saturating_sub(since.max(not_before));
+            require(Rule::Progress, waited <= HELPED_WITHIN, || format!("{what} since {since} s"))?;
             self.longest_wait = self.longest_wait.max(waited);
-            waiting_since.insert(pod.name.clone(), since);
+            waiting_since.insert(what, since);
         }
         self.waiting_since = waiting_since;
         Ok(())
@@ -75,6 +109,7 @@ pub(super) struct Truth<'a> {
     pub machines: &'a BTreeMap<String, Machine>,
     pub workloads: &'a Workloads,
     pub referee: &'a Referee,
+    pub providers: &'a Providers,
 }
 
 impl Truth<'_> {
@@ -82,7 +117,8 @@ impl Truth<'_> {
     pub(super) fn check_instructions(&self, plan: &Plan) -> Checked {
         for node in self.api.all_nodes() {
             let is_steady = self.machines[&node.name].fault.is_some_and(|it| it.rhythm.is_none());
-            let has_work = self.api.pods_on(&node.name).any(|pod| pod.workload().is_some());
+            let is_to_move = |pod: &Pod| pod.workload().is_some() && self.may_be_moved(pod);
+            let has_work = self.acts_on(node) && self.api.pods_on(&node.name).any(is_to_move);
             // Kubernetes itself reports a node that is not Ready.
             if !is_steady || !has_work || node.paused || !node.ready || self.is_unheard(node) {
                 continue;
@@ -100,12 +136,82 @@ impl Truth<'_> {
         let mut pods = Vec::new();
         for node in sources {
             pods.extend(self.api.pods_on(&node.name).filter(|pod| {
-                self.can_be_spared(pod)
-                    && self.api.all_nodes().any(|to| self.is_a_refuge(pod, to, &bad))
+                (self.may_be_moved(pod) && self.can_be_spared(pod, node))
+                    && self.has_a_way_out(pod, node, &bad)
                     && !bad.iter().any(|other| self.is_a_trap(pod, node, other))
             }));
         }
         pods
+    }
+
+    fn has_a_way_out(&self, pod: &Pod, from: &Node, bad: &[&Node]) -> bool {
+        let is_fenced = self.referee.rules_of(from).is_fenced;
+        let (own, outside): (Vec<_>, Vec<_>) =
+            self.api.all_nodes().partition(|node| !is_fenced || node.pool == from.pool);
+        let can_repel = |node: &Node| {
+            self.is_a_refuge(pod, node, bad)
+                && self.is_writable(node)
+                && self.is_in_a_known_pool(node)
+                && !is_karpenters(node)
+        };
+        own.iter().any(|to| self.is_a_refuge(pod, to, bad))
+            && outside.iter().all(|node| !fits(self.api, pod, node) || can_repel(node))
+    }
+
+    fn pods_that_could_be_resized(&self) -> impl Iterator<Item = &Pod> {
+        let bad: Vec<_> = self.api.all_nodes().filter(|node| self.is_bad(node)).collect();
+        self.api.pods.values().filter(move |pod| {
+            let node = pod.node.as_deref().and_then(|name| self.api.node(name));
+            let Some(node) = node.filter(|_| self.workloads.habit_of(pod) == Habit::Starves) else {
+                return false;
+            };
+            let requested: u64 =
+                self.api.pods_on(&node.name).map(|it| it.requests.get("cpu")).sum();
+            (self.acts_on(node) && self.referee.rules_of(node).resizes)
+                && (self.workloads.is_starved(pod) && !self.referee.is_excluded(pod))
+                && pod.requests.get("cpu") == STARVED_MILLICORES
+                && requested + NEEDED_MILLICORES <= node.allocatable.get("cpu")
+                && (node.ready && !node.paused && !self.is_bad(node) && !self.is_unheard(node))
+                && (self.is_in_a_known_pool(node) && !is_in_a_wide_event(node, &bad))
+        })
+    }
+
+    fn nodes_that_could_be_replaced(&self, now: u64) -> Vec<&Node> {
+        let bad: Vec<_> = self.api.all_nodes().filter(|node| self.is_bad(node)).collect();
+        let could_be = |node: &&Node| {
+            let provider = &self.providers.by_pool[&node.pool];
+            let is_steady = self.machines[&node.name].fault.is_some_and(|it| it.rhythm.is_none());
+            let is_a_daemon = |pod: &Pod| self.workloads.habit_of(pod) == Habit::Daemon;
+            (is_steady && provider.replacer == Replacer::Works)
+                && self.referee.rules_of(node).replaces > Some(provider.turns_in_the_hour_to(now))
+                && self.api.pods_on(&node.name).all(is_a_daemon)
+                && self.may_be_drained(node, &bad)
+        };
+        bad.iter().copied().filter(could_be).collect()
+    }
+
+    /// A surge that goes on and on, and a higher request that does not help.
+    fn left_half_done(&self) -> impl Iterator<Item = &String> {
+        let surging =
+            self.workloads.by_name.iter().filter(|(_, it)| it.is_surging && it.replicas == 1);
+        let raised = self.api.pods.values().filter(|pod| {
+            self.workloads.habit_of(pod) == Habit::StarvesAnyway
+                && pod.requests.get("cpu") > STARVED_MILLICORES
+        });
+        surging.map(|(name, _)| name).chain(raised.map(|pod| &pod.name))
+    }
+
+    fn acts_on(&self, node: &Node) -> bool {
+        self.referee.rules_of(node).mode == Mode::Rebalance
+    }
+
+    fn may_be_moved(&self, pod: &Pod) -> bool {
+        self.referee.may_be_moved(pod, self.workloads)
+    }
+
+    fn is_in_a_known_pool(&self, node: &Node) -> bool {
+        let unheard = self.api.pool(&node.pool).filter(|other| self.is_unheard(other)).count();
+        10 * unheard <= 3 * self.api.pool(&node.pool).count()
     }
 
     fn has_a_fault(&self, node: &Node) -> bool {
@@ -130,25 +236,25 @@ impl Truth<'_> {
         let pool = || self.api.pool(&node.pool);
         let others = || pool().filter(|other| other.name != node.name);
         let keeps_its_slot = |other: &&Node| {
-            let is_karpenters = other.labels.contains_key("karpenter.sh/nodepool");
             let cannot_yield =
-                is_karpenters || !self.is_writable(other) || is_in_a_wide_event(other, bad);
+                is_karpenters(other) || !self.is_writable(other) || is_in_a_wide_event(other, bad);
             !other.ready || is_closed(other) && cannot_yield
         };
-        let unheard = pool().filter(|other| self.is_unheard(other)).count();
+        let slots = self.referee.rules_of(node).slots(pool().count());
         (self.has_a_fault(node) && node.ready && !node.paused && self.is_writable(node))
             && !is_in_a_wide_event(node, bad)
-            && 10 * unheard <= 3 * pool().count()
-            && others().filter(keeps_its_slot).count() < self.referee.budget(&node.pool)
+            && (self.acts_on(node) && self.is_in_a_known_pool(node))
+            && others().filter(keeps_its_slot).count() < slots
             && others().any(|other| takes_pods(other) && !is_closed(other))
     }
 
-    fn can_be_spared(&self, pod: &Pod) -> bool {
+    fn can_be_spared(&self, pod: &Pod, node: &Node) -> bool {
         let workload = &self.workloads.by_name[owner(pod)];
+        let surges = self.referee.rules_of(node).surges && workload.can_surge();
         let mut siblings = self.api.pods.values().filter(|other| owner(other) == owner(pod));
         !workload.habit.is_hopeless()
             && siblings.all(|sibling| sibling.ready && !sibling.terminating)
-            && ready_pods(self.api, owner(pod)) > workload.least_ready
+            && (surges || ready_pods(self.api, owner(pod)) > workload.least_ready)
     }
 
     fn is_a_refuge(&self, pod: &Pod, node: &Node, bad: &[&Node]) -> bool {
@@ -164,13 +270,19 @@ impl Truth<'_> {
             let machine = &self.machines[&node.name];
             let agent = machine.agent.as_ref().filter(|_| machine.release == Release::This);
             let reported = agent.and_then(|agent| agent.status.report.harm.as_ref());
-            let of_its_breach = reported.filter(|harm| Some(harm.cause) == node.cause());
+            let is_unmarked = self.referee.rules_of(node).mode == Mode::Observe;
+            let of_its_breach =
+                reported.filter(|harm| is_unmarked || Some(harm.cause) == node.cause());
             of_its_breach.map_or(node.harm, Harm::weight)
         };
         other.taint != Some(Hardness::Soft)
             && harm(other) > 2.0 * harm(from)
             && fits(self.api, pod, other)
     }
+}
+
+fn is_karpenters(node: &Node) -> bool {
+    node.labels.contains_key("karpenter.sh/nodepool")
 }
 
 /// No pool here has over twenty nodes, so three are always enough for an event to go on.

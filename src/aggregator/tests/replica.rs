@@ -15,7 +15,7 @@ use crate::{
         election::{Election, Lease},
         executor::Executor,
         ledger::Stored,
-        view::{ApiOutage, Node},
+        view::{ApiOutage, Catalogue, Node},
     },
     rpc::v1,
 };
@@ -106,7 +106,7 @@ impl Replica {
     }
 
     pub(super) fn only_observes(&self) -> bool {
-        self.hub.config.mode == Mode::Observe
+        self.hub.policy.mode == Mode::Observe
     }
 
     pub(super) fn is_up_to_date(&self, api: &Api) -> bool {
@@ -143,6 +143,11 @@ impl Replica {
             }
             let budgets = all(&api.catalogue.disruption_budgets);
             self.hub.update_catalogue(CatalogueUpdate::DisruptionBudgets(budgets));
+            let Catalogue { namespaces, deployments, node_claims, .. } = &api.catalogue;
+            let deployments = deployments.clone().unwrap_or_default();
+            self.hub.update_catalogue(CatalogueUpdate::Namespaces(all(namespaces)));
+            self.hub.update_catalogue(CatalogueUpdate::Deployments(all(&deployments)));
+            self.hub.update_catalogue(CatalogueUpdate::NodeClaims(all(node_claims)));
             self.read[3] = api.catalogue_changes;
         }
     }
@@ -162,7 +167,7 @@ impl Replica {
             let heard = Heard {
                 at: now,
                 state: report.verdict().state,
-                has_a_finding: !report.findings.is_empty(),
+                has_a_finding: report.findings.iter().any(|it| it.cause() != v1::Cause::StarvedPod),
                 returned: before.and_then(|it| it.returned).or(Some(now)),
             };
             self.heard.insert(node.to_owned(), heard);

@@ -4,14 +4,23 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::{api::Api, scheduler};
+use super::{
+    api::Api,
+    deployment::Rollouts,
+    rules::{GUARDED_NAMESPACE, OPERATOR},
+    scheduler,
+};
 use crate::rebalance::{
     Resources,
     view::{
-        self, Amount, BudgetRule, BudgetStatus, Controller, ControllerKind, DisruptionBudget,
-        Owner, Pod, PodTerm, Selector,
+        self, Amount, BudgetRule, BudgetStatus, ContainerCpu, Controller, ControllerKind,
+        CpuRequest, Deployment, DisruptionBudget, MoveMark, Owner, Pod, PodTerm, Selector,
     },
 };
+
+/// What a starved pod asks for at first, and what its agent says that it needs.
+pub(super) const STARVED_MILLICORES: u64 = 100;
+pub(super) const NEEDED_MILLICORES: u64 = 600;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Habit {
@@ -26,6 +35,14 @@ pub(super) enum Habit {
     Daemon,
     /// Asks to be spread, and the scheduler piles it up.
     Piles,
+    /// As `Stateful`, but of an operator.
+    Operated,
+    /// Waits for CPU until its request is raised.
+    Starves,
+    /// Waits for CPU whatever it requests.
+    StarvesAnyway,
+    /// One of partywall's own.
+    Placeholder,
     /// The four that a running pod does not show.
     ComesBack,
     StaysPending,
@@ -37,7 +54,14 @@ impl Habit {
     /// A pod of it is no better off for being evicted.
     pub(super) fn is_hopeless(self) -> bool {
         use Habit::*;
-        matches!(self, Daemon | ComesBack | StaysPending | NeverReady | CarriesTheFault)
+        matches!(
+            self,
+            Daemon | Placeholder | ComesBack | StaysPending | NeverReady | CarriesTheFault
+        )
+    }
+
+    fn is_stateful(self) -> bool {
+        matches!(self, Self::Stateful | Self::Operated)
     }
 }
 
@@ -45,8 +69,10 @@ impl Habit {
 pub(super) struct Workload {
     pub habit: Habit,
     pub replicas: usize,
-    /// How many pods each of its controllers wants. The last has the newest template.
-    sets: Vec<usize>,
+    pub rollouts: Rollouts,
+    /// Its rollout is one that partywall has begun.
+    pub is_surging: bool,
+    pub move_mark: MoveMark,
     /// The pods of the newest template do not become Ready.
     pub is_broken: bool,
     pub was_ever_broken: bool,
@@ -73,27 +99,48 @@ impl Workloads {
     pub(super) fn generate(rng: &mut Rng, nodes: usize) -> Self {
         use Habit::*;
         let usual = [Plain, Plain, Plain, Plain, Plain, Stateful, Loner, Noisy, Daemon, Piles];
-        let habits = [&usual[..], &[ComesBack, StaysPending, NeverReady, CarriesTheFault]].concat();
+        let rare = [ComesBack, StaysPending, NeverReady, CarriesTheFault];
+        let habits = [&usual[..], &[Operated, Starves, StarvesAnyway], &rare].concat();
         let heaviest = rng.choice([400, 900, 1800]).unwrap();
         let workload = |at| {
             let habit = *rng.choice(&habits).unwrap();
             let (replicas, millicores) = match habit {
                 Noisy => (2, 100),
                 CarriesTheFault => (1, 100),
-                _ => (rng.usize(1..=6), rng.u64(100..heaviest)),
+                Starves | StarvesAnyway => (rng.usize(1..=2), STARVED_MILLICORES),
+                _ => (rng.usize(0..=6).max(1), rng.u64(100..heaviest)),
             };
             let least_ready = rng.choice([0, 0, 0, replicas - 1, replicas]).unwrap();
-            let sets = vec![replicas];
-            (
-                format!("w{at}"),
-                Workload { habit, replicas, sets, millicores, least_ready, ..Workload::default() },
-            )
+            let move_mark = match rng.u8(..24) {
+                0 => MoveMark::Never,
+                1 => MoveMark::NotUnderstood,
+                2..6 => MoveMark::Allow,
+                _ => MoveMark::Auto,
+            };
+            let rollouts = Rollouts::new(replicas, rng.u8(..4) > 0);
+            let workload = Workload {
+                habit,
+                replicas,
+                rollouts,
+                move_mark,
+                millicores,
+                least_ready,
+                ..<_>::default()
+            };
+            (format!("w{at}"), workload)
         };
         Self { by_name: (0..nodes.min(7)).map(workload).collect(), has_started: false }
     }
 
     pub(super) fn habit_of(&self, pod: &Pod) -> Habit {
-        self.by_name[owner(pod)].habit
+        self.by_name.get(owner(pod)).map_or(Habit::Placeholder, |workload| workload.habit)
+    }
+
+    pub(super) fn is_starved(&self, pod: &Pod) -> bool {
+        let CpuRequest::Resizable(container) = &*pod.cpu_request else { return false };
+        let is_cured = self.habit_of(pod) == Habit::Starves
+            && container.granted >= Some(NEEDED_MILLICORES / 2);
+        pod.ready && !pod.terminating && !is_cured
     }
 
     pub(super) fn start(&mut self, api: &mut Api, rng: &mut Rng) {
@@ -103,9 +150,10 @@ impl Workloads {
 
     pub(super) fn tick(&mut self, api: &mut Api, rng: &mut Rng) {
         self.run_kubelets(api, rng);
+        apply_resizes(api);
         for (name, workload) in &mut self.by_name {
-            workload.roll_on(ready_pods(api, name));
-            (0..workload.sets.len()).for_each(|set| workload.reconcile(name, set, api));
+            workload.roll_on(name, api);
+            (0..workload.rollouts.sets.len()).for_each(|set| workload.reconcile(name, set, api));
             workload.publish(name, api);
         }
         scheduler::schedule(api, self, rng);
@@ -120,10 +168,12 @@ impl Workloads {
         for (is_orphan, pod) in
             changing.map(|it| (has_lost_its_node(it), it.clone())).collect::<Vec<_>>()
         {
-            let workload = &self.by_name[owner(&pod)];
-            let lingers = workload.habit == Habit::Stateful && rng.u8(..3) > 0;
-            let cannot_start = workload.habit == Habit::NeverReady && self.has_started
-                || workload.is_broken && set_of(&pod) == workload.sets.len() - 1;
+            let habit = self.habit_of(&pod);
+            let lingers = habit.is_stateful() && rng.u8(..3) > 0;
+            let is_broken = (self.by_name.get(owner(&pod))).is_some_and(|it| {
+                it.is_broken && it.rollouts.has_the_present_template(set_of(&pod))
+            });
+            let cannot_start = habit == Habit::NeverReady && self.has_started || is_broken;
             if is_orphan || pod.terminating && !lingers {
                 api.delete_pod(&pod.name);
             } else if pod.node.is_some() && !pod.ready && !cannot_start {
@@ -133,49 +183,95 @@ impl Workloads {
     }
 }
 
+/// A kubelet defers one that its node has no room for.
+fn apply_resizes(api: &mut Api) {
+    let mut resized = Vec::new();
+    for pod in api.pods.values() {
+        if let CpuRequest::Resizable(container) = &*pod.cpu_request
+            && container.granted != Some(container.requested)
+            && pod
+                .node
+                .as_deref()
+                .and_then(|it| api.node(it))
+                .is_some_and(|it| scheduler::has_room(api, pod, it))
+        {
+            let granted = Some(container.requested);
+            resized.push((pod.name.clone(), ContainerCpu { granted, ..container.clone() }));
+        }
+    }
+    for (name, container) in resized {
+        api.edit_pod(&name, |pod| pod.cpu_request = CpuRequest::Resizable(container).into());
+    }
+}
+
+pub(super) fn namespace_of(workload: &str) -> &'static str {
+    if workload == "w3" { GUARDED_NAMESPACE } else { "default" }
+}
+
 fn set_of(pod: &Pod) -> usize {
     pod.name.split('-').nth(1).unwrap().parse().unwrap()
 }
 
 impl Workload {
     pub(super) fn scale_to(&mut self, replicas: usize) {
-        for _ in replicas..self.replicas {
-            *self.sets.iter_mut().find(|wanted| **wanted > 0).unwrap() -= 1;
-        }
-        *self.sets.last_mut().unwrap() += replicas.saturating_sub(self.replicas);
+        self.rollouts.scale(self.replicas, replicas);
         self.replicas = replicas;
     }
 
     pub(super) fn roll_out(&mut self, is_broken: bool) {
         if matches!(self.habit, Habit::Plain | Habit::Loner | Habit::Piles | Habit::NeverReady) {
-            self.sets.push(0);
-            self.is_broken = is_broken;
+            self.rollouts.change_the_template();
+            (self.is_broken, self.is_surging) = (is_broken, false);
             self.was_ever_broken |= is_broken;
         }
     }
 
-    /// As a Deployment with a surge of one, and one pod that may be unavailable.
-    fn roll_on(&mut self, ready: usize) {
-        let total: usize = self.sets.iter().sum();
-        let (newest, old) = self.sets.split_last_mut().unwrap();
-        if total <= self.replicas && *newest < self.replicas {
-            *newest += 1;
-        } else if let Some(old) = old.iter_mut().find(|wanted| **wanted > 0)
-            && ready >= self.replicas
+    /// `None` for one of another kind.
+    pub(super) fn deployment(&self) -> Option<Deployment> {
+        (!self.habit.is_stateful() && self.habit != Habit::Daemon)
+            .then(|| self.rollouts.as_deployment(self.replicas, self.move_mark))
+    }
+
+    pub(super) fn can_surge(&self) -> bool {
+        self.replicas == 1 && self.deployment().is_some_and(|it| it.cannot_surge.is_none())
+    }
+
+    fn roll_on(&mut self, name: &str, api: &Api) {
+        let mut ready = vec![0; self.rollouts.sets.len()];
+        for pod in
+            api.pods.values().filter(|pod| pod.ready && !pod.terminating && owner(pod) == name)
         {
-            *old -= 1;
+            ready[set_of(pod)] += 1;
+        }
+        self.rollouts.roll_on(self.replicas, &ready);
+        self.is_surging &= self.rollouts.is_rolling_out();
+    }
+
+    pub(super) fn controller(&self, name: &str, set: usize) -> view::Workload {
+        let namespace = namespace_of(name);
+        let (kind, top) = match self.habit {
+            Habit::Operated => (ControllerKind::Other, OPERATOR),
+            Habit::Stateful => (ControllerKind::ReplicaSet, "StatefulSet"),
+            _ => (ControllerKind::ReplicaSet, "Deployment"),
+        };
+        view::Workload {
+            kind,
+            name: format!("{namespace}/{name}-{set}"),
+            uid: format!("{name}-{set}"),
+            owner: format!("{top} {namespace}/{name}"),
         }
     }
 
     fn reconcile(&self, name: &str, set: usize, api: &mut Api) {
-        let counts = |pod: &&Pod| !pod.terminating || self.habit == Habit::Stateful;
+        let counts = |pod: &&Pod| !pod.terminating || self.habit.is_stateful();
+        let wanted = self.rollouts.sets[set].replicas;
         let prefix = format!("{name}-{set}-");
         let named = api.pods.range(prefix.clone()..).take_while(|(it, _)| it.starts_with(&prefix));
         let mut present: Vec<_> = named.map(|(_, pod)| pod).filter(counts).collect();
         present.sort_by_key(|pod| (pod.terminating, !pod.ready, pod.node.is_none()));
-        let surplus = present.iter().skip(self.sets[set]).filter(|pod| !pod.terminating);
+        let surplus = present.iter().skip(wanted).filter(|pod| !pod.terminating);
         let surplus: Vec<_> = surplus.map(|pod| pod.name.clone()).collect();
-        for _ in present.len()..self.sets[set] {
+        for _ in present.len()..wanted {
             let pod = self.pod(name, set, format!("{prefix}{}", api.next_revision()));
             api.put_pod(Pod { created: api.wall_clock, ..pod });
         }
@@ -185,12 +281,24 @@ impl Workload {
     }
 
     fn publish(&self, name: &str, api: &mut Api) {
-        for (set, &replicas) in self.sets.iter().enumerate() {
-            let view::Workload { name, uid, owner, .. } = controller(name, set);
+        let full_name = format!("{}/{name}", namespace_of(name));
+        if let Some(deployment) = self.deployment() {
+            api.put_deployment(full_name.clone(), deployment);
+        }
+        let sets = self.rollouts.sets.iter().filter(|_| self.habit != Habit::Operated);
+        for (set, replicas) in sets.map(|set| set.replicas).enumerate() {
+            let view::Workload { name, uid, owner, .. } = self.controller(name, set);
+            let move_mark = self.move_mark;
             let is_ordered = self.habit == Habit::Stateful;
             api.put_controller(
                 name,
-                (replicas > 0).then_some(Controller { uid, owner, replicas, is_ordered }),
+                (replicas > 0).then_some(Controller {
+                    uid,
+                    owner,
+                    replicas,
+                    is_ordered,
+                    move_mark,
+                }),
             );
         }
         if self.least_ready > 0 {
@@ -206,25 +314,34 @@ impl Workload {
                 always_allows_unready: false,
                 status: Some(status),
             };
-            api.put_budget(format!("default/{name}"), budget);
+            api.put_budget(full_name, budget);
         }
     }
 
     fn pod(&self, workload: &str, set: usize, name: String) -> Pod {
         let mut pod = Pod {
-            namespace: "default".into(),
+            namespace: namespace_of(workload).into(),
             uid: name.clone(),
             name,
             labels: view::Labels::from_iter([("app", workload)]).into(),
             owner: if self.habit == Habit::Daemon {
                 Owner::DaemonSet(workload.into())
             } else {
-                Owner::Replicated(controller(workload, set).into())
+                Owner::Replicated(self.controller(workload, set).into())
             },
             requests: Resources::from_iter([("cpu", self.millicores), ("pods", 1)]).into(),
             asks_to_spread: matches!(self.habit, Habit::Piles | Habit::ComesBack),
             ..Pod::default()
         };
+        // An operator's own object is never read.
+        if self.habit == Habit::Operated {
+            pod.move_mark = self.move_mark;
+        }
+        if matches!(self.habit, Habit::Starves | Habit::StarvesAnyway) {
+            let (name, requested) = ("app".to_owned(), self.millicores);
+            let container = ContainerCpu { name, requested, granted: Some(requested), limit: None };
+            pod.cpu_request = CpuRequest::Resizable(container).into();
+        }
         if self.habit == Habit::Loner {
             pod.rules.anti_affinity.push(PodTerm {
                 pods: selector(workload),
@@ -234,15 +351,6 @@ impl Workload {
             });
         }
         pod
-    }
-}
-
-pub(super) fn controller(workload: &str, set: usize) -> view::Workload {
-    view::Workload {
-        kind: ControllerKind::ReplicaSet,
-        name: format!("default/{workload}-{set}"),
-        uid: format!("{workload}-{set}"),
-        owner: workload.to_owned(),
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) async fn check(
         } else {
             let lacking = lacking.join(", ");
             Level::Failure
-                .of("rights", format!("{account} may not {lacking}, which mode {mode} needs."))
+                .of("rights", format!("{account} may not {lacking}, which its config needs."))
         });
     }
     Ok(checks)
@@ -50,6 +50,9 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2
     const EVENTS: &str = "events.events.k8s.io";
     let (own, is_secure) = (Some(&*release.namespace), !release.is_plaintext);
     let (acts, moves) = (config.mode != Mode::Observe, config.mode == Mode::Rebalance);
+    let remedies = config.remedies_anywhere();
+    let replaces = remedies.replace_node.is_some();
+    let replacers = "nodeclaims.karpenter.sh nodehealthchecks.remediation.medik8s.io";
     let catalogue =
         "pods namespaces persistentvolumes persistentvolumeclaims csinodes.storage.k8s.io";
     let workloads =
@@ -80,6 +83,12 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2
         (moves, ("create", "pods/eviction", None, None)),
         (moves, ("delete", "gameservers.agones.dev", None, None)),
         (config.makes_room(), ("create delete", "pods", own, None)),
+        (remedies.surge, ("list watch", "deployments.apps", None, None)),
+        (remedies.surge && moves, ("get patch", "deployments.apps", None, None)),
+        (remedies.resize && moves, ("patch", "pods/resize", None, None)),
+        (replaces, ("list watch", replacers, None, None)),
+        (replaces && moves, ("get patch", "nodeclaims.karpenter.sh", None, None)),
+        (replaces && moves, ("create", "replacements.partywall.io", None, None)),
     ];
     [[&both[..], &agent].concat(), [&both[..], &aggregator].concat()]
 }

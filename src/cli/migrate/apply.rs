@@ -35,9 +35,10 @@ pub(super) async fn run(
     config: &Config,
     per_minute: usize,
 ) -> Result<()> {
-    let mut moving = Config { mode: Mode::Rebalance, ..config.clone() };
-    moving.moves.per_minute =
-        RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
+    let mut moving = config.everywhere_in(Mode::Rebalance);
+    for moves in moving.all_move_settings() {
+        moves.per_minute = RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
+    }
     let policy = Policy::resolve(&moving);
     let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();
     check(migration, targets, view, &policy, &waves)?;
@@ -45,7 +46,7 @@ pub(super) async fn run(
     let stop = stop::requested(None)?;
 
     // In this mode the hub wants no ledger, and with no reports it goes by the marks.
-    let watching = &Config { mode: Mode::Observe, ..config.clone() };
+    let watching = &config.everywhere_in(Mode::Observe);
     let hub = Hub::new(watching, None);
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} pods  {wide_msg}")?;
     let bar = ProgressBar::new(0).with_style(style);

@@ -56,7 +56,9 @@ fn target(text: &str) -> Result<Target, String> {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -> Result<()> {
     let config = &mut config.clone();
-    config.moves.delete_empty_dir_data |= args.delete_emptydir_data;
+    for moves in config.all_move_settings() {
+        moves.delete_empty_dir_data |= args.delete_emptydir_data;
+    }
     let mut manifests = Vec::new();
     for path in &args.manifests {
         manifests.extend(
@@ -72,7 +74,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
         (view, None)
     } else {
         let cluster = Cluster::connect(&globals.locator()).await?;
-        (cluster.snapshot(config.pool_label.as_deref()).await?, Some(cluster))
+        (cluster.snapshot(config).await?, Some(cluster))
     };
     let request = Request {
         pool: &args.pool,

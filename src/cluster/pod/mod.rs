@@ -1,6 +1,7 @@
 //! Reading a Pod.
 
 mod arrival;
+mod cpu_request;
 mod local_volumes;
 mod requests;
 mod rules;
@@ -10,9 +11,9 @@ pub(super) use arrival::Arrival;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
-use super::workloads;
+use super::{catalogue::move_mark, workloads};
 use crate::{
-    model::marks::{MOVE_ANNOTATION, PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
+    model::marks::{PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
     rebalance::view::{ControllerKind, Labels, Owner, Pod, Workload},
 };
 
@@ -29,7 +30,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     let namespace = pod.namespace().unwrap_or_else(|| "default".to_owned());
     let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
     let labels = Labels::from(pod.labels());
-    let move_mark = pod.annotations().get(MOVE_ANNOTATION);
+    let owner = owner(pod, &namespace);
     Ok(Some(Pod {
         name: pod.name_any(),
         uid: pod.uid().unwrap_or_default(),
@@ -37,7 +38,8 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
-        owner: owner(pod, &namespace),
+        cpu_request: cpu_request::of(spec, status, &owner).into(),
+        owner,
         server: None,
         stands_for: labels.get(PLACEHOLDER_LABEL).map(Into::into),
         priority: spec.priority.unwrap_or(0),
@@ -45,7 +47,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         terminating: pod.metadata.deletion_timestamp.is_some(),
         requests: requests::effective(spec, status).context("requests")?.into(),
-        moves_first: move_mark.is_some_and(|mark| mark.eq_ignore_ascii_case("first")),
+        move_mark: move_mark(pod),
         asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
@@ -75,27 +77,25 @@ fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
         ("agones.dev/v1", "GameServer") => return Owner::GameServer(owner.uid.clone().into()),
         (_, "Job") => return Owner::Job,
         (_, "Node") => return Owner::Static,
-        (_, kind) => return Owner::Other(kind.into()),
+        _ => ControllerKind::Other,
     };
-    let workload = Workload {
-        kind,
-        name: format!("{namespace}/{}", owner.name),
-        uid: owner.uid.clone(),
-        owner: workloads::top_controller(kind, namespace, &owner.name, pod.labels()),
+    let name = format!("{namespace}/{}", owner.name);
+    let top = match (kind, owner.api_version.split_once('/')) {
+        (ControllerKind::Other, Some((group, _))) => format!("{}.{group} {name}", owner.kind),
+        (ControllerKind::Other, None) => format!("{} {name}", owner.kind),
+        _ => workloads::top_controller(kind, namespace, &owner.name, pod.labels()),
     };
-    Owner::Replicated(workload.into())
+    Owner::Replicated(Workload { kind, name, uid: owner.uid.clone(), owner: top }.into())
 }
 
+/// Each pins unless it has the one value that plainly does not. That covers a duration too.
 fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {
-    let pins = |key: &str, value: &str| match key {
-        MOVE_ANNOTATION => value.eq_ignore_ascii_case("never"),
-        // It may also be a duration, which is honoured for ever.
-        "karpenter.sh/do-not-disrupt" => !value.eq_ignore_ascii_case("false"),
-        _ => value.eq_ignore_ascii_case("false"),
+    let annotations =
+        [("karpenter.sh/do-not-disrupt", "false"), (local_volumes::SAFE_TO_EVICT, "true")];
+    let pins = |(key, harmless): &(&str, &str)| {
+        pod.annotations().get(*key).is_some_and(|value| !value.eq_ignore_ascii_case(harmless))
     };
-    [MOVE_ANNOTATION, "karpenter.sh/do-not-disrupt", local_volumes::SAFE_TO_EVICT]
-        .into_iter()
-        .find(|key| pod.annotations().get(*key).is_some_and(|value| pins(key, value)))
+    annotations.into_iter().find(pins).map(|(key, _)| key)
 }
 
 #[cfg(test)]

@@ -18,14 +18,15 @@ pub(crate) fn advise(
     plan: &mut Plan,
 ) {
     let Some(resource) = uses.beyond(&offender.requests) else { return };
-    for need in node.evidence.iter().flat_map(|evidence| &evidence.cpu_needs) {
+    for need in node.cpu_needs() {
         let mut pods = cluster.pods_on(node).iter();
         let Some(victim) = pods.find(|pod| pod.cgroup_uid() == need.uid) else { continue };
         let advice = Advice::RaiseVictimRequest(need.millicores as f64 / 1e3);
         let reason = format!("{} waits for CPU. {advice}", victim.full_name());
         let step = Step::new(Action::Advise, Code::RaiseRequest, reason).on(node).of(victim);
         // Two offenders have the same victims.
-        if !plan.steps.contains(&step) {
+        let says_it = |it: &Step| *it == step || it.action == Action::Resize && it.pod == step.pod;
+        if !plan.steps.iter().any(says_it) {
             plan.steps.push(step);
         }
     }

@@ -157,11 +157,14 @@ impl<'a> Availability<'a> {
         })
     }
 
-    /// A StatefulSet makes no pod while one with a lower number is not Ready.
+    /// A StatefulSet makes no pod while one with a lower number is not Ready. An operator may not
+    /// either, and may need a quorum.
     fn unready_in_order(&self) -> Option<&'a Pod> {
         let is_ordered = match self.catalogue().controller(self.workload) {
             Some(controller) => controller.is_ordered,
-            None => self.workload.kind == ControllerKind::StatefulSet,
+            None => {
+                matches!(self.workload.kind, ControllerKind::StatefulSet | ControllerKind::Other)
+            }
         };
         if !is_ordered {
             return None;

@@ -1,4 +1,6 @@
 //! Whether a pod may be taken away at all, whatever room there is for it.
 
 pub(super) mod availability;
+pub(super) mod consent;
 pub(super) mod movable;
+pub(super) mod rollout;

@@ -1,12 +1,13 @@
 //! Pods that have to stay because of what they are, or of what came of an earlier move.
 
+use super::consent;
 use crate::{
     model::Hardness,
     rebalance::{
         code::{Code, Refusal},
         inputs::Inputs,
         problem::ProblemKind,
-        view::{Catalogue, Node, Owner, Pod, Taint, Workload},
+        view::{Catalogue, ControllerKind, MoveMark, Node, Owner, Pod, Taint, Workload},
     },
 };
 
@@ -16,12 +17,19 @@ pub(crate) fn check<'p>(
     kind: &ProblemKind,
     inputs: Inputs,
 ) -> Result<&'p Workload, Refusal> {
+    let consent = || consent::check_move(pod, node, inputs);
     let workload = controller_of(pod).or_else(|why| match why.code {
-        // The annotation is how a person says that such a pod may stay.
-        Code::NoController | Code::UnknownController => check_annotations(pod).and(Err(why)),
+        // An annotation is how a person says that such a pod may stay.
+        Code::NoController => consent().and(Err(why)),
         _ => Err(why),
     })?;
-    check_annotations(pod)?;
+    consent()?;
+    let owner = workload.kind_of_owner();
+    if workload.kind == ControllerKind::Other && !consent::is_opted_in(pod, owner, node, inputs) {
+        let rule = inputs.policy.of_pool(&node.pool).rule("moves.controllers");
+        let reason = format!("Its {owner} is not in {rule}, and may not recreate it.");
+        return Err(Refusal::new(Code::UnknownController, reason));
+    }
     check_local_data(pod, node, inputs)?;
     if pod.tolerates(&taint_that_keeps_it_away(node, kind)) {
         let reason = "It tolerates the taint, so its replacement could come back.";
@@ -47,10 +55,13 @@ pub(crate) fn check<'p>(
 
 fn taint_that_keeps_it_away(node: &Node, kind: &ProblemKind) -> Taint {
     match kind {
-        ProblemKind::BadHost { .. } => node.own_taint(Hardness::Hard),
-        ProblemKind::Offender { .. } | ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
-            node.own_taint(Hardness::Soft)
+        ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
+            node.own_taint(Hardness::Hard)
         }
+        ProblemKind::Offender { .. }
+        | ProblemKind::Victim { .. }
+        | ProblemKind::PiledUp
+        | ProblemKind::AwayFromHome { .. } => node.own_taint(Hardness::Soft),
         ProblemKind::Migration => Taint {
             key: "node.kubernetes.io/unschedulable".to_owned(),
             value: String::new(),
@@ -68,9 +79,6 @@ fn controller_of(pod: &Pod) -> Result<&Workload, Refusal> {
         }
         (Owner::Static, _) => (Code::StaticPod, "A static pod belongs to its node.".to_owned()),
         (Owner::Job, _) => (Code::Job, "A Job's pod would lose its work.".to_owned()),
-        (Owner::Other(kind), _) => {
-            (Code::UnknownController, format!("Its {} may not recreate it.", **kind))
-        }
         (Owner::GameServer(_), None) => (
             Code::GameServerUnknown,
             "Only its GameServer says whether it has players, and that is not known.".to_owned(),
@@ -89,17 +97,8 @@ fn controller_of(pod: &Pod) -> Result<&Workload, Refusal> {
     Err(Refusal::new(code, reason))
 }
 
-fn check_annotations(pod: &Pod) -> Result<(), Refusal> {
-    let Some(annotation) = pod.pinned_by else { return Ok(()) };
-    // Agones marks every game server's pod so, since an autoscaler cannot see whether it is in use.
-    if pod.server.is_some() && annotation.ends_with("/safe-to-evict") {
-        return Ok(());
-    }
-    Err(Refusal::new(Code::Pinned, format!("Its annotation {annotation} forbids it.")))
-}
-
 fn check_local_data(pod: &Pod, node: &Node, inputs: Inputs) -> Result<(), Refusal> {
-    if pod.uses_host_path {
+    if pod.uses_host_path && !inputs.cluster.view.catalogue.has_move_mark(pod, MoveMark::Allow) {
         let reason = "It uses a hostPath volume, which would stay behind.";
         return Err(Refusal::new(Code::LocalVolume, reason));
     }

@@ -2,8 +2,9 @@
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
+use super::replacements;
 use crate::{
-    config::RateLimits,
+    config::PoolPolicy,
     model::Directive,
     rebalance::{
         claim::Claim,
@@ -20,6 +21,8 @@ use crate::{
 
 /// These keep the ledger small.
 const MOST_MOVES: usize = 100;
+const MOST_RESIZES: usize = 20;
+const MOST_BACKOFFS_FOR_A_RESIZE: usize = 1000;
 const MOST_PLACEHOLDERS: usize = 400;
 const MOST_PLACEHOLDERS_IN_A_POOL: usize = 20;
 
@@ -71,27 +74,31 @@ impl<'a> Admission<'a> {
                     check_workload(owner, controller_uid, *most_at_once, &others)?;
                 }
                 Claim::Rate { pool, node } => {
-                    let limits = self.inputs.policy.of_pool(pool).moves.per_minute;
-                    check_rate(pool, node, limits, &others, ledger)?;
+                    check_rate(pool, node, self.inputs.policy.of_pool(pool), &others, ledger)?;
                 }
                 Claim::Placeholder { pool } => check_placeholders(pool, &others)?,
-                Claim::Placement { .. } | Claim::Repel { .. } | Claim::Unknown(_) => {}
+                Claim::Resize { node, .. } => check_resizes(node, &others, ledger)?,
+                Claim::Replacement { pool } => {
+                    replacements::check(pool, ledger, self.inputs.policy)?;
+                }
+                Claim::Placement { .. } | Claim::Repel { .. } => check_aim(claim, &others)?,
+                Claim::Room { .. } | Claim::ReplacementRequest { .. } | Claim::Unknown(_) => {}
             }
         }
         Ok(())
     }
 
-    /// Grants all the claims of an operation on `pod`, or none.
+    /// Grants all the claims of an operation, or none. `pod` is the one that it works on.
     pub(super) fn admit(
         &mut self,
-        pod: &'a Pod,
+        pod: Option<&'a Pod>,
         state: &OperationState,
         ledger: &mut Ledger,
     ) -> Result<(), Refusal> {
         self.check_limits(&state.claims, state.id, ledger)?;
         let mut to_repel = Vec::new();
         for claim in &state.claims {
-            if let Claim::Placement { node, .. } = claim {
+            if let (Claim::Placement { node, .. }, Some(pod)) = (claim, pod) {
                 self.scheduling().check_placement(pod, node)?;
             } else if let Claim::Repel { node } = claim {
                 to_repel.extend(self.inputs.cluster.node(node).filter(|node| !uses_budget(node)));
@@ -103,6 +110,9 @@ impl<'a> Admission<'a> {
                 (self.budgets, ledger.slots) = before;
                 return Err(why);
             }
+        }
+        if let Some(pool) = state.replaces_a_node_of() {
+            replacements::count(pool, ledger);
         }
         Ok(())
     }
@@ -162,10 +172,11 @@ fn check_workload(
 fn check_rate(
     pool: &str,
     node: &str,
-    limits: RateLimits,
+    policy: &PoolPolicy,
     others: &[&OperationEntry],
     ledger: &Ledger,
 ) -> Result<(), Refusal> {
+    let limits = policy.moves.per_minute;
     let mut evictions: Vec<_> = ledger.evictions.iter().map(|it| (&it.pool, &it.node)).collect();
     for claim in claims_of(others) {
         if let Claim::Rate { pool, node } = claim {
@@ -176,7 +187,35 @@ fn check_rate(
         || evictions.iter().filter(|(its_pool, _)| *its_pool == pool).count() >= limits.pool
         || evictions.iter().filter(|(_, its_node)| *its_node == node).count() >= limits.node
     {
-        return Err(Refusal::new(Code::RateLimit, "moves.perMinute is used up."));
+        let rule = policy.rule("moves.perMinute");
+        return Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")));
+    }
+    Ok(())
+}
+
+/// Two moves that each repel the other's replacement would drop each other for ever.
+fn check_aim(claim: &Claim, others: &[&OperationEntry]) -> Result<(), Refusal> {
+    let is_at_odds = |other: &Claim| match (claim, other) {
+        (Claim::Placement { node, .. }, Claim::Repel { node: its_node })
+        | (Claim::Repel { node }, Claim::Placement { node: its_node, .. }) => node == its_node,
+        _ => false,
+    };
+    if claims_of(others).any(is_at_odds) {
+        return Err(Refusal::new(Code::EarlierMove, "It has to wait for an earlier move."));
+    }
+    Ok(())
+}
+
+/// One on a node at a time, or it could not be told which has helped.
+fn check_resizes(node: &str, others: &[&OperationEntry], ledger: &Ledger) -> Result<(), Refusal> {
+    let nodes: Vec<_> = claims_of(others)
+        .filter_map(|claim| if let Claim::Resize { node, .. } = claim { Some(node) } else { None })
+        .collect();
+    if nodes.iter().any(|other| *other == node) {
+        return Err(Refusal::new(Code::EarlierResize, "Another pod of its node is being resized."));
+    }
+    if nodes.len() >= MOST_RESIZES || ledger.backoffs.len() >= MOST_BACKOFFS_FOR_A_RESIZE {
+        return Err(Refusal::new(Code::EarlierResize, "Too many pods have been resized lately."));
     }
     Ok(())
 }

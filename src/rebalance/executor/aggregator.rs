@@ -11,7 +11,7 @@ use super::{
     game_servers::GameServerLabels,
     move_history,
     operations::{Call, Operations},
-    slots, stops,
+    replacements, slots, stops,
     store::{LedgerStore, News, PendingResult},
     waiting::WaitingTimes,
     writes::NodeWrites,
@@ -87,6 +87,7 @@ impl Executor {
         stops::expire(&mut ledger, cluster);
         stops::lift_on_request(&mut ledger, cluster);
         stops::stop_carriers(&mut ledger, cluster);
+        replacements::stop_after_bad_successors(&mut ledger, cluster);
         if self.store.take_loss() {
             self.waiting.settle_again();
         }
@@ -98,6 +99,7 @@ impl Executor {
         let mut history = move_history::of(&ledger, cluster, policy);
         history.wide_events.append(&mut self.wide_events);
         history.untainted = self.waiting.untainted_nodes(now);
+        history.due_for_replacement = self.waiting.due_for_replacement(now, cluster, policy);
         let inputs = Inputs { cluster, policy, history: &history };
         let mut planning = Planning::make(inputs);
         self.waiting.handle_problems(now, cluster, &planning);
@@ -115,7 +117,7 @@ impl Executor {
             held_up.push(Step::refusing(Action::Advise, &why));
         }
         if policy.marks_nodes() && view.api_outage.is_none() {
-            let labels = self.server_labels.commands(now, cluster);
+            let labels = self.server_labels.commands(now, cluster, policy);
             self.calls.extend(labels.into_iter().map(|command| (None, command)));
         }
 
@@ -155,6 +157,11 @@ impl Executor {
                 commands.push(Command::RemoveMarks { node: NodeRef::of(node), step });
             }
         }
+        for (node, withdrawal) in replacements::withdrawals(cluster, ledger) {
+            if self.node_writes.may_write(now, node) {
+                commands.push(withdrawal);
+            }
+        }
         commands.truncate(MOST_WRITES);
         commands.extend(orphaned_placeholders(cluster, ledger).take(MOST_WRITES));
         commands.into_iter().map(|command| (None, command)).collect()
@@ -173,6 +180,8 @@ impl Executor {
         let mut operations = Operations::new(inputs, planning, &mut ledger);
         operations.follow(planning, self.store.pending(), |_| true);
         operations.begin(planning, |_| true, |it| self.waiting.wait_of(now, it, inputs));
+        operations
+            .begin_replacements(planning, |it| self.waiting.wait_of_a_host(now, it, inputs.policy));
         let Operations { mut admission, mut calls, waiting, .. } = operations;
 
         let plan = &mut planning.plan;
@@ -270,20 +279,32 @@ impl Executor {
             }
             Command::SetDirective { .. }
             | Command::TryDirective { .. }
-            | Command::RemoveMarks { .. } => {
+            | Command::RemoveMarks { .. }
+            | Command::WithdrawReplacement { .. } => {
                 if let Some(result) = self.node_writes.handle_answer(now, command, answer) {
                     self.store.add_pending(result);
                 }
             }
             Command::Evict(_)
+            | Command::Surge(..)
+            | Command::UndoSurge(_)
+            | Command::Resize(_)
+            | Command::RequestReplacement(_)
             | Command::CreatePlaceholder(_)
             | Command::DeletePlaceholder { .. } => {}
         }
         // The next may time out as well, and the round would outlast its view. What is dropped is
         // due again in the next round, before what has failed.
         if let Answer::Unknown(_) = answer {
-            self.calls
-                .retain(|(_, next)| matches!(next, Command::SaveLedger { .. } | Command::Evict(_)));
+            self.calls.retain(|(_, next)| {
+                matches!(
+                    next,
+                    Command::SaveLedger { .. }
+                        | Command::Evict(_)
+                        | Command::Surge(..)
+                        | Command::Resize(_)
+                )
+            });
         }
     }
 
@@ -297,15 +318,20 @@ impl Executor {
         claims.filter(|claim| matches!(claim, Claim::Workload { .. })).count()
     }
 
-    pub(crate) fn has_operations(&self) -> bool {
-        !self.store.ledger().operations.is_empty()
+    /// What each operation waits for, where that is known.
+    pub(crate) fn waits_of_operations(&self) -> impl Iterator<Item = Option<&Code>> {
+        let operations = self.store.ledger().operations.iter();
+        operations.map(|entry| entry.known()?.state.step.waits.as_ref())
     }
 }
 
 fn hold_everything_up(plan: &mut Plan, why: &Refusal) {
     let code = if why.code == Code::ApiUnreachable { Code::ApiUnreachable } else { Code::Ledger };
     for step in &mut plan.steps {
-        if matches!(step.action, Action::Quarantine | Action::Move) {
+        if matches!(
+            step.action,
+            Action::Quarantine | Action::Move | Action::Resize | Action::Replace
+        ) {
             step.waits = Some(code.clone());
         }
     }
@@ -319,7 +345,7 @@ fn orphaned_placeholders<'c>(
     let is_wanted = |uid: &String| {
         ledger.operations.iter().any(|entry| {
             entry.claims().iter().any(|claim| matches!(claim, Claim::Placeholder { .. }))
-                && entry.known().is_none_or(|operation| operation.state.pod_uid == *uid)
+                && entry.known().is_none_or(|operation| operation.state.uid == *uid)
         })
     };
     (cluster.view.pods.iter())

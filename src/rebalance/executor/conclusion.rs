@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::stops;
+use super::{replacements, stops};
 use crate::{
     config::PoolPolicy,
     rebalance::{
@@ -23,6 +23,8 @@ const AFTER_A_CANCELLATION: Duration = Duration::from_secs(1);
 const MOST_FAILURES_WITH_A_REPEL: u32 = 5;
 /// A fault that comes with a pod shows on its new node within this time.
 const RELOCATION_KEPT: Duration = Duration::from_mins(30);
+/// To raise its request as well would take back what its victim has gained.
+const GREATEST_USER_KEPT: Duration = Duration::from_hours(24);
 const MOST_RELOCATIONS: usize = 1000;
 
 pub(super) fn acted(state: &mut OperationState, note: Note, ledger: &mut Ledger) {
@@ -36,6 +38,12 @@ pub(super) fn done(
     policy: &PoolPolicy,
     ledger: &mut Ledger,
 ) {
+    if let (Some(pool), Some(successor)) = (state.replaces_a_node_of(), &state.step.to) {
+        replacements::watch_successor(pool, successor, ledger);
+    }
+    if note.as_ref().is_some_and(|note| note.outcome == Outcome::Helped) {
+        note_the_rival(state, ledger);
+    }
     if let Some(note) = note {
         record(state, note, ledger);
     }
@@ -48,6 +56,9 @@ pub(super) fn failed(
     policy: &PoolPolicy,
     ledger: &mut Ledger,
 ) {
+    if state.replaces_a_node_of().is_some() {
+        return replacements::stop(ledger, &state.uid, &state.step, &why);
+    }
     stop(state, why, ledger);
     cool_down(state, policy, ledger);
 }
@@ -69,6 +80,21 @@ pub(super) fn cancelled(state: &mut OperationState, why: Refusal, ledger: &mut L
 }
 
 pub(super) fn deferred(state: &OperationState, why: Refusal, retry: Retry, ledger: &mut Ledger) {
+    let failures = back_off(state, &why, retry, ledger);
+    let needs_a_repel = state.problem.calls_for_a_move() && !state.problem.drains_the_node();
+    if failures >= MOST_FAILURES_WITH_A_REPEL && needs_a_repel {
+        return stop(state, why, ledger);
+    }
+    record(state, Note { outcome: Outcome::Deferred, code: why.code, reason: why.reason }, ledger);
+}
+
+pub(super) fn undone(state: &OperationState, why: Refusal, retry: Retry, ledger: &mut Ledger) {
+    back_off(state, &why, retry, ledger);
+    record(state, Note { outcome: Outcome::Undone, code: why.code, reason: why.reason }, ledger);
+}
+
+/// Returns how many failures there have been in a row.
+fn back_off(state: &OperationState, why: &Refusal, retry: Retry, ledger: &mut Ledger) -> u32 {
     let mut failures = 0;
     for key in state.claims.iter().filter_map(Claim::backoff_key) {
         let earlier = ledger.backoffs.get(&key);
@@ -80,10 +106,19 @@ pub(super) fn deferred(state: &OperationState, why: Refusal, retry: Retry, ledge
             ledger.backoffs.insert(key, backoff);
         }
     }
-    if failures >= MOST_FAILURES_WITH_A_REPEL && !state.problem.drains_the_node() {
-        return stop(state, why, ledger);
+    failures
+}
+
+fn note_the_rival(state: &OperationState, ledger: &mut Ledger) {
+    for claim in &state.claims {
+        if let Claim::Resize { rival: Some(rival), .. } = claim {
+            let reason = format!("It used the CPU that {} was resized to get.", state.pod_name());
+            let why = Refusal::new(Code::GreatestUser, reason);
+            // As a failure, since the plan then refuses it, and does not only wait.
+            let wait = Backoff { failures: 1, ..Backoff::pause(why, GREATEST_USER_KEPT) };
+            ledger.backoffs.insert(Claim::key_of_a_resize(rival), wait);
+        }
     }
-    record(state, Note { outcome: Outcome::Deferred, code: why.code, reason: why.reason }, ledger);
 }
 
 /// Remembers where a replacement has gone, in case the same fault shows there.
@@ -102,7 +137,7 @@ pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, le
     }
     let moves = state.earlier_moves.saturating_add(1);
     let remaining = Remaining::of(RELOCATION_KEPT);
-    ledger.relocations.remove(&state.pod_uid);
+    ledger.relocations.remove(&state.uid);
     let relocation = Relocation { cause, node: node.clone(), earlier_nodes, moves, remaining };
     ledger.relocations.insert(uid, Lenient::Known(relocation));
     if ledger.relocations.len() > MOST_RELOCATIONS {
@@ -134,8 +169,8 @@ fn cool_down(state: &OperationState, policy: &PoolPolicy, ledger: &mut Ledger) {
 }
 
 fn stop(state: &OperationState, why: Refusal, ledger: &mut Ledger) {
-    let workload = workload_of(state).unwrap_or(&state.pod_uid);
-    stops::stop(ledger, workload, &state.pod_uid, &state.problem, &state.step, why);
+    let workload = workload_of(state).unwrap_or(&state.uid);
+    stops::stop(ledger, workload, &state.uid, &state.problem, &state.step, why);
 }
 
 fn workload_of(state: &OperationState) -> Option<&str> {
@@ -146,5 +181,5 @@ fn workload_of(state: &OperationState) -> Option<&str> {
 }
 
 fn record(state: &OperationState, Note { outcome, code, reason }: Note, ledger: &mut Ledger) {
-    ledger.record(outcome, &state.pod_uid, Step { code, reason, ..state.step.clone() });
+    ledger.record(outcome, &state.uid, Step { code, reason, ..state.step.clone() });
 }

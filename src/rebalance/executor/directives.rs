@@ -36,6 +36,8 @@ pub(super) fn changes<'a>(
     let mut changes = Vec::new();
     for (node, written) in inputs.cluster.view.nodes.iter().zip(written) {
         let mut directive = match (plan.directives.get(&node.name), repels.get(&*node.name)) {
+            (Some(Directive::Unknown), _) => Some(Directive::Unknown),
+            _ if inputs.policy.leaves_unmarked(&node.pool) => None,
             (Some(planned), _) => Some(planned.clone()),
             _ if node.paused => None,
             (None, Some(Some(repel))) => Some(repel.clone()),

@@ -4,6 +4,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
+    config::Policy,
     model::{Directive, Moment},
     rebalance::{
         code::{Code, Refusal},
@@ -26,11 +27,17 @@ pub(super) struct GameServerLabels {
 }
 
 impl GameServerLabels {
-    pub(super) fn commands(&mut self, now: Moment, cluster: &ClusterIndex) -> Vec<Command> {
+    pub(super) fn commands(
+        &mut self,
+        now: Moment,
+        cluster: &ClusterIndex,
+        policy: &Policy,
+    ) -> Vec<Command> {
         let (mut commands, mut patched) = (Vec::new(), BTreeMap::new());
         for pod in &cluster.view.pods {
             let Some(server) = &pod.server else { continue };
-            let cause = cluster.node_of(pod).and_then(label_for);
+            let node = cluster.node_of(pod).filter(|node| !policy.leaves_unmarked(&node.pool));
+            let cause = node.and_then(label_for);
             if server.cause_label == cause || pod.is_leaving() {
                 continue;
             }

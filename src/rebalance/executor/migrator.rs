@@ -16,6 +16,7 @@ use crate::{
     rebalance::{
         code::{Code, Refusal},
         command::{Answer, Command},
+        eligibility::consent,
         inputs::Inputs,
         ledger::Stored,
         migration::{plan_drain, trust_the_marks},
@@ -73,7 +74,10 @@ impl Migrator {
         let is_ours = |problem: &ProblemKind| *problem == ProblemKind::Migration;
         let wait_of = |problem: &Problem| {
             let is_due = self.has_begun(Some(&problem.node.name));
-            (!is_due).then(|| Refusal::new(Code::Settling, "Its wave has not begun."))
+            if !is_due {
+                return Some(Refusal::new(Code::Settling, "Its wave has not begun."));
+            }
+            consent::wait_for_lists(problem.pod, &cluster.view.catalogue)
         };
         let mut operations = Operations::new(inputs, &planning, &mut ledger);
         operations.follow(&planning, self.store.pending(), is_ours);
@@ -104,6 +108,7 @@ impl Migrator {
                 | Code::WorkloadUnready
                 | Code::WorkloadPending
                 | Code::CouldLandBadly
+                | Code::RollingOut
         )
     }
 

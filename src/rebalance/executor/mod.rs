@@ -9,6 +9,7 @@ mod game_servers;
 mod migrator;
 mod move_history;
 mod operations;
+mod replacements;
 mod slots;
 mod stops;
 mod store;

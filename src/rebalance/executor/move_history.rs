@@ -1,15 +1,16 @@
 //! Tells the planner what the ledger holds.
 
-use super::stops;
+use super::{replacements, stops};
 use crate::{
     config::Policy,
     model::Cause,
     rebalance::{
         claim::Claim,
         code::{Code, Refusal},
-        ledger::Ledger,
+        ledger::{Ledger, OperationEntry},
         move_history::{ExpectedPod, MoveHistory},
         operation::OperationState,
+        step::Action,
         view::{ClusterIndex, Resources},
     },
 };
@@ -47,6 +48,17 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
         };
         stopped.insert(workload.clone(), stop.backoff.why.clone());
     }
+    let turns = ledger.operations.iter().flat_map(OperationEntry::claims);
+    let busy =
+        turns.filter_map(|it| if let Claim::Replacement { pool } = it { Some(pool) } else { None });
+    for pool in ledger.replacements.keys().chain(busy) {
+        if let Err(why) = replacements::check(pool, ledger, policy) {
+            history.replacement_holds.insert(pool.clone(), why);
+        }
+        if let Some(stop) = ledger.replacements.get(pool).and_then(|past| past.stop.as_ref()) {
+            history.replacement_stops.insert(pool.clone(), stop.why.clone());
+        }
+    }
     for (uid, relocation) in &ledger.relocations {
         if relocation.known().is_some_and(|it| it.cause == Cause::NoisyPod) {
             history.moved_offenders.insert(uid.clone());
@@ -56,14 +68,28 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
 }
 
 fn add_operation(state: &OperationState, policy: &Policy, history: &mut MoveHistory) {
+    if matches!(state.step.action, Action::Resize | Action::Replace) {
+        history.ongoing.insert(state.uid.clone(), state.step.clone());
+        // A request that is ignored must not keep the slot from another node.
+        let is_requested =
+            state.claims.iter().any(|it| matches!(it, Claim::ReplacementRequest { .. }));
+        let is_ignored = matches!(state.step.waits, Some(Code::NoReplacer | Code::NotReplaced));
+        if is_requested && !is_ignored {
+            history.draining.insert(state.node().to_owned());
+        }
+        return;
+    }
     let Some(tracker) = &state.replacement else {
         if !state.is_tentative() {
-            history.being_remedied.insert(state.pod_uid.clone());
+            history.being_remedied.insert(state.uid.clone());
         }
         return;
     };
-    history.under_way.insert(state.pod_uid.clone(), state.step.clone());
+    history.under_way.insert(state.uid.clone(), state.step.clone());
     history.moving.insert(tracker.controller.uid.clone());
+    if tracker.by_rollout {
+        history.being_remedied.insert(state.uid.clone());
+    }
     // A pod that takes an hour to terminate must not keep the slot from another node.
     if state.needs_room() && state.age() < policy.of_pool(state.pool()).moves.bind_timeout {
         history.draining.insert(state.node().to_owned());
@@ -82,7 +108,14 @@ fn add_claim(
             history.expected.extend(expected(node, requests, state, cluster));
         }
         Claim::Repel { node } => _ = history.repelling.insert(node.clone()),
+        Claim::Room { node, requests } => {
+            let (node, requests) = (node.clone(), requests.clone());
+            history.expected.push(ExpectedPod { like: None, requests, node });
+        }
         Claim::Placeholder { .. }
+        | Claim::Resize { .. }
+        | Claim::Replacement { .. }
+        | Claim::ReplacementRequest { .. }
         | Claim::Workload { .. }
         | Claim::Rate { .. }
         | Claim::Unknown(_) => {}
@@ -102,7 +135,7 @@ fn expected(
         like = match tracker.replacement(state.node(), cluster) {
             Some(replacement) if replacement.node.is_some() => return None,
             Some(replacement) => Some(replacement.clone()),
-            None => tracker.find_pod(&state.pod_uid, cluster).cloned(),
+            None => tracker.find_pod(&state.uid, cluster).cloned(),
         };
     }
     let requests = like.as_ref().map_or(requests, |like| &like.requests).clone();

@@ -12,11 +12,12 @@ use crate::{
         inputs::Inputs,
         ledger::{Ledger, Operation, OperationEntry},
         operation::{Declined, Offer, OperationState, Progress, Round, Situation},
-        planner::{Planning, Proposal},
-        problem::{Problem, ProblemKind},
+        planner::{HostProposal, Planning, Proposal},
+        problem::{HostProblem, Problem, ProblemKind},
         remaining::Remaining,
         remedy::{Remedy, RemedyKind},
         step::{Action, Step},
+        view::Node,
     },
 };
 
@@ -34,8 +35,8 @@ pub(super) struct Operations<'a, 'l> {
     pub calls: Vec<Call>,
     /// A step for each proposal that waits, with the reason.
     pub waiting: Vec<Step>,
-    /// The room of the replacement is not in this round's simulation.
-    has_taken_a_pod_away: bool,
+    /// That of a replacement or a higher request, which is not in this round's simulation.
+    has_taken_room: bool,
 }
 
 impl<'a, 'l> Operations<'a, 'l> {
@@ -46,7 +47,7 @@ impl<'a, 'l> Operations<'a, 'l> {
             admission: Admission::new(inputs, &planning.plan),
             calls: Vec::new(),
             waiting: Vec::new(),
-            has_taken_a_pod_away: false,
+            has_taken_room: false,
         }
     }
 
@@ -70,7 +71,7 @@ impl<'a, 'l> Operations<'a, 'l> {
                 }
             };
             let state = &operation.state;
-            let situation = match best_remedies.get(&state.pod_uid) {
+            let situation = match best_remedies.get(&state.uid) {
                 None => Situation::Solved,
                 Some(Some(best)) if *best < operation.remedy.kind() => Situation::HasBetterRemedy,
                 Some(_) => Situation::Open,
@@ -85,16 +86,18 @@ impl<'a, 'l> Operations<'a, 'l> {
         }
     }
 
-    /// By pod UID, for each problem that may be worked on.
+    /// By the UID of a pod that should move or a node that should go, where that may be worked on.
     fn best_remedies(&self, planning: &Planning) -> BTreeMap<String, Option<RemedyKind>> {
-        let may_be_worked_on = |problem: &&Problem| self.pool_policy(problem).moves_pods();
-        let problems = planning.problems().filter(may_be_worked_on);
-        let mut best: BTreeMap<_, _> = problems.map(|it| (it.pod.uid.clone(), None)).collect();
-        let proposed =
-            planning.proposals.iter().map(|it| (&it.problem.pod.uid, it.offer.remedy.kind()));
-        let begun = self.ledger.known_operations().map(|it| (&it.state.pod_uid, it.remedy.kind()));
-        for (uid, kind) in proposed.chain(begun) {
-            if let Some(best) = best.get_mut(uid) {
+        let to_move = planning.problems().filter(|it| it.kind.calls_for_a_move());
+        let pods = to_move.map(|it| (&it.pod.uid, it.node));
+        let hosts = planning.bad_hosts.iter().map(|(it, _)| (&it.node.uid, it.node));
+        let open = pods.chain(hosts).filter(|(_, node)| self.may_act_on(node));
+        let mut best: BTreeMap<_, _> = open.map(|(uid, _)| (uid.clone(), None)).collect();
+        let proposed = planning.proposals.iter().map(|it| (&it.problem.pod.uid, &it.offer.remedy));
+        let begun = self.ledger.known_operations().map(|it| (&it.state.uid, &it.remedy));
+        for (uid, kind) in proposed.chain(begun).map(|(uid, remedy)| (uid, remedy.kind())) {
+            // A resize takes no pod off its node, so it is no better way to do that.
+            if let Some(best) = best.get_mut(uid).filter(|_| kind != RemedyKind::Resize) {
                 *best = Some(best.map_or(kind, |best: RemedyKind| best.min(kind)));
             }
         }
@@ -111,7 +114,7 @@ impl<'a, 'l> Operations<'a, 'l> {
     ) {
         let mut renewed = Vec::new();
         for proposal in &planning.proposals {
-            if !self.pool_policy(&proposal.problem).moves_pods() {
+            if !self.may_act_on(proposal.problem.node) {
                 continue;
             }
             let waits = match self.try_to_begin(proposal, wait_of(&proposal.problem)) {
@@ -121,7 +124,9 @@ impl<'a, 'l> Operations<'a, 'l> {
                 }
                 Err(why) => {
                     let Problem { pod, node, .. } = proposal.problem;
-                    self.waiting.push(Step::refusing(Action::Move, &why).on(node).of(pod));
+                    let is_a_move = proposal.problem.kind.calls_for_a_move();
+                    let action = if is_a_move { Action::Move } else { Action::Resize };
+                    self.waiting.push(Step::refusing(action, &why).on(node).of(pod));
                     self.advise_of_a_backoff(proposal, &why, &mut planning.plan.steps);
                     Some(why.code)
                 }
@@ -144,36 +149,72 @@ impl<'a, 'l> Operations<'a, 'l> {
         }
     }
 
+    /// The same for the replacing of nodes.
+    pub(super) fn begin_replacements(
+        &mut self,
+        planning: &mut Planning<'a>,
+        wait_of: impl Fn(&HostProblem) -> Option<Refusal>,
+    ) {
+        for (problem, proposal) in &planning.bad_hosts {
+            let Some(HostProposal { offer, step }) = proposal else { continue };
+            if !self.may_act_on(problem.node) {
+                continue;
+            }
+            let kind = ProblemKind::LastingFault { cause: problem.cause };
+            let state = self.new_state(&kind, &problem.node.uid, offer);
+            let admitted = match wait_of(problem).or_else(|| offer.waits.clone()) {
+                Some(why) => Err(why),
+                None => self.admission.admit(None, &state, self.ledger),
+            };
+            planning.plan.steps[*step].waits = match admitted {
+                Ok(()) => {
+                    self.ledger.next_serial();
+                    self.start(state, offer.remedy.clone())
+                }
+                Err(why) => {
+                    self.waiting.push(offer.step.held_up_by(&why));
+                    Some(why.code)
+                }
+            };
+        }
+    }
+
     /// Returns the id of its operation, and what that waits for unless it has ended.
     fn try_to_begin(
         &mut self,
         Proposal { problem, offer, .. }: &Proposal<'a>,
         wait: Option<Refusal>,
     ) -> Result<(u64, Option<Code>), Refusal> {
-        let begun = self.ledger.known_operations().find(|it| {
-            it.state.pod_uid == problem.pod.uid && it.remedy.kind() == offer.remedy.kind()
-        });
+        let begun = self
+            .ledger
+            .known_operations()
+            .find(|it| it.state.uid == problem.pod.uid && it.remedy.kind() == offer.remedy.kind());
         let begun = begun.map(|operation| operation.state.clone());
         if let Some(state) = &begun
-            && (!state.is_tentative() || self.has_taken_a_pod_away)
+            && (!state.is_tentative() || self.has_taken_room)
         {
             return Ok((state.id, Some(Code::EarlierMove)));
         }
         if let Some(why) = wait.or_else(|| offer.waits.clone()) {
             return Err(why);
         }
-        let mut state = self.new_state(problem, offer);
+        let mut state = self.new_state(&problem.kind, &problem.pod.uid, offer);
         if let Some(begun) = &begun {
             (state.id, state.remaining, state.age_ms) = (begun.id, begun.remaining, begun.age_ms);
         }
         self.admission.check_limits(&state.claims, state.id, self.ledger)?;
         let mut remedy = offer.remedy.clone();
-        if state.needs_room() {
+        if state.takes_room() {
             let offer = self.propose_again(problem, remedy.kind())?;
             (remedy, state.claims) = (offer.remedy, offer.claims);
             state.step.to = offer.step.to;
+            // A higher request may come out smaller now, and the reason has its figure.
+            if !state.needs_room() {
+                state.step.reason = offer.step.reason;
+                self.has_taken_room = true;
+            }
         }
-        self.admission.admit(problem.pod, &state, self.ledger)?;
+        self.admission.admit(Some(problem.pod), &state, self.ledger)?;
 
         let id = state.id;
         if begun.is_some() {
@@ -181,8 +222,12 @@ impl<'a, 'l> Operations<'a, 'l> {
         } else {
             self.ledger.next_serial();
         }
+        Ok((id, self.start(state, remedy)))
+    }
+
+    fn start(&mut self, state: OperationState, remedy: Remedy) -> Option<Code> {
         let operation = Box::new(Operation { state, remedy, later_fields: <_>::default() });
-        Ok((id, self.advance(operation, None, Situation::Open)))
+        self.advance(operation, None, Situation::Open)
     }
 
     /// By itself, against the cluster as it is now.
@@ -192,24 +237,26 @@ impl<'a, 'l> Operations<'a, 'l> {
         kind: RemedyKind,
     ) -> Result<Offer<Remedy>, Refusal> {
         let later = || Refusal::new(Code::EarlierMove, "It has to wait for an earlier move.");
-        if self.has_taken_a_pod_away {
+        if self.has_taken_room {
             return Err(later());
         }
         match Remedy::propose(kind, problem, None, self.admission.scheduling()) {
             Ok(Offer { waits: Some(why), .. }) => Err(why),
             Ok(offer) => Ok(offer),
-            Err(Declined::NotApplicable | Declined::Refused(_)) => Err(later()),
+            Err(Declined::NotApplicable | Declined::Unsuitable(_) | Declined::Refused(_)) => {
+                Err(later())
+            }
         }
     }
 
-    fn new_state(&self, problem: &Problem, offer: &Offer<Remedy>) -> OperationState {
-        let relocation = self.ledger.relocations.get(&problem.pod.uid).and_then(|it| it.known());
-        let for_this_cause = relocation.filter(|it| Some(it.cause) == problem.kind.cause());
+    fn new_state(&self, problem: &ProblemKind, uid: &str, offer: &Offer<Remedy>) -> OperationState {
+        let relocation = self.ledger.relocations.get(uid).and_then(|it| it.known());
+        let for_this_cause = relocation.filter(|it| Some(it.cause) == problem.cause());
         OperationState {
             id: self.ledger.serial.saturating_add(1),
-            problem: problem.kind.clone(),
+            problem: problem.clone(),
             step: offer.step.clone(),
-            pod_uid: problem.pod.uid.clone(),
+            uid: uid.to_owned(),
             claims: offer.claims.clone(),
             remaining: Remaining::of(offer.timeout),
             age_ms: 0,
@@ -254,16 +301,18 @@ impl<'a, 'l> Operations<'a, 'l> {
                 Progress::Deferred(why, retry) => {
                     conclusion::deferred(state, why, retry, self.ledger);
                 }
+                Progress::Undone(why, retry) => conclusion::undone(state, why, retry, self.ledger),
                 Progress::Failed(why) => conclusion::failed(state, why, &policy, self.ledger),
             }
             self.calls.extend(remedy.undo(state, &round).into_iter().map(|call| (None, call)));
             break None;
         };
-        self.has_taken_a_pod_away |= was_tentative && state.replacement.is_some();
+        self.has_taken_room |= was_tentative && state.replacement.is_some();
         if was_unbound && !state.needs_room() {
             conclusion::note_relocation(state, self.inputs.cluster, self.ledger);
         }
         if waits.is_some() {
+            state.step.waits.clone_from(&waits);
             self.ledger.operations.push(OperationEntry::Known(operation));
         }
         waits
@@ -281,8 +330,8 @@ impl<'a, 'l> Operations<'a, 'l> {
         }
     }
 
-    fn pool_policy(&self, problem: &Problem) -> &'a PoolPolicy {
-        self.inputs.policy.of_pool(&problem.node.pool)
+    fn may_act_on(&self, node: &Node) -> bool {
+        self.inputs.policy.of_pool(&node.pool).moves_pods()
     }
 }
 

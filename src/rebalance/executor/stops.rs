@@ -5,9 +5,11 @@ use std::{
     time::Duration,
 };
 
+use super::replacements;
 use crate::{
     model::{Cause, State, text::duration},
     rebalance::{
+        claim::Claim,
         code::{Code, Refusal},
         ledger::{Backoff, Ledger, Lenient, Relocation, Stop},
         problem::ProblemKind,
@@ -67,6 +69,7 @@ pub(super) fn halted_pools(ledger: &Ledger) -> BTreeMap<String, Refusal> {
 
 /// Forgets what has run out.
 pub(super) fn expire(ledger: &mut Ledger, cluster: &ClusterIndex) {
+    replacements::expire(ledger);
     ledger.evictions.retain(|eviction| !eviction.remaining.is_over());
     ledger.backoffs.retain(|_, backoff| !backoff.remembered.is_over());
     ledger.stops.retain(|_, stop| !stop.backoff.remembered.is_over());
@@ -104,6 +107,10 @@ pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
             !halts_it && stop.node != node.name && !workloads.contains(workload)
         });
         ledger.backoffs.retain(|key, backoff| backoff.failures == 0 || !workloads.contains(key));
+        for pod in &pods {
+            ledger.backoffs.remove(&Claim::key_of_a_resize(&pod.uid));
+        }
+        replacements::lift_stop(&node.pool, ledger);
         ledger.relocations.retain(|uid, _| pods.iter().all(|pod| pod.uid != *uid));
         ledger.operations.retain(|entry| {
             entry.known().is_some() || entry.node().is_some_and(|name| name != node.name)

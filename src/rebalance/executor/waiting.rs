@@ -7,19 +7,23 @@ use std::{
 };
 
 use crate::{
-    model::{Directive, Moment, text::duration},
+    config::Policy,
+    model::{Directive, Episode, Moment, text::duration},
     rebalance::{
         code::{Code, Refusal},
+        eligibility::consent,
         inputs::Inputs,
         planner::Planning,
-        problem::{Problem, ProblemKind},
-        view::{ClusterIndex, Node, Wanted},
+        problem::{HostProblem, Problem, ProblemKind},
+        view::{ClusterIndex, Node},
     },
 };
 
 /// For an agent to set the hard taint once it has the directive.
 const TAINT_TIMEOUT: Duration = Duration::from_mins(1);
 const DISTRUST_ENDS: Duration = Duration::from_mins(10);
+/// A starved pod has no episode, so its wait runs on through a lull of up to this.
+const LONGEST_LULL: Duration = Duration::from_mins(2);
 
 /// When each of these was first seen.
 #[derive(Debug, Default)]
@@ -28,6 +32,8 @@ pub(super) struct WaitingTimes {
     bad_hosts: BTreeMap<EpisodeId, Moment>,
     /// By episode and pod UID.
     offenders: BTreeMap<(EpisodeId, String), Moment>,
+    /// By pod UID, from when until when it was seen to starve.
+    victims: BTreeMap<String, Range<Moment>>,
     /// By controller UID.
     misplaced_workloads: BTreeMap<String, Moment>,
     /// Grants that have not led to a hard taint.
@@ -58,6 +64,7 @@ impl WaitingTimes {
     pub(super) fn settle_again(&mut self) {
         self.bad_hosts.clear();
         self.offenders.clear();
+        self.victims.clear();
         self.misplaced_workloads.clear();
     }
 
@@ -99,11 +106,15 @@ impl WaitingTimes {
             cluster.node(&episode.0).and_then(episode_of).as_ref() == Some(episode)
         };
         self.offenders.retain(|(episode, _), _| is_open(episode));
+        self.victims.retain(|_, seen| now.since(seen.end) <= LONGEST_LULL);
         let mut misplaced = Vec::new();
         for problem in planning.problems() {
             match (&problem.kind, episode_of(problem.node), problem.pod.workload()) {
                 (ProblemKind::Offender { .. }, Some(episode), _) => {
                     self.offenders.entry((episode, problem.pod.uid.clone())).or_insert(now);
+                }
+                (ProblemKind::Victim { .. }, ..) => {
+                    self.victims.entry(problem.pod.uid.clone()).or_insert(now..now).end = now;
                 }
                 (kind, _, Some(workload)) if kind.is_elective() => {
                     misplaced.push(workload.uid.clone());
@@ -123,7 +134,8 @@ impl WaitingTimes {
     ) -> Option<Refusal> {
         let Problem { pod, node, kind, .. } = problem;
         let since = match kind {
-            ProblemKind::BadHost { .. } => episode_of(node).and_then(|it| self.bad_hosts.get(&it)),
+            ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => self.bad_since(node),
+            ProblemKind::Victim { .. } => self.victims.get(&pod.uid).map(|seen| &seen.start),
             ProblemKind::Offender { .. } => {
                 episode_of(node).and_then(|it| self.offenders.get(&(it, pod.uid.clone())))
             }
@@ -133,32 +145,46 @@ impl WaitingTimes {
             ProblemKind::Migration => return None,
         };
         let after = inputs.policy.of_pool(&node.pool).moves.after;
-        if since.is_none_or(|since| now.since(*since) < after) {
-            return Some(Refusal::new(
-                Code::Settling,
-                format!("It has not lasted for {}.", duration(after)),
-            ));
+        settling(now, since, after)
+            .or_else(|| consent::wait_for_lists(pod, &inputs.cluster.view.catalogue))
+            .or_else(|| wait_for_the_taint(node).filter(|_| kind.drains_the_node()))
+            .or_else(|| wait_for_evidence(node).filter(|_| kind.cause().is_some()))
+    }
+
+    pub(super) fn wait_of_a_host(
+        &self,
+        now: Moment,
+        HostProblem { node, .. }: &HostProblem,
+        policy: &Policy,
+    ) -> Option<Refusal> {
+        self.wait_to_be_replaced(now, node, policy)
+            .or_else(|| wait_for_the_taint(node))
+            .or_else(|| wait_for_evidence(node))
+    }
+
+    pub(super) fn due_for_replacement(
+        &self,
+        now: Moment,
+        cluster: &ClusterIndex,
+        policy: &Policy,
+    ) -> BTreeSet<String> {
+        let bad_hosts = self.bad_hosts.keys().filter_map(|(name, _)| cluster.node(name));
+        let due = bad_hosts.filter(|node| self.wait_to_be_replaced(now, node, policy).is_none());
+        due.map(|node| node.name.clone()).collect()
+    }
+
+    /// A host that keeps relapsing has shown enough.
+    fn wait_to_be_replaced(&self, now: Moment, node: &Node, policy: &Policy) -> Option<Refusal> {
+        let policy = policy.of_pool(&node.pool);
+        let mut after = policy.remedies.replace_node.unwrap_or_default().after;
+        if node.breach().is_some_and(Episode::is_chronic) {
+            after = after.min(policy.moves.after);
         }
-        // A workload that is short of pods would look like a single replica.
-        if let Some(workload) = pod.workload()
-            && inputs.cluster.view.catalogue.wanted_by(workload) == Wanted::Unknown
-        {
-            let kind = <&str>::from(workload.kind);
-            let reason = format!("The aggregator has not been able to list {kind}s.");
-            return Some(Refusal::new(Code::Forbidden, reason));
-        }
-        let is_quarantined =
-            node.has_hard_taint() && matches!(node.directive, Some(Directive::Quarantine { .. }));
-        if matches!(kind, ProblemKind::BadHost { .. }) && !is_quarantined {
-            return Some(Refusal::new(Code::Tainting, "Its node has no hard taint yet."));
-        }
-        if kind.cause().is_some() && !node.harm_goes_on {
-            return Some(Refusal::new(
-                Code::NoEvidence,
-                "Its agent does not measure the harm now.",
-            ));
-        }
-        None
+        settling(now, self.bad_since(node), after)
+    }
+
+    fn bad_since(&self, node: &Node) -> Option<&Moment> {
+        self.bad_hosts.get(&episode_of(node)?)
     }
 
     pub(super) fn untainted_nodes(&self, now: Moment) -> BTreeSet<String> {
@@ -174,6 +200,23 @@ impl WaitingTimes {
     pub(super) fn without_an_agent_for(&self, now: Moment, node: &Node) -> Duration {
         self.dead_agents.get(&node.uid).map_or(Duration::ZERO, |since| now.since(*since))
     }
+}
+
+fn settling(now: Moment, since: Option<&Moment>, after: Duration) -> Option<Refusal> {
+    if since.is_some_and(|since| now.since(*since) >= after) {
+        return None;
+    }
+    Some(Refusal::new(Code::Settling, format!("It has not lasted for {}.", duration(after))))
+}
+
+fn wait_for_the_taint(node: &Node) -> Option<Refusal> {
+    (!node.is_quarantined())
+        .then(|| Refusal::new(Code::Tainting, "Its node has no hard taint yet."))
+}
+
+fn wait_for_evidence(node: &Node) -> Option<Refusal> {
+    (!node.harm_goes_on)
+        .then(|| Refusal::new(Code::NoEvidence, "Its agent does not measure the harm now."))
 }
 
 /// Nodes with marks, but with neither a Ready agent pod nor a recent report.

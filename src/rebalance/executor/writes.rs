@@ -73,7 +73,8 @@ impl NodeWrites {
     ) -> Option<PendingResult> {
         let (Command::SetDirective { node, .. }
         | Command::TryDirective { node, .. }
-        | Command::RemoveMarks { node, .. }) = &command
+        | Command::RemoveMarks { node, .. }
+        | Command::WithdrawReplacement { node, .. }) = &command
         else {
             return None;
         };
@@ -105,7 +106,8 @@ impl NodeWrites {
             Command::TryDirective { node, .. } if *answer == Answer::Done => {
                 return Some(PendingResult::NodeWritable { name: node.name });
             }
-            Command::TryDirective { node, .. } => (node, None),
+            Command::TryDirective { node, .. }
+            | Command::WithdrawReplacement { node, node_claim: None } => (node, None),
             Command::SetDirective { node, step, .. } => (node, step),
             Command::RemoveMarks { node, step } => (node, Some(step)),
             _ => return None,

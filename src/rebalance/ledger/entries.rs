@@ -1,6 +1,6 @@
 //! The parts of the ledger.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -172,6 +172,27 @@ pub(crate) struct Relocation {
     pub moves: u32,
     #[serde(rename = "remainingMs")]
     pub remaining: Remaining,
+}
+
+/// What one pool's replacements of nodes have left.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Replacements {
+    /// For how long each still counts against the hourly limit.
+    #[serde(rename = "recentMs")]
+    pub recent: Vec<Remaining>,
+    /// By name, for how long a fault of each would stop the pool.
+    #[serde(rename = "successorsMs")]
+    pub successors: BTreeMap<String, Remaining>,
+    pub stop: Option<Backoff>,
+}
+
+impl Replacements {
+    pub(super) fn count_down(&mut self, elapsed: Duration) {
+        let waits = self.recent.iter_mut().chain(self.successors.values_mut());
+        waits.for_each(|remaining| remaining.count_down(elapsed));
+        self.stop.iter_mut().for_each(|stop| stop.count_down(elapsed));
+    }
 }
 
 /// Something that was done, or that came of it.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::entries::{
-    ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation, Slot,
-    Stop, UnwritableNode,
+    ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation,
+    Replacements, Slot, Stop, UnwritableNode,
 };
 use crate::rebalance::{
     step::{Outcome, Step},
@@ -47,6 +47,9 @@ pub(crate) struct Ledger {
     /// By the replacement's UID.
     #[serde(default)]
     pub relocations: BTreeMap<String, Lenient<Relocation>>,
+    /// By pool.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub replacements: BTreeMap<String, Replacements>,
     /// By node, the last request to retry that was carried out.
     #[serde(default)]
     pub retries: BTreeMap<String, String>,
@@ -98,6 +101,7 @@ impl Ledger {
         self.evictions.iter_mut().for_each(|eviction| eviction.remaining.count_down(elapsed));
         self.backoffs.values_mut().for_each(|backoff| backoff.count_down(elapsed));
         self.stops.values_mut().for_each(|stop| stop.backoff.count_down(elapsed));
+        self.replacements.values_mut().for_each(|pool| pool.count_down(elapsed));
         self.unwritable.values_mut().for_each(|node| node.late_writes.count_down(elapsed));
     }
 

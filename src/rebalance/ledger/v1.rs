@@ -171,6 +171,7 @@ fn eviction(old: OldMove) -> OperationEntry {
         newest_created: old.newest.created,
         newest_uids: old.newest.uids,
         bound: old.replacement,
+        by_rollout: false,
     };
     let step = Step::new(Action::Move, old.code, old.reason).in_pool(&old.pool);
     // At this age, its `repel` keeps the id that is on the Node.
@@ -180,7 +181,7 @@ fn eviction(old: OldMove) -> OperationEntry {
         id: old.serial,
         problem,
         step: Step { node: Some(old.from), pod: Some(old.pod), to: Some(old.to), ..step },
-        pod_uid: old.uid,
+        uid: old.uid,
         claims,
         remaining: old.left_ms,
         age_ms,
@@ -204,7 +205,7 @@ fn add_capacity_request(pool: String, old: OldCapacityRequest, ledger: &mut Ledg
             // The cause was not stored, and making room does not depend on it.
             problem: ProblemKind::BadHost { cause: Cause::CpuSteal },
             step: step.clone(),
-            pod_uid,
+            uid: pod_uid,
             claims: vec![claim.clone()],
             remaining: old.left_ms,
             age_ms: 0,

@@ -16,7 +16,13 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Explanation {
     pub node: NodeSummary,
+    /// Of its pool.
     pub mode: Mode,
+    /// The key that decides that mode.
+    pub mode_rule: String,
+    /// The settings that its pool has of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pool_rules: Vec<String>,
     pub host: Option<String>,
     pub report_age_seconds: Option<f64>,
     /// The pod that its episode is about.
@@ -68,6 +74,9 @@ impl Explanation {
             remedy: signal.parse().map_or("", Signal::remedy),
         };
         self.blind_spots = self.node.blind_spots.iter().map(blind_spot).collect();
+        if self.mode_rule.is_empty() {
+            "mode".clone_into(&mut self.mode_rule);
+        }
         self.next = self.next_steps();
         self
     }
@@ -152,6 +161,7 @@ impl Explanation {
         let advice = self.steps.iter().filter(|step| step.action == Action::Advise);
         let advice = advice.filter(|step| step.node.is_some() || state.is_breached());
         next.extend(advice.map(|step| step.reason.clone()));
+        next.extend(self.resizes());
         let hold = age(self.node.hold_seconds.unwrap_or_default() as i64);
         match (state, self.node.cause) {
             (State::Breached, _) if self.is_in_a_wide_event() => {}
@@ -167,6 +177,7 @@ impl Explanation {
             }
             (State::Unknown, None) if self.node.fresh => next
                 .push("If it stays unknown for over ten seconds, mend its blind spots.".to_owned()),
+            _ if self.steps.iter().any(|step| step.action == Action::Resize) => {}
             _ => next.extend(self.node.findings.first().map(|found| {
                 let cause = found.cause;
                 if cause.breaches() {
@@ -200,12 +211,22 @@ impl Explanation {
             (true, _) => {}
             (false, Mode::Rebalance) => remedies.push(format!("Wait while partywall moves {pods}.")),
             (false, mode) => remedies.push(format!(
-                "Mode {mode} moves nothing. There is room for {pods}: evict {}, or set mode: rebalance.",
-                some_of(&leaving)
+                "Mode {mode} moves nothing. There is room for {pods}: evict {}, or set {}: rebalance.",
+                some_of(&leaving),
+                self.mode_rule
             )),
         }
         if cause.is_host() && !staying.is_empty() {
             remedies.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
+        }
+        if let Some(step) = self.steps.iter().find(|step| step.action == Action::Replace) {
+            let is_ours = self.mode == Mode::Rebalance;
+            if is_ours && !self.is_blocked(step) {
+                remedies.push("Wait while partywall has the node replaced.".to_owned());
+            }
+            if is_ours && cause != Cause::FailingSsd {
+                return remedies;
+            }
         }
         let is_drained = self.node.hardness() == Some(Hardness::Hard)
             && !self.steps.iter().chain(&self.refused).any(is_a_move);
@@ -219,6 +240,18 @@ impl Explanation {
             _ => None,
         });
         remedies
+    }
+
+    fn resizes(&self) -> Option<String> {
+        let resizes = self.steps.iter().filter(|step| step.action == Action::Resize);
+        let pods: Vec<_> = resizes.filter_map(|step| step.pod.as_ref()).collect();
+        let (names, Self { mode, mode_rule, .. }) = (some_of(&pods), self);
+        (!pods.is_empty()).then(|| match mode {
+            Mode::Rebalance => format!("Wait while partywall resizes {names}, and sees if that helps."),
+            Mode::Observe | Mode::Taint => format!(
+                "Mode {mode} resizes nothing. Raise the CPU request of {names}, or set {mode_rule}: rebalance."
+            ),
+        })
     }
 
     /// Unless the plan has the same advice, with figures.
@@ -246,7 +279,7 @@ impl Explanation {
     /// A blocker has said why, and what to do.
     fn is_blocked(&self, step: &Step) -> bool {
         let code = step.waits.as_ref().unwrap_or(&step.code);
-        let stops_everything = |blocker: &Step| blocker.node.is_none() && step.waits.is_some();
+        let stops_everything = |blocker: &Step| blocker.pool.is_none() && step.waits.is_some();
         self.blockers.iter().any(|blocker| blocker.code == *code || stops_everything(blocker))
     }
 

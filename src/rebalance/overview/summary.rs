@@ -30,6 +30,7 @@ pub(crate) struct Overview {
 pub(crate) struct PoolSummary {
     pub name: String,
     pub kind: String,
+    pub mode: Mode,
     pub nodes: u32,
     pub max_nodes: Option<u32>,
     pub breached_nodes: u32,

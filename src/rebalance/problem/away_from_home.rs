@@ -70,5 +70,5 @@ pub(super) fn route<'a>(
         return Err(Refusal::new(Code::NoRoom, reason));
     };
     scheduling.check_dependants(pod)?;
-    Ok(Route { to, repels: vec![from] })
+    Ok(Route::new(to, vec![from]))
 }

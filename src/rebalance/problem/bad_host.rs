@@ -8,7 +8,7 @@ use crate::rebalance::{
     plan::Plan,
     quarantine::doubt_about,
     scheduling::selects,
-    view::{Node, Pod, worst_first},
+    view::{Catalogue, MoveMark, Node, Pod, worst_first},
 };
 
 /// Why a pod goes before others. Declared most urgent first.
@@ -51,7 +51,7 @@ fn ranked_on<'a>(node: &'a Node, inputs: Inputs<'a>, plan: &Plan) -> Vec<(Urgenc
     let healthy = node.labelled_as_healthy();
     let pods = inputs.cluster.pods_on(node).iter().filter(|pod| !pod.is_leaving());
     pods.map(|&pod| {
-        let (urgency, why_first) = urgency(pod, node, &healthy);
+        let (urgency, why_first) = urgency(pod, node, &healthy, &inputs.cluster.view.catalogue);
         let problem = Problem {
             pod,
             node,
@@ -65,8 +65,13 @@ fn ranked_on<'a>(node: &'a Node, inputs: Inputs<'a>, plan: &Plan) -> Vec<(Urgenc
 }
 
 /// `healthy` is the node with the labels that it had before the breach.
-fn urgency(pod: &Pod, node: &Node, healthy: &Node) -> (Urgency, &'static str) {
-    if pod.moves_first {
+fn urgency(
+    pod: &Pod,
+    node: &Node,
+    healthy: &Node,
+    catalogue: &Catalogue,
+) -> (Urgency, &'static str) {
+    if catalogue.has_move_mark(pod, MoveMark::First) {
         return (Urgency::Asked, " It is marked to move first.");
     }
     // Kubernetes checks a node affinity only when it schedules the pod.

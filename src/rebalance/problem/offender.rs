@@ -99,7 +99,7 @@ pub(super) fn route<'a>(
             }
         }
     }
-    Ok(Route { to, repels: vec![from] })
+    Ok(Route::new(to, vec![from]))
 }
 
 /// CPU that nobody has requested may still be in use.

@@ -7,7 +7,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use super::{
     kind::ProblemKind,
-    statement::{Problem, Route},
+    statement::{MOST_REPELLED, Problem, Route},
 };
 use crate::rebalance::{
     code::{Code, Refusal},
@@ -17,9 +17,6 @@ use crate::rebalance::{
     step::{Action, Step},
     view::{Node, Pod},
 };
-
-/// More would disturb the scheduling of everything else.
-const MOST_REPELLED: usize = 10;
 
 /// One workload's pods, by node.
 #[derive(Default)]
@@ -116,7 +113,10 @@ impl<'a> Distribution<'a> {
     /// node that it likes less.
     fn emptiest(&self, pod: &'a Pod, from: &Node, scheduling: &Scheduling<'a>) -> Option<&'a Node> {
         let most = self.count(from).checked_sub(max_skew(from, scheduling.inputs) + 1)?;
+        let is_fenced =
+            ProblemKind::PiledUp.is_fenced(scheduling.inputs.policy.of_pool(&from.pool));
         let to = (scheduling.feasible_nodes(pod).map(|(node, _)| node))
+            .filter(|node| !is_fenced || node.pool == from.pool)
             .filter(|node| scheduling.is_destination(node) && pod.liking(node) >= pod.liking(from))
             .min_by_key(|node| (self.count(node), node.pool != from.pool))?;
         (self.count(to) <= most).then_some(to)
@@ -146,7 +146,7 @@ pub(super) fn route<'a>(
             "Its replacement could get a node that has as many, and not all of those can repel it.";
         return Err(Refusal::new(Code::CannotAim, reason));
     }
-    Ok(Route { to, repels })
+    Ok(Route::new(to, repels))
 }
 
 fn max_skew(node: &Node, inputs: Inputs) -> usize {

@@ -1,7 +1,7 @@
 //! Where the pod of a problem would be better off.
 
 use super::{
-    away_from_home,
+    away_from_home, fence,
     kind::ProblemKind,
     offender, piled_up,
     statement::{Problem, Route},
@@ -17,14 +17,18 @@ pub(crate) fn route<'a>(
     scheduling: &Scheduling<'a>,
 ) -> Result<Route<'a>, Refusal> {
     let Problem { pod, node, .. } = *problem;
-    match &problem.kind {
+    let route = match &problem.kind {
         ProblemKind::BadHost { .. } | ProblemKind::Migration => {
-            Ok(Route { to: scheduling.find(pod, &node.pool)?, repels: Vec::new() })
+            Route::new(scheduling.find(pod, &node.pool)?, Vec::new())
         }
-        ProblemKind::Offender { uses } => offender::route(pod, node, uses, scheduling),
-        ProblemKind::PiledUp => piled_up::route(pod, node, scheduling),
-        ProblemKind::AwayFromHome { home } => away_from_home::route(pod, node, home, scheduling),
-    }
+        ProblemKind::Offender { uses } => offender::route(pod, node, uses, scheduling)?,
+        ProblemKind::PiledUp => piled_up::route(pod, node, scheduling)?,
+        ProblemKind::AwayFromHome { home } => away_from_home::route(pod, node, home, scheduling)?,
+        ProblemKind::Victim { .. } | ProblemKind::LastingFault { .. } => {
+            return Err(Refusal::new(Code::CannotAim, "No move solves this."));
+        }
+    };
+    fence::keep_in_its_pool(route, problem, scheduling)
 }
 
 /// The scheduler knows nothing of a breach that has no taint, as on a paused node. A pod on a bad
@@ -38,6 +42,8 @@ pub(crate) fn wait_for_a_safe_landing<'a>(
             other.is_bad_host() && other.is_clearly_worse_than(problem.node)
         }
         ProblemKind::Offender { .. }
+        | ProblemKind::Victim { .. }
+        | ProblemKind::LastingFault { .. }
         | ProblemKind::PiledUp
         | ProblemKind::AwayFromHome { .. }
         | ProblemKind::Migration => true,

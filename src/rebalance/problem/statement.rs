@@ -18,15 +18,34 @@ pub(crate) struct Problem<'a> {
     pub blocked_by: Option<Refusal>,
 }
 
+/// More would disturb the scheduling of everything else.
+pub(super) const MOST_REPELLED: usize = 10;
+
 /// Where a replacement should go.
 pub(crate) struct Route<'a> {
     /// A prediction: the scheduler decides.
     pub to: &'a Node,
     /// The nodes that need a soft taint first, so that the replacement does not get them.
     pub repels: Vec<&'a Node>,
+    /// Why the replacement cannot be aimed yet.
+    pub waits: Option<Refusal>,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn new(to: &'a Node, repels: Vec<&'a Node>) -> Self {
+        Self { to, repels, waits: None }
+    }
+
+    pub(crate) fn repel_names(&self) -> Vec<String> {
+        self.repels.iter().map(|node| node.name.clone()).collect()
+    }
 }
 
 impl Problem<'_> {
+    pub(crate) fn check_unblocked(&self) -> Result<(), Refusal> {
+        self.blocked_by.clone().map_or(Ok(()), Err)
+    }
+
     pub(crate) fn step(&self, action: Action) -> Step {
         Step::new(action, self.kind.code(), &self.reason).on(self.node).of(self.pod)
     }

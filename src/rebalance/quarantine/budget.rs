@@ -9,10 +9,14 @@ use crate::{
     },
 };
 
+const KEY: &str = "quarantine.budget";
+
 #[derive(Clone)]
 pub(crate) struct Budget<'a> {
     /// Taints on all of its nodes reserve a pool. Any other closes one node.
     pool_taints: Vec<&'a Taint>,
+    /// The pool's key that sets `slots`, if it has one.
+    own_rule: Option<String>,
     pub size: usize,
     pub slots: usize,
     /// By hard taints, directives for them, and nodes that are not Ready.
@@ -29,6 +33,7 @@ impl<'a> Budget<'a> {
         let taints = pool.iter().take(1).flat_map(|node| &node.foreign_taints);
         let mut budget = Self {
             pool_taints: taints.filter(is_everywhere).collect(),
+            own_rule: Some(policy.rule(KEY)).filter(|rule| rule != KEY),
             size: pool.len(),
             slots: policy.quarantine.budget_of(pool.len()),
             used: pool.iter().filter(|node| uses_budget(node) || !node.ready).count(),
@@ -57,8 +62,9 @@ impl<'a> Budget<'a> {
             return Err(Refusal::new(Code::LastNode, "Its pool has no other usable node."));
         }
         if used >= slots {
+            let rule = self.own_rule.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
             let reason = format!(
-                "Its pool of {size} may have {slots} quarantined or unready, and has {used}."
+                "Its pool of {size} may have {slots} quarantined or unready{rule}, and has {used}."
             );
             return Err(Refusal::new(Code::Budget, reason));
         }

@@ -11,7 +11,7 @@ use crate::{
         claim::Claim,
         code::{Code, Refusal},
         command::{Answer, Command, Placeholder},
-        eligibility::availability::Availability,
+        eligibility::rollout,
         operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
         problem::{Problem, ProblemKind},
         remaining::Remaining,
@@ -50,9 +50,7 @@ impl MakeRoom {
             return Err(Declined::NotApplicable);
         }
         // A node would be bought for a pod that could not use it.
-        if Availability::of(pod, node, &problem.kind, scheduling.inputs)
-            .is_some_and(|it| it.is_stuck())
-        {
+        if rollout::is_workload_stuck(pod, node, &problem.kind, scheduling.inputs) {
             return Err(Declined::NotApplicable);
         }
         let template =
@@ -78,17 +76,16 @@ impl MakeRoom {
 
     pub(super) fn advance(&mut self, operation: &mut OperationState, round: &Round) -> Progress {
         if let Some(mut placeholder) = self.unsent.take() {
-            placeholder.name = format!("partywall-room-{}-{}", operation.id, operation.pod_uid);
+            placeholder.name = format!("partywall-room-{}-{}", operation.id, operation.uid);
             return Progress::Call(
                 Code::Placeholder,
                 vec![Command::CreatePlaceholder(placeholder)],
             );
         }
-        let placeholder = round.cluster.placeholder_for(&operation.pod_uid);
+        let placeholder = round.cluster.placeholder_for(&operation.uid);
         if placeholder.is_some() && !self.is_created {
             self.is_created = true;
-            let Step { code, reason, .. } = operation.step.clone();
-            return Progress::Acted(Note { outcome: Outcome::Done, code, reason });
+            return Progress::Acted(Note::of(operation, Outcome::Done));
         }
         let is_bound = placeholder.is_some_and(|placeholder| placeholder.node.is_some());
         match round.situation {
@@ -107,7 +104,7 @@ impl MakeRoom {
     }
 
     pub(super) fn undo(operation: &OperationState, round: &Round) -> Vec<Command> {
-        let placeholder = round.cluster.placeholder_for(&operation.pod_uid);
+        let placeholder = round.cluster.placeholder_for(&operation.uid);
         let delete =
             |it: &Pod| Command::DeletePlaceholder { name: it.name.clone(), uid: it.uid.clone() };
         placeholder.map(delete).into_iter().collect()
@@ -153,7 +150,7 @@ fn await_the_move(operation: &mut OperationState, placeholder: &Pod, round: &Rou
 
 fn is_terminating(operation: &OperationState, round: &Round) -> bool {
     let Some(node) = round.cluster.node(operation.node()) else { return false };
-    round.cluster.pods_on(node).iter().any(|pod| pod.uid == operation.pod_uid && pod.is_leaving())
+    round.cluster.pods_on(node).iter().any(|pod| pod.uid == operation.uid && pod.is_leaving())
 }
 
 fn backoff(round: &Round) -> Retry {

@@ -6,17 +6,24 @@
 
 mod evict;
 mod make_room;
+mod replace_node;
+mod resize;
+mod surge;
 
 pub(crate) use evict::{Evict, Phase};
 pub(crate) use make_room::MakeRoom;
+use replace_node::ReplaceNode;
+use resize::Resize;
 use serde::{Deserialize, Serialize};
 use strum::{EnumDiscriminants, VariantArray};
+use surge::Surge;
 
 use super::{
     code::Refusal,
     command::Command,
+    inputs::Inputs,
     operation::{Declined, Offer, OperationState, Progress, Round},
-    problem::Problem,
+    problem::{HostProblem, Problem},
     scheduling::Scheduling,
 };
 
@@ -26,8 +33,11 @@ use super::{
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[strum_discriminants(name(RemedyKind), derive(PartialOrd, Ord, VariantArray))]
 pub(crate) enum Remedy {
+    Resize(Resize),
+    Surge(Surge),
     Evict(Evict),
     MakeRoom(MakeRoom),
+    ReplaceNode(ReplaceNode),
 }
 
 impl Remedy {
@@ -39,18 +49,31 @@ impl Remedy {
         scheduling: &Scheduling<'a>,
     ) -> Result<Offer<Self>, Declined> {
         Ok(match kind {
-            RemedyKind::Evict => wrap(Evict::propose(problem, scheduling)?, Self::Evict),
+            RemedyKind::Resize => wrap(Resize::propose(problem, scheduling)?, Self::Resize),
+            RemedyKind::Surge => wrap(Surge::propose(problem, scheduling)?, Self::Surge),
+            RemedyKind::Evict => wrap(Evict::propose(problem, earlier, scheduling)?, Self::Evict),
             RemedyKind::MakeRoom => {
                 wrap(MakeRoom::propose(problem, earlier, scheduling)?, Self::MakeRoom)
             }
+            RemedyKind::ReplaceNode => return Err(Declined::NotApplicable),
         })
+    }
+
+    pub(crate) fn propose_for_a_host(
+        problem: &HostProblem,
+        inputs: Inputs,
+    ) -> Result<Offer<Self>, Declined> {
+        Ok(wrap(ReplaceNode::propose(problem, inputs)?, Self::ReplaceNode))
     }
 
     /// Called in each round until the operation ends, and once more after `Acted`.
     pub(crate) fn advance(&mut self, operation: &mut OperationState, round: &Round) -> Progress {
         match self {
+            Self::Resize(resize) => resize.advance(operation, round),
+            Self::Surge(surge) => surge.advance(operation, round),
             Self::Evict(evict) => evict.advance(operation, round),
             Self::MakeRoom(make_room) => make_room.advance(operation, round),
+            Self::ReplaceNode(replace_node) => replace_node.advance(operation, round),
         }
     }
 
@@ -58,8 +81,9 @@ impl Remedy {
     /// may be lost, so whatever must be undone for certain is a stage of `advance`.
     pub(crate) fn undo(&self, operation: &OperationState, round: &Round) -> Vec<Command> {
         match self {
-            // An eviction cannot be taken back, and its taints go with its claims.
-            Self::Evict(_) => Vec::new(),
+            // An eviction cannot be taken back, and its taints go with its claims. For the others,
+            // undoing is a stage.
+            Self::Resize(_) | Self::Surge(_) | Self::Evict(_) | Self::ReplaceNode(_) => Vec::new(),
             Self::MakeRoom(_) => MakeRoom::undo(operation, round),
         }
     }

@@ -8,7 +8,7 @@ use super::{
     node_info::NodeInfo,
     pod_affinity::Neighbours,
     ports, requests,
-    snapshot::Snapshot,
+    snapshot::{OldPod, Snapshot},
     spread::{Counted, Reach, Tally},
     taints,
     volumes::Volumes,
@@ -88,6 +88,7 @@ impl<'a> NodeFilters<'a> {
 impl<'a> Filters<'a> {
     pub(super) fn of(
         pod: &'a Pod,
+        old: OldPod,
         snapshot: &Snapshot<'a>,
         cache: &FilterCache<'a>,
     ) -> Result<Self, Refusal> {
@@ -95,12 +96,12 @@ impl<'a> Filters<'a> {
             pod,
             of_nodes: NodeFilters::of(pod, snapshot, cache),
             volumes: Volumes::of(pod, snapshot)?,
-            neighbours: Neighbours::of(pod, snapshot),
+            neighbours: Neighbours::of(pod, old, snapshot),
             spreads: pod
                 .rules
                 .spreads
                 .iter()
-                .map(|rule| Tally::of(pod, rule, snapshot, &cache.counted))
+                .map(|rule| Tally::of(pod, old, rule, snapshot, &cache.counted))
                 .collect(),
         })
     }

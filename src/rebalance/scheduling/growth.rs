@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{daemons::Daemons, template::Template};
 use crate::{
-    config::PoolPolicy,
+    config::{Policy, PoolPolicy},
     model::text::{bytes, count},
     rebalance::{
         code::Code,
@@ -16,6 +16,7 @@ use crate::{
 
 pub(super) struct Growth<'a> {
     catalogue: &'a Catalogue,
+    policy: &'a Policy,
     pools: BTreeMap<&'a str, GrowablePool<'a>>,
     /// Pods that no pool can take, by the pool that they are in.
     left_over: BTreeMap<&'a str, Vec<&'a Pod>>,
@@ -47,7 +48,12 @@ impl<'a> Growth<'a> {
                 );
             }
         }
-        Self { catalogue: &cluster.catalogue, pools, left_over: BTreeMap::new() }
+        Self {
+            catalogue: &cluster.catalogue,
+            policy: inputs.policy,
+            pools,
+            left_over: BTreeMap::new(),
+        }
     }
 
     pub(super) fn add(&mut self, pod: &'a Pod, from: &'a Node) {
@@ -68,8 +74,10 @@ impl<'a> Growth<'a> {
 
     /// One with `makeRoom`, then the pod's own, then a declared one.
     fn best_pool(&self, pod: &'a Pod, from: &Node) -> Option<&'a str> {
+        let is_fenced = !self.policy.of_pool(&from.pool).moves.across_pools;
         let mut best = None;
-        for (&name, pool) in &self.pools {
+        for (&name, pool) in self.pools.iter().filter(|(name, _)| !is_fenced || **name == from.pool)
+        {
             let rank =
                 (!pool.policy.makes_room(), name != from.pool, pool.policy.declared.is_none());
             if best.is_none_or(|(best, _)| rank < best) && pool.can_take(pod, self.catalogue) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use super::{
     node_info::NodeInfo,
-    snapshot::{PlacedPod, PodGroup, Presence, Snapshot},
+    snapshot::{OldPod, PlacedPod, PodGroup, Presence, Snapshot},
     topology::Topology,
 };
 use crate::rebalance::view::{Labels, Pod, PodTerm, Requirement};
@@ -58,9 +58,10 @@ pub(super) struct Neighbours<'a> {
 }
 
 impl<'a> Neighbours<'a> {
-    pub(super) fn of(pod: &'a Pod, snapshot: &Snapshot<'a>) -> Self {
+    pub(super) fn of(pod: &'a Pod, old: OldPod, snapshot: &Snapshot<'a>) -> Self {
         // The scheduler tries a replacement again once the pod that it replaces has gone.
-        let is_in_the_way = |other: &PlacedPod| !other.is(pod) && other.presence != Presence::Moved;
+        let is_in_the_way =
+            |other: &PlacedPod| !other.makes_way_for(pod, old) && other.presence != Presence::Moved;
         let mut forbidden = Domains::default();
         for term in &pod.rules.anti_affinity {
             for others in snapshot.matching(&term.pods) {
@@ -181,7 +182,7 @@ fn means(term: &PodTerm, pod: &Pod, snapshot: &Snapshot) -> Option<bool> {
         Some(selector) => selector,
     };
     match snapshot.catalogue.namespaces.get(&*pod.namespace) {
-        Some(labels) => Some(selector.matches(labels)),
+        Some(namespace) => Some(selector.matches(&namespace.labels)),
         None => (selector.0.iter().all(|(key, _)| key == NAME_LABEL))
             .then(|| selector.matches(&Labels::from_iter([(NAME_LABEL, &*pod.namespace)]))),
     }

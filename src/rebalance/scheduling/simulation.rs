@@ -13,7 +13,7 @@ use super::{
     node_affinity::selects,
     node_info::NodeInfo,
     pod_affinity, requests,
-    snapshot::{PlacedPod, Snapshot},
+    snapshot::{OldPod, PlacedPod, Snapshot},
     volumes::Volumes,
 };
 use crate::{
@@ -62,6 +62,8 @@ impl<'a> Scheduling<'a> {
         gets_hard_taint: impl Fn(&Node) -> bool,
     ) -> Self {
         let history = inputs.history;
+        let is_unmarked = |node: &Node| inputs.policy.leaves_unmarked(&node.pool);
+        let gets_hard_taint = |node: &Node| gets_hard_taint(node) && !is_unmarked(node);
         let is_quarantined = |node: &Node| node.has_hard_taint() || gets_hard_taint(node);
         let mut scheduling = Self {
             inputs,
@@ -88,6 +90,7 @@ impl<'a> Scheduling<'a> {
             }
             scheduling.can_repel.push(
                 is_healthy
+                    && !is_unmarked(node)
                     && !plan.unknown_pools.contains_key(&node.pool)
                     && !history.halted.contains_key(&node.pool)
                     && !history.unwritable.contains_key(&node.name),
@@ -127,6 +130,32 @@ impl<'a> Scheduling<'a> {
         };
         self.check_dependants(pod)?;
         Ok(self.snapshot.hosts[at].node)
+    }
+
+    /// Where the replacement fits while the pod still runs: on `preferred`, or else the emptiest node.
+    pub(crate) fn find_beside(&self, pod: &'a Pod, preferred: &'a Node) -> Option<&'a Node> {
+        let filters = Filters::of(pod, OldPod::Running, &self.snapshot, &self.cache).ok()?;
+        if filters.misfit(&self.snapshot, self.snapshot.host(&preferred.name)?).is_none() {
+            return Some(preferred);
+        }
+        Some(self.snapshot.hosts[self.emptiest(&filters, &preferred.pool).ok()?].node)
+    }
+
+    /// What no pod has requested, and no replacement is expected to take.
+    pub(crate) fn room_on(&self, node: &Node) -> Option<&Resources> {
+        Some(&self.snapshot.host(&node.name)?.room)
+    }
+
+    /// Counts a request as raised by so much.
+    pub(crate) fn assume_resized(&mut self, node: &str, more: &Resources) {
+        let Some(before @ (_, at)) = self.snapshot.host(node).map(rank) else { return };
+        let host = &mut self.snapshot.hosts[at];
+        host.room.subtract(more);
+        if let Some(ranks) = self.destinations.get_mut(&*host.node.pool)
+            && ranks.remove(&before)
+        {
+            ranks.insert(rank(host));
+        }
     }
 
     /// By labels, taints and requests alone. Many pods ask alike and moves only take room, so a
@@ -292,7 +321,7 @@ impl<'a> Scheduling<'a> {
     }
 
     pub(super) fn filters(&self, pod: &'a Pod) -> Result<Filters<'a>, Refusal> {
-        Filters::of(pod, &self.snapshot, &self.cache)
+        Filters::of(pod, OldPod::Gone, &self.snapshot, &self.cache)
     }
 }
 

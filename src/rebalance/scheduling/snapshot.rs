@@ -196,7 +196,20 @@ impl<'a> Snapshot<'a> {
     }
 }
 
+/// What has become of a pod by the time that its replacement is scheduled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OldPod {
+    Gone,
+    /// As in a surge.
+    Running,
+}
+
 impl PlacedPod<'_> {
+    /// It does not count against the replacement of `pod`.
+    pub(super) fn makes_way_for(&self, pod: &Pod, old: OldPod) -> bool {
+        self.is(pod) && (old == OldPod::Gone || self.is_placeholder)
+    }
+
     /// Or stands for it. By address, since the pods of a snapshot need not have UIDs.
     pub(super) fn is(&self, pod: &Pod) -> bool {
         ptr::eq(self.pod, pod)

@@ -7,7 +7,7 @@ use super::{
     memo::Memo,
     node_affinity::selects,
     node_info::NodeInfo,
-    snapshot::{Presence, Snapshot},
+    snapshot::{OldPod, Presence, Snapshot},
     taints,
     topology::Topology,
 };
@@ -40,6 +40,7 @@ pub(super) struct Counted {
 impl<'a> Tally<'a> {
     pub(super) fn of(
         pod: &'a Pod,
+        old: OldPod,
         rule: &'a Spread,
         snapshot: &Snapshot<'a>,
         memo: &Memo<Reach<'a>, Counted>,
@@ -51,7 +52,8 @@ impl<'a> Tally<'a> {
         // The scheduler takes an empty selector to match no other pod.
         let peers = if rule.pods.0.is_empty() { Vec::new() } else { snapshot.matching(&rule.pods) };
         for group in peers.into_iter().filter(|it| it.sample.namespace == pod.namespace) {
-            for peer in group.members.iter().filter(|it| counted.hosts[it.host] && !it.is(pod)) {
+            let members = group.members.iter().filter(|it| !it.makes_way_for(pod, old));
+            for peer in members.filter(|it| counted.hosts[it.host]) {
                 let Some(domain) = topology.domain(peer.host) else { continue };
                 let stays = peer.presence == Presence::Staying;
                 occupied += usize::from(stays && certain[domain] == 0);

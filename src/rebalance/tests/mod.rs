@@ -11,8 +11,8 @@ use crate::{
     rebalance::{
         Action, ClusterView, Code, Plan, Resources, Step,
         view::{
-            Amount, BudgetRule, ControllerKind, DisruptionBudget, GameServer, Labels, Node, Owner,
-            Pod, Selector, Workload,
+            Amount, BudgetRule, ControllerKind, DisruptionBudget, GameServer, Labels, MoveMark,
+            Node, Owner, Pod, Selector, Workload,
         },
     },
 };
@@ -20,6 +20,7 @@ use crate::{
 fn pool(name: &str, size: usize) -> Vec<Node> {
     let node = |index| Node {
         name: format!("{name}{index:02}"),
+        uid: format!("uid-{name}{index:02}"),
         pool: name.to_owned(),
         labels: Arc::new(Labels::from_iter([("host", &*format!("{name}{index:02}"))])),
         allocatable: [("cpu", 4000), ("memory", 1 << 33), ("pods", 110)].into_iter().collect(),
@@ -79,6 +80,12 @@ fn pod(name: &str, node: &str, millicores: u64) -> Pod {
         requests: Resources::from_iter([("cpu", millicores), ("pods", 1)]).into(),
         ..Pod::default()
     }
+}
+
+fn of_an_operator(pod: Pod) -> Pod {
+    let owner = format!("Cluster.postgresql.cnpg.io shop/{}", pod.name);
+    let cluster = Workload { kind: ControllerKind::Other, owner, ..workload(&pod.name) };
+    Pod { owner: Owner::Replicated(cluster.into()), ..pod }
 }
 
 /// A second replica, which takes no room.

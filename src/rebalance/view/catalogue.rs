@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    AttachLimits, Controller, ControllerKind, DisruptionBudget, Labels, Pod, Volume, VolumeClaim,
-    Workload,
+    AttachLimits, Controller, ControllerKind, Deployment, DisruptionBudget, Labels, MoveMark, Node,
+    NodeClaim, Pod, Selector, Volume, VolumeClaim, Workload,
 };
 
 /// Shared between views, since it seldom changes.
@@ -17,16 +17,35 @@ pub(crate) type ByName<T> = Arc<BTreeMap<String, T>>;
 /// What lives in a namespace is found by `namespace/name`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalogue {
-    pub namespaces: ByName<Labels>,
+    pub namespaces: ByName<Namespace>,
+    /// Their first list is still to come, so any of them may forbid moves.
+    pub awaits_namespaces: bool,
     pub claims: ByName<VolumeClaim>,
     pub volumes: ByName<Volume>,
     /// By node.
     pub attach_limits: ByName<AttachLimits>,
-    /// Whether each Agones Fleet is `Distributed`.
-    pub fleets: ByName<bool>,
+    pub fleets: ByName<Fleet>,
     pub disruption_budgets: ByName<DisruptionBudget>,
     /// Only the kinds that have been listed, and only those that want a pod.
     pub controllers: BTreeMap<ControllerKind, ByName<Controller>>,
+    /// `None` unless they have been listed, which only `remedies.surge` calls for.
+    pub deployments: Option<ByName<Deployment>>,
+    pub node_claims: ByName<NodeClaim>,
+    /// The nodes of each of medik8s' `NodeHealthCheck`s that heeds our condition.
+    pub health_checks: ByName<Selector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Namespace {
+    pub labels: Labels,
+    pub move_mark: MoveMark,
+}
+
+/// Of Agones.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fleet {
+    pub is_distributed: bool,
+    pub move_mark: MoveMark,
 }
 
 /// How many pods a controller wants.
@@ -41,8 +60,45 @@ impl Catalogue {
     /// Whether the pod's workload asks to be spread. A `Packed` fleet never does.
     pub(crate) fn spreads(&self, pod: &Pod) -> bool {
         pod.server.as_ref().map_or(pod.asks_to_spread, |server| {
-            self.fleets.get(&server.fleet).copied().unwrap_or(server.is_distributed)
+            self.fleets.get(&server.fleet).map_or(server.is_distributed, |it| it.is_distributed)
         })
+    }
+
+    pub(crate) fn deployment(&self, workload: &Workload) -> Option<&Deployment> {
+        self.deployments.as_ref()?.get(workload.deployment()?)
+    }
+
+    /// A Deployment copies its annotations to its ReplicaSet, but never takes one off again.
+    pub(crate) fn move_mark_of_workload(&self, pod: &Pod) -> MoveMark {
+        let of_fleet = pod.server.as_ref().and_then(|server| self.fleets.get(&server.fleet));
+        match (of_fleet, pod.workload()) {
+            (Some(fleet), _) => fleet.move_mark,
+            (None, Some(workload)) => match self.deployment(workload) {
+                Some(deployment) => deployment.move_mark,
+                None => self.controller(workload).map(|it| it.move_mark).unwrap_or_default(),
+            },
+            (None, None) => MoveMark::Auto,
+        }
+    }
+
+    pub(crate) fn move_mark_of_namespace(&self, pod: &Pod) -> MoveMark {
+        self.namespaces.get(&*pod.namespace).map(|it| it.move_mark).unwrap_or_default()
+    }
+
+    /// On the pod, its workload or its Namespace.
+    pub(crate) fn has_move_mark(&self, pod: &Pod, mark: MoveMark) -> bool {
+        [pod.move_mark, self.move_mark_of_workload(pod), self.move_mark_of_namespace(pod)]
+            .contains(&mark)
+    }
+
+    pub(crate) fn node_claim_of(&self, node: &Node) -> Option<&NodeClaim> {
+        self.node_claims.get(node.node_claim.as_ref()?)
+    }
+
+    /// By its condition, or on its `NodeClaim`.
+    pub(crate) fn has_a_replacement_request(&self, node: &Node) -> bool {
+        node.has_the_replacement_condition
+            || self.node_claim_of(node).is_some_and(|claim| claim.is_requested)
     }
 
     /// With its name.

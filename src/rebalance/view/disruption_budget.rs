@@ -54,7 +54,7 @@ impl DisruptionBudget {
 
 impl Amount {
     /// Kubernetes rounds a share up.
-    fn of(self, pods: usize) -> usize {
+    pub(crate) fn of(self, pods: usize) -> usize {
         match self {
             Self::Pods(amount) => amount,
             Self::Percent(percent) => (pods * percent).div_ceil(100),

@@ -14,7 +14,7 @@ pub(crate) struct ClusterIndex<'a> {
 
 #[derive(Default)]
 struct PodIndex<'a> {
-    /// Only of nodes that are breached or cordoned.
+    /// Only of nodes that are breached or cordoned, or have a starved pod.
     by_node: FastMap<&'a str, Vec<&'a Arc<Pod>>>,
     workloads: Vec<WorkloadPods<'a>>,
     /// Places in `workloads`.
@@ -47,7 +47,7 @@ impl<'a> ClusterIndex<'a> {
         self.node(pod.node.as_deref()?)
     }
 
-    /// Of a node that is breached or cordoned. Placeholders are left out.
+    /// Of a node that is breached or cordoned, or has a starved pod. Placeholders are left out.
     pub(crate) fn pods_on(&self, node: &Node) -> &[&'a Arc<Pod>] {
         self.pods().by_node.get(&*node.name).map_or(&[], Vec::as_slice)
     }
@@ -56,6 +56,17 @@ impl<'a> ClusterIndex<'a> {
     pub(crate) fn workload(&self, controller_uid: &str) -> Option<&WorkloadPods<'a>> {
         let pods = self.pods();
         pods.by_controller_uid.get(controller_uid).map(|&at| &pods.workloads[at])
+    }
+
+    /// By its top controller, such as `Deployment shop/web`.
+    pub(crate) fn workload_named(&self, owner: &str) -> Option<&WorkloadPods<'a>> {
+        let pods = self.pods();
+        pods.by_owner.get(owner).map(|&at| &pods.workloads[at])
+    }
+
+    /// It looks at every pod.
+    pub(crate) fn pod(&self, uid: &str) -> Option<&'a Arc<Pod>> {
+        self.view.pods.iter().find(|pod| pod.uid == uid)
     }
 
     /// The pods of this controller alone.
@@ -78,7 +89,9 @@ impl<'a> ClusterIndex<'a> {
 impl<'a> PodIndex<'a> {
     fn of(view: &'a ClusterView) -> Self {
         let sources = (view.nodes.iter())
-            .filter(|node| node.verdict.state.is_breached() || node.cordoned)
+            .filter(|it| {
+                it.verdict.state.is_breached() || it.cordoned || !it.cpu_needs().is_empty()
+            })
             .map(|node| (&*node.name, Vec::new()));
         let mut index = Self { by_node: sources.collect(), ..Self::default() };
         // Pods share the name of their node and their workload, so each text is read only once.

@@ -1,7 +1,7 @@
 use std::{cmp::Ordering, sync::Arc};
 
 use super::{Labels, Resources};
-use crate::model::{Cause, Directive, Episode, Hardness, State, Verdict, Victim, marks};
+use crate::model::{Cause, Directive, Episode, Hardness, Resource, State, Verdict, Victim, marks};
 
 /// Fargate, virtual nodes, and those that an operator has left out.
 const WITHOUT_AN_AGENT: [(&str, &str); 3] = [
@@ -12,6 +12,7 @@ const WITHOUT_AN_AGENT: [(&str, &str); 3] = [
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+#[expect(clippy::struct_field_names, reason = "a NodeClaim is Karpenter's word")]
 pub(crate) struct Node {
     pub name: String,
     pub uid: String,
@@ -22,6 +23,14 @@ pub(crate) struct Node {
     pub pool_label: Option<String>,
     pub zone: Option<String>,
     pub instance_type: Option<String>,
+    /// Names its machine, such as `aws:///eu-west-1a/i-0123`.
+    pub provider_id: Option<String>,
+    /// In seconds, by the API server's clock. It only orders the nodes of one pool.
+    pub created: i64,
+    /// The name of the `NodeClaim` that owns it.
+    pub node_claim: Option<String>,
+    pub has_a_cluster_api_machine: bool,
+    pub has_the_replacement_condition: bool,
     pub labels: Arc<Labels>,
     pub foreign_taints: Vec<Taint>,
     pub capacity: Resources,
@@ -63,12 +72,22 @@ pub(crate) struct Evidence {
     pub cpu_needs: Vec<CpuNeed>,
 }
 
+impl Evidence {
+    /// The share of its time for which a pod waits for CPU, if that is enough to be reported.
+    pub(crate) fn cpu_stall_of(&self, cgroup_uid: &str) -> Option<f64> {
+        let of_cpu = self.victims.iter().filter(|victim| victim.resource == Resource::Cpu);
+        of_cpu.filter(|victim| victim.uid == cgroup_uid).map(|it| it.stall_ratio).reduce(f64::max)
+    }
+}
+
 /// The request that would end a starved pod's wait.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CpuNeed {
     /// As its cgroup is named.
     pub uid: String,
     pub millicores: u64,
+    /// The UID of the pod that uses the most.
+    pub greatest_user: Option<String>,
 }
 
 /// What one disk usually takes for one kind of work.
@@ -125,6 +144,15 @@ impl Node {
     /// Harm varies from report to report, so a small difference decides nothing.
     pub(crate) fn is_clearly_worse_than(&self, other: &Self) -> bool {
         self.harm > 2.0 * other.harm
+    }
+
+    pub(crate) fn cpu_needs(&self) -> &[CpuNeed] {
+        self.evidence.as_ref().map_or(&[], |evidence| &evidence.cpu_needs)
+    }
+
+    /// Its agent has followed a grant that still stands.
+    pub(crate) fn is_quarantined(&self) -> bool {
+        self.has_hard_taint() && matches!(self.directive, Some(Directive::Quarantine { .. }))
     }
 
     pub(crate) fn has_hard_taint(&self) -> bool {

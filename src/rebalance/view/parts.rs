@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, hash::Hash, sync::Arc};
 
-use super::{Labels, Owner, Pod, Resources, Rules, Workload};
+use super::{CpuRequest, Labels, Owner, Pod, Resources, Rules, Workload};
 
 /// The parts of the pods that have passed through it.
 #[derive(Default)]
@@ -10,6 +10,7 @@ pub(crate) struct Parts {
     names: HashSet<Arc<str>>,
     labels: HashSet<Arc<Labels>>,
     requests: HashSet<Arc<Resources>>,
+    cpu_requests: HashSet<Arc<CpuRequest>>,
     rules: HashSet<Arc<Rules>>,
     workloads: HashSet<Arc<Workload>>,
 }
@@ -21,6 +22,7 @@ impl Parts {
         pod.node.iter_mut().for_each(|node| share(&mut self.names, node));
         share(&mut self.labels, &mut pod.labels.0);
         share(&mut self.requests, &mut pod.requests.0);
+        share(&mut self.cpu_requests, &mut pod.cpu_request.0);
         share(&mut self.rules, &mut pod.rules.0);
         if let Owner::Replicated(workload) = &mut pod.owner {
             share(&mut self.workloads, &mut workload.0);

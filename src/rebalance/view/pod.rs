@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use super::{
-    GameServer, Labels, Node, NodeAffinity, NodeTerm, Resources, Selector, Shared, Taint, Workload,
+    CpuRequest, GameServer, Labels, MoveMark, Node, NodeAffinity, NodeTerm, Resources, Selector,
+    Shared, Taint, Workload,
 };
 
 /// A pod that has not finished.
@@ -16,7 +17,7 @@ pub(crate) struct Pod {
     pub terminating: bool,
     /// Its containers are not restarted once they succeed.
     pub finishes: bool,
-    pub moves_first: bool,
+    pub move_mark: MoveMark,
     pub asks_to_spread: bool,
     /// One that nobody has declared safe to leave behind.
     pub uses_host_path: bool,
@@ -24,6 +25,7 @@ pub(crate) struct Pod {
     pub labels: Shared<Labels>,
     /// With one of the node's `pods` among them.
     pub requests: Shared<Resources>,
+    pub cpu_request: Shared<CpuRequest>,
     pub rules: Shared<Rules>,
     /// For a placeholder, the UID of the pod that it holds room for.
     pub stands_for: Option<Shared<String>>,
@@ -36,7 +38,7 @@ pub(crate) struct Pod {
     pub created: i64,
     /// Where the scheduler keeps room for it until it is bound.
     pub nominated: Option<Arc<str>>,
-    /// The annotation that forbids moving it.
+    /// An autoscaler's annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
     /// The name of a disk-backed `emptyDir` whose data nobody has declared safe to lose.
     pub empty_dir: Option<Shared<String>>,
@@ -134,7 +136,7 @@ impl Pod {
 pub(crate) enum Owner {
     #[default]
     None,
-    /// A ReplicaSet, StatefulSet or replication controller, which makes a replacement.
+    /// A ReplicaSet, StatefulSet or replication controller, or an operator that may act like one.
     Replicated(Shared<Workload>),
     /// With its name.
     DaemonSet(Shared<String>),
@@ -143,7 +145,6 @@ pub(crate) enum Owner {
     Job,
     /// The kubelet, from a file.
     Static,
-    Other(Shared<String>),
 }
 
 /// Where the scheduler may put a pod.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
+use super::MoveMark;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Serialize, Deserialize, EnumString, IntoStaticStr)]
 pub(crate) enum ControllerKind {
@@ -11,6 +13,8 @@ pub(crate) enum ControllerKind {
     StatefulSet,
     ReplicationController,
     GameServerSet,
+    /// An operator's, such as a database cluster. Its objects are never read.
+    Other,
 }
 
 /// A pod's controller, as the pod itself tells of it.
@@ -24,6 +28,18 @@ pub(crate) struct Workload {
     pub owner: String,
 }
 
+impl Workload {
+    /// As `namespace/name`.
+    pub(crate) fn deployment(&self) -> Option<&str> {
+        self.owner.strip_prefix("Deployment ")
+    }
+
+    /// Such as `Deployment`, or an operator's `Kind.group`.
+    pub(crate) fn kind_of_owner(&self) -> &str {
+        self.owner.split(' ').next().unwrap_or_default()
+    }
+}
+
 /// The same, as its own object tells of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Controller {
@@ -33,4 +49,5 @@ pub(crate) struct Controller {
     pub replicas: usize,
     /// It replaces a pod only while those before it are Ready.
     pub is_ordered: bool,
+    pub move_mark: MoveMark,
 }

@@ -10,6 +10,7 @@ use super::{
     parts::{badge, glyph, link, named, steps},
 };
 use crate::{
+    config::Mode,
     model::text::{age, count},
     rebalance::{
         Plan, Step,
@@ -77,7 +78,7 @@ pub(super) fn render(overview: &Overview, plan: &Plan, wanted: &Wanted, now: i64
         div class={ "pools " (size) } {
             @for pool in &overview.pools {
                 @let nodes = by_pool.get(&*pool.name).map(Vec::as_slice).unwrap_or_default();
-                @if !is_narrowed || !nodes.is_empty() { (heat_map(pool, nodes, size == "named")) }
+                @if !is_narrowed || !nodes.is_empty() { (heat_map(pool, overview.mode, nodes, size == "named")) }
             }
         }
         @if !listed.is_empty() {
@@ -128,13 +129,13 @@ fn meaning(standing: Standing) -> &'static str {
     }
 }
 
-fn heat_map(pool: &PoolSummary, nodes: &[&NodeSummary], is_named: bool) -> Markup {
+fn heat_map(pool: &PoolSummary, mode: Mode, nodes: &[&NodeSummary], is_named: bool) -> Markup {
     let is_spent = pool.budget_used >= pool.budget;
     html! {
         section.pool.wide[nodes.len() > MOST_LARGE] {
             h3 {
                 (named("pool", Some(&pool.name)))
-                span.muted { (count(pool.nodes as usize, "node")) @if pool.kind != "shared" { ", " (text(&pool.kind)) } }
+                span.muted { (count(pool.nodes as usize, "node")) @if pool.kind != "shared" { ", " (text(&pool.kind)) } @if pool.mode != mode { ", mode " (pool.mode) } }
                 span.budget.spent[is_spent] title="Nodes that are quarantined or unready, of those that may be" {
                     "budget " (pool.budget_used) " of " (pool.budget) @if is_spent { ", spent" }
                 }

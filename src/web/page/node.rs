@@ -43,6 +43,7 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
             (entry("Offender", offenders))
             (entry("Victims", explanation.victims()))
             (entry("Marks", [explanation.marks()]))
+            (entry("Policy", &explanation.pool_rules))
             div.next { (entry("Next", next)) }
         }
         @if !history.is_empty() {

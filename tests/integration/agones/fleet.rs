@@ -4,25 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{api::Api, cluster::Cluster, process::Finish, repeating::Repeating, text};
+use crate::support::{api::Api, cluster::Cluster, repeating::Repeating, text};
 
 pub(super) const SERVERS: &str = "/apis/agones.dev/v1/namespaces/default/gameservers";
 const FINALIZER: &str = "agones.dev/controller";
 
 pub(super) fn install(cluster: &Cluster) {
     for kind in ["GameServer", "GameServerSet", "Fleet"] {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-        cluster.create(&json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": { "name": format!("{plural}.agones.dev") },
-            "spec": {
-                "group": "agones.dev", "scope": "Namespaced", "names": { "kind": kind, "plural": plural },
-                "versions": [{ "name": "v1", "served": true, "storage": true, "schema": schema }],
-            },
-        }));
+        cluster.define(kind, "agones.dev/v1", "Namespaced");
     }
-    cluster.kubectl(&["wait", "crd", "--all", "--for=condition=Established"]).succeeds();
 }
 
 pub(super) struct Fleet {

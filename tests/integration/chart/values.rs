@@ -1,6 +1,6 @@
 //! What the chart renders, and what it refuses.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::{PROGRAMS, helm};
 use crate::support::{
     in_repository,
     process::{Finish, file_with, partywall},
-    tool,
+    text, tool,
 };
 
 struct Rendered(Vec<Value>);
@@ -22,6 +22,19 @@ impl Rendered {
 
     fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
         self.0.iter().filter(move |object| object["kind"] == kind)
+    }
+
+    /// Of every role, such as `patch nodes`.
+    fn rights(&self) -> BTreeSet<String> {
+        let roles = self.all("ClusterRole").chain(self.all("Role"));
+        let words = |list: &Value| list.as_array().unwrap().iter().map(text).collect::<Vec<_>>();
+        let mut rights = BTreeSet::new();
+        for rule in roles.flat_map(|role| role["rules"].as_array().unwrap()) {
+            for verb in words(&rule["verbs"]) {
+                rights.extend(words(&rule["resources"]).iter().map(|it| format!("{verb} {it}")));
+            }
+        }
+        rights
     }
 
     /// The agent's, the aggregator's and the cleanup's.
@@ -69,6 +82,14 @@ fn it_takes_a_config_only_if_the_binary_does() {
         ("quarantine: {budget: 2}", true),
         ("{quarantine: {budget: 25%}, moves: {after: 1h30m}, verdict: null}", true),
         ("pools: {a: {kind: dedicated, shape: {cpu: 7910m, memory: 32Gi}}, b: null}", true),
+        ("pools: {a: {mode: taint, moves: {after: 1m, acrossPools: false}, cpu: null}}", true),
+        ("{remedies: {replaceNode: {}}, pools: {a: {remedies: {replaceNode: false}}}}", true),
+        ("moves: {excludeNamespaces: [kube-system], controllers: [Kafka.kafka.strimzi.io]}", true),
+        ("pools: {a: {verdict: {hold: soon}}}", false),
+        ("pools: {a: {sampleInterval: 1s}}", false),
+        ("remedies: {replaceNode: 30m}", false),
+        ("moves: {excludeNamespaces: [kube-*]}", false),
+        ("moves: {controllers: [Job.batch]}", false),
         ("quarantine: {budget: 1.5}", false),
         ("sampleInterval: 30s", false),
         ("moves: {after: 0s}", false),
@@ -87,6 +108,31 @@ fn it_takes_a_config_only_if_the_binary_does() {
             let output = helm(program, "template", &["-f", "-"]).fed(&values).output().unwrap();
             assert_eq!(output.status.success(), is_good, "{program}, {config}: {output:?}");
         }
+    }
+}
+
+#[test]
+fn each_remedy_brings_only_its_own_rights_and_none_to_write_below_mode_rebalance() {
+    let added = |mode: &str, remedies: &Value| {
+        let rights = |config| Rendered::with("helm", &json!({ "config": config }), &[]).rights();
+        let with = rights(json!({ "mode": mode, "pools": { "a": { "remedies": remedies } } }));
+        let mut added: Vec<_> =
+            with.difference(&rights(json!({ "mode": mode }))).cloned().collect();
+        added.retain(|right| !right.starts_with("list ") && !right.starts_with("watch "));
+        added.join(", ")
+    };
+    for (remedies, rights) in [
+        (json!({ "surge": false, "resize": false, "replaceNode": false }), ""),
+        (json!({ "surge": true }), "get deployments, patch deployments"),
+        (json!({ "resize": true }), "patch pods/resize"),
+        (json!({ "replaceNode": {} }), "create replacements, get nodeclaims, patch nodeclaims"),
+    ] {
+        assert_eq!(added("rebalance", &remedies), rights);
+    }
+    assert_eq!(added("taint", &json!({ "surge": true, "resize": true })), "");
+    let off = Rendered::with("helm", &json!({ "config": { "mode": "rebalance" } }), &[]).rights();
+    for resource in ["deployments", "resize", "nodeclaims", "nodehealthchecks", "replacements"] {
+        assert!(off.iter().all(|right| !right.ends_with(resource)), "{resource}");
     }
 }
 

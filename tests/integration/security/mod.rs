@@ -4,6 +4,7 @@ mod calls;
 mod certificate;
 mod faults;
 mod policies;
+mod remedies;
 
 use std::process::Command;
 

@@ -2,7 +2,6 @@ use serde_json::{Value, json};
 
 use crate::support::{
     cluster::{Cluster, TAINT},
-    in_repository,
     process::Finish,
     wait_until,
 };
@@ -97,7 +96,7 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
         expect(&cluster, &token, "a", &patch, words);
     }
 
-    cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/make-room.yaml")).succeeds();
+    cluster.apply("make-room");
     let guard = json!({ "runAsNonRoot": true, "allowPrivilegeEscalation": false });
     let good = json!({
         "apiVersion": "v1", "kind": "Pod",

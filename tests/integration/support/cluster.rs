@@ -37,9 +37,32 @@ impl Cluster {
         let cluster = Self::bare();
         cluster.set_config("");
         cluster.kubectl(&["apply", "-k"]).arg(in_repository("deploy")).succeeds();
-        cluster.kubectl(&["apply", "-f"]).arg(in_repository("deploy/rebalance.yaml")).succeeds();
+        cluster.apply("rebalance");
         names.iter().for_each(|name| drop(cluster.api.create(&node(name))));
         cluster
+    }
+
+    /// One of `deploy/`, such as `surge`.
+    pub(crate) fn apply(&self, manifest: &str) {
+        self.kubectl(&["apply", "-f"])
+            .arg(in_repository(&format!("deploy/{manifest}.yaml")))
+            .succeeds();
+    }
+
+    /// A kind of an operator that is not installed, with any fields.
+    pub(crate) fn define(&self, kind: &str, api_version: &str, scope: &str) {
+        let (group, version) = api_version.split_once('/').unwrap();
+        let plural = format!("{}s", kind.to_lowercase());
+        let name = format!("{plural}.{group}");
+        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        self.create(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": name },
+            "spec": {
+                "group": group, "scope": scope, "names": { "kind": kind, "plural": plural },
+                "versions": [{ "name": version, "served": true, "storage": true, "schema": schema }],
+            },
+        }));
+        self.kubectl(&["wait", "crd", &name, "--for=condition=Established"]).succeeds();
     }
 
     /// For roles that start from now on. Waits are short whatever else it says.

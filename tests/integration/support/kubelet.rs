@@ -1,7 +1,7 @@
 //! Stands in for every node's kubelet: bound pods become Ready, and terminating ones go.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
 };
 
@@ -11,15 +11,24 @@ use super::{api::Api, repeating::Repeating, text};
 
 pub(crate) struct Kubelet {
     fewest_ready: Arc<Mutex<BTreeMap<String, usize>>>,
+    held_back: Arc<Mutex<BTreeSet<String>>>,
     _running: Repeating,
 }
 
 impl Kubelet {
     pub(crate) fn start(api: &Api) -> Self {
         let fewest_ready = Arc::<Mutex<BTreeMap<_, _>>>::default();
-        let shared = Arc::clone(&fewest_ready);
-        let running = api.play_a_controller(move |api| run_pods(api, &mut shared.lock().unwrap()));
-        Self { fewest_ready, _running: running }
+        let held_back = Arc::<Mutex<BTreeSet<_>>>::default();
+        let shared = (Arc::clone(&fewest_ready), Arc::clone(&held_back));
+        let running = api.play_a_controller(move |api| {
+            run_pods(api, &mut shared.0.lock().unwrap(), &shared.1.lock().unwrap());
+        });
+        Self { fewest_ready, held_back, _running: running }
+    }
+
+    /// No further pod of it becomes Ready.
+    pub(crate) fn hold_back(&self, app: &str) {
+        self.held_back.lock().unwrap().insert(app.to_owned());
     }
 
     pub(crate) fn begin_counting(&self, app: &str) {
@@ -32,7 +41,7 @@ impl Kubelet {
     }
 }
 
-fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>) {
+fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>, held_back: &BTreeSet<String>) {
     let pods = api.list("/api/v1/pods?fieldSelector=spec.nodeName!=,status.phase!=Succeeded");
     // Our own pods from `deploy/` are not these tests' business.
     let pods: Vec<_> = pods
@@ -44,12 +53,13 @@ fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>) {
         .collect();
     let (leaving, staying): (Vec<_>, Vec<_>) =
         pods.iter().partition(|pod| !pod["metadata"]["deletionTimestamp"].is_null());
-    let (ready, starting): (Vec<&Value>, Vec<_>) =
+    let (ready, mut starting): (Vec<&Value>, Vec<_>) =
         staying.into_iter().partition(|pod| pod["status"]["phase"] == "Running");
     for (app, fewest) in fewest_ready {
         let of_app = ready.iter().filter(|pod| text(&pod["metadata"]["labels"]["app"]) == *app);
         *fewest = of_app.count().min(*fewest);
     }
+    starting.retain(|pod| !held_back.contains(&text(&pod["metadata"]["labels"]["app"])));
     let running =
         json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] });
     api.patch_all(starting, "status", &json!({ "status": running }));

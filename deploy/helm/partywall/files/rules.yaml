@@ -67,8 +67,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The relief of node {{ $labels.node }} is blocked by {{ $labels.code }}.
-          description: Run `partywall explain {{ $labels.node }}`, which says what to do.
+          summary: The relief of {{ with $labels.node }}node {{ . }}{{ else }}pool {{ $labels.pool }}{{ end }} is blocked by {{ $labels.code }}.
+          description: Run `partywall {{ with $labels.node }}explain {{ . }}{{ else }}status{{ end }}`, which says what to do.
           runbook_url: docs/runbook.md#partywallblocked
 
       - alert: PartywallCannotAct

@@ -112,3 +112,19 @@ subjects:
 true
 {{- end -}}
 {{- end }}
+
+{{/* The config and each of its pools, as the JSON of a map with the key `all`. */}}
+{{- define "partywall.scopes" -}}
+{{- $all := list .Values.config -}}
+{{- range .Values.config.pools }}{{ if . }}{{ $all = append $all . }}{{ end }}{{ end -}}
+{{- dict "all" $all | toJson -}}
+{{- end }}
+
+{{/* It takes a list of the root and a remedy, and is empty unless that is on in some pool. */}}
+{{- define "partywall.hasRemedy" -}}
+{{- $name := index . 1 -}}
+{{- range (include "partywall.scopes" (index . 0) | fromJson).all -}}
+{{- $setting := index (.remedies | default dict) $name -}}
+{{- if or $setting (kindIs "map" $setting) }}true{{ end -}}
+{{- end -}}
+{{- end }}

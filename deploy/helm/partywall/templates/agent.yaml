@@ -3,7 +3,11 @@
 {{- $mounts := dict }}
 {{- if .Values.agent.hostMounts }}
 {{- $mounts = dict "proc" "/proc" "sys" "/sys" }}
-{{- range $at, $path := (.Values.config.disks | default dict).mounts }}
+{{- $paths := list }}
+{{- range (include "partywall.scopes" . | fromJson).all }}
+{{- $paths = concat $paths ((.disks | default dict).mounts | default list) }}
+{{- end }}
+{{- range $at, $path := uniq $paths }}
 {{- $_ := set $mounts (printf "mount-%d" $at) $path }}
 {{- end }}
 {{- if .Values.agent.nvmeLogs }}{{ $_ := set $mounts "dev" "/dev" }}{{ end }}

@@ -18,7 +18,15 @@ spec:
       expression: >-
         variables.labels[1].all(k, variables.labels[0][?k] == variables.labels[1][?k]) &&
         variables.newTaints.all(t, t in variables.oldTaints) &&
-        variables.newConditions.all(c, c in variables.oldConditions)
+        variables.newConditions.all(c, c in variables.oldConditions || c.type == 'ReplacementRequested')
+    # RBAC has no right for one condition, so a made-up resource stands for it.
+    - message: the aggregator may request a replacement only with remedies.replaceNode, and only of a quarantined node
+      reason: Forbidden
+      expression: >-
+        variables.newConditions.all(c, c.type != 'ReplacementRequested' || c in variables.oldConditions ||
+          c.status == 'True' &&
+          variables.oldTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') &&
+          authorizer.group('partywall.io').resource('replacements').check('create').allowed())
 ---
 {{ include "partywall.policyBinding" (list . "aggregator") }}
 ---

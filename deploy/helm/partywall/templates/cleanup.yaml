@@ -28,6 +28,9 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [agones.dev], resources: [gameservers], verbs: [list, patch]}
+  {{- if include "partywall.hasRemedy" (list . "replaceNode") }}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, patch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -9,11 +9,11 @@ use crate::{
     aggregator::tests::{
         agent::Rejects,
         invariants::{Checked, Rule, Violation, require},
-        workloads::{owner, ready_pods},
+        workloads::{Habit, owner, ready_pods},
     },
     model::{Directive, Marks, marks::DIRECTIVE_ANNOTATION},
     rebalance::{
-        Code, Outcome, Refusal,
+        Action, Code, Outcome, Refusal,
         command::{Answer, Command, Eviction, FreshRead, NodeRef},
         ledger::{ActionRecord, Lenient},
     },
@@ -63,6 +63,11 @@ impl History {
                     <&str>::from(news.record.outcome),
                     news.record.step.code
                 ));
+                if (news.record.outcome, news.record.step.action)
+                    == (Outcome::Replaced, Action::Replace)
+                {
+                    self.count("replaced a node");
+                }
                 self.check_blame(at, &news.record)?;
             }
         }
@@ -103,6 +108,13 @@ impl History {
         let answer = match command {
             Command::Evict(_) if luck == 1 => Answer::Denied(Refusal::new(Code::Throttled, "")),
             Command::Evict(eviction) => self.evict(at, eviction)?,
+            Command::Surge(eviction, edit) => self.surge(at, eviction, edit)?,
+            Command::UndoSurge(edit) => self.undo_surge(edit),
+            Command::Resize(edit) => self.resize(at, edit)?,
+            Command::RequestReplacement(request) => self.request_replacement(request)?,
+            Command::WithdrawReplacement { node, node_claim } => {
+                self.set_request(node, node_claim.as_deref(), false)
+            }
             _ if luck < 3 => {
                 self.late.push((self.now + self.rng.u64(1..60), ledger, command.clone()));
                 no_answer()
@@ -154,11 +166,20 @@ impl History {
                 node,
                 self.api.nodes.get(&node.name).and_then(|it| it.own.patch_for(&Marks::default())),
             ),
-            Command::CreatePlaceholder(_) | Command::DeletePlaceholder { .. } => {
-                unreachable!("no pool makes room")
+            Command::CreatePlaceholder(wanted) => return Ok(self.create_placeholder(wanted)),
+            Command::DeletePlaceholder { name, .. } => {
+                self.api.delete_pod(name);
+                return Ok(Answer::Done);
             }
             Command::LabelGameServer { .. } => unreachable!("there are no game servers"),
-            Command::Evict(_) => unreachable!("an eviction follows its fresh read at once"),
+            Command::Evict(_)
+            | Command::Surge(..)
+            | Command::UndoSurge(_)
+            | Command::Resize(_)
+            | Command::RequestReplacement(_)
+            | Command::WithdrawReplacement { .. } => {
+                unreachable!("it follows its fresh read at once")
+            }
         };
         let before = self.api.nodes.get(name).map(Arc::clone);
         match before.zip(patch) {
@@ -176,16 +197,15 @@ impl History {
         }
         self.later_release.check_ledger(text)?;
         let version = self.api.put_ledger(at, text.to_owned());
-        let saved = &self.api.ledger(at).unwrap().read;
+        let saved = self.api.ledger(at).unwrap().read.clone();
         for record in saved.journal.iter().filter_map(Lenient::known) {
-            if record.outcome == Outcome::Stopped {
-                self.progress.note_stop(record, self.now);
-            }
+            self.progress.note(record, self.now);
         }
+        self.count_replacements(&saved)?;
         Ok(Answer::Saved(version))
     }
 
-    fn evict(&mut self, at: usize, eviction: &Eviction) -> Result<Answer, Violation> {
+    pub(super) fn still_holds(&self, eviction: &Eviction) -> bool {
         let api = &self.api;
         let version = |node: &NodeRef| api.node(&node.name).map_or(0, |node| node.version);
         let fresh = FreshRead {
@@ -195,7 +215,12 @@ impl History {
             neighbours: api.pods_on(&eviction.to.name).map(|pod| pod.uid.clone()).collect(),
             ready_sibling: eviction.ready_sibling.as_ref().and_then(|it| api.pods.get(it).cloned()),
         };
-        if !eviction.still_holds(fresh) && self.sabotage != Some(Sabotage::NoFreshRead) {
+        eviction.still_holds(fresh) || self.sabotage == Some(Sabotage::NoFreshRead)
+    }
+
+    fn evict(&mut self, at: usize, eviction: &Eviction) -> Result<Answer, Violation> {
+        let api = &self.api;
+        if !self.still_holds(eviction) {
             return Ok(Answer::Outdated);
         }
         let workload = owner(&eviction.pod);
@@ -203,13 +228,38 @@ impl History {
         if left < self.workloads.by_name[workload].least_ready {
             return Ok(Answer::Denied(Refusal::new(Code::DisruptionBudget, "")));
         }
-        self.referee.evicting(api, &self.workloads, &self.replicas[at], eviction, self.now)?;
+        self.referee.moving(
+            api,
+            &self.workloads,
+            &self.replicas[at],
+            (eviction, false),
+            self.now,
+        )?;
         self.later_release.check_eviction(&eviction.pod)?;
-        if api.all_nodes().any(|node| node.paused && node.verdict.state.is_breached()) {
-            self.count("evicted beside a paused node");
-        }
-        if self.machines[&eviction.from.name].fault.is_some_and(|fault| fault.rhythm.is_some()) {
-            self.count("evicted from an intermittent fault");
+        let (from, uid) = (&eviction.from.name, &eviction.pod.uid);
+        let circumstances = [
+            (
+                api.all_nodes().any(|it| it.paused && it.verdict.state.is_breached()),
+                "beside a paused node",
+            ),
+            (
+                self.machines[from].fault.is_some_and(|it| it.rhythm.is_some()),
+                "from an intermittent fault",
+            ),
+            (self.workloads.habit_of(&eviction.pod) == Habit::Operated, "an operator's pod"),
+            (
+                api.node(from).is_some_and(|it| self.referee.rules_of(it).is_fenced),
+                "behind a fence",
+            ),
+            (
+                api.pods_on(&eviction.to.name).any(|it| it.stands_for.as_deref() == Some(uid)),
+                "to a placeholder",
+            ),
+        ];
+        for (is, what) in circumstances {
+            if is {
+                self.count(format!("evicted {what}"));
+            }
         }
         self.api.edit_pod(&eviction.pod.name, |pod| pod.terminating = true);
         if self.is_troubled && self.rng.u8(..4) == 0 {

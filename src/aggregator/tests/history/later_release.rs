@@ -4,10 +4,7 @@ use serde_json::{Value, json};
 
 use super::History;
 use crate::{
-    aggregator::tests::{
-        invariants::{Checked, Rule, require},
-        workloads::controller,
-    },
+    aggregator::tests::invariants::{Checked, Rule, require},
     model::{Directive, marks::DIRECTIVE_ANNOTATION},
     rebalance::{command::Command, view::Pod},
 };
@@ -21,27 +18,29 @@ pub(super) struct LaterRelease {
 
 impl LaterRelease {
     pub(super) fn check_ledger(&self, text: &str) -> Checked {
-        let is_whole = || text.contains("\"surge\"") && text.contains("\"freezes\"");
+        let is_whole = || text.contains("\"teleport\"") && text.contains("\"licences\"");
         require(Rule::Versions, !self.has_added_to_the_ledger || is_whole(), || text.to_owned())
     }
 
     pub(super) fn check_eviction(&self, pod: &Pod) -> Checked {
         let is_claimed = self.has_added_to_the_ledger && pod.name.starts_with("w0-");
-        require(Rule::Versions, !is_claimed, || format!("{} is being surged", pod.name))
+        require(Rule::Versions, !is_claimed, || {
+            format!("{} is claimed by a later release", pod.name)
+        })
     }
 }
 
 impl History {
     pub(super) fn begin_as_a_later_release(&mut self) {
         let Some(mut ledger) = self.ledger_in_version_2() else { return };
-        let workload = controller("w0", 0);
+        let workload = self.workloads.by_name["w0"].controller("w0", 0);
         let claim = json!({
             "on": "workload", "owner": workload.owner, "controllerUid": workload.uid, "mostAtOnce": 1,
         });
         let operations = ledger["operations"].as_array_mut().unwrap();
         if operations.is_empty() {
-            operations.push(json!({ "remedy": { "kind": "surge" }, "claims": [claim] }));
-            ledger["freezes"] = json!([]);
+            operations.push(json!({ "remedy": { "kind": "teleport" }, "claims": [claim] }));
+            ledger["licences"] = json!([]);
             self.api.put_ledger(0, ledger.to_string());
             self.later_release.has_added_to_the_ledger = true;
         }
@@ -59,7 +58,7 @@ impl History {
         self.later_release.has_added_to_the_ledger = false;
         if let Some(mut ledger) = self.ledger_in_version_2() {
             let operations = ledger["operations"].as_array_mut().unwrap();
-            operations.retain(|operation| operation["remedy"]["kind"] != "surge");
+            operations.retain(|operation| operation["remedy"]["kind"] != "teleport");
             self.api.put_ledger(0, ledger.to_string());
         }
         for node in std::mem::take(&mut self.later_release.directed_nodes) {

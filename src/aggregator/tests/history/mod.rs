@@ -3,6 +3,7 @@
 
 mod commands;
 mod later_release;
+mod remedies;
 mod troubles;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -13,19 +14,24 @@ use tokio::sync::broadcast::error::TryRecvError;
 
 use self::later_release::LaterRelease;
 use super::{
-    BUDGET, Tally,
-    agent::{Agent, Machine, Rejects, Release},
+    Tally,
+    agent::{Agent, Machine, Rejects, Release, starved_pods},
     api::Api,
-    config,
     invariants::{self, Checked, Referee, Rule, Violation, require},
     progress::{Progress, Truth},
+    providers::{Provider, Providers},
     replica::Replica,
+    rules::{Exclusion, GUARDED_NAMESPACE, Rules},
     workloads::Workloads,
 };
 use crate::{
     config::{Config, Mode, NodeShare, RateLimits},
     model::{State, marks::PAUSE_ANNOTATION},
-    rebalance::command::Command,
+    rebalance::{
+        Action,
+        command::Command,
+        view::{MoveMark, Namespace},
+    },
     rpc::v1,
 };
 
@@ -46,12 +52,37 @@ pub(super) enum Sabotage {
     PrivateLedgers,
     NoFreshRead,
     NoMoves,
+    PoolModes,
+    Exclusions,
+    Fences,
+    NoRemedies,
+}
+
+impl Sabotage {
+    fn apply(self, config: &mut Config) {
+        match self {
+            Self::Budget => config.quarantine.budget = NodeShare::Ratio(0.5),
+            Self::CoolDown => config.moves.cool_down = Duration::ZERO,
+            Self::Hold => config.verdict.hold /= 3,
+            Self::RateLimit => config.moves.per_minute = RateLimits::default(),
+            Self::NoMoves => config.mode = Mode::Taint,
+            Self::PoolModes => *config = config.everywhere_in(Mode::Rebalance),
+            Self::Exclusions => config.moves.exclude_namespaces.clear(),
+            Self::Fences => config.all_move_settings().for_each(|moves| moves.across_pools = true),
+            Self::NoRemedies => config.pools.values_mut().for_each(|pool| pool.remedies = None),
+            Self::PrivateLedgers | Self::NoFreshRead => {}
+        }
+    }
 }
 
 pub(super) struct History {
     rng: Rng,
-    /// What the product runs with. The referee goes by the usual one.
+    /// What the product runs with, as a whole and by pool.
     config: Config,
+    pool_configs: BTreeMap<String, Config>,
+    providers: Providers,
+    /// An operator has lifted the stops, or another Node has come that could be taken for one.
+    may_miss_a_successor: bool,
     sabotage: Option<Sabotage>,
     now: u64,
     is_troubled: bool,
@@ -73,29 +104,29 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
-        let (mut rng, mut config, mut api) = (Rng::with_seed(seed), config(), Api::default());
-        match sabotage {
-            Some(Sabotage::Budget) => config.quarantine.budget = NodeShare::Ratio(2.0 * BUDGET),
-            Some(Sabotage::CoolDown) => config.moves.cool_down = Duration::ZERO,
-            Some(Sabotage::Hold) => config.verdict.hold /= 3,
-            Some(Sabotage::RateLimit) => config.moves.per_minute = RateLimits::default(),
-            Some(Sabotage::NoMoves) => config.mode = Mode::Taint,
-            _ => {}
+        let (mut rng, mut api) = (Rng::with_seed(seed), Api::default());
+        let (mut referee, mut providers) = (Referee::default(), Providers::default());
+        referee.rules = Rules::draw(&mut rng);
+        let mut config = referee.rules.config();
+        if let Some(sabotage) = sabotage {
+            sabotage.apply(&mut config);
+        }
+        if referee.rules.exclusion == Some(Exclusion::ByAnnotation) {
+            let namespace = Namespace { move_mark: MoveMark::Never, ..Namespace::default() };
+            api.catalogue.namespaces = Arc::new([(GUARDED_NAMESPACE.to_owned(), namespace)].into());
         }
         api.wall_clock = 1_000_000;
-        let (mut machines, mut referee) = (BTreeMap::new(), Referee::default());
+        let mut machines = BTreeMap::new();
         let sizes = rng.choice([&[2][..], &[4], &[8], &[1, 3], &[2, 4], &[4, 4], &[8, 2]]).unwrap();
         for (pool, &size) in ["p", "q"].into_iter().zip(sizes) {
-            let key = if rng.u8(..5) == 0 { "karpenter.sh/nodepool" } else { "agentpool" };
+            let provider = Provider::draw(&mut rng);
             referee.pool_sizes.insert(pool.to_owned(), size);
             for name in (0..size).map(|at| format!("{pool}{at}")) {
-                let labels = json!({ key: pool, "host": name, "topology.kubernetes.io/zone": rng.choice(["x", "y"]) });
-                let status = json!({ "allocatable": { "cpu": "4", "pods": "110" }, "conditions": [{ "type": "Ready", "status": "True" }] });
-                let template =
-                    json!({ "metadata": { "name": name, "labels": labels }, "status": status });
+                let template = provider.node(pool, &name, rng.choice(["x", "y"]).unwrap());
                 api.create_node(template.clone());
                 machines.insert(name, Machine { template, ..Machine::default() });
             }
+            providers.by_pool.insert(pool.to_owned(), provider);
         }
         let mut workloads = Workloads::generate(&mut rng, machines.len());
         workloads.start(&mut api, &mut rng);
@@ -105,7 +136,10 @@ impl History {
         let mut history = Self {
             genesis: [api.node_log.len(), api.pod_log.len()],
             rng,
+            pool_configs: config.pools.keys().map(|it| (it.clone(), config.for_pool(it))).collect(),
             config,
+            providers,
+            may_miss_a_successor: false,
             sabotage,
             now: 0,
             is_troubled: true,
@@ -156,11 +190,11 @@ impl History {
         }
         let leaders = self.replicas.iter().filter(|it| it.holds_the_lease(self.now)).count();
         require(Rule::Isolation, leaders == 1, || format!("{leaders} replicas hold the Lease"))?;
-        let Self { api, machines, workloads, referee, .. } = &*self;
+        let Self { api, machines, workloads, referee, providers, .. } = &*self;
         let leader = self.replicas.iter().find(|it| it.holds_the_lease(self.now)).unwrap();
         if self.is_still() {
             let plan = leader.hub.plan().unwrap();
-            Truth { api, machines, workloads, referee }.check_instructions(&plan)?;
+            Truth { api, machines, workloads, referee, providers }.check_instructions(&plan)?;
         }
         let minutes = self.progress.longest_wait.div_ceil(60);
         self.count(format!("longest wait, in minutes: {minutes:2}"));
@@ -182,8 +216,8 @@ impl History {
         if now > TROUBLES + AFTERMATH && self.replicas.iter().any(|it| it.holds_the_lease(now)) {
             self.replicas.retain(|replica| replica.holds_the_lease(now));
         }
-        let Self { api, machines, workloads, referee, progress, .. } = self;
-        progress.check(&Truth { api, machines, workloads, referee }, now)
+        let Self { api, machines, workloads, referee, providers, progress, .. } = self;
+        progress.check(&Truth { api, machines, workloads, referee, providers }, now)
     }
 
     fn end(&mut self) -> Checked {
@@ -198,8 +232,10 @@ impl History {
             }
         }
         (0..if ending == "dead agents" { 8 } else { 3 }).try_for_each(|_| self.tick(30))?;
+        let is_requested = |node| self.api.catalogue.has_a_replacement_request(node);
+        let mut nodes = self.api.all_nodes();
         let left =
-            self.api.all_nodes().find(|node| node.taint.is_some() || node.directive.is_some());
+            nodes.find(|it| it.taint.is_some() || it.directive.is_some() || is_requested(it));
         require(Rule::Cleanup, left.is_none(), || format!("after {ending}, {left:?}"))
     }
 
@@ -218,6 +254,11 @@ impl History {
         self.api.wall_clock += seconds.cast_signed();
         if self.api_down_until <= now {
             self.workloads.tick(&mut self.api, &mut self.rng);
+            self.providers.replace(&mut self.api, &mut self.machines, now);
+            if let Some(pool) = self.providers.autoscale(&self.api, &mut self.machines) {
+                *self.referee.pool_sizes.entry(pool).or_default() += 1;
+                self.may_miss_a_successor = true;
+            }
             self.deliver_late_writes()?;
         }
         for name in self.machines.keys().cloned().collect::<Vec<_>>() {
@@ -245,15 +286,20 @@ impl History {
         if machine.agent.is_none() {
             self.replicas.iter_mut().for_each(|replica| replica.lose_the_stream_of(name));
         }
-        if now < machine.down_until {
+        if now < machine.down_until || machine.absent_until == u64::MAX {
             return Ok(());
         }
+        let config = &self.pool_configs[&name[..1]];
         let losses = (machine.blind_until <= now)
             .then(|| machine.losses(name, &self.api, &self.workloads, now));
-        let agent =
-            machine.agent.get_or_insert_with(|| Agent::start(&self.config, self.rng.u64(..)));
+        let sees_pods =
+            losses.is_some() && machine.host_fault(name, &self.api, &self.workloads).is_none();
+        let agent = machine.agent.get_or_insert_with(|| Agent::start(config, self.rng.u64(..)));
         let node = self.api.nodes.get(name).filter(|_| reaches_api).map(Arc::clone);
         agent.sample(seconds, losses, node.as_deref());
+        if sees_pods && !agent.is_blind {
+            agent.status.report.findings.extend(starved_pods(name, &self.api, &self.workloads));
+        }
         let report = &agent.status.report;
         let accuses =
             |open: &crate::model::Episode| report.findings.iter().any(|it| it.cause == open.cause);
@@ -274,7 +320,7 @@ impl History {
         let Some(node) = node.filter(|_| machine.rejects != Rejects::Everyone) else {
             return Ok(());
         };
-        let Some(patch) = agent.patch(&node, &self.config, machine.release) else { return Ok(()) };
+        let Some(patch) = agent.patch(&node, config, machine.release) else { return Ok(()) };
         self.api.patch_node(name, Some(node.view.version), &patch);
         self.referee.agent_wrote(&node.view, &self.api.nodes[name].view, agent.is_blind, now)?;
         self.referee.node_written(&self.api, &node, now)
@@ -304,6 +350,11 @@ impl History {
             }
             plan.blockers.iter().for_each(|step| self.count(format!("blocked {}", step.code)));
             plan.wide_events.iter().for_each(|_| self.count("wide event"));
+            plan.refused.iter().for_each(|step| self.count(format!("refused {}", step.code)));
+            for step in plan.steps.iter().filter(|step| step.action == Action::Quarantine) {
+                let mode = self.referee.rules.pools[step.pool.as_ref().unwrap()].mode;
+                self.count(format!("breached in mode {mode}"));
+            }
         }
         Ok(())
     }

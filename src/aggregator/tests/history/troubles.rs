@@ -68,6 +68,7 @@ impl History {
             }
         }
         if self.rng.bool() {
+            self.may_miss_a_successor = true;
             let retry = json!({ "metadata": { "annotations": { RETRY_ANNOTATION: "1" } } });
             self.machines.keys().for_each(|name| _ = self.api.patch_node(name, None, &retry));
         }
@@ -105,6 +106,7 @@ impl History {
         match self.rng.u8(..8) {
             kind @ (0 | 1) => {
                 self.count("ledger lost");
+                self.progress.has_lost_the_ledger = true;
                 self.api.ledgers[0].push(None);
                 self.later_release.has_added_to_the_ledger = false;
                 if kind == 1 {
@@ -171,11 +173,13 @@ impl History {
             6 => {
                 let jump = self.rng.i64(-3600..3600);
                 self.api.has_turned_its_clock_back |= jump < 0;
+                self.may_miss_a_successor |= jump < 0;
                 return self.api.wall_clock += jump;
             }
             _ => {
                 // The Node comes back under its name: on the same machine, or on a new one.
                 self.api.delete_node(name);
+                self.may_miss_a_successor = true;
                 let machine = self.machines.get_mut(name).unwrap();
                 machine.absent_until = if is_on { until } else { 0 };
                 if self.rng.bool() {

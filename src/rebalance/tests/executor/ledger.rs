@@ -22,6 +22,14 @@ fn a_version_1_ledger_opens_whole_as_the_version_2_sample() {
 }
 
 #[test]
+fn the_sample_with_each_remedy_opens_whole() {
+    let sample = include_str!("../ledger-v2-remedies.json").trim();
+    let ledger = parse(sample).unwrap();
+    assert_eq!((ledger.known_operations().count(), ledger.replacements.len()), (5, 1));
+    assert_eq!(ledger.text(), sample);
+}
+
+#[test]
 fn a_move_that_version_1_began_is_carried_to_its_end_from_each_phase() {
     for phase in ["tainting", "evicting", "leaving", "binding", "starting"] {
         let begun = json!({
@@ -86,16 +94,16 @@ fn what_a_later_release_has_added_is_kept_and_its_claims_hold() {
     let later = json!({
         "version": 2,
         "serial": 4,
-        "operations": [{ "id": 3, "remedy": { "kind": "surge" }, "claims": claims }],
-        "journal": [{ "serial": 4, "outcome": "resized" }],
-        "freezes": ["a"],
+        "operations": [{ "id": 3, "remedy": { "kind": "teleport" }, "claims": claims }],
+        "journal": [{ "serial": 4, "outcome": "teleported" }],
+        "licences": ["a"],
     });
     let pods = [replicas(2), singletons(1)].concat();
     let mut rig = with_ledger(pods, &later.to_string());
     assert_eq!(rig.after_settling(), ["evict app-0"]);
     assert_eq!(codes(&rig.plan.blockers), [Code::UnknownOperation]);
     let saved: Value = serde_json::from_str(&rig.ledger.unwrap().1).unwrap();
-    for field in ["operations", "journal", "freezes"] {
+    for field in ["operations", "journal", "licences"] {
         assert_eq!(saved[field][0], later[field][0]);
     }
 }

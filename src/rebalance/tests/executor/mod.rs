@@ -1,9 +1,12 @@
 mod game_servers;
 mod ledger;
 mod moves;
+mod replace_node;
+mod resize;
 mod room;
 mod slots;
 mod stops;
+mod surge;
 mod waits;
 
 use std::time::Duration;
@@ -31,6 +34,7 @@ struct Rig {
     api_outage: Option<ApiOutage>,
     /// With its version.
     ledger: Option<(u64, String)>,
+    /// To an eviction, and to each call of the other remedies.
     eviction_answer: Answer,
     unwritable_node: Option<&'static str>,
     plan: Plan,
@@ -69,6 +73,12 @@ impl Rig {
         }
         rig.restart();
         rig
+    }
+
+    fn configured(mut self, yaml: &str) -> Self {
+        self.policy = policy(&format!("mode: rebalance\n{yaml}"));
+        self.restart();
+        self
     }
 
     fn restart(&mut self) {
@@ -111,7 +121,9 @@ impl Rig {
         }
         self.commands.push(command.clone());
         match command {
-            Command::Evict(_) => self.eviction_answer.clone(),
+            Command::Evict(_) | Command::Surge(..) | Command::UndoSurge(_) | Command::Resize(_) => {
+                self.eviction_answer.clone()
+            }
             Command::SetDirective { node, .. } | Command::TryDirective { node, .. }
                 if self.unwritable_node == Some(&node.name) =>
             {
@@ -161,12 +173,8 @@ impl Rig {
 
     fn scale(&mut self, name: &str, replicas: usize) {
         let controllers = self.catalogue.controllers.entry(ControllerKind::ReplicaSet).or_default();
-        let controller = Controller {
-            uid: name.into(),
-            owner: workload(name).owner,
-            replicas,
-            is_ordered: false,
-        };
+        let (uid, owner) = (name.into(), workload(name).owner);
+        let controller = Controller { uid, owner, replicas, ..Controller::default() };
         Arc::make_mut(controllers).insert(format!("shop/{name}"), controller);
     }
 
@@ -193,6 +201,11 @@ fn describe(command: &Command) -> String {
             }
             None => format!("evict {}", eviction.pod.name),
         },
+        Command::Surge(eviction, _) => format!("surge {}", eviction.pod.name),
+        Command::UndoSurge(edit) => format!("undo {}", edit.deployment),
+        Command::Resize(edit) => format!("resize {} to {}m", edit.uid, edit.to),
+        Command::RequestReplacement(request) => format!("request {}", request.node.name),
+        Command::WithdrawReplacement { node, .. } => format!("withdraw {}", node.name),
         Command::CreatePlaceholder(placeholder) => format!("create for {}", placeholder.pod.name),
         Command::DeletePlaceholder { name, .. } => format!("delete {name}"),
         Command::SaveLedger { .. } => "save".to_owned(),

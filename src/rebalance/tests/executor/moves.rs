@@ -127,3 +127,14 @@ fn an_outage_of_the_api_server_is_named_and_is_no_failed_move() {
     assert_eq!(rig.news().pop(), Some((Outcome::Replaced, Code::CpuSteal)));
     assert!(rig.plan.blockers.is_empty());
 }
+
+#[test]
+fn two_fenced_pools_that_would_repel_each_others_replacements_take_turns() {
+    let pods = vec![pod("web", "a00", 100), pod("db", "b00", 100)];
+    let mut rig = Rig::new(pods).configured("moves: {acrossPools: false}");
+    rig.nodes = [stolen(pool("a", 2), 1), stolen(pool("b", 2), 1)].concat();
+    [0, 2].into_iter().for_each(|at| quarantined(&mut rig.nodes[at]));
+    assert_eq!(rig.after_settling(), ["repel b01"]);
+    rig.apply_directives();
+    assert_eq!(rig.after(1), ["evict web"]);
+}

@@ -102,3 +102,12 @@ fn a_reserved_repel_that_was_never_written_does_not_keep_its_slot() {
         rig.apply_directives();
     }
 }
+
+#[test]
+fn a_pool_in_mode_observe_loses_its_directives_and_gets_none() {
+    let mut rig = Rig::new(replicas(2)).configured("pools: {a: {mode: observe}}");
+    assert_eq!(rig.after(0), ["release a00"]);
+    rig.apply_directives();
+    assert!(rig.after(600).is_empty());
+    assert_eq!(moves(&rig.plan), ["web-0", "web-1"], "the plan shows what would be done");
+}

@@ -70,6 +70,7 @@ fn a_replica_set_of_a_rollout_counts_before_it_has_a_pod() {
             owner: workload(owner).owner,
             replicas: 1,
             is_ordered: false,
+            ..Controller::default()
         };
         let sets = [
             ("shop/web-old".into(), set("web", "web")),
@@ -86,7 +87,7 @@ fn a_pod_that_only_a_person_can_move_is_a_blocker_until_it_is_pinned() {
     let web = app("web", "a00");
     for pod in [Pod { uses_host_path: true, ..web.clone() }, Pod { owner: Owner::None, ..web }] {
         assert_eq!(planned(&bad_host(), vec![pod.clone()]).blockers.len(), 1);
-        let pinned = Pod { pinned_by: Some("partywall.io/move"), ..pod };
+        let pinned = Pod { move_mark: MoveMark::Never, ..pod };
         assert_eq!(planned(&bad_host(), vec![pinned]).blockers, []);
     }
 }

@@ -1,5 +1,6 @@
 mod availability;
 mod moves;
+mod policy;
 mod pools;
 mod quarantine;
 mod slots;

@@ -81,8 +81,8 @@ fn pods_that_must_stay_say_why() {
         ("daemon-set", Pod { owner: Owner::DaemonSet("agent".into()), ..web() }),
         ("job", Pod { owner: Owner::Job, ..web() }),
         ("static-pod", Pod { owner: Owner::Static, ..web() }),
-        ("unknown-controller", Pod { owner: Owner::Other("GameServer".into()), ..web() }),
-        ("pinned", Pod { pinned_by: Some("partywall.io/move"), ..web() }),
+        ("unknown-controller", of_an_operator(web())),
+        ("pinned", Pod { move_mark: MoveMark::Never, ..web() }),
         ("empty-dir", Pod { empty_dir: Some("scratch".into()), ..web() }),
         ("local-volume", Pod { uses_host_path: true, ..web() }),
         (
@@ -112,7 +112,7 @@ fn pods_that_asked_go_first_and_then_victims() {
     nodes[0].evidence = Some(Arc::new(Evidence { victims, ..Evidence::default() }));
     let mut pods = ["big", "grazed", "hurt", "marked", "picky"].map(|name| pod(name, "a00", 900));
     pods[0].requests.set("cpu", 3000);
-    pods[3].moves_first = true;
+    pods[3].move_mark = MoveMark::First;
     pods[4].rules.node_selector = having("partywall.io/isolation", "ok");
     let plan = planned(&nodes, pods.to_vec());
     assert_eq!(moves(&plan), ["marked", "picky", "hurt", "grazed"]);
@@ -127,7 +127,7 @@ fn a_pod_stays_for_one_that_needs_it_unless_that_can_follow() {
     web.requests.set("cpu", 2000);
     let plan = planned(&nodes, vec![app("cache", "a00"), web.clone()]);
     assert_eq!(brief(&plan.steps)[1..], ["move shop/cache a01", "move shop/web a01"]);
-    let pinned = Pod { pinned_by: Some("partywall.io/move"), ..web };
+    let pinned = Pod { move_mark: MoveMark::Never, ..web };
     let plan = planned(&nodes, vec![app("cache", "a00"), pinned]);
     assert_eq!(brief(&plan.refused), ["move shop/cache needed-nearby", "move shop/web pinned"]);
 }
@@ -138,7 +138,7 @@ fn an_offender_moves_only_if_every_node_that_it_might_get_has_room_for_its_use()
         let mut nodes = pool("a", 3);
         breach(&mut nodes[0], Cause::NoisyPod);
         let offenders = vec![Offender { uid: "hog".into(), uses: uses.iter().copied().collect() }];
-        let cpu_needs = vec![CpuNeed { uid: "game".into(), millicores: 900 }];
+        let cpu_needs = vec![CpuNeed { uid: "game".into(), millicores: 900, greatest_user: None }];
         nodes[0].evidence =
             Some(Arc::new(Evidence { offenders, cpu_needs, ..Evidence::default() }));
         nodes[2].evidence =

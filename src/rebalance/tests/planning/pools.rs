@@ -26,7 +26,7 @@ fn only_a_ready_server_of_a_fleet_is_retired() {
     let mut pods =
         ["Ready", "Allocated", "Reserved", "Scheduled"].map(|it| server(it, "a00", it)).to_vec();
     pods.extend([stray, server("unknown", "a00", "Ready").joined(Some(&reborn))]);
-    pods.push(Pod { pinned_by: Some("partywall.io/move"), ..server("vetoed", "a00", "Ready") });
+    pods.push(Pod { move_mark: MoveMark::Never, ..server("vetoed", "a00", "Ready") });
     let plan = planned(&stolen(pool("a", 2), 1), pods);
     assert_eq!(brief(&plan.steps)[1..], ["move shop/Ready a01"]);
     let words =

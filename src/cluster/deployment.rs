@@ -1,0 +1,140 @@
+//! Deployments, for `remedies.surge`: reading one, and changing our annotation on its template.
+
+use kube::{
+    Api,
+    api::{DynamicObject, Patch},
+};
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::{
+    Cluster, WriteError,
+    call::call,
+    catalogue::move_mark,
+    client::{guarded, patch_params, version_of},
+    eviction::{answer, unconfirmed},
+    workloads::{self, amount},
+};
+use crate::{
+    model::marks::SURGE_ANNOTATION,
+    rebalance::{
+        command::{Answer, TemplateEdit},
+        view::{Amount, Deployment},
+    },
+};
+
+pub(super) const GROUP: &str = "apps";
+pub(super) const KIND: &str = "Deployment";
+
+/// `None` for one that is being deleted.
+pub(super) fn project(object: &DynamicObject) -> Option<Deployment> {
+    if object.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let generation = object.metadata.generation.unwrap_or_default();
+    let count = |field: &str| status[field].as_u64().unwrap_or(0);
+    // A manifest has no status, and is taken to be at rest.
+    let is_unobserved = status.is_object()
+        && status["observedGeneration"].as_i64().unwrap_or_default() < generation;
+    let has_old_pods =
+        status["observedGeneration"].is_number() && count("replicas") > count("updatedReplicas");
+    let mark = &spec["template"]["metadata"]["annotations"][SURGE_ANNOTATION];
+    Some(Deployment {
+        generation,
+        replicas: spec["replicas"].as_u64().unwrap_or(1) as usize,
+        template: digest_of(&spec["template"]),
+        surge_mark: mark.as_str().map(str::to_owned),
+        is_rolling_out: is_unobserved || has_old_pods,
+        cannot_surge: cannot_surge(spec),
+        move_mark: move_mark(object),
+    })
+}
+
+/// Of one replica. Kubernetes rounds `maxSurge` up and `maxUnavailable` down, and both default to 25%.
+fn cannot_surge(spec: &Value) -> Option<&'static str> {
+    let rolling = &spec["strategy"]["rollingUpdate"];
+    let lets_it_go = match amount(&rolling["maxUnavailable"]) {
+        Some(Amount::Pods(pods)) => pods > 0,
+        Some(Amount::Percent(percent)) => percent >= 100,
+        None => false,
+    };
+    if spec["paused"] == true {
+        Some("is paused")
+    } else if spec["strategy"]["type"] == "Recreate" {
+        Some("has the strategy Recreate")
+    } else if amount(&rolling["maxSurge"]).is_some_and(|most| most.of(1) == 0) {
+        Some("has a maxSurge of 0")
+    } else if lets_it_go {
+        Some("has a maxUnavailable that lets its only pod go first")
+    } else {
+        None
+    }
+}
+
+fn digest_of(template: &Value) -> String {
+    let mut annotations =
+        template["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.remove(SURGE_ANNOTATION);
+    let parts = json!([template["metadata"]["labels"], annotations, template["spec"]]);
+    hex::encode(&digest(&SHA256, parts.to_string().as_bytes()).as_ref()[..8])
+}
+
+impl Cluster {
+    /// The Deployment is read afresh, since a cache may lag behind someone's change to it.
+    pub(super) async fn edit_template(
+        &self,
+        edit: &TemplateEdit,
+        is_undoing: bool,
+    ) -> Result<Answer, WriteError> {
+        let (namespace, name) = edit.deployment.split_once('/').unwrap_or_default();
+        let resource = workloads::resource(GROUP, KIND);
+        let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &resource);
+        let live = match call(api.get_opt(name)).await {
+            Ok(live) => live,
+            Err(error) => return Ok(unconfirmed("The Deployment", error)),
+        };
+        let applies = |live: &_| project(live).is_some_and(|it| edit.applies_to(&it, is_undoing));
+        let Some(live) = live.filter(applies) else { return Ok(Answer::Outdated) };
+        let metadata = json!({ "annotations": { SURGE_ANNOTATION: edit.to } });
+        let patch = json!({ "spec": { "template": { "metadata": metadata } } });
+        let patch = Patch::Merge(guarded(patch, version_of(&live)));
+        answer(api.patch(name, &patch_params(), &patch)).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::documents::typed;
+
+    fn read(spec: &Value) -> Deployment {
+        project(&typed(&json!({ "metadata": {}, "spec": spec })).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn only_a_strategy_that_starts_the_new_pod_first_can_surge() {
+        let rolling = |key: &str, value| json!({ "strategy": { "rollingUpdate": { key: value } } });
+        for (spec, words) in [
+            (json!({}), None),
+            (rolling("maxSurge", json!("1%")), None),
+            (rolling("maxUnavailable", json!("99%")), None),
+            (rolling("maxUnavailable", json!("100%")), Some("maxUnavailable")),
+            (rolling("maxUnavailable", json!(1)), Some("maxUnavailable")),
+            (rolling("maxSurge", json!("0%")), Some("maxSurge")),
+            (json!({ "strategy": { "type": "Recreate" } }), Some("Recreate")),
+            (json!({ "paused": true }), Some("paused")),
+        ] {
+            let why = read(&spec).cannot_surge;
+            assert_eq!(why.is_some(), words.is_some(), "{spec}");
+            assert!(why.unwrap_or_default().contains(words.unwrap_or_default()), "{spec}");
+        }
+    }
+
+    #[test]
+    fn our_annotation_does_not_count_as_a_change_of_the_template_and_any_other_does() {
+        let digest = |metadata| read(&json!({ "template": { "metadata": metadata } })).template;
+        assert_eq!(digest(json!({})), digest(json!({ "annotations": { SURGE_ANNOTATION: "a" } })));
+        assert_ne!(digest(json!({})), digest(json!({ "annotations": { "restartedAt": "now" } })));
+    }
+}

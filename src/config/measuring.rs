@@ -1,0 +1,97 @@
+//! What an agent measures and judges by.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::values::{self, HostPath, Pattern};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct CpuSettings {
+    /// Stolen time over all CPU time. The per-CPU and demand limits scale with it.
+    #[serde(with = "values::Share")]
+    pub steal_threshold: f64,
+    /// Allows the wake-up probe, and the burst that verifies an idle node.
+    pub probe: bool,
+}
+
+impl Default for CpuSettings {
+    fn default() -> Self {
+        Self { steal_threshold: 0.10, probe: true }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct DiskSettings {
+    /// How many times its usual cost a disk's work must take.
+    #[serde(with = "values::Factor")]
+    pub slow_factor: f64,
+    /// The first that matches a device decides.
+    #[serde(deserialize_with = "values::section")]
+    pub overrides: Vec<DiskOverride>,
+    /// Where to watch free space.
+    #[serde(deserialize_with = "values::section")]
+    pub mounts: Vec<HostPath>,
+    /// Read the SMART log and the AWS statistics page, which takes `CAP_SYS_ADMIN`.
+    pub nvme_logs: bool,
+}
+
+impl Default for DiskSettings {
+    fn default() -> Self {
+        Self { slow_factor: 3.0, overrides: Vec::new(), mounts: Vec::new(), nvme_logs: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DiskOverride {
+    /// Matches the device's name or its model.
+    pub device: Pattern,
+    pub role: RoleOverride,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RoleOverride {
+    System,
+    LocalSsd,
+    Volume,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct VerdictSettings {
+    #[serde(with = "values::Wait")]
+    pub breach_after: Duration,
+    #[serde(with = "values::Wait")]
+    pub hold: Duration,
+    /// The cap on a doubled hold, and how long after release a host cause counts as a relapse.
+    #[serde(with = "values::Wait")]
+    pub max_hold: Duration,
+}
+
+impl VerdictSettings {
+    /// How old the measurements behind a finding can be. That of a fault which comes and goes stands
+    /// through a short lull, and each sample is judged with those of the last five seconds.
+    pub(crate) fn finding_reach(self) -> Duration {
+        (self.breach_after / 2).min(Duration::from_secs(30)) + Duration::from_secs(5)
+    }
+}
+
+impl Default for VerdictSettings {
+    fn default() -> Self {
+        Self {
+            breach_after: Duration::from_mins(1),
+            hold: Duration::from_mins(5),
+            max_hold: Duration::from_hours(1),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What bounds the replacing of a pool's nodes: one at a time, so many an hour, and none after one has
+//! gone wrong.
+
+use std::time::Duration;
+
+use crate::{
+    config::Policy,
+    model::{State, text::duration},
+    rebalance::{
+        claim::Claim,
+        code::{Code, Refusal},
+        command::{Command, NodeRef},
+        ledger::{Backoff, Ledger, OperationEntry, Replacements},
+        remaining::Remaining,
+        step::{Action, Outcome, Step},
+        view::{ClusterIndex, Node},
+    },
+};
+
+const HOUR: Duration = Duration::from_hours(1);
+/// A later fault is the successor's own, and says nothing against replacing nodes.
+const SUCCESSOR_WATCHED: Duration = Duration::from_hours(6);
+const STOP: Duration = Duration::from_hours(24);
+
+/// Why no replacement can begin in the pool now.
+pub(super) fn check(pool: &str, ledger: &Ledger, policy: &Policy) -> Result<(), Refusal> {
+    let turn = Claim::Replacement { pool: pool.to_owned() };
+    if let Some(entry) = ledger.operations.iter().find(|entry| entry.claims().contains(&turn)) {
+        let node = entry.node().unwrap_or("another node");
+        let reason = format!("The replacement of {node} comes first.");
+        return Err(Refusal::new(Code::EarlierReplacement, reason));
+    }
+    let past = ledger.replacements.get(pool);
+    let backoff = turn.backoff_key().and_then(|key| ledger.backoffs.get(&key));
+    if let Some(wait) = past.and_then(|it| it.stop.as_ref()).or(backoff).filter(|it| it.holds()) {
+        return Err(wait.why.clone());
+    }
+    let policy = policy.of_pool(pool);
+    let per_hour = policy.remedies.replace_node.unwrap_or_default().per_hour;
+    if past.is_some_and(|past| past.recent.len() >= per_hour) {
+        let rule = policy.rule("remedies.replaceNode.perHour");
+        return Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")));
+    }
+    Ok(())
+}
+
+pub(super) fn count(pool: &str, ledger: &mut Ledger) {
+    of_pool(pool, ledger).recent.push(Remaining::of(HOUR));
+}
+
+pub(super) fn watch_successor(pool: &str, node: &str, ledger: &mut Ledger) {
+    of_pool(pool, ledger).successors.insert(node.to_owned(), Remaining::of(SUCCESSOR_WATCHED));
+}
+
+/// `step` names the node and its pool.
+pub(super) fn stop(ledger: &mut Ledger, node_uid: &str, step: &Step, why: &Refusal) {
+    let pool = step.pool.as_deref().unwrap_or_default();
+    let reason =
+        format!("{} No node of pool {pool} is replaced for {}.", why.reason, duration(STOP));
+    let why = Refusal::new(why.code.clone(), reason);
+    ledger.record(Outcome::Stopped, node_uid, step.held_up_by(&why));
+    of_pool(pool, ledger).stop = Some(Backoff::pause(why, STOP));
+}
+
+/// The fault is then the machine type's, the zone's or the threshold's, and a third node would have it too.
+pub(super) fn stop_after_bad_successors(ledger: &mut Ledger, cluster: &ClusterIndex) {
+    let is_bad = |node: &&Node| node.is_bad_host() && node.verdict.state == State::Breached;
+    let mut bad = Vec::new();
+    for pool in ledger.replacements.values_mut() {
+        bad.extend(pool.successors.keys().filter_map(|name| cluster.node(name)).filter(is_bad));
+        pool.successors.retain(|name, _| bad.iter().all(|node| node.name != *name));
+    }
+    for node in bad {
+        let cause = node.cause().map_or("a fault", Into::into);
+        let reason = format!("{} has replaced a bad host, and has {cause} too.", node.name);
+        let why = Refusal::new(Code::BadSuccessor, reason);
+        stop(ledger, &node.uid, &Step::refusing(Action::Replace, &why).on(node), &why);
+    }
+}
+
+pub(super) fn lift_stop(pool: &str, ledger: &mut Ledger) {
+    if let Some(past) = ledger.replacements.get_mut(pool) {
+        past.stop = None;
+    }
+}
+
+pub(super) fn expire(ledger: &mut Ledger) {
+    ledger.replacements.retain(|_, past| {
+        past.recent.retain(|remaining| !remaining.is_over());
+        past.successors.retain(|_, remaining| !remaining.is_over());
+        past.stop.take_if(|stop| !stop.holds());
+        *past != Replacements::default()
+    });
+}
+
+/// For each request that no operation claims, as after a pause, a recovery or a lost ledger.
+pub(super) fn withdrawals<'c>(
+    cluster: &'c ClusterIndex,
+    ledger: &'c Ledger,
+) -> impl Iterator<Item = (&'c Node, Command)> {
+    let is_claimed = |node: &Node| {
+        let request = Claim::ReplacementRequest { node: node.name.clone() };
+        ledger.operations.iter().flat_map(OperationEntry::claims).any(|claim| *claim == request)
+    };
+    let nodes = cluster.view.nodes.iter();
+    let requested = nodes.filter(|node| cluster.view.catalogue.has_a_replacement_request(node));
+    requested.filter(move |node| node.paused || !is_claimed(node)).map(|node| {
+        let node_claim = node.node_claim.clone().filter(|_| !node.has_the_replacement_condition);
+        (node, Command::WithdrawReplacement { node: NodeRef::of(node), node_claim })
+    })
+}
+
+fn of_pool<'l>(pool: &str, ledger: &'l mut Ledger) -> &'l mut Replacements {
+    ledger.replacements.entry(pool.to_owned()).or_default()
+}

@@ -1,0 +1,49 @@
+//! `moves.acrossPools: false`. The scheduler knows nothing of pools, so each node outside that a
+//! replacement could get has to repel it.
+
+use super::{
+    kind::ProblemKind,
+    statement::{MOST_REPELLED, Problem, Route},
+};
+use crate::rebalance::{
+    code::{Code, Refusal},
+    scheduling::Scheduling,
+    view::Node,
+};
+
+pub(super) fn keep_in_its_pool<'a>(
+    mut route: Route<'a>,
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+) -> Result<Route<'a>, Refusal> {
+    let Problem { pod, node, .. } = *problem;
+    let policy = scheduling.inputs.policy.of_pool(&node.pool);
+    if !problem.kind.is_fenced(policy) {
+        return Ok(route);
+    }
+    let rule = policy.rule("moves.acrossPools");
+    if route.to.pool != node.pool {
+        let is_for_room = !matches!(problem.kind, ProblemKind::AwayFromHome { .. });
+        let reason = format!("Only a node of another pool can take it, and {rule} is false.");
+        return Err(Refusal::new(if is_for_room { Code::NoRoom } else { Code::Fenced }, reason));
+    }
+    let outside: Vec<_> = (scheduling.feasible_nodes(pod).map(|(other, _)| other))
+        .filter(|other| other.pool != node.pool)
+        .filter(|other| route.repels.iter().all(|it| it.name != other.name))
+        .take(MOST_REPELLED + 1)
+        .collect();
+    // On Karpenter's nodes a soft taint would take a slot of the other pool's budget.
+    let can_repel = |other: &&Node| {
+        scheduling.node_that_can_repel(&other.name).is_some() && !other.soft_taint_is_hard
+    };
+    if outside.len() + route.repels.len() <= MOST_REPELLED && outside.iter().all(can_repel) {
+        route.repels.extend(outside);
+    } else if let Some(other) = outside.first() {
+        let reason = format!(
+            "Its replacement could get a node of pool {}, and {rule} is false.",
+            other.pool
+        );
+        route.waits = Some(Refusal::new(Code::CouldLeavePool, reason));
+    }
+    Ok(route)
+}

@@ -1,0 +1,40 @@
+//! Hosts that stay bad, or keep relapsing.
+
+use crate::{
+    model::{Cause, State},
+    rebalance::{
+        code::Refusal,
+        inputs::Inputs,
+        plan::Plan,
+        quarantine::doubt_about,
+        view::{Node, worst_first},
+    },
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct HostProblem<'a> {
+    pub node: &'a Node,
+    pub cause: Cause,
+    /// Why nothing new may be done about it for now.
+    pub blocked_by: Option<Refusal>,
+}
+
+/// Only where `remedies.replaceNode` is on. The worst comes first.
+pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<HostProblem<'a>> {
+    let quarantined = inputs.cluster.view.nodes.iter().filter(|node| plan.quarantines(node));
+    let mut problems: Vec<_> = quarantined.filter_map(|node| on(node, inputs, plan)).collect();
+    problems.sort_by(|a, b| worst_first(a.node, b.node));
+    problems
+}
+
+/// The one that the node would have if it were quarantined.
+pub(crate) fn on<'a>(node: &'a Node, inputs: Inputs, plan: &Plan) -> Option<HostProblem<'a>> {
+    inputs.policy.of_pool(&node.pool).remedies.replace_node?;
+    let episode = node.breach().filter(|episode| episode.cause.is_host())?;
+    let has_recovered = node.verdict.state == State::Probation && !episode.is_chronic();
+    // A wide event would hit the successor too.
+    if has_recovered || plan.wide_event_around(node).is_some() {
+        return None;
+    }
+    Some(HostProblem { node, cause: episode.cause, blocked_by: doubt_about(node, plan) })
+}

@@ -1,0 +1,294 @@
+//! `remedies.resize`. CPU is shared in proportion to requests, so a starved pod's request is raised
+//! while it runs. Its wait is then measured again, and the request is put back unless that has fallen.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::text::{duration, percent},
+    rebalance::{
+        attempts::Attempts,
+        claim::Claim,
+        code::{Code, Refusal},
+        command::{Answer, Command, CpuEdit},
+        eligibility::consent,
+        moving::{self, ANSWER_TIMEOUT},
+        operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round},
+        problem::{Problem, ProblemKind},
+        remaining::Remaining,
+        scheduling::Scheduling,
+        step::{Action, Outcome, Step},
+        view::{ContainerCpu, CpuRequest, Pod},
+    },
+};
+
+/// A smaller raise would not show in the pod's wait.
+const LEAST_GROWTH: f64 = 1.25;
+/// It has helped if no more than this share of the wait is left.
+const MOST_WAIT_LEFT: f64 = 2.0 / 3.0;
+/// For a report to follow a measurement.
+const BETWEEN_REPORTS: Duration = Duration::from_secs(15);
+/// Without evidence for this long beyond the usual, it is not known to have helped.
+const LONGEST_SILENCE: Duration = Duration::from_mins(10);
+const AFTER_NO_HELP: Retry =
+    Retry { first: Duration::from_hours(1), longest: Duration::from_hours(24) };
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Resize {
+    phase: Phase,
+    container: String,
+    /// In millicores.
+    from: u64,
+    to: u64,
+    /// The share of its time for which the pod waited.
+    stall_before: f64,
+    /// The greatest since, if there was enough to be reported.
+    stall_after: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Phase {
+    Proposed,
+    /// The call may have been made.
+    Patching,
+    /// The kubelet has yet to confirm it.
+    Applying,
+    /// Findings still rest on what was measured before.
+    Settling,
+    Measuring,
+    PuttingBack {
+        why: Refusal,
+        attempts: Attempts,
+    },
+}
+
+impl Resize {
+    pub(super) fn propose<'a>(
+        problem: &Problem<'a>,
+        scheduling: &Scheduling<'a>,
+    ) -> Result<Offer<Self>, Declined> {
+        let (Problem { pod, node, .. }, inputs) = (problem, scheduling.inputs);
+        let ProblemKind::Victim { needs, greatest_user } = &problem.kind else {
+            return Err(Declined::NotApplicable);
+        };
+        consent::check_namespace(pod, node, inputs)?;
+        let container = match &*pod.cpu_request {
+            CpuRequest::Resizable(container) => container,
+            CpuRequest::Fixed(why) => return Err(Refusal::new(Code::CannotResize, *why).into()),
+        };
+        if let Some(why) = inputs.history.backed_off.get(&Claim::key_of_a_resize(&pod.uid)) {
+            return Err(why.clone().into());
+        }
+        problem.check_unblocked()?;
+        let room = scheduling.room_on(node).map_or(0, |room| room.get("cpu"));
+        let more = raise_for(pod, container, *needs, room)?;
+        let stall = node.evidence.as_ref().and_then(|it| it.cpu_stall_of(pod.cgroup_uid()));
+        let (from, to) = (container.requested, container.requested + more);
+        let reason = format!(
+            "{} The request of its container {} goes from {from}m to {to}m.",
+            problem.reason, container.name
+        );
+        let claims = vec![
+            Claim::Resize {
+                node: node.name.clone(),
+                pod_uid: pod.uid.clone(),
+                rival: greatest_user.clone(),
+            },
+            Claim::Room {
+                node: node.name.clone(),
+                requests: [("cpu", more)].into_iter().collect(),
+            },
+        ];
+        let remedy = Self {
+            phase: Phase::Proposed,
+            container: container.name.clone(),
+            from,
+            to,
+            stall_before: stall.ok_or(Declined::NotApplicable)?,
+            stall_after: None,
+        };
+        let step = Step { reason, ..problem.step(Action::Resize) };
+        Ok(Offer { remedy, claims, step, waits: None, timeout: ANSWER_TIMEOUT })
+    }
+
+    pub(super) fn advance(&mut self, operation: &mut OperationState, round: &Round) -> Progress {
+        let pod = round.cluster.pod(&operation.uid).filter(|pod| !pod.is_leaving());
+        let Some((pod, CpuRequest::Resizable(container))) = pod.map(|it| (it, &*it.cpu_request))
+        else {
+            return Progress::superseded(Code::PodChanged, "The pod has gone.");
+        };
+        if container.name != self.container || ![self.from, self.to].contains(&container.requested)
+        {
+            return Progress::superseded(Code::PodChanged, "Someone else has resized the pod.");
+        }
+        let is_raised = container.requested == self.to;
+        if is_raised {
+            operation.claims.retain(|claim| !matches!(claim, Claim::Room { .. }));
+        }
+        match self.phase {
+            Phase::Proposed => {
+                self.phase = Phase::Patching;
+                Progress::Call(Code::Resizing, vec![self.command(operation, self.from, self.to)])
+            }
+            Phase::Patching => self.await_the_answer(operation, is_raised, round),
+            Phase::Applying => self.await_the_kubelet(operation, container, round),
+            Phase::Settling | Phase::Measuring => self.measure(operation, pod, round),
+            Phase::PuttingBack { .. } => self.put_back(operation, is_raised, round.answer),
+        }
+    }
+
+    fn await_the_answer(
+        &mut self,
+        operation: &mut OperationState,
+        is_raised: bool,
+        round: &Round,
+    ) -> Progress {
+        if let Some(ending) = moving::end_if_refused(operation, round) {
+            return ending;
+        }
+        if round.answer == Some(&Answer::Done) || is_raised {
+            self.enter(Phase::Applying, round.policy.moves.bind_timeout, operation);
+            return Progress::Acted(Note::of(operation, Outcome::Resized));
+        }
+        if operation.remaining.is_over() {
+            let why = Refusal::new(Code::Unconfirmed, "The resize did not take place.");
+            return Progress::Cancelled(why);
+        }
+        Progress::Wait(Code::Resizing)
+    }
+
+    fn await_the_kubelet(
+        &mut self,
+        operation: &mut OperationState,
+        container: &ContainerCpu,
+        round: &Round,
+    ) -> Progress {
+        if container.granted == Some(self.to) {
+            self.enter(Phase::Settling, settling_time(round), operation);
+            return Progress::Wait(Code::Measuring);
+        }
+        if !operation.remaining.is_over() {
+            return Progress::Wait(Code::Resizing);
+        }
+        let waited = duration(round.policy.moves.bind_timeout);
+        let what = format!("Its kubelet did not apply a request of {}m in {waited}", self.to);
+        self.begin_to_put_back(operation, Code::NotApplied, &what)
+    }
+
+    fn measure(&mut self, operation: &mut OperationState, pod: &Pod, round: &Round) -> Progress {
+        let window = round.policy.verdict.breach_after;
+        // An agent blames no pod while CPU is stolen.
+        let node = round.cluster.node_of(pod).filter(|node| !node.is_bad_host());
+        let Some(evidence) = node.and_then(|node| node.evidence.as_ref()) else {
+            if operation.age() > round.policy.moves.bind_timeout + window + LONGEST_SILENCE {
+                let what = "Its wait could not be measured again";
+                return self.begin_to_put_back(operation, Code::NoEvidence, what);
+            }
+            // Not in every round, since each change of a wait is a write of the ledger.
+            if self.phase == Phase::Measuring || operation.remaining.is_over() {
+                self.enter(Phase::Settling, settling_time(round), operation);
+            }
+            return Progress::Wait(Code::NoEvidence);
+        };
+        if self.phase == Phase::Settling {
+            if !operation.remaining.is_over() {
+                return Progress::Wait(Code::Measuring);
+            }
+            self.enter(Phase::Measuring, window, operation);
+        }
+        let stall = evidence.cpu_stall_of(pod.cgroup_uid());
+        if stall > self.stall_after {
+            self.stall_after = stall;
+        }
+        if operation.remaining.is_over() {
+            self.judge(operation)
+        } else {
+            Progress::Wait(Code::Measuring)
+        }
+    }
+
+    fn judge(&mut self, operation: &mut OperationState) -> Progress {
+        let (Self { from, to, .. }, before) = (&*self, percent(self.stall_before));
+        let after = match self.stall_after {
+            Some(after) if after > MOST_WAIT_LEFT * self.stall_before => {
+                let after = percent(after);
+                let what = format!("With {to}m it waited {after} of the time, and {before} before");
+                return self.begin_to_put_back(operation, Code::NoHelp, &what);
+            }
+            Some(after) => format!("waits at most {}", percent(after)),
+            None => "is no longer stalled".to_owned(),
+        };
+        let reason = format!(
+            "It waited for CPU {before} of the time, and with {to}m {after}. Put that request in \
+             its template, or the next pod starts with {from}m again."
+        );
+        Progress::Done(Some(Note { reason, ..Note::of(operation, Outcome::Helped) }))
+    }
+
+    fn begin_to_put_back(
+        &mut self,
+        operation: &mut OperationState,
+        code: Code,
+        what: &str,
+    ) -> Progress {
+        let why = Refusal::new(code, format!("{what}, so its request is {}m again.", self.from));
+        self.phase = Phase::PuttingBack { why, attempts: Attempts::default() };
+        self.put_back(operation, true, None)
+    }
+
+    fn put_back(
+        &mut self,
+        operation: &mut OperationState,
+        is_raised: bool,
+        answer: Option<&Answer>,
+    ) -> Progress {
+        let command = self.command(operation, self.to, self.from);
+        let Phase::PuttingBack { why, attempts } = &mut self.phase else {
+            return moving::outdated();
+        };
+        // Without an answer, the pod shows it once the call has had its time.
+        if answer == Some(&Answer::Done) || !is_raised && operation.remaining.is_over() {
+            return Progress::Undone(why.clone(), AFTER_NO_HELP);
+        }
+        attempts.make(command, Code::Undoing, operation).unwrap_or_else(|| {
+            let reason = format!("Its request could not be put back to {}m.", self.from);
+            Progress::Deferred(Refusal::new(Code::NotUndone, reason), AFTER_NO_HELP)
+        })
+    }
+
+    fn enter(&mut self, phase: Phase, timeout: Duration, operation: &mut OperationState) {
+        (self.phase, operation.remaining) = (phase, Remaining::of(timeout));
+    }
+
+    fn command(&self, operation: &OperationState, from: u64, to: u64) -> Command {
+        let (pod, uid) = (operation.pod_name().to_owned(), operation.uid.clone());
+        Command::Resize(CpuEdit { pod, uid, container: self.container.clone(), from, to })
+    }
+}
+
+/// By how many millicores the container's request should grow.
+fn raise_for(pod: &Pod, container: &ContainerCpu, needs: u64, room: u64) -> Result<u64, Refusal> {
+    let has = pod.requests.get("cpu");
+    let wanted = needs.saturating_sub(has);
+    let least = ((has as f64 * (LEAST_GROWTH - 1.0)) as u64).max(10);
+    // At its limit the pod could become Guaranteed, which Kubernetes refuses.
+    let below_limit = container.limit.map(|limit| limit.saturating_sub(container.requested + 1));
+    if wanted < least {
+        let reason = format!("It requests nearly the {needs}m that it needs.");
+        Err(Refusal::new(Code::CannotResize, reason))
+    } else if below_limit.is_some_and(|more| more < least) {
+        Err(Refusal::new(Code::CannotResize, "Its CPU limit leaves no room for a higher request."))
+    } else if room < least {
+        let reason = format!("It needs {needs}m, and its node has only {room}m unrequested.");
+        Err(Refusal::new(Code::NoRoomToResize, reason))
+    } else {
+        Ok(wanted.min(room).min(below_limit.unwrap_or(wanted)))
+    }
+}
+
+fn settling_time(round: &Round) -> Duration {
+    round.policy.verdict.finding_reach() + BETWEEN_REPORTS
+}
