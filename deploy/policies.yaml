@@ -60,11 +60,12 @@ spec:
     - message: an agent may not set a NoExecute taint
       reason: Forbidden
       expression: variables.newTaints.all(t, t.effect != 'NoExecute' || t in variables.oldTaints)
-    - message: an agent may add the hard taint only with a directive for its episode
+    - message: an agent may add the hard taint only with a directive for its episode, or on a person's order
       reason: Forbidden
       expression: >-
         !variables.newTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
         variables.oldTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
+        'partywall.io/quarantine-order' in variables.annotations[0] ||
         [variables.annotations[0][?'partywall.io/directive'].orValue('')].all(directive,
           directive.matches('"action": *"quarantine"') &&
           [directive.find('"episode": *"[^"]+"').split('"')].all(words, size(words) == 5 &&
@@ -129,11 +130,14 @@ spec:
         .all(p, p.all(side, side.all(k, k in ['taints', 'conditions'] || p[0][?k] == p[1][?k]))) &&
         dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    # It also removes a person's order, if that has an end.
     - message: the aggregator may write only the annotation partywall.io/directive
       reason: Forbidden
       expression: >-
         variables.annotations.all(side, side.all(k, k == 'partywall.io/directive' ||
           k in ['partywall.io/verdict', 'partywall.io/baselines'] && !(k in variables.annotations[1]) ||
+          k in ['partywall.io/quarantine-order', 'partywall.io/pause-order', 'partywall.io/pause'] && !(k in variables.annotations[1]) &&
+            variables.annotations[0][?(k.endsWith('-order') ? k : k + '-order')].orValue('').matches('[{,] *"until": *[0-9]') ||
           variables.annotations[0][?k] == variables.annotations[1][?k]))
     - message: the aggregator may remove marks, but not set them
       reason: Forbidden

@@ -12,27 +12,35 @@ use partywall::v1::{
     State, WatchRequest, query_service_client::QueryServiceClient, watch_response::Item,
 };
 use tonic::{
-    Request,
+    Code, Request, Status,
     transport::{Certificate, ClientTlsConfig, Endpoint},
 };
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let address = env::args().nth(1).context("usage: watch ADDRESS [POOL...]")?;
-    let wanted = WatchRequest { pools: env::args().skip(2).collect(), ..WatchRequest::default() };
+    let mut wanted =
+        WatchRequest { pools: env::args().skip(2).collect(), ..WatchRequest::default() };
     let mut breached = HashSet::new();
-    // Each call starts with a snapshot, so calling again is all that a failure needs.
     loop {
-        if let Err(error) = follow(&address, wanted.clone(), &mut breached).await {
+        if let Err(error) = follow(&address, &mut wanted, &mut breached).await {
             eprintln!("{error:#}");
+            // The cursor is too old, or of another replica. Without one, a call starts with a snapshot.
+            if error.downcast_ref().is_some_and(|it: &Status| it.code() == Code::OutOfRange) {
+                wanted.resume_from.clear();
+            }
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
 }
 
-async fn follow(address: &str, wanted: WatchRequest, breached: &mut HashSet<String>) -> Result<()> {
+async fn follow(
+    address: &str,
+    wanted: &mut WatchRequest,
+    breached: &mut HashSet<String>,
+) -> Result<()> {
     let (mut endpoint, mut request) =
-        (Endpoint::from_shared(address.to_owned())?, Request::new(wanted));
+        (Endpoint::from_shared(address.to_owned())?, Request::new(wanted.clone()));
     // Both files are rotated, so they are read for each call.
     if let (Ok(ca), Ok(token)) = (env::var("CA_FILE"), env::var("TOKEN_FILE")) {
         endpoint = endpoint.tls_config(
@@ -44,6 +52,7 @@ async fn follow(address: &str, wanted: WatchRequest, breached: &mut HashSet<Stri
     let mut items =
         QueryServiceClient::new(endpoint.connect().await?).watch(request).await?.into_inner();
     while let Some(response) = items.message().await? {
+        wanted.resume_from = response.cursor;
         if let Some(Item::RemovedNode(name)) = &response.item {
             breached.remove(name);
         }

@@ -18,7 +18,10 @@ mod demo;
 mod detect;
 mod history;
 mod host;
+mod http_client;
 mod model;
+mod notify;
+mod prometheus;
 mod rebalance;
 mod rpc;
 #[cfg(target_os = "linux")]

@@ -175,6 +175,7 @@ fn report(is_breached: bool) -> v1::Report {
     let finding =
         v1::Finding { cause, subject, message, severity: about(3.0).unwrap(), ..<_>::default() };
     v1::Report {
+        hold_left_seconds: None,
         harm: None,
         state: if is_breached { v1::State::Breached } else { v1::State::Ok }.into(),
         episode: is_breached.then_some(episode),

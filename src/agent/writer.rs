@@ -123,7 +123,8 @@ impl Writer<'_> {
         let status = &published.status;
         // Otherwise each rollout would take every healthy node to `unknown` and back.
         let has_no_doubts = status.saved.episode.is_none() && status.saved.harm.is_none();
-        let stays_ok = status.warming_up && has_no_doubts && node.is_marked_ok();
+        let stays_ok = (status.warming_up && has_no_doubts && node.is_marked_ok())
+            && !steering.is_quarantined_by_hand;
         (published.adopted && !stays_ok)
             .then(|| wanted_marks(status, &steering, mode))
             .filter(|wanted| !node.has(wanted))

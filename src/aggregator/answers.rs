@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Hub, record::Record, usage};
 use crate::{
+    history::{Excerpt, Query},
     model::Cause,
     rebalance::{
         Action, Code, Plan, Step,
@@ -14,8 +15,18 @@ use crate::{
 };
 
 impl Hub {
-    pub(super) fn pools(&self) -> Vec<v1::Pool> {
-        usage::pools(&self.each_node(Record::joined), &self.policy, &self.usage())
+    pub(super) fn pools(&self) -> v1::ListPoolsResponse {
+        let freeze = |(pool, order): (Option<&str>, _)| v1::Freeze {
+            pool: pool.map(str::to_owned),
+            order: Some(v1::Order::of(order)),
+        };
+        v1::ListPoolsResponse {
+            pools: usage::pools(&self.each_node(Record::joined), &self.policy, &self.usage()),
+            mode: self.policy.mode.to_string(),
+            blockers: self.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect(),
+            demo: self.is_a_demo,
+            freezes: self.freezes().iter().map(freeze).collect(),
+        }
     }
 
     pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
@@ -42,6 +53,7 @@ impl Hub {
                 mode: policy.mode.to_string(),
                 mode_rule: policy.rule("mode"),
                 pool_rules: policy.own_rules(),
+                wide_event: plan.wide_event_around(&record.node).map(ToString::to_string),
                 offender,
                 demo: self.is_a_demo,
             }
@@ -56,6 +68,7 @@ fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
         plan.refused.iter().filter(is_its_own).any(|it| it.code == Code::WideEvent);
     let is_advice_around = |step: &Step| {
         let is_near = step.pool.as_ref().map_or(is_in_a_wide_event, |its| its == pool);
+        let is_near = is_near || step.code == Code::Frozen && step.pool.is_none();
         step.action == Action::Advise && step.node.is_none() && is_near
     };
     let part = |steps: &[Step]| {
@@ -66,7 +79,7 @@ fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
         plan.blockers.iter().filter(|it| it.node.is_none() && is_of_its_pool(it) || is_its_own(it));
     Plan {
         steps: part(&plan.steps),
-        refused: part(&plan.refused),
+        refused: [part(&plan.refused), part(&plan.would_stay)].concat(),
         blockers: blockers.cloned().collect(),
         ..Plan::default()
     }
@@ -79,9 +92,11 @@ impl Shown for Hub {
             heat: record.ring.heat(self.policy_of(record)),
             ..record.summary(mode, now).read()
         });
-        let pools = self.pools().into_iter().map(v1::Pool::read).collect();
-        let overview = Overview::new(self.policy.mode, pools, nodes, plan.blockers.clone());
-        Some((Overview { demo: self.is_a_demo, ..overview }, plan))
+        Some((Overview { nodes, ..self.pools().read() }.sorted(), plan))
+    }
+
+    fn history(&self, query: &Query) -> Excerpt {
+        self.history.excerpt(query)
     }
 
     fn explain(&self, node: &str) -> Option<Explanation> {

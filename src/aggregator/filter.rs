@@ -14,12 +14,18 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn new(v1::WatchRequest { pools, nodes }: v1::WatchRequest) -> Self {
+    pub(super) fn new(pools: Vec<String>, nodes: Vec<String>) -> Self {
         Self {
             pools: BTreeSet::from_iter(pools),
             nodes: BTreeSet::from_iter(nodes),
             ..<_>::default()
         }
+    }
+
+    /// For a consumer that resumes. `nodes` are all that there were, with their pools.
+    pub(super) fn assume_told_of(&mut self, mut nodes: BTreeMap<String, String>) {
+        nodes.retain(|name, pool| allows(&self.pools, pool) && allows(&self.nodes, name));
+        self.told = nodes;
     }
 
     pub(super) fn pass(&mut self, item: Item) -> Option<Item> {
@@ -81,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_node_that_leaves_the_pool_is_removed_and_one_that_was_never_sent_is_not() {
-        let mut filter = Filter::new(v1::WatchRequest { pools: vec!["p".into()], nodes: vec![] });
+        let mut filter = Filter::new(vec!["p".into()], vec![]);
         let removed = |name: &str| Item::RemovedNode(name.into());
         let items = [node("a", "p"), node("b", "q"), node("a", "q"), removed("a"), removed("b")];
         let passed: Vec<_> = items.into_iter().filter_map(|item| filter.pass(item)).collect();
@@ -90,7 +96,7 @@ mod tests {
 
     #[test]
     fn the_plan_is_cut_down_and_sent_only_when_that_part_changes() {
-        let mut filter = Filter::new(v1::WatchRequest { pools: vec![], nodes: vec!["a".into()] });
+        let mut filter = Filter::new(vec![], vec!["a".into()]);
         filter.pass(node("a", "p"));
         let own = [["p", "a"], ["p", ""], ["", ""]];
         let whole = plan(&[&own[..], &[["p", "b"], ["q", ""]]].concat());

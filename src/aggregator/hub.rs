@@ -14,21 +14,31 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{feed::Feed, metrics::Activity, notices, pods::Pods, record::Record, usage::Usage};
+use super::{
+    breach_events::{Breach, BreachEvents},
+    events,
+    feed::Feed,
+    history_keeper::HistoryKeeper,
+    metrics::Activity,
+    pods::Pods,
+    record::Record,
+    usage::Usage,
+};
 use crate::{
     cluster::{
         Notice,
         watch::{CatalogueUpdate, Update},
     },
     config::{Config, Mode, Policy, PoolPolicy},
-    model::Moment,
+    model::{Moment, State},
+    notify::Notifier,
     rebalance::{
         ClusterView, Plan, Step,
-        executor::{Executor, News},
+        executor::{EarlierRecords, Executor, News},
         ledger::Stored,
-        view::{ApiOutage, Catalogue, GameServer, Node, Pod},
+        view::{ApiOutage, Catalogue, Freezes, GameServer, Node, Pod},
     },
-    rpc::v1::{self, watch_response::Item},
+    rpc::v1,
 };
 
 /// An agent sends at most five a second.
@@ -52,7 +62,10 @@ pub(crate) struct Hub {
     /// Apart from `known`, so that the Lease never waits for that lock.
     leads_until: watch::Sender<Option<Moment>>,
     pub(super) feed: Feed,
-    notices: Option<mpsc::Sender<Notice>>,
+    events: Option<mpsc::Sender<Notice>>,
+    /// Its lock may be taken while `known` is held, and never the other way round.
+    pub(super) history: HistoryKeeper,
+    pub(super) notifier: Notifier,
     pub(super) plan_is_stale: Notify,
     /// The last round wrote something, or waits for more than time.
     pub(super) is_busy: AtomicBool,
@@ -75,17 +88,26 @@ struct Known {
     /// Until the executor takes it.
     ledger: Option<Stored>,
     api_outage: Option<ApiOutage>,
+    freezes: Freezes,
+    breach_events: BreachEvents,
 }
 
 impl Hub {
-    pub(crate) fn new(config: &Config, notices: Option<mpsc::Sender<Notice>>) -> Self {
+    pub(crate) fn new(config: &Config, events: Option<mpsc::Sender<Notice>>) -> Self {
+        let feed = Feed::new();
+        if config.mode == Mode::Observe {
+            // There is no ledger, and no deed.
+            feed.recall_deeds(std::iter::empty(), 0);
+        }
         Self {
             policy: Policy::resolve(config),
             started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
-            feed: Feed::new(),
-            notices,
+            feed,
+            events,
+            history: HistoryKeeper::default(),
+            notifier: Notifier::new(&config.notify),
             plan_is_stale: Notify::new(),
             is_busy: true.into(),
             activity: Activity::default(),
@@ -135,7 +157,7 @@ impl Hub {
             self.publish_news_of(now, record);
         }
         for name in removed.into_iter().filter(|name| known.nodes.remove(name).is_some()) {
-            self.feed.publish(Item::RemovedNode(name));
+            self.feed.publish_removal(name);
         }
         self.note_change(is_everyday);
     }
@@ -171,6 +193,16 @@ impl Hub {
         self.plan_is_stale.notify_one();
     }
 
+    pub(super) fn update_freezes(&self, freezes: Freezes) {
+        self.lock().freezes = freezes;
+        self.plan_is_stale.notify_one();
+    }
+
+    /// Those in force.
+    pub(super) fn freezes(&self) -> Freezes {
+        self.lock().freezes.at(self.now().whole_seconds())
+    }
+
     pub(super) fn update_api_outage(&self, outage: Option<ApiOutage>) {
         let is_out = outage.is_some();
         let was_out = std::mem::replace(&mut self.lock().api_outage, outage).is_some();
@@ -200,14 +232,15 @@ impl Hub {
         }
         known.pods.name_those_in(&mut report, name);
         let policy = self.policy_of(record);
-        if let Some(queue) = self.notices.as_ref().filter(|_| self.leads() && policy.marks_nodes())
-        {
-            let notices = notices::of_report(&report, name, &known.pods).into_iter();
-            let has_room = |_: &Notice| queue.capacity() > notices::KEPT_FOR_ACTIONS;
+        if let Some(queue) = self.events.as_ref().filter(|_| self.leads() && policy.marks_nodes()) {
+            let notices = events::of_report(&report, name, &known.pods).into_iter();
+            let has_room = |_: &Notice| queue.capacity() > events::KEPT_FOR_ACTIONS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
         if let Some(earlier) = record.recent(now) {
             known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
+            let loss = earlier.loss_until(&report, now, record.cpus());
+            self.history.lock().note_loss(now.whole_seconds(), &record.node, &loss);
         }
         record.handle_report(report, host, policy.verdict.finding_reach(), now);
         self.activity.reports.fetch_add(1, Relaxed);
@@ -260,6 +293,7 @@ impl Hub {
                 awaits_namespaces: !known.namespaces_listed,
                 ..known.catalogue.clone()
             },
+            freezes: known.freezes.at(now.whole_seconds()),
             api_outage: known.api_outage.clone(),
         })
     }
@@ -267,22 +301,50 @@ impl Hub {
     /// Every replica tells its consumers of an action. The one that took it also leaves the Event.
     pub(super) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
+        let (known, now) = (&mut *self.lock(), self.now().whole_seconds());
+        if let Some(EarlierRecords { records, complete_after }) = executor.take_earlier_records() {
+            self.feed.recall_deeds(records.iter().map(|it| v1::Deed::of(it, now)), complete_after);
+        }
+        let mut deeds = Vec::new();
         for News { record, is_own } in executor.take_news() {
-            let deed = v1::Deed::of(&record, self.now().whole_seconds());
-            if let Some(node) = self.lock().nodes.get_mut(record.step.node.as_deref().unwrap_or(""))
-            {
+            let deed = v1::Deed::of(&record, now);
+            if let Some(node) = known.nodes.get_mut(record.step.node.as_deref().unwrap_or("")) {
                 node.note(deed.clone());
             }
-            self.feed.publish(Item::Deed(deed));
+            self.feed.publish_deed(deed);
             if is_own {
                 self.activity.count(&record);
-                if let Some(queue) = &self.notices {
-                    let _ = queue.try_send(notices::of_action(&record));
+                if let Some(queue) = &self.events {
+                    let _ = queue.try_send(events::of_action(&record));
                 }
                 let outcome = <&str>::from(record.outcome);
-                let Step { action, node, pod, code, reason, .. } = record.step;
+                let Step { action, node, pod, code, reason, .. } = &record.step;
                 tracing::info!(%action, outcome, node, pod, %code, reason, "acted");
             }
+            deeds.push(record);
+        }
+        self.follow_incidents(&known.nodes, &known.pods, &deeds);
+        self.tell_pods_of_breaches(known);
+    }
+
+    fn tell_pods_of_breaches(&self, known: &mut Known) {
+        let Some(queue) = self.events.as_ref().filter(|_| self.leads()) else { return };
+        let (now, mut breaches) = (self.now(), Vec::new());
+        for record in known.nodes.values().filter(|it| it.node.verdict.state == State::Breached) {
+            if let Some(latest) =
+                record.recent(now).filter(|_| self.policy_of(record).marks_nodes())
+            {
+                let pods = known.pods.all_on(&record.node.name).iter().map(|pod| &**pod);
+                breaches.push(Breach {
+                    node: record.node.clone(),
+                    harm: latest.report.harm.clone().and_then(v1::Harm::read),
+                    pods: pods.filter(|pod| !pod.is_leaving()).collect(),
+                });
+            }
+        }
+        let room = queue.capacity().saturating_sub(events::KEPT_FOR_ACTIONS);
+        for notice in known.breach_events.due(now, &breaches, room) {
+            let _ = queue.try_send(notice);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The aggregator's metrics. No series names a pod, or a healthy node.
+//! The aggregator's metrics. No series names a pod, or a node that needs no attention.
 
 use std::{
     collections::BTreeMap,
@@ -14,11 +14,11 @@ use super::{Hub, record::Record, usage};
 use crate::{
     cluster::WriteCounts,
     config::Policy,
-    model::{Hardness, State},
+    model::{Hardness, Order, State},
     rebalance::{
         Action, Code, Plan, Step,
         ledger::ActionRecord,
-        view::{Node, by_pool},
+        view::{Freezes, Node, by_pool},
     },
     rpc::v1,
     web::{Exposed, Scrape},
@@ -75,6 +75,7 @@ impl Exposed for Hub {
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
             pools(scrape, &usage::pools(&nodes, &self.policy, &self.usage()));
+            orders(scrape, &nodes, &self.freezes());
             steps(scrape, &plan);
             blockers(scrape, &plan, &self.policy);
         }
@@ -102,7 +103,10 @@ impl Exposed for Hub {
             ["code"],
             refusals,
         );
+        let help = "Notices by the receiver's place in the config. An error is one attempt.";
+        scrape.counters("notices_total", help, ["receiver", "result"], self.notifier.counts());
         for (name, help, counts) in [
+            ("history_writes_total", "Attempts to store the history.", &self.history.writes),
             (
                 "token_reviews_total",
                 "Tokens that were put to the API server.",
@@ -184,6 +188,22 @@ fn troubles(scrape: &mut Scrape, nodes: &[Node], plan: &Plan) {
     });
     let help = "1 for a node that is quarantined, silent though Ready, or part of a wide event.";
     scrape.gauges("node_trouble", help, ["node", "pool", "trouble"], series);
+}
+
+fn orders(scrape: &mut Scrape, nodes: &[Node], freezes: &Freezes) {
+    let of_pools = freezes.iter().map(|(pool, order)| (order, pool.unwrap_or_default(), ""));
+    let of_nodes = nodes.iter().filter_map(|node| Some((node.order()?, &*node.pool, &*node.name)));
+    let orders: Vec<(&Order, [&str; 3])> = (of_pools.chain(of_nodes))
+        .map(|(order, pool, node)| (order, [order.action.into(), pool, node]))
+        .collect();
+    let cordons =
+        nodes.iter().filter(|node| node.cordoned).map(|it| ["cordon", &it.pool, &it.name]);
+    let all = orders.iter().map(|(_, labels)| *labels).chain(cordons);
+    let (labels, help) =
+        (["action", "pool", "node"], "1 for each thing that a person has ordered.");
+    scrape.gauges("order", help, labels, all.map(|labels| (labels, 1.0)));
+    let ends = orders.iter().filter_map(|(order, labels)| Some((*labels, order.until? as f64)));
+    scrape.gauges("order_end_timestamp_seconds", "When it ends by itself.", labels, ends);
 }
 
 fn pools(scrape: &mut Scrape, pools: &[v1::Pool]) {

@@ -3,22 +3,26 @@
 mod access;
 mod answers;
 mod api_health;
+mod breach_events;
 mod certificate;
+mod events;
 mod feed;
 mod filter;
+mod history_keeper;
 mod hub;
+mod incidents;
 mod ingest;
 mod latest_report;
 mod leader;
 mod limits;
 mod metrics;
-mod notices;
 mod pods;
 mod queries;
 mod record;
 mod ring;
 mod rounds;
 mod usage;
+mod watcher;
 
 use std::{
     convert::Infallible,
@@ -40,6 +44,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cluster::Cluster,
     config::{Config, Mode},
+    rebalance::view::Freezes,
     rpc::{self, tls::Acceptors},
     web,
 };
@@ -58,7 +63,7 @@ pub(crate) async fn run(
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
     let (namespace, mode) = (cluster.namespace(), config.mode);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
-    let (queue, notices) = mpsc::channel(notices::QUEUE);
+    let (queue, events) = mpsc::channel(events::QUEUE);
     let hub = Arc::new(Hub::new(config, Some(queue)));
     let loaded = Arc::new(certificate::Loaded::default());
     let security = certificate
@@ -84,10 +89,16 @@ pub(crate) async fn run(
             never = keep_watching(&hub, config, &cluster) => match never {},
             never = load => match never {},
             never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
-            never = notices::keep_writing_events(&cluster, notices) => match never {},
+            never = events::keep_writing_events(&cluster, events) => match never {},
+            never = hub.history.keep_sharing(&cluster, || hub.leads()), if mode != Mode::Observe => {
+                match never {}
+            }
             failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
+        if hub.leads() {
+            hub.history.save(&cluster).await;
+        }
         if hub.leads()
             && makes_room
             && let Err(error) = cluster.delete_placeholders(false).await
@@ -122,6 +133,11 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
     let mut servers = pin!(cluster.watch_game_servers());
     let mut catalogue = pin!(cluster.watch_catalogue(config.remedies_anywhere()));
     let mut ledger = pin!(cluster.watch_ledger());
+    let mut freezes = pin!(cluster.watch_freezes());
+    let acts = config.mode != Mode::Observe;
+    if acts {
+        hub.update_freezes(Freezes::Unread);
+    }
     let mut probes = pin!(api_health::keep_probing(hub, cluster));
     loop {
         tokio::select! {
@@ -130,9 +146,8 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
             Some(update) = pods.next() => hub.update_pods(update),
             Some(update) = servers.next() => hub.update_game_servers(update),
             Some(update) = catalogue.next() => hub.update_catalogue(update),
-            Some(stored) = ledger.next(), if config.mode != Mode::Observe => {
-                hub.update_ledger(stored);
-            }
+            Some(stored) = ledger.next(), if acts => hub.update_ledger(stored),
+            Some(stored) = freezes.next(), if acts => hub.update_freezes(stored),
         }
     }
 }
@@ -145,6 +160,7 @@ pub(crate) async fn plan_and_serve(
     grpc: TcpListener,
     security: Option<(Acceptors, Arc<Access>)>,
 ) -> Result<()> {
+    hub.notifier.check_secrets()?;
     let (tls, access) = security.unzip();
     let ingest =
         ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), streams: <_>::default() };
@@ -156,6 +172,7 @@ pub(crate) async fn plan_and_serve(
     };
     tokio::select! {
         failure = rounds::keep_running(hub, config, cluster) => failure.map(|never| match never {}),
+        never = hub.notifier.keep_sending() => match never {},
         failure = rpc::server::serve(grpc, tls, ingest, queries, hub.first_plan()) => failure,
     }
 }

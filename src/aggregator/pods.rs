@@ -60,6 +60,10 @@ impl Pods {
         self.by_key.values().cloned().collect()
     }
 
+    pub(super) fn all_on(&self, node: &str) -> &[Arc<Pod>] {
+        self.by_node.get(node).map_or(&[], Vec::as_slice)
+    }
+
     /// An agent can speak only of its own node's pods.
     pub(super) fn on_node(&self, node: &str, uid: &str) -> Option<&Arc<Pod>> {
         self.by_node.get(node)?.iter().find(|pod| pod.cgroup_uid() == uid)

@@ -1,32 +1,28 @@
 //! The gRPC service for consumers, answered from the hub.
 
 use std::{
-    future::ready,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{StreamExt, stream, stream::BoxStream};
 use tokio::time::sleep;
-use tokio_stream::wrappers::BroadcastStream;
 use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use super::{
     Hub,
     access::Access,
-    feed::Change,
-    filter::Filter,
-    limits::{Open, Pace, Streams},
+    limits::{Pace, Streams},
     record::Record,
+    watcher::Watcher,
 };
-use crate::rpc::v1::{self, query_service_server::QueryService, watch_response::Item};
+use crate::rpc::v1::{self, query_service_server::QueryService};
 
 /// Of all consumers together.
 const CALLS_A_SECOND: u32 = 50;
 const CALLS_AT_ONCE: u32 = 200;
 const MOST_WATCHES: usize = 64;
 const REVIEW_A_WATCH_EVERY: Duration = Duration::from_mins(5);
-const FELL_BEHIND: &str = "this consumer fell behind; watch again";
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -52,29 +48,6 @@ impl Queries {
         };
         admitted.await.map_err(|status| self.hub.activity.refused(status))
     }
-}
-
-fn plan(hub: &Hub) -> v1::Plan {
-    hub.plan().map(|plan| v1::Plan::of(&plan)).unwrap_or_default()
-}
-
-fn snapshot_and_changes(hub: Arc<Hub>, open: Open) -> impl Stream<Item = Result<Item, Status>> {
-    // Subscribed before the snapshot is taken, so that nothing can fall between the two.
-    let changes = BroadcastStream::new(hub.feed.subscribe());
-    let nodes = hub.each_node(Record::summary).into_iter().map(Item::Node);
-    let snapshot = nodes.chain([Item::Plan(plan(&hub)), Item::Synced(v1::Synced {})]);
-    let changes = changes.filter_map(move |change| {
-        let _counts_while_it_lives = &open;
-        ready(match change {
-            Ok(Change::Item(item)) => Some(Ok(Arc::unwrap_or_clone(item))),
-            Ok(Change::LargeNode(name)) => hub.with_node(&name, |it, _| {
-                Ok(Item::Node(it.summary(hub.policy_of(it).mode, hub.now())))
-            }),
-            Ok(Change::Plan) => Some(Ok(Item::Plan(plan(&hub)))),
-            Err(_) => Some(Err(Status::resource_exhausted(FELL_BEHIND))),
-        })
-    });
-    stream::iter(snapshot.map(Ok)).chain(changes)
 }
 
 /// Ends once the token has expired or has lost its right. An API server that is away is neither.
@@ -106,10 +79,7 @@ impl QueryService for Queries {
         call: Request<v1::ListPoolsRequest>,
     ) -> Answer<v1::ListPoolsResponse> {
         self.admit(call.metadata(), "list").await?;
-        let (pools, mode) = (self.hub.pools(), self.hub.policy.mode.to_string());
-        let blockers =
-            self.hub.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect();
-        Ok(Response::new(v1::ListPoolsResponse { pools, mode, blockers, demo: self.hub.is_a_demo }))
+        Ok(Response::new(self.hub.pools()))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
@@ -121,7 +91,17 @@ impl QueryService for Queries {
 
     async fn get_plan(&self, call: Request<v1::GetPlanRequest>) -> Answer<v1::GetPlanResponse> {
         self.admit(call.metadata(), "get").await?;
-        Ok(Response::new(v1::GetPlanResponse { plan: Some(plan(&self.hub)) }))
+        let plan = Some(v1::Plan::of(&self.hub.plan().unwrap_or_default()));
+        Ok(Response::new(v1::GetPlanResponse { plan }))
+    }
+
+    async fn list_incidents(
+        &self,
+        call: Request<v1::ListIncidentsRequest>,
+    ) -> Answer<v1::ListIncidentsResponse> {
+        self.admit(call.metadata(), "list").await?;
+        let excerpt = self.hub.history.excerpt(&call.into_inner().read());
+        Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
     }
 
     async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
@@ -129,17 +109,12 @@ impl QueryService for Queries {
         let too_many =
             || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
         let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
-        let hub = Arc::clone(&self.hub);
-        // A replica that has just started would show every node as unknown.
-        let items = stream::once(async move {
-            hub.first_reports().await;
-            snapshot_and_changes(hub, open)
-        });
         let (call, _, wanted) = call.into_parts();
-        let mut filter = Filter::new(wanted);
+        let watcher = Watcher::new(Arc::clone(&self.hub), wanted)?;
+        let items = stream::try_unfold((watcher, open), async |(mut watcher, open)| {
+            Ok(Some((watcher.next().await?, (watcher, open))))
+        });
         let revoked = stream::once(revocation(self.access.clone(), call)).map(Err);
-        let items = stream::select(items.flatten(), revoked);
-        let items = items.try_filter_map(move |item| ready(Ok(filter.pass(item))));
-        Ok(Response::new(items.map_ok(|item| v1::WatchResponse { item: Some(item) }).boxed()))
+        Ok(Response::new(stream::select(items, revoked).boxed()))
     }
 }

@@ -115,8 +115,25 @@ impl Record {
         let isolation = Isolation::from(node.state());
         let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
         let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
-        let report = self.recent(now).map(|latest| &latest.report);
-        v1::Node::of(&node, report, marked.unwrap_or(seen.whole_seconds()))
+        let latest = self.recent(now);
+        let since = marked.unwrap_or(seen.whole_seconds());
+        let mut summary = v1::Node::of(&node, latest.map(|latest| &latest.report), since);
+        if let (Some(left), Some(latest)) = (&mut summary.hold_left_seconds, latest) {
+            *left = (*left - now.since(latest.at).as_secs_f64()).max(0.0);
+        }
+        summary
+    }
+
+    /// Cheaper than to join it.
+    pub(super) fn may_have_an_incident(&self) -> bool {
+        self.node.verdict.episode.is_some()
+            || !self.node.orders.is_empty()
+            || self.latest.as_ref().is_some_and(|latest| latest.report.episode.is_some())
+    }
+
+    pub(super) fn cpus(&self) -> u32 {
+        let of_the_node = (self.node.capacity.get("cpu") / 1000) as u32;
+        self.host.as_ref().map(|host| host.cpus).filter(|cpus| *cpus > 0).unwrap_or(of_the_node)
     }
 
     pub(super) fn disagrees(&self) -> bool {

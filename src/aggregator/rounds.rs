@@ -13,11 +13,11 @@ use super::Hub;
 use crate::{
     cluster::{Cluster, WriteError},
     config::{Config, Policy},
+    notify::Notice,
     rebalance::{
         Code, Plan,
         command::{Answer, Command},
         executor::Executor,
-        view::Scope,
     },
 };
 
@@ -55,7 +55,7 @@ pub(super) async fn keep_running(
         let took = started.elapsed();
         hub.activity.plans.fetch_add(1, Relaxed);
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
-        log_wide_events(hub.plan().as_deref(), &plan);
+        tell_of_wide_events(hub, &plan);
         let waits = || plan.steps.iter().filter_map(|step| step.waits.as_ref());
         let mut is_busy = waits().any(|wait| !takes_long(wait));
         patience = match waits().next() {
@@ -88,6 +88,7 @@ fn takes_long(wait: &Code) -> bool {
     matches!(
         wait,
         Code::Settling
+            | Code::Frozen
             | Code::NoReplacer
             | Code::NotReplaced
             | Code::EarlierReplacement
@@ -101,7 +102,8 @@ async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answ
         Command::SaveLedger { .. } => &hub.activity.ledger_writes,
         Command::SetDirective { .. }
         | Command::TryDirective { .. }
-        | Command::RemoveMarks { .. } => &hub.activity.node_writes,
+        | Command::RemoveMarks { .. }
+        | Command::EndOrder { .. } => &hub.activity.node_writes,
         Command::LabelGameServer { .. } => &hub.activity.game_server_writes,
         Command::CreatePlaceholder(_) | Command::DeletePlaceholder { .. } => {
             &hub.activity.placeholder_writes
@@ -138,12 +140,17 @@ async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answ
     }
 }
 
-fn log_wide_events(earlier: Option<&Plan>, plan: &Plan) {
-    let earlier = earlier.map(|earlier| earlier.wide_events.clone()).unwrap_or_default();
-    for (scope, name) in plan.wide_events.difference(&earlier).map(Scope::kind_and_name) {
-        tracing::warn!(scope, name, "a wide event has begun");
-    }
-    for (scope, name) in earlier.difference(&plan.wide_events).map(Scope::kind_and_name) {
-        tracing::info!(scope, name, "a wide event has ended");
+fn tell_of_wide_events(hub: &Hub, plan: &Plan) {
+    let earlier = hub.plan().map(|earlier| earlier.wide_events.clone()).unwrap_or_default();
+    for event in plan.wide_events.symmetric_difference(&earlier) {
+        let ((scope, name), has_begun) = (event.kind_and_name(), !earlier.contains(event));
+        if has_begun {
+            tracing::warn!(scope, name, "a wide event has begun");
+        } else {
+            tracing::info!(scope, name, "a wide event has ended");
+        }
+        if hub.sends_notices() {
+            hub.notifier.send(Notice::of_wide_event(event, has_begun, hub.now().whole_seconds()));
+        }
     }
 }

@@ -4,8 +4,8 @@ use super::{EpisodeOutcome, KnownNodes, NodeOutcome, alerts::Alerts, plots::Plot
 use crate::{
     cluster::{DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL},
     detect::rates::Rates,
-    history::Identity,
     model::{Cause, Harm, Moment, Report, Signal, State},
+    prometheus::Identity,
 };
 
 /// What relabelling rules commonly call it.

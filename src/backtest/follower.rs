@@ -10,9 +10,9 @@ use crate::{
         counters::{Counters, Disk, DiskCounters, Health},
         rates::Rates,
     },
-    history::{DiskFacts, Grid, Reading, Stretch},
     host::described_disks,
     model::Moment,
+    prometheus::{DiskFacts, Grid, Reading, Stretch},
 };
 
 /// Over less, counters still give a telling mean.

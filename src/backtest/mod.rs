@@ -21,7 +21,7 @@ pub(crate) use pools::KnownNodes;
 
 use crate::{
     config::Config,
-    history::{Prometheus, Search},
+    prometheus::{Prometheus, Search},
 };
 
 /// A node that has been away for this long has to learn its baselines again.

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    history::Grid,
     model::{Point, Report, Series, Unit},
+    prometheus::Grid,
 };
 
 pub(crate) const POINTS: i64 = 400;

@@ -6,8 +6,8 @@ use super::{NodeOutcome, PoolOutcome};
 use crate::{
     config::{Config, Policy},
     detect::{Steering, hardness},
-    history::Grid,
     model::{Hardness, Verdict},
+    prometheus::Grid,
     rebalance::{
         Action, ClusterView, MoveHistory, plan_quarantines, quarantine::Budget, view::Node,
     },

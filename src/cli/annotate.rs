@@ -1,18 +1,34 @@
-//! `pause`, `resume`, `retry` and `rebaseline`, which each write one annotation with the operator's own rights.
+//! The commands that annotate Nodes, with the operator's own rights.
 
-use std::io::Write;
+use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use super::{
-    Format, Globals, OutputArg, name,
-    output::{json_line, stdout},
+    Format, Globals, OutputArg,
+    ask::AggregatorArg,
+    name,
+    order::OrderArgs,
+    output::{json, print, warn},
 };
 use crate::{
-    cluster::Cluster,
-    model::marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
+    cluster::{Annotation, Cluster, removal_of},
+    model::{
+        Order, OrderKind,
+        marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
+        text::printable,
+    },
+    rebalance::{
+        Code,
+        overview::{Consequences, Explanation},
+    },
+    rpc::client::Queries,
 };
+
+/// For the aggregator to see the change, and plan with it.
+const PATIENCE: Duration = Duration::from_secs(6);
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -20,42 +36,160 @@ pub(super) struct Args {
     #[arg(required = true, value_name = "NODE", value_parser = name::of_node)]
     nodes: Vec<String>,
     #[command(flatten)]
+    aggregator: AggregatorArg,
+    #[command(flatten)]
     output: OutputArg,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug, clap::Args)]
+pub(super) struct WithOrder {
+    #[command(flatten)]
+    order: OrderArgs,
+    #[command(flatten)]
+    args: Args,
+}
+
+#[derive(Clone, Debug)]
 pub(super) enum Request {
-    Pause,
+    Order(Order),
     Resume,
+    Release,
     Retry,
     Rebaseline,
 }
 
-pub(super) async fn run(request: Request, args: Args, globals: &Globals) -> Result<()> {
-    let now = jiff::Timestamp::now().to_string();
-    let (key, value, done) = match request {
-        Request::Pause => (PAUSE_ANNOTATION, Some("true"), "paused"),
-        Request::Resume => (PAUSE_ANNOTATION, None, "resumed"),
-        Request::Retry => (RETRY_ANNOTATION, Some(&*now), "retried"),
-        Request::Rebaseline => (REBASELINE_ANNOTATION, Some(&*now), "rebaselined"),
-    };
+impl Request {
+    fn annotations(&self) -> Vec<Annotation> {
+        let now = || Some(jiff::Timestamp::now().to_string());
+        match self {
+            Self::Order(order) => {
+                let own = order.action.annotation().map(|key| (key, Some(order.text())));
+                let pause = match order.action {
+                    OrderKind::Pause => vec![(PAUSE_ANNOTATION, Some("true".to_owned()))],
+                    _ => removal_of(OrderKind::Pause).collect(),
+                };
+                own.into_iter().chain(pause).collect()
+            }
+            Self::Resume => removal_of(OrderKind::Pause).collect(),
+            Self::Release => {
+                removal_of(OrderKind::Pause).chain(removal_of(OrderKind::Quarantine)).collect()
+            }
+            Self::Retry => vec![(RETRY_ANNOTATION, now())],
+            Self::Rebaseline => vec![(REBASELINE_ANNOTATION, now())],
+        }
+    }
+
+    fn past_tense(&self) -> &'static str {
+        match self {
+            Self::Order(Order { action: OrderKind::Pause, .. }) => "paused",
+            Self::Order(Order { action: OrderKind::Drain, .. }) => "draining",
+            Self::Order(_) => "quarantined",
+            Self::Resume => "resumed",
+            Self::Release => "released",
+            Self::Retry => "retried",
+            Self::Rebaseline => "rebaselined",
+        }
+    }
+
+    fn shows_in(&self, Explanation { node, steps, .. }: &Explanation) -> bool {
+        match self {
+            Self::Order(order) if order.action.closes_the_node() => steps
+                .iter()
+                .any(|step| step.code == Code::ByHand && step.reason == order.to_string()),
+            Self::Order(order) => node.order.as_ref() == Some(order),
+            Self::Resume => !node.paused,
+            Self::Release | Self::Retry | Self::Rebaseline => node.order.is_none(),
+        }
+    }
+
+    /// For those that have the same effect on any node.
+    fn fixed_consequence(&self) -> Option<&'static str> {
+        match self {
+            Self::Retry => {
+                Some("Its stops are lifted, and moves that were stopped are tried again.")
+            }
+            Self::Rebaseline => Some("Its agent forgets what was usual, and learns from now on."),
+            Self::Order(_) | Self::Resume | Self::Release => None,
+        }
+    }
+}
+
+pub(super) async fn order(kind: OrderKind, given: WithOrder, globals: &Globals) -> Result<()> {
     let cluster = Cluster::connect(&globals.locator()).await?;
-    // Neither a name that is wrong nor a closed pipe keeps the others from being written.
+    let order = given.order.order(kind, &cluster).await;
+    carry_out(&Request::Order(order), &given.args, &cluster, globals).await
+}
+
+pub(super) async fn run(request: Request, args: Args, globals: &Globals) -> Result<()> {
+    carry_out(&request, &args, &Cluster::connect(&globals.locator()).await?, globals).await
+}
+
+async fn carry_out(
+    request: &Request,
+    args: &Args,
+    cluster: &Cluster,
+    globals: &Globals,
+) -> Result<()> {
+    let (annotations, done) = (request.annotations(), request.past_tense());
+    // A name that is wrong does not keep the others from being written.
     let (mut written, mut failures) = (Vec::new(), Vec::new());
     for node in &args.nodes {
-        match cluster.annotate(node, key, value).await {
+        match cluster.annotate(node, &annotations).await {
             Ok(()) => written.push(node),
             Err(error) => failures.push(format!("node/{node} was not {done}: {error:#}")),
         }
     }
-    let printed = match args.output.output {
-        Format::Json => json_line(&mut stdout(), &json!({ done: written })),
-        Format::Text => {
-            written.iter().try_for_each(|node| writeln!(stdout(), "node/{node} {done}"))
-        }
+    let all = if written.is_empty() || request.fixed_consequence().is_some() {
+        Ok(BTreeMap::new())
+    } else {
+        let ask = async |queries: &mut Queries| consequences(request, &written, queries).await;
+        args.aggregator.ask_in(cluster, globals, ask).await
     };
+    match args.output.output {
+        Format::Json => {
+            print(&json(&json!({ done: written, "consequences": all.as_ref().ok() }))?)?;
+        }
+        Format::Text => {
+            written.iter().try_for_each(|node| tell(request, node, all.as_ref().ok()))?;
+        }
+    }
+    if let Err(error) = all {
+        warn(&format!("it is written, but what follows from it is not known: {error:#}"));
+    }
     if !failures.is_empty() {
         bail!(failures.join("; "));
     }
-    Ok(printed?)
+    Ok(())
+}
+
+async fn consequences(
+    request: &Request,
+    nodes: &[&String],
+    queries: &mut Queries,
+) -> Result<BTreeMap<String, Consequences>> {
+    let (started, mut explanations) = (Instant::now(), Vec::new());
+    for node in nodes {
+        let explanation = loop {
+            match queries.explain(node).await?.filter(|it| request.shows_in(it)) {
+                None if started.elapsed() < PATIENCE => sleep(Duration::from_millis(200)).await,
+                found => break found,
+            }
+        };
+        explanations.push(explanation.context("it does not show the change; is it up to date?")?);
+    }
+    let pools = queries.pools().await?;
+    Ok(explanations.iter().map(|it| (it.node.name.clone(), Consequences::of(it, &pools))).collect())
+}
+
+fn tell(request: &Request, node: &str, all: Option<&BTreeMap<String, Consequences>>) -> Result<()> {
+    let mut lines = Vec::from_iter(request.fixed_consequence().map(str::to_owned));
+    if let Request::Order(order) = request {
+        lines.push(order.to_string());
+    }
+    let own = all.and_then(|all| all.get(node));
+    lines.extend(own.iter().flat_map(|it| it.follows.clone()));
+    let lines: Vec<_> = lines.iter().map(|line| format!("  {}\n", printable(line))).collect();
+    print(&format!("node/{node} {}\n{}", request.past_tense(), lines.concat()))?;
+    own.iter().flat_map(|it| &it.warnings).for_each(|it| warn(&format!("node/{node}: {it}")));
+    Ok(())
 }

@@ -22,7 +22,8 @@ pub(super) struct Args {
     /// How long to wait for agents and aggregators to stop, since they would write everything again
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     wait: Duration,
-    /// Do not wait for them, as after a change to mode observe, in which they write nothing
+    /// Do not wait for them, as after a change to mode observe, in which they write nothing;
+    /// the history and the freezes then stay
     #[arg(long, conflicts_with = "wait")]
     force: bool,
     /// Only list what would be removed
@@ -50,9 +51,9 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let placeholders: Vec<_> =
         placeholders.map_err(anyhow::Error::from).context("cannot delete the placeholders")?;
     let records = cluster
-        .delete_records(args.dry_run)
+        .delete_records(args.force, args.dry_run)
         .await
-        .context("cannot delete the ledger and the Lease")?;
+        .context("cannot delete the ConfigMaps and the Lease")?;
     let servers =
         cluster.clean_game_servers(args.dry_run).await.context("cannot clean the GameServers")?;
     let claims =

@@ -1,17 +1,18 @@
-//! Tells the demo's story, with what `watch`, `status` and `explain` print.
+//! Tells the demo's story, with what `watch`, `status`, `explain` and `history` print.
 
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
 
 use super::{
-    Format, explain, listen,
+    Format, explain, history, listen,
     output::{Tone, demo_banner, print},
     status, stop, watch,
 };
 use crate::{
     aggregator::{Hub, plan_and_serve},
     demo::{self, Fleet, HURT, Turn},
+    history::Query,
     rpc::client::{Queries, Route},
     web::{self, Shown},
 };
@@ -79,7 +80,8 @@ fn told(turn: Turn, hub: &Hub) -> Result<String> {
     let now = hub.now().whole_seconds();
     let heading = |text: &str| format!("\n{}\n\n", Tone::Strong.paint(text));
     let (overview, _) = hub.overview().context("there is no plan yet")?;
-    let status = heading("$ partywall status") + &status::render(&overview, false, now);
+    let open = hub.history(&Query::default()).incidents;
+    let status = heading("$ partywall status") + &status::render(&overview, &open, false, now);
     Ok(match turn {
         Turn::NeighbourCame => {
             heading(&format!("Another tenant of the host of {HURT} begins to take its CPU."))
@@ -92,6 +94,9 @@ fn told(turn: Turn, hub: &Hub) -> Result<String> {
         Turn::NeighbourLeft => {
             heading("The other tenant leaves. The node is released once it has stayed calm.")
         }
-        Turn::Released => status + "\n",
+        Turn::Released => {
+            let incidents = hub.history(&Query { since: Some(0), ..Query::default() }).incidents;
+            status + &heading("$ partywall history") + &history::list(&incidents, now) + "\n"
+        }
     })
 }

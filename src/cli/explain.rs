@@ -55,10 +55,9 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> String {
     let relapses = (node.relapses > 0)
         .then(|| format!(", after {}", count(node.relapses as usize, "relapse")));
     // Its time counts from the breach.
-    let (on, span) =
-        if node.state == State::Probation { ("on ", "in an episode of") } else { ("", "for") };
+    let span = if node.state == State::Probation { "in an episode of" } else { "for" };
     let headline = format!(
-        "{} is {on}{}{cause}, {span} {}{}.",
+        "{} is {}{cause}, {span} {}{}.",
         node.name,
         node.state_in_words(),
         age(now - node.since),
@@ -67,7 +66,7 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> String {
     let zone = node.zone.as_ref().map(|zone| format!(", zone {zone}")).unwrap_or_default();
     let host = explanation.host.as_ref().map(|host| format!(" {host}.")).unwrap_or_default();
     let place = format!("Pool {}{zone}, mode {mode}.{host}", node.pool);
-    let action = |PastAction { t, outcome, step }: &PastAction| {
+    let action = |PastAction { t, outcome, step, .. }: &PastAction| {
         format!("{} ago, {outcome}: {}", age(now - t), sentence(step))
     };
     let paragraphs = [
@@ -76,7 +75,8 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> String {
             Tone::of(node.standing()).paint(&printable(&headline)),
             printable(&place)
         ),
-        titled("Harm", explanation.harm())
+        titled("By hand", node.order.as_ref().map(|order| order.with_time_left(now)))
+            + &titled("Harm", explanation.harm())
             + &titled("Why", explanation.reasons())
             + &titled("Offender", explanation.offenders())
             + &titled("Victims", explanation.victims()),

@@ -12,12 +12,16 @@ mod credentials;
 mod demo;
 mod doctor;
 mod explain;
+mod export;
+mod freeze;
+mod history;
 mod input;
 mod listen;
 #[cfg(target_os = "linux")]
 mod local;
 mod migrate;
 mod name;
+mod order;
 mod output;
 mod plan;
 #[cfg(target_os = "linux")]
@@ -45,7 +49,7 @@ use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 use crate::{
     cluster::Locator,
     config::{Config, parse_duration},
-    model::text::printable,
+    model::{OrderKind, text::printable},
     rebalance::{Step, overview::NodeSummary},
 };
 
@@ -109,8 +113,22 @@ enum Command {
     Watch(watch::Args),
     /// Show what would be quarantined and moved, and what is refused
     Plan(plan::Args),
+    /// List past incidents, what was done and whether it helped, and what neighbours have cost
+    History(history::Args),
+    /// Write up a bad host's incident for the provider, with plots
+    Export(export::Args),
+    /// Keep new pods off nodes, whatever their verdict
+    Quarantine(annotate::WithOrder),
+    /// Quarantine nodes and move their pods, with every check of a move
+    Drain(annotate::WithOrder),
+    /// End a quarantine, drain or pause by hand, and give nodes back to their verdict
+    Release(annotate::Args),
+    /// Begin no new quarantine or remedy; taints stay, and nodes that recover are released
+    Freeze(freeze::WithOrder),
+    /// End a freeze, or all of them
+    Thaw(freeze::Args),
     /// Take the taint off nodes, and stop all action on them; measuring goes on
-    Pause(annotate::Args),
+    Pause(annotate::WithOrder),
     /// End a pause
     Resume(annotate::Args),
     /// Lift the stops that keep the pods of these nodes from being moved
@@ -191,7 +209,7 @@ struct HostArg {
 
 #[derive(Debug, clap::Args)]
 struct ExitCodeArg {
-    /// Exit with 3 if a node is breached or on probation, or if the work is blocked
+    /// Exit with 3 if a node is breached or recovering, or if the work is blocked
     #[arg(long)]
     exit_code: bool,
 }
@@ -247,7 +265,16 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Demo(args) => demo::run(args).await?,
             Command::Watch(args) => watch::run(args, globals).await?,
             Command::Plan(args) => plan::run(args, config, globals).await?,
-            Command::Pause(args) => annotate::run(Request::Pause, args, globals).await?,
+            Command::History(args) => history::run(args, globals).await?,
+            Command::Export(args) => export::run(args, globals).await?,
+            Command::Quarantine(args) => {
+                annotate::order(OrderKind::Quarantine, args, globals).await?;
+            }
+            Command::Drain(args) => annotate::order(OrderKind::Drain, args, globals).await?,
+            Command::Release(args) => annotate::run(Request::Release, args, globals).await?,
+            Command::Freeze(args) => freeze::freeze(args, globals).await?,
+            Command::Thaw(args) => freeze::thaw(args, globals).await?,
+            Command::Pause(args) => annotate::order(OrderKind::Pause, args, globals).await?,
             Command::Resume(args) => annotate::run(Request::Resume, args, globals).await?,
             Command::Retry(args) => annotate::run(Request::Retry, args, globals).await?,
             Command::Rebaseline(args) => annotate::run(Request::Rebaseline, args, globals).await?,
@@ -276,6 +303,9 @@ fn start_logging(format: Format, command: &Command) -> Option<WorkerGuard> {
     let is_daemon = command.is_the_agent() || matches!(command, Command::Aggregator(_));
     let default = if is_daemon { "warn,partywall=info" } else { "warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
+    // The HTTP client would log whole requests, with the secrets in their URLs and headers.
+    let filter = (["ureq=off", "ureq_proto=off"].into_iter().flat_map(str::parse))
+        .fold(filter, EnvFilter::add_directive);
     // The runtime keeps an agent's log on a disk that may hang. Then lines are dropped, not awaited.
     let (writer, guard) = if command.is_the_agent() {
         let aside = NonBlockingBuilder::default().buffered_lines_limit(MOST_WAITING_LINES);

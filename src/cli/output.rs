@@ -1,6 +1,10 @@
 //! What every command's printing shares.
 
-use std::io::{self, Write};
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
@@ -49,6 +53,22 @@ pub(super) fn stdout() -> impl Write {
 pub(super) fn print(text: &str) -> anyhow::Result<()> {
     let written = stdout().write_all(text.as_bytes()).map_err(anyhow::Error::from);
     written.or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
+}
+
+/// An earlier file is kept until the new one is whole.
+pub(super) fn save(path: &Path, page: &str) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    // Such as a pipe, which must not be replaced.
+    if path.exists() && !path.is_file() {
+        return fs::write(path, page);
+    }
+    let draft = path.with_added_extension("part");
+    let saved = fs::write(&draft, page).and_then(|()| fs::rename(&draft, path));
+    saved.inspect_err(|_| _ = fs::remove_file(draft))
+}
+
+pub(super) fn warn(text: &str) {
+    eprintln!("warning: {}", printable(text));
 }
 
 /// Aligned columns, as kubectl prints them.

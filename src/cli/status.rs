@@ -1,14 +1,16 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use serde::Serialize;
 
 use super::{
     ExitCodeArg, Format, Globals, OutputArg,
     ask::AggregatorArg,
-    output::{Tone, demo_banner, or_dash, toned_table},
+    output::{Tone, demo_banner, or_dash, table, toned_table},
     plan,
 };
 use crate::{
+    history::{Incident, Query},
     model::text::{age, count, percent, printable},
     rebalance::overview::{NodeSummary, Overview, PoolSummary},
     rpc::client::Queries,
@@ -33,18 +35,30 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
+#[derive(Serialize)]
+struct Status<'a> {
+    #[serde(flatten)]
+    overview: &'a Overview,
+    /// Those that are open.
+    incidents: &'a [Incident],
+}
+
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     // Only the text tells of wide events, which are in the plan.
     let is_text = args.output.output == Format::Text;
-    let both = async |it: &mut Queries| {
-        Ok((it.overview().await?, if is_text { it.plan().await?.steps } else { Vec::new() }))
+    let all = async |it: &mut Queries| {
+        let steps = if is_text { it.plan().await?.steps } else { Vec::new() };
+        let incidents = it.history(Query::default()).await?.unwrap_or_default().incidents;
+        Ok((it.overview().await?, incidents, steps))
     };
-    let (mut overview, steps) = args.aggregator.ask(globals, both).await?;
+    let (mut overview, mut incidents, steps) = args.aggregator.ask(globals, all).await?;
     check_pools(&overview, &args.pool)?;
     if !args.pool.is_empty() {
         overview.pools.retain(|pool| args.pool.contains(&pool.name));
         overview.nodes.retain(|node| args.pool.contains(&node.pool));
         overview.blockers.retain(|it| it.pool.as_ref().is_none_or(|pool| args.pool.contains(pool)));
+        overview.freezes.retain(|it| it.pool.as_ref().is_none_or(|pool| args.pool.contains(pool)));
+        incidents.retain(|incident| args.pool.contains(&incident.pool));
     }
     let now = jiff::Timestamp::now().as_second();
     let wide = steps.iter().filter(|step| step.is_of_a_wide_event());
@@ -53,7 +67,11 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     for step in of_the_cluster.chain(wide) {
         banners = banners + &Tone::Alarm.paint(&printable(&step.reason)) + "\n\n";
     }
-    args.output.print(&overview, || banners + &render(&overview, args.all, now))?;
+    for freeze in &overview.freezes {
+        banners = banners + &Tone::Warning.paint(&printable(&freeze.sentence(now))) + "\n\n";
+    }
+    let status = Status { overview: &overview, incidents: &incidents };
+    args.output.print(&status, || banners + &render(&overview, &incidents, args.all, now))?;
     Ok(args.exit_code.of(&overview.nodes, &overview.blockers))
 }
 
@@ -64,7 +82,7 @@ pub(super) fn check_pools(overview: &Overview, names: &[String]) -> Result<()> {
     }
 }
 
-pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
+pub(super) fn render(overview: &Overview, incidents: &[Incident], all: bool, now: i64) -> String {
     let Overview { mode, pools, nodes, blockers, .. } = overview;
     let header = [
         "POOL",
@@ -88,6 +106,7 @@ pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
         let header = ["NODE", "POOL", "STATE", "FOR", "CAUSE", "TAINT", "EVIDENCE"];
         text = text + "\n" + &toned_table("", header, listed.iter().map(|it| node(it, now)));
     }
+    text = text + &hurt(nodes, incidents) + &orders(nodes, now);
     let of_nodes: Vec<_> = blockers.iter().filter(|step| step.pool.is_some()).cloned().collect();
     if !of_nodes.is_empty() {
         text = text + "\n" + &plan::blockers(&of_nodes);
@@ -102,6 +121,32 @@ pub(super) fn render(overview: &Overview, all: bool, now: i64) -> String {
         differing.map(|pool| format!(", {} in pool {}", pool.mode, printable(&pool.name)));
     let modes = format!("{mode}{}", differing.collect::<Vec<_>>().concat());
     format!("{text}\nMode {modes}.{}{}\n", unlisted.unwrap_or_default(), hint.unwrap_or_default())
+}
+
+/// In the order of the nodes.
+fn hurt(nodes: &[NodeSummary], incidents: &[Incident]) -> String {
+    let row = |Incident { node, hurt, .. }: &Incident| {
+        let cells = [hurt.some_workloads(), hurt.some_namespaces(), hurt.pods_in_words()];
+        [node.clone()].into_iter().chain(cells.map(|cell| or_dash(Some(cell))))
+    };
+    let mut incidents: Vec<_> =
+        incidents.iter().filter(|it| !it.hurt.workloads.is_empty()).collect();
+    if incidents.is_empty() {
+        return String::new();
+    }
+    incidents.sort_by_cached_key(|it| nodes.iter().position(|node| node.name == it.node));
+    let header = ["NODE", "WORKLOADS", "NAMESPACES", "PODS"];
+    format!("\nWho is hurt\n{}", table("  ", header, incidents.into_iter().map(row)))
+}
+
+fn orders(nodes: &[NodeSummary], now: i64) -> String {
+    let row = |it: &NodeSummary| Some([it.name.clone(), it.order.as_ref()?.with_time_left(now)]);
+    let rows: Vec<_> = nodes.iter().filter_map(row).collect();
+    if rows.is_empty() {
+        String::new()
+    } else {
+        format!("\nBy hand\n{}", table("  ", ["NODE", "ORDER"], rows))
+    }
 }
 
 fn pool(pool: &PoolSummary) -> (Tone, [String; 11]) {

@@ -42,13 +42,44 @@ pub(super) struct Args {
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Event {
-    Node { node: NodeSummary },
-    Removed { name: String },
-    Planned { step: Step },
-    Refused { step: Step },
-    Blocked { step: Step },
-    Deed { deed: PastAction },
-    Synced { nodes: usize },
+    Node {
+        node: Box<NodeSummary>,
+    },
+    Removed {
+        name: String,
+    },
+    Planned {
+        step: Step,
+    },
+    Refused {
+        step: Step,
+    },
+    Blocked {
+        step: Step,
+    },
+    /// It is no longer in the plan as it `was`.
+    Withdrawn {
+        was: Listing,
+        step: Step,
+    },
+    Deed {
+        deed: PastAction,
+    },
+    /// Some deeds were not heard of.
+    Gap,
+    Synced {
+        nodes: usize,
+    },
+}
+
+/// One of the plan's three lists.
+#[derive(Clone, Copy, Debug, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Listing {
+    Planned,
+    Refused,
+    Blocked,
 }
 
 /// What has been printed, so that a new connection prints only what has changed meanwhile.
@@ -61,24 +92,34 @@ pub(super) struct Seen {
     lines: BTreeMap<String, String>,
     plan: Plan,
     has_synced: bool,
+    /// Where to go on after a break.
+    cursor: String,
+    last_serial: Option<u64>,
 }
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
-    let wanted = v1::WatchRequest { pools: args.pool.clone(), nodes: args.node.clone() };
-    let open =
-        || args.aggregator.ask(globals, async |it: &mut Queries| it.watch(wanted.clone()).await);
+    let open = async |seen: &Seen| {
+        let wanted = v1::WatchRequest {
+            pools: args.pool.clone(),
+            nodes: args.node.clone(),
+            resume_from: seen.cursor.clone(),
+            deeds_after: seen.last_serial,
+        };
+        args.aggregator.ask(globals, async |it: &mut Queries| it.watch(wanted.clone()).await).await
+    };
     let follow = async {
         if !args.pool.is_empty() || !args.node.is_empty() {
             check_names(&args, &args.aggregator.ask(globals, Queries::overview).await?)?;
         }
-        let (mut changes, mut seen) = (open().await?, Seen::default());
+        let mut seen = Seen::default();
+        let mut changes = open(&seen).await?;
         loop {
             let loss = print(&mut changes, &mut seen, args.output.output).await?;
             eprintln!("warning: lost the aggregator, as when it restarts; trying again");
             tracing::debug!("the stream ended: {}", printable(&format!("{loss:#}")));
             changes = loop {
                 tokio::time::sleep(BETWEEN_ATTEMPTS).await;
-                if let Ok(changes) = open().await {
+                if let Ok(changes) = open(&seen).await {
                     break changes;
                 }
             };
@@ -111,10 +152,13 @@ pub(super) async fn print(
         #[serde(flatten)]
         event: &'a Event,
     }
-    seen.unconfirmed = seen.nodes.keys().cloned().collect();
+    if !changes.has_resumed {
+        seen.unconfirmed = seen.nodes.keys().cloned().collect();
+    }
     loop {
-        let item = match changes.next().await {
-            Ok(item) => item,
+        let item;
+        (item, seen.cursor) = match changes.next().await {
+            Ok(next) => next,
             Err(loss) => return Ok(loss),
         };
         let (t, is_snapshot) = (jiff::Timestamp::now().as_second(), !seen.has_synced);
@@ -124,6 +168,7 @@ pub(super) async fn print(
                 (_, Event::Node { node })
                     if seen.repeats(node, line(event))
                         || is_snapshot && !node.needs_attention() => {}
+                (_, Event::Withdrawn { was: Listing::Planned, step }) if has_been_taken(step) => {}
                 _ => writeln!(stdout(), "{}  {}", clock(t, "%H:%M:%SZ"), line(event))?,
             }
         }
@@ -144,7 +189,7 @@ impl Seen {
                 let comparable = node.clone().without_figures();
                 let is_new =
                     self.nodes.insert(node.name.clone(), comparable.clone()) != Some(comparable);
-                is_new.then(|| Event::Node { node: node.read() }).into_iter().collect()
+                is_new.then(|| Event::Node { node: node.read().into() }).into_iter().collect()
             }
             Item::RemovedNode(name) => {
                 self.nodes.remove(&name);
@@ -159,18 +204,39 @@ impl Seen {
                     added(&self.plan.refused, &earlier.refused).map(|step| Event::Refused { step });
                 let blocked = added(&self.plan.blockers, &earlier.blockers)
                     .map(|step| Event::Blocked { step });
-                planned.chain(refused).chain(blocked).collect()
+                let lists = [
+                    (Listing::Planned, &earlier.steps, &self.plan.steps),
+                    (Listing::Refused, &earlier.refused, &self.plan.refused),
+                    (Listing::Blocked, &earlier.blockers, &self.plan.blockers),
+                ];
+                let withdrawn = lists.into_iter().flat_map(|(was, before, after)| {
+                    added(before, after).map(move |step| Event::Withdrawn { was, step })
+                });
+                withdrawn.chain(planned).chain(refused).chain(blocked).collect()
             }
-            Item::Deed(deed) => deed.read().map(|deed| Event::Deed { deed }).into_iter().collect(),
-            Item::Synced(_) => {
+            Item::Deed(deed) => {
+                self.last_serial = Some(deed.serial);
+                deed.read().map(|deed| Event::Deed { deed }).into_iter().collect()
+            }
+            Item::Synced(v1::Synced { serial, deeds_missing }) => {
                 self.has_synced = true;
+                self.last_serial = self.last_serial.max(Some(serial));
                 let gone = std::mem::take(&mut self.unconfirmed).into_iter();
                 let gone: Vec<_> =
                     gone.flat_map(|name| self.news(Item::RemovedNode(name))).collect();
-                gone.into_iter().chain([Event::Synced { nodes: self.nodes.len() }]).collect()
+                gone.into_iter()
+                    .chain(deeds_missing.then_some(Event::Gap))
+                    .chain([Event::Synced { nodes: self.nodes.len() }])
+                    .collect()
             }
         }
     }
+}
+
+/// Its deed then tells of it.
+fn has_been_taken(step: &Step) -> bool {
+    step.action == Action::Release
+        || matches!(step.waits, Some(Code::Evicting | Code::Leaving | Code::Surging))
 }
 
 /// A reason's figures and a move's predicted node change often, and are no news.
@@ -184,10 +250,8 @@ fn added<'a>(steps: &'a [Step], earlier: &'a [Step]) -> impl Iterator<Item = Ste
 }
 
 fn line(event: &Event) -> String {
-    let about = |step: &Step, what: &str| {
-        let subject = step.node.as_ref().or(step.pool.as_ref()).map_or("cluster", String::as_str);
-        format!("{subject}  {what}: {}", sentence(step))
-    };
+    let subject = |step: &Step| step.node.clone().or(step.pool.clone()).unwrap_or("cluster".into());
+    let about = |step: &Step, what: &str| format!("{}  {what}: {}", subject(step), sentence(step));
     let (tone, text) = match event {
         Event::Node { node } => {
             let taint = node.taint.as_ref().map(|taint| format!(", tainted {taint}"));
@@ -205,6 +269,12 @@ fn line(event: &Event) -> String {
         Event::Planned { step } => (Tone::Plain, about(step, "planned")),
         Event::Refused { step } => (Tone::Warning, about(step, "refused")),
         Event::Blocked { step } => (Tone::Alarm, about(step, "blocked")),
+        Event::Withdrawn { was, step } => {
+            let pod = step.pod.as_ref().map(|pod| format!(" {pod}")).unwrap_or_default();
+            let Step { action, code, .. } = step;
+            (Tone::Plain, format!("{}  no longer {was}: {action}{pod} ({code})", subject(step)))
+        }
+        Event::Gap => (Tone::Warning, "some deeds were missed; see partywall history".to_owned()),
         Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome)),
         Event::Synced { nodes } => (Tone::Plain, format!("watching {}", count(*nodes, "node"))),
     };

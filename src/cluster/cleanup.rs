@@ -12,7 +12,7 @@ use super::{
     Cluster, OwnNode, WriteError,
     call::{call, list_all},
     client::{patch_params, version_of},
-    lease, ledger, node,
+    freeze, history, lease, ledger, node,
     watch::key_of,
 };
 use crate::{
@@ -103,23 +103,30 @@ impl Cluster {
         Ok(names)
     }
 
-    /// Returns those of the ledger and the Lease that were there.
-    pub(crate) async fn delete_records(&self, dry_run: bool) -> Result<Vec<String>> {
+    /// Returns each ConfigMap and Lease that was there.
+    pub(crate) async fn delete_records(
+        &self,
+        keeps_history: bool,
+        dry_run: bool,
+    ) -> Result<Vec<String>> {
         let params = DeleteParams { dry_run, ..DeleteParams::default() };
         let was_there = |result: kube::Result<()>| match result {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(false),
             result => result.map(|()| true),
         };
-        let ledger = call(async {
-            was_there(self.config_maps().delete(ledger::NAME, &params).await.map(drop))
-        });
-        let lease =
-            call(async { was_there(self.leases().delete(lease::NAME, &params).await.map(drop)) });
-        let ledger = ledger.await?.then(|| format!("configmap/{}", ledger::NAME));
-        Ok(ledger
-            .into_iter()
-            .chain(lease.await?.then(|| format!("lease/{}", lease::NAME)))
-            .collect())
+        let for_people = if keeps_history { &[][..] } else { &[freeze::NAME, history::NAME] };
+        let mut deleted = Vec::new();
+        for name in [ledger::NAME].iter().chain(for_people) {
+            let deletion = async { self.config_maps().delete(name, &params).await.map(drop) };
+            if call(async { was_there(deletion.await) }).await? {
+                deleted.push(format!("configmap/{name}"));
+            }
+        }
+        let deletion = async { self.leases().delete(lease::NAME, &params).await.map(drop) };
+        if call(async { was_there(deletion.await) }).await? {
+            deleted.push(format!("lease/{}", lease::NAME));
+        }
+        Ok(deleted)
     }
 }
 

@@ -42,6 +42,7 @@ impl Cluster {
                 self.set_directive(node, directive.as_ref(), patch_params().dry_run()).await
             }
             Command::RemoveMarks { node, .. } => self.remove_marks(node).await,
+            Command::EndOrder { node, kind, .. } => self.end_order(node, *kind).await,
             Command::LabelGameServer { pod, cause } => {
                 self.label_game_server(&pod.namespace, &pod.name, cause.as_deref()).await
             }

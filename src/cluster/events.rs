@@ -1,9 +1,16 @@
 //! Events: on a Node for a change of marks, and the aggregator's notices.
 
-use k8s_openapi::api::core::v1::{Node, ObjectReference};
-use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use k8s_openapi::{
+    api::{
+        core::v1::{Node, ObjectReference},
+        events::v1 as k8s,
+    },
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use kube::{Api, api::ObjectMeta};
+use ring::digest::{SHA256, digest};
 
-use super::{Cluster, WriteError, call::call, node};
+use super::{Cluster, WriteError, node};
 use crate::model::{Hardness, Marks, marks};
 
 /// An Event from the aggregator, about a pod or else about its node.
@@ -17,6 +24,23 @@ pub(crate) struct Notice {
     pub action: &'static str,
     pub reason: &'static str,
     pub note: String,
+    /// Its object gets only one such Event in this episode, whichever replica writes it.
+    pub once_in: Option<String>,
+}
+
+pub(super) struct Event {
+    kind: EventType,
+    reason: &'static str,
+    action: &'static str,
+    note: String,
+    /// Of its name, after that of its object.
+    suffix: String,
+}
+
+#[derive(Clone, Copy, strum::Display)]
+enum EventType {
+    Normal,
+    Warning,
 }
 
 impl Cluster {
@@ -32,7 +56,11 @@ impl Cluster {
             ..ObjectReference::default()
         };
         let kind = if notice.is_warning { EventType::Warning } else { EventType::Normal };
-        let event = event(kind, notice.reason, notice.action, &notice.note);
+        let mut event = event(kind, notice.reason, notice.action, &notice.note);
+        if let Some(episode) = &notice.once_in {
+            let identity = [&notice.uid, notice.reason, episode].concat();
+            event.suffix = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..8]);
+        }
         self.tell("aggregator", &notice.node, &about, &event).await
     }
 
@@ -44,10 +72,24 @@ impl Cluster {
         about: &ObjectReference,
         event: &Event,
     ) -> bool {
-        let instance = Some(node[..node.floor_char_boundary(128)].to_owned());
-        let reporter = Reporter { controller: format!("partywall.io/{role}"), instance };
-        // A recorder folds Events of one reason into the first, whose note would then be wrong.
-        let result = call(Recorder::new(self.client.clone(), reporter).publish(event, about)).await;
+        const LONGEST_PREFIX: usize = 230;
+        let name = about.name.as_deref().unwrap_or_default();
+        let prefix = name[..name.floor_char_boundary(LONGEST_PREFIX)].trim_end_matches(['.', '-']);
+        let name = Some(format!("{prefix}.{}", event.suffix));
+        let object = k8s::Event {
+            metadata: ObjectMeta { name, ..ObjectMeta::default() },
+            event_time: Some(MicroTime(jiff::Timestamp::now())),
+            regarding: Some(about.clone()),
+            type_: Some(event.kind.to_string()),
+            reason: Some(event.reason.to_owned()),
+            action: Some(event.action.to_owned()),
+            note: Some(event.note.clone()),
+            reporting_controller: Some(format!("partywall.io/{role}")),
+            reporting_instance: Some(node[..node.floor_char_boundary(128)].to_owned()),
+            ..k8s::Event::default()
+        };
+        let namespace = about.namespace.as_deref().unwrap_or("default");
+        let result = Self::swap(&Api::namespaced(self.client.clone(), namespace), &object).await;
         if let Err(WriteError::Failed(error)) = &result {
             tracing::warn!(reason = event.reason, "cannot write an Event: {error:#}");
         }
@@ -88,8 +130,10 @@ pub(super) fn of_condition(before: &Node, wanted: &Marks) -> Option<Event> {
     Some(event(kind, reason, "Judge", &wanted.message))
 }
 
-fn event(type_: EventType, reason: &str, action: &str, note: &str) -> Event {
+fn event(kind: EventType, reason: &'static str, action: &'static str, note: &str) -> Event {
     const LONGEST_NOTE: usize = 1024;
-    let note = Some(note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned());
-    Event { type_, reason: reason.to_owned(), note, action: action.to_owned(), secondary: None }
+    let note = note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned();
+    // As the kubelet names them, so that a list is in the order of time.
+    let suffix = format!("{:x}", jiff::Timestamp::now().as_nanosecond());
+    Event { kind, reason, action, note, suffix }
 }

@@ -12,7 +12,7 @@ use kube::{
 use tokio::io::DuplexStream;
 
 use super::{
-    AUDIENCE, Cluster,
+    AUDIENCE, Cluster, Locator,
     call::{call, list_all},
     pod,
     watch::UNFINISHED,
@@ -100,6 +100,13 @@ impl Cluster {
         }
         replicas.sort_by_key(|replica| !replica.is_ready);
         Ok(replicas)
+    }
+
+    /// The same cluster, in the namespace of its aggregator. `None` if it has none.
+    pub(crate) async fn beside_the_aggregator(&self) -> Result<Option<Self>> {
+        let Some(replica) = self.replicas().await?.into_iter().next() else { return Ok(None) };
+        let locator = Locator { namespace: Some(replica.namespace), ..self.locator().clone() };
+        Self::connect(&locator).await.map(Some)
     }
 
     pub(crate) async fn forward(&self, replica: &Replica) -> Result<DuplexStream> {

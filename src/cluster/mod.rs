@@ -15,6 +15,8 @@ mod documents;
 mod endpoints;
 mod events;
 mod eviction;
+mod freeze;
+mod history;
 mod installation;
 mod inventory;
 mod lease;
@@ -38,10 +40,12 @@ pub(crate) mod watch;
 mod workloads;
 
 pub(crate) use admission::Admission;
+pub(crate) use annotate::{Annotation, removal_of};
 pub(crate) use call::{WriteCounts, WriteError};
 pub(crate) use certificate::IssuedCertificate;
 pub(crate) use client::{Cluster, Locator};
 pub(crate) use events::Notice;
+pub(crate) use history::StoredHistory;
 pub(crate) use installation::Replica;
 pub(crate) use inventory::{Daemons, PodSurvey, Release, Right};
 pub(crate) use node::{

@@ -9,7 +9,10 @@ use kube::ResourceExt;
 use super::{client::version_of, patch, quantity::resources};
 use crate::{
     detect::SavedVerdict,
-    model::{Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, State, Verdict, marks},
+    model::{
+        Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, Order, OrderKind, State,
+        Verdict, marks,
+    },
     rebalance::view::{Node, Taint},
 };
 
@@ -71,6 +74,7 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)
             || node.metadata.deletion_timestamp.is_some(),
         paused: is_paused(node),
+        orders: orders(node),
         soft_taint_is_hard: labels.contains_key(KARPENTER_POOL_LABEL),
         has_marks: has_marks(node),
         verdict: verdict(node),
@@ -142,6 +146,15 @@ pub(super) fn condition<'a>(node: &'a k8s::Node, kind: &str) -> Option<&'a k8s::
 pub(super) fn is_paused(node: &k8s::Node) -> bool {
     let pause = node.annotations().get(marks::PAUSE_ANNOTATION);
     pause.is_some_and(|pause| !pause.eq_ignore_ascii_case("false"))
+}
+
+fn orders(node: &k8s::Node) -> Vec<Order> {
+    let stored =
+        |place: OrderKind| Some(Order::parse(node.annotations().get(place.annotation()?)?, place));
+    // `kubectl annotate` pauses a node too.
+    let bare_pause = || is_paused(node).then(|| Order::bare(OrderKind::Pause));
+    let pause = stored(OrderKind::Pause).or_else(bare_pause);
+    pause.into_iter().chain(stored(OrderKind::Quarantine)).collect()
 }
 
 /// An operator's annotation, of which each new value asks for something once.

@@ -31,6 +31,8 @@ impl OwnNode {
     pub(crate) fn steering(&self) -> Steering {
         Steering {
             paused: node::is_paused(&self.0),
+            is_quarantined_by_hand: (self.0.annotations())
+                .contains_key(marks::QUARANTINE_ORDER_ANNOTATION),
             directive: node::directive(&self.0),
             soft_taint_is_hard: self.0.labels().contains_key(node::KARPENTER_POOL_LABEL),
             has_hard_taint: node::hardness(&self.0) == Some(Hardness::Hard),

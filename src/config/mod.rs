@@ -2,6 +2,7 @@
 
 mod load;
 mod measuring;
+mod notify;
 mod policy;
 mod pools;
 mod quantity;
@@ -16,6 +17,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
+pub(crate) use notify::{NoticeFormat, ReceiverSettings};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
@@ -53,6 +55,9 @@ pub(crate) struct Config {
     /// By name. A pool need not be declared.
     #[serde(deserialize_with = "values::sections")]
     pub pools: BTreeMap<String, PoolSettings>,
+    /// Receivers of notices.
+    #[serde(deserialize_with = "notify::receivers")]
+    pub notify: Vec<ReceiverSettings>,
     /// How long a node must be without an agent before the aggregator removes its marks.
     #[serde(with = "values::Wait")]
     pub dead_agent_after: Duration,
@@ -123,6 +128,7 @@ impl Default for Config {
             spread: SpreadSettings::default(),
             placeholders: PlaceholderSettings::default(),
             pools: BTreeMap::new(),
+            notify: Vec::new(),
             dead_agent_after: Duration::from_mins(10),
             pool_label: None,
         }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Config,
+    notify::ReceiverUrl,
     pools::{Cpus, KEYS_OF_A_POLICY, Memory, MostNodes},
     values::{
         Between, Count, Factor, HostPath, KindAndGroup, NamespaceName, NodeShare, Pattern, Share,
@@ -175,6 +176,7 @@ schema_of!(Memory, {
 });
 schema_of!(Pattern, { "type": "string", "pattern": r"^([^*]+\*?|\*)$", "not": { "const": "/dev/" } });
 schema_of!(HostPath, { "type": "string", "pattern": "^/", "not": { "pattern": r"/\.\.(/|$)" } });
+schema_of!(ReceiverUrl, { "type": "string", "pattern": "^https?://" });
 schema_of!(NamespaceName, { "type": "string", "pattern": "^[a-z0-9-]+$" });
 schema_of!(KindAndGroup, {
     "type": "string",

@@ -163,6 +163,7 @@ impl Performer for Fleet {
             Command::Evict(eviction) => objects.evict(eviction, hub),
             Command::TryDirective { .. }
             | Command::RemoveMarks { .. }
+            | Command::EndOrder { .. }
             | Command::LabelGameServer { .. }
             | Command::Surge(..)
             | Command::UndoSurge(_)

@@ -11,8 +11,10 @@ use crate::{
 
 /// What others have written on the Node that bears on its marks.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Steering {
     pub paused: bool,
+    pub is_quarantined_by_hand: bool,
     pub directive: Option<Directive>,
     /// Karpenter treats a soft taint as hard, so on its nodes one would escape the budget.
     pub soft_taint_is_hard: bool,
@@ -42,6 +44,7 @@ pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardnes
     let of_host = episode.filter(|episode| verdict.state.is_breached() && episode.cause.is_host());
     match &steering.directive {
         _ if steering.paused => None,
+        _ if steering.is_quarantined_by_hand => Some(Hardness::Hard),
         Some(Directive::Withhold) => None,
         Some(Directive::Repel { .. }) => Some(Hardness::Soft),
         Some(grant) if of_host.is_some_and(|open| grant.quarantines(&open.id)) => {
@@ -158,6 +161,16 @@ mod tests {
             assert_eq!(marks.taint, None);
             assert_eq!(marks.isolation, Some(Isolation::Breached));
             assert_eq!(marks.cause, Some(Cause::CpuSteal));
+        }
+    }
+
+    #[test]
+    fn a_persons_quarantine_outranks_every_directive_but_not_a_pause() {
+        for directive in [None, Some(Directive::Withhold)] {
+            let by_hand = Steering { is_quarantined_by_hand: true, directive, ..<_>::default() };
+            let taint = wanted_marks(&Status::default(), &by_hand, Mode::Taint).taint.unwrap();
+            assert_eq!((taint.value(), taint.hardness), ("by-hand", Hardness::Hard));
+            assert_eq!(hardness(&Verdict::default(), &Steering { paused: true, ..by_hand }), None);
         }
     }
 

@@ -192,6 +192,7 @@ impl Monitor {
         }
         self.status.report.verdict = self.judge.verdict();
         self.status.report.harm = self.judge.harm();
+        self.status.report.hold_left_seconds = self.judge.hold_left_seconds();
         self.status.saved = SavedVerdict {
             reference: self.reference.clone(),
             rebaselined: self.rebaselined.clone(),

@@ -12,6 +12,9 @@ pub(crate) const VERDICT_ANNOTATION: &str = "partywall.io/verdict";
 pub(crate) const BASELINES_ANNOTATION: &str = "partywall.io/baselines";
 pub(crate) const DIRECTIVE_ANNOTATION: &str = "partywall.io/directive";
 pub(crate) const PAUSE_ANNOTATION: &str = "partywall.io/pause";
+/// Who paused it, why, and until when.
+pub(crate) const PAUSE_ORDER_ANNOTATION: &str = "partywall.io/pause-order";
+pub(crate) const QUARANTINE_ORDER_ANNOTATION: &str = "partywall.io/quarantine-order";
 pub(crate) const REBASELINE_ANNOTATION: &str = "partywall.io/rebaseline";
 pub(crate) const RETRY_ANNOTATION: &str = "partywall.io/retry";
 pub(crate) const MOVE_ANNOTATION: &str = "partywall.io/move";
@@ -25,6 +28,8 @@ pub(crate) const CONDITION: &str = "IsolationBreached";
 pub(crate) const REPLACEMENT_CONDITION: &str = "ReplacementRequested";
 /// Cluster Autoscaler leaves this prefix out of its node templates, so the pool can still grow.
 pub(crate) const TAINT_KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/partywall";
+/// Stands in for the cause on a healthy node that a person has quarantined.
+pub(crate) const BY_HAND: &str = "by-hand";
 
 /// Everything that one agent wants on its Node. The default is no mark at all.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,14 +81,18 @@ pub(crate) struct Condition {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Taint {
-    /// `None` on a healthy node that repels.
+    /// `None` on a healthy node that repels, or is quarantined by hand.
     pub cause: Option<Cause>,
     pub hardness: Hardness,
 }
 
 impl Taint {
     pub(crate) fn value(self) -> &'static str {
-        self.cause.map_or("repel", Into::into)
+        match (self.cause, self.hardness) {
+            (Some(cause), _) => cause.into(),
+            (None, Hardness::Soft) => "repel",
+            (None, Hardness::Hard) => BY_HAND,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod directive;
 mod finding;
 mod harm;
 pub(crate) mod marks;
+mod order;
 mod report;
 mod series;
 mod signals;
@@ -20,6 +21,7 @@ pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, ResourceUser, Victim};
 pub(crate) use harm::Harm;
 pub(crate) use marks::{Hardness, Isolation, Marks};
+pub(crate) use order::{Order, OrderKind};
 pub(crate) use report::{HostFacts, Report};
 pub(crate) use series::{Point, Series, Unit};
 pub(crate) use signals::{

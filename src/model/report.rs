@@ -6,6 +6,8 @@ pub(crate) struct Report {
     pub verdict: Verdict,
     /// Of the open episode, or else of the worst fault that may become one.
     pub harm: Option<Harm>,
+    /// On probation: how much of the hold is still to be served.
+    pub hold_left_seconds: Option<f64>,
     /// Worst cause first.
     pub findings: Vec<Finding>,
     pub blind_spots: Vec<Signal>,

@@ -81,6 +81,16 @@ pub(crate) fn clock(unix_seconds: i64, pattern: &str) -> String {
         .to_string()
 }
 
+/// Such as `2026-03-01 14:00:00 UTC`.
+pub(crate) fn utc(unix_seconds: i64) -> String {
+    clock(unix_seconds, "%Y-%m-%d %H:%M:%S UTC")
+}
+
+/// A finding's message without the advice that ends it.
+pub(crate) fn first_sentence(text: &str) -> &str {
+    text.split_inclusive(". ").next().unwrap_or_default().trim_end()
+}
+
 /// Up to three, and how many more there are.
 pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
     let first = names.iter().take(3).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");

@@ -18,8 +18,9 @@ pub(super) fn among<'s>(
     for step in steps {
         // A move that can wait is no incident.
         let is_of_a_healthy_node = step.pod.is_some()
-            && (step.node.as_deref().and_then(|name| cluster.node(name)))
-                .is_some_and(|node| !node.verdict.state.is_breached());
+            && (step.node.as_deref().and_then(|name| cluster.node(name))).is_some_and(|node| {
+                !node.verdict.state.is_breached() && !node.is_drained_by_hand()
+            });
         if !is_of_a_healthy_node {
             let (_, pods) = groups.entry((&step.pool, &step.node, &step.code)).or_insert((step, 0));
             *pods += usize::from(step.pod.is_some());
@@ -120,7 +121,7 @@ fn instruction(step: &Step) -> Option<String> {
         Code::LedgerUnreadable => "If a later release wrote it, upgrade. Otherwise delete \
             ConfigMap partywall-ledger, and the leader writes it again."
             .into(),
-        Code::LedgerUnwritable | Code::GameServerUnwritable => {
+        Code::LedgerUnwritable | Code::FreezeUnread | Code::GameServerUnwritable => {
             "Run partywall doctor, which checks the aggregator's rights.".into()
         }
         Code::LedgerAhead => "If it was restored from another cluster, wait.".into(),

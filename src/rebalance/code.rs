@@ -1,5 +1,5 @@
 //! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`,
-//! `docs/rebalancing.md` and `docs/remedies.md` explain each.
+//! `docs/rebalancing.md`, `docs/remedies.md` and `docs/overruling.md` explain each.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -21,6 +21,7 @@ pub(crate) enum Code {
     BringHome,
     Migrate,
     MakeRoom,
+    ByHand,
 
     // Why a node is not quarantined, or is released.
     Budget,
@@ -31,6 +32,8 @@ pub(crate) enum Code {
     Silent,
     NotReady,
     Paused,
+    Frozen,
+    OrderEnded,
     Probation,
     NotTheHost,
     UnknownCause,
@@ -146,6 +149,7 @@ pub(crate) enum Code {
     LedgerUnreadable,
     LedgerUnwritable,
     LedgerAhead,
+    FreezeUnread,
     UnknownOperation,
     GameServerUnwritable,
 
@@ -166,6 +170,44 @@ pub(crate) enum Code {
     /// Of another release. It is kept as it was read.
     #[strum(default)]
     Other(String),
+}
+
+impl Code {
+    /// What a step with this wait is waiting for, to follow "Waits for".
+    pub(crate) fn awaited(&self) -> &'static str {
+        match self {
+            Self::Settling => "the problem to last",
+            Self::NoEvidence => "its agent to measure the harm again",
+            Self::Tainting | Self::NoTaint => "the agent to set a taint",
+            Self::Evicting | Self::Unconfirmed => "the eviction to be confirmed",
+            Self::Leaving => "the pod to terminate",
+            Self::Binding => "its replacement to be scheduled",
+            Self::Starting | Self::Surging => "its replacement to be Ready",
+            Self::EarlierMove | Self::EarlierResize | Self::EarlierReplacement => "its turn",
+            Self::WorkloadMoving => "another pod of its workload to be moved",
+            Self::WorkloadPending | Self::WorkloadUnready => "its workload's pods to be Ready",
+            Self::CouldLandBadly => "a breached node to be closed to its replacement",
+            Self::CouldLeavePool => "a way to keep its replacement in the pool",
+            Self::ReadyBuffer => "its fleet to have another Ready server",
+            Self::Placeholder => "a new node",
+            Self::Ledger => "the ledger",
+            Self::ApiUnreachable => "the API server",
+            Self::CoolDown => "its workload to rest from the last move",
+            Self::RateLimit | Self::Throttled => "a rate limit",
+            Self::DisruptionBudget => "its PodDisruptionBudget",
+            Self::Budget | Self::LastNode => "a slot in the pool's budget",
+            Self::Frozen | Self::FreezeUnread => "the freeze to end",
+            Self::RollingOut => "its workload's rollout to end",
+            Self::Undoing => "the change to be taken back",
+            Self::Resizing => "the kubelet to apply the request",
+            Self::Measuring => "its effect to be measured",
+            Self::Occupied => "the last pods to leave",
+            Self::Requesting | Self::Replacing | Self::NotReplaced => "the node to be replaced",
+            Self::NoReplacer | Self::NoNodeClaim => "something that can replace the node",
+            Self::AwaitingSuccessor => "a new node to be Ready",
+            _ => "another attempt",
+        }
+    }
 }
 
 impl From<String> for Code {

@@ -9,7 +9,7 @@ use super::{
     step::Step,
     view::{Deployment, Node, Pod},
 };
-use crate::model::Directive;
+use crate::model::{Directive, OrderKind};
 
 /// Each write succeeds only while its object is still as it was seen.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,12 @@ pub(crate) enum Command {
     /// Those of a dead agent.
     RemoveMarks {
         node: NodeRef,
+        step: Step,
+    },
+    /// A person's, whose time is up.
+    EndOrder {
+        node: NodeRef,
+        kind: OrderKind,
         step: Step,
     },
     /// `None` takes the label off.
@@ -68,7 +74,8 @@ impl fmt::Display for Command {
             Self::SaveLedger { .. } => write!(f, "save the ledger"),
             Self::SetDirective { node, .. }
             | Self::TryDirective { node, .. }
-            | Self::RemoveMarks { node, .. } => {
+            | Self::RemoveMarks { node, .. }
+            | Self::EndOrder { node, .. } => {
                 write!(f, "patch Node {}", node.name)
             }
             Self::LabelGameServer { pod, .. } => write!(f, "label GameServer {}", pod.full_name()),

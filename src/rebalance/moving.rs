@@ -35,7 +35,7 @@ pub(super) fn claims(
     ];
     claims.extend(route.repel_names().into_iter().map(|node| Claim::Repel { node }));
     // Should the node recover or give up its slot, the replacement must still not come back.
-    if let ProblemKind::BadHost { .. } = kind {
+    if kind.is_of_a_quarantine() {
         claims.push(Claim::Repel { node: node.name.clone() });
     }
     claims
@@ -126,7 +126,9 @@ pub(super) fn failure(operation: &OperationState, code: Code, what: &str) -> Ref
 }
 
 fn is_repelling(node: &Node) -> bool {
-    node.taint == Some(Hardness::Soft) && matches!(node.directive, Some(Directive::Repel { .. }))
+    let is_asked_to = matches!(node.directive, Some(Directive::Repel { .. }));
+    is_asked_to && node.taint == Some(Hardness::Soft)
+        || node.is_quarantined_by_hand() && node.has_hard_taint()
 }
 
 fn backoff(round: &Round) -> Retry {

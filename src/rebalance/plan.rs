@@ -16,6 +16,9 @@ pub(crate) struct Plan {
     /// What holds the work up until a person acts, each with what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Step>,
+    /// What would keep the pods of a node that has no slot from leaving, if it had one.
+    #[serde(skip)]
+    pub would_stay: Vec<Step>,
     /// What each node's directive should be. The others should have none.
     #[serde(skip)]
     pub directives: BTreeMap<String, Directive>,
@@ -47,6 +50,11 @@ impl Plan {
             unknown_pools: self.unknown_pools.clone(),
             ..Self::default()
         }
+    }
+
+    /// For a drain by hand, which goes on in a wide event.
+    pub(super) fn without_wide_events(&self) -> Self {
+        Self { wide_events: BTreeSet::new(), ..self.taints_only() }
     }
 
     pub(crate) fn quarantines(&self, node: &Node) -> bool {

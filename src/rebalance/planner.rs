@@ -15,8 +15,8 @@ use super::{
     operation::{Declined, Offer},
     plan::Plan,
     problem::{
-        HostProblem, Problem, ProblemKind, away_from_home, bad_host, lasting_fault, offender,
-        piled_up, victim, wait_for_a_safe_landing,
+        HostProblem, Problem, ProblemKind, away_from_home, bad_host, drain, lasting_fault,
+        offender, piled_up, victim, wait_for_a_safe_landing,
     },
     quarantine,
     remedy::{Remedy, RemedyKind},
@@ -91,6 +91,12 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
     quarantine::note_wide_events(&cluster.nodes, &inputs.history.wide_events, &mut plan);
     quarantine::note_unknown_pools(&pools, &mut plan);
 
+    for (pool, freeze) in cluster.freezes.iter() {
+        let reason = format!("{freeze} Nothing new is begun, and the taints stay.");
+        let advice = Step::new(Action::Advise, Code::Frozen, reason);
+        plan.steps.push(Step { pool: pool.map(str::to_owned), ..advice });
+    }
+
     let (before_grants, scheduling) = (plan.taints_only(), OnceCell::new());
     let mut obstacles = Vec::new();
     let mut can_drain = |node: &Node| {
@@ -115,6 +121,8 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
     }
     let node_of = |step: &Step| inputs.cluster.node(step.node.as_deref()?);
     obstacles.retain(|step| node_of(step).is_some_and(|node| !plan.quarantines(node)));
+    obstacles.retain(|step| !node_of(step).is_some_and(Node::is_drained_by_hand));
+    plan.would_stay.clone_from(&obstacles);
     (plan, obstacles)
 }
 
@@ -250,8 +258,22 @@ impl<'a> Planning<'a> {
         }
     }
 
+    /// Only their pods may go to the healthy nodes of such an event. Returns those that are left.
+    fn solve_drains_apart_in_a_wide_event(&mut self, inputs: Inputs<'a>) -> Vec<Problem<'a>> {
+        let drains = drain::find(inputs);
+        if drains.is_empty() || self.plan.wide_events.is_empty() {
+            return drains;
+        }
+        let plan = self.plan.without_wide_events();
+        let scheduling = &mut Scheduling::new(inputs, &plan, |it| plan.quarantines(it));
+        drains.into_iter().for_each(|problem| self.solve(problem, scheduling));
+        self.plan.steps.extend(scheduling.growth_advice());
+        Vec::new()
+    }
+
     fn solve_all(&mut self, dedicated: &[DedicatedPool], inputs: Inputs<'a>) {
-        let mut of_breaches = bad_host::find(inputs, &self.plan);
+        let mut of_breaches = self.solve_drains_apart_in_a_wide_event(inputs);
+        of_breaches.extend(bad_host::find(inputs, &self.plan));
         of_breaches.extend(offender::find(inputs, &self.plan));
         let victims = victim::find(inputs, &self.plan);
         let misplaced = away_from_home::misplaced_pods(dedicated, inputs.cluster.view);
@@ -267,13 +289,16 @@ impl<'a> Planning<'a> {
         let scheduling = &mut Scheduling::new(inputs, &self.plan, |it| self.plan.quarantines(it));
         // What is stuck must not keep room from what could go now.
         of_breaches.sort_by_cached_key(|problem| {
-            let lacks_evidence = !problem.node.harm_goes_on;
+            let lacks_evidence = problem.kind.cause().is_some() && !problem.node.harm_goes_on;
             (is_stuck(problem, scheduling), lacks_evidence)
         });
         // Room goes to the pods of bad hosts first.
         let (of_hosts, offenders): (Vec<_>, Vec<_>) =
             of_breaches.into_iter().partition(|problem| problem.kind.drains_the_node());
-        for mut problem in of_hosts.into_iter().chain(victims).chain(offenders) {
+        let mut problems: Vec<_> = of_hosts.into_iter().chain(victims).chain(offenders).collect();
+        // Nor must a move that is only shown, in a pool that moves nothing.
+        problems.sort_by_key(|problem| !inputs.policy.of_pool(&problem.node.pool).moves_pods());
+        for mut problem in problems {
             self.wait_for_resizes(&mut problem);
             self.solve(problem, scheduling);
         }
@@ -319,7 +344,7 @@ impl<'a> Planning<'a> {
         let action = if problem.kind.calls_for_a_move() { Action::Move } else { Action::Resize };
         for why in &refusals {
             self.plan.refused.push(Step::refusing(action, why).on(node).of(pod));
-            if why.code == Code::NoRoom && matches!(problem.kind, ProblemKind::BadHost { .. }) {
+            if why.code == Code::NoRoom && problem.kind.is_of_a_quarantine() {
                 scheduling.assume_unschedulable(pod, node);
             }
         }
@@ -349,6 +374,7 @@ impl<'a> Planning<'a> {
     fn list_repel(&mut self, name: &str, code: &Code, inputs: Inputs) {
         if let Some(node) = inputs.cluster.node(name)
             && !self.plan.quarantines(node)
+            && !node.is_quarantined_by_hand()
             && self.repelling.insert(name.to_owned())
         {
             let reason = "The replacement of a moved pod must not come here.";

@@ -79,9 +79,14 @@ impl Step {
         self.action == Action::Advise && self.code == Code::WideEvent
     }
 
+    /// Why it is not taken yet, or else why it is refused.
+    pub(crate) fn obstacle(&self) -> &Code {
+        self.waits.as_ref().unwrap_or(&self.code)
+    }
+
     /// With what it waits for.
     pub(crate) fn sentence(&self) -> String {
-        let waits = self.waits.as_ref().map(|waits| format!(" Waits: {waits}."));
+        let waits = self.waits.as_ref().map(|it| format!(" Waits for {} ({it}).", it.awaited()));
         format!("{}{}", self.reason, waits.unwrap_or_default())
     }
 

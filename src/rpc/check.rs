@@ -53,6 +53,7 @@ impl v1::Report {
             let seconds = [harm.over_seconds, harm.present_seconds];
             up_to(LARGEST_FIGURE, "harm", seconds.into_iter().chain(harm.lost_seconds))?;
         }
+        up_to(LARGEST_FIGURE, "hold_left_seconds", self.hold_left_seconds)?;
         require("blind_spots", self.blind_spots.len() <= MOST_DETAILS)?;
         names("blind_spots", &self.blind_spots)?;
         require("findings", self.findings.len() <= MOST_FINDINGS)?;

@@ -22,9 +22,12 @@ use super::{
         watch_response::Item,
     },
 };
-use crate::rebalance::{
-    Plan,
-    overview::{Explanation, Overview},
+use crate::{
+    history::{Excerpt, Query},
+    rebalance::{
+        Plan,
+        overview::{Explanation, Overview},
+    },
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -104,46 +107,70 @@ impl Queries {
     }
 
     pub(crate) async fn overview(&mut self) -> Result<Overview> {
-        let v1::ListPoolsResponse { pools, mode, blockers, demo } =
-            answer(self.0.list_pools(v1::ListPoolsRequest {})).await?;
+        let pools = self.pools().await?;
         let nodes = answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes;
-        let overview = Overview::new(
-            mode.parse().unwrap_or_default(),
-            pools.into_iter().map(v1::Pool::read).collect(),
-            nodes.into_iter().map(v1::Node::read).collect(),
-            blockers.into_iter().filter_map(v1::Step::read).collect(),
-        );
-        Ok(Overview { demo, ..overview })
+        Ok(Overview { nodes: nodes.into_iter().map(v1::Node::read).collect(), ..pools }.sorted())
+    }
+
+    /// An overview with no nodes.
+    pub(crate) async fn pools(&mut self) -> Result<Overview> {
+        Ok(answer(self.0.list_pools(v1::ListPoolsRequest {})).await?.read())
+    }
+
+    /// `None` from an aggregator of an earlier release.
+    pub(crate) async fn history(&mut self, query: Query) -> Result<Option<Excerpt>> {
+        let call = self.0.list_incidents(v1::ListIncidentsRequest::of(query));
+        Ok(answer_unless(Code::Unimplemented, call).await?.map(v1::ListIncidentsResponse::read))
     }
 
     /// `None` if the cluster has no such Node.
     pub(crate) async fn explain(&mut self, name: &str) -> Result<Option<Explanation>> {
         let call = self.0.get_node(v1::GetNodeRequest { name: name.to_owned() });
-        let found = async {
-            match call.await {
-                Err(status) if status.code() == Code::NotFound => Ok(None),
-                result => Ok(Some(result.map_err(refused)?.into_inner().read())),
-            }
-        };
-        in_time(found).await
+        Ok(answer_unless(Code::NotFound, call).await?.map(v1::GetNodeResponse::read))
     }
 
+    /// It resumes where it can, and otherwise begins with a snapshot.
     pub(crate) async fn watch(&mut self, wanted: v1::WatchRequest) -> Result<Changes> {
-        answer(self.0.watch(wanted)).await.map(Changes)
+        let anew = v1::WatchRequest { resume_from: String::new(), ..wanted.clone() };
+        if wanted != anew
+            && let Some(items) = answer_unless(Code::OutOfRange, self.0.watch(wanted)).await?
+        {
+            return Ok(Changes { items, has_resumed: true });
+        }
+        Ok(Changes { items: answer(self.0.watch(anew)).await?, has_resumed: false })
     }
 }
 
-pub(crate) struct Changes(Streaming<v1::WatchResponse>);
+pub(crate) struct Changes {
+    items: Streaming<v1::WatchResponse>,
+    /// No snapshot comes.
+    pub has_resumed: bool,
+}
 
 impl Changes {
-    pub(crate) async fn next(&mut self) -> Result<Item> {
+    /// With its cursor.
+    pub(crate) async fn next(&mut self) -> Result<(Item, String)> {
         loop {
-            let message = self.0.message().await.map_err(refused)?;
-            if let Some(item) = message.context("the aggregator ended the watch")?.item {
-                return Ok(item);
+            let message = self.items.message().await.map_err(refused)?;
+            let message = message.context("the aggregator ended the watch")?;
+            if let Some(item) = message.item {
+                return Ok((item, message.cursor));
             }
         }
     }
+}
+
+async fn answer_unless<T>(
+    expected: Code,
+    call: impl Future<Output = tonic::Result<tonic::Response<T>>>,
+) -> Result<Option<T>> {
+    in_time(async {
+        match call.await {
+            Err(status) if status.code() == expected => Ok(None),
+            result => Ok(Some(result.map_err(refused)?.into_inner())),
+        }
+    })
+    .await
 }
 
 async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {

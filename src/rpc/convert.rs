@@ -3,8 +3,8 @@
 use super::{check::MOST_DISKS, v1};
 use crate::{
     model::{
-        Cause, DiskSignals, Episode, Finding, Harm, HostFacts, Point, Report, ResourceUser, Series,
-        Signals, Space, State, Verdict, Victim,
+        Cause, DiskSignals, Episode, Finding, Harm, HostFacts, Order, Point, Report, ResourceUser,
+        Series, Signals, Space, State, Verdict, Victim,
     },
     rebalance::{Action, Outcome, Plan, Step, ledger::ActionRecord, view::Node},
 };
@@ -47,6 +47,7 @@ impl v1::Report {
             blind_spots: report.blind_spots.iter().map(ToString::to_string).collect(),
             signals: Some(signals(&report.signals)),
             harm: report.harm.as_ref().map(harm),
+            hold_left_seconds: report.hold_left_seconds,
         }
     }
 
@@ -82,7 +83,7 @@ fn finding(finding: &Finding) -> v1::Finding {
     v1::Finding { cause: cause.into(), subject, pod, severity, message, evidence, victims, users }
 }
 
-fn harm(harm: &Harm) -> v1::Harm {
+pub(super) fn harm(harm: &Harm) -> v1::Harm {
     let Harm { cause, subject, over_seconds, present_seconds, lost_seconds } = harm.clone();
     let (cause, message) = (cause.into(), harm.to_string());
     v1::Harm { cause, subject, over_seconds, present_seconds, lost_seconds, message }
@@ -175,6 +176,10 @@ impl v1::Node {
             since_unix_seconds,
             unmeasured: !node.can_run_an_agent(),
             harm: report.and_then(|report| report.harm.clone()),
+            uid: node.uid.clone(),
+            cordoned: node.cordoned,
+            order: node.order().map(v1::Order::of),
+            hold_left_seconds: report.and_then(|report| report.hold_left_seconds),
         }
     }
 
@@ -182,11 +187,20 @@ impl v1::Node {
     pub(crate) fn without_figures(mut self) -> Self {
         self.since_unix_seconds = 0;
         self.harm = None;
+        self.hold_left_seconds = None;
         for finding in &mut self.findings {
             let v1::Finding { cause, subject, pod, .. } = std::mem::take(finding);
             *finding = v1::Finding { cause, subject, pod, ..v1::Finding::default() };
         }
         self
+    }
+}
+
+impl v1::Order {
+    pub(crate) fn of(order: &Order) -> Self {
+        let Order { action, by, reason, since, until } = order.clone();
+        let action = action.to_string();
+        Self { action, by, reason, since_unix_seconds: since, until_unix_seconds: until }
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod client;
 mod convert;
 mod credentials;
 mod evidence;
+mod history;
 mod overview;
 pub(crate) mod server;
 pub(crate) mod tls;

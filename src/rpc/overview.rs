@@ -3,12 +3,12 @@
 use super::v1;
 use crate::{
     model::{
-        Finding, Harm, Point, ResourceUser, Series, Victim,
+        Finding, Harm, Order, Point, ResourceUser, Series, Victim,
         text::{bytes, count},
     },
     rebalance::{
         Plan, Step,
-        overview::{Explanation, NodeSummary, PastAction, PoolSummary},
+        overview::{Explanation, Freeze, NodeSummary, Overview, PastAction, PoolSummary},
     },
 };
 
@@ -21,18 +21,23 @@ impl v1::Node {
         let episode = self.episode.as_ref();
         NodeSummary {
             state: self.state().known().unwrap_or_default(),
+            episode: episode.map(|episode| episode.id.clone()),
             cause: episode.and_then(|episode| episode.cause().known()),
             subject: episode.map(|episode| episode.subject.clone()),
             evidence: episode.map(|episode| episode.evidence.clone()),
             relapses: episode.map_or(0, |episode| episode.relapses),
             hold_seconds: episode.map(|episode| episode.hold_seconds),
+            hold_left_seconds: self.hold_left_seconds,
             name: self.name,
+            uid: self.uid,
             pool: self.pool,
             zone: unless_empty(self.zone),
             since: self.since_unix_seconds,
             fresh: self.fresh,
             ready: self.ready,
             paused: self.paused,
+            cordoned: self.cordoned,
+            order: self.order.and_then(v1::Order::read),
             unmeasured: self.unmeasured,
             taint: unless_empty(self.taint),
             directive: unless_empty(self.directive),
@@ -66,6 +71,29 @@ impl v1::Harm {
         let cause = self.cause().known()?;
         let Self { subject, over_seconds, present_seconds, lost_seconds, .. } = self;
         Some(Harm { cause, subject, over_seconds, present_seconds, lost_seconds })
+    }
+}
+
+impl v1::Order {
+    fn read(self) -> Option<Order> {
+        let Self { action, by, reason, since_unix_seconds: since, until_unix_seconds: until } =
+            self;
+        Some(Order { action: action.parse().ok()?, by, reason, since, until })
+    }
+}
+
+impl v1::ListPoolsResponse {
+    /// It has no nodes.
+    pub(crate) fn read(self) -> Overview {
+        let freeze = |it: v1::Freeze| Some(Freeze { pool: it.pool, order: it.order?.read()? });
+        Overview {
+            mode: self.mode.parse().unwrap_or_default(),
+            pools: self.pools.into_iter().map(v1::Pool::read).collect(),
+            nodes: Vec::new(),
+            blockers: self.blockers.into_iter().filter_map(v1::Step::read).collect(),
+            freezes: self.freezes.into_iter().filter_map(freeze).collect(),
+            demo: self.demo,
+        }
     }
 }
 
@@ -113,11 +141,14 @@ impl v1::Plan {
 impl v1::Deed {
     pub(crate) fn read(self) -> Option<PastAction> {
         let outcome = self.outcome().known()?.into();
-        Some(PastAction { t: self.unix_seconds, outcome, step: self.step?.read()? })
+        let Self { unix_seconds: t, serial, uid, step, .. } = self;
+        Some(PastAction { t, serial, uid, outcome, step: step?.read()? })
     }
 }
 
-fn series(v1::Series { signal, subject, unit, limit, points }: v1::Series) -> Option<Series> {
+pub(super) fn series(
+    v1::Series { signal, subject, unit, limit, points }: v1::Series,
+) -> Option<Series> {
     let point =
         |v1::Point { unix_seconds, value, baseline }| Point { t: unix_seconds, value, baseline };
     let points = points.into_iter().map(point).collect();
@@ -141,6 +172,7 @@ impl v1::GetNodeResponse {
             mode: self.mode.parse().unwrap_or_default(),
             mode_rule: self.mode_rule,
             pool_rules: self.pool_rules,
+            wide_event: self.wide_event,
             host: self.host.map(host),
             report_age_seconds: self.report_age_seconds,
             history: self.history.into_iter().filter_map(series).collect(),

@@ -5,12 +5,27 @@ use std::ops::Range;
 use maud::{Markup, html};
 
 use super::html::text;
-use crate::model::{Point, Series, text::clock};
+use crate::{
+    history::Incident,
+    model::{Point, Series, text::clock},
+};
 
-const LEFT: f64 = 58.0;
+const LEFT: f64 = 72.0;
 const RIGHT: f64 = 472.0;
-const TOP: f64 = 8.0;
+const TOP: f64 = 12.0;
 const BOTTOM: f64 = 108.0;
+
+pub(crate) fn incident_plots(incident: &Incident, now: i64) -> Markup {
+    const LEAST_GAP: i64 = 35;
+    let times = incident.signals.iter().flat_map(|series| &series.points).map(|point| point.t);
+    let span = times.fold(incident.began, i64::min)..incident.ended.unwrap_or(now);
+    // A long incident's points are means of up to a sixtieth of it.
+    let gap = LEAST_GAP.max((span.end - span.start) / 20);
+    let shaded = incident.began..incident.stopped().unwrap_or(span.end);
+    html! {
+        div.plots { @for series in &incident.signals { (plot(series, &span, gap, std::slice::from_ref(&shaded))) } }
+    }
+}
 
 /// `span` and `episodes` are in Unix seconds. Points further apart than `gap` are not joined.
 pub(crate) fn plot(
@@ -47,7 +62,7 @@ pub(crate) fn plot(
                 span { "peak " (show(series.peak())) }
                 @if let Some(yardstick) = series.yardstick() { span.yardstick { (yardstick) } }
             }
-            svg viewBox="0 0 480 128" role="img" aria-label=(text(&series.title())) {
+            svg viewBox="0 0 480 134" role="img" aria-label=(text(&series.title())) {
                 @for episode in episodes {
                     @let width = (x(episode.end) - x(episode.start)).max(2.0);
                     rect.episode x=(x(episode.start).round()) y=(TOP) width=(width.round()) height=(BOTTOM - TOP) {}
@@ -63,8 +78,8 @@ pub(crate) fn plot(
                 }
                 path.yardstick d=(path(|point| point.baseline)) {}
                 path.value d=(path(|point| Some(point.value))) {}
-                text x=(LEFT) y="124" { (clock(span.start, pattern)) }
-                text x=(RIGHT) y="124" text-anchor="end" { (clock(span.end, pattern)) " UTC" }
+                text x=(LEFT) y="128" { (clock(span.start, pattern)) }
+                text x=(RIGHT) y="128" text-anchor="end" { (clock(span.end, pattern)) " UTC" }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Imports point down the layers, and the lower two reach for no I/O and no clock.
+//! Imports point down the layers, and what decides reaches for no I/O and no clock.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
@@ -7,15 +7,16 @@ use proc_macro2::{TokenStream, TokenTree};
 use crate::support::in_repository;
 
 /// Lowest first.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 7] = [
     &["model", "config"],
     &["detect", "rebalance"],
-    &["host", "history", "cluster", "rpc", "web"],
+    &["history", "http_client"],
+    &["host", "prometheus", "notify", "cluster", "rpc", "web"],
     &["agent", "aggregator", "backtest"],
     &["demo"],
     &["cli", "unstable"],
 ];
-const PURE: [&str; 3] = ["model", "detect", "rebalance"];
+const PURE: [&str; 4] = ["model", "detect", "rebalance", "history"];
 const IMPURE: [&str; 13] = [
     "tokio",
     "kube",

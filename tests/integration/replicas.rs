@@ -12,10 +12,6 @@ use crate::support::{
     workloads::{REBALANCE, workload},
 };
 
-fn leads(aggregator: &Running) -> bool {
-    aggregator.metric("partywall_leader") == Some(1.0)
-}
-
 /// Keeps the leader from recording the answer to an eviction.
 fn hold_the_ledger(cluster: &Cluster) {
     let object = |kind, spec| json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": { "name": "hold" }, "spec": spec });
@@ -40,7 +36,7 @@ fn killing_the_leader_in_the_middle_of_a_move_repeats_no_eviction() {
     kubelet.begin_counting("web");
     hold_the_ledger(&cluster);
     let leader = cluster.aggregator(ANY_PORT);
-    wait_until("a leader", || leads(&leader));
+    wait_until("a leader", || leader.leads());
     let mut follower = cluster.aggregator(ANY_PORT);
     let [first, second] = [&leader, &follower].map(|replica| replica.address("grpc_listen"));
     let (hosts, _agents) = cluster.agents(["a", "b"], &format!("{first},{second}"));
@@ -55,13 +51,13 @@ fn killing_the_leader_in_the_middle_of_a_move_repeats_no_eviction() {
     wait_until("the first eviction", || cluster.evictions_answered(201) == 1);
     wait_until("the follower's plan", || brief(&plan(&second))[0].len() == 3);
     wait_until("the leader's deed from the follower", || watch.output().contains("OUTCOME_DONE"));
-    assert!(leads(&leader) && !leads(&follower));
+    assert!(leader.leads() && !follower.leads());
     drop(leader);
     let killed = Instant::now();
     assert_eq!(cluster.ledger()["operations"][0]["remedy"]["phase"], "evicting");
     cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "hold"]).succeeds();
 
-    wait_until("the takeover", || leads(&follower));
+    wait_until("the takeover", || follower.leads());
     println!("the follower took over after {:.1?}", killed.elapsed());
     wait_until("three replacements", || watch.output().matches("OUTCOME_REPLACED").count() == 3);
     assert!(cluster.has_left("web", 3, "a"));
@@ -107,7 +103,7 @@ fn with_40_percent_breached_nothing_is_evicted_and_a_restart_keeps_the_event() {
     assert!(aggregator.terminate().success());
     let aggregator = cluster.aggregator(&grpc);
     wait_until("reports", || {
-        leads(&aggregator)
+        aggregator.leads()
             && aggregator.metric(r#"partywall_silent_nodes{pool="games"}"#) == Some(0.0)
     });
     aggregator.outlast_the_wait_for_moves();

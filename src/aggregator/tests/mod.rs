@@ -126,6 +126,9 @@ fn a_rule_that_is_broken_on_purpose_is_caught() {
     ] {
         let is_it = |found: &Violation| found.rule == rule && found.what.contains(words);
         let mut outcomes = (0..1000).map(|seed| History::new(seed, Some(sabotage)).run());
-        assert!(outcomes.any(|outcome| outcome.as_ref().is_err_and(is_it)), "{sabotage:?}");
+        assert!(
+            outcomes.any(|outcome| outcome.as_ref().is_err_and(is_it)),
+            "{sabotage:?}: {words}"
+        );
     }
 }

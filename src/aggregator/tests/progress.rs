@@ -18,7 +18,7 @@ use crate::{
     config::Mode,
     model::{Hardness, Harm, State},
     rebalance::{
-        Action, Code, Outcome, Plan,
+        Action, Code, Outcome, Plan, Step,
         ledger::ActionRecord,
         view::{Node, Pod},
     },
@@ -123,7 +123,11 @@ impl Truth<'_> {
             if !is_steady || !has_work || node.paused || !node.ready || self.is_unheard(node) {
                 continue;
             }
-            let is_told = plan.blockers.iter().any(|step| step.node.as_ref() == Some(&node.name))
+            let is_its_own = |step: &&Step| step.node.as_ref() == Some(&node.name);
+            // A stop can end in the history's last round.
+            let is_beginning = |step: &Step| step.waits == Some(Code::Tainting);
+            let is_told = plan.blockers.iter().any(|step| is_its_own(&step))
+                || plan.steps.iter().filter(is_its_own).any(is_beginning)
                 || plan.steps.iter().any(|step| step.code == Code::WideEvent);
             require(Rule::Progress, is_told, || format!("nobody is told about {}", node.name))?;
         }

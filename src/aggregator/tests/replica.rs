@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use tokio::sync::broadcast::Receiver;
-
 use super::api::{Api, LedgerObject};
 use crate::{
-    aggregator::{Hub, feed::Change},
+    aggregator::Hub,
     cluster::watch::{CatalogueUpdate, Update},
     config::{Config, Mode, Policy},
     model::{Moment, State},
@@ -38,8 +36,6 @@ pub(super) struct Replica {
     pub usurps_until: u64,
     /// By node.
     pub heard: BTreeMap<String, Heard>,
-    /// It never reads.
-    pub consumer: Receiver<Change>,
 }
 
 /// A node's last report.
@@ -64,7 +60,6 @@ impl Replica {
     ) -> Self {
         let hub = Hub::new(config, None);
         let mut replica = Self {
-            consumer: hub.feed.subscribe(),
             hub,
             executor: Executor::new(Policy::resolve(config)),
             election: Election::new(format!("replica-{}", api.next_revision())),
@@ -109,9 +104,10 @@ impl Replica {
         self.hub.policy.mode == Mode::Observe
     }
 
+    /// The ledger is left out, since a replica writes that just before each call.
     pub(super) fn is_up_to_date(&self, api: &Api) -> bool {
-        let ledgers = api.ledgers[self.ledger].len();
-        self.read == [api.node_log.len(), api.pod_log.len(), ledgers, api.catalogue_changes]
+        let [nodes, pods, _, catalogue] = self.read;
+        [nodes, pods, catalogue] == [api.node_log.len(), api.pod_log.len(), api.catalogue_changes]
     }
 
     pub(super) fn miss_the_api_server(&mut self) {

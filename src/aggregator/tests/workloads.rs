@@ -66,6 +66,7 @@ impl Habit {
 }
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Workload {
     pub habit: Habit,
     pub replicas: usize,
@@ -76,6 +77,7 @@ pub(super) struct Workload {
     /// The pods of the newest template do not become Ready.
     pub is_broken: bool,
     pub was_ever_broken: bool,
+    pub was_ever_scaled_down: bool,
     millicores: u64,
     /// By a disruption budget.
     pub least_ready: usize,
@@ -215,6 +217,7 @@ fn set_of(pod: &Pod) -> usize {
 impl Workload {
     pub(super) fn scale_to(&mut self, replicas: usize) {
         self.rollouts.scale(self.replicas, replicas);
+        self.was_ever_scaled_down |= replicas < self.replicas;
         self.replicas = replicas;
     }
 

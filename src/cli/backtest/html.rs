@@ -1,32 +1,18 @@
-//! The result as one page, with no script and nothing from elsewhere.
+//! The result as one page.
 
-use std::{fs, io, path::Path};
-
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::tables;
 use crate::{
     backtest::{NodeOutcome, Outcome, POINTS},
     web::{
-        html::{STYLE, table, text},
+        html::{standalone, table, text},
         plot::plot,
     },
 };
 
 const MOST_PLOTTED: usize = 60;
 const MOST_ROWS: usize = 5000;
-
-/// An earlier report is kept until the new one is whole.
-pub(super) fn save(path: &Path, page: &str) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    // Such as a pipe, which must not be replaced.
-    if path.exists() && !path.is_file() {
-        return fs::write(path, page);
-    }
-    let draft = path.with_added_extension("part");
-    let saved = fs::write(&draft, page).and_then(|()| fs::rename(&draft, path));
-    saved.inspect_err(|_| _ = fs::remove_file(draft))
-}
 
 pub(super) fn render(outcome: &Outcome) -> Markup {
     let eventful = outcome.nodes.iter().filter(|node| node.is_eventful()).count();
@@ -35,28 +21,17 @@ pub(super) fn render(outcome: &Outcome) -> Markup {
     // A few quiet nodes show what usual looks like.
     plotted.truncate((eventful + 3).min(MOST_PLOTTED));
     let episodes = tables::episodes(outcome);
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="content-security-policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "partywall backtest" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header { span.brand { "partywall backtest" } span.muted { (tables::period(outcome)) } }
-                h1 { (tables::headline(outcome)) }
-                (section("Pools", tables::POOLS, outcome.pools.iter().map(tables::pool)))
-                @if !episodes.is_empty() { (section("Episodes", tables::EPISODES, episodes)) }
-                (section("What this data cannot judge", ["CAUSE", "WHY"], tables::limits(outcome)))
-                @for node in plotted { (plots(node, outcome)) }
-                (section("Nodes", tables::NODES, outcome.nodes.iter().map(tables::node)))
-                @for note in tables::notes(outcome) { p.muted { (text(&note)) } }
-            }
-        }
-    }
+    let body = html! {
+        header { span.brand { "partywall backtest" } span.muted { (tables::period(outcome)) } }
+        h1 { (tables::headline(outcome)) }
+        (section("Pools", tables::POOLS, outcome.pools.iter().map(tables::pool)))
+        @if !episodes.is_empty() { (section("Episodes", tables::EPISODES, episodes)) }
+        (section("What this data cannot judge", ["CAUSE", "WHY"], tables::limits(outcome)))
+        @for node in plotted { (plots(node, outcome)) }
+        (section("Nodes", tables::NODES, outcome.nodes.iter().map(tables::node)))
+        @for note in tables::notes(outcome) { p.muted { (text(&note)) } }
+    };
+    standalone("partywall backtest", &body)
 }
 
 fn section<const N: usize>(

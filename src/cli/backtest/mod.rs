@@ -18,7 +18,7 @@ use crate::{
     backtest::{self, KnownNodes},
     cluster::{Cluster, Locator},
     config::{Config, parse_duration},
-    history::{Endpoint, Grid, Prometheus, Search},
+    prometheus::{Endpoint, Grid, Prometheus, Search},
     rpc::CredentialFiles,
 };
 
@@ -124,7 +124,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let outcome = outcome?;
     args.output.print(&outcome, || tables::render(&outcome, args.all))?;
     if let Some(path) = &args.html {
-        html::save(path, &html::render(&outcome).into_string())
+        super::output::save(path, &html::render(&outcome).into_string())
             .with_context(|| cannot_write(path))?;
     }
     Ok(if outcome.complete { ExitCode::SUCCESS } else { NEEDS_ATTENTION.into() })

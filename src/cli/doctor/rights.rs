@@ -77,6 +77,8 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2
         (acts, ("create", EVENTS, None, None)),
         (acts, ("create", "configmaps", own, None)),
         (acts, ("list watch update", "configmaps", own, Some("partywall-ledger"))),
+        (acts, ("list watch update", "configmaps", own, Some("partywall-history"))),
+        (acts, ("list watch", "configmaps", own, Some("partywall-freeze"))),
         (acts, ("create", LEASES, own, None)),
         (acts, ("get update", LEASES, own, Some("partywall-aggregator"))),
         (moves, ("get", "pods", None, None)),

@@ -19,7 +19,7 @@ use crate::{
         command::{Answer, Command},
         executor::Migrator,
         migration::{Migration, Target, plan_with_cordons},
-        view::Node,
+        view::{Freezes, Node},
     },
 };
 
@@ -43,6 +43,9 @@ pub(super) async fn run(
     let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();
     check(migration, targets, view, &policy, &waves)?;
     let ledger = LedgerHome::find(cluster).await?;
+    if let Some(freeze) = ledger.freezes().await?.of_pool(&migration.pool) {
+        bail!("nothing was changed, since the pool is frozen. {freeze} To end it: partywall thaw");
+    }
     let stop = stop::requested(None)?;
 
     // In this mode the hub wants no ledger, and with no reports it goes by the marks.
@@ -113,7 +116,8 @@ impl Drain<'_> {
             while let Some(Some(stored)) = ledgers.next().now_or_never() {
                 self.migrator.handle_ledger(stored);
             }
-            let Some(view) = hub.view() else { continue };
+            let Some(mut view) = hub.view() else { continue };
+            view.freezes = self.ledger.freezes().await.unwrap_or(Freezes::Unread);
             if !self.cordon(&view).await? {
                 continue;
             }

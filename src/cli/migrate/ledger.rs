@@ -4,10 +4,11 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream, stream::LocalBoxStream};
 
 use crate::{
-    cluster::{Cluster, Locator, WriteError},
+    cluster::{Cluster, WriteError},
     rebalance::{
         command::{Answer, Command},
         ledger::Stored,
+        view::Freezes,
     },
 };
 
@@ -20,10 +21,8 @@ pub(super) enum LedgerHome {
 
 impl LedgerHome {
     pub(super) async fn find(cluster: &Cluster) -> Result<Self> {
-        let aggregator = cluster.replicas().await?.into_iter().next();
-        let namespace = aggregator.map_or(cluster.namespace().to_owned(), |it| it.namespace);
-        let locator = Locator { namespace: Some(namespace.clone()), ..cluster.locator().clone() };
-        let cluster = Cluster::connect(&locator).await?;
+        let cluster = cluster.beside_the_aggregator().await?.unwrap_or_else(|| cluster.clone());
+        let namespace = cluster.namespace().to_owned();
         let stored = cluster.read_ledger().await;
         match stored.with_context(|| format!("cannot read the ledger in namespace {namespace}"))? {
             Stored::Missing => Ok(Self::Memory { version: 0 }),
@@ -49,6 +48,13 @@ impl LedgerHome {
                 stream::iter([Stored::Missing]).chain(stream::pending()).boxed_local()
             }
         }
+    }
+
+    /// Those in force.
+    pub(super) async fn freezes(&self) -> Result<Freezes> {
+        let Self::Shared(cluster) = self else { return Ok(Freezes::default()) };
+        let stored = cluster.read_freezes().await.context("cannot read the freezes")?;
+        Ok(stored.at(jiff::Timestamp::now().as_second()))
     }
 
     pub(super) async fn save(&mut self, command: &Command) -> Result<Answer, WriteError> {

@@ -91,6 +91,12 @@ impl Judge {
         so_far.map(|so_far| so_far.harm)
     }
 
+    pub(crate) fn hold_left_seconds(&self) -> Option<f64> {
+        let open = self.open.as_ref()?;
+        let Phase::Probation { served, .. } = open.phase else { return None };
+        Some((open.episode.hold_seconds - served.as_secs_f64()).max(0.0))
+    }
+
     pub(crate) fn lost_seconds(&self) -> &BTreeMap<Cause, f64> {
         &self.faults.lost_seconds
     }

@@ -55,7 +55,7 @@ pub(crate) fn check<'p>(
 
 fn taint_that_keeps_it_away(node: &Node, kind: &ProblemKind) -> Taint {
     match kind {
-        ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
+        ProblemKind::BadHost { .. } | ProblemKind::Drain | ProblemKind::LastingFault { .. } => {
             node.own_taint(Hardness::Hard)
         }
         ProblemKind::Offender { .. }

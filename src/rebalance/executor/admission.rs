@@ -13,6 +13,7 @@ use crate::{
         ledger::{Ledger, OperationEntry, Slot},
         operation::OperationState,
         plan::Plan,
+        problem::ProblemKind,
         quarantine::{Budget, closes_node, uses_budget},
         scheduling::Scheduling,
         view::{Node, Pod},
@@ -34,6 +35,8 @@ pub(super) struct Admission<'a> {
     plan: Plan,
     /// The plan lets each move count on those before it, which may have to wait. This has none.
     scheduling: OnceCell<Scheduling<'a>>,
+    /// The same, in which the healthy nodes of a wide event take pods.
+    scheduling_of_drains: OnceCell<Scheduling<'a>>,
 }
 
 impl<'a> Admission<'a> {
@@ -43,14 +46,18 @@ impl<'a> Admission<'a> {
             budgets: BTreeMap::new(),
             plan: plan.taints_only(),
             scheduling: OnceCell::new(),
+            scheduling_of_drains: OnceCell::new(),
         }
     }
 
     /// The cluster as it is now, with room kept only for replacements that are on their way.
-    pub(super) fn scheduling(&self) -> &Scheduling<'a> {
-        let plan = &self.plan;
-        self.scheduling
-            .get_or_init(|| Scheduling::new(self.inputs, plan, |it| plan.quarantines(it)))
+    pub(super) fn scheduling(&self, problem: &ProblemKind) -> &Scheduling<'a> {
+        let simulate = |plan: &Plan| Scheduling::new(self.inputs, plan, |it| plan.quarantines(it));
+        if *problem == ProblemKind::Drain {
+            return (self.scheduling_of_drains)
+                .get_or_init(|| simulate(&self.plan.without_wide_events()));
+        }
+        self.scheduling.get_or_init(|| simulate(&self.plan))
     }
 
     /// The part of `admit` that needs no simulation. The claims of operation `own` do not count.
@@ -99,7 +106,7 @@ impl<'a> Admission<'a> {
         let mut to_repel = Vec::new();
         for claim in &state.claims {
             if let (Claim::Placement { node, .. }, Some(pod)) = (claim, pod) {
-                self.scheduling().check_placement(pod, node)?;
+                self.scheduling(&state.problem).check_placement(pod, node)?;
             } else if let Claim::Repel { node } = claim {
                 to_repel.extend(self.inputs.cluster.node(node).filter(|node| !uses_budget(node)));
             }

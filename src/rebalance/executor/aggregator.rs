@@ -12,7 +12,7 @@ use super::{
     move_history,
     operations::{Call, Operations},
     replacements, slots, stops,
-    store::{LedgerStore, News, PendingResult},
+    store::{EarlierRecords, LedgerStore, News, PendingResult},
     waiting::WaitingTimes,
     writes::NodeWrites,
 };
@@ -148,8 +148,16 @@ impl Executor {
         }
         let wait = self.policy.dead_agent_after;
         for node in &cluster.view.nodes {
-            if self.waiting.without_an_agent_for(now, node) >= wait
-                && self.node_writes.may_write(now, node)
+            if !self.node_writes.may_write(now, node) {
+                continue;
+            }
+            if let Some(order) = node.orders.iter().find(|it| it.is_over(now.whole_seconds())) {
+                let reason = format!("The {} by hand has reached its end.", order.action);
+                let step = Step::new(Action::Release, Code::OrderEnded, reason).on(node);
+                let (node, kind) = (NodeRef::of(node), order.action);
+                commands.push(Command::EndOrder { node, kind, step });
+            } else if self.waiting.without_an_agent_for(now, node) >= wait
+                && !node.is_quarantined_by_hand()
             {
                 let reason =
                     format!("It has had no agent for {}, so its marks go.", duration(wait));
@@ -280,6 +288,7 @@ impl Executor {
             Command::SetDirective { .. }
             | Command::TryDirective { .. }
             | Command::RemoveMarks { .. }
+            | Command::EndOrder { .. }
             | Command::WithdrawReplacement { .. } => {
                 if let Some(result) = self.node_writes.handle_answer(now, command, answer) {
                     self.store.add_pending(result);
@@ -310,6 +319,11 @@ impl Executor {
 
     pub(crate) fn take_news(&mut self) -> Vec<News> {
         self.store.take_news()
+    }
+
+    /// Those that were in the ledger when this process first read it.
+    pub(crate) fn take_earlier_records(&mut self) -> Option<EarlierRecords> {
+        self.store.take_earlier_records()
     }
 
     /// As last seen.

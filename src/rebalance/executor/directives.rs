@@ -39,7 +39,7 @@ pub(super) fn changes<'a>(
             (Some(Directive::Unknown), _) => Some(Directive::Unknown),
             _ if inputs.policy.leaves_unmarked(&node.pool) => None,
             (Some(planned), _) => Some(planned.clone()),
-            _ if node.paused => None,
+            _ if node.paused || node.is_quarantined_by_hand() => None,
             (None, Some(Some(repel))) => Some(repel.clone()),
             (None, Some(None)) => {
                 written.clone().filter(|it| matches!(it, Directive::Repel { .. }))

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     config::Policy,
-    model::{Directive, Moment},
+    model::{Directive, Moment, marks::BY_HAND},
     rebalance::{
         code::{Code, Refusal},
         command::{Answer, Command},
@@ -86,6 +86,9 @@ impl GameServerLabels {
 }
 
 fn label_for(node: &Node) -> Option<String> {
+    if node.is_quarantined_by_hand() {
+        return Some(node.cause().map_or(BY_HAND, Into::into).to_owned());
+    }
     let is_meant_to_take_work = node.paused || node.directive == Some(Directive::Withhold);
     if !node.verdict.state.is_breached() || is_meant_to_take_work {
         return None;

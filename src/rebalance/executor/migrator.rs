@@ -109,6 +109,7 @@ impl Migrator {
                 | Code::WorkloadPending
                 | Code::CouldLandBadly
                 | Code::RollingOut
+                | Code::Frozen
         )
     }
 

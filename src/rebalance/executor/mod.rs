@@ -18,4 +18,4 @@ mod writes;
 
 pub(crate) use aggregator::Executor;
 pub(crate) use migrator::Migrator;
-pub(crate) use store::News;
+pub(crate) use store::{EarlierRecords, News};

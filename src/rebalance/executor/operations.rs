@@ -117,7 +117,8 @@ impl<'a, 'l> Operations<'a, 'l> {
             if !self.may_act_on(proposal.problem.node) {
                 continue;
             }
-            let waits = match self.try_to_begin(proposal, wait_of(&proposal.problem)) {
+            let wait = self.freeze_of(proposal.problem.node).or_else(|| wait_of(&proposal.problem));
+            let waits = match self.try_to_begin(proposal, wait) {
                 Ok((id, waits)) => {
                     renewed.push(id);
                     waits
@@ -162,7 +163,8 @@ impl<'a, 'l> Operations<'a, 'l> {
             }
             let kind = ProblemKind::LastingFault { cause: problem.cause };
             let state = self.new_state(&kind, &problem.node.uid, offer);
-            let admitted = match wait_of(problem).or_else(|| offer.waits.clone()) {
+            let wait = self.freeze_of(problem.node).or_else(|| wait_of(problem));
+            let admitted = match wait.or_else(|| offer.waits.clone()) {
                 Some(why) => Err(why),
                 None => self.admission.admit(None, &state, self.ledger),
             };
@@ -240,7 +242,7 @@ impl<'a, 'l> Operations<'a, 'l> {
         if self.has_taken_room {
             return Err(later());
         }
-        match Remedy::propose(kind, problem, None, self.admission.scheduling()) {
+        match Remedy::propose(kind, problem, None, self.admission.scheduling(&problem.kind)) {
             Ok(Offer { waits: Some(why), .. }) => Err(why),
             Ok(offer) => Ok(offer),
             Err(Declined::NotApplicable | Declined::Unsuitable(_) | Declined::Refused(_)) => {
@@ -328,6 +330,10 @@ impl<'a, 'l> Operations<'a, 'l> {
         if proposal.step.is_none() && keys.any(has_failed) && !steps.contains(&advice) {
             steps.push(advice);
         }
+    }
+
+    fn freeze_of(&self, node: &Node) -> Option<Refusal> {
+        self.inputs.cluster.view.freezes.refusal_in(&node.pool)
     }
 
     fn may_act_on(&self, node: &Node) -> bool {

@@ -36,6 +36,7 @@ pub(super) struct LedgerStore {
     /// What this round wants to save, with how many of the pending results are in it.
     draft: Option<(Ledger, usize)>,
     news: Vec<News>,
+    earlier_records: Option<EarlierRecords>,
 }
 
 #[derive(Debug, Default)]
@@ -81,10 +82,20 @@ pub(crate) struct News {
     pub is_own: bool,
 }
 
+#[derive(Debug, Default)]
+pub(crate) struct EarlierRecords {
+    pub records: Vec<ActionRecord>,
+    /// None with a higher serial is missing.
+    pub complete_after: u64,
+}
+
 impl LedgerStore {
     /// Ignored if a later version is known.
     pub(super) fn handle_ledger(&mut self, stored: Stored) {
         let Stored::Present { version, ledger } = stored else {
+            if !self.has_been_asked() {
+                self.earlier_records = Some(EarlierRecords::default());
+            }
             self.state = State::Missing;
             return;
         };
@@ -202,6 +213,10 @@ impl LedgerStore {
         mem::take(&mut self.news)
     }
 
+    pub(super) fn take_earlier_records(&mut self) -> Option<EarlierRecords> {
+        self.earlier_records.take()
+    }
+
     /// As last seen.
     pub(super) fn ledger(&self) -> &Ledger {
         &self.copy
@@ -209,10 +224,15 @@ impl LedgerStore {
 
     fn keep(&mut self, ledger: Ledger, version: u64, is_own: bool) {
         // The records in the first ledger that is seen are history, not news.
+        let records = ledger.journal.iter().filter_map(Lenient::known);
         if self.has_been_asked() {
-            let records = ledger.journal.iter().filter_map(Lenient::known);
             let new = records.filter(|record| record.serial > self.copy.serial);
             self.news.extend(new.map(|record| News { record: record.clone(), is_own }));
+        } else {
+            let records: Vec<_> = records.cloned().collect();
+            let oldest = records.first().filter(|_| ledger.journal.len() >= RECORDS_KEPT);
+            let complete_after = oldest.map_or(0, |it| it.serial.saturating_sub(1));
+            self.earlier_records = Some(EarlierRecords { records, complete_after });
         }
         self.state = State::Readable { version };
         self.copy = ledger;

@@ -143,9 +143,11 @@ impl WaitingTimes {
                 pod.workload().and_then(|it| self.misplaced_workloads.get(&it.uid))
             }
             ProblemKind::Migration => return None,
+            ProblemKind::Drain => None,
         };
         let after = inputs.policy.of_pool(&node.pool).moves.after;
         settling(now, since, after)
+            .filter(|_| *kind != ProblemKind::Drain)
             .or_else(|| consent::wait_for_lists(pod, &inputs.cluster.view.catalogue))
             .or_else(|| wait_for_the_taint(node).filter(|_| kind.drains_the_node()))
             .or_else(|| wait_for_evidence(node).filter(|_| kind.cause().is_some()))

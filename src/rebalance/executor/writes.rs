@@ -74,6 +74,7 @@ impl NodeWrites {
         let (Command::SetDirective { node, .. }
         | Command::TryDirective { node, .. }
         | Command::RemoveMarks { node, .. }
+        | Command::EndOrder { node, .. }
         | Command::WithdrawReplacement { node, .. }) = &command
         else {
             return None;
@@ -109,7 +110,9 @@ impl NodeWrites {
             Command::TryDirective { node, .. }
             | Command::WithdrawReplacement { node, node_claim: None } => (node, None),
             Command::SetDirective { node, step, .. } => (node, step),
-            Command::RemoveMarks { node, step } => (node, Some(step)),
+            Command::RemoveMarks { node, step } | Command::EndOrder { node, step, .. } => {
+                (node, Some(step))
+            }
             _ => return None,
         };
         self.answered.insert(node.name, node.version);

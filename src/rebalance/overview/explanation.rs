@@ -6,8 +6,8 @@ use super::{NodeSummary, Standing};
 use crate::{
     config::Mode,
     model::{
-        Advice, Cause, Finding, Hardness, Resource, Series, Signal, State, Victim,
-        text::{age, count, percent, some_of},
+        Advice, Cause, Finding, Hardness, OrderKind, Resource, Series, Signal, State, Victim,
+        text::{count, first_sentence, percent, some_of},
     },
     rebalance::{Action, Code, Step},
 };
@@ -23,6 +23,9 @@ pub(crate) struct Explanation {
     /// The settings that its pool has of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pool_rules: Vec<String>,
+    /// The scope of one that it lies in, healthy or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wide_event: Option<String>,
     pub host: Option<String>,
     pub report_age_seconds: Option<f64>,
     /// The pod that its episode is about.
@@ -48,6 +51,9 @@ pub(crate) struct Explanation {
 pub(crate) struct PastAction {
     /// Unix seconds.
     pub t: i64,
+    pub serial: u64,
+    /// Of the pod, or else of the node.
+    pub uid: String,
     pub outcome: &'static str,
     #[serde(flatten)]
     pub step: Step,
@@ -61,7 +67,7 @@ pub(crate) struct BlindSpot {
 }
 
 /// Of a pod that does not belong to its node.
-fn is_a_move(step: &Step) -> bool {
+pub(super) fn is_a_move(step: &Step) -> bool {
     step.action == Action::Move && !matches!(step.code, Code::DaemonSet | Code::StaticPod)
 }
 
@@ -81,17 +87,26 @@ impl Explanation {
         self
     }
 
-    /// Each finding, after the evidence of an episode that none bears out now.
+    /// Each finding, after a word on an episode that none bears out now.
     pub(crate) fn reasons(&self) -> Vec<String> {
         let NodeSummary { findings, evidence, cause, .. } = &self.node;
         let earlier =
             evidence.iter().filter(|_| !findings.iter().any(|it| Some(it.cause) == *cause));
-        let now = findings.iter().map(|found| format!("{}: {}", found.cause, found.message));
-        earlier.map(|evidence| format!("At the breach: {evidence}")).chain(now).collect()
+        let earlier = earlier.map(|evidence| {
+            let then = format!("At the breach: {}", first_sentence(evidence));
+            self.node.recovery().unwrap_or(then)
+        });
+        let now = findings.iter().map(|Finding { cause, message, .. }| {
+            // Its advice is to move work off, which a wide event rules out.
+            let is_overruled = cause.is_host() && self.wide_event.is_some();
+            format!("{cause}: {}", if is_overruled { first_sentence(message) } else { message })
+        });
+        earlier.chain(now).collect()
     }
 
     pub(crate) fn harm(&self) -> Option<String> {
-        self.node.harm.as_ref().map(ToString::to_string)
+        let when = if self.node.state == State::Probation { "Before it stopped: " } else { "" };
+        self.node.harm.as_ref().map(|harm| format!("{when}{harm}"))
     }
 
     fn noisy_pods(&self) -> impl Iterator<Item = &Finding> {
@@ -157,18 +172,29 @@ impl Explanation {
         if self.node.paused {
             next.push(format!("Nothing is done here until you run: partywall resume {name}"));
         }
+        if self.node.order.as_ref().is_some_and(|order| order.action.closes_the_node()) {
+            next.push(format!("To give it back to the verdict: partywall release {name}"));
+        }
         next.extend(self.blockers.iter().map(|blocker| blocker.reason.clone()));
         let advice = self.steps.iter().filter(|step| step.action == Action::Advise);
-        let advice = advice.filter(|step| step.node.is_some() || state.is_breached());
+        let advice = advice.filter(|step| {
+            step.node.is_some() || state.is_breached() || self.node.has_order(OrderKind::Drain)
+        });
         next.extend(advice.map(|step| step.reason.clone()));
         next.extend(self.resizes());
-        let hold = age(self.node.hold_seconds.unwrap_or_default() as i64);
         match (state, self.node.cause) {
-            (State::Breached, _) if self.is_in_a_wide_event() => {}
+            _ if self.node.has_order(OrderKind::Drain) => next.extend(self.moves(true)),
+            (State::Breached, _) if self.node.paused => {}
+            (State::Breached, Some(cause)) if self.is_in_a_wide_event() => {
+                next.extend(
+                    cause
+                        .is_host()
+                        .then(|| format!("To move its pods all the same: partywall drain {name}"))
+                        .filter(|_| self.mode == Mode::Rebalance),
+                );
+            }
             (State::Breached, Some(cause)) => next.extend(self.remedies(cause)),
-            (State::Probation, _) => next.push(format!(
-                "Wait. The cause is no longer seen, and the marks go after {hold} without it."
-            )),
+            (State::Probation, _) => next.push("Wait. It is released by itself.".to_owned()),
             (State::Unknown, Some(cause)) => next.push(format!(
                 "Nothing shows whether {cause} is over. Give the node some work, or replace it."
             )),
@@ -193,32 +219,41 @@ impl Explanation {
         next
     }
 
-    fn remedies(&self, cause: Cause) -> Vec<String> {
-        let NodeSummary { name, .. } = &self.node;
+    /// What becomes of its pods, unless a blocker has said so.
+    fn moves(&self, should_be_emptied: bool) -> Vec<String> {
         let pods = |steps: &[Step]| -> Vec<String> {
             let moves = steps.iter().filter(|step| is_a_move(step) && !self.is_blocked(step));
             moves.filter_map(|step| step.pod.clone()).collect()
         };
         let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
-        let mut remedies = Vec::new();
-        if cause == Cause::NoisyPod {
-            remedies.extend(self.advice_on_pods());
-        } else if self.mode == Mode::Observe {
-            remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
-        }
-        let pods = count(leaving.len(), "pod");
+        let (mut lines, pods) = (Vec::new(), count(leaving.len(), "pod"));
         match (leaving.is_empty(), self.mode) {
             (true, _) => {}
-            (false, Mode::Rebalance) => remedies.push(format!("Wait while partywall moves {pods}.")),
-            (false, mode) => remedies.push(format!(
+            (false, Mode::Rebalance) => lines.push(format!("Wait while partywall moves {pods}.")),
+            (false, mode) => lines.push(format!(
                 "Mode {mode} moves nothing. There is room for {pods}: evict {}, or set {}: rebalance.",
                 some_of(&leaving),
                 self.mode_rule
             )),
         }
-        if cause.is_host() && !staying.is_empty() {
-            remedies.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
+        if should_be_emptied && !staying.is_empty() {
+            lines.push(format!("Decide about {}, which partywall leaves.", some_of(&staying)));
         }
+        lines
+    }
+
+    fn remedies(&self, cause: Cause) -> Vec<String> {
+        let NodeSummary { name, .. } = &self.node;
+        let mut remedies = Vec::new();
+        if cause == Cause::NoisyPod {
+            remedies.extend(self.advice_on_pods());
+        } else if self.mode == Mode::Observe {
+            remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
+        } else if self.blockers.iter().any(|blocker| blocker.code == Code::Budget) {
+            let verb = if self.mode == Mode::Rebalance { "drain" } else { "quarantine" };
+            remedies.push(format!("Or go beyond the budget: partywall {verb} {name}"));
+        }
+        remedies.extend(self.moves(cause.is_host()));
         if let Some(step) = self.steps.iter().find(|step| step.action == Action::Replace) {
             let is_ours = self.mode == Mode::Rebalance;
             if is_ours && !self.is_blocked(step) {
@@ -276,11 +311,15 @@ impl Explanation {
         Some(format!("The greatest user is {}. {}", some_of(&self.offenders()), advice.join(" ")))
     }
 
-    /// A blocker has said why, and what to do.
+    /// A blocker or a freeze has said why, and what to do.
     fn is_blocked(&self, step: &Step) -> bool {
-        let code = step.waits.as_ref().unwrap_or(&step.code);
+        let code = step.obstacle();
         let stops_everything = |blocker: &Step| blocker.pool.is_none() && step.waits.is_some();
-        self.blockers.iter().any(|blocker| blocker.code == *code || stops_everything(blocker))
+        *code == Code::Frozen
+            || self
+                .blockers
+                .iter()
+                .any(|blocker| blocker.code == *code || stops_everything(blocker))
     }
 
     fn is_in_a_wide_event(&self) -> bool {

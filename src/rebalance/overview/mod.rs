@@ -1,10 +1,12 @@
 //! What an operator is shown, on the command line and on the status page alike.
 
+mod consequences;
 mod explanation;
 mod summary;
 
+pub(crate) use consequences::Consequences;
 pub(crate) use explanation::{Explanation, PastAction};
-pub(crate) use summary::{NodeSummary, Overview, PoolSummary, Standing};
+pub(crate) use summary::{Freeze, NodeSummary, Overview, PoolSummary, Standing};
 
 /// Stands above whatever `partywall demo` shows.
 pub(crate) const MADE_UP: &str = "This is a demo. Its nodes, pods and measurements are made up.";

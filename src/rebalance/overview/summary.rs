@@ -2,12 +2,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use crate::{
     config::Mode,
-    model::{Cause, Finding, Hardness, Harm, State},
+    model::{
+        Cause, Finding, Hardness, Harm, Order, OrderKind, State,
+        text::{age, first_sentence},
+    },
     rebalance::step::Step,
 };
 
@@ -19,9 +22,19 @@ pub(crate) struct Overview {
     /// What holds the work up until a person acts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Step>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<Freeze>,
     /// The cluster is made up.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub demo: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Freeze {
+    /// `None` for all.
+    pub pool: Option<String>,
+    #[serde(flatten)]
+    pub order: Order,
 }
 
 /// Seconds are summed over its nodes.
@@ -49,6 +62,7 @@ pub(crate) struct PoolSummary {
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct NodeSummary {
     pub name: String,
+    pub uid: String,
     pub pool: String,
     pub zone: Option<String>,
     pub state: State,
@@ -57,15 +71,20 @@ pub(crate) struct NodeSummary {
     pub fresh: bool,
     pub ready: bool,
     pub paused: bool,
+    pub cordoned: bool,
+    /// The one in force.
+    pub order: Option<Order>,
     /// No agent can run on it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unmeasured: bool,
-    /// These five are of its episode.
+    /// Its id. The next six are of that episode too.
+    pub episode: Option<String>,
     pub cause: Option<Cause>,
     pub subject: Option<String>,
     pub evidence: Option<String>,
     pub relapses: u32,
     pub hold_seconds: Option<f64>,
+    pub hold_left_seconds: Option<f64>,
     /// Its effect.
     pub taint: Option<String>,
     pub directive: Option<String>,
@@ -78,12 +97,13 @@ pub(crate) struct NodeSummary {
 }
 
 /// How much attention a node needs, most first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Standing {
     Breached,
     Quarantined,
-    Probation,
+    Recovering,
     Silent,
     Unknown,
     Finding,
@@ -93,26 +113,35 @@ pub(crate) enum Standing {
 }
 
 impl Overview {
-    /// Worst first.
-    pub(crate) fn new(
-        mode: Mode,
-        mut pools: Vec<PoolSummary>,
-        mut nodes: Vec<NodeSummary>,
-        blockers: Vec<Step>,
-    ) -> Self {
-        pools.sort_by(|a, b| {
+    /// Worst first. No figure decides among nodes, so that they keep their places.
+    #[must_use]
+    pub(crate) fn sorted(mut self) -> Self {
+        self.pools.sort_by(|a, b| {
             let counts = |pool: &PoolSummary| Reverse((pool.breached_nodes, pool.unknown_nodes));
             let ratio = |pool: &PoolSummary| pool.breached_ratio().unwrap_or(-1.0);
             counts(a).cmp(&counts(b)).then(ratio(b).total_cmp(&ratio(a)))
         });
-        nodes.sort_by(|a, b| {
-            let rank = |node: &NodeSummary| {
-                let standing = node.standing().max(Standing::Quarantined);
-                (standing, node.state != State::Breached, node.worst_cause())
-            };
-            rank(a).cmp(&rank(b)).then(b.severity().total_cmp(&a.severity()))
+        self.nodes.sort_by_cached_key(|node| {
+            let standing = node.standing().max(Standing::Quarantined);
+            let trouble = (node.state != State::Breached, standing, node.worst_cause());
+            (trouble, !node.is_quarantined(), node.name.clone())
         });
-        Self { mode, pools, nodes, blockers, demo: false }
+        self
+    }
+
+    pub(crate) fn freeze_of(&self, pool: &str) -> Option<&Freeze> {
+        self.freezes.iter().find(|freeze| freeze.pool.as_ref().is_none_or(|its| its == pool))
+    }
+}
+
+impl Freeze {
+    pub(crate) fn sentence(&self, now: i64) -> String {
+        let (place, flag) = match &self.pool {
+            Some(pool) => (format!("pool {pool}"), format!(" --pool {pool}")),
+            None => ("any pool".to_owned(), String::new()),
+        };
+        let order = self.order.with_time_left(now);
+        format!("{order} Nothing new is begun in {place}. To end it: partywall thaw{flag}")
     }
 }
 
@@ -138,9 +167,9 @@ fn ratio(part: f64, whole: f64) -> Option<f64> {
 impl NodeSummary {
     pub(crate) fn standing(&self) -> Standing {
         match self.state {
-            State::Breached if self.hardness() == Some(Hardness::Hard) => Standing::Quarantined,
+            State::Probation => Standing::Recovering,
+            _ if self.is_quarantined() => Standing::Quarantined,
             State::Breached => Standing::Breached,
-            State::Probation => Standing::Probation,
             _ if self.unmeasured => Standing::Unmeasured,
             _ if !self.fresh => Standing::Silent,
             State::Unknown => Standing::Unknown,
@@ -151,7 +180,24 @@ impl NodeSummary {
     }
 
     pub(crate) fn needs_attention(&self) -> bool {
-        self.standing() < Standing::Warm || self.paused
+        self.standing() < Standing::Warm || self.paused || self.order.is_some() || self.cordoned
+    }
+
+    /// A quarantined node is mostly breached or recovering too, and then counts for both.
+    pub(crate) fn counts_as(&self, standing: Standing) -> bool {
+        match standing {
+            Standing::Breached => self.state == State::Breached,
+            Standing::Quarantined => self.is_quarantined(),
+            _ => self.standing() == standing,
+        }
+    }
+
+    pub(crate) fn is_quarantined(&self) -> bool {
+        self.hardness() == Some(Hardness::Hard)
+    }
+
+    pub(crate) fn has_order(&self, kind: OrderKind) -> bool {
+        self.order.as_ref().is_some_and(|order| order.action == kind)
     }
 
     pub(crate) fn hardness(&self) -> Option<Hardness> {
@@ -163,12 +209,35 @@ impl NodeSummary {
         if self.standing() == Standing::Unmeasured {
             return Standing::Unmeasured.to_string();
         }
-        let notes = [(!self.fresh, "silent"), (!self.ready, "not ready"), (self.paused, "paused")];
+        let notes = [
+            (!self.fresh, "silent"),
+            (!self.ready, "not ready"),
+            (self.paused, "paused"),
+            (self.has_order(OrderKind::Quarantine), "quarantined by hand"),
+            (self.has_order(OrderKind::Drain), "drained by hand"),
+            (self.cordoned, "cordoned"),
+        ];
         let notes: Vec<_> = notes.into_iter().filter_map(|(is, note)| is.then_some(note)).collect();
-        match notes[..] {
-            [] => self.state.to_string(),
-            _ => format!("{} ({})", self.state, notes.join(", ")),
+        let state = match self.state {
+            State::Probation => Standing::Recovering.to_string(),
+            state => state.to_string(),
+        };
+        if notes.is_empty() { state } else { format!("{state} ({})", notes.join(", ")) }
+    }
+
+    /// For a node on probation.
+    pub(crate) fn recovery(&self) -> Option<String> {
+        if self.state != State::Probation {
+            return None;
         }
+        let when = match self.hold_left_seconds {
+            Some(left) if left >= 1.0 => format!("in about {}", age(left as i64)),
+            Some(_) => "as soon as it has shown that it is well".to_owned(),
+            None => {
+                format!("after a hold of {}", age(self.hold_seconds.unwrap_or_default() as i64))
+            }
+        };
+        Some(format!("The cause is no longer seen. If that lasts, the marks go {when}."))
     }
 
     /// That of its episode, or else of its worst finding.
@@ -176,29 +245,20 @@ impl NodeSummary {
         self.cause.or_else(|| Some(self.findings.first()?.cause))
     }
 
-    /// What is seen now, or else what was seen at the breach.
-    fn why(&self) -> Option<&str> {
-        self.main_finding().map(|found| &*found.message).or(self.evidence.as_deref())
-    }
-
-    /// The harm so far, and then the same without the advice that ends it.
+    /// The harm so far and what is seen now, without the advice.
     pub(crate) fn measured(&self) -> Option<String> {
-        let measured = self.why()?.split_inclusive(". ").next()?.trim_end();
-        let when = if self.main_finding().is_some() { "" } else { "At the breach: " };
-        let measured = format!("{when}{measured}");
-        match self.harm.as_ref().filter(|harm| Some(harm.cause) == self.cause) {
-            Some(harm) => Some(format!("{harm} {measured}")),
-            None => Some(measured),
+        if let Some(recovery) = self.recovery() {
+            return Some(recovery);
         }
-    }
-
-    fn main_finding(&self) -> Option<&Finding> {
-        self.findings.iter().find(|found| Some(found.cause) == self.worst_cause())
-    }
-
-    fn severity(&self) -> f64 {
-        // Healthy nodes keep their places from one look to the next.
-        let heat = if self.standing() == Standing::Warm { self.heat } else { 0.0 };
-        self.main_finding().map_or(heat, |found| found.severity)
+        let finding = self.findings.iter().find(|found| Some(found.cause) == self.worst_cause());
+        let now = match (finding, self.cause) {
+            (Some(found), _) => first_sentence(&found.message).to_owned(),
+            (None, Some(_)) if self.fresh => "The cause is not seen at this moment.".to_owned(),
+            (None, _) => format!("At the breach: {}", first_sentence(self.evidence.as_ref()?)),
+        };
+        match self.harm.as_ref().filter(|harm| Some(harm.cause) == self.cause) {
+            Some(harm) => Some(format!("{harm} {now}")),
+            None => Some(now),
+        }
     }
 }

@@ -31,10 +31,7 @@ fn nodes_come_worst_first_whatever_their_taint() {
         NodeSummary { heat: 0.7, ..node("warm", State::Ok, None) },
         NodeSummary { taint: hard, ..node("stolen", State::Breached, Some(Cause::CpuSteal)) },
     ];
-    let names = Overview::new(Mode::Taint, Vec::new(), nodes, Vec::new())
-        .nodes
-        .into_iter()
-        .map(|it| it.name);
+    let names = Overview { nodes, ..<_>::default() }.sorted().nodes.into_iter().map(|it| it.name);
     assert_eq!(names.collect::<Vec<_>>(), ["stolen", "noisy", "probation", "silent", "warm", "ok"]);
 }
 
@@ -60,4 +57,19 @@ fn in_a_wide_event_nobody_is_told_to_replace_a_node_and_a_healthy_one_gets_no_ad
     let refused = vec![step(Action::Quarantine, "wide-event", None)];
     assert_eq!(next(stolen, Mode::Taint, advice(), refused), "Because of wide-event.");
     assert_eq!(next(node("b", State::Ok, None), Mode::Taint, advice(), vec![]), "Nothing to do.");
+}
+
+#[test]
+fn a_recovering_node_says_how_long_is_left_and_not_what_it_once_lost() {
+    let node = NodeSummary {
+        evidence: Some("The hypervisor withholds 35%. Move work off it.".into()),
+        hold_left_seconds: Some(200.0),
+        ..node("a", State::Probation, Some(Cause::CpuSteal))
+    };
+    let said = "The cause is no longer seen. If that lasts, the marks go in about 3m 20s.";
+    assert_eq!(
+        (node.state_in_words(), node.measured().unwrap()),
+        ("recovering".into(), said.into())
+    );
+    assert_eq!(Explanation { node, ..<_>::default() }.reasons(), [said]);
 }

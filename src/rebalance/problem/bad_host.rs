@@ -24,7 +24,8 @@ enum Urgency {
 /// pod with an affinity comes after those that it may want to follow.
 pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     let nodes = inputs.cluster.view.nodes.iter();
-    let mut nodes: Vec<_> = nodes.filter(|node| plan.quarantines(node)).collect();
+    let mut nodes: Vec<_> =
+        nodes.filter(|node| plan.quarantines(node) && !node.is_drained_by_hand()).collect();
     nodes.sort_by(|a, b| worst_first(a, b));
     let mut problems = Vec::new();
     for (rank, node) in nodes.into_iter().enumerate() {

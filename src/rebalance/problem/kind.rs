@@ -14,6 +14,8 @@ use crate::{
 pub(crate) enum ProblemKind {
     /// The pod's node is quarantined.
     BadHost { cause: Cause },
+    /// A person is having the pod's node drained.
+    Drain,
     /// The pod stalls its neighbours, by what it really uses.
     Offender { uses: Resources },
     /// The pod waits for CPU, and would not with a request of `needs` millicores.
@@ -32,6 +34,7 @@ impl ProblemKind {
     pub(crate) fn code(&self) -> Code {
         match self {
             Self::BadHost { cause } | Self::LastingFault { cause } => (*cause).into(),
+            Self::Drain => Code::ByHand,
             Self::Victim { .. } => Code::StarvedPod,
             Self::Offender { .. } => Code::NoisyPod,
             Self::PiledUp => Code::Spread,
@@ -45,9 +48,11 @@ impl ProblemKind {
         match self {
             Self::BadHost { cause } | Self::LastingFault { cause } => Some(*cause),
             Self::Offender { .. } => Some(Cause::NoisyPod),
-            Self::Victim { .. } | Self::PiledUp | Self::AwayFromHome { .. } | Self::Migration => {
-                None
-            }
+            Self::Drain
+            | Self::Victim { .. }
+            | Self::PiledUp
+            | Self::AwayFromHome { .. }
+            | Self::Migration => None,
         }
     }
 
@@ -56,6 +61,7 @@ impl ProblemKind {
         match self {
             Self::PiledUp | Self::AwayFromHome { .. } => true,
             Self::BadHost { .. }
+            | Self::Drain
             | Self::Offender { .. }
             | Self::Victim { .. }
             | Self::Migration
@@ -66,7 +72,9 @@ impl ProblemKind {
     /// Every pod is to leave the node, which takes no new ones.
     pub(crate) fn drains_the_node(&self) -> bool {
         match self {
-            Self::BadHost { .. } | Self::Migration | Self::LastingFault { .. } => true,
+            Self::BadHost { .. } | Self::Drain | Self::Migration | Self::LastingFault { .. } => {
+                true
+            }
             Self::Offender { .. }
             | Self::Victim { .. }
             | Self::PiledUp
@@ -74,9 +82,15 @@ impl ProblemKind {
         }
     }
 
+    /// The pod is to leave a node that has our hard taint.
+    pub(crate) fn is_of_a_quarantine(&self) -> bool {
+        matches!(self, Self::BadHost { .. } | Self::Drain)
+    }
+
     pub(crate) fn calls_for_a_move(&self) -> bool {
         match self {
             Self::BadHost { .. }
+            | Self::Drain
             | Self::Offender { .. }
             | Self::PiledUp
             | Self::AwayFromHome { .. }

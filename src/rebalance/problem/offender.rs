@@ -23,6 +23,7 @@ const REASON: &str = "It stalls its neighbours, and every other node that it mig
 pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     let mut nodes: Vec<_> = (inputs.cluster.view.nodes.iter())
         .filter(|node| node.cause() == Some(Cause::NoisyPod) && !node.paused)
+        .filter(|node| !node.is_drained_by_hand())
         .collect();
     nodes.sort_by(|a, b| worst_first(a, b));
     let mut problems = Vec::new();

@@ -18,7 +18,7 @@ pub(crate) fn route<'a>(
 ) -> Result<Route<'a>, Refusal> {
     let Problem { pod, node, .. } = *problem;
     let route = match &problem.kind {
-        ProblemKind::BadHost { .. } | ProblemKind::Migration => {
+        ProblemKind::BadHost { .. } | ProblemKind::Drain | ProblemKind::Migration => {
             Route::new(scheduling.find(pod, &node.pool)?, Vec::new())
         }
         ProblemKind::Offender { uses } => offender::route(pod, node, uses, scheduling)?,
@@ -38,8 +38,9 @@ pub(crate) fn wait_for_a_safe_landing<'a>(
     scheduling: &Scheduling<'a>,
 ) -> Option<Refusal> {
     let is_too_bad = |other: &Node| match problem.kind {
-        ProblemKind::BadHost { .. } => {
-            other.is_bad_host() && other.is_clearly_worse_than(problem.node)
+        ProblemKind::BadHost { .. } | ProblemKind::Drain => {
+            !problem.node.is_bad_host()
+                || other.is_bad_host() && other.is_clearly_worse_than(problem.node)
         }
         ProblemKind::Offender { .. }
         | ProblemKind::Victim { .. }

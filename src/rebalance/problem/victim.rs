@@ -12,7 +12,11 @@ use crate::rebalance::{
 pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     let mut problems = Vec::new();
     for node in inputs.cluster.view.nodes.iter().filter(|node| !node.cpu_needs().is_empty()) {
-        if node.paused || node.is_bad_host() || !inputs.policy.of_pool(&node.pool).remedies.resize {
+        if node.paused
+            || node.is_bad_host()
+            || node.is_drained_by_hand()
+            || !inputs.policy.of_pool(&node.pool).remedies.resize
+        {
             continue;
         }
         for CpuNeed { uid, millicores, greatest_user } in node.cpu_needs() {

@@ -97,6 +97,7 @@ impl<'a> Budget<'a> {
 /// Our taint keeps pods off it, or may at any moment.
 pub(crate) fn uses_budget(node: &Node) -> bool {
     node.has_hard_taint()
+        || node.is_quarantined_by_hand()
         || node.soft_taint_is_hard && node.taint.is_some()
         || node.directive.as_ref().is_some_and(|directive| closes_node(directive, node))
 }

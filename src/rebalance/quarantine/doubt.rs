@@ -37,7 +37,7 @@ pub(crate) fn doubt_about(node: &Node, plan: &Plan) -> Option<Refusal> {
         return Some(Refusal::new(Code::PoolUnknown, reason));
     }
     if node.verdict.state == State::Probation {
-        let reason = "The cause is no longer seen, and the node is on probation.";
+        let reason = "The cause is no longer seen, and the node is recovering.";
         return Some(Refusal::new(Code::Probation, reason));
     }
     if !node.ready {

@@ -52,6 +52,12 @@ pub(crate) fn grant_in_pool(
         let decision = if is_last && !keeps_its_taint { Decision::Withhold } else { decision };
         write_down(node, &decision, &budget, plan);
     }
+    for node in nodes {
+        if let Some(order) = node.order().filter(|order| order.action.closes_the_node()) {
+            plan.steps
+                .push(Step::new(Action::Quarantine, Code::ByHand, order.to_string()).on(node));
+        }
+    }
 }
 
 fn release_recovered(node: &Node, budget: &mut Budget, inputs: Inputs, plan: &mut Plan) {
@@ -61,8 +67,9 @@ fn release_recovered(node: &Node, budget: &mut Budget, inputs: Inputs, plan: &mu
     }
     // A directive that has not led to a taint frees its slot at once.
     let history = inputs.history;
-    let keeps_it =
-        history.repelling.contains(&node.name) || history.unwritable.contains_key(&node.name);
+    let keeps_it = node.is_quarantined_by_hand()
+        || history.repelling.contains(&node.name)
+        || history.unwritable.contains_key(&node.name);
     if uses_budget(node) && node.taint.is_none() && !keeps_it {
         budget.give_back(node);
     }
@@ -92,7 +99,8 @@ fn standing(node: &Node, inputs: Inputs, plan: &Plan) -> Decision {
     if node.breach().is_none() {
         return refuse(Code::UnknownCause, "Its marks name no cause that this release knows.");
     }
-    doubt_about(node, plan).map_or(Decision::Wait, Decision::Refuse)
+    let freeze = inputs.cluster.view.freezes.refusal_in(&node.pool);
+    freeze.or_else(|| doubt_about(node, plan)).map_or(Decision::Wait, Decision::Refuse)
 }
 
 fn has_unknown_directive(node: &Node) -> bool {
@@ -106,7 +114,7 @@ fn holds_a_slot(node: &Node) -> bool {
         (Some(Directive::Quarantine { .. }), None) => true,
         (Some(Directive::Withhold | Directive::Repel { .. } | Directive::Unknown), _) => false,
         // A snapshot may show the taint and leave out the annotations.
-        (None, _) => node.has_hard_taint(),
+        (None, _) => node.has_hard_taint() && !node.is_quarantined_by_hand(),
     }
 }
 
@@ -118,6 +126,7 @@ fn reopen_a_closed_pool(decisions: &mut [(&Node, Decision)], budget: &Budget) {
     let is_reopened = |node: &Node| node.directive == Some(Directive::Withhold);
     let least_bad = (decisions.iter_mut())
         .filter(|(node, _)| budget.is_schedulable(node) && !node.paused)
+        .filter(|(node, _)| !node.is_quarantined_by_hand())
         .filter(|(node, decision)| *decision == Decision::Quarantine || is_reopened(node))
         .max_by_key(|(node, _)| is_reopened(node));
     if let Some((_, decision)) = least_bad {
@@ -182,7 +191,9 @@ fn write_down(node: &Node, decision: &Decision, budget: &Budget, plan: &mut Plan
         Decision::Wait => unreachable!("slots have been shared out"),
         Decision::Refuse(why) => {
             release(node, why, plan);
-            plan.refused.push(Step::refusing(Action::Quarantine, why).on(node));
+            if !node.is_quarantined_by_hand() {
+                plan.refused.push(Step::refusing(Action::Quarantine, why).on(node));
+            }
         }
         Decision::Withhold => {
             withhold(node, &last_node(), plan);

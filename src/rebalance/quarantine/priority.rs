@@ -38,6 +38,7 @@ impl<'a> Candidate<'a> {
             is_schedulable,
             pool_moves_pods: inputs.policy.of_pool(&node.pool).moves_pods(),
             can_yield: (node.fresh && node.ready && node.breach().is_some())
+                && !node.is_quarantined_by_hand()
                 && !history.draining.contains(&node.name)
                 && !history.unwritable.contains_key(&node.name),
             ignores_grants,

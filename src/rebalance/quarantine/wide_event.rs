@@ -48,7 +48,9 @@ pub(crate) fn note_wide_events(nodes: &[Node], ongoing: &BTreeSet<Scope>, plan: 
     }
 
     let mut announced = BTreeSet::new();
-    for scope in scopes {
+    // The whole cluster comes first, so that its event is never told as a zone's.
+    let whole = scopes.take(&Scope::Cluster);
+    for scope in whole.into_iter().chain(scopes) {
         let mut pools: BTreeMap<&str, Count> = BTreeMap::new();
         for (sample, count) in by_pool_and_zone.values().filter(|(it, _)| scope.includes(it)) {
             let pool = pools.entry(&sample.pool).or_default();
@@ -59,7 +61,7 @@ pub(crate) fn note_wide_events(nodes: &[Node], ongoing: &BTreeSet<Scope>, plan: 
             continue;
         }
         let bad = nodes.iter().filter(|node| counts(node) && scope.includes(node));
-        // The same nodes, seen again as a zone or as the cluster, are not a second event.
+        // The same nodes, seen again in another scope, are not a second event.
         if announced.insert(bad.map(|node| &node.name).collect::<Vec<_>>()) {
             plan.steps.push(advice(&scope, sum(pools)));
         }

@@ -13,7 +13,7 @@ use crate::{
         command::{Answer, Command, Placeholder},
         eligibility::rollout,
         operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
-        problem::{Problem, ProblemKind},
+        problem::Problem,
         remaining::Remaining,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
@@ -46,7 +46,7 @@ impl MakeRoom {
         let Problem { pod, node, .. } = *problem;
         let policy = scheduling.inputs.policy;
         let lacks_only_room = earlier.is_some_and(|why| why.code == Code::NoRoom);
-        if !lacks_only_room || !matches!(problem.kind, ProblemKind::BadHost { .. }) {
+        if !lacks_only_room || !problem.kind.is_of_a_quarantine() {
             return Err(Declined::NotApplicable);
         }
         // A node would be bought for a pod that could not use it.

@@ -31,6 +31,8 @@ const MOST_WAIT_LEFT: f64 = 2.0 / 3.0;
 const BETWEEN_REPORTS: Duration = Duration::from_secs(15);
 /// Without evidence for this long beyond the usual, it is not known to have helped.
 const LONGEST_SILENCE: Duration = Duration::from_mins(10);
+/// A replica that has just taken over may not have seen a young pod yet.
+const LONGEST_LAG: Duration = Duration::from_mins(2);
 const AFTER_NO_HELP: Retry =
     Retry { first: Duration::from_hours(1), longest: Duration::from_hours(24) };
 
@@ -115,7 +117,11 @@ impl Resize {
     }
 
     pub(super) fn advance(&mut self, operation: &mut OperationState, round: &Round) -> Progress {
-        let pod = round.cluster.pod(&operation.uid).filter(|pod| !pod.is_leaving());
+        let pod = round.cluster.pod(&operation.uid);
+        if pod.is_none() && operation.age() < LONGEST_LAG {
+            return Progress::Wait(Code::Resizing);
+        }
+        let pod = pod.filter(|pod| !pod.is_leaving());
         let Some((pod, CpuRequest::Resizable(container))) = pod.map(|it| (it, &*it.cpu_request))
         else {
             return Progress::superseded(Code::PodChanged, "The pod has gone.");

@@ -63,7 +63,9 @@ impl<'a> Scheduling<'a> {
     ) -> Self {
         let history = inputs.history;
         let is_unmarked = |node: &Node| inputs.policy.leaves_unmarked(&node.pool);
-        let gets_hard_taint = |node: &Node| gets_hard_taint(node) && !is_unmarked(node);
+        let gets_hard_taint = |node: &Node| {
+            (gets_hard_taint(node) || node.is_quarantined_by_hand()) && !is_unmarked(node)
+        };
         let is_quarantined = |node: &Node| node.has_hard_taint() || gets_hard_taint(node);
         let mut scheduling = Self {
             inputs,
@@ -313,6 +315,7 @@ impl<'a> Scheduling<'a> {
     fn will_follow(&self, dependant: &PlacedPod, pod: &Pod) -> bool {
         let NodeInfo { node, hard_taint, .. } = &self.snapshot.hosts[dependant.host];
         let kind = match node.cause() {
+            _ if node.is_drained_by_hand() => ProblemKind::Drain,
             Some(cause) if hard_taint.is_some() => ProblemKind::BadHost { cause },
             _ if node.cordoned => ProblemKind::Migration,
             _ => return false,

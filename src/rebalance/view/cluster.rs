@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Catalogue, Node, Pod};
+use super::{Catalogue, Freezes, Node, Pod};
 use crate::model::Moment;
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +10,8 @@ pub(crate) struct ClusterView {
     pub nodes_version: u64,
     pub pods: Vec<Arc<Pod>>,
     pub catalogue: Catalogue,
+    /// Those in force.
+    pub freezes: Freezes,
     /// The rest is then as it was last seen.
     pub api_outage: Option<ApiOutage>,
 }

@@ -14,7 +14,7 @@ pub(crate) struct ClusterIndex<'a> {
 
 #[derive(Default)]
 struct PodIndex<'a> {
-    /// Only of nodes that are breached or cordoned, or have a starved pod.
+    /// Only of nodes that are breached, cordoned or drained by hand, or have a starved pod.
     by_node: FastMap<&'a str, Vec<&'a Arc<Pod>>>,
     workloads: Vec<WorkloadPods<'a>>,
     /// Places in `workloads`.
@@ -47,7 +47,8 @@ impl<'a> ClusterIndex<'a> {
         self.node(pod.node.as_deref()?)
     }
 
-    /// Of a node that is breached or cordoned, or has a starved pod. Placeholders are left out.
+    /// Of a node that is breached, cordoned or drained by hand, or has a starved pod. Placeholders are
+    /// left out.
     pub(crate) fn pods_on(&self, node: &Node) -> &[&'a Arc<Pod>] {
         self.pods().by_node.get(&*node.name).map_or(&[], Vec::as_slice)
     }
@@ -90,7 +91,10 @@ impl<'a> PodIndex<'a> {
     fn of(view: &'a ClusterView) -> Self {
         let sources = (view.nodes.iter())
             .filter(|it| {
-                it.verdict.state.is_breached() || it.cordoned || !it.cpu_needs().is_empty()
+                it.verdict.state.is_breached()
+                    || it.cordoned
+                    || it.is_drained_by_hand()
+                    || !it.cpu_needs().is_empty()
             })
             .map(|node| (&*node.name, Vec::new()));
         let mut index = Self { by_node: sources.collect(), ..Self::default() };

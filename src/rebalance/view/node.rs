@@ -1,7 +1,9 @@
 use std::{cmp::Ordering, sync::Arc};
 
 use super::{Labels, Resources};
-use crate::model::{Cause, Directive, Episode, Hardness, Resource, State, Verdict, Victim, marks};
+use crate::model::{
+    Cause, Directive, Episode, Hardness, Order, OrderKind, Resource, State, Verdict, Victim, marks,
+};
 
 /// Fargate, virtual nodes, and those that an operator has left out.
 const WITHOUT_AN_AGENT: [(&str, &str); 3] = [
@@ -38,6 +40,8 @@ pub(crate) struct Node {
     pub ready: bool,
     pub cordoned: bool,
     pub paused: bool,
+    /// As they stand on the Node, in force or not.
+    pub orders: Vec<Order>,
     /// Karpenter manages it.
     pub soft_taint_is_hard: bool,
     pub has_marks: bool,
@@ -150,9 +154,23 @@ impl Node {
         self.evidence.as_ref().map_or(&[], |evidence| &evidence.cpu_needs)
     }
 
-    /// Its agent has followed a grant that still stands.
+    /// The one in force. A pause outranks a quarantine.
+    pub(crate) fn order(&self) -> Option<&Order> {
+        self.orders.iter().find(|order| (order.action == OrderKind::Pause) == self.paused)
+    }
+
+    pub(crate) fn is_quarantined_by_hand(&self) -> bool {
+        self.order().is_some_and(|order| order.action.closes_the_node())
+    }
+
+    pub(crate) fn is_drained_by_hand(&self) -> bool {
+        self.order().is_some_and(|order| order.action == OrderKind::Drain)
+    }
+
+    /// Its agent has followed a grant or an order that still stands.
     pub(crate) fn is_quarantined(&self) -> bool {
-        self.has_hard_taint() && matches!(self.directive, Some(Directive::Quarantine { .. }))
+        let is_granted = matches!(self.directive, Some(Directive::Quarantine { .. }));
+        self.has_hard_taint() && (is_granted || self.is_quarantined_by_hand())
     }
 
     pub(crate) fn has_hard_taint(&self) -> bool {
@@ -161,7 +179,9 @@ impl Node {
 
     /// A `repel` is no sign of bad health.
     pub(crate) fn is_tainted_for_a_cause(&self) -> bool {
-        self.has_hard_taint() || self.taint.is_some() && self.verdict.episode.is_some()
+        self.has_hard_taint()
+            || self.is_quarantined_by_hand()
+            || self.taint.is_some() && self.verdict.episode.is_some()
     }
 
     pub(crate) fn labelled_as_healthy(&self) -> Self {

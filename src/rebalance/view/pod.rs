@@ -93,6 +93,15 @@ impl Pod {
         matches!(self.owner, Owner::DaemonSet(_) | Owner::Static)
     }
 
+    /// What people know it by, such as `Deployment shop/web` or `Job ci/build-7`.
+    pub(crate) fn top_owner(&self) -> String {
+        match (self.workload(), self.labels.get("batch.kubernetes.io/job-name")) {
+            (Some(workload), _) => workload.owner.clone(),
+            (None, Some(job)) => format!("Job {}/{job}", self.namespace),
+            (None, None) => format!("Pod {}", self.full_name()),
+        }
+    }
+
     /// For ordering pods, CPU first.
     pub(crate) fn size(&self) -> (u64, u64) {
         (self.requests.get("cpu"), self.requests.get("memory"))

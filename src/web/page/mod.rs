@@ -1,6 +1,7 @@
-//! The status page. It is made here, whole, and a few lines of script fetch it again.
+//! The status page. It is made here, whole, and a few lines of script fetch it again and patch it in.
 
 mod cluster;
+mod history;
 mod node;
 mod parts;
 
@@ -11,7 +12,7 @@ use std::{
 
 use axum::{
     Router,
-    extract::{ConnectInfo, Query, State},
+    extract::{self, ConnectInfo, State},
     http::{HeaderMap, StatusCode, header, uri::Authority},
     response::{Html, IntoResponse, Response},
     routing::get,
@@ -22,13 +23,16 @@ use tokio::sync::Mutex;
 
 use super::html::{STYLE, text};
 use crate::{
+    history::{Excerpt, Query},
     model::text::clock,
     rebalance::{
         Plan,
-        overview::{Explanation, Overview},
+        overview::{Explanation, Overview, Standing},
     },
 };
 
+/// Seconds for which the overview still lists an incident.
+const LATELY: i64 = 86_400;
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -37,6 +41,8 @@ pub(crate) trait Shown: Send + Sync {
     fn overview(&self) -> Option<(Overview, Arc<Plan>)>;
 
     fn explain(&self, node: &str) -> Option<Explanation>;
+
+    fn history(&self, query: &Query) -> Excerpt;
 }
 
 /// The page has no login, and names nodes and pods.
@@ -59,7 +65,10 @@ struct Page {
 struct Wanted {
     node: Option<String>,
     pool: Option<String>,
-    standing: Option<String>,
+    standing: Option<Standing>,
+    /// Of that node.
+    incident: Option<String>,
+    history: Option<String>,
     /// Part of a name, pool, zone, state or cause.
     q: String,
 }
@@ -71,6 +80,7 @@ pub(crate) fn page(shown: Arc<dyn Shown>, audience: Audience) -> Router {
         .route("/", get(answer))
         .route("/page.css", asset("text/css", STYLE))
         .route("/page.js", asset("text/javascript", include_str!("page.js")))
+        .route("/idiomorph.js", asset("text/javascript", include_str!("vendor/idiomorph.min.js")))
         .with_state(Arc::new(Page { shown, audience, turn: Arc::default() }))
 }
 
@@ -78,7 +88,7 @@ async fn answer(
     State(page): State<Arc<Page>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
-    Query(wanted): Query<Wanted>,
+    extract::Query(wanted): extract::Query<Wanted>,
 ) -> Response {
     if page.audience == Audience::Loopback && !is_local(peer, &headers) {
         let advice = "This page is served to localhost only. Reach it with kubectl port-forward, \
@@ -106,23 +116,42 @@ fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
     peer.ip().to_canonical().is_loopback() && host.is_none_or(|it| it.is_ok_and(is_no_foreign_name))
 }
 
+/// With its title. The error is what cannot be found.
+fn view(shown: &dyn Shown, wanted: &Wanted, now: i64) -> Result<(String, Markup), Markup> {
+    let with_signals = wanted.incident.is_some();
+    let since = |since| {
+        shown.history(&Query { node: wanted.node.clone(), since: Some(since), with_signals })
+    };
+    if let Some(name) = &wanted.node {
+        let incidents = since(0).incidents;
+        let body = match (&wanted.incident, shown.explain(name)) {
+            (Some(id), _) => {
+                let missing = || html! { h1 { "That incident is not on record" } };
+                history::in_full(incidents.iter().find(|it| it.id == *id).ok_or_else(missing)?, now)
+            }
+            (None, Some(explanation)) => node::render(&explanation, &incidents, now),
+            (None, None) => {
+                let past = history::incidents("Its incidents", &incidents, usize::MAX, now);
+                let body = html! { h1 { "The cluster has no Node " (text(name)) } (past) };
+                if incidents.is_empty() { Err(body) } else { Ok(body) }?
+            }
+        };
+        return Ok((name.clone(), body));
+    }
+    if wanted.history.is_some() {
+        return Ok(("History".into(), history::render(&since(0), now)));
+    }
+    let Some((overview, plan)) = shown.overview() else {
+        return Ok(("Starting".into(), html! { h1 { "Reading the cluster…" } }));
+    };
+    let body = cluster::render(&overview, &plan, &since(now - LATELY).incidents, wanted, now);
+    Ok((cluster::headline(&overview), body))
+}
+
 fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) {
-    let (status, title, body) = match &wanted.node {
-        Some(name) => {
-            if let Some(explanation) = shown.explain(name) {
-                (StatusCode::OK, name.clone(), node::render(&explanation, now))
-            } else {
-                let body = html! { h1 { "The cluster has no Node " (text(name)) } };
-                (StatusCode::NOT_FOUND, name.clone(), body)
-            }
-        }
-        None => match shown.overview() {
-            Some((overview, plan)) => {
-                let body = cluster::render(&overview, &plan, wanted, now);
-                (StatusCode::OK, cluster::headline(&overview), body)
-            }
-            None => (StatusCode::OK, "Starting".into(), html! { h1 { "Reading the cluster…" } }),
-        },
+    let (status, title, body) = match view(shown, wanted, now) {
+        Ok((title, body)) => (StatusCode::OK, title, body),
+        Err(body) => (StatusCode::NOT_FOUND, "Not found".to_owned(), body),
     };
     let page = html! {
         (DOCTYPE)
@@ -133,18 +162,20 @@ fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) 
                 title { (text(&title)) " · partywall" }
                 link rel="icon" href="data:,";
                 link rel="stylesheet" href="page.css";
+                script defer src="idiomorph.js" {}
                 script type="module" src="page.js" {}
             }
             body {
                 header {
                     a.brand href="./" { "partywall" }
+                    a href="?history" { "History" }
                     form role="search" action="./" {
                         input type="search" name="q" value=(text(&wanted.q)) aria-label="Find nodes"
                             placeholder="Find by name, pool, zone, state or cause";
                     }
                     span #updated .muted { "Updated " (clock(now, "%H:%M:%S")) " UTC" }
                 }
-                p #stale .banner role="alert" hidden { "The aggregator does not answer. What follows is out of date." }
+                p #stale .banner role="alert" hidden { "The aggregator does not answer. This page is out of date." }
                 main { (body) }
             }
         }

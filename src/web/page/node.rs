@@ -2,9 +2,16 @@
 
 use maud::{Markup, html};
 
-use super::parts::{badge, named, steps};
+use super::{
+    history,
+    parts::{badge, entry, named, steps},
+};
 use crate::{
-    model::text::{age, clock, count},
+    history::Incident,
+    model::{
+        State,
+        text::{age, clock, count},
+    },
     rebalance::overview::{Explanation, MADE_UP, PastAction},
     web::{
         html::{table, text},
@@ -16,11 +23,13 @@ use crate::{
 const GAP_SECONDS: i64 = 35;
 const SHORTEST_PLOT_SECONDS: i64 = 60;
 
-pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
-    let Explanation { node, history, done, blind_spots, next, .. } = explanation;
-    let first = history.iter().filter_map(|series| Some(series.points.first()?.t)).min();
+pub(super) fn render(explanation: &Explanation, incidents: &[Incident], now: i64) -> Markup {
+    let Explanation { node, history: signals, done, blind_spots, next, .. } = explanation;
+    let first = signals.iter().filter_map(|series| Some(series.points.first()?.t)).min();
     let span = first.unwrap_or(now).min(now - SHORTEST_PLOT_SECONDS)..now;
-    let breach: Vec<_> = node.state.is_breached().then_some(node.since..now).into_iter().collect();
+    let open = incidents.iter().find(|incident| Some(&incident.id) == node.episode.as_ref());
+    let stopped = open.and_then(Incident::stopped).unwrap_or(now);
+    let breach = Vec::from_iter(node.state.is_breached().then_some(node.since..stopped));
     let offenders = explanation.offenders();
     html! {
         @if explanation.demo { p.banner { (MADE_UP) } }
@@ -28,7 +37,8 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
             (badge(node.standing())) (text(&node.name)) " is " (node.state_in_words())
             @if let Some(cause) = node.cause { ": " (cause) }
             " " span.muted {
-                "for " (age(now - node.since))
+                @if node.state == State::Probation { "in an episode of " } @else { "for " }
+                (age(now - node.since))
                 @if node.relapses > 0 { ", after " (count(node.relapses as usize, "relapse")) }
             }
         }
@@ -38,41 +48,41 @@ pub(super) fn render(explanation: &Explanation, now: i64) -> Markup {
             @if let Some(host) = &explanation.host { ". " (text(host)) } "."
         }
         dl {
+            (entry("By hand", node.order.as_ref().map(|order| order.with_time_left(now))))
             (entry("Harm", explanation.harm()))
             (entry("Why", explanation.reasons()))
             (entry("Offender", offenders))
             (entry("Victims", explanation.victims()))
+            (entry("Hurt", open.map(|it| it.hurt.some_workloads()).filter(|it| !it.is_empty())))
             (entry("Marks", [explanation.marks()]))
             (entry("Policy", &explanation.pool_rules))
             div.next { (entry("Next", next)) }
         }
-        @if !history.is_empty() {
-            h2 { "Signals " @if !breach.is_empty() { span.muted { "the breach is shaded" } } }
-            div.plots { @for series in history { (plot(series, &span, GAP_SECONDS, &breach)) } }
+        @if !signals.is_empty() {
+            section #signals {
+                h2 { "Signals " @if !breach.is_empty() { span.muted { "the breach is shaded" } } }
+                div.plots { @for series in signals { (plot(series, &span, GAP_SECONDS, &breach)) } }
+            }
         }
         @if !done.is_empty() {
-            h2 { "Done" }
-            (table(["UTC", "Action", "Outcome", "Pod", "Reason"], done.iter().map(deed), usize::MAX))
+            section #done {
+                h2 { "Done" }
+                (table(["UTC", "Action", "Outcome", "Pod", "Reason"], done.iter().map(deed), usize::MAX))
+            }
         }
         (steps("Plan", explanation.planned()))
         (steps("Refused", &explanation.refused))
+        (history::incidents("Incidents", incidents, usize::MAX, now))
         @if !blind_spots.is_empty() {
-            h2 { "Blind spots" }
-            (table(["Signal", "What it costs"], blind_spots.iter().map(|it| [text(&it.signal), text(it.remedy)]), usize::MAX))
+            section #blind-spots {
+                h2 { "Blind spots" }
+                (table(["Signal", "What it costs"], blind_spots.iter().map(|it| [text(&it.signal), text(it.remedy)]), usize::MAX))
+            }
         }
     }
 }
 
-fn entry(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Markup {
-    let lines: Vec<_> = lines.into_iter().collect();
-    html! {
-        @if !lines.is_empty() {
-            div { dt { (title) } dd { @for line in lines { p { (text(line.as_ref())) } } } }
-        }
-    }
-}
-
-fn deed(PastAction { t, outcome, step }: &PastAction) -> [Markup; 5] {
+fn deed(PastAction { t, outcome, step, .. }: &PastAction) -> [Markup; 5] {
     let pod = step.pod.as_deref().unwrap_or_default();
     [&*clock(*t, "%H:%M:%S"), step.action.into(), *outcome, pod, &step.reason].map(text)
 }

@@ -17,12 +17,27 @@ pub(super) fn named(key: &str, name: Option<&str>) -> Markup {
     html! { @if let Some(name) = name { a href=(link(key, name)) { (text(name)) } } }
 }
 
+/// By this an element is found again after a refresh, wherever it has moved.
+pub(super) fn element_id(list: &str, name: &str) -> String {
+    format!("{list}-{}", hex::encode(name))
+}
+
+/// A term of a description list. Nothing if it has no lines.
+pub(super) fn entry(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Markup {
+    let lines: Vec<_> = lines.into_iter().collect();
+    html! {
+        @if !lines.is_empty() {
+            div id=(element_id("term", title)) { dt { (title) } dd { @for line in lines { p { (text(line.as_ref())) } } } }
+        }
+    }
+}
+
 /// So that no standing is told by its colour alone.
 pub(super) fn glyph(standing: Standing) -> &'static str {
     match standing {
         Standing::Breached => "!",
         Standing::Quarantined => "Q",
-        Standing::Probation => "P",
+        Standing::Recovering => "R",
         Standing::Silent => "S",
         Standing::Unknown => "?",
         Standing::Unmeasured => "–",
@@ -39,8 +54,10 @@ pub(super) fn badge(standing: Standing) -> Markup {
 /// Nothing if there are none.
 pub(super) fn steps<'a>(title: &str, steps: impl IntoIterator<Item = &'a Step>) -> Markup {
     let row = |step: &Step| {
+        let identity =
+            format!("{} {} {:?}", step.action, step.code, [&step.pool, &step.node, &step.pod]);
         [
-            html! { (step.action) },
+            html! { span id=(element_id(title, &identity)) { (step.action) } },
             named("node", step.node.as_deref()),
             html! {
                 (text(step.pod.as_deref().unwrap_or_default()))
@@ -54,8 +71,10 @@ pub(super) fn steps<'a>(title: &str, steps: impl IntoIterator<Item = &'a Step>) 
     let steps: Vec<_> = steps.into_iter().collect();
     html! {
         @if !steps.is_empty() {
-            h2 { (title) " " span.muted { (steps.len()) } }
-            (table(["Action", "Node", "Pod", "Pool", "Code", "Reason"], steps.into_iter().map(row), MOST_STEPS))
+            section id=(title.to_lowercase()) {
+                h2 { (title) " " span.muted { (steps.len()) } }
+                (table(["Action", "Node", "Pod", "Pool", "Code", "Reason"], steps.into_iter().map(row), MOST_STEPS))
+            }
         }
     }
 }

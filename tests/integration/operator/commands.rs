@@ -3,6 +3,7 @@ use std::{os::unix::fs::symlink, process::Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::expect;
 use crate::support::{
     cluster::{ANY_PORT, Cluster, node},
     host::Host,
@@ -17,11 +18,6 @@ fn code_and_json(command: &mut Command) -> (i32, Value) {
         output.status.code().unwrap(),
         serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")),
     )
-}
-
-#[track_caller]
-fn expect(printed: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(printed.contains(part), "no {part:?} in {printed}"));
 }
 
 #[test]

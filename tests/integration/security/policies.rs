@@ -68,6 +68,7 @@ fn an_agent_may_write_only_its_own_marks_on_its_own_node() {
         ("a", hard("e1"), "only with a directive"),
         ("a", annotation("partywall.io/directive"), "only the annotation"),
         ("a", annotation("partywall.io/pause"), "only the annotation"),
+        ("a", annotation("partywall.io/quarantine-order"), "only the annotation"),
         ("a", condition("Ready"), "only its own condition"),
         ("a", json!({ "spec": { "unschedulable": true } }), "no other field"),
     ] {
@@ -94,6 +95,26 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
         (condition("IsolationBreached"), "not set them"),
     ] {
         expect(&cluster, &token, "a", &patch, words);
+    }
+
+    let removal = |keys: &[&str]| {
+        let keys = keys.iter().map(|key| (format!("partywall.io/{key}"), Value::Null));
+        json!({ "metadata": { "annotations": keys.collect::<Value>() } })
+    };
+    expect(
+        &cluster,
+        &token,
+        "a",
+        &annotation("partywall.io/quarantine-order"),
+        "only the annotation",
+    );
+    for (command, keys) in
+        [("quarantine", &["quarantine-order"][..]), ("pause", &["pause", "pause-order"])]
+    {
+        cluster.as_operator(&[command, "a", "--reason", r#","until":1"#]).succeeds();
+        cluster.as_operator(&[command, "b", "--for", "1h"]).succeeds();
+        expect(&cluster, &token, "a", &removal(keys), "only the annotation");
+        expect(&cluster, &token, "b", &removal(keys), "");
     }
 
     cluster.apply("make-room");

@@ -1,5 +1,6 @@
 //! Headless Chromium, through `WebDriver`.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{eventually, process::Running, prometheus::http, text, tool};
@@ -42,6 +43,30 @@ impl Browser {
 
     pub(crate) fn eval(&self, expression: &str) -> Value {
         self.call("/execute/sync", &json!({ "script": format!("return {expression}"), "args": [] }))
+    }
+
+    pub(crate) fn set_size(&self, width: u32, height: u32) {
+        let size =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", &size);
+    }
+
+    /// Of the whole page, into the directory that `SCREENSHOTS` names, if any.
+    pub(crate) fn photograph(&self, name: &str) {
+        let Some(directory) = std::env::var_os("SCREENSHOTS") else { return };
+        let [width, height] =
+            ["innerWidth", "document.documentElement.scrollHeight"].map(|it| self.eval(it));
+        let clip = json!({ "x": 0, "y": 0, "width": width, "height": height, "scale": 1 });
+        let shot = self.devtools(
+            "Page.captureScreenshot",
+            &json!({ "captureBeyondViewport": true, "clip": clip }),
+        );
+        let path = std::path::Path::new(&directory).join(format!("{name}-{width}.png"));
+        std::fs::write(path, STANDARD.decode(text(&shot["data"])).unwrap()).unwrap();
+    }
+
+    fn devtools(&self, command: &str, params: &Value) -> Value {
+        self.call("/goog/cdp/execute", &json!({ "cmd": command, "params": params }))
     }
 
     /// As it is shown.

@@ -107,6 +107,10 @@ impl Running {
         text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
+    pub(crate) fn leads(&self) -> bool {
+        self.metric("partywall_leader") == Some(1.0)
+    }
+
     /// For an aggregator: returns once it has run a round after any short wait would have ended.
     pub(crate) fn outlast_the_wait_for_moves(&self) {
         std::thread::sleep(std::time::Duration::from_secs(4));

@@ -24,6 +24,16 @@ impl Cluster {
         command
     }
 
+    /// What such a command prints, warnings and all, with each run of spaces as one.
+    pub(crate) fn operate(&self, aggregator: &str, args: &[&str]) -> String {
+        let mut command = self.as_operator(args);
+        let output =
+            command.args(["-n", "partywall", "--aggregator", aggregator]).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success(), "{printed}");
+        printed.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// One for each node, on a quiet host, once all are marked `ok`.
     pub(crate) fn agents<const N: usize>(
         &self,

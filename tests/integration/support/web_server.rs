@@ -16,6 +16,13 @@ use tokio_rustls::rustls::{
 pub(crate) fn serve(
     mut answer: impl FnMut(&str, String) -> (u16, String) + Send + 'static,
 ) -> String {
+    serve_verbatim(move |head, body| answer(&head.to_lowercase(), body))
+}
+
+/// The same with the head as it came. The body of a redirect is its location too.
+pub(crate) fn serve_verbatim(
+    mut answer: impl FnMut(&str, String) -> (u16, String) + Send + 'static,
+) -> String {
     listen("http", move |stream| respond(stream, &mut answer))
 }
 
@@ -30,6 +37,7 @@ pub(crate) fn serve_tls(
     let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
     listen("https", move |stream| {
         let connection = ServerConnection::new(Arc::clone(&config)).unwrap();
+        let mut answer = |head: &str, body| answer(&head.to_lowercase(), body);
         respond(StreamOwned::new(connection, stream), &mut answer)
     })
 }
@@ -51,14 +59,15 @@ fn respond(
     let (mut reader, mut head, mut body) =
         (BufReader::new(&mut stream), String::new(), String::new());
     while reader.read_line(&mut head)? > 2 {}
-    let head = head.to_lowercase();
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let lower = head.to_lowercase();
+    let length = lower.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
     let (status, body) = answer(&head, body);
     let length = body.len();
+    let location = if status / 100 == 3 { format!("location: {body}\r\n") } else { String::new() };
     write!(
         stream,
-        "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+        "HTTP/1.1 {status} -\r\nconnection: close\r\n{location}content-length: {length}\r\n\r\n{body}"
     )?;
     stream.flush()
 }

@@ -18,11 +18,12 @@ spec:
     - message: an agent may not set a NoExecute taint
       reason: Forbidden
       expression: variables.newTaints.all(t, t.effect != 'NoExecute' || t in variables.oldTaints)
-    - message: an agent may add the hard taint only with a directive for its episode
+    - message: an agent may add the hard taint only with a directive for its episode, or on a person's order
       reason: Forbidden
       expression: >-
         !variables.newTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
         variables.oldTaints.exists(t, t.key == variables.taintKey && t.effect == 'NoSchedule') ||
+        'partywall.io/quarantine-order' in variables.annotations[0] ||
         [variables.annotations[0][?'partywall.io/directive'].orValue('')].all(directive,
           directive.matches('"action": *"quarantine"') &&
           [directive.find('"episode": *"[^"]+"').split('"')].all(words, size(words) == 5 &&

@@ -7,11 +7,14 @@ metadata:
   {{- include "partywall.clusterMetadata" (list . "aggregator") | nindent 2 }}
 spec:
   {{- include "partywall.nodePolicy" (list . "aggregator" "cleanup") | nindent 2 }}
+    # It also removes a person's order, if that has an end.
     - message: the aggregator may write only the annotation partywall.io/directive
       reason: Forbidden
       expression: >-
         variables.annotations.all(side, side.all(k, k == 'partywall.io/directive' ||
           k in ['partywall.io/verdict', 'partywall.io/baselines'] && !(k in variables.annotations[1]) ||
+          k in ['partywall.io/quarantine-order', 'partywall.io/pause-order', 'partywall.io/pause'] && !(k in variables.annotations[1]) &&
+            variables.annotations[0][?(k.endsWith('-order') ? k : k + '-order')].orValue('').matches('[{,] *"until": *[0-9]') ||
           variables.annotations[0][?k] == variables.annotations[1][?k]))
     - message: the aggregator may remove marks, but not set them
       reason: Forbidden

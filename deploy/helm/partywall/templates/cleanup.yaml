@@ -46,7 +46,7 @@ metadata:
   {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history, partywall-freeze], verbs: [delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

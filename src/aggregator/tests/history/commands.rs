@@ -82,7 +82,9 @@ impl History {
         let workload = &self.workloads.by_name[record.uid.split('-').next().unwrap()];
         let is_informed = !self.api.has_turned_its_clock_back
             && self.replicas[at].stale_until.iter().all(|until| until + 60 < self.now);
-        let is_fair = workload.habit.is_hopeless() || workload.was_ever_broken;
+        // How many pods an operator wants is not read, as docs/policy.md says.
+        let is_unknowable = workload.habit == Habit::Operated && workload.was_ever_scaled_down;
+        let is_fair = workload.habit.is_hopeless() || workload.was_ever_broken || is_unknowable;
         require(Rule::Blame, is_fair || !is_informed, || record.step.reason.clone())
     }
 
@@ -172,6 +174,7 @@ impl History {
                 return Ok(Answer::Done);
             }
             Command::LabelGameServer { .. } => unreachable!("there are no game servers"),
+            Command::EndOrder { .. } => unreachable!("no order has an end"),
             Command::Evict(_)
             | Command::Surge(..)
             | Command::UndoSurge(_)

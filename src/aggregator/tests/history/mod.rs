@@ -10,7 +10,6 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use serde_json::json;
-use tokio::sync::broadcast::error::TryRecvError;
 
 use self::later_release::LaterRelease;
 use super::{
@@ -361,11 +360,12 @@ impl History {
 
     fn check_memory(&mut self) -> Checked {
         for at in 0..self.replicas.len() {
-            let replica = &mut self.replicas[at];
+            let replica = &self.replicas[at];
             let held = format!("{:?}{:?}", replica.hub, replica.executor).len();
             require(Rule::Isolation, held < 200_000, || format!("a replica holds {held} bytes"))?;
-            let behind = replica.consumer.len();
-            let is_cut_off = matches!(replica.consumer.try_recv(), Err(TryRecvError::Lagged(_)));
+            // A consumer that has never read.
+            let behind = replica.hub.feed.present(None).position;
+            let is_cut_off = replica.hub.feed.change_at(0).is_err();
             require(Rule::Isolation, behind <= 8192 || is_cut_off, || {
                 format!("{behind} changes are kept")
             })?;

@@ -1,6 +1,7 @@
 mod game_servers;
 mod ledger;
 mod moves;
+mod orders;
 mod replace_node;
 mod resize;
 mod room;
@@ -19,7 +20,7 @@ use crate::{
         command::{Answer, Command},
         executor::Executor,
         ledger::{Ledger, Stored, parse},
-        view::{ApiOutage, Catalogue, Controller},
+        view::{ApiOutage, Catalogue, Controller, Freezes},
     },
 };
 
@@ -31,6 +32,7 @@ struct Rig {
     nodes: Vec<Node>,
     pods: Vec<Pod>,
     catalogue: Catalogue,
+    freezes: Freezes,
     api_outage: Option<ApiOutage>,
     /// With its version.
     ledger: Option<(u64, String)>,
@@ -55,6 +57,7 @@ impl Rig {
             nodes,
             pods,
             catalogue: Catalogue::default(),
+            freezes: Freezes::default(),
             api_outage: None,
             ledger: None,
             eviction_answer: Answer::Done,
@@ -101,6 +104,7 @@ impl Rig {
             nodes_version: self.nodes.iter().map(|node| node.version).max().unwrap(),
             pods: self.pods.iter().cloned().map(Arc::new).collect(),
             catalogue: self.catalogue.clone(),
+            freezes: self.freezes.at(self.now.whole_seconds()),
             api_outage: self.api_outage.clone(),
         };
         self.plan = self.executor.round(self.now, view);
@@ -192,6 +196,7 @@ fn describe(command: &Command) -> String {
         }
         Command::TryDirective { node, .. } => format!("try {}", node.name),
         Command::RemoveMarks { node, .. } => format!("unmark {}", node.name),
+        Command::EndOrder { node, kind, .. } => format!("end {kind} {}", node.name),
         Command::LabelGameServer { pod, cause } => {
             format!("label {} {}", pod.name, cause.as_deref().unwrap_or("-"))
         }

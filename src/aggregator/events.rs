@@ -23,14 +23,23 @@ const REPEAT_AFTER: Duration = Duration::from_mins(10);
 const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// More than an agent sends, so that a faulty one cannot fill the queue.
 const MOST_IN_A_REPORT: usize = 40;
-const JUDGE: &str = "Judge";
+pub(super) const JUDGE: &str = "Judge";
 
 /// `report` has its pods named.
 pub(super) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Notice> {
     let notice = |uid: &str, reason, note| {
         let pod = pods.on_node(node, uid)?;
         let (node, uid, pod) = (node.to_owned(), pod.uid.clone(), Some(pod.full_name()));
-        Some(Notice { node, pod, uid, is_warning: true, action: JUDGE, reason, note })
+        Some(Notice {
+            node,
+            pod,
+            uid,
+            is_warning: true,
+            action: JUDGE,
+            reason,
+            note,
+            once_in: None,
+        })
     };
     let noisy = report.findings.iter().filter(|finding| finding.cause() == v1::Cause::NoisyPod);
     let notices = noisy.flat_map(|finding| {
@@ -76,7 +85,16 @@ pub(super) fn of_action(ActionRecord { outcome, uid, step, .. }: &ActionRecord) 
     };
     let (node, pod) = (step.node.clone().unwrap_or_default(), step.pod.clone());
     let note = step.reason.clone();
-    Notice { node, pod, uid: uid.clone(), is_warning, action: "Rebalance", reason, note }
+    Notice {
+        node,
+        pod,
+        uid: uid.clone(),
+        is_warning,
+        action: "Rebalance",
+        reason,
+        note,
+        once_in: None,
+    }
 }
 
 pub(super) async fn keep_writing_events(
@@ -87,7 +105,8 @@ pub(super) async fn keep_writing_events(
     while let Some(notice) = notices.recv().await {
         let key = (notice.uid.clone(), notice.reason);
         if told.get(&key).is_none_or(|at| at.elapsed() >= REPEAT_AFTER) {
-            if cluster.give_notice(&notice).await && notice.action == JUDGE {
+            let comes_again = notice.action == JUDGE && notice.once_in.is_none();
+            if cluster.give_notice(&notice).await && comes_again {
                 told.retain(|_, at| at.elapsed() < REPEAT_AFTER);
                 told.insert(key, Instant::now());
             }

@@ -3,9 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
-    net::IpAddr,
     str::FromStr,
-    sync::Arc,
     thread,
     time::Duration,
 };
@@ -13,14 +11,13 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde::{Deserialize, Deserializer, de};
-use tokio_rustls::rustls::crypto::ring;
 use ureq::{
     Agent,
     http::{HeaderMap, StatusCode, Uri, header},
-    tls::{RootCerts, TlsConfig},
 };
 
 use super::{Grid, Labels, page_size::PageSize};
+use crate::http_client;
 
 const LARGEST_ANSWER: u64 = 128 << 20;
 /// In a row. The rests between them add up to about a minute.
@@ -50,12 +47,7 @@ impl FromStr for Endpoint {
 impl Endpoint {
     /// With no password.
     pub(crate) fn name(&self) -> &str {
-        self.0.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default()
-    }
-
-    fn is_loopback(&self) -> bool {
-        let host = self.0.host().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        http_client::name_of(&self.0)
     }
 }
 
@@ -119,28 +111,9 @@ enum Failure {
 }
 
 impl Prometheus {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but kube brings it already"
-    )]
     pub(crate) fn new(endpoint: Endpoint, headers: HeaderMap, timeout: Duration) -> Self {
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(ring::default_provider()));
-        let mut config = Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("partywall/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
-            // The headers may hold secrets, and are for this server only.
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(timeout));
-        if endpoint.is_loopback() {
-            config = config.proxy(None).accept_encoding("identity");
-        }
-        let agent = config.build().into();
         Self {
-            agent,
+            agent: http_client::agent_for(&endpoint.0, timeout),
             endpoint,
             headers,
             page_sizes: RefCell::default(),

@@ -1,0 +1,154 @@
+//! This replica's history, and the ConfigMap through which all replicas share theirs.
+
+use std::{
+    convert::Infallible,
+    pin::pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::Result;
+use futures::StreamExt;
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, MissedTickBehavior, interval},
+};
+
+use crate::{
+    cluster::{Cluster, StoredHistory, WriteCounts, WriteError},
+    history::{Contents, Excerpt, History, Query},
+};
+
+/// What has happened is saved this soon, and figures alone after the longer time.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const FIGURES_EVERY: Duration = Duration::from_mins(5);
+const AFTER_A_FAILURE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Default)]
+pub(super) struct HistoryKeeper {
+    history: Mutex<History>,
+    storage: Mutex<Storage>,
+    pub writes: WriteCounts,
+}
+
+#[derive(Clone, Debug, Default)]
+enum Storage {
+    /// In mode observe, and with no cluster.
+    #[default]
+    None,
+    Unread,
+    /// `version` is `None` while there is no ConfigMap.
+    Read {
+        version: Option<u64>,
+        failure: Option<String>,
+    },
+    /// It is left as it is.
+    Unreadable(String),
+}
+
+impl HistoryKeeper {
+    pub(super) fn lock(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Until it has been read, it is not known what an earlier leader has announced.
+    pub(super) fn is_unread(&self) -> bool {
+        matches!(*self.storage(), Storage::Unread)
+    }
+
+    pub(super) fn excerpt(&self, query: &Query) -> Excerpt {
+        let why = match self.storage().clone() {
+            Storage::None => Some("nothing is stored in mode observe, or without a cluster".into()),
+            Storage::Unread => Some("ConfigMap partywall-history has not been read".into()),
+            Storage::Read { failure, .. } => failure,
+            Storage::Unreadable(error) => Some(format!(
+                "ConfigMap partywall-history cannot be read ({error}); upgrade, or delete it"
+            )),
+        };
+        let not_stored =
+            why.map(|why| format!("This will not outlive the aggregator, since {why}."));
+        Excerpt { not_stored, ..self.lock().excerpt(query) }
+    }
+
+    pub(super) async fn keep_sharing(
+        &self,
+        cluster: &Cluster,
+        leads: impl Fn() -> bool,
+    ) -> Infallible {
+        *self.storage() = Storage::Unread;
+        let (mut updates, mut ticks) = (pin!(cluster.watch_history()), interval(LOOK_EVERY));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut saved_outline, mut due) = (<_>::default(), Instant::now() + FIGURES_EVERY);
+        loop {
+            tokio::select! {
+                Some(stored) = updates.next() => {
+                    if stored.is_none() {
+                        saved_outline = <_>::default();
+                    }
+                    self.handle_stored(stored).await;
+                }
+                _ = ticks.tick() => {
+                    let outline = self.lock().outline();
+                    if leads() && (outline != saved_outline || due <= Instant::now()) {
+                        let rest = if self.save(cluster).await { FIGURES_EVERY } else { AFTER_A_FAILURE };
+                        (saved_outline, due) = (outline, Instant::now() + rest);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn handle_stored(&self, stored: Option<StoredHistory>) {
+        let Some(StoredHistory { version, bytes }) = stored else {
+            *self.storage() = Storage::Read { version: None, failure: None };
+            return;
+        };
+        if matches!(*self.storage(), Storage::Read { version: known, .. } if known == Some(version))
+        {
+            return;
+        }
+        let storage = match aside(move || Contents::unpack(&bytes)).await {
+            Ok(contents) => {
+                self.lock().merge(contents);
+                Storage::Read { version: Some(version), failure: None }
+            }
+            Err(error) => {
+                tracing::error!(
+                    "cannot read ConfigMap partywall-history, so none is stored: {error}"
+                );
+                Storage::Unreadable(error.to_string())
+            }
+        };
+        *self.storage() = storage;
+    }
+
+    /// Returns whether it was saved.
+    pub(super) async fn save(&self, cluster: &Cluster) -> bool {
+        let Storage::Read { version, .. } = *self.storage() else { return false };
+        let contents = self.lock().contents();
+        let result = match aside(|| contents.pack()).await {
+            Ok(bytes) => cluster.write_history(bytes, version).await,
+            Err(error) => Err(WriteError::Failed(error)),
+        };
+        self.writes.count(&result);
+        let is_saved = result.is_ok();
+        *self.storage() = match result {
+            Ok(version) => Storage::Read { version: Some(version), failure: None },
+            // The watch brings what is newer.
+            Err(WriteError::Conflict) => return false,
+            Err(WriteError::Failed(error)) => {
+                tracing::warn!("cannot save the history; will retry: {error:#}");
+                Storage::Read { version, failure: Some(format!("it cannot be saved ({error})")) }
+            }
+        };
+        is_saved
+    }
+
+    fn storage(&self) -> MutexGuard<'_, Storage> {
+        self.storage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    spawn_blocking(work).await?
+}

@@ -1,0 +1,94 @@
+//! What neighbours on the host have cost, by day. A noisy pod is left out: it would come along to a
+//! sole-tenant host.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::loss::Loss;
+use crate::{model::Cause, rebalance::view::Node};
+
+const DAY: i64 = 86_400;
+/// In UTC, with today.
+const DAYS_KEPT: i64 = 7;
+const MOST_ROWS: usize = 5000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Place {
+    pub pool: String,
+    pub zone: Option<String>,
+    pub machine_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Cost {
+    #[serde(flatten)]
+    pub place: Place,
+    /// For which a report stood.
+    pub node_seconds: f64,
+    /// Those of every CPU, while steal was known.
+    pub cpu_seconds: f64,
+    pub stolen_cpu_seconds: f64,
+    /// That work lost to a slow disk.
+    pub lost_disk_seconds: f64,
+}
+
+/// By the number of its day since 1970.
+#[derive(Debug, Default)]
+pub(super) struct Costs(BTreeMap<(i64, Place), Cost>);
+
+impl Cost {
+    fn combine(&mut self, other: &Self, by: fn(f64, f64) -> f64) {
+        self.node_seconds = by(self.node_seconds, other.node_seconds);
+        self.cpu_seconds = by(self.cpu_seconds, other.cpu_seconds);
+        self.stolen_cpu_seconds = by(self.stolen_cpu_seconds, other.stolen_cpu_seconds);
+        self.lost_disk_seconds = by(self.lost_disk_seconds, other.lost_disk_seconds);
+    }
+}
+
+impl Costs {
+    pub(super) fn add(&mut self, now: i64, node: &Node, loss: &Loss) {
+        let (pool, zone) = (node.pool.clone(), node.zone.clone());
+        let cpu_seconds = loss.steal_ratio.map_or(0.0, |_| f64::from(loss.cpus) * loss.seconds);
+        let cost = Cost {
+            place: Place { pool, zone, machine_type: node.instance_type.clone() },
+            node_seconds: loss.seconds,
+            cpu_seconds,
+            stolen_cpu_seconds: cpu_seconds * loss.steal_ratio.unwrap_or(0.0),
+            lost_disk_seconds: loss.seconds_lost_to(Cause::SlowDisk).unwrap_or(0.0),
+        };
+        self.combine(now / DAY, cost, |a, b| a + b);
+    }
+
+    /// Replicas count the same reports, so the greater count is the fuller one.
+    pub(super) fn merge(&mut self, days: Vec<(i64, Cost)>) {
+        days.into_iter().for_each(|(day, cost)| self.combine(day, cost, f64::max));
+    }
+
+    fn combine(&mut self, day: i64, cost: Cost, by: fn(f64, f64) -> f64) {
+        let known = self.0.entry((day, cost.place.clone()));
+        known.and_modify(|known| known.combine(&cost, by)).or_insert(cost);
+    }
+
+    pub(super) fn forget_what_is_old(&mut self, now: i64) {
+        self.0.retain(|(day, _), _| *day > now / DAY - DAYS_KEPT);
+        while self.0.len() > MOST_ROWS {
+            self.0.pop_first();
+        }
+    }
+
+    pub(super) fn by_day(&self) -> Vec<(i64, Cost)> {
+        self.0.iter().map(|((day, _), cost)| (*day, cost.clone())).collect()
+    }
+
+    /// The costliest place first.
+    pub(super) fn of_the_week(&self) -> Vec<Cost> {
+        let mut sums = Self::default();
+        self.0.values().for_each(|cost| sums.combine(0, cost.clone(), |a, b| a + b));
+        let mut costs: Vec<_> = sums.0.into_values().collect();
+        costs.sort_by(|a, b| b.stolen_cpu_seconds.total_cmp(&a.stolen_cpu_seconds));
+        costs
+    }
+}

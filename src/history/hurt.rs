@@ -1,0 +1,124 @@
+//! Whose pods an incident hurts, and what is to become of each.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::incident::Hurt;
+use crate::{
+    model::Cause,
+    rebalance::{
+        Action, Code, Plan, Step,
+        view::{Node, Pod},
+    },
+};
+
+/// Of workloads, and of namespaces.
+const MOST_NAMES: usize = 50;
+
+/// So that a zone of bad nodes does not search the plan once for each.
+#[derive(Default)]
+pub(crate) struct PlanByNode<'a> {
+    nodes: BTreeMap<&'a str, Part<'a>>,
+    /// Some blocker concerns the whole cluster.
+    is_all_blocked: bool,
+}
+
+#[derive(Default)]
+struct Part<'a> {
+    steps: Vec<&'a Step>,
+    refused: Vec<&'a Step>,
+    blockers: Vec<&'a Step>,
+}
+
+enum Fate {
+    ToMove,
+    Blocked,
+    Stays,
+}
+
+impl<'a> PlanByNode<'a> {
+    pub(crate) fn of(plan: &'a Plan) -> Self {
+        let on_nodes =
+            |steps: &'a [Step]| steps.iter().filter_map(|it| Some((it.node.as_deref()?, it)));
+        let mut nodes = BTreeMap::<_, Part>::new();
+        for (node, step) in on_nodes(&plan.steps) {
+            nodes.entry(node).or_default().steps.push(step);
+        }
+        for (node, step) in on_nodes(&plan.refused).chain(on_nodes(&plan.would_stay)) {
+            nodes.entry(node).or_default().refused.push(step);
+        }
+        for (node, step) in on_nodes(&plan.blockers) {
+            nodes.entry(node).or_default().blockers.push(step);
+        }
+        Self { nodes, is_all_blocked: plan.blockers.iter().any(|step| step.pool.is_none()) }
+    }
+
+    /// What holds up the work on a node, each with a sentence.
+    pub(super) fn obstacles(&self, node: &Node) -> Vec<(&'a Code, String)> {
+        let Some(part) = self.nodes.get(&*node.name) else { return Vec::new() };
+        let held = part.steps.iter().chain(&part.refused).filter(|it| holds_back(it.obstacle()));
+        part.blockers.iter().chain(held).map(|step| (step.obstacle(), step.sentence())).collect()
+    }
+
+    /// `None` for a pod that nobody means to move.
+    fn fate(&self, pod: &Pod, node: &Node) -> Option<Fate> {
+        let part = self.nodes.get(&*node.name)?;
+        let name = Some(pod.full_name());
+        let is_its_move = |step: &&&Step| step.action == Action::Move && step.pod == name;
+        let blocks = |code| holds_back(code) || part.blockers.iter().any(|it| it.code == *code);
+        if let Some(step) = part.steps.iter().find(is_its_move) {
+            let is_blocked =
+                step.waits.as_ref().is_some_and(|it| self.is_all_blocked || blocks(it));
+            return Some(if is_blocked { Fate::Blocked } else { Fate::ToMove });
+        }
+        if let Some(refusal) = part.refused.iter().find(is_its_move) {
+            return Some(if blocks(&refusal.code) { Fate::Blocked } else { Fate::Stays });
+        }
+        if node.is_quarantined_by_hand() {
+            return Some(Fate::Stays);
+        }
+        // It is a bad host that has no slot.
+        node.is_bad_host().then_some(if node.paused { Fate::Stays } else { Fate::Blocked })
+    }
+}
+
+/// It is no blocker, since it needs no mending, but nothing moves while it lasts.
+fn holds_back(code: &Code) -> bool {
+    matches!(code, Code::Frozen | Code::WideEvent)
+}
+
+impl Hurt {
+    /// Names are kept after their pods have left.
+    pub(super) fn update(&mut self, node: &Node, pods: &[Arc<Pod>], plan: &PlanByNode) {
+        (self.to_move, self.blocked, self.staying) = (0, 0, 0);
+        for pod in pods.iter().filter(|pod| is_a_guest(pod)) {
+            if node.cause() != Some(Cause::NoisyPod) || is_a_victim(pod, node) {
+                self.name(pod.top_owner(), &pod.namespace);
+            }
+            match plan.fate(pod, node) {
+                Some(Fate::ToMove) => self.to_move += 1,
+                Some(Fate::Blocked) => self.blocked += 1,
+                Some(Fate::Stays) => self.staying += 1,
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn name(&mut self, workload: String, namespace: &str) {
+        if self.workloads.len() < MOST_NAMES {
+            self.workloads.insert(workload);
+        }
+        if self.namespaces.len() < MOST_NAMES {
+            self.namespaces.insert(namespace.to_owned());
+        }
+    }
+}
+
+/// It could run elsewhere, and is not on its way out.
+pub(super) fn is_a_guest(pod: &Pod) -> bool {
+    !pod.belongs_to_its_node() && !pod.is_leaving() && pod.stands_for.is_none()
+}
+
+fn is_a_victim(pod: &Pod, node: &Node) -> bool {
+    let mut victims = node.evidence.iter().flat_map(|evidence| &evidence.victims);
+    victims.any(|victim| victim.uid == pod.cgroup_uid())
+}

@@ -1,0 +1,254 @@
+//! One incident, as it is stored and as `history --output json` prints it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+use crate::{
+    model::{Cause, Harm, Series},
+    rebalance::{Code, view::Node},
+};
+
+/// More than a node has pods.
+const MOST_MOVES: usize = 250;
+/// Of any other kind, so that a node which flaps cannot fill the history.
+const MOST_OF_A_KIND: usize = 20;
+
+/// An episode, a quarantine by hand, or a resize.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Incident {
+    /// That of its episode, if it has one.
+    pub id: String,
+    pub node: String,
+    pub node_uid: String,
+    pub pool: String,
+    pub zone: Option<String>,
+    pub machine_type: Option<String>,
+    pub provider_id: Option<String>,
+    /// `None` on a healthy node that was quarantined by hand.
+    pub cause: Option<Cause>,
+    pub evidence: Option<String>,
+    pub began: i64,
+    pub ended: Option<i64>,
+    /// Of the breach and its relapses together.
+    pub harm: Option<Harm>,
+    pub hurt: Hurt,
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<Series>,
+    #[serde(default, skip_serializing_if = "Bookkeeping::is_blank")]
+    pub bookkeeping: Bookkeeping,
+}
+
+/// What a replica needs to go on where another left off. It is stored, and not shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Bookkeeping {
+    /// When it was last seen to go on, and on which version of the Node.
+    pub last_seen: i64,
+    pub node_version: u64,
+    /// By the number of relapses before it.
+    pub harms: BTreeMap<u32, Harm>,
+    /// The ids of the entries that have been handed to `notify`.
+    pub announced: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Hurt {
+    /// Such as `Deployment shop/web`.
+    pub workloads: BTreeSet<String>,
+    pub namespaces: BTreeSet<String>,
+    pub moved: u32,
+    /// These three are pods that were still there when the harm was last seen.
+    pub to_move: u32,
+    pub blocked: u32,
+    pub staying: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Entry {
+    /// Unique in its incident.
+    pub id: String,
+    pub t: i64,
+    pub kind: EntryKind,
+    /// A sentence for people.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    /// These three are of the deed that it tells of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serial: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<FollowUp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum EntryKind {
+    Breached,
+    Recovering,
+    Relapsed,
+    /// The node got the hard taint, and lost it.
+    Quarantined,
+    Released,
+    Ordered,
+    OrderEnded,
+    Blocked,
+    Moved,
+    Resized,
+    Requested,
+    Replaced,
+    Superseded,
+    Undone,
+    Stopped,
+    /// The last three end the incident.
+    Recovered,
+    Deleted,
+    Ended,
+}
+
+/// Harm is the share of its time that work lost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct FollowUp {
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    /// The node on which `after` is measured.
+    pub node: String,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Effect {
+    Pending,
+    Helped,
+    NoHelp,
+    /// A quarantine kept new pods off, and ended with some of the old ones still there.
+    PodsStayed,
+    /// There was none to end.
+    NoHarm,
+    /// The node to measure on did not report.
+    Unknown,
+}
+
+impl Bookkeeping {
+    fn is_blank(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Entry {
+    pub(super) fn new(id: String, t: i64, kind: EntryKind, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { id, t, kind, text, code: None, serial: None, uid: None, pod: None, follow_up: None }
+    }
+}
+
+impl Incident {
+    pub(super) fn on(node: &Node, id: String, began: i64) -> Self {
+        Self {
+            id,
+            node: node.name.clone(),
+            node_uid: node.uid.clone(),
+            pool: node.pool.clone(),
+            zone: node.zone.clone(),
+            machine_type: node.instance_type.clone(),
+            provider_id: node.provider_id.clone(),
+            began,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.ended.is_none()
+    }
+
+    /// When its cause had gone for good.
+    pub(crate) fn stopped(&self) -> Option<i64> {
+        let is_a_turn =
+            |it: &&Entry| matches!(it.kind, EntryKind::Recovering | EntryKind::Relapsed);
+        self.entries
+            .iter()
+            .rfind(is_a_turn)
+            .filter(|it| it.kind == EntryKind::Recovering)
+            .map(|it| it.t)
+    }
+
+    pub(super) fn is_a_resize(&self) -> bool {
+        self.cause == Some(Cause::StarvedPod)
+    }
+
+    pub(super) fn entries_of(&self, kind: EntryKind) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.kind == kind)
+    }
+
+    pub(super) fn last_of(&self, kinds: &[EntryKind]) -> Option<EntryKind> {
+        self.entries.iter().map(|entry| entry.kind).rfind(|kind| kinds.contains(kind))
+    }
+
+    /// Numbered within its kind, as every replica would number it.
+    pub(super) fn next_entry(&self, now: i64, kind: EntryKind, text: impl Into<String>) -> Entry {
+        Entry::new(format!("{kind}-{}", self.entries_of(kind).count() + 1), now, kind, text)
+    }
+
+    /// Unless it is there already.
+    pub(super) fn add(&mut self, entry: Entry) {
+        let most = if entry.kind == EntryKind::Moved { MOST_MOVES } else { MOST_OF_A_KIND };
+        let is_new = self.entries.iter().all(|other| other.id != entry.id);
+        if is_new && self.entries_of(entry.kind).count() < most {
+            self.entries.push(entry);
+            self.hurt.moved = self.entries_of(EntryKind::Moved).count() as u32;
+        }
+    }
+
+    pub(super) fn note(&mut self, now: i64, kind: EntryKind, text: impl Into<String>) {
+        self.add(self.next_entry(now, kind, text));
+    }
+
+    pub(super) fn end(&mut self, now: i64, kind: EntryKind, text: &str) {
+        self.note(now, kind, text);
+        self.ended = Some(now);
+    }
+
+    /// With its harm at this moment as the harm before.
+    pub(super) fn follow_up_on(&self, node: &str) -> FollowUp {
+        let latest = self.bookkeeping.harms.values().next_back();
+        FollowUp {
+            before: latest.and_then(Harm::lost_ratio),
+            after: None,
+            node: node.to_owned(),
+            effect: if self.cause.is_some() { Effect::Pending } else { Effect::NoHarm },
+        }
+    }
+
+    /// Keeps the longer account of that stretch.
+    pub(super) fn count_harm(&mut self, relapses: u32, harm: Harm) {
+        let harms = &mut self.bookkeeping.harms;
+        let is_known =
+            |known: &Harm| known.cause == harm.cause && known.over_seconds >= harm.over_seconds;
+        let stretch = relapses.min(MOST_OF_A_KIND as u32);
+        if !harms.get(&stretch).is_some_and(is_known) {
+            harms.insert(stretch, harm);
+        }
+        let of_its_cause = harms.values().filter(|harm| Some(harm.cause) == self.cause);
+        self.harm = of_its_cause.cloned().reduce(|sum, next| Harm {
+            over_seconds: sum.over_seconds + next.over_seconds,
+            present_seconds: sum.present_seconds + next.present_seconds,
+            lost_seconds: sum.lost_seconds.zip(next.lost_seconds).map(|(a, b)| a + b),
+            ..next
+        });
+    }
+}

@@ -1,0 +1,35 @@
+//! What a node lost between two of its reports.
+
+use crate::model::{Cause, Harm};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Loss {
+    pub seconds: f64,
+    pub cpus: u32,
+    /// `None` where the hypervisor does not tell, or throttles the node for its own use.
+    pub steal_ratio: Option<f64>,
+    /// The fault that its agent reports, with the seconds lost to it where those are known.
+    pub fault: Option<(Cause, Option<f64>)>,
+}
+
+impl Loss {
+    /// The seconds by which the harm has grown. One that is new may reach back before the interval.
+    pub(crate) fn growth(earlier: Option<&Harm>, harm: &Harm, seconds: f64) -> Option<f64> {
+        let lost = harm.lost_seconds?;
+        let same =
+            earlier.filter(|it| it.cause == harm.cause && it.over_seconds <= harm.over_seconds);
+        Some(match same.and_then(|earlier| earlier.lost_seconds) {
+            Some(before) => (lost - before).max(0.0),
+            None => lost.min(seconds),
+        })
+    }
+
+    /// `None` for a fault whose cost cannot be measured.
+    pub(super) fn seconds_lost_to(&self, cause: Cause) -> Option<f64> {
+        match (self.steal_ratio, self.fault) {
+            (Some(ratio), _) if cause == Cause::CpuSteal => Some(ratio * self.seconds),
+            (_, Some((its_cause, lost))) if its_cause == cause => lost,
+            _ => Some(0.0),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A node's state opens incidents, adds to them, and ends them.
+
+use std::sync::Arc;
+
+use super::{
+    hurt::{PlanByNode, is_a_guest},
+    incident::{Effect, Entry, EntryKind, Incident},
+    signals,
+};
+use crate::{
+    model::{Episode, Harm, Series, State, text::first_sentence},
+    rebalance::view::{Node, Pod},
+};
+
+/// In mode observe only reports tell of an episode, and a restart of the agent must not end it.
+const LONGEST_SILENCE: i64 = 600;
+/// For this replica's watch to show a Node that another replica has seen.
+const LONGEST_LAG: i64 = 60;
+/// As agents report.
+const BETWEEN_POINTS: i64 = 10;
+
+pub(crate) struct Observation<'a> {
+    pub now: i64,
+    /// Joined with its latest report.
+    pub node: &'a Node,
+    pub harm: Option<Harm>,
+    pub pods: &'a [Arc<Pod>],
+    pub plan: &'a PlanByNode<'a>,
+    pub recent_signals: &'a dyn Fn() -> Vec<Series>,
+}
+
+impl Observation<'_> {
+    /// `incidents` are all those of its node.
+    pub(super) fn apply(&self, incidents: &mut Vec<Incident>) {
+        if incidents.iter().any(|incident| self.is_older_than(incident)) {
+            return;
+        }
+        let current = self.current_id(incidents);
+        for incident in incidents.iter_mut().filter(|it| it.is_open() && !it.is_a_resize()) {
+            if Some(&incident.id) != current.as_ref() {
+                self.end(incident);
+            }
+        }
+        let Some(id) = current else { return };
+        let at = incidents.iter().position(|incident| incident.id == id).unwrap_or_else(|| {
+            incidents.push(Incident::on(self.node, id, self.beginning()));
+            incidents.len() - 1
+        });
+        self.update(&mut incidents[at]);
+    }
+
+    fn is_older_than(&self, Incident { node_uid, bookkeeping, .. }: &Incident) -> bool {
+        *node_uid == self.node.uid
+            && self.node.version < bookkeeping.node_version
+            && self.now < bookkeeping.last_seen + LONGEST_LAG
+    }
+
+    fn episode(&self) -> Option<&Episode> {
+        self.node.verdict.episode.as_ref().filter(|episode| !episode.id.is_empty())
+    }
+
+    fn current_id(&self, incidents: &[Incident]) -> Option<String> {
+        if let Some(episode) = self.episode() {
+            return Some(episode.id.clone());
+        }
+        let open = incidents.iter().find(|it| it.is_open() && !it.is_a_resize());
+        let is_closed = self.node.is_quarantined_by_hand() || self.node.has_hard_taint();
+        if let Some(open) = open {
+            let is_unheard = (open.cause.is_some() && !self.node.fresh)
+                && self.now < open.bookkeeping.last_seen + LONGEST_SILENCE;
+            return (is_closed || is_unheard).then(|| open.id.clone());
+        }
+        let order = self.node.order().filter(|order| order.action.closes_the_node())?;
+        Some(format!("by-hand-{}", order.since.unwrap_or(self.now)))
+    }
+
+    fn beginning(&self) -> i64 {
+        let began = match self.episode() {
+            Some(_) => self.node.marked_since.filter(|_| self.node.verdict.state.is_breached()),
+            None => self.node.order().and_then(|order| order.since),
+        };
+        began.unwrap_or(self.now).min(self.now)
+    }
+
+    fn update(&self, incident: &mut Incident) {
+        let Self { now, node, pods, plan, .. } = *self;
+        incident.ended = None;
+        if let Some(episode) = self.episode() {
+            self.follow_the_episode(incident, episode);
+        }
+        if self.episode().is_some() || node.is_quarantined_by_hand() {
+            incident.bookkeeping.last_seen = now;
+        }
+        self.follow_the_marks(incident);
+        if node.verdict.state == State::Breached || node.is_quarantined_by_hand() {
+            incident.hurt.update(node, pods, plan);
+            for (code, text) in plan.obstacles(node) {
+                let entry = Entry::new(format!("blocked-{code}"), now, EntryKind::Blocked, text);
+                incident.add(Entry { code: Some(code.clone()), ..entry });
+            }
+        }
+        if node.has_hard_taint() && !pods.iter().any(|pod| is_a_guest(pod)) {
+            for follow_up in incident.pending_quarantines() {
+                (follow_up.after, follow_up.effect) = (Some(0.0), Effect::Helped);
+            }
+        }
+    }
+
+    fn follow_the_episode(&self, incident: &mut Incident, episode: &Episode) {
+        use EntryKind::{Breached, Recovering, Relapsed};
+        let evidence = first_sentence(&episode.evidence);
+        (incident.cause, incident.evidence) = (Some(episode.cause), Some(evidence.to_owned()));
+        if let Some(harm) = self.harm.clone().filter(|harm| harm.cause == episode.cause) {
+            incident.count_harm(episode.relapses, harm);
+        }
+        let breach = format!("{}: {evidence}", episode.cause);
+        match (incident.last_of(&[Breached, Recovering, Relapsed]), self.node.verdict.state) {
+            (None, _) => incident.note(incident.began, Breached, breach),
+            (Some(Recovering), State::Breached) => incident.note(self.now, Relapsed, breach),
+            (Some(Breached | Relapsed), State::Probation) => {
+                incident.note(self.now, Recovering, "The cause is no longer seen.");
+            }
+            _ => {}
+        }
+        let last_point = incident.signals.iter().filter_map(|it| Some(it.points.last()?.t)).max();
+        if last_point.is_none_or(|t| t + BETWEEN_POINTS <= self.now) {
+            signals::extend(&mut incident.signals, (self.recent_signals)(), episode);
+        }
+    }
+
+    fn follow_the_marks(&self, incident: &mut Incident) {
+        use EntryKind::{OrderEnded, Ordered, Quarantined, Released};
+        let Self { now, node, .. } = *self;
+        incident.bookkeeping.node_version = node.version;
+        if let Some(order) = node.order() {
+            let id = format!("{}-{}", order.action, order.since.unwrap_or_default());
+            incident.add(Entry::new(id, now, Ordered, order.to_string()));
+        } else if incident.last_of(&[Ordered, OrderEnded]) == Some(Ordered) {
+            incident.note(now, OrderEnded, "The node is given back to the verdict.");
+        }
+        match (incident.last_of(&[Quarantined, Released]), node.has_hard_taint()) {
+            (None | Some(Released), true) => {
+                let entry = incident.next_entry(now, Quarantined, "New pods are kept off.");
+                incident.add(Entry { follow_up: Some(incident.follow_up_on(&node.name)), ..entry });
+            }
+            (Some(Quarantined), false) => incident.note(now, Released, "The hard taint is gone."),
+            _ => {}
+        }
+    }
+
+    fn end(&self, incident: &mut Incident) {
+        self.follow_the_marks(incident);
+        let (kind, text) = match (self.episode(), self.node.state(), incident.cause) {
+            (Some(_), ..) => (EntryKind::Ended, "Another episode has begun."),
+            (None, _, None) => (EntryKind::Ended, "The node takes pods again."),
+            (None, State::Ok, Some(_)) => (EntryKind::Recovered, "The node is healthy again."),
+            (None, ..) => (EntryKind::Ended, "Its state is unknown, and its marks are gone."),
+        };
+        incident.end(self.now, kind, text);
+    }
+}

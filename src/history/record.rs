@@ -1,0 +1,187 @@
+//! All incidents and costs, within their bounds.
+
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+
+use serde::Serialize;
+
+use super::{
+    actions,
+    costs::{Cost, Costs},
+    follow_up::Meters,
+    format::Contents,
+    incident::{Effect, Entry, EntryKind, FollowUp, Incident},
+    loss::Loss,
+    observation::Observation,
+};
+use crate::rebalance::{
+    ledger::ActionRecord,
+    view::{Node, Pod},
+};
+
+const MOST_ENDED: usize = 500;
+const KEPT_FOR: i64 = 30 * 86_400;
+/// A resize whose outcome was lost with the ledger.
+const LONGEST_RESIZE: i64 = 24 * 3600;
+/// What is older is no news any more.
+const ANNOUNCED_WITHIN: i64 = 600;
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    by_node: BTreeMap<String, Vec<Incident>>,
+    costs: Costs,
+    meters: Meters,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Query {
+    pub node: Option<String>,
+    /// Those that had ended before are left out. `None` asks for open ones alone.
+    pub since: Option<i64>,
+    pub with_signals: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Excerpt {
+    /// Newest first.
+    pub incidents: Vec<Incident>,
+    /// Of the last week.
+    pub costs: Vec<Cost>,
+    /// Why it will not outlive the replica that answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_stored: Option<String>,
+}
+
+impl History {
+    pub(crate) fn has_an_open_incident(&self, node: &str) -> bool {
+        self.by_node.get(node).is_some_and(|incidents| incidents.iter().any(Incident::is_open))
+    }
+
+    pub(crate) fn observe(&mut self, seen: &Observation) {
+        seen.apply(self.by_node.entry(seen.node.name.clone()).or_default());
+    }
+
+    /// `subject` is the deed's node and pod, while both are there.
+    pub(crate) fn note_deed(
+        &mut self,
+        now: i64,
+        record: &ActionRecord,
+        subject: Option<(&Node, &Pod)>,
+    ) {
+        if let Some(node) = &record.step.node {
+            actions::note(self.by_node.entry(node.clone()).or_default(), now, record, subject);
+        }
+    }
+
+    pub(crate) fn note_loss(&mut self, now: i64, node: &Node, loss: &Loss) {
+        self.costs.add(now, node, loss);
+        self.meters.add(&node.name, loss);
+    }
+
+    /// `exists` takes the name and the UID of a Node. Call it before the round's observations.
+    pub(crate) fn end_what_has_gone(&mut self, now: i64, exists: impl Fn(&str, &str) -> bool) {
+        for incident in self.by_node.values_mut().flatten().filter(|it| it.is_open()) {
+            if !exists(&incident.node, &incident.node_uid) {
+                incident.end(now, EntryKind::Deleted, "The Node was deleted.");
+            } else if incident.is_a_resize() && now > incident.began + LONGEST_RESIZE {
+                let follow_ups = incident.entries.iter_mut().filter_map(|it| it.follow_up.as_mut());
+                follow_ups.for_each(|follow_up| follow_up.effect = Effect::Unknown);
+                incident.end(now, EntryKind::Ended, "What came of it is not known.");
+            }
+        }
+    }
+
+    /// `window_of` is for how long the harm after an action is measured in a pool.
+    pub(crate) fn end_round(&mut self, now: i64, window_of: impl Fn(&str) -> Duration) {
+        self.meters.conclude(now, self.by_node.values_mut().flatten(), window_of);
+        self.costs.forget_what_is_old(now);
+        let mut ends: Vec<_> = self.all().filter_map(|incident| incident.ended).collect();
+        ends.sort_unstable_by_key(|end| Reverse(*end));
+        let oldest = ends.get(MOST_ENDED - 1).map_or(i64::MIN, |end| *end).max(now - KEPT_FOR);
+        self.by_node.retain(|_, incidents| {
+            incidents.retain(|incident| incident.ended.is_none_or(|end| end >= oldest));
+            !incidents.is_empty()
+        });
+    }
+
+    /// Hands over each entry once, whichever replica leads.
+    pub(crate) fn announce(&mut self, now: i64, mut tell: impl FnMut(&Incident, &Entry)) {
+        for incident in self.by_node.values_mut().flatten() {
+            let is_news = |entry: &&Entry| {
+                now < entry.t + ANNOUNCED_WITHIN
+                    && !incident.bookkeeping.announced.contains(&entry.id)
+            };
+            let news = incident.entries.iter().filter(is_news).inspect(|it| tell(incident, it));
+            let ids: Vec<_> = news.map(|entry| entry.id.clone()).collect();
+            incident.bookkeeping.announced.extend(ids);
+        }
+    }
+
+    /// It changes with all but the figures.
+    pub(crate) fn outline(&self) -> [usize; 3] {
+        let entries = || self.all().flat_map(|incident| &incident.entries);
+        let pending = entries().filter_map(|it| it.follow_up.as_ref()).filter(|it| it.is_pending());
+        let announced = self.all().map(|incident| incident.bookkeeping.announced.len());
+        [entries().count(), pending.count(), announced.sum()]
+    }
+
+    pub(crate) fn excerpt(&self, query: &Query) -> Excerpt {
+        let is_wanted = |it: &&Incident| {
+            query.node.as_ref().is_none_or(|node| *node == it.node)
+                && it.ended.is_none_or(|end| query.since.is_some_and(|since| end >= since))
+        };
+        let shown = |incident: &Incident| Incident {
+            signals: if query.with_signals { incident.signals.clone() } else { Vec::new() },
+            bookkeeping: <_>::default(),
+            ..incident.clone()
+        };
+        let mut incidents: Vec<_> = self.all().filter(is_wanted).map(shown).collect();
+        incidents.sort_by_key(|incident| Reverse(incident.began));
+        Excerpt { incidents, costs: self.costs.of_the_week(), not_stored: None }
+    }
+
+    pub(crate) fn contents(&self) -> Contents {
+        Contents { incidents: self.all().cloned().collect(), costs: self.costs.by_day() }
+    }
+
+    pub(crate) fn merge(&mut self, stored: Contents) {
+        self.costs.merge(stored.costs);
+        for theirs in stored.incidents {
+            let incidents = self.by_node.entry(theirs.node.clone()).or_default();
+            match incidents.iter_mut().find(|ours| ours.id == theirs.id) {
+                Some(ours) => *ours = merged(theirs, std::mem::take(ours)),
+                None => incidents.push(theirs),
+            }
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Incident> {
+        self.by_node.values().flatten()
+    }
+}
+
+/// What is stored counts first, so that all replicas tell the same.
+fn merged(mut stored: Incident, ours: Incident) -> Incident {
+    for entry in ours.entries {
+        match stored.entries.iter_mut().find(|theirs| theirs.id == entry.id) {
+            Some(theirs) if theirs.follow_up.as_ref().is_some_and(FollowUp::is_pending) => {
+                theirs.follow_up = entry.follow_up.or(theirs.follow_up.take());
+            }
+            Some(_) => {}
+            None => stored.add(entry),
+        }
+    }
+    stored.entries.sort_by_key(|entry| entry.t);
+    for (relapses, harm) in ours.bookkeeping.harms {
+        stored.count_harm(relapses, harm);
+    }
+    stored.ended = stored.ended.or(ours.ended);
+    if stored.signals.is_empty() {
+        stored.signals = ours.signals;
+    }
+    let book = &mut stored.bookkeeping;
+    book.announced.extend(ours.bookkeeping.announced);
+    book.last_seen = book.last_seen.max(ours.bookkeeping.last_seen);
+    book.node_version = book.node_version.max(ours.bookkeeping.node_version);
+    stored
+}

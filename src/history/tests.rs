@@ -1,0 +1,306 @@
+use std::{io::Write, sync::Arc, time::Duration};
+
+use flate2::{Compression, write::GzEncoder};
+
+use super::{format::LARGEST_STORED, *};
+use crate::{
+    model::{
+        Cause, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit, Verdict,
+    },
+    rebalance::{
+        Action, Code, Outcome, Plan, Step,
+        ledger::ActionRecord,
+        view::{Node, Owner, Pod, Workload},
+    },
+};
+
+const DAY: i64 = 86_400;
+
+/// One replica's history of the node `a`, which loses 40% of its CPU time.
+struct Rig {
+    history: History,
+    now: i64,
+    node: Option<Node>,
+    pods: Vec<Arc<Pod>>,
+    plan: Plan,
+}
+
+fn node(name: &str) -> Node {
+    let verdict = Verdict { state: State::Ok, episode: None };
+    Node {
+        name: name.into(),
+        uid: name.into(),
+        pool: "p".into(),
+        fresh: true,
+        verdict,
+        ..<_>::default()
+    }
+}
+
+fn stolen() -> Node {
+    let (id, subject, evidence) = ("e1".into(), "cpu".into(), "Much is stolen. Leave.".into());
+    let episode =
+        Episode { id, cause: Cause::CpuSteal, subject, evidence, relapses: 0, hold_seconds: 60.0 };
+    Node { verdict: Verdict { state: State::Breached, episode: Some(episode) }, ..node("a") }
+}
+
+fn pod(name: &str) -> Arc<Pod> {
+    let workload = Workload { owner: format!("Deployment shop/{name}"), ..<_>::default() };
+    let owner = Owner::Replicated(workload.into());
+    Arc::new(Pod { namespace: "shop".into(), name: name.into(), owner, ..<_>::default() })
+}
+
+fn step(pod: &str, code: Code) -> Step {
+    let [pool, node, pod, to] =
+        ["p", "a", &format!("shop/{pod}"), "b"].map(|it| Some(it.to_owned()));
+    Step {
+        action: Action::Move,
+        pool,
+        node,
+        pod,
+        to,
+        nodes: None,
+        code,
+        reason: "Because.".into(),
+        waits: None,
+    }
+}
+
+impl Rig {
+    fn new(pods: &[&str]) -> Self {
+        let pods = pods.iter().map(|name| pod(name)).collect();
+        Self {
+            history: <_>::default(),
+            now: 100 * DAY,
+            node: Some(stolen()),
+            pods,
+            plan: <_>::default(),
+        }
+    }
+
+    fn change(&mut self, edit: impl FnOnce(&mut Node)) {
+        let node = self.node.as_mut().unwrap();
+        edit(node);
+        node.version += 1;
+        self.round();
+    }
+
+    fn round(&mut self) {
+        self.now += 10;
+        let Self { history, now, node, pods, .. } = self;
+        history.end_what_has_gone(*now, |_, _| node.is_some());
+        if let Some(node) = node {
+            let (cause, subject) = (Cause::CpuSteal, "cpu".into());
+            let harm = Harm {
+                cause,
+                subject,
+                over_seconds: 100.0,
+                present_seconds: 100.0,
+                lost_seconds: Some(40.0),
+            };
+            let points = vec![Point { t: *now, value: 0.4, baseline: None }];
+            let steal = Series {
+                signal: "steal".into(),
+                subject: None,
+                unit: Unit::Ratio,
+                limit: None,
+                points,
+            };
+            let (plan, recent_signals) = (&PlanByNode::of(&self.plan), &|| vec![steal.clone()]);
+            history.observe(&Observation {
+                now: *now,
+                node,
+                harm: Some(harm),
+                pods,
+                plan,
+                recent_signals,
+            });
+        }
+        history.end_round(*now, |_| Duration::from_secs(20));
+    }
+
+    fn report(&mut self, name: &str, steal: f64, times: usize) {
+        for _ in 0..times {
+            let loss = Loss { seconds: 10.0, cpus: 4, steal_ratio: Some(steal), fault: None };
+            self.history.note_loss(self.now, &node(name), &loss);
+            self.round();
+        }
+    }
+
+    fn move_to_b(&mut self, serial: u64) {
+        let pod = self.pods.remove(0);
+        let step = step(&pod.name, Code::CpuSteal);
+        let record = ActionRecord { serial, outcome: Outcome::Replaced, uid: String::new(), step };
+        self.history.note_deed(self.now, &record, None);
+        self.round();
+    }
+
+    fn all(&self) -> Excerpt {
+        self.history.excerpt(&Query { node: None, since: Some(0), with_signals: true })
+    }
+
+    fn incident(&self) -> Incident {
+        let [incident] = &self.all().incidents[..] else { panic!("{:?}", self.all()) };
+        incident.clone()
+    }
+
+    fn kinds(&self) -> String {
+        self.incident().entries.iter().map(|it| it.kind.to_string()).collect::<Vec<_>>().join(" ")
+    }
+
+    fn stored(&self) -> Contents {
+        Contents::unpack(&self.history.contents().pack().unwrap()).unwrap()
+    }
+
+    fn announced(&mut self) -> Vec<String> {
+        let mut ids = Vec::new();
+        self.history.announce(self.now, |_, entry| ids.push(entry.id.clone()));
+        ids
+    }
+}
+
+#[test]
+fn a_move_has_helped_only_if_its_new_node_loses_less() {
+    for (steal, words) in [(0.01, "yes: 40% → 1.0%"), (0.3, "no: 40% → 30%")] {
+        let mut rig = Rig::new(&["web"]);
+        rig.change(|node| node.taint = Some(Hardness::Hard));
+        rig.move_to_b(7);
+        rig.report("b", steal, 2);
+        assert_eq!(rig.incident().whether_it_helped().unwrap(), "too early to say: 40% before");
+        rig.report("b", steal, 1);
+        assert_eq!(rig.incident().whether_it_helped().unwrap(), words);
+        assert_eq!(rig.incident().what_was_done(), "quarantined, 1 pod moved");
+    }
+}
+
+#[test]
+fn a_recovery_is_not_credited_to_a_quarantine_nor_silence_to_a_move() {
+    let mut rig = Rig::new(&["web", "db"]);
+    rig.change(|node| node.taint = Some(Hardness::Hard));
+    rig.report("a", 0.0, 3);
+    rig.move_to_b(7);
+    rig.change(|node| node.verdict.state = State::Probation);
+    rig.change(|it| *it = Node { version: it.version, ..node("a") });
+    rig.now += 3600;
+    rig.round();
+    assert_eq!(rig.kinds(), "breached quarantined moved recovering released recovered");
+    let follow_ups = rig.incident().entries.into_iter().filter_map(|entry| entry.follow_up);
+    assert_eq!(
+        follow_ups.map(|it| it.effect).collect::<Vec<_>>(),
+        [Effect::PodsStayed, Effect::Unknown]
+    );
+}
+
+#[test]
+fn each_pod_is_counted_by_its_fate_and_a_workload_stays_named_after_it_has_left() {
+    let mut rig = Rig::new(&["gone", "next", "guarded", "pinned"]);
+    rig.plan.steps.push(step("next", Code::CpuSteal));
+    rig.plan.refused.push(step("guarded", Code::BlockingBudget));
+    rig.plan.blockers.push(step("guarded", Code::BlockingBudget));
+    rig.plan.would_stay.push(step("pinned", Code::Pinned));
+    rig.round();
+    rig.move_to_b(1);
+    let hurt = rig.incident().hurt;
+    assert_eq!(hurt.pods_in_words(), "1 moved, 1 to move, 1 blocked, 1 must stay");
+    assert_eq!((hurt.workloads.len(), &*hurt.some_namespaces()), (4, "shop"));
+    assert_eq!(rig.kinds(), "breached blocked moved");
+}
+
+#[test]
+fn a_quarantine_by_hand_is_an_incident_with_its_author() {
+    let mut rig = Rig { node: Some(node("a")), ..Rig::new(&["web"]) };
+    let order = Order { by: Some("ada".into()), ..Order::bare(OrderKind::Quarantine) };
+    rig.change(|node| node.orders = vec![order]);
+    rig.change(|node| node.taint = Some(Hardness::Hard));
+    rig.change(|node| node.orders.clear());
+    rig.change(|node| node.taint = None);
+    assert_eq!(rig.kinds(), "ordered quarantined order-ended released ended");
+    assert_eq!(rig.incident().entries[0].text, "Quarantined by ada with no end.");
+    assert_eq!(rig.incident().whether_it_helped().unwrap(), "there was no harm");
+}
+
+#[test]
+fn a_new_leader_announces_only_what_the_last_did_not_and_tells_of_a_node_deleted_meanwhile() {
+    let (mut first, mut second) = (Rig::new(&["web"]), Rig::new(&["web"]));
+    first.change(|node| node.taint = Some(Hardness::Hard));
+    assert_eq!(first.announced(), ["breached-1", "quarantined-1"]);
+    // Its watch has not shown the taint yet.
+    second.round();
+    second.history.merge(first.stored());
+    second.round();
+    assert_eq!(second.announced(), [""; 0]);
+    second.node = None;
+    second.round();
+    assert_eq!(second.announced(), ["deleted-1"]);
+    assert_eq!(second.incident().harm_in_brief().unwrap(), "40% for 1m 40s");
+}
+
+#[test]
+fn costs_are_counted_once_by_two_replicas_and_for_a_week() {
+    let (mut first, mut second) = (Rig::new(&[]), Rig::new(&[]));
+    [&mut first, &mut second].into_iter().for_each(|rig| rig.report("a", 0.25, 360));
+    second.history.merge(first.stored());
+    second.now += 6 * DAY;
+    second.report("b", 0.0, 360);
+    assert_eq!(second.all().costs[0].cells()[3..], ["2h", "1.00", "12%", "0s"]);
+    second.now += DAY;
+    second.round();
+    assert_eq!(second.all().costs[0].cells()[3..5], ["1h", "0.00"]);
+    let points = &first.incident().signals[0].points;
+    assert!(points.len() <= 120 && points[0].t < first.now - 3400, "{points:?}");
+}
+
+#[test]
+fn a_harm_that_grows_is_counted_by_its_growth_and_a_new_one_by_no_more_than_the_interval() {
+    let harm = |seconds: f64| Harm {
+        cause: Cause::SlowDisk,
+        subject: "sda".into(),
+        over_seconds: 2.0 * seconds,
+        present_seconds: seconds,
+        lost_seconds: Some(seconds),
+    };
+    let growth =
+        |earlier: Option<f64>, now| Loss::growth(earlier.map(harm).as_ref(), &harm(now), 10.0);
+    assert_eq!(
+        [growth(Some(50.0), 54.0), growth(None, 54.0), growth(Some(50.0), 3.0)],
+        [4.0, 10.0, 3.0].map(Some)
+    );
+}
+
+#[test]
+fn what_is_kept_and_stored_is_bounded_and_the_newest_stays() {
+    let mut rig = Rig::new(&[]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let incident = |at: i64| Incident {
+        id: at.to_string(),
+        node: format!("n{at}"),
+        evidence: Some((0..3000).map(|_| rng.alphanumeric()).collect()),
+        began: rig.now - at,
+        ended: Some(rig.now - at),
+        ..Incident::default()
+    };
+    rig.history.merge(Contents { incidents: (1..600).map(incident).collect(), costs: vec![] });
+    rig.round();
+    assert_eq!(rig.all().incidents.len(), 501);
+    assert!(rig.history.contents().pack().unwrap().len() <= LARGEST_STORED);
+    let stored = rig.stored().incidents;
+    assert!((300..500).contains(&stored.len()) && stored[0].id == "e1" && stored[1].id == "1");
+    rig.now += 31 * DAY;
+    rig.round();
+    assert_eq!(rig.incident().id, "e1");
+}
+
+#[test]
+fn version_1_is_read_and_a_later_one_is_refused() {
+    let packed = |text: &str| {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+        packer.write_all(text.as_bytes()).unwrap();
+        packer.finish().unwrap()
+    };
+    let sample = include_str!("history-v1.json");
+    let Contents { incidents, costs } = Contents::unpack(&packed(sample)).unwrap();
+    assert!(incidents[0].whether_it_helped().unwrap().starts_with("yes: "));
+    assert!(costs[0].1.stolen_cpu_seconds > 0.0 && !incidents[0].signals.is_empty());
+    let error = Contents::unpack(&packed(r#"{"version":2}"#)).unwrap_err();
+    assert!(error.to_string().contains("later release") && Contents::unpack(b"junk").is_err());
+}

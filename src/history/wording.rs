@@ -1,0 +1,166 @@
+//! The history in words, for the command line, the page and notices alike.
+
+use super::{
+    costs::Cost,
+    incident::{Effect, Entry, EntryKind, FollowUp, Hurt, Incident},
+};
+use crate::model::{
+    Harm,
+    marks::BY_HAND,
+    text::{age, count, percent, some_of},
+};
+
+impl Incident {
+    pub(crate) fn cause_in_words(&self) -> &'static str {
+        self.cause.map_or(BY_HAND, Into::into)
+    }
+
+    /// Such as `pool games, zone a, m7i.large, aws:///a/i-0123`.
+    pub(crate) fn machine(&self) -> String {
+        let (pool, zone) =
+            (format!("pool {}", self.pool), self.zone.as_ref().map(|it| format!("zone {it}")));
+        let facts = [Some(pool), zone, self.machine_type.clone(), self.provider_id.clone()];
+        facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    /// Such as `12m`, or `3m so far`.
+    pub(crate) fn length(&self, now: i64) -> String {
+        match self.ended {
+            Some(ended) => age(ended - self.began),
+            None => format!("{} so far", age(now - self.began)),
+        }
+    }
+
+    /// Such as `35% for 6m`.
+    pub(crate) fn harm_in_brief(&self) -> Option<String> {
+        let harm = self.harm.as_ref()?;
+        Some(format!("{} for {}", percent(Harm::lost_ratio(harm)?), age(harm.over_seconds as i64)))
+    }
+
+    /// Such as `quarantined, 3 pods moved`.
+    pub(crate) fn what_was_done(&self) -> String {
+        let has = |kind| self.entries_of(kind).next().is_some();
+        let moved = format!("{} moved", count(self.hurt.moved as usize, "pod"));
+        let deeds = [
+            (EntryKind::Ordered, "overruled"),
+            (EntryKind::Quarantined, "quarantined"),
+            (EntryKind::Moved, &moved),
+            (EntryKind::Resized, "resized"),
+            (EntryKind::Undone, "undone"),
+            (EntryKind::Stopped, "stopped"),
+            (EntryKind::Blocked, "held up"),
+            (EntryKind::Requested, "handed over"),
+            (EntryKind::Deleted, "node deleted"),
+        ];
+        let done: Vec<_> =
+            deeds.into_iter().filter(|(kind, _)| has(*kind)).map(|it| it.1).collect();
+        if done.is_empty() { "nothing".to_owned() } else { done.join(", ") }
+    }
+
+    /// Such as `yes: 35% → 0.4%`. `None` if nothing was done that could have.
+    pub(crate) fn whether_it_helped(&self) -> Option<String> {
+        let follow_ups = |kinds: &[EntryKind]| -> Vec<&FollowUp> {
+            let entries = self.entries.iter().filter(|entry| kinds.contains(&entry.kind));
+            entries.filter_map(|entry| entry.follow_up.as_ref()).collect()
+        };
+        let remedies = follow_ups(&[EntryKind::Moved, EntryKind::Resized, EntryKind::Replaced]);
+        let is_judged = |it: &&&FollowUp| matches!(it.effect, Effect::Helped | Effect::NoHelp);
+        let judged: Vec<_> = remedies.iter().filter(is_judged).collect();
+        let mean = |of: fn(&FollowUp) -> Option<f64>| {
+            let sum: Option<f64> = judged.iter().map(|it| of(it)).sum();
+            sum.map(|sum| sum / judged.len() as f64)
+        };
+        let helped = judged.iter().filter(|it| it.effect == Effect::Helped).count();
+        let left = (self.hurt.blocked + self.hurt.staying) as usize;
+        let figures = figures(mean(|it| it.before), mean(|it| it.after));
+        Some(match helped {
+            _ if judged.is_empty() => {
+                let quarantines = follow_ups(&[EntryKind::Quarantined]);
+                return remedies.first().or(quarantines.last()).map(|it| it.in_words());
+            }
+            0 => format!("no{figures}"),
+            _ if helped < judged.len() => format!("{helped} of {} times{figures}", judged.len()),
+            _ if left > 0 => format!("partly{figures}, {} left behind", count(left, "pod")),
+            _ => format!("yes{figures}"),
+        })
+    }
+}
+
+fn figures(before: Option<f64>, after: Option<f64>) -> String {
+    match (before.map(percent), after.map(percent)) {
+        (Some(before), Some(after)) => format!(": {before} → {after}"),
+        (Some(before), None) => format!(": {before} before"),
+        (None, _) => String::new(),
+    }
+}
+
+impl FollowUp {
+    /// Answers "Did it help?".
+    pub(crate) fn in_words(&self) -> String {
+        let figures = figures(self.before, self.after);
+        match self.effect {
+            Effect::Pending if self.after.is_some() => {
+                format!("not yet, pods are still there{figures}")
+            }
+            Effect::Pending => format!("too early to say{figures}"),
+            Effect::Helped => format!("yes{figures}"),
+            Effect::NoHelp => format!("no{figures}"),
+            Effect::PodsStayed => format!("not the pods that stayed{figures}"),
+            Effect::NoHarm => "there was no harm".to_owned(),
+            Effect::Unknown => format!("unknown{figures}"),
+        }
+    }
+}
+
+impl Entry {
+    /// With the pod that it is about.
+    pub(crate) fn sentence(&self) -> String {
+        self.pod.as_ref().map_or(self.text.clone(), |pod| format!("{pod}: {}", self.text))
+    }
+}
+
+impl Hurt {
+    pub(crate) fn some_workloads(&self) -> String {
+        some_of(&Vec::from_iter(&self.workloads))
+    }
+
+    pub(crate) fn some_namespaces(&self) -> String {
+        some_of(&Vec::from_iter(&self.namespaces))
+    }
+
+    /// Such as `2 moved, 1 blocked`. Empty if no pod is concerned.
+    pub(crate) fn pods_in_words(&self) -> String {
+        let Self { moved, to_move, blocked, staying, .. } = *self;
+        let all =
+            [(moved, "moved"), (to_move, "to move"), (blocked, "blocked"), (staying, "must stay")];
+        let some = all.into_iter().filter(|(pods, _)| *pods > 0);
+        some.map(|(pods, what)| format!("{pods} {what}")).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Cost {
+    pub(crate) const TITLES: [&str; 7] = [
+        "Pool",
+        "Zone",
+        "Machine type",
+        "Node time",
+        "CPU-hours stolen",
+        "Of all CPU",
+        "Disk time lost",
+    ];
+
+    /// In the order of the titles.
+    pub(crate) fn cells(&self) -> [String; 7] {
+        let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
+        let is_known = self.cpu_seconds > 0.0;
+        [
+            self.place.pool.clone(),
+            or_dash(self.place.zone.clone()),
+            or_dash(self.place.machine_type.clone()),
+            age(self.node_seconds as i64),
+            or_dash(is_known.then(|| format!("{:.2}", self.stolen_cpu_seconds / 3600.0))),
+            or_dash(is_known.then(|| percent(self.stolen_cpu_seconds / self.cpu_seconds))),
+            age(self.lost_disk_seconds as i64),
+        ]
+    }
+}
