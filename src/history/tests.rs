@@ -299,7 +299,7 @@ fn version_1_is_read_and_a_later_one_is_refused() {
     };
     let sample = include_str!("history-v1.json");
     let Contents { incidents, costs } = Contents::unpack(&packed(sample)).unwrap();
-    assert!(incidents[0].whether_it_helped().unwrap().starts_with("yes: "));
+    assert_eq!(incidents[0].whether_it_helped().unwrap(), "partly: 31% → 0.0%, 1 pod left behind");
     assert!(costs[0].1.stolen_cpu_seconds > 0.0 && !incidents[0].signals.is_empty());
     let error = Contents::unpack(&packed(r#"{"version":2}"#)).unwrap_err();
     assert!(error.to_string().contains("later release") && Contents::unpack(b"junk").is_err());
