@@ -50,7 +50,8 @@ fn offender_and_victim_get_events_and_the_node_only_the_soft_taint() {
     );
 
     let told = || {
-        cluster.get(&["events", "--field-selector", "reportingComponent=partywall.io/aggregator"])
+        let of_noise = "reportingComponent=partywall.io/aggregator,reason!=NodeIsolationBreached";
+        cluster.get(&["events", "--field-selector", of_noise])
     };
     let reports = || aggregator.metric("partywall_reports_total").unwrap();
     let (events, then) =

@@ -49,7 +49,7 @@ fn hosts_are_drained_and_replaced_one_at_a_time_until_a_successor_is_bad_too() {
     assert!(cluster.has_left("web", 2, "a") && cluster.evictions_answered(201) == 2);
     hosts[1].set_steal(0.5);
     wait_until("the second to wait", || {
-        ask(&grpc, &["plan"]).contains("Waits: earlier-replacement")
+        ask(&grpc, &["plan"]).contains("Waits for its turn (earlier-replacement)")
     });
     cluster.api.create(&node("e"));
     let _successor = cluster.agents(["e"], &grpc);
