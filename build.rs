@@ -6,10 +6,11 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let files = ["partywall/v1/ingest.proto", "partywall/v1/query.proto"];
+    let files = ["control", "ingest", "query"].map(|name| format!("partywall/v1/{name}.proto"));
     let descriptors = protox::compile(files, ["proto"])?;
     let for_reflection = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(for_reflection, descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().btree_map(".").compile_fds(descriptors)?;
+    let generator = tonic_prost_build::configure().codec_path("crate::rpc::codec::SmallCodec");
+    generator.btree_map(".").compile_fds(descriptors)?;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! How partywall calls a server that an operator has named: Prometheus, or a receiver of notices.
+//! How partywall calls a server that an operator has named: Prometheus, Nomad, or a receiver of notices.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -6,14 +6,24 @@ use tokio_rustls::rustls::crypto::ring;
 use ureq::{
     Agent,
     http::Uri,
-    tls::{RootCerts, TlsConfig},
+    tls::{ClientCert, RootCerts, TlsConfig},
 };
 
 /// `timeout` is for a whole call. An error status is an answer like any other.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube brings it already")]
 pub(crate) fn agent_for(server: &Uri, timeout: Duration) -> Agent {
+    agent_with(server, timeout, RootCerts::PlatformVerifier, None)
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube brings it already")]
+pub(crate) fn agent_with(
+    server: &Uri,
+    timeout: Duration,
+    trusted: RootCerts,
+    identity: Option<ClientCert>,
+) -> Agent {
     let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
+        .root_certs(trusted)
+        .client_cert(identity)
         .unversioned_rustls_crypto_provider(Arc::new(ring::default_provider()));
     let mut config = Agent::config_builder()
         .tls_config(tls.build())

@@ -20,10 +20,12 @@ mod history;
 mod host;
 mod http_client;
 mod model;
+mod nomad;
 mod notify;
 mod prometheus;
 mod rebalance;
 mod rpc;
+mod state_dir;
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
 pub mod unstable;

@@ -1,23 +1,24 @@
-//! Three agents, each with a Node and a TLS stream, beside `node_exporter`.
+//! Three agents with a Node and one standalone, each with a TLS stream, beside `node_exporter`.
 
 use std::{
     fs::{self, File},
     os::unix::fs::symlink,
     sync::{Arc, Mutex},
     thread::sleep,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use tempfile::TempDir;
 
 use crate::{
-    cgroups::Cgroups,
+    cgroups::{Cgroups, Kind},
     machine::{self, Shape},
     meter::{Meter, scraping},
-    stage,
+    sandboxes, stage,
     support::{
-        cluster::node, marked::Marked, process::Finish, prometheus::Server, tool, wait_until,
+        cluster::node, marked::Marked, process::Finish, prometheus::Server, standalone::Site, tool,
+        wait_until,
     },
 };
 
@@ -35,11 +36,14 @@ fn drop_from_page_cache(program: &str) {
 pub(crate) fn run(span: Duration) {
     drop_from_page_cache(env!("CARGO_BIN_EXE_partywall"));
     drop_from_page_cache("prometheus-node-exporter");
-    let [usual, large] = [(); 2].map(|()| TempDir::new().unwrap());
-    let cgroups =
-        [(&usual, 30), (&large, 250)].map(|(it, pods)| Cgroups::shown_in(it.path(), pods));
+    let [usual, large, dense] = [(); 3].map(|()| TempDir::new().unwrap());
+    let cgroups = [(&usual, 30), (&large, 250)]
+        .map(|(it, pods)| Cgroups::shown_in(it.path(), Kind::Pods, pods));
     for path in ["proc", "sys/block"] {
-        symlink(format!("/{path}"), usual.path().join(path)).unwrap();
+        fs::create_dir_all(dense.path().join("sys")).unwrap();
+        for root in [&usual, &dense] {
+            symlink(format!("/{path}"), root.path().join(path)).unwrap();
+        }
     }
     let shape = Shape { cpus: 192, volumes: 1..32, pods: 250, is_contended: false, steal: 0.002 };
     let shape = Arc::new(Mutex::new(shape));
@@ -54,11 +58,18 @@ pub(crate) fn run(span: Duration) {
         let servers = [&*cluster.api_server, &aggregator.address("grpc_listen")];
         cluster.secure_agent(NODES[at], roots[at], servers)
     });
+    let _sandboxes = sandboxes::run(dense.path(), 1000, 10);
+    let mut site = Site::new("tenants: [{preset: e2b}]");
+    let _standalone_aggregator = site.aggregator();
+    let standalone = site.agent("with-1000-sandboxes", dense.path().to_str().unwrap());
+    let all: Vec<_> =
+        NODES.into_iter().zip(&agents).chain([("with-1000-sandboxes", &standalone)]).collect();
     let exporter = Server::node_exporter();
-    let addresses = agents.iter().map(|it| it.address("listen")).chain([exporter.address.clone()]);
+    let addresses =
+        all.iter().map(|(_, it)| it.address("listen")).chain([exporter.address.clone()]);
     let _scrapers: Vec<_> = addresses.map(|address| scraping(&address)).collect();
-    for (name, agent) in NODES.iter().zip(&agents) {
-        cluster.node_when(name, "ok", Marked::is_ok);
+    NODES.iter().for_each(|name| drop(cluster.node_when(name, "ok", Marked::is_ok)));
+    for (_, agent) in &all {
         wait_until("a stream", || agent.metric("partywall_aggregator_streams") == Some(1.0));
     }
     sleep(Duration::from_secs(25));
@@ -70,10 +81,10 @@ pub(crate) fn run(span: Duration) {
     };
     let attempts_before = attempts();
     let (before, peer) = (written(), Meter::start(exporter.process.id()));
-    let meters = agents.each_ref().map(|agent| Meter::start(agent.id()));
+    let meters: Vec<_> = all.iter().map(|(name, agent)| (name, Meter::start(agent.id()))).collect();
     sleep(span);
     println!("node_exporter: {}", peer.summary());
-    for (name, meter) in NODES.iter().zip(&meters) {
+    for (name, meter) in &meters {
         let [cpu, memory] = [Meter::millicores, Meter::resident].map(|of| of(meter) / of(&peer));
         println!("{name}: {}; {cpu:.2} and {memory:.2} times node_exporter's", meter.summary());
     }
@@ -86,7 +97,9 @@ pub(crate) fn run(span: Duration) {
     shape.lock().unwrap().is_contended = true;
     let _neighbours = [cgroups[1].spin(0, 6), cgroups[1].spin(1, 2)];
     let is_named = || stage::sum(&agents[2], "partywall_finding", "noisy-pod") > 0.0;
+    let onset = Instant::now();
     wait_until("the finding", is_named);
+    println!("large: a noisy pod is named after {:.0?}", onset.elapsed());
     let meter = Meter::start(agents[2].id());
     sleep(span / 3);
     println!("large, with a noisy pod: {}; it is still named: {}", meter.summary(), is_named());

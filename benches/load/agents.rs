@@ -116,7 +116,7 @@ impl Agent {
         let reports = stream::unfold(start, async |(node, mut changes, wait)| {
             let _ = timeout(wait, changes.changed()).await;
             let report = Some(report(*changes.borrow_and_update()));
-            let request = v1::StreamReportsRequest { node: node.clone(), report, host: None };
+            let request = v1::StreamReportsRequest { node: node.clone(), report, ..<_>::default() };
             Some((request, (node, changes, Duration::from_millis(fastrand::u64(9000..11_000)))))
         });
         let (_alive, dropped) = oneshot::channel::<()>();

@@ -1,4 +1,4 @@
-//! Pods in real cgroups, below one of our own, which a host root shows as the top.
+//! Pods or sandboxes in real cgroups, below one of our own, which a host root shows as the top.
 
 use std::{
     fs,
@@ -12,26 +12,42 @@ use crate::{fleet, support::process::Running};
 const MOUNT: &str = "/sys/fs/cgroup";
 const CONTAINERS: [&str; 2] = ["sandbox", "app"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Pods,
+    Sandboxes,
+}
+
+impl Kind {
+    fn parent(self) -> &'static str {
+        match self {
+            Self::Pods => "kubepods/burstable",
+            Self::Sandboxes => "e2b",
+        }
+    }
+}
+
 pub(crate) struct Cgroups {
+    kind: Kind,
     /// One in each hierarchy.
     tops: Vec<PathBuf>,
 }
 
 impl Cgroups {
-    pub(crate) fn shown_in(root: &Path, pods: usize) -> Self {
+    pub(crate) fn shown_in(root: &Path, kind: Kind, pods: usize) -> Self {
         let name = format!("partywall-load-{:08x}", fastrand::u32(..));
         let is_v2 = Path::new(MOUNT).join("cgroup.controllers").exists();
         let hierarchies: &[_] =
             if is_v2 { &[""] } else { &["/cpu", "/cpuacct", "/memory", "/blkio", "/unified"] };
-        let mut cgroups = Self { tops: Vec::new() };
+        let mut cgroups = Self { kind, tops: Vec::new() };
         for hierarchy in hierarchies.iter().filter(|it| Path::new(&format!("{MOUNT}{it}")).exists())
         {
             // Too deep for an agent of the whole machine to find.
             let top = PathBuf::from(format!("{MOUNT}{hierarchy}/{name}/in/depth"));
-            fs::create_dir_all(top.join("kubepods/burstable")).expect("making cgroups takes root");
-            for below in
-                ["../..", "..", "", "kubepods", "kubepods/burstable"].into_iter().filter(|_| is_v2)
-            {
+            fs::create_dir_all(top.join(kind.parent())).expect("making cgroups takes root");
+            let mut levels: Vec<_> = Path::new(kind.parent()).ancestors().collect();
+            levels.extend(["..", "../.."].map(Path::new));
+            for below in levels.into_iter().rev().filter(|_| is_v2) {
                 fs::write(top.join(below).join("cgroup.subtree_control"), "+cpu +io +memory")
                     .unwrap();
             }
@@ -45,6 +61,9 @@ impl Cgroups {
     }
 
     pub(crate) fn add(&self, pod: usize) {
+        if self.kind == Kind::Sandboxes {
+            return self.of(pod).for_each(|cgroup| fs::create_dir(cgroup).unwrap());
+        }
         for cgroup in self.of(pod) {
             CONTAINERS.iter().for_each(|name| fs::create_dir_all(cgroup.join(name)).unwrap());
         }
@@ -66,15 +85,21 @@ impl Cgroups {
         process
     }
 
+    /// A process in the sandbox that does nothing, for at most an hour.
+    pub(crate) fn sleep(&self, sandbox: usize) -> Running {
+        let script = r#"for cgroup; do echo $$ > "$cgroup/cgroup.procs"; done; exec sleep 3600"#;
+        Running::start(Command::new("sh").args(["-c", script, "sh"]).args(self.of(sandbox)))
+    }
+
     fn weigh(&self, pod: usize, weight: u32) {
         let files = self.of(pod).flat_map(|it| [it.join("cpu.shares"), it.join("cpu.weight")]);
         files.filter(|it| it.exists()).for_each(|it| fs::write(it, weight.to_string()).unwrap());
     }
 
     fn of(&self, pod: usize) -> impl Iterator<Item = PathBuf> {
-        self.tops
-            .iter()
-            .map(move |top| top.join(format!("kubepods/burstable/pod{}", fleet::uid(pod))))
+        let prefix = if self.kind == Kind::Pods { "pod" } else { "sbx-" };
+        let path = format!("{}/{prefix}{}", self.kind.parent(), fleet::uid(pod));
+        self.tops.iter().map(move |top| top.join(&path))
     }
 }
 

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{
     agents::Agents,
-    cgroups::Cgroups,
+    cgroups::{Cgroups, Kind},
     fleet,
     machine::{self, Shape},
     meter::{Meter, scraping},
@@ -27,7 +27,7 @@ const SECOND: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(span: Duration) {
     let root = TempDir::new().unwrap();
-    let cgroups = Cgroups::shown_in(root.path(), PODS);
+    let cgroups = Cgroups::shown_in(root.path(), Kind::Pods, PODS);
     let shape = Shape { cpus: 16, volumes: 1..8, pods: PODS, is_contended: false, steal: 0.0 };
     let shape = Arc::new(Mutex::new(shape));
     let _machine = machine::run(root.path(), Arc::clone(&shape), SECOND / 20);

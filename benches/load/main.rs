@@ -14,6 +14,7 @@ mod machine;
 mod meter;
 mod probe;
 mod replay;
+mod sandboxes;
 mod stage;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/integration/support/mod.rs"]
@@ -37,7 +38,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Run {
-    /// Three agents beside the node exporter; takes root, to make cgroups
+    /// Four agents beside the node exporter; takes root, to make cgroups
     Agent,
     /// The wake-up probe, whether or not this machine needs it
     Probe,

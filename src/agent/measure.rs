@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
-use super::{Agent, Published, metrics::Activity};
+use super::{Agent, Published, Standalone, metrics::Activity};
 use crate::{
     config::Config,
     detect::{Monitor, NodeFacts, SavedBaselines, SavedVerdict, Status, rates::Rates},
@@ -44,13 +44,14 @@ impl Measurer {
         config: &Config,
         node: String,
         host: LiveHost,
+        standalone: Option<Arc<Standalone>>,
     ) -> Result<(Self, mpsc::Sender<NodeNews>)> {
         let monitor = Monitor::new(config, fastrand::u64(..));
         let status =
             watch::Sender::new(Published { status: monitor.status().clone(), adopted: false });
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
-            agent: Arc::new(Agent { node, status, activity: Activity::default() }),
+            agent: Arc::new(Agent { node, status, activity: Activity::default(), standalone }),
             config: config.clone(),
             measures_by: config.clone(),
             host,
@@ -80,8 +81,7 @@ impl Measurer {
             }
         };
         let started = Instant::now();
-        let counters = self.sampler.sample(&mut self.host, now, self.monitor.wanted(now));
-        let rates = self.monitor.sample(counters);
+        let rates = self.sampler.sample_for(&mut self.monitor, &mut self.host, now);
         if let Some(burst) = rates.burst {
             tracing::info!(asked = burst.asked, lost = burst.lost, "put the idle node to the test");
         }

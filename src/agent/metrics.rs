@@ -8,7 +8,7 @@ use super::Agent;
 use crate::{
     cluster::WriteCounts,
     detect::Status,
-    model::{Cause, DiskSignals, Report, Resource, Signal, Signals, Space, State},
+    model::{Cause, DiskSignals, Hardness, Report, Resource, Signal, Signals, Space, State},
     web::{Exposed, Scrape},
 };
 
@@ -31,6 +31,12 @@ impl Exposed for Agent {
             [([&self.node], 1.0)],
         );
         verdict(scrape, report);
+        let taint = self.standalone.as_ref().map(|it| it.taint(&report.verdict));
+        scrape.gauge(
+            "quarantined",
+            "Without Kubernetes: 1 while the host should take no new work.",
+            taint.map(|taint| f64::from(taint == Some(Hardness::Hard))),
+        );
         harm(scrape, status);
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);
@@ -213,7 +219,7 @@ mod tests {
     #[tokio::test]
     async fn the_reference_has_each_metric() {
         let host = LiveHost::new("/".as_ref()).unwrap();
-        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host).unwrap();
+        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host, None).unwrap();
         Scrape::assert_documented(&*measurer.agent(), "The agent");
     }
 }

@@ -10,9 +10,9 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, future::OptionFuture, stream};
 use tokio::{
-    sync::Notify,
+    sync::{Notify, watch},
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -37,11 +37,10 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
 /// How the replicas are found.
-#[derive(Debug)]
 pub(crate) enum Aggregators {
     Named(Target),
     /// A Service in the agent's own namespace.
-    Behind(String),
+    Behind(Cluster, String),
 }
 
 /// A task for each address. With no credentials they send plaintext.
@@ -124,13 +123,18 @@ async fn keep_streaming(
     let mut last_error = String::new();
     loop {
         let mut open = None;
-        let accepted = || {
-            tracing::info!(%address, "streaming to the aggregator");
-            open = Some(OpenStream::count(&agent));
+        let handle_answer = |answer: v1::StreamReportsResponse| {
+            if open.is_none() {
+                tracing::info!(%address, "streaming to the aggregator");
+                open = Some(OpenStream::count(&agent));
+            }
+            if let Some((standalone, steering)) = agent.standalone.as_ref().zip(answer.steering) {
+                standalone.handle_steering(steering);
+            }
         };
         let ending = match credentials.as_ref().map(CredentialFiles::read).transpose() {
             Ok(read) => {
-                stream_reports(address, read, reports(&agent, host.clone()), accepted).await
+                stream_reports(address, read, reports(&agent, host.clone()), handle_answer).await
             }
             Err(error) => Err(error),
         };
@@ -153,19 +157,29 @@ async fn keep_streaming(
 }
 
 /// Always the latest report: one that a slow aggregator missed is not sent later.
-fn reports(agent: &Agent, host: v1::Host) -> impl Stream<Item = v1::StreamReportsRequest> + use<> {
-    let start = (agent.node.clone(), agent.status.subscribe(), Some(host));
-    stream::unfold(start, async |(node, mut changes, host)| {
+fn reports(
+    agent: &Arc<Agent>,
+    host: v1::Host,
+) -> impl Stream<Item = v1::StreamReportsRequest> + use<> {
+    let steerings = agent.standalone.as_ref().map(|it| it.steering.subscribe());
+    let start = (Arc::clone(agent), agent.status.subscribe(), steerings, Some(host));
+    stream::unfold(start, async |(agent, mut statuses, mut steerings, host)| {
         if host.is_none() {
             let earliest = Instant::now() + BETWEEN_REPORTS;
-            let about = REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0);
-            if let Ok(change) = timeout(about, changes.changed()).await {
-                change.ok()?;
-                sleep_until(earliest).await;
+            let steered = OptionFuture::from(steerings.as_mut().map(watch::Receiver::changed));
+            tokio::select! {
+                () = sleep(REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0)) => {}
+                _ = statuses.changed() => sleep_until(earliest).await,
+                Some(_) = steered => sleep_until(earliest).await,
             }
         }
-        let report = Some(v1::Report::of(&changes.borrow_and_update().status.report));
-        Some((v1::StreamReportsRequest { node: node.clone(), report, host }, (node, changes, None)))
+        let request = {
+            let report = &statuses.borrow_and_update().status.report;
+            let marks = agent.standalone.as_ref().map(|it| it.marks(&report.verdict));
+            let (node, report) = (agent.node.clone(), Some(v1::Report::of(report)));
+            v1::StreamReportsRequest { node, report, host, marks }
+        };
+        Some((request, (agent, statuses, steerings, None)))
     })
 }
 

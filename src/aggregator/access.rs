@@ -1,95 +1,80 @@
-//! Who may call. The API server decides, and its answers are remembered for a while.
+//! Who may call: by a token on Kubernetes, and by a certificate without it.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use strum::IntoStaticStr;
+use tonic::{Request, Status, metadata::MetadataMap};
 
-use ring::digest::{SHA256, digest};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout},
-};
-use tonic::{Status, metadata::MetadataMap};
+use super::token_reviews::TokenReviews;
+use crate::rpc::peer::{Group, Peer};
 
-use super::Hub;
-use crate::cluster::{AUDIENCE, Cluster, Review};
+pub(crate) enum Access {
+    Tokens(Box<TokenReviews>),
+    Certificates,
+}
 
-const REMEMBER_YES: Duration = Duration::from_mins(2);
-const REMEMBER_NO: Duration = Duration::from_secs(5);
-/// Twice the agents of the largest cluster, and as many consumers again.
-const MOST_REMEMBERED: usize = 20_000;
-const LONGEST_TOKEN: usize = 8192;
-/// So that a flood of made-up tokens is not passed on to the API server.
-const REVIEWS_AT_ONCE: usize = 16;
-const LONGEST_QUEUING: Duration = Duration::from_secs(5);
+/// As RBAC names them.
+#[derive(Clone, Copy, Debug, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Verb {
+    /// To report.
+    Create,
+    Get,
+    List,
+    Watch,
+    /// To give orders.
+    Update,
+}
 
-/// A token's hash, and a verb.
-type Question = (Vec<u8>, &'static str);
+/// What a call shows of who makes it.
+pub(super) struct Caller {
+    metadata: MetadataMap,
+    certificate: Option<Vec<u8>>,
+}
 
-pub(crate) struct Access {
-    cluster: Cluster,
-    hub: Arc<Hub>,
-    answers: Mutex<HashMap<Question, (Review, Instant)>>,
-    reviews: Semaphore,
+impl Caller {
+    pub(super) fn of<T>(call: &Request<T>) -> Self {
+        let certificate = call.peer_certs().and_then(|chain| Some(chain.first()?.to_vec()));
+        Self { metadata: call.metadata().clone(), certificate }
+    }
 }
 
 impl Access {
-    pub(super) fn new(cluster: Cluster, hub: Arc<Hub>) -> Self {
-        Self { cluster, hub, answers: Mutex::default(), reviews: Semaphore::new(REVIEWS_AT_ONCE) }
-    }
-
-    /// Returns the node that the caller's token is bound to.
+    /// Returns the name in the certificate, or the node that the token is bound to.
     pub(super) async fn admit(
         &self,
-        call: &MetadataMap,
-        verb: &'static str,
+        caller: &Caller,
+        verb: Verb,
     ) -> Result<Option<String>, Status> {
-        let header = call.get("authorization").and_then(|value| value.to_str().ok());
-        let token = header.and_then(|header| header.split_once(' '));
-        let token =
-            token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|it| it.1);
-        let token = token.filter(|token| (1..=LONGEST_TOKEN).contains(&token.len()));
-        let token = token.ok_or_else(|| Status::unauthenticated("the call has no bearer token"))?;
-        match self.review(token, verb).await? {
-            Review::Allowed { node } => Ok(node),
-            Review::Forbidden { user } => Err(Status::permission_denied(format!(
-                "{user} may not {verb} reports.partywall.io"
-            ))),
-            Review::Unauthenticated => Err(Status::unauthenticated(format!(
-                "the token is not valid, has expired, or is not for the audience {AUDIENCE}"
-            ))),
+        match self {
+            Self::Tokens(reviews) => reviews.admit(&caller.metadata, verb.into()).await,
+            Self::Certificates => admit_peer(caller, verb).map(Some),
         }
     }
 
-    async fn review(&self, token: &str, verb: &'static str) -> Result<Review, Status> {
-        let question = (digest(&SHA256, token.as_bytes()).as_ref().to_vec(), verb);
-        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((review, _)) =
-            answers().get(&question).filter(|(_, until)| Instant::now() < *until)
-        {
-            return Ok(review.clone());
+    pub(super) fn proof(&self) -> &'static str {
+        match self {
+            Self::Tokens(_) => "token",
+            Self::Certificates => "certificate",
         }
-        let turn = timeout(LONGEST_QUEUING, self.reviews.acquire()).await;
-        let _turn =
-            turn.map_err(|_| Status::unavailable("too many tokens are waiting for review"))?;
-        let result = self.cluster.review(token, verb).await;
-        self.hub.activity.token_reviews.count(&result);
-        let review = result.map_err(|error| {
-            tracing::warn!("cannot review a token: {:#}", anyhow::Error::from(error));
-            Status::unavailable("the API server could not review the token")
-        })?;
-
-        let (mut answers, now) = (answers(), Instant::now());
-        if answers.len() >= answers.capacity().min(MOST_REMEMBERED) {
-            answers.retain(|_, (_, until)| now < *until);
-        }
-        let span =
-            if matches!(review, Review::Allowed { .. }) { REMEMBER_YES } else { REMEMBER_NO };
-        if answers.len() < MOST_REMEMBERED {
-            answers.insert(question, (review.clone(), now + span));
-        }
-        Ok(review)
     }
+}
+
+fn admit_peer(caller: &Caller, verb: Verb) -> Result<String, Status> {
+    let Some(peer) = caller.certificate.as_deref().and_then(Peer::of) else {
+        return Err(Status::unauthenticated("the certificate must have one common name"));
+    };
+    if peer.has_expired {
+        return Err(Status::unauthenticated("the certificate has expired"));
+    }
+    let allowed: &[Group] = match verb {
+        Verb::Create => &[Group::Hosts],
+        Verb::Get | Verb::List | Verb::Watch => &[Group::Readers, Group::Operators],
+        Verb::Update => &[Group::Operators],
+    };
+    if !allowed.iter().any(|group| peer.groups.contains(group)) {
+        let (name, group) = (peer.name, allowed[0]);
+        return Err(Status::permission_denied(format!(
+            "the certificate of {name} lacks O={group}"
+        )));
+    }
+    Ok(peer.name)
 }

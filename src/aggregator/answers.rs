@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Hub, record::Record, usage};
 use crate::{
     history::{Excerpt, Query},
-    model::Cause,
+    model::{Cause, Platform},
     rebalance::{
         Action, Code, Plan, Step,
         overview::{Explanation, NodeSummary, Overview},
@@ -26,6 +26,7 @@ impl Hub {
             blockers: self.plan().unwrap_or_default().blockers.iter().map(v1::Step::of).collect(),
             demo: self.is_a_demo,
             freezes: self.freezes().iter().map(freeze).collect(),
+            standalone: self.platform != Platform::Kubernetes,
         }
     }
 

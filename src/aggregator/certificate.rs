@@ -2,17 +2,18 @@
 
 use std::{
     convert::Infallible,
-    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::{sync::watch, time::sleep};
 use tokio_rustls::TlsAcceptor;
 
+use super::Backend;
 use crate::{
-    cluster::{Cluster, IssuedCertificate},
+    cluster::IssuedCertificate,
+    config::read_text,
     rpc::{
         tls::{Acceptors, Identity, certificates_in},
         validity::Validity,
@@ -23,6 +24,8 @@ use crate::{
 pub(crate) enum Certificate {
     /// A directory with `tls.crt` and `tls.key`.
     Files(PathBuf),
+    /// The same with `ca.crt`, which must have signed the certificate of each client.
+    Mutual(PathBuf),
     /// `secret` is read, and its public part is published in `config_map`.
     Issued { secret: String, config_map: String },
     /// `name` is that of both the Secret and the ConfigMap.
@@ -40,20 +43,23 @@ impl Certificate {
     /// Files that are wrong at the start are a mistake, and no passing state of a rotation.
     pub(crate) fn check(&self) -> Result<()> {
         match self {
-            Self::Files(directory) => acceptor(&read(directory)?).map(drop),
+            Self::Files(directory) | Self::Mutual(directory) => {
+                self.acceptor(&read(directory)?).map(drop)
+            }
             Self::Issued { .. } | Self::SelfSigned { .. } => Ok(()),
         }
     }
 
-    pub(super) async fn keep_loading(&self, cluster: &Cluster, loaded: &Loaded) -> Infallible {
+    pub(super) async fn keep_loading(&self, backend: &Backend, loaded: &Loaded) -> Infallible {
         let (mut current, mut told) = (IssuedCertificate::default(), String::new());
         loop {
-            let result = self.load(cluster, &mut current, loaded).await;
+            let result = self.load(backend, &mut current, loaded).await;
             let error = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
             if !error.is_empty() && error != told {
                 tracing::warn!(error, "cannot load the certificate; will retry");
             }
-            let is_cheap = matches!(self, Self::Files(_)) || loaded.awaited().is_some();
+            let is_cheap =
+                matches!(self, Self::Files(_) | Self::Mutual(_)) || loaded.awaited().is_some();
             sleep(Duration::from_secs(if is_cheap { 2 } else { 30 })).await;
             told = error;
         }
@@ -61,26 +67,30 @@ impl Certificate {
 
     async fn load(
         &self,
-        cluster: &Cluster,
+        backend: &Backend,
         current: &mut IssuedCertificate,
         loaded: &Loaded,
     ) -> Result<()> {
         let (latest, config_map) = match self {
-            Self::Files(directory) => (read(directory)?, None),
+            Self::Files(directory) | Self::Mutual(directory) => (read(directory)?, None),
             Self::Issued { secret, config_map } => {
-                (cluster.read_certificate(secret).await?, Some(config_map))
+                (backend.cluster()?.read_certificate(secret).await?, Some(config_map))
             }
             Self::SelfSigned { name, server_names } => {
                 let now = jiff::Timestamp::now();
                 let make = || Identity::self_signed(server_names, now).map(|it| [it.chain, it.key]);
-                (cluster.keep_self_signed(name, make).await?, Some(name))
+                (backend.cluster()?.keep_self_signed(name, make).await?, Some(name))
             }
         };
+        if latest == *current && config_map.is_none() {
+            return Ok(());
+        }
         // Agents are told only of a certificate that the server can use.
-        let (acceptor, validity) = (acceptor(&latest)?, Validity::of(&latest.chain, &latest.ca)?);
+        let (acceptor, validity) =
+            (self.acceptor(&latest)?, Validity::of(&latest.chain, &latest.ca)?);
         if let Some(name) = config_map {
             let (chain, ca) = (certificates_in(&latest.chain)?, certificates_in(&latest.ca)?);
-            cluster.publish_certificate(name, &chain, &ca).await?;
+            backend.cluster()?.publish_certificate(name, &chain, &ca).await?;
         }
         if latest != *current {
             loaded.acceptor.send_replace(Some(acceptor));
@@ -89,6 +99,14 @@ impl Certificate {
             *current = latest;
         }
         Ok(())
+    }
+
+    fn acceptor(
+        &self,
+        IssuedCertificate { chain, key, ca }: &IssuedCertificate,
+    ) -> Result<TlsAcceptor> {
+        let clients_ca = matches!(self, Self::Mutual(_)).then_some(&ca[..]);
+        Identity { chain: chain.clone(), key: key.clone() }.acceptor(clients_ca)
     }
 }
 
@@ -118,18 +136,11 @@ impl Exposed for Loaded {
     }
 }
 
-fn acceptor(IssuedCertificate { chain, key, .. }: &IssuedCertificate) -> Result<TlsAcceptor> {
-    Identity { chain: chain.clone(), key: key.clone() }.acceptor()
-}
-
 fn read(directory: &Path) -> Result<IssuedCertificate> {
-    let [chain, key] = ["tls.crt", "tls.key"].map(|name| {
-        let path = directory.join(name);
-        fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
-    });
-    // The server does not need it. It tells only when agents will stop trusting the server.
-    let ca = fs::read(directory.join("ca.crt")).unwrap_or_default();
-    Ok(IssuedCertificate { chain: chain?, key: key?, ca })
+    let read = |name| read_text(&directory.join(name), "--tls-dir").map(String::into_bytes);
+    // Where clients have tokens, it tells only when agents will stop trusting the server.
+    let ca = read("ca.crt").unwrap_or_default();
+    Ok(IssuedCertificate { chain: read("tls.crt")?, key: read("tls.key")?, ca })
 }
 
 #[cfg(test)]

@@ -1,8 +1,7 @@
-//! This replica's history, and the ConfigMap through which all replicas share theirs.
+//! This replica's history, and the stored one, through which all replicas share theirs.
 
 use std::{
     convert::Infallible,
-    pin::pin,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -14,8 +13,9 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval},
 };
 
+use super::{Backend, Hub};
 use crate::{
-    cluster::{Cluster, StoredHistory, WriteCounts, WriteError},
+    cluster::{StoredHistory, WriteCounts, WriteError},
     history::{Contents, Excerpt, History, Query},
 };
 
@@ -33,7 +33,7 @@ pub(super) struct HistoryKeeper {
 
 #[derive(Clone, Debug, Default)]
 enum Storage {
-    /// In mode observe, and with no cluster.
+    /// In mode observe on Kubernetes, and in `local` and the demo.
     #[default]
     None,
     Unread,
@@ -70,13 +70,9 @@ impl HistoryKeeper {
         Excerpt { not_stored, ..self.lock().excerpt(query) }
     }
 
-    pub(super) async fn keep_sharing(
-        &self,
-        cluster: &Cluster,
-        leads: impl Fn() -> bool,
-    ) -> Infallible {
+    pub(super) async fn keep_sharing(&self, backend: &Backend, hub: &Hub) -> Infallible {
         *self.storage() = Storage::Unread;
-        let (mut updates, mut ticks) = (pin!(cluster.watch_history()), interval(LOOK_EVERY));
+        let (mut updates, mut ticks) = (backend.watch_history(), interval(LOOK_EVERY));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut saved_outline, mut due) = (<_>::default(), Instant::now() + FIGURES_EVERY);
         loop {
@@ -89,8 +85,10 @@ impl HistoryKeeper {
                 }
                 _ = ticks.tick() => {
                     let outline = self.lock().outline();
-                    if leads() && (outline != saved_outline || due <= Instant::now()) {
-                        let rest = if self.save(cluster).await { FIGURES_EVERY } else { AFTER_A_FAILURE };
+                    let is_due = outline != saved_outline || due <= Instant::now();
+                    if is_due && backend.may_store_history(hub) {
+                        let is_saved = self.save(backend, hub).await;
+                        let rest = if is_saved { FIGURES_EVERY } else { AFTER_A_FAILURE };
                         (saved_outline, due) = (outline, Instant::now() + rest);
                     }
                 }
@@ -123,11 +121,11 @@ impl HistoryKeeper {
     }
 
     /// Returns whether it was saved.
-    pub(super) async fn save(&self, cluster: &Cluster) -> bool {
+    pub(super) async fn save(&self, backend: &Backend, hub: &Hub) -> bool {
         let Storage::Read { version, .. } = *self.storage() else { return false };
         let contents = self.lock().contents();
         let result = match aside(|| contents.pack()).await {
-            Ok(bytes) => cluster.write_history(bytes, version).await,
+            Ok(bytes) => backend.write_history(bytes, version, hub).await,
             Err(error) => Err(WriteError::Failed(error)),
         };
         self.writes.count(&result);

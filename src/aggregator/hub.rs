@@ -30,13 +30,13 @@ use crate::{
         watch::{CatalogueUpdate, Update},
     },
     config::{Config, Mode, Policy, PoolPolicy},
-    model::{Moment, State},
+    model::{Moment, Platform, State},
     notify::Notifier,
     rebalance::{
         ClusterView, Plan, Step,
         executor::{EarlierRecords, Executor, News},
         ledger::Stored,
-        view::{ApiOutage, Catalogue, Freezes, GameServer, Node, Pod},
+        view::{ApiOutage, Catalogue, Freezes, GameServer, Node, Pod, Trouble},
     },
     rpc::v1,
 };
@@ -56,6 +56,7 @@ pub(super) enum Rejection {
 #[derive(Debug)]
 pub(crate) struct Hub {
     pub(super) policy: Policy,
+    pub(super) platform: Platform,
     /// With the Unix time then, so that moments can be shown.
     started: (Instant, Duration),
     known: Mutex<Known>,
@@ -88,6 +89,7 @@ struct Known {
     /// Until the executor takes it.
     ledger: Option<Stored>,
     api_outage: Option<ApiOutage>,
+    troubles: Vec<Trouble>,
     freezes: Freezes,
     breach_events: BreachEvents,
 }
@@ -101,6 +103,7 @@ impl Hub {
         }
         Self {
             policy: Policy::resolve(config),
+            platform: Platform::Kubernetes,
             started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
@@ -118,8 +121,16 @@ impl Hub {
     /// It leads with no Lease, and says of all that it shows that it is made up.
     pub(crate) fn for_a_demo(config: &Config) -> Self {
         let hub = Self { is_a_demo: true, ..Self::new(config, None) };
-        hub.lead_until(Some(Moment::START + Duration::MAX));
+        hub.lead_for_ever();
         hub
+    }
+
+    pub(super) fn on(self, platform: Platform) -> Self {
+        Self { platform, ..self }
+    }
+
+    pub(super) fn lead_for_ever(&self) {
+        self.lead_until(Some(Moment::START + Duration::MAX));
     }
 
     pub(crate) fn now(&self) -> Moment {
@@ -211,6 +222,14 @@ impl Hub {
         }
     }
 
+    pub(super) fn update_troubles(&self, troubles: Vec<Trouble>) {
+        let known = &mut *self.lock();
+        if known.troubles != troubles {
+            known.troubles = troubles;
+            self.plan_is_stale.notify_one();
+        }
+    }
+
     pub(super) fn handle_end_of_stream(&self, name: &str) {
         if let Some(record) = self.lock().nodes.get_mut(name) {
             record.handle_end_of_stream();
@@ -276,6 +295,7 @@ impl Hub {
 
     fn view_of(&self, known: &Known, now: Moment) -> Option<ClusterView> {
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
+            platform: self.platform,
             nodes: known
                 .nodes
                 .values()
@@ -295,6 +315,7 @@ impl Hub {
             },
             freezes: known.freezes.at(now.whole_seconds()),
             api_outage: known.api_outage.clone(),
+            troubles: known.troubles.clone(),
         })
     }
 

@@ -7,8 +7,8 @@ use tokio::time::{sleep, timeout};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
-    Hub,
-    access::Access,
+    Hub, Standalone,
+    access::{Access, Caller, Verb},
     hub::Rejection,
     limits::{Open, Streams},
 };
@@ -24,6 +24,7 @@ pub(super) struct Ingest {
     pub hub: Arc<Hub>,
     /// `None` with `--plaintext`.
     pub access: Option<Arc<Access>>,
+    pub standalone: Option<Arc<Standalone>>,
     pub streams: Streams,
 }
 
@@ -45,43 +46,52 @@ impl Ingest {
         &self,
         request: Request<Streaming<v1::StreamReportsRequest>>,
     ) -> Result<<Self as IngestService>::StreamReportsStream, Status> {
-        let (call, _, mut requests) = request.into_parts();
+        let (caller, mut requests) = (Caller::of(&request), request.into_inner());
         let bound_to = match &self.access {
-            Some(access) => Some(access.admit(&call, "create").await?),
+            Some(access) => Some((access.admit(&caller, Verb::Create).await?, access.proof())),
             None => None,
         };
         self.hub.check_ready()?;
         let first = timeout(FOR_THE_FIRST_REPORT, requests.message()).await.unwrap_or(Ok(None))?;
         let first = first.ok_or_else(|| Status::invalid_argument("the stream has no report"))?;
         let node = first.node.clone();
-        if let Some(own) = bound_to.filter(|own| own.as_ref() != Some(&node)) {
+        if let Some((own, proof)) = bound_to.filter(|(own, _)| own.as_ref() != Some(&node)) {
             let own = own.map_or("no node".to_owned(), |own| format!("node {own}"));
-            return Err(Status::permission_denied(format!("the token is bound to {own}")));
+            return Err(Status::permission_denied(format!("the {proof} is bound to {own}")));
         }
         let too_many = || Status::resource_exhausted("this node has too many streams");
         let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
-        take_request(&self.hub, &node, first)?;
+        let (hub, standalone) = (Arc::clone(&self.hub), self.standalone.clone());
+        take(&hub, standalone.as_deref(), &node, first)?;
+        let answers = match &standalone {
+            Some(standalone) => standalone.steering_of(&node).boxed(),
+            None => stream::iter([Ok(v1::StreamReportsResponse::default())]).boxed(),
+        };
 
-        let counter = Arc::clone(&self.hub);
-        let agent = Connected { hub: Arc::clone(&self.hub), node, _counts_while_it_lives: open };
+        let counter = Arc::clone(&hub);
+        let agent = Connected { hub, standalone, node, _counts_while_it_lives: open };
         let refusals =
             requests.try_filter_map(move |request| ready(agent.take(request).map(|()| None)));
         let refusals = refusals.map_err(move |status| counter.activity.refused(status));
         let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
-        Ok(stream::iter([Ok(v1::StreamReportsResponse {})]).chain(refusals.take_until(end)).boxed())
+        // The stream ends with the agent's, whatever answers may still be due.
+        let refusals = refusals.take_until(end).map(Some).chain(stream::iter([None]));
+        let both = stream::select(answers.map(Some), refusals);
+        Ok(both.take_while(|item| ready(item.is_some())).filter_map(ready).boxed())
     }
 }
 
 /// An agent's stream. The hub hears at once when it ends.
 struct Connected {
     hub: Arc<Hub>,
+    standalone: Option<Arc<Standalone>>,
     node: String,
     _counts_while_it_lives: Open,
 }
 
 impl Connected {
     fn take(&self, request: v1::StreamReportsRequest) -> Result<(), Status> {
-        take_request(&self.hub, &self.node, request)
+        take(&self.hub, self.standalone.as_deref(), &self.node, request)
     }
 }
 
@@ -96,6 +106,15 @@ pub(crate) fn take_request(
     node: &str,
     request: v1::StreamReportsRequest,
 ) -> Result<(), Status> {
+    take(hub, None, node, request)
+}
+
+fn take(
+    hub: &Hub,
+    standalone: Option<&Standalone>,
+    node: &str,
+    request: v1::StreamReportsRequest,
+) -> Result<(), Status> {
     if request.node != node {
         return Err(Status::invalid_argument("a stream reports on one node only"));
     }
@@ -103,6 +122,15 @@ pub(crate) fn take_request(
         |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
     request.check().map_err(senseless)?;
     let report = request.report.unwrap_or_default();
+    match (standalone, request.marks) {
+        (Some(standalone), Some(marks)) => standalone.handle_marks(hub, node, marks, &report)?,
+        (None, None) => {}
+        _ => {
+            return Err(Status::failed_precondition(
+                "give --standalone to both roles, or to neither",
+            ));
+        }
+    }
     hub.take_report(hub.now(), node, report, request.host).map_err(|rejection| match rejection {
         Rejection::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
         Rejection::TooOften => Status::resource_exhausted("this node reports too often"),

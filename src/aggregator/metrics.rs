@@ -246,7 +246,7 @@ fn blockers(scrape: &mut Scrape, plan: &Plan, policy: &Policy) {
     let counts = |step: &&Step| {
         let policy = policy.of_pool(step.pool.as_deref().unwrap_or_default());
         match step.action {
-            Action::Move | Action::Resize | Action::Replace => policy.moves_pods(),
+            Action::Move | Action::Drain | Action::Resize | Action::Replace => policy.moves_pods(),
             Action::Quarantine
             | Action::Withhold
             | Action::Repel

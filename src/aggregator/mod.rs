@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod api_health;
+mod backend;
 mod breach_events;
 mod certificate;
 mod events;
@@ -12,6 +13,7 @@ mod history_keeper;
 mod hub;
 mod incidents;
 mod ingest;
+mod kubernetes;
 mod latest_report;
 mod leader;
 mod limits;
@@ -21,149 +23,116 @@ mod queries;
 mod record;
 mod ring;
 mod rounds;
+mod standalone;
+mod token_reviews;
 mod usage;
 mod watcher;
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use access::Access;
 use anyhow::Result;
+pub(crate) use backend::Backend;
 pub(crate) use certificate::Certificate;
-use futures::StreamExt;
+use futures::future::OptionFuture;
 pub(crate) use hub::Hub;
 pub(crate) use ingest::take_request;
+pub(crate) use kubernetes::keep_watching;
 pub(crate) use rounds::Performer;
-use tokio::{net::TcpListener, sync::mpsc, time::sleep};
+pub(crate) use standalone::Standalone;
+use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
     config::{Config, Mode},
-    rebalance::view::Freezes,
     rpc::{self, tls::Acceptors},
     web,
 };
 
-const SWEEP_EVERY: Duration = Duration::from_secs(20);
+/// How gRPC is served. By default that is in plaintext, and for the nodes that the hub knows.
+#[derive(Default)]
+pub(crate) struct Serving {
+    security: Option<(Acceptors, Arc<Access>)>,
+    standalone: Option<Arc<Standalone>>,
+}
 
 /// Ends after `stop`, or if a server or the executor fails. With no certificate it is plaintext.
 pub(crate) async fn run(
     config: &Config,
-    cluster: Cluster,
+    backend: Backend,
     [grpc, http]: [TcpListener; 2],
     certificate: Option<Certificate>,
     audience: web::Audience,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
-    let (namespace, mode) = (cluster.namespace(), config.mode);
+    let (cluster, mode) = (backend.cluster().ok(), config.mode);
+    let namespace = cluster.map(Cluster::namespace);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, events) = mpsc::channel(events::QUEUE);
-    let hub = Arc::new(Hub::new(config, Some(queue)));
+    let hub = Arc::new(Hub::new(config, cluster.map(|_| queue)).on(backend.platform()));
+    for key in hub.policy.capped_rules() {
+        tracing::warn!(key, "the top level of the config allows less, and decides");
+    }
     let loaded = Arc::new(certificate::Loaded::default());
-    let security = certificate
-        .as_ref()
-        .map(|_| (loaded.acceptors(), Arc::new(Access::new(cluster.clone(), Arc::clone(&hub)))));
-    let load = async {
-        match &certificate {
-            Some(certificate) => certificate.keep_loading(&cluster, &loaded).await,
-            None => std::future::pending().await,
-        }
+    let serving = Serving {
+        security: certificate
+            .as_ref()
+            .map(|_| (loaded.acceptors(), Arc::new(backend.access(&hub)))),
+        standalone: backend.standalone(),
     };
     let mut exposed: Vec<Arc<dyn web::Exposed>> = vec![hub.clone()];
     if certificate.is_some() {
         exposed.push(loaded.clone());
     }
-    let makes_room = config.makes_room();
+    let load = certificate.as_ref().map(|it| it.keep_loading(&backend, &loaded));
+    let write_events = cluster.map(|cluster| events::keep_writing_events(cluster, events));
+    let store_history =
+        backend.stores_history(mode).then(|| hub.history.keep_sharing(&backend, &hub));
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
         let _stopped = stopped.drop_guard_ref();
         let result = tokio::select! {
             () = stop => Ok(()),
-            never = keep_watching(&hub, config, &cluster) => match never {},
-            never = load => match never {},
-            never = keep_sweeping(&hub, &cluster), if makes_room => match never {},
-            never = events::keep_writing_events(&cluster, events) => match never {},
-            never = hub.history.keep_sharing(&cluster, || hub.leads()), if mode != Mode::Observe => {
-                match never {}
-            }
-            failure = plan_and_serve(config, &hub, Some(&cluster), grpc, security) => failure,
+            never = backend.keep_running(&hub, config) => match never {},
+            Some(never) = OptionFuture::from(load) => match never {},
+            Some(never) = OptionFuture::from(write_events) => match never {},
+            Some(never) = OptionFuture::from(store_history) => match never {},
+            failure = plan_and_serve(config, &hub, Some(&backend), grpc, serving) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
-        if hub.leads() {
-            hub.history.save(&cluster).await;
-        }
-        if hub.leads()
-            && makes_room
-            && let Err(error) = cluster.delete_placeholders(false).await
-        {
-            tracing::warn!("cannot delete the placeholders: {:#}", anyhow::Error::from(error));
-        }
+        backend.finish(&hub, config).await;
         result
     };
-    if mode == Mode::Observe {
-        return work.await;
-    }
+    let Some(cluster) = cluster.filter(|_| mode != Mode::Observe) else { return work.await };
     hub.activity.contends.store(true, Relaxed);
     let lease = leader::contend(Arc::clone(&hub), cluster.locator().clone(), stopped.clone());
     tokio::try_join!(work, lease).map(drop)
 }
 
-/// The watch leaves finished pods out, so the executor never sees a placeholder that has failed.
-async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
-    loop {
-        sleep(SWEEP_EVERY).await;
-        if hub.leads()
-            && let Err(error) = cluster.delete_placeholders(true).await
-        {
-            tracing::warn!("cannot delete finished placeholders: {:#}", anyhow::Error::from(error));
-        }
-    }
-}
-
-pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
-    let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
-    let mut pods = pin!(cluster.watch_pods());
-    let mut servers = pin!(cluster.watch_game_servers());
-    let mut catalogue = pin!(cluster.watch_catalogue(config.remedies_anywhere()));
-    let mut ledger = pin!(cluster.watch_ledger());
-    let mut freezes = pin!(cluster.watch_freezes());
-    let acts = config.mode != Mode::Observe;
-    if acts {
-        hub.update_freezes(Freezes::Unread);
-    }
-    let mut probes = pin!(api_health::keep_probing(hub, cluster));
-    loop {
-        tokio::select! {
-            never = &mut probes => match never {},
-            Some(update) = nodes.next() => hub.update_nodes(hub.now(), update),
-            Some(update) = pods.next() => hub.update_pods(update),
-            Some(update) = servers.next() => hub.update_game_servers(update),
-            Some(update) = catalogue.next() => hub.update_catalogue(update),
-            Some(stored) = ledger.next(), if acts => hub.update_ledger(stored),
-            Some(stored) = freezes.next(), if acts => hub.update_freezes(stored),
-        }
-    }
-}
-
-/// With no cluster, the plan is only published.
+/// With no performer, the plan is only published.
 pub(crate) async fn plan_and_serve(
     config: &Config,
     hub: &Arc<Hub>,
-    cluster: Option<&impl Performer>,
+    performer: Option<&impl Performer>,
     grpc: TcpListener,
-    security: Option<(Acceptors, Arc<Access>)>,
+    Serving { security, standalone }: Serving,
 ) -> Result<()> {
     hub.notifier.check_secrets()?;
     let (tls, access) = security.unzip();
-    let ingest =
-        ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), streams: <_>::default() };
+    let control = standalone.clone().map(|standalone| standalone::Control {
+        hub: Arc::clone(hub),
+        access: access.clone(),
+        standalone,
+    });
+    let ingest = ingest::Ingest {
+        hub: Arc::clone(hub),
+        access: access.clone(),
+        standalone,
+        streams: <_>::default(),
+    };
     let queries = queries::Queries {
         hub: Arc::clone(hub),
         access,
@@ -171,9 +140,9 @@ pub(crate) async fn plan_and_serve(
         watches: <_>::default(),
     };
     tokio::select! {
-        failure = rounds::keep_running(hub, config, cluster) => failure.map(|never| match never {}),
+        failure = rounds::keep_running(hub, config, performer) => failure.map(|never| match never {}),
         never = hub.notifier.keep_sending() => match never {},
-        failure = rpc::server::serve(grpc, tls, ingest, queries, hub.first_plan()) => failure,
+        failure = rpc::server::serve(grpc, tls, ingest, queries, control, hub.first_plan()) => failure,
     }
 }
 

@@ -7,11 +7,11 @@ use std::{
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use tokio::time::sleep;
-use tonic::{Request, Response, Status, metadata::MetadataMap};
+use tonic::{Request, Response, Status};
 
 use super::{
     Hub,
-    access::Access,
+    access::{Access, Caller, Verb},
     limits::{Pace, Streams},
     record::Record,
     watcher::Watcher,
@@ -35,10 +35,10 @@ pub(super) struct Queries {
 }
 
 impl Queries {
-    async fn admit(&self, call: &MetadataMap, verb: &'static str) -> Result<(), Status> {
+    async fn admit(&self, caller: Caller, verb: Verb) -> Result<(), Status> {
         let admitted = async {
             if let Some(access) = &self.access {
-                access.admit(call, verb).await?;
+                access.admit(&caller, verb).await?;
             }
             let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
             if !pace.allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
@@ -50,12 +50,12 @@ impl Queries {
     }
 }
 
-/// Ends once the token has expired or has lost its right. An API server that is away is neither.
-async fn revocation(access: Option<Arc<Access>>, call: MetadataMap) -> Status {
+/// Ends once the proof has expired or has lost its right. An API server that is away is neither.
+async fn revocation(access: Option<Arc<Access>>, caller: Caller) -> Status {
     let Some(access) = access else { return std::future::pending().await };
     loop {
         sleep(REVIEW_A_WATCH_EVERY).await;
-        match access.admit(&call, "watch").await {
+        match access.admit(&caller, Verb::Watch).await {
             Err(status) if status.code() != tonic::Code::Unavailable => return status,
             _ => {}
         }
@@ -70,7 +70,7 @@ impl QueryService for Queries {
         &self,
         call: Request<v1::ListNodesRequest>,
     ) -> Answer<v1::ListNodesResponse> {
-        self.admit(call.metadata(), "list").await?;
+        self.admit(Caller::of(&call), Verb::List).await?;
         Ok(Response::new(v1::ListNodesResponse { nodes: self.hub.each_node(Record::summary) }))
     }
 
@@ -78,19 +78,19 @@ impl QueryService for Queries {
         &self,
         call: Request<v1::ListPoolsRequest>,
     ) -> Answer<v1::ListPoolsResponse> {
-        self.admit(call.metadata(), "list").await?;
+        self.admit(Caller::of(&call), Verb::List).await?;
         Ok(Response::new(self.hub.pools()))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
-        self.admit(call.metadata(), "get").await?;
+        self.admit(Caller::of(&call), Verb::Get).await?;
         let name = call.into_inner().name;
         let missing = || Status::not_found(format!("the cluster has no Node {name:.253}"));
         self.hub.node(&name).map(Response::new).ok_or_else(missing)
     }
 
     async fn get_plan(&self, call: Request<v1::GetPlanRequest>) -> Answer<v1::GetPlanResponse> {
-        self.admit(call.metadata(), "get").await?;
+        self.admit(Caller::of(&call), Verb::Get).await?;
         let plan = Some(v1::Plan::of(&self.hub.plan().unwrap_or_default()));
         Ok(Response::new(v1::GetPlanResponse { plan }))
     }
@@ -99,22 +99,22 @@ impl QueryService for Queries {
         &self,
         call: Request<v1::ListIncidentsRequest>,
     ) -> Answer<v1::ListIncidentsResponse> {
-        self.admit(call.metadata(), "list").await?;
+        self.admit(Caller::of(&call), Verb::List).await?;
         let excerpt = self.hub.history.excerpt(&call.into_inner().read());
         Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
     }
 
     async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
-        self.admit(call.metadata(), "watch").await?;
+        self.admit(Caller::of(&call), Verb::Watch).await?;
         let too_many =
             || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
         let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
-        let (call, _, wanted) = call.into_parts();
+        let (caller, wanted) = (Caller::of(&call), call.into_inner());
         let watcher = Watcher::new(Arc::clone(&self.hub), wanted)?;
         let items = stream::try_unfold((watcher, open), async |(mut watcher, open)| {
             Ok(Some((watcher.next().await?, (watcher, open))))
         });
-        let revoked = stream::once(revocation(self.access.clone(), call)).map(Err);
+        let revoked = stream::once(revocation(self.access.clone(), caller)).map(Err);
         Ok(Response::new(stream::select(items, revoked).boxed()))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Three missed reports.
-const SILENT_AFTER: Duration = Duration::from_secs(35);
+pub(super) const SILENT_AFTER: Duration = Duration::from_secs(35);
 /// One missed report. A node is not silent yet, but no pod is evicted from it.
 const AWAY_AFTER: Duration = Duration::from_secs(15);
 /// For marks and reports, which travel apart, to agree again.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Hub;
 use crate::{
-    cluster::{Cluster, WriteError},
+    cluster::WriteError,
     config::{Config, Policy},
     notify::Notice,
     rebalance::{
@@ -27,15 +27,9 @@ const AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 const WHILE_MOVING: Duration = Duration::from_secs(1);
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 
-/// The API server, or the demo's stand-in for it.
+/// The backend, or the demo's stand-in for it.
 pub(crate) trait Performer {
     async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError>;
-}
-
-impl Performer for Cluster {
-    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
-        self.perform(command, || hub.leads()).await
-    }
 }
 
 pub(super) async fn keep_running(
@@ -88,6 +82,7 @@ fn takes_long(wait: &Code) -> bool {
     matches!(
         wait,
         Code::Settling
+            | Code::Draining
             | Code::Frozen
             | Code::NoReplacer
             | Code::NotReplaced

@@ -1,11 +1,13 @@
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Globals, HostArg, credentials::CredentialArgs, listen, name, stop};
+use super::{
+    Globals, HostArg, credentials::CredentialArgs, listen, name, standalone::StandaloneArgs, stop,
+};
 use crate::{
-    agent::{self, Aggregators},
-    cluster::Cluster,
+    agent::{self, Aggregators, Backend, Place, Standalone},
+    cluster::{Cluster, DEFAULT_POOL},
     config::Config,
     host::LiveHost,
     rpc::client::Target,
@@ -17,12 +19,24 @@ pub(super) struct Args {
     #[arg(long, env = "NODE_NAME", value_name = "NAME", value_parser = name::of_object)]
     node_name: String,
     #[command(flatten)]
+    standalone: StandaloneArgs,
+    /// Without Kubernetes: its pool, which budgets apply to
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_POOL, requires = "standalone")]
+    #[arg(value_parser = name::of_pool)]
+    pool: String,
+    /// Without Kubernetes: its zone, which can have a wide event
+    #[arg(long, value_name = "NAME", requires = "standalone", value_parser = name::of_pool)]
+    zone: Option<String>,
+    /// Without Kubernetes: its machine type, such as m7i.large
+    #[arg(long, value_name = "NAME", requires = "standalone", value_parser = name::of_pool)]
+    machine_type: Option<String>,
+    #[command(flatten)]
     host: HostArg,
     /// Stream to every address that HOST resolves to; may be repeated [default: only measure and mark]
     #[arg(long, value_name = "HOST:PORT")]
     aggregator: Vec<Target>,
     /// Stream to every ready endpoint of this Service, in the agent's own namespace; needs no DNS
-    #[arg(long, value_name = "NAME", value_parser = name::of_object)]
+    #[arg(long, value_name = "NAME", value_parser = name::of_object, conflicts_with = "standalone")]
     aggregator_service: Option<String>,
     #[command(flatten)]
     credentials: CredentialArgs,
@@ -34,22 +48,31 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
     let secure = |host: &str| (!globals.plaintext).then(|| args.credentials.for_host(host));
-    let named = args
-        .aggregator
-        .iter()
-        .map(|target| (Aggregators::Named(target.clone()), secure(target.host())));
-    let behind = args
-        .aggregator_service
-        .iter()
-        .map(|name| (Aggregators::Behind(name.clone()), secure(name)));
-    let aggregators = named.chain(behind).collect();
+    let named =
+        args.aggregator.iter().map(|it| (Aggregators::Named(it.clone()), secure(it.host())));
+    let mut aggregators: Vec<_> = named.collect();
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
-    let cluster = Cluster::connect(&globals.locator()).await?;
+    let backend = if let Some(directory) = args.standalone.state_dir(config)? {
+        // Nothing will put them there later, as the kubelet does.
+        for files in aggregators.iter().filter_map(|(_, files)| files.as_ref()) {
+            let advice = "give --tls-dir, or --plaintext for no TLS and no authentication";
+            args.credentials.tls_dir.as_ref().context(advice)?;
+            files.read()?;
+        }
+        let place = Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
+        Backend::Standalone(Arc::new(Standalone::open(directory, place, config)?))
+    } else {
+        let cluster = Cluster::connect(&globals.locator()).await?;
+        if let Some(name) = &args.aggregator_service {
+            aggregators.push((Aggregators::Behind(cluster.clone(), name.clone()), secure(name)));
+        }
+        Backend::Kubernetes(cluster)
+    };
     let listener = listen::bind("--listen", args.listen).await?;
     // Every write is whole and guarded, so there is nothing to finish. The marks stay.
     tokio::select! {
         () = stop => Ok(()),
-        failure = agent::run(config, args.node_name, host, cluster, aggregators, listener) => failure,
+        failure = agent::run(config, args.node_name, host, backend, aggregators, listener) => failure,
     }
 }

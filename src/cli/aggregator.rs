@@ -1,10 +1,10 @@
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 
-use super::{Globals, listen, stop};
+use super::{Globals, listen, standalone::StandaloneArgs, stop};
 use crate::{
-    aggregator::{self, Certificate},
+    aggregator::{self, Backend, Certificate, Standalone},
     cluster::Cluster,
     config::Config,
     web::Audience,
@@ -12,6 +12,8 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
+    #[command(flatten)]
+    standalone: StandaloneArgs,
     /// Serves agents and consumers
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
     #[arg(default_value_t = listen::everywhere(listen::GRPC_PORT))]
@@ -23,19 +25,19 @@ pub(super) struct Args {
     /// Serve the status page to whoever can reach --listen, and not to loopback alone; --plaintext does too
     #[arg(long)]
     open_page: bool,
-    /// Holds tls.crt and tls.key, which are read again when they change
+    /// Holds tls.crt and tls.key, which are read again when they change; with --standalone also ca.crt, for clients
     #[arg(long, value_name = "DIR", default_value = "/var/run/partywall/tls")]
     tls_dir: PathBuf,
     /// Instead read them and ca.crt from the Secret of this name, through the API server
     #[arg(long, value_name = "NAME", requires = "tls_config_map")]
-    #[arg(conflicts_with_all = ["tls_dir", "self_signed"])]
+    #[arg(conflicts_with_all = ["tls_dir", "self_signed", "standalone"])]
     tls_secret: Option<String>,
     /// Where to publish that Secret's certificates for the agents; it must exist
     #[arg(long, value_name = "NAME", requires = "tls_secret")]
     tls_config_map: Option<String>,
     /// Instead keep a self-signed certificate in the Secret of this name, and publish it in the
     /// ConfigMap of the same name; both must exist
-    #[arg(long, value_name = "NAME", conflicts_with = "tls_dir", requires = "tls_name")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["tls_dir", "standalone"], requires = "tls_name")]
     self_signed: Option<String>,
     /// A name for that certificate; may be repeated
     #[arg(long, value_name = "NAME", requires = "self_signed")]
@@ -43,8 +45,10 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
+    let state_dir = args.standalone.state_dir(config)?;
     let certificate = match (args.self_signed, args.tls_secret.zip(args.tls_config_map)) {
         _ if globals.plaintext => None,
+        _ if state_dir.is_some() => Some(Certificate::Mutual(args.tls_dir)),
         (Some(name), _) => Some(Certificate::SelfSigned { name, server_names: args.tls_name }),
         (None, Some((secret, config_map))) => Some(Certificate::Issued { secret, config_map }),
         (None, None) => Some(Certificate::Files(args.tls_dir)),
@@ -55,12 +59,15 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     #[cfg(target_os = "linux")]
     allow_more_open_files().context("cannot allow more open files")?;
     let stop = stop::requested(None)?;
-    let cluster = Cluster::connect(&globals.locator()).await?;
+    let backend = match state_dir {
+        Some(directory) => Backend::Standalone(Arc::new(Standalone::open(directory, config)?)),
+        None => Backend::Kubernetes(Cluster::connect(&globals.locator()).await?),
+    };
     let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
     let http = listen::bind("--listen", args.listen).await?;
     let audience =
         if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
-    aggregator::run(config, cluster, [grpc, http], certificate, audience, stop).await
+    aggregator::run(config, backend, [grpc, http], certificate, audience, stop).await
 }
 
 /// Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.

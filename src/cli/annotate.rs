@@ -1,22 +1,23 @@
-//! The commands that annotate Nodes, with the operator's own rights.
+//! The commands that ask something of nodes. On Kubernetes they annotate them.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
     Format, Globals, OutputArg,
     ask::AggregatorArg,
+    authority::{Authority, warn_unless_stored},
     name,
     order::OrderArgs,
     output::{json, print, warn},
 };
 use crate::{
-    cluster::{Annotation, Cluster, removal_of},
+    cluster::{Annotation, removal_of},
     model::{
-        Order, OrderKind,
+        NodeRequest, Order, OrderKind,
         marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
         text::printable,
     },
@@ -24,7 +25,7 @@ use crate::{
         Code,
         overview::{Consequences, Explanation},
     },
-    rpc::client::Queries,
+    rpc::{client::Queries, v1},
 };
 
 /// For the aggregator to see the change, and plan with it.
@@ -49,16 +50,7 @@ pub(super) struct WithOrder {
     args: Args,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum Request {
-    Order(Order),
-    Resume,
-    Release,
-    Retry,
-    Rebaseline,
-}
-
-impl Request {
+impl NodeRequest {
     fn annotations(&self) -> Vec<Annotation> {
         let now = || Some(jiff::Timestamp::now().to_string());
         match self {
@@ -98,7 +90,9 @@ impl Request {
                 .any(|step| step.code == Code::ByHand && step.reason == order.to_string()),
             Self::Order(order) => node.order.as_ref() == Some(order),
             Self::Resume => !node.paused,
-            Self::Release | Self::Retry | Self::Rebaseline => node.order.is_none(),
+            Self::Release | Self::Retry | Self::Rebaseline => {
+                node.order.is_none() && steps.iter().all(|step| step.code != Code::ByHand)
+            }
         }
     }
 
@@ -115,35 +109,56 @@ impl Request {
 }
 
 pub(super) async fn order(kind: OrderKind, given: WithOrder, globals: &Globals) -> Result<()> {
-    let cluster = Cluster::connect(&globals.locator()).await?;
-    let order = given.order.order(kind, &cluster).await;
-    carry_out(&Request::Order(order), &given.args, &cluster, globals).await
+    let authority = Authority::find(&given.args.aggregator, globals).await?;
+    let order = given.order.order(kind, &authority).await;
+    carry_out(NodeRequest::Order(order), &given.args, &authority, globals).await
 }
 
-pub(super) async fn run(request: Request, args: Args, globals: &Globals) -> Result<()> {
-    carry_out(&request, &args, &Cluster::connect(&globals.locator()).await?, globals).await
+pub(super) async fn run(request: NodeRequest, args: Args, globals: &Globals) -> Result<()> {
+    carry_out(request, &args, &Authority::find(&args.aggregator, globals).await?, globals).await
+}
+
+/// Returns the request as it was recorded.
+async fn write(
+    request: &NodeRequest,
+    node: &str,
+    args: &Args,
+    authority: &Authority,
+    globals: &Globals,
+) -> Result<NodeRequest> {
+    if let Authority::Cluster(cluster) = authority {
+        return cluster.annotate(node, &request.annotations()).await.map(|()| request.clone());
+    }
+    let change = async |queries: &mut Queries| queries.change_node(node, request).await;
+    let answer = args.aggregator.ask(globals, change).await?.map_err(|why| anyhow!(why))?;
+    warn_unless_stored(answer.not_stored);
+    Ok(answer.order.and_then(v1::Order::read).map_or(request.clone(), NodeRequest::Order))
 }
 
 async fn carry_out(
-    request: &Request,
+    mut request: NodeRequest,
     args: &Args,
-    cluster: &Cluster,
+    authority: &Authority,
     globals: &Globals,
 ) -> Result<()> {
-    let (annotations, done) = (request.annotations(), request.past_tense());
+    let done = request.past_tense();
     // A name that is wrong does not keep the others from being written.
     let (mut written, mut failures) = (Vec::new(), Vec::new());
     for node in &args.nodes {
-        match cluster.annotate(node, &annotations).await {
-            Ok(()) => written.push(node),
+        match write(&request, node, args, authority, globals).await {
+            Ok(recorded) => {
+                request = recorded;
+                written.push(node);
+            }
             Err(error) => failures.push(format!("node/{node} was not {done}: {error:#}")),
         }
     }
+    let request = &request;
     let all = if written.is_empty() || request.fixed_consequence().is_some() {
         Ok(BTreeMap::new())
     } else {
         let ask = async |queries: &mut Queries| consequences(request, &written, queries).await;
-        args.aggregator.ask_in(cluster, globals, ask).await
+        authority.ask(&args.aggregator, globals, ask).await
     };
     match args.output.output {
         Format::Json => {
@@ -163,7 +178,7 @@ async fn carry_out(
 }
 
 async fn consequences(
-    request: &Request,
+    request: &NodeRequest,
     nodes: &[&String],
     queries: &mut Queries,
 ) -> Result<BTreeMap<String, Consequences>> {
@@ -181,9 +196,13 @@ async fn consequences(
     Ok(explanations.iter().map(|it| (it.node.name.clone(), Consequences::of(it, &pools))).collect())
 }
 
-fn tell(request: &Request, node: &str, all: Option<&BTreeMap<String, Consequences>>) -> Result<()> {
+fn tell(
+    request: &NodeRequest,
+    node: &str,
+    all: Option<&BTreeMap<String, Consequences>>,
+) -> Result<()> {
     let mut lines = Vec::from_iter(request.fixed_consequence().map(str::to_owned));
-    if let Request::Order(order) = request {
+    if let NodeRequest::Order(order) = request {
         lines.push(order.to_string());
     }
     let own = all.and_then(|all| all.get(node));

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::{Globals, credentials::CredentialArgs, listen};
 use crate::{
     cluster::{Cluster, Locator, Replica},
+    config::read_text,
     rpc::{
         CredentialFiles, Credentials,
         client::{Queries, Route, Target},
@@ -15,7 +16,7 @@ use crate::{
 pub(super) struct AggregatorArg {
     /// Ask this aggregator; on loopback that is plaintext, unless credentials are given
     /// [default: the kubeconfig's cluster's, or else that of `partywall local`]
-    #[arg(long, value_name = "HOST:PORT")]
+    #[arg(long, env = "PARTYWALL_AGGREGATOR", value_name = "HOST:PORT")]
     aggregator: Option<Target>,
     #[command(flatten)]
     credentials: CredentialArgs,
@@ -26,6 +27,11 @@ impl AggregatorArg {
         self.aggregator.is_some()
     }
 
+    /// Only a standalone aggregator takes one.
+    pub(super) fn has_a_certificate(&self) -> bool {
+        self.credentials.tls_dir.is_some()
+    }
+
     pub(super) async fn ask<T>(
         &self,
         globals: &Globals,
@@ -34,7 +40,10 @@ impl AggregatorArg {
         if let Some(target) = &self.aggregator {
             return self.ask_at(target, globals, &query).await;
         }
-        let locator = globals.locator();
+        let (locator, local) = (globals.locator(), listen::loopback(listen::GRPC_PORT).into());
+        if self.has_a_certificate() {
+            return self.ask_at(&local, globals, &query).await;
+        }
         let absence = match Cluster::connect(&locator).await {
             Ok(cluster) => match cluster.replicas().await? {
                 replicas if replicas.is_empty() => anyhow!(no_aggregator(globals)),
@@ -46,7 +55,6 @@ impl AggregatorArg {
         if locator.is_given() {
             return Err(absence);
         }
-        let local = listen::loopback(listen::GRPC_PORT).into();
         self.ask_at(&local, globals, &query).await.context(absence)
     }
 
@@ -79,14 +87,15 @@ impl AggregatorArg {
             let files =
                 (!globals.plaintext && !is_guess).then(|| self.credentials.for_host(target.host()));
             let credentials = files.as_ref().map(CredentialFiles::read).transpose();
-            let credentials =
-                credentials.context("TLS takes a CA and a token; --plaintext turns it off")?;
+            let credentials = credentials
+                .context("TLS takes a CA and a token, or --tls-dir; --plaintext turns it off")?;
             match Queries::connect(Route::Direct(address), credentials).await {
                 Ok(mut queries) => match query(&mut queries).await {
                     Ok(answer) => return Ok(answer),
                     Err(error) if files.is_none() => {
-                        failure =
-                            anyhow!("{error:#} (if it has TLS, give --ca-file and --token-file)");
+                        failure = anyhow!(
+                            "{error:#} (if it has TLS, give --ca-file and --token-file, or --tls-dir)"
+                        );
                     }
                     Err(error) => failure = error,
                 },
@@ -126,16 +135,16 @@ impl AggregatorArg {
     }
 
     async fn credentials_for(&self, cluster: &Cluster, replica: &Replica) -> Result<Credentials> {
-        let CredentialArgs { ca_file, token_file, tls_server_name } = &self.credentials;
+        let CredentialArgs { ca_file, token_file, tls_server_name, .. } = &self.credentials;
         let ca = match ca_file {
-            Some(path) => CredentialFiles::text(path, "--ca-file")?,
+            Some(path) => read_text(path, "--ca-file")?,
             None => cluster.ca_of(replica).await?,
         };
         let token = match token_file {
-            Some(path) => CredentialFiles::text(path, "--token-file")?,
+            Some(path) => read_text(path, "--token-file")?,
             None => cluster.token_for(replica).await?,
         };
-        Credentials::new(
+        Credentials::with_token(
             ca,
             &token,
             &tls_server_name.clone().unwrap_or_else(|| replica.server_name()),

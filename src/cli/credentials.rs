@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::rpc::CredentialFiles;
+use crate::rpc::{CredentialFiles, ProofFiles};
 
 /// Where the chart mounts them in an agent's pod.
 const CA_FILE: &str = "/var/run/partywall/ca/ca.crt";
@@ -16,6 +16,9 @@ pub(super) struct CredentialArgs {
     /// A service account token for the audience partywall [default: a new one from the cluster, or /var/run/partywall/token/token]
     #[arg(long, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
+    /// For a standalone aggregator, in place of a token: holds ca.crt, tls.crt and tls.key
+    #[arg(long, env = "PARTYWALL_TLS_DIR", value_name = "DIR", conflicts_with = "token_file")]
+    pub tls_dir: Option<PathBuf>,
     /// The name that its certificate must have [default: the one that it is dialled by]
     #[arg(long, value_name = "NAME")]
     pub tls_server_name: Option<String>,
@@ -23,13 +26,18 @@ pub(super) struct CredentialArgs {
 
 impl CredentialArgs {
     pub(super) fn are_given(&self) -> bool {
-        self.ca_file.is_some() || self.token_file.is_some()
+        self.ca_file.is_some() || self.token_file.is_some() || self.tls_dir.is_some()
     }
 
     pub(super) fn for_host(&self, host: &str) -> CredentialFiles {
+        let (usual_ca, proof) = match (&self.tls_dir, &self.token_file) {
+            (Some(it), _) => (it.join("ca.crt"), ProofFiles::Certificate(it.clone())),
+            (None, Some(token)) => (CA_FILE.into(), ProofFiles::Token(token.clone())),
+            (None, None) => (CA_FILE.into(), ProofFiles::Token(TOKEN_FILE.into())),
+        };
         CredentialFiles {
-            ca_file: self.ca_file.clone().unwrap_or_else(|| CA_FILE.into()),
-            token_file: self.token_file.clone().unwrap_or_else(|| TOKEN_FILE.into()),
+            ca_file: self.ca_file.clone().unwrap_or(usual_ca),
+            proof,
             server_name: self.tls_server_name.as_deref().unwrap_or(host).to_owned(),
         }
     }

@@ -68,8 +68,16 @@ fn facts(incident: &Incident, now: i64) -> Vec<(&'static str, String)> {
         Some(Cause::FailingSsd) => "A local SSD is failing.",
         _ => "A disk took far longer than it usually does for the same work.",
     };
-    let released = incident.ended.map_or(format!("not yet, as of {}", utc(now)), utc);
-    let last_seen = incident.stopped().map(|at| ("Gone by", utc(at)));
+    let closed = match (incident.ended, incident.stopped()) {
+        (None, _) => format!("not yet, as of {}", utc(now)),
+        (Some(at), Some(_)) => format!("{}, once it had stayed well", utc(at)),
+        (Some(at), None) => format!("{}, with no sign that the fault had ended", utc(at)),
+    };
+    let times = [
+        incident.first_sign.map(|at| ("Began", format!("about {}", utc(at)))),
+        Some(("Confirmed", format!("{}, once it had lasted", utc(incident.began)))),
+        incident.stopped().map(|at| ("Gone by", format!("{}, after a calm", utc(at)))),
+    ];
     let facts = [
         ("Instance", known(&instance.map(str::to_owned))),
         ("Full ID", known(&incident.provider_id)),
@@ -77,10 +85,9 @@ fn facts(incident: &Incident, now: i64) -> Vec<(&'static str, String)> {
         ("Zone", known(&incident.zone)),
         ("Node", incident.node.clone()),
         ("Fault", fault.to_owned()),
-        ("Confirmed", utc(incident.began)),
     ];
     let rest = [
-        ("Closed", released),
+        ("Closed", closed),
         ("Harm", known(&incident.harm.as_ref().map(ToString::to_string))),
         ("Evidence", known(&incident.evidence)),
         (
@@ -88,7 +95,7 @@ fn facts(incident: &Incident, now: i64) -> Vec<(&'static str, String)> {
             "The guest kernel's own counters, such as /proc/stat and /proc/diskstats.".into(),
         ),
     ];
-    facts.into_iter().chain(last_seen).chain(rest).collect()
+    facts.into_iter().chain(times.into_iter().flatten()).chain(rest).collect()
 }
 
 fn page(incident: &Incident, facts: &[(&str, String)], now: i64) -> Markup {

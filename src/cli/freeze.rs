@@ -1,12 +1,18 @@
-//! `freeze` and `thaw`, which write a ConfigMap with the operator's own rights.
+//! `freeze` and `thaw`. On Kubernetes they write a ConfigMap.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
-use super::{Globals, OutputArg, ask::AggregatorArg, order::OrderArgs, output::warn, status};
+use super::{
+    Globals, OutputArg,
+    ask::AggregatorArg,
+    authority::{Authority, warn_unless_stored},
+    order::OrderArgs,
+    output::warn,
+    status,
+};
 use crate::{
-    cluster::Cluster,
-    model::{OrderKind, text::printable},
+    model::{Order, OrderKind, text::printable},
     rebalance::{overview::Freeze, view::Freezes},
     rpc::client::Queries,
 };
@@ -31,29 +37,29 @@ pub(super) struct WithOrder {
 }
 
 pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globals) -> Result<()> {
-    let cluster = connect(globals).await?;
+    let authority = find(&args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
-    match args.aggregator.ask_in(&cluster, globals, Queries::pools).await {
+    match authority.ask(&args.aggregator, globals, Queries::pools).await {
         Ok(overview) => status::check_pools(&overview, &args.pool)?,
         Err(error) if !args.pool.is_empty() => {
             warn(&format!("the pools' names were not checked: {error:#}"));
         }
         Err(_) => {}
     }
-    let order = order.order(OrderKind::Freeze, &cluster).await;
-    cluster.freeze(&args.pool, &order).await.context("cannot write ConfigMap partywall-freeze")?;
+    let order = order.order(OrderKind::Freeze, &authority).await;
+    write(Some(&order), &args, &authority, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    tell(&args, &in_force(&cluster).await?, follows)
+    tell(&args, &in_force(&args, &authority, globals).await?, follows)
 }
 
 pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
-    let cluster = connect(globals).await?;
-    let before = in_force(&cluster).await?;
+    let authority = find(&args, globals).await?;
+    let before = in_force(&args, &authority, globals).await?;
     if !before.is_empty() {
-        cluster.thaw(&args.pool).await.context("cannot write ConfigMap partywall-freeze")?;
+        write(None, &args, &authority, globals).await?;
     }
-    let after = in_force(&cluster).await?;
+    let after = in_force(&args, &authority, globals).await?;
     let follows = match (before.len() - after.len().min(before.len()), &after[..]) {
         (0, []) => "Nothing was frozen.",
         (0, _) => "Nothing was thawed: that pool has no freeze of its own.",
@@ -66,16 +72,39 @@ pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
 }
 
 /// In another namespace than the aggregator's, a freeze would do nothing.
-async fn connect(globals: &Globals) -> Result<Cluster> {
-    let cluster = Cluster::connect(&globals.locator()).await?;
-    if globals.namespace.is_some() {
-        return Ok(cluster);
+async fn find(args: &Args, globals: &Globals) -> Result<Authority> {
+    match Authority::find(&args.aggregator, globals).await? {
+        Authority::Cluster(cluster) if globals.namespace.is_none() => {
+            let advice = "found no aggregator pod in the cluster; name its namespace with -n";
+            cluster.beside_the_aggregator().await?.map(Authority::Cluster).context(advice)
+        }
+        authority => Ok(authority),
     }
-    let found = cluster.beside_the_aggregator().await?;
-    found.context("found no aggregator pod in the cluster; name its namespace with -n")
 }
 
-async fn in_force(cluster: &Cluster) -> Result<Vec<Freeze>> {
+/// With no order, it thaws.
+async fn write(
+    order: Option<&Order>,
+    args: &Args,
+    authority: &Authority,
+    globals: &Globals,
+) -> Result<()> {
+    let Authority::Cluster(cluster) = authority else {
+        let set = async |queries: &mut Queries| queries.set_freeze(args.pool.clone(), order).await;
+        let answer = args.aggregator.ask(globals, set).await?;
+        return answer.map(warn_unless_stored).map_err(|why| anyhow!(why));
+    };
+    let written = match order {
+        Some(order) => cluster.freeze(&args.pool, order).await,
+        None => cluster.thaw(&args.pool).await,
+    };
+    written.context("cannot write ConfigMap partywall-freeze")
+}
+
+async fn in_force(args: &Args, authority: &Authority, globals: &Globals) -> Result<Vec<Freeze>> {
+    let Authority::Cluster(cluster) = authority else {
+        return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
+    };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
     let in_force: Freezes = stored.at(jiff::Timestamp::now().as_second());
     let freeze = |(pool, order): (Option<&str>, &_)| Freeze {

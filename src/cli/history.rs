@@ -69,7 +69,8 @@ pub(super) fn list(incidents: &[Incident], now: i64) -> String {
     };
     let header =
         ["BEGAN (UTC)", "NODE", "POOL", "CAUSE", "LASTED", "TIME LOST", "DONE", "DID IT HELP"];
-    let newest = incidents.first().map_or(String::new(), |it| printable(&it.node));
+    let worth_a_look = incidents.iter().find(|it| it.cause.is_some()).or(incidents.first());
+    let newest = worth_a_look.map_or(String::new(), |it| printable(&it.node));
     table("", header, incidents.iter().map(row))
         + &format!("\nFor one node's in full: partywall history {newest}\n")
 }
@@ -95,7 +96,7 @@ fn in_full(incident: &Incident, now: i64) -> String {
         Tone::Strong.paint(&printable(&headline)) + "\n",
         titled("Machine", [incident.machine()]),
         titled("Harm", harm.as_ref().map(ToString::to_string)),
-        titled("Hurt", &hurt.workloads),
+        titled(if incident.cause.is_some() { "Hurt" } else { "Ran there" }, &hurt.workloads),
         titled("Pods", Some(hurt.pods_in_words()).filter(|words| !words.is_empty())),
         titled("Helped", incident.whether_it_helped()),
         table("  ", ["UTC", "WHAT", "DETAILS"], entries.iter().map(row)),

@@ -5,6 +5,7 @@ mod agent;
 mod aggregator;
 mod annotate;
 mod ask;
+mod authority;
 mod backtest;
 mod cleanup;
 mod completions;
@@ -28,6 +29,7 @@ mod plan;
 mod record;
 mod replay;
 mod sample;
+mod standalone;
 mod status;
 mod stop;
 mod watch;
@@ -40,7 +42,6 @@ use std::{
     time::Duration,
 };
 
-use annotate::Request;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -49,7 +50,7 @@ use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 use crate::{
     cluster::Locator,
     config::{Config, parse_duration},
-    model::{OrderKind, text::printable},
+    model::{NodeRequest, OrderKind, text::printable},
     rebalance::{Step, overview::NodeSummary},
 };
 
@@ -271,13 +272,15 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
                 annotate::order(OrderKind::Quarantine, args, globals).await?;
             }
             Command::Drain(args) => annotate::order(OrderKind::Drain, args, globals).await?,
-            Command::Release(args) => annotate::run(Request::Release, args, globals).await?,
+            Command::Release(args) => annotate::run(NodeRequest::Release, args, globals).await?,
             Command::Freeze(args) => freeze::freeze(args, globals).await?,
             Command::Thaw(args) => freeze::thaw(args, globals).await?,
             Command::Pause(args) => annotate::order(OrderKind::Pause, args, globals).await?,
-            Command::Resume(args) => annotate::run(Request::Resume, args, globals).await?,
-            Command::Retry(args) => annotate::run(Request::Retry, args, globals).await?,
-            Command::Rebaseline(args) => annotate::run(Request::Rebaseline, args, globals).await?,
+            Command::Resume(args) => annotate::run(NodeRequest::Resume, args, globals).await?,
+            Command::Retry(args) => annotate::run(NodeRequest::Retry, args, globals).await?,
+            Command::Rebaseline(args) => {
+                annotate::run(NodeRequest::Rebaseline, args, globals).await?;
+            }
             #[cfg(target_os = "linux")]
             Command::Local(args) => local::run(args, config).await?,
             Command::Migrate(args) => migrate::run(args, config, globals).await?,

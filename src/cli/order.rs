@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::authority::Authority;
 use crate::{
-    cluster::Cluster,
     config::parse_duration,
     model::{Order, OrderKind},
 };
@@ -21,8 +21,9 @@ pub(super) struct OrderArgs {
 }
 
 impl OrderArgs {
-    pub(super) async fn order(&self, action: OrderKind, cluster: &Cluster) -> Order {
-        let by = cluster.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
+    pub(super) async fn order(&self, action: OrderKind, authority: &Authority) -> Order {
+        let by =
+            authority.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
         let now = jiff::Timestamp::now().as_second();
         let until = self.length.map(|length| now + length.as_secs().cast_signed());
         Order { action, by, reason: self.reason.clone(), since: Some(now), until }

@@ -5,7 +5,6 @@ use anyhow::{Context, Result};
 use super::{HostArg, stop};
 use crate::{
     config::{Config, parse_duration},
-    detect::Wanted,
     host::{LiveHost, Sampler, Ticker, recording::Recorder},
     model::text::count,
 };
@@ -38,7 +37,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
             () = &mut stop => break,
         };
         // Pods in every sample, since a replay may want them in any.
-        sampler.sample(&mut recorder, now, Wanted { pods: true, burst: false });
+        sampler.sample_all(&mut recorder, now);
         recorder.end_sample(now, jiff::Timestamp::now()).with_context(failed)?;
         samples += 1;
     }

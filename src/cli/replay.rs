@@ -41,8 +41,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let mut timeline = Timeline::default();
     let mut out = BufWriter::new(io::stdout().lock());
     while let Some(now) = playback.advance().with_context(failed)? {
-        let counters = sampler.sample(&mut playback.files, now, monitor.wanted(now));
-        let rates = monitor.sample(counters);
+        let rates = sampler.sample_for(&mut monitor, &mut playback.files, now);
         let report = &monitor.status().report;
         match args.output.output {
             Format::Json => json_line(&mut out, &Sample::new(now, &rates, report))?,

@@ -113,12 +113,16 @@ pub(super) fn render(overview: &Overview, incidents: &[Incident], all: bool, now
     }
     let unlisted = (!lists_healthy)
         .then(|| format!(" {} ok and not listed; --all lists them.", count(healthy, "node")));
-    let hint = nodes.first().filter(|worst| worst.needs_attention());
+    let is_blocked =
+        |node: &&NodeSummary| blockers.iter().any(|it| it.node.as_ref() == Some(&node.name));
+    let hint = nodes.iter().find(is_blocked).or(nodes.first().filter(|it| it.needs_attention()));
     let hint = hint
         .map(|worst| format!(" For what to do: partywall explain {}", worst.name.escape_debug()));
     let differing = pools.iter().filter(|pool| pool.mode != *mode);
-    let differing =
-        differing.map(|pool| format!(", {} in pool {}", pool.mode, printable(&pool.name)));
+    let differing = differing.map(|pool| {
+        let doubt = if pool.nodes == 0 { " (which has no node: is its name right?)" } else { "" };
+        format!(", {} in pool {}{doubt}", pool.mode, printable(&pool.name))
+    });
     let modes = format!("{mode}{}", differing.collect::<Vec<_>>().concat());
     format!("{text}\nMode {modes}.{}{}\n", unlisted.unwrap_or_default(), hint.unwrap_or_default())
 }
@@ -129,8 +133,10 @@ fn hurt(nodes: &[NodeSummary], incidents: &[Incident]) -> String {
         let cells = [hurt.some_workloads(), hurt.some_namespaces(), hurt.pods_in_words()];
         [node.clone()].into_iter().chain(cells.map(|cell| or_dash(Some(cell))))
     };
+    // A healthy node hurts nobody, unless its drain is still going on.
+    let hurts = |it: &&Incident| it.cause.is_some() || it.hurt.to_move + it.hurt.blocked > 0;
     let mut incidents: Vec<_> =
-        incidents.iter().filter(|it| !it.hurt.workloads.is_empty()).collect();
+        incidents.iter().filter(|it| !it.hurt.workloads.is_empty()).filter(hurts).collect();
     if incidents.is_empty() {
         return String::new();
     }

@@ -10,8 +10,8 @@ use super::{client::version_of, patch, quantity::resources};
 use crate::{
     detect::SavedVerdict,
     model::{
-        Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, Order, OrderKind, State,
-        Verdict, marks,
+        Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, Order, OrderKind, Platform,
+        State, Verdict, marks,
     },
     rebalance::view::{Node, Taint},
 };
@@ -49,6 +49,8 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
     Ok(Node {
         name: node.name_any(),
         uid: node.uid().unwrap_or_default(),
+        platform: Platform::Kubernetes,
+        in_nomad: None,
         version: version_of(node),
         pool: pool.to_owned(),
         pool_label: pool_label.map(str::to_owned),

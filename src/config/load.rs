@@ -35,7 +35,7 @@ impl Config {
             merge(&mut merged, document, "")?;
         }
         let own_keys = inherit(&mut merged);
-        let mut config: Self = serde_json::from_value(merged)?;
+        let mut config: Self = serde_path_to_error::deserialize(merged)?;
         for (name, own_keys) in own_keys {
             config.pools.entry(name).or_default().own_keys = own_keys;
         }

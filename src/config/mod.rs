@@ -2,6 +2,7 @@
 
 mod load;
 mod measuring;
+mod nomad;
 mod notify;
 mod policy;
 mod pools;
@@ -10,6 +11,9 @@ mod rebalancing;
 mod remedies;
 #[cfg(test)]
 mod schema;
+mod tenants;
+mod text_file;
+mod url;
 mod values;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -17,6 +21,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
+pub(crate) use nomad::NomadSettings;
 pub(crate) use notify::{NoticeFormat, ReceiverSettings};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
@@ -25,6 +30,8 @@ pub(crate) use rebalancing::{
     MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
 };
 pub(crate) use remedies::RemedySettings;
+pub(crate) use tenants::{CgroupPattern, NamePattern, TenantSettings};
+pub(crate) use text_file::read_text;
 #[cfg(test)]
 pub(crate) use values::NodeShare;
 pub(crate) use values::parse_duration;
@@ -63,6 +70,11 @@ pub(crate) struct Config {
     pub dead_agent_after: Duration,
     /// The Node label that names its pool. It is tried before the providers' labels.
     pub pool_label: Option<String>,
+    /// Without Kubernetes: the cgroups that stand where pods do.
+    #[serde(deserialize_with = "tenants::entries")]
+    pub tenants: Vec<TenantSettings>,
+    #[serde(deserialize_with = "values::section")]
+    pub nomad: NomadSettings,
 }
 
 impl Config {
@@ -109,6 +121,12 @@ impl Config {
         of_pools.fold(self.remedies, RemedySettings::or)
     }
 
+    /// A key that is set, and that has no meaning on Kubernetes.
+    pub(crate) fn standalone_key(&self) -> Option<&'static str> {
+        let keys = [("tenants", !self.tenants.is_empty()), ("nomad", self.nomad.address.is_some())];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
     pub(crate) fn makes_room(&self) -> bool {
         self.mode == Mode::Rebalance && self.pools.values().any(|pool| pool.make_room)
     }
@@ -131,6 +149,8 @@ impl Default for Config {
             notify: Vec::new(),
             dead_agent_after: Duration::from_mins(10),
             pool_label: None,
+            tenants: Vec::new(),
+            nomad: NomadSettings::default(),
         }
     }
 }

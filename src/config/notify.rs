@@ -1,21 +1,18 @@
 //! Where notices go.
 
-use std::{fmt, net::IpAddr, path::PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, de};
-use ureq::http::Uri;
 
-use super::values::{self, Scalar};
+use super::{url::ServerUrl, values};
 
 const MOST_RECEIVERS: usize = 16;
-const METADATA_HOSTS: [&str; 5] =
-    ["metadata", "metadata.google.internal", "fd00:ec2::254", "fd20:ce::254", "100.100.100.200"];
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ReceiverSettings {
-    pub url: ReceiverUrl,
+    pub url: ServerUrl,
     #[serde(default)]
     pub format: NoticeFormat,
     /// Holds a Standard Webhooks secret, with which each notice is signed.
@@ -29,40 +26,6 @@ pub(crate) enum NoticeFormat {
     #[default]
     CloudEvents,
     Slack,
-}
-
-/// Its path may be a secret, as Slack's is, so it is never printed.
-#[derive(Clone, PartialEq)]
-pub(crate) struct ReceiverUrl(pub Uri);
-
-impl fmt::Debug for ReceiverUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.host().unwrap_or_default())
-    }
-}
-
-impl<'de> Deserialize<'de> for ReceiverUrl {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Scalar(|text: &str| {
-            let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
-            let url = text.parse().ok().filter(is_http);
-            let url = url.ok_or("this is not a URL that starts with http:// or https://")?;
-            if is_for_metadata(&url) {
-                return Err("this is a link-local address, or a cloud's metadata service".into());
-            }
-            Ok(Self(url))
-        }))
-    }
-}
-
-fn is_for_metadata(url: &Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']', '.']).to_lowercase();
-    match host.parse().map(|address: IpAddr| address.to_canonical()) {
-        Ok(IpAddr::V4(address)) if address.is_link_local() => true,
-        Ok(IpAddr::V6(address)) if address.is_unicast_link_local() => true,
-        Ok(address) => METADATA_HOSTS.contains(&&*address.to_string()),
-        Err(_) => METADATA_HOSTS.contains(&&*host),
-    }
 }
 
 pub(super) fn receivers<'de, D: Deserializer<'de>>(

@@ -57,6 +57,14 @@ impl Policy {
         self.declared.keys().map(String::as_str)
     }
 
+    /// The keys of pools that ask for more than the top level allows.
+    pub(crate) fn capped_rules(&self) -> impl Iterator<Item = String> {
+        self.declared.values().flat_map(|pool| {
+            let capped = pool.own_keys().filter(|(key, _)| pool.is_capped(key));
+            capped.map(|(key, _)| format!("pools.{}.{key}", pool.name))
+        })
+    }
+
     pub(crate) fn marks_nodes(&self) -> bool {
         self.mode != Mode::Observe
     }

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::{
     Config,
-    notify::ReceiverUrl,
     pools::{Cpus, KEYS_OF_A_POLICY, Memory, MostNodes},
+    tenants::CgroupPattern,
+    url::ServerUrl,
     values::{
         Between, Count, Factor, HostPath, KindAndGroup, NamespaceName, NodeShare, Pattern, Share,
     },
@@ -176,7 +177,8 @@ schema_of!(Memory, {
 });
 schema_of!(Pattern, { "type": "string", "pattern": r"^([^*]+\*?|\*)$", "not": { "const": "/dev/" } });
 schema_of!(HostPath, { "type": "string", "pattern": "^/", "not": { "pattern": r"/\.\.(/|$)" } });
-schema_of!(ReceiverUrl, { "type": "string", "pattern": "^https?://" });
+schema_of!(CgroupPattern, { "type": "string", "minLength": 1 });
+schema_of!(ServerUrl, { "type": "string", "pattern": "^https?://" });
 schema_of!(NamespaceName, { "type": "string", "pattern": "^[a-z0-9-]+$" });
 schema_of!(KindAndGroup, {
     "type": "string",

@@ -108,7 +108,7 @@ impl Objects {
                 hub.update_nodes(hub.now(), Update::Set(name.clone(), node.clone()));
             }
             let report = Some(v1::Report::of(&status.report));
-            let request = v1::StreamReportsRequest { node: name.clone(), report, host: None };
+            let request = v1::StreamReportsRequest { node: name.clone(), report, ..<_>::default() };
             take_request(hub, name, request)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use derive_more::{Add, Sub};
 
-use crate::model::{DiskRole, Moment, Space};
+use crate::model::{DiskRole, Moment, Occupant, Space};
 
 /// A part that could not be read is `None` or empty.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Counters {
     pub probe: Option<Lateness>,
     /// One that has ended since the last sample.
     pub burst: Option<Burst>,
+    /// Of the cgroups that hold all pods.
+    pub pressure_of_pods: ByResource<Option<StallCounters>>,
     /// `None` when they were not read.
     pub pods: Option<PodsReading>,
 }
@@ -170,6 +172,7 @@ pub(crate) struct PodsReading {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PodCounters {
     pub uid: Arc<str>,
+    pub occupant: Occupant,
     /// In CPUs, as its cgroup's weight gives it away.
     pub cpu_request: Option<f64>,
     /// The kubelet's static policy keeps every other pod off its CPUs.

@@ -18,7 +18,7 @@ mod window;
 
 pub(crate) use disk::SavedBaselines;
 pub(crate) use marks::{Steering, hardness, wanted_marks};
-pub(crate) use monitor::{Monitor, NodeFacts, Status, Wanted};
+pub(crate) use monitor::{Monitor, NodeFacts, Status};
 pub(crate) use repel::RepelTimer;
 pub(crate) use saved_verdict::SavedVerdict;
 pub(crate) use window::Window;

@@ -7,6 +7,7 @@ use super::{
     counters::Counters,
     detector::Detector,
     disk::SavedBaselines,
+    pods,
     rates::Rates,
     saved_verdict::{Reference, SavedVerdict},
     verdict::Judge,
@@ -46,13 +47,6 @@ pub(crate) struct Status {
     pub lost_seconds: BTreeMap<Cause, f64>,
 }
 
-/// The costly parts of the next sample, which are taken only when they are needed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wanted {
-    pub pods: bool,
-    pub burst: bool,
-}
-
 /// What the Node says that bears on measuring.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct NodeFacts {
@@ -81,11 +75,17 @@ impl Monitor {
     }
 
     /// Call it once before each sample.
-    pub(crate) fn wanted(&mut self, now: Moment) -> Wanted {
+    pub(crate) fn wants_a_burst(&mut self, now: Moment) -> bool {
         let rested = self.last_burst.is_none_or(|last| now.since(last) >= BETWEEN_BURSTS);
         let burst = rested && self.judge.needs_a_burst();
         self.last_burst = if burst { Some(now) } else { self.last_burst };
-        Wanted { pods: self.detector.pods.wants_reading(now), burst }
+        burst
+    }
+
+    /// Call it once for each sample, with all but its pods, which are costly to read.
+    pub(crate) fn wants_pods(&mut self, counters: &Counters) -> bool {
+        let has_stalled = pods::one_may_be_held_up(&self.previous, counters);
+        self.detector.pods.wants_reading(counters.at, has_stalled)
     }
 
     /// Judges the interval since the last reading, and returns its rates.

@@ -73,11 +73,11 @@ impl<'a> PlanByNode<'a> {
         if let Some(refusal) = part.refused.iter().find(is_its_move) {
             return Some(if blocks(&refusal.code) { Fate::Blocked } else { Fate::Stays });
         }
-        if node.is_quarantined_by_hand() {
-            return Some(Fate::Stays);
-        }
         // It is a bad host that has no slot.
-        node.is_bad_host().then_some(if node.paused { Fate::Stays } else { Fate::Blocked })
+        if node.is_bad_host() && !node.paused {
+            return Some(Fate::Blocked);
+        }
+        (node.is_bad_host() || node.is_quarantined_by_hand()).then_some(Fate::Stays)
     }
 }
 

@@ -30,6 +30,9 @@ pub(crate) struct Incident {
     /// `None` on a healthy node that was quarantined by hand.
     pub cause: Option<Cause>,
     pub evidence: Option<String>,
+    /// Of its fault, which took until `began` to be confirmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_sign: Option<i64>,
     pub began: i64,
     pub ended: Option<i64>,
     /// Of the breach and its relapses together.
@@ -106,6 +109,8 @@ pub(crate) enum EntryKind {
     OrderEnded,
     Blocked,
     Moved,
+    /// By Nomad, as a whole.
+    Drained,
     Resized,
     Requested,
     Replaced,
@@ -221,6 +226,25 @@ impl Incident {
     pub(super) fn end(&mut self, now: i64, kind: EntryKind, text: &str) {
         self.note(now, kind, text);
         self.ended = Some(now);
+    }
+
+    /// Its order and its quarantine, where the node still has them.
+    pub(super) fn standing_marks(&self) -> Vec<Entry> {
+        let pairs = [
+            [EntryKind::Ordered, EntryKind::OrderEnded],
+            [EntryKind::Quarantined, EntryKind::Released],
+        ];
+        let standing = pairs.into_iter().filter(|pair| self.last_of(pair) == Some(pair[0]));
+        standing.filter_map(|[kind, _]| self.entries_of(kind).last().cloned()).collect()
+    }
+
+    /// Marks that it took over from an earlier incident are no news.
+    pub(super) fn inherit(&mut self, marks: &[Entry]) {
+        let is_inherited =
+            |it: &&Entry| marks.iter().any(|mark| (mark.kind, &mark.text) == (it.kind, &it.text));
+        self.bookkeeping
+            .announced
+            .extend(self.entries.iter().filter(is_inherited).map(|it| it.id.clone()));
     }
 
     /// With its harm at this moment as the harm before.

@@ -8,7 +8,7 @@ use super::{
     signals,
 };
 use crate::{
-    model::{Episode, Harm, Series, State, text::first_sentence},
+    model::{Episode, Harm, InNomad, Platform, Series, State, text::first_sentence},
     rebalance::view::{Node, Pod},
 };
 
@@ -36,17 +36,22 @@ impl Observation<'_> {
             return;
         }
         let current = self.current_id(incidents);
+        let mut inherited = Vec::new();
         for incident in incidents.iter_mut().filter(|it| it.is_open() && !it.is_a_resize()) {
             if Some(&incident.id) != current.as_ref() {
                 self.end(incident);
+                inherited = incident.standing_marks();
             }
         }
         let Some(id) = current else { return };
         let at = incidents.iter().position(|incident| incident.id == id).unwrap_or_else(|| {
-            incidents.push(Incident::on(self.node, id, self.beginning()));
+            let succeeds_an_episode = !inherited.is_empty() && self.episode().is_none();
+            let began = if succeeds_an_episode { self.now } else { self.beginning() };
+            incidents.push(Incident::on(self.node, id, began));
             incidents.len() - 1
         });
         self.update(&mut incidents[at]);
+        incidents[at].inherit(&inherited);
     }
 
     fn is_older_than(&self, Incident { node_uid, bookkeeping, .. }: &Incident) -> bool {
@@ -66,6 +71,13 @@ impl Observation<'_> {
         let open = incidents.iter().find(|it| it.is_open() && !it.is_a_resize());
         let is_closed = self.node.is_quarantined_by_hand() || self.node.has_hard_taint();
         if let Some(open) = open {
+            // The order outlasts the fault, and is an incident of its own from then on.
+            if open.cause.is_some()
+                && self.node.state() == State::Ok
+                && self.node.is_quarantined_by_hand()
+            {
+                return Some(format!("by-hand-after-{}", open.id));
+            }
             let is_unheard = (open.cause.is_some() && !self.node.fresh)
                 && self.now < open.bookkeeping.last_seen + LONGEST_SILENCE;
             return (is_closed || is_unheard).then(|| open.id.clone());
@@ -99,10 +111,23 @@ impl Observation<'_> {
                 incident.add(Entry { code: Some(code.clone()), ..entry });
             }
         }
-        if node.has_hard_taint() && !pods.iter().any(|pod| is_a_guest(pod)) {
-            for follow_up in incident.pending_quarantines() {
-                (follow_up.after, follow_up.effect) = (Some(0.0), Effect::Helped);
-            }
+        let is_drained = node.in_nomad == Some(InNomad::Drained);
+        if is_drained {
+            let text = "Nomad has moved all but its system jobs.";
+            incident.add(Entry::new("drained".to_owned(), now, EntryKind::Drained, text));
+        }
+        let had_pods = !incident.hurt.workloads.is_empty();
+        let is_empty = node.has_hard_taint() && !pods.iter().any(|it| is_a_guest(it));
+        let effect = match node.platform {
+            Platform::Kubernetes if is_empty && had_pods => Some(Effect::Helped),
+            Platform::Kubernetes => is_empty.then_some(Effect::NoHarm),
+            Platform::Nomad => is_drained.then_some(Effect::Helped),
+            // It is not known what became of its work.
+            Platform::Standalone => Some(Effect::Unknown),
+        };
+        if let Some(effect) = effect {
+            // Nothing is left there whose harm could be measured.
+            incident.pending_quarantines().for_each(|it| (it.after, it.effect) = (None, effect));
         }
     }
 
@@ -111,6 +136,9 @@ impl Observation<'_> {
         let evidence = first_sentence(&episode.evidence);
         (incident.cause, incident.evidence) = (Some(episode.cause), Some(evidence.to_owned()));
         if let Some(harm) = self.harm.clone().filter(|harm| harm.cause == episode.cause) {
+            if incident.harm.is_none() && episode.relapses == 0 {
+                incident.first_sign = Some(incident.began.min(self.now - harm.over_seconds as i64));
+            }
             incident.count_harm(episode.relapses, harm);
         }
         let breach = format!("{}: {evidence}", episode.cause);
@@ -140,8 +168,16 @@ impl Observation<'_> {
         }
         match (incident.last_of(&[Quarantined, Released]), node.has_hard_taint()) {
             (None | Some(Released), true) => {
-                let entry = incident.next_entry(now, Quarantined, "New pods are kept off.");
+                let text = format!("New {}s are kept off.", node.platform.occupant());
+                let entry = incident.next_entry(now, Quarantined, text);
                 incident.add(Entry { follow_up: Some(incident.follow_up_on(&node.name)), ..entry });
+            }
+            (Some(Quarantined), false) if node.verdict.state == State::Breached => {
+                incident.note(
+                    now,
+                    Released,
+                    "The hard taint is gone, though it is still breached.",
+                );
             }
             (Some(Quarantined), false) => incident.note(now, Released, "The hard taint is gone."),
             _ => {}
@@ -152,7 +188,7 @@ impl Observation<'_> {
         self.follow_the_marks(incident);
         let (kind, text) = match (self.episode(), self.node.state(), incident.cause) {
             (Some(_), ..) => (EntryKind::Ended, "Another episode has begun."),
-            (None, _, None) => (EntryKind::Ended, "The node takes pods again."),
+            (None, _, None) => (EntryKind::Ended, "The node takes work again."),
             (None, State::Ok, Some(_)) => (EntryKind::Recovered, "The node is healthy again."),
             (None, ..) => (EntryKind::Ended, "Its state is unknown, and its marks are gone."),
         };

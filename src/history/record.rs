@@ -82,7 +82,7 @@ impl History {
     pub(crate) fn end_what_has_gone(&mut self, now: i64, exists: impl Fn(&str, &str) -> bool) {
         for incident in self.by_node.values_mut().flatten().filter(|it| it.is_open()) {
             if !exists(&incident.node, &incident.node_uid) {
-                incident.end(now, EntryKind::Deleted, "The Node was deleted.");
+                incident.end(now, EntryKind::Deleted, "The Node was found to be gone.");
             } else if incident.is_a_resize() && now > incident.began + LONGEST_RESIZE {
                 let follow_ups = incident.entries.iter_mut().filter_map(|it| it.follow_up.as_mut());
                 follow_ups.for_each(|follow_up| follow_up.effect = Effect::Unknown);

@@ -300,7 +300,32 @@ fn version_1_is_read_and_a_later_one_is_refused() {
     let sample = include_str!("history-v1.json");
     let Contents { incidents, costs } = Contents::unpack(&packed(sample)).unwrap();
     assert_eq!(incidents[0].whether_it_helped().unwrap(), "partly: 31% → 0.0%, 1 pod left behind");
-    assert!(costs[0].1.stolen_cpu_seconds > 0.0 && !incidents[0].signals.is_empty());
+    assert!(costs.iter().any(|(_, cost)| cost.stolen_cpu_seconds > 0.0));
+    assert!(!incidents[0].signals.is_empty());
     let error = Contents::unpack(&packed(r#"{"version":2}"#)).unwrap_err();
     assert!(error.to_string().contains("later release") && Contents::unpack(b"junk").is_err());
+}
+
+#[test]
+fn an_order_that_outlasts_a_fault_goes_on_by_itself_and_is_not_announced_again() {
+    let (mut rig, mut told) = (Rig::new(&[]), Vec::new());
+    let mut after = |edit: fn(&mut Node)| {
+        rig.change(edit);
+        rig.history.announce(rig.now, |_, entry| told.push(entry.kind.to_string()));
+        let open = rig.history.excerpt(&Query::default()).incidents;
+        open.into_iter().map(|it| (it.cause, it.whether_it_helped())).collect::<Vec<_>>()
+    };
+    let ordered = after(|node| {
+        (node.orders, node.taint) = (vec![Order::bare(OrderKind::Drain)], Some(Hardness::Hard));
+    });
+    assert_eq!(
+        ordered,
+        [(Some(Cause::CpuSteal), Some("there was no harm".into()))],
+        "it was empty"
+    );
+    let recovered = after(|it| it.verdict = node("a").verdict);
+    assert!(matches!(recovered[..], [(None, _)]), "{recovered:?}");
+    assert!(after(|node| (node.orders, node.taint) = (Vec::new(), None)).is_empty());
+    let expected = "breached ordered quarantined recovered order-ended released ended";
+    assert_eq!(told.join(" "), expected);
 }

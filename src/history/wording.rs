@@ -45,6 +45,7 @@ impl Incident {
             (EntryKind::Ordered, "overruled"),
             (EntryKind::Quarantined, "quarantined"),
             (EntryKind::Moved, &moved),
+            (EntryKind::Drained, "drained"),
             (EntryKind::Resized, "resized"),
             (EntryKind::Undone, "undone"),
             (EntryKind::Stopped, "stopped"),
@@ -105,7 +106,7 @@ impl FollowUp {
             Effect::Pending => format!("too early to say{figures}"),
             Effect::Helped => format!("yes{figures}"),
             Effect::NoHelp => format!("no{figures}"),
-            Effect::PodsStayed => format!("not the pods that stayed{figures}"),
+            Effect::PodsStayed => format!("no, since pods stayed{figures}"),
             Effect::NoHarm => "there was no harm".to_owned(),
             Effect::Unknown => format!("unknown{figures}"),
         }

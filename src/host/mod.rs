@@ -26,7 +26,7 @@ pub(crate) trait Source {
     fn read(&mut self, path: &str) -> Option<Cow<'_, str>>;
 
     /// For the few files that every sample reads, and that are worth keeping open.
-    fn poll(&mut self, path: &'static str) -> Option<Cow<'_, str>> {
+    fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
         self.read(path)
     }
 

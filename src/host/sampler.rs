@@ -12,8 +12,9 @@ use super::{
 use crate::{
     config::{Config, DiskSettings},
     detect::{
-        Wanted,
+        Monitor,
         counters::{Counters, DiskCounters},
+        rates::Rates,
     },
     model::{Moment, Space},
 };
@@ -43,16 +44,30 @@ impl Sampler {
             devices: Devices::default(),
             discovered: Moment::START,
             diskstats: String::new(),
-            cgroups: Cgroups::default(),
+            cgroups: Cgroups::new(&config.tenants),
         }
     }
 
-    pub(crate) fn sample(
+    /// Reads what `monitor` needs, and has it judge that.
+    pub(crate) fn sample_for(
         &mut self,
+        monitor: &mut Monitor,
         source: &mut impl Source,
         now: Moment,
-        wanted: Wanted,
-    ) -> Counters {
+    ) -> Rates {
+        let mut counters = self.all_but_pods(source, now, monitor.wants_a_burst(now));
+        if monitor.wants_pods(&counters) {
+            counters.pods = Some(self.cgroups.read(source, now, &self.devices.accounts));
+        }
+        monitor.sample(counters)
+    }
+
+    pub(crate) fn sample_all(&mut self, source: &mut impl Source, now: Moment) -> Counters {
+        let counters = self.all_but_pods(source, now, false);
+        Counters { pods: Some(self.cgroups.read(source, now, &self.devices.accounts)), ..counters }
+    }
+
+    fn all_but_pods(&mut self, source: &mut impl Source, now: Moment, burst: bool) -> Counters {
         let cpu = source.poll("proc/stat").and_then(|text| kernel::cpu_counters(&text));
         let hides_steal = cpu.as_ref().is_some_and(|cpu| cpu.all.steal.unwrap_or(0) == 0);
         Counters {
@@ -63,8 +78,9 @@ impl Sampler {
             sees_mounts: self.devices.sees_mounts,
             spaces: self.spaces(source),
             probe: source.probe(self.may_probe && hides_steal),
-            burst: source.burst(self.may_probe && wanted.burst),
-            pods: wanted.pods.then(|| self.cgroups.read(source, now, &self.devices.accounts)),
+            burst: source.burst(self.may_probe && burst),
+            pressure_of_pods: self.cgroups.pressure(source, now),
+            pods: None,
         }
     }
 
@@ -146,7 +162,7 @@ mod tests {
     const VDA: &str = "254 0 vda 10 0 80 5 20 0 160 9 0 12 14\n";
 
     fn known(sampler: &mut Sampler, files: &[(&str, &str)]) -> Vec<(String, bool)> {
-        let counters = sampler.sample(&mut Files::of(files), Moment::START, Wanted::default());
+        let counters = sampler.sample_all(&mut Files::of(files), Moment::START);
         counters.disks.iter().map(|disk| (disk.disk.name.to_string(), disk.io.is_some())).collect()
     }
 
@@ -191,7 +207,7 @@ mod tests {
         let diskstats = ("proc/diskstats", "254 0 vda 10 0 80 5 20 0 160 9 4 12 14\n");
         let mut host = Hung(Files::of(&[diskstats, ("sys/block/vda/serial", "disk-1\n")]));
         let mut sampler = Sampler::new(&Config::default());
-        let disks = sampler.sample(&mut host, Moment::START, Wanted::default()).disks;
+        let disks = sampler.sample_all(&mut host, Moment::START).disks;
         assert_eq!(disks[0].disk.serial.as_deref(), Some("disk-1"));
         assert_eq!(disks[0].io.unwrap().in_flight, 4);
     }

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use super::{DiskRole, Resource};
+use super::{DiskRole, Occupant, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Advice {
@@ -29,14 +29,26 @@ pub(crate) enum Advice {
     /// For the greatest user of a disk, where it thrashes at its own memory limit.
     EndThrashing,
     RestrainSystemProcesses,
+    /// A tenant's weight counts only beside the others', so there is no figure to give.
+    RaiseVictimWeight,
+    RestrainTenant(Resource),
+    RestrainProcessesOfNoTenant,
 }
 
 impl Advice {
     /// In the order in which to try them.
-    pub(crate) fn for_noisy_pod(resource: Resource) -> Vec<Self> {
-        match resource {
-            Resource::Cpu => vec![Self::RaiseVictimsRequests, Self::RestrainUser(resource)],
-            Resource::Io | Resource::Memory => vec![Self::RestrainUser(resource)],
+    pub(crate) fn for_noisy(occupant: Occupant, resource: Resource) -> Vec<Self> {
+        match (occupant, resource) {
+            (Occupant::Pod, Resource::Cpu) => {
+                vec![Self::RaiseVictimsRequests, Self::RestrainUser(resource)]
+            }
+            (Occupant::Tenant, Resource::Cpu) => {
+                vec![Self::RaiseVictimWeight, Self::RestrainTenant(resource)]
+            }
+            (Occupant::Pod, Resource::Io | Resource::Memory) => vec![Self::RestrainUser(resource)],
+            (Occupant::Tenant, Resource::Io | Resource::Memory) => {
+                vec![Self::RestrainTenant(resource)]
+            }
         }
     }
 }
@@ -46,7 +58,8 @@ impl fmt::Display for Advice {
         f.write_str(match self {
             Self::LeaveHost => "Move work off this node, and replace it if this lasts.",
             Self::ReplaceDrainedHost => {
-                "No pod is left to move. The node is released once it recovers. Replace it if this lasts."
+                "Nothing is left to move. Replace the node if this lasts. Unless an order holds it, it \
+                 is released once it recovers."
             }
             Self::ReplaceFailingSsd => "Save what is on the SSD, and replace the node.",
             Self::PlanSsdReplacement => "It still works: plan to replace it, and keep backups.",
@@ -96,6 +109,21 @@ impl fmt::Display for Advice {
             Self::RestrainSystemProcesses => {
                 "Find the processes outside pods that use the CPU, and limit them or reserve CPU \
                  for them in the kubelet's systemReserved."
+            }
+            Self::RaiseVictimWeight => {
+                "Give each tenant that waits several times the CPU weight of the greatest user."
+            }
+            Self::RestrainTenant(Resource::Cpu) => {
+                "A CPU limit on the greatest user also helps, and so does moving one of them."
+            }
+            Self::RestrainTenant(Resource::Io) => {
+                "Limit the I/O of the greatest user, or give it a disk or a host of its own."
+            }
+            Self::RestrainTenant(Resource::Memory) => {
+                "Give the greatest user a memory limit, or move one of them."
+            }
+            Self::RestrainProcessesOfNoTenant => {
+                "Find the processes outside the tenants that use the CPU, and limit them."
             }
         })
     }

@@ -41,6 +41,16 @@ pub(crate) enum OrderKind {
     Drain,
 }
 
+/// What an operator's command asks of one node.
+#[derive(Clone, Debug)]
+pub(crate) enum NodeRequest {
+    Order(Order),
+    Resume,
+    Release,
+    Retry,
+    Rebaseline,
+}
+
 impl OrderKind {
     /// A freeze is on no Node.
     pub(crate) fn annotation(self) -> Option<&'static str> {

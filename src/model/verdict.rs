@@ -23,7 +23,7 @@ impl State {
 }
 
 /// An `Unknown` verdict that still has its episode is one whose hold ended with no evidence.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Verdict {
     pub state: State,
     pub episode: Option<Episode>,

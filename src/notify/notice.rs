@@ -1,5 +1,6 @@
 //! What is told, and how it is written for each kind of receiver.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,12 +13,13 @@ use crate::{
 /// Characters. Slack shows no more, and it keeps an event far below its limit of 64 KiB.
 const LONGEST_MESSAGE: usize = 3000;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Notice {
     /// The same on every attempt. Those of incidents are the same from every replica.
     pub(super) id: String,
     /// After `io.partywall.`.
-    kind: &'static str,
+    kind: String,
     unix_seconds: i64,
     subject: String,
     message: String,
@@ -39,6 +41,7 @@ impl Notice {
             EntryKind::Stopped => ("node.stopped", "had a remedy fail"),
             EntryKind::Requested => ("node.handed-over", "is to be replaced"),
             EntryKind::Moved => ("pod.moved", "had a pod moved"),
+            EntryKind::Drained => ("node.drained", "is drained"),
             EntryKind::Resized => ("pod.resized", "had a pod resized"),
             EntryKind::Recovering
             | EntryKind::Relapsed
@@ -62,7 +65,7 @@ impl Notice {
         Some(Self {
             // The signature puts dots between its parts, so an id has none.
             id: format!("{node}_{id}_{}", entry.id).replace(is_unfit_for_an_id, "_"),
-            kind,
+            kind: kind.to_owned(),
             unix_seconds: entry.t,
             subject: node.clone(),
             message: sentences.join(" "),
@@ -82,7 +85,7 @@ impl Notice {
         let (scope, name) = scope.kind_and_name();
         Self {
             id: format!("{kind}_{scope}_{name}_{unix_seconds}").replace(is_unfit_for_an_id, "_"),
-            kind,
+            kind: kind.to_owned(),
             unix_seconds,
             subject: if name.is_empty() { scope } else { name }.to_owned(),
             message,

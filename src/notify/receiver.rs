@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use backon::{BackoffBuilder, ExponentialBuilder};
+use ring::digest::{SHA256, digest};
 use tokio::{sync::Notify, task::spawn_blocking, time::sleep};
 use ureq::{
     Agent,
@@ -32,6 +33,8 @@ pub(super) struct Receiver {
     place: usize,
     settings: ReceiverSettings,
     queue: Mutex<VecDeque<Arc<Notice>>>,
+    /// The one that is being delivered.
+    current: Mutex<Option<Arc<Notice>>>,
     has_news: Notify,
     delivered: AtomicU64,
     failed_attempts: AtomicU64,
@@ -48,8 +51,8 @@ enum Failure {
 impl Receiver {
     pub(super) fn new(place: usize, settings: ReceiverSettings) -> Self {
         let [delivered, failed_attempts, dropped] = <_>::default();
-        let (queue, has_news) = <_>::default();
-        Self { place, settings, queue, has_news, delivered, failed_attempts, dropped }
+        let (queue, current, has_news) = <_>::default();
+        Self { place, settings, queue, current, has_news, delivered, failed_attempts, dropped }
     }
 
     /// It is read for each attempt, since it may be rotated.
@@ -68,11 +71,22 @@ impl Receiver {
         self.has_news.notify_one();
     }
 
+    /// Oldest first.
+    pub(super) fn undelivered(&self) -> Vec<Arc<Notice>> {
+        self.current().iter().chain(self.queue().iter()).cloned().collect()
+    }
+
+    /// It tells this receiver from others across a change of the list, and keeps its URL secret.
+    pub(super) fn digest(&self) -> String {
+        hex::encode(digest(&SHA256, self.settings.url.0.to_string().as_bytes()))
+    }
+
     /// Ends when the receiver has said that it is gone.
     pub(super) async fn keep_sending(&self) {
         let agent = http_client::agent_for(&self.settings.url.0, ONE_ATTEMPT);
         loop {
             let next = self.queue().pop_front();
+            self.current().clone_from(&next);
             let Some(notice) = next else {
                 self.has_news.notified().await;
                 continue;
@@ -145,6 +159,10 @@ impl Receiver {
 
     fn name(&self) -> String {
         format!("notify[{}] at {}", self.place, http_client::name_of(&self.settings.url.0))
+    }
+
+    fn current(&self) -> MutexGuard<'_, Option<Arc<Notice>>> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn queue(&self) -> MutexGuard<'_, VecDeque<Arc<Notice>>> {

@@ -7,7 +7,7 @@ use super::{
     step::{Action, Step},
     view::ClusterIndex,
 };
-use crate::model::text::count;
+use crate::model::{Platform, text::count};
 
 /// Picks the blockers among refusals and waits: one for each node and code, with what to do.
 pub(super) fn among<'s>(
@@ -27,7 +27,10 @@ pub(super) fn among<'s>(
         }
     }
     let blocker = |(first, pods): (&Step, usize)| {
-        let instruction = instruction(first)?;
+        let instruction = match cluster.view.platform {
+            Platform::Kubernetes => instruction(first)?,
+            Platform::Nomad | Platform::Standalone => standalone_instruction(first)?,
+        };
         let who = match (&first.pod, pods) {
             (None, _) => String::new(),
             (Some(pod), _) if first.action == Action::Resize => format!("{pod} is not resized. "),
@@ -38,6 +41,23 @@ pub(super) fn among<'s>(
         Some(Step { reason, to: None, waits: None, ..first.clone() })
     };
     groups.into_values().filter_map(blocker).collect()
+}
+
+fn standalone_instruction(step: &Step) -> Option<String> {
+    let own = match step.code {
+        Code::StateUnwritable | Code::LedgerUnwritable | Code::NodeUnwritable => {
+            "Make room on the disk of --state-dir, or mend it. Nodes are still released."
+        }
+        Code::NomadUnreachable | Code::NomadFailed => {
+            "Check the keys under nomad, and that the token has the node policy write."
+        }
+        Code::NotInNomad => "Give its agent the name that nomad node status shows, as --node-name.",
+        Code::PoolUnknown => {
+            "partywall status names the silent hosts. Those that have left go after deadAgentAfter."
+        }
+        _ => return instruction(step),
+    };
+    Some(own.to_owned())
 }
 
 /// `None` for what passes by itself, or is as the operator wants it.
@@ -91,7 +111,7 @@ fn instruction(step: &Step) -> Option<String> {
         Code::CouldLandBadly => "Cordon that node, or resume it if it is paused.".into(),
         Code::CouldLeavePool => "Give it a node selector for its pool.".into(),
         Code::RollingOut => "If that is stuck, mend it or roll it back.".into(),
-        Code::Occupied => "Move or delete that yourself.".into(),
+        Code::Occupied => "partywall leaves that there, so move or delete it yourself.".into(),
         // Its reason ends with the command.
         Code::NoReplacer => String::new(),
         Code::NotReplaced | Code::NoDrift | Code::NoSuccessor | Code::BadSuccessor => {

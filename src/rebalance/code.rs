@@ -1,5 +1,5 @@
 //! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`,
-//! `docs/rebalancing.md`, `docs/remedies.md` and `docs/overruling.md` explain each.
+//! `docs/rebalancing.md`, `docs/remedies.md`, `docs/overruling.md` and `docs/standalone.md` explain each.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -153,6 +153,13 @@ pub(crate) enum Code {
     UnknownOperation,
     GameServerUnwritable,
 
+    // Without Kubernetes.
+    Draining,
+    StateUnwritable,
+    NomadUnreachable,
+    NomadFailed,
+    NotInNomad,
+
     // Advice.
     GrowPool,
     ReplaceNode,
@@ -189,6 +196,7 @@ impl Code {
             Self::CouldLandBadly => "a breached node to be closed to its replacement",
             Self::CouldLeavePool => "a way to keep its replacement in the pool",
             Self::ReadyBuffer => "its fleet to have another Ready server",
+            Self::Draining => "Nomad to move its allocations",
             Self::Placeholder => "a new node",
             Self::Ledger => "the ledger",
             Self::ApiUnreachable => "the API server",

@@ -66,7 +66,10 @@ pub(crate) fn plan(cluster: &ClusterView, policy: &Policy) -> Plan {
     let of_hosts = bad_hosts.into_iter().filter_map(|(_, it)| it.map(|it| (it.offer, it.step)));
     for (offer, at) in of_pods.chain(of_hosts) {
         if let Some(why) = offer.waits {
-            obstacles.push(offer.step.held_up_by(&why));
+            let empties_it = |it: &Step| it.action == Action::Move && it.node == offer.step.node;
+            if why.code != Code::Occupied || !plan.steps.iter().any(empties_it) {
+                obstacles.push(offer.step.held_up_by(&why));
+            }
             plan.steps[at].waits = Some(why.code);
         }
     }
@@ -360,7 +363,7 @@ impl<'a> Planning<'a> {
             } else if let Claim::Room { node, requests } = claim {
                 scheduling.assume_resized(node, requests);
             } else if let Claim::Repel { node } = claim {
-                self.list_repel(node, &offer.step.code, inputs);
+                self.list_repel(node, &problem, &offer.step.code, scheduling);
             }
         }
         let mut step = None;
@@ -371,13 +374,26 @@ impl<'a> Planning<'a> {
         self.proposals.push(Proposal { problem, offer, step });
     }
 
-    fn list_repel(&mut self, name: &str, code: &Code, inputs: Inputs) {
+    fn list_repel(&mut self, name: &str, problem: &Problem, code: &Code, scheduling: &Scheduling) {
+        let (inputs, from) = (scheduling.inputs, &problem.node.pool);
+        let policy = inputs.policy.of_pool(from);
         if let Some(node) = inputs.cluster.node(name)
             && !self.plan.quarantines(node)
             && !node.is_quarantined_by_hand()
             && self.repelling.insert(name.to_owned())
         {
-            let reason = "The replacement of a moved pod must not come here.";
+            let key = if scheduling.is_too_stolen_for(from, node) {
+                Some("cpu.stealThreshold")
+            } else {
+                (node.pool != *from && problem.kind.is_fenced(policy))
+                    .then_some("moves.acrossPools")
+            };
+            let reason = match key.map(|key| policy.rule(key)) {
+                Some(rule) => {
+                    format!("Pods that leave {} must not come here, by {rule}.", problem.node.name)
+                }
+                None => "The replacement of a moved pod must not come here.".to_owned(),
+            };
             self.plan.steps.push(Step::new(Action::Repel, code.clone(), reason).on(node));
         }
     }

@@ -18,6 +18,8 @@ pub(crate) enum Action {
     Repel,
     Release,
     Move,
+    /// Of a whole node, by Nomad.
+    Drain,
     Resize,
     Replace,
     Advise,
@@ -86,8 +88,14 @@ impl Step {
 
     /// With what it waits for.
     pub(crate) fn sentence(&self) -> String {
-        let waits = self.waits.as_ref().map(|it| format!(" Waits for {} ({it}).", it.awaited()));
-        format!("{}{}", self.reason, waits.unwrap_or_default())
+        let Self { reason, waits: Some(waits), .. } = self else { return self.reason.clone() };
+        let waits = format!("Waits for {} ({waits}).", waits.awaited());
+        // Nothing may follow a command, which someone will copy.
+        if reason.ends_with('.') {
+            format!("{reason} {waits}")
+        } else {
+            format!("{waits} {reason}")
+        }
     }
 
     pub(super) fn new(action: Action, code: Code, reason: impl Into<String>) -> Self {

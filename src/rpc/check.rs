@@ -1,6 +1,7 @@
 //! Bounds on all that an agent reports. They lie far above what a real node sends.
 
 use super::v1;
+use crate::model::text::{is_a_name, is_a_pool_name};
 
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
@@ -33,6 +34,11 @@ impl v1::StreamReportsRequest {
         let texts =
             self.host.iter().flat_map(|host| [&host.kernel, &host.cpu_model, &host.agent_version]);
         names("host", texts)?;
+        if let Some(marks) = &self.marks {
+            require("node", is_a_name(&self.node))?;
+            require("marks.pool", is_a_pool_name(&marks.pool))?;
+            names("marks", marks.zone.iter().chain(&marks.machine_type).chain([&marks.taint]))?;
+        }
         self.report.as_ref().ok_or("report")?.check()
     }
 }

@@ -17,13 +17,16 @@ use tonic::{
 
 use super::{
     Credentials,
+    credentials::Proof,
     v1::{
-        self, ingest_service_client::IngestServiceClient, query_service_client::QueryServiceClient,
+        self, control_service_client::ControlServiceClient,
+        ingest_service_client::IngestServiceClient, query_service_client::QueryServiceClient,
         watch_response::Item,
     },
 };
 use crate::{
     history::{Excerpt, Query},
+    model::{NodeRequest, Order},
     rebalance::{
         Plan,
         overview::{Explanation, Overview},
@@ -74,7 +77,7 @@ struct Bearer(Option<Credentials>);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(Credentials { token, .. }) = &self.0 {
+        if let Some(Credentials { proof: Proof::Token(token), .. }) = &self.0 {
             request.metadata_mut().insert("authorization", token.clone());
         }
         Ok(request)
@@ -94,12 +97,40 @@ impl Target {
     }
 }
 
-pub(crate) struct Queries(QueryServiceClient<Connection>);
+pub(crate) struct Queries(QueryServiceClient<Connection>, ControlServiceClient<Connection>);
+
+/// The error is the aggregator's reason to refuse.
+pub(crate) type Decided<T> = Result<T, String>;
 
 impl Queries {
     pub(crate) async fn connect(route: Route, credentials: Option<Credentials>) -> Result<Self> {
-        let client = QueryServiceClient::new(connect(route, credentials).await?);
-        Ok(Self(client.max_decoding_message_size(LARGEST_ANSWER)))
+        let connection = connect(route, credentials).await?;
+        let queries = QueryServiceClient::new(connection.clone());
+        let queries = queries.max_decoding_message_size(LARGEST_ANSWER);
+        Ok(Self(queries, ControlServiceClient::new(connection)))
+    }
+
+    pub(crate) async fn change_node(
+        &mut self,
+        node: &str,
+        request: &NodeRequest,
+    ) -> Result<Decided<v1::ChangeNodeResponse>> {
+        decision(self.1.change_node(v1::ChangeNodeRequest::of(node, request))).await
+    }
+
+    /// With no order, it thaws them. Returns why that is not stored, if it is not.
+    pub(crate) async fn set_freeze(
+        &mut self,
+        pools: Vec<String>,
+        order: Option<&Order>,
+    ) -> Result<Decided<Option<String>>> {
+        Ok(if let order @ Some(_) = order.map(v1::Order::of) {
+            let call = self.1.freeze_pools(v1::FreezePoolsRequest { pools, order });
+            decision(call).await?.map(|answer| answer.not_stored)
+        } else {
+            let call = self.1.thaw_pools(v1::ThawPoolsRequest { pools });
+            decision(call).await?.map(|answer| answer.not_stored)
+        })
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Plan> {
@@ -173,24 +204,38 @@ async fn answer_unless<T>(
     .await
 }
 
+async fn decision<T>(
+    call: impl Future<Output = tonic::Result<tonic::Response<T>>>,
+) -> Result<Decided<T>> {
+    const REFUSALS: [Code; 3] = [Code::NotFound, Code::PermissionDenied, Code::InvalidArgument];
+    in_time(async {
+        match call.await {
+            Err(status) if REFUSALS.contains(&status.code()) => {
+                Ok(Err(status.message().to_owned()))
+            }
+            result => Ok(Ok(result.map_err(refused)?.into_inner())),
+        }
+    })
+    .await
+}
+
 async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
     Ok(in_time(async { call.await.map_err(refused) }).await?.into_inner())
 }
 
-/// Streams until the aggregator ends the stream, or something fails. Calls `accepted` once it is heard.
+/// Streams until the aggregator ends the stream, or something fails. The first answer says that it is heard.
 pub(crate) async fn stream_reports(
     address: SocketAddr,
     credentials: Option<Credentials>,
     reports: impl Stream<Item = v1::StreamReportsRequest> + Send + 'static,
-    accepted: impl FnOnce(),
+    mut handle_answer: impl FnMut(v1::StreamReportsResponse),
 ) -> Result<()> {
     let mut client = IngestServiceClient::new(connect(Route::Direct(address), credentials).await?);
     // The reports are sent by a task of the connection's, which would outlive this future.
     let (_alive, dropped) = oneshot::channel::<()>();
     let mut answers = answer(client.stream_reports(reports.take_until(dropped))).await?;
-    let mut accepted = Some(accepted);
-    while answers.message().await.map_err(refused)?.is_some() {
-        accepted.take().into_iter().for_each(|accepted| accepted());
+    while let Some(answer) = answers.message().await.map_err(refused)? {
+        handle_answer(answer);
     }
     Ok(())
 }
@@ -206,8 +251,11 @@ async fn connect(route: Route, credentials: Option<Credentials>) -> Result<Conne
     let mut endpoint = Endpoint::from_shared(format!("{scheme}://{authority}"))?
         .http2_keep_alive_interval(PING_EVERY)
         .keep_alive_timeout(TIMEOUT);
-    if let Some(Credentials { ca, server_name, .. }) = &credentials {
-        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca));
+    if let Some(Credentials { ca, server_name, proof }) = &credentials {
+        let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca));
+        if let Proof::Certificate(identity) = proof {
+            tls = tls.identity(identity.clone());
+        }
         endpoint = endpoint.tls_config(tls.domain_name(server_name))?;
     }
     let channel = async {

@@ -32,7 +32,7 @@ macro_rules! twins {
 }
 
 twins!(State: Unknown, Ok, Breached, Probation);
-twins!(Action: Quarantine, Withhold, Repel, Release, Move, Resize, Replace, Advise);
+twins!(Action: Quarantine, Withhold, Repel, Release, Move, Drain, Resize, Replace, Advise);
 twins!(Outcome: Done, Evicted, Surged, Resized, Requested, Replaced, Helped, Undone, Superseded,
     Deferred, Stopped);
 twins!(Cause: CpuSteal, SlowDisk, FailingSsd, NoisyPod, CpuCredits, SlowVolume, DiskSaturated,
@@ -178,6 +178,8 @@ impl v1::Node {
             harm: report.and_then(|report| report.harm.clone()),
             uid: node.uid.clone(),
             cordoned: node.cordoned,
+            platform: <&str>::from(node.platform).to_owned(),
+            in_nomad: node.in_nomad.map(|it| <&str>::from(it).to_owned()),
             order: node.order().map(v1::Order::of),
             hold_left_seconds: report.and_then(|report| report.hold_left_seconds),
         }

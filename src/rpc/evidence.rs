@@ -34,6 +34,7 @@ impl v1::Report {
         Evidence {
             suspect: causes.any(|cause| cause.is_none_or(Cause::rules_out_moves_in)),
             cpu_busy_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_busy_ratio),
+            cpu_steal_ratio: self.signals.as_ref().and_then(|signals| signals.cpu_steal_ratio),
             local_ssds: (self.signals.iter().flat_map(|signals| &signals.disks))
                 .filter(|disk| disk.role == <&str>::from(DiskRole::LocalSsd))
                 .count(),

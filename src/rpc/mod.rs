@@ -2,16 +2,19 @@
 
 mod check;
 pub(crate) mod client;
+mod codec;
+mod control;
 mod convert;
 mod credentials;
 mod evidence;
 mod history;
 mod overview;
+pub(crate) mod peer;
 pub(crate) mod server;
 pub(crate) mod tls;
 pub(crate) mod validity;
 
-pub(crate) use credentials::{CredentialFiles, Credentials};
+pub(crate) use credentials::{CredentialFiles, Credentials, ProofFiles};
 
 /// The gRPC package `partywall.v1`, generated from `proto/`.
 #[allow(missing_docs, clippy::pedantic, clippy::large_enum_variant)]

@@ -39,6 +39,8 @@ impl v1::Node {
             cordoned: self.cordoned,
             order: self.order.and_then(v1::Order::read),
             unmeasured: self.unmeasured,
+            platform: self.platform.parse().unwrap_or_default(),
+            in_nomad: self.in_nomad.and_then(|word| word.parse().ok()),
             taint: unless_empty(self.taint),
             directive: unless_empty(self.directive),
             findings: self.findings.into_iter().filter_map(finding).collect(),
@@ -75,7 +77,7 @@ impl v1::Harm {
 }
 
 impl v1::Order {
-    fn read(self) -> Option<Order> {
+    pub(crate) fn read(self) -> Option<Order> {
         let Self { action, by, reason, since_unix_seconds: since, until_unix_seconds: until } =
             self;
         Some(Order { action: action.parse().ok()?, by, reason, since, until })
@@ -92,6 +94,7 @@ impl v1::ListPoolsResponse {
             nodes: Vec::new(),
             blockers: self.blockers.into_iter().filter_map(v1::Step::read).collect(),
             freezes: self.freezes.into_iter().filter_map(freeze).collect(),
+            standalone: self.standalone,
             demo: self.demo,
         }
     }

@@ -1,4 +1,4 @@
-//! Serving the two services, with health and reflection.
+//! Serving the services, with health and reflection.
 
 use std::{io, time::Duration};
 
@@ -10,6 +10,7 @@ use tonic_health::ServingStatus;
 
 use super::tls::{self, Acceptors};
 use super::v1::{
+    control_service_server::{ControlService, ControlServiceServer},
     ingest_service_server::{self, IngestService, IngestServiceServer},
     query_service_server::{self, QueryService, QueryServiceServer},
 };
@@ -26,6 +27,7 @@ pub(crate) async fn serve(
     tls: Option<Acceptors>,
     ingest: impl IngestService,
     queries: impl QueryService,
+    control: Option<impl ControlService>,
     ready: impl Future<Output = ()>,
 ) -> Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
@@ -41,11 +43,14 @@ pub(crate) async fn serve(
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let ingest = IngestServiceServer::new(ingest).max_decoding_message_size(LARGEST_REPORT);
+    let control =
+        control.map(|it| ControlServiceServer::new(it).max_decoding_message_size(LARGEST_QUERY));
     let server = Server::builder()
         .http2_keepalive_interval(Some(Duration::from_mins(1)))
         .max_concurrent_streams(CALLS_ON_A_CONNECTION)
         .add_service(ingest)
         .add_service(QueryServiceServer::new(queries).max_decoding_message_size(LARGEST_QUERY))
+        .add_optional_service(control)
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);

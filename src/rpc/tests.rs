@@ -1,15 +1,11 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, oneshot},
-    time::timeout,
-};
+use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::{client::stream_reports, v1};
 use crate::{
-    aggregator::{Hub, plan_and_serve},
+    aggregator::{Backend, Hub, plan_and_serve},
     cluster::watch::Update,
     config::Config,
     detect::Monitor,
@@ -27,8 +23,7 @@ fn every_report_from_every_recording_is_within_the_bounds() {
         let mut playback = Playback::open(&file).unwrap();
         let (mut sampler, mut monitor) = (Sampler::new(&config), Monitor::new(&config, 0));
         while let Some(now) = playback.advance().unwrap() {
-            let counters = sampler.sample(&mut playback.files, now, monitor.wanted(now));
-            monitor.sample(counters);
+            sampler.sample_for(&mut monitor, &mut playback.files, now);
             let report = v1::Report::of(&monitor.status().report);
             assert_eq!(report.check(), Ok(()), "{}: {report:?}", file.display());
             findings += report.findings.len();
@@ -56,18 +51,18 @@ async fn reports_end_when_their_sender_is_dropped() {
     let address = listener.local_addr().unwrap();
     let agent = async {
         hub.first_plan().await;
-        let ((queue, reports), (accept, accepted)) = (mpsc::channel(1), oneshot::channel());
+        let ((queue, reports), (accept, mut accepted)) = (mpsc::channel(1), mpsc::channel(1));
         let report = Some(v1::Report { state: v1::State::Ok.into(), ..<_>::default() });
-        queue.try_send(v1::StreamReportsRequest { node, report, host: None }).unwrap();
+        queue.try_send(v1::StreamReportsRequest { node, report, ..<_>::default() }).unwrap();
         let reports = ReceiverStream::new(reports);
         tokio::select! {
-            end = stream_reports(address, None, reports, || _ = accept.send(())) => panic!("{end:?}"),
-            heard = accepted => heard.unwrap(),
+            end = stream_reports(address, None, reports, |_| _ = accept.try_send(())) => panic!("{end:?}"),
+            heard = accepted.recv() => heard.unwrap(),
         }
         timeout(Duration::from_mins(1), queue.closed()).await.expect("they are still being sent");
     };
     tokio::select! {
-        failure = plan_and_serve(&config, &hub, None::<&crate::cluster::Cluster>, listener, None) => panic!("{failure:?}"),
+        failure = plan_and_serve(&config, &hub, None::<&Backend>, listener, <_>::default()) => panic!("{failure:?}"),
         () = agent => {}
     }
 }

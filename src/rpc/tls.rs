@@ -15,9 +15,10 @@ use tokio::{
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        ServerConfig,
+        RootCertStore, ServerConfig,
         crypto::ring,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+        server::WebPkiClientVerifier,
     },
     server::TlsStream,
 };
@@ -50,18 +51,29 @@ impl Identity {
         Ok(Self { chain: params.self_signed(&key)?.pem().into(), key: key.serialize_pem().into() })
     }
 
+    /// With `clients_ca`, in PEM, only a client whose certificate that has signed gets through.
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, but kube brings it already"
     )]
-    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor> {
+    pub(crate) fn acceptor(&self, clients_ca: Option<&[u8]>) -> Result<TlsAcceptor> {
         let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<_, _>>();
         let chain = chain.context("tls.crt is not in PEM")?;
         let key = PrivateKeyDer::from_pem_slice(&self.key).context("tls.key has no key in PEM")?;
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
-        let config = config
+        let provider = Arc::new(ring::default_provider());
+        let clients = match clients_ca {
+            Some(ca) => {
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca).flatten());
+                let verifier =
+                    WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+                verifier.build().context("ca.crt is missing, or has no certificate in PEM")?
+            }
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
+            .with_client_cert_verifier(clients)
             .with_single_cert(chain, key);
         let mut config = config.context("tls.crt is no certificate for tls.key")?;
         config.alpn_protocols = vec![b"h2".to_vec()];

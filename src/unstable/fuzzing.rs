@@ -62,8 +62,7 @@ impl Agent {
     }
 
     fn sample(&mut self, files: &mut Files) {
-        let counters = self.sampler.sample(files, self.now, self.monitor.wanted(self.now));
-        self.monitor.sample(counters);
+        self.sampler.sample_for(&mut self.monitor, files, self.now);
         let status = self.monitor.status();
         wanted_marks(status, &Steering::default(), Mode::Taint);
         v1::Report::of(&status.report).encode_to_vec();

@@ -26,8 +26,7 @@ pub fn sampling(host_root: &Path) -> Result<impl FnMut() + use<>> {
     let mut now = Moment::START;
     Ok(move || {
         now = now + Duration::from_secs(1);
-        let counters = sampler.sample(&mut host, now, monitor.wanted(now));
-        monitor.sample(counters);
+        sampler.sample_for(&mut monitor, &mut host, now);
     })
 }
 

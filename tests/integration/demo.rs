@@ -27,7 +27,7 @@ fn a_made_up_node_is_hurt_quarantined_drained_and_released() {
         assert!(has_all, "{view}");
     }
     assert!(views[1].contains("done: quarantine") && views[1].contains("replaced"), "{}", views[1]);
-    assert!(views[1].contains("No pod is left to move"), "{}", views[1]);
+    assert!(views[1].contains("Nothing is left to move"), "{}", views[1]);
     assert!(!views[1].contains("Blind to"), "{}", views[1]);
 
     wait_until("the release", || demo.output().matches("$ partywall status").count() == 2);

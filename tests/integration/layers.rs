@@ -10,8 +10,8 @@ use crate::support::in_repository;
 const LAYERS: [&[&str]; 7] = [
     &["model", "config"],
     &["detect", "rebalance"],
-    &["history", "http_client"],
-    &["host", "prometheus", "notify", "cluster", "rpc", "web"],
+    &["history", "http_client", "state_dir"],
+    &["host", "prometheus", "notify", "nomad", "cluster", "rpc", "web"],
     &["agent", "aggregator", "backtest"],
     &["demo"],
     &["cli", "unstable"],

@@ -17,9 +17,8 @@ use super::{Globals, NEEDS_ATTENTION, OutputArg, input};
 use crate::{
     backtest::{self, KnownNodes},
     cluster::{Cluster, Locator},
-    config::{Config, parse_duration},
+    config::{Config, parse_duration, read_text},
     prometheus::{Endpoint, Grid, Prometheus, Search},
-    rpc::CredentialFiles,
 };
 
 const LONGEST: i64 = 400 * 86_400;
@@ -165,7 +164,7 @@ fn headers(args: &Args) -> Result<HeaderMap> {
         let (name, value) = parsed.context("write --header like 'Name: value'")?;
         headers.append(name, value);
     }
-    let read = |path: &PathBuf| CredentialFiles::text(path, "--bearer-token-file");
+    let read = |path: &PathBuf| read_text(path, "--bearer-token-file");
     if let Some(token) =
         args.bearer_token_file.as_ref().map(read).transpose()?.or(args.bearer_token.clone())
     {

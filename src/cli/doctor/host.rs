@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     config::Config,
-    detect::{Monitor, Wanted, rates::Rates},
+    detect::{Monitor, rates::Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{
         Report, Signal,
@@ -24,8 +24,7 @@ pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
     let (mut sampler, mut monitor) = (Sampler::new(config), Monitor::new(config, 0));
     let mut rates = Rates::default();
     for _ in 0..SAMPLES {
-        let (now, wanted) = (ticker.tick().await, Wanted { pods: true, burst: false });
-        rates = monitor.sample(sampler.sample(&mut host, now, wanted));
+        rates = monitor.sample(sampler.sample_all(&mut host, ticker.tick().await));
     }
     let report = &monitor.status().report;
     // A probe that runs has only yet to learn.
@@ -60,7 +59,9 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
         }
         Signal::Mounts => "Pods' volumes can be told from the node's own disks.".to_owned(),
         Signal::PodUsage => {
-            format!("{} found.", count(rates.pods.as_ref().map_or(0, |it| it.found), "pod"))
+            let pods = rates.pods.clone().unwrap_or_default();
+            let occupant = pods.usage.first().map(|it| it.occupant).unwrap_or_default();
+            format!("{} found.", count(pods.found, occupant.into()))
         }
         Signal::PodPressure => "Victims can be told by their stalls.".to_owned(),
         Signal::SsdTemperature | Signal::SsdSmart => "Read from every local SSD.".to_owned(),

@@ -16,8 +16,8 @@ use serde::Serialize;
 use super::{Format, HostArg, OutputArg, listen, output::json_line, sample::Sample, stop};
 use crate::{
     agent::{Measurer, Senders},
-    aggregator::{Hub, plan_and_serve},
-    cluster::{Cluster, watch::Update},
+    aggregator::{Backend, Hub, plan_and_serve},
+    cluster::watch::Update,
     config::{Config, parse_duration},
     detect::{Steering, wanted_marks},
     host::{LiveHost, host_facts},
@@ -55,7 +55,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let grpc_address = grpc.local_addr()?;
     let mut screen = screen::Screen::new(&host_facts(), http.local_addr()?, grpc_address);
     let stop = stop::requested(args.limit)?;
-    let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host)?;
+    let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host, None)?;
     let agent = measurer.agent();
     let hub = Arc::new(Hub::new(config, None));
     hub.update_nodes(
@@ -95,7 +95,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         failure = show => failure,
         () = stop => Ok(()),
         never = send => match never {},
-        failure = plan_and_serve(config, &hub, None::<&Cluster>, grpc, None) => failure,
+        failure = plan_and_serve(config, &hub, None::<&Backend>, grpc, <_>::default()) => failure,
         never = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => match never {},
     };
     result?;

@@ -120,7 +120,7 @@ fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
         rows("Stalled", signals.stalled_pods.iter().map(stalled), ""),
         rows("Blind to", [], &blind_spots),
         rows("Would set", marks(wanted), "nothing, in mode observe"),
-        rows("Plan", plan::render(plan).lines().map(str::to_owned), ""),
+        rows("Plan", plan::render(plan, &<_>::default()).lines().map(str::to_owned), ""),
     ]
     .concat()
 }

@@ -1,8 +1,11 @@
-//! How often pods' files are read. They are most of an agent's cost.
+//! When pods' files are read. They would be most of an agent's cost, so on a calm node they are not.
 
 use std::time::Duration;
 
-use crate::{detect::window::JITTER, model::Moment};
+use crate::{
+    detect::window::{JITTER, WINDOW},
+    model::Moment,
+};
 
 const USUAL: Pace = Pace { seconds: 5.0, pods: 64.0 };
 const EAGER: Pace = Pace { seconds: 1.0, pods: 64.0 };
@@ -19,6 +22,12 @@ struct Pace {
     pods: f64,
 }
 
+impl Pace {
+    fn wait(&self, pods: usize) -> Duration {
+        Duration::from_secs_f64(self.seconds * (pods as f64 / self.pods).max(1.0))
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Cadence {
     last_read: Option<Moment>,
@@ -28,12 +37,20 @@ pub(super) struct Cadence {
     last_pressed: Option<Moment>,
     /// In all, since the last lull.
     pressed_for: Duration,
+    /// Some pod may have been held up since the last reading.
+    has_stalled: bool,
+    /// The last reading ended a long calm, or was the first, so it serves only to compare the next with.
+    has_woken: bool,
+    calm_ended: Option<Moment>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Interest {
-    #[default]
+    /// The parent cgroup will tell when there is more to see.
     None,
+    /// Some pod is held up, or the parent would not show that.
+    #[default]
+    Watchful,
     Suspect,
     /// Nothing is left to confirm.
     Offender,
@@ -51,23 +68,41 @@ impl Cadence {
         }
     }
 
+    pub(super) fn note_stall(&mut self) {
+        self.has_stalled = true;
+    }
+
+    /// A reading now would be the first after a long calm.
+    pub(super) fn is_waking(&self, now: Moment) -> bool {
+        let is_long_ago = |last| now.since(last) > 2 * USUAL.wait(self.pods);
+        self.interest == Interest::None && self.last_read.is_some_and(is_long_ago)
+    }
+
     pub(super) fn note_read(&mut self, now: Moment, pods: usize, interest: Interest) {
+        self.has_woken = self.last_read.is_none() || self.is_waking(now);
+        if self.is_waking(now) {
+            self.calm_ended = Some(now);
+        }
+        self.has_stalled = false;
         (self.last_read, self.pods, self.interest) = (Some(now), pods, interest);
     }
 
     pub(super) fn is_due(&self, now: Moment) -> bool {
         let pressed = self.last_pressed.filter(|last| Some(*last) == self.last_noted);
-        let pressed_for = pressed.map(|last| self.pressed_for + now.since(last));
-        let pace = if self.interest == Interest::Offender {
-            NAMED
-        } else if self.interest == Interest::Suspect
-            || pressed_for.is_some_and(|time| time < NEW_PRESSURE)
-        {
-            EAGER
-        } else {
-            USUAL
+        let is_newly_pressed =
+            pressed.is_some_and(|last| self.pressed_for + now.since(last) < NEW_PRESSURE);
+        // The machine's own figures take a window to show what a pod waits for.
+        let came_too_soon = (self.calm_ended.zip(self.last_read))
+            .is_some_and(|(ended, last)| last.since(ended) < WINDOW);
+        let pace = match self.interest {
+            Interest::Offender => NAMED,
+            Interest::Suspect => EAGER,
+            _ if self.has_woken => EAGER,
+            Interest::Watchful if came_too_soon => EAGER,
+            Interest::None if !self.has_stalled => return false,
+            _ if is_newly_pressed => EAGER,
+            Interest::None | Interest::Watchful => USUAL,
         };
-        let wait = Duration::from_secs_f64(pace.seconds * (self.pods as f64 / pace.pods).max(1.0));
-        self.last_read.is_none_or(|last| now.since(last) + JITTER >= wait)
+        self.last_read.is_none_or(|last| now.since(last) + JITTER >= pace.wait(self.pods))
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use crate::{
     detect::{cpu::CpuLoad, disk::DiskLoad, rates::PodUsage},
     model::{
-        Resource,
+        Occupant, Resource,
         text::{bytes, percent},
     },
 };
@@ -143,6 +143,11 @@ impl<'a> Contention<'a> {
     pub(super) fn use_in_words(&self, pod: &PodUsage) -> String {
         let used = self.used_by(pod);
         match (self.contended, pod.cpu_request) {
+            (Contended::Cpu, Some(request)) if pod.occupant == Occupant::Tenant => {
+                let weight =
+                    if request > 0.0 { format!("{request:.2} times ") } else { String::new() };
+                format!("uses {used:.2} CPUs at {weight}the default weight")
+            }
             (Contended::Cpu, Some(0.0)) => format!("uses {used:.2} CPUs with no request"),
             (Contended::Cpu, Some(request)) => {
                 format!("uses {used:.2} CPUs on a request of {:.0}m", request * 1e3)

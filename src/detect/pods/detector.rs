@@ -43,7 +43,10 @@ pub(in crate::detect) struct PodOutcome {
 }
 
 impl PodDetector {
-    pub(in crate::detect) fn wants_reading(&self, now: Moment) -> bool {
+    pub(in crate::detect) fn wants_reading(&mut self, now: Moment, has_stalled: bool) -> bool {
+        if has_stalled {
+            self.cadence.note_stall();
+        }
         self.cadence.is_due(now)
     }
 
@@ -56,22 +59,41 @@ impl PodDetector {
         let pressure =
             rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
         self.cadence.note_pressure(now, pressure);
-        if let Some(interval) = &rates.pods {
-            let pods = self.recent_usage(now, &interval.usage);
-            self.latest = self.judge(now, &pods, context);
-            let suspects =
-                |cause| self.confirmations.keys().any(|(suspected, _)| *suspected == cause);
-            let interest = if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
-                Interest::Offender
-            } else if suspects(Cause::NoisyPod) {
-                Interest::Suspect
-            } else {
-                Interest::None
-            };
-            self.latest.cleared = self.latest.sees_pressure && !suspects(Cause::NoisyPod);
-            self.cadence.note_read(now, interval.found, interest);
+        match &rates.pods {
+            // Every pod has been replaced since the last reading, which says nothing of what is in sight.
+            Some(interval) if interval.usage.is_empty() && self.cadence.is_waking(now) => {
+                self.cadence.note_read(now, interval.found, Interest::Watchful);
+            }
+            Some(interval) => {
+                let pods = self.recent_usage(now, &interval.usage);
+                self.latest = self.judge(now, &pods, context);
+                self.latest.cleared = self.latest.sees_pressure && !self.suspects_an_offender();
+                self.cadence.note_read(now, interval.found, self.interest(&pods));
+            }
+            None => {}
         }
         self.latest.clone()
+    }
+
+    fn suspects_an_offender(&self) -> bool {
+        self.confirmations.keys().any(|(cause, _)| *cause == Cause::NoisyPod)
+    }
+
+    fn interest(&self, pods: &[PodUsage]) -> Interest {
+        let is_all_well = self.confirmations.is_empty() && self.latest.unexplained.is_empty();
+        // Where its processes are not in the unified hierarchy, a pod is throttled with no stall.
+        let shows_in_the_parent = |pod: &PodUsage| {
+            pod.has_pressure && (pod.time.throttled == 0.0 || pod.time.cpu_stall > 0.0)
+        };
+        if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
+            Interest::Offender
+        } else if self.suspects_an_offender() {
+            Interest::Suspect
+        } else if is_all_well && !pods.is_empty() && pods.iter().all(shows_in_the_parent) {
+            Interest::None
+        } else {
+            Interest::Watchful
+        }
     }
 
     fn recent_usage(&mut self, now: Moment, latest: &[PodUsage]) -> Vec<PodUsage> {

@@ -73,10 +73,10 @@ fn noisy(contention: &Contention, pod: &PodUsage, victims: &[&PodUsage]) -> Opti
     let resource = contention.resource();
     let worst = victims.iter().map(|victim| victim.stall_ratio(resource)).reduce(f64::max)?;
     let message = format!(
-        "Pod {} {}, and stalls {} for up to {} of the time.",
-        pod.uid,
+        "{} {}, and stalls {} for up to {} of the time.",
+        pod.title(),
         contention.use_in_words(pod),
-        count(victims.len(), "other pod"),
+        count(victims.len(), &format!("other {}", pod.occupant)),
         percent(worst),
     );
     let mut finding = Finding::new(Cause::NoisyPod, &pod.uid, 1.0 + 4.0 * worst, message)
@@ -94,7 +94,8 @@ fn noisy(contention: &Contention, pod: &PodUsage, victims: &[&PodUsage]) -> Opti
         finding.message += " It is at its memory limit, and reads its files again and again.";
         finding = finding.advising(Advice::EndThrashing);
     } else {
-        finding = Advice::for_noisy_pod(resource).into_iter().fold(finding, Finding::advising);
+        let advice = Advice::for_noisy(pod.occupant, resource);
+        finding = advice.into_iter().fold(finding, Finding::advising);
     }
     Some(Loss { finding, ratio: Some(worst) })
 }

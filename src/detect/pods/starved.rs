@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     detect::rates::PodUsage,
-    model::{Advice, Cause, Finding, Resource, ResourceUser, text::percent},
+    model::{Advice, Cause, Finding, Occupant, Resource, ResourceUser, text::percent},
 };
 
 const MOST_USERS: usize = 3;
@@ -19,7 +19,7 @@ pub(super) fn findings(contention: &Contention) -> impl Iterator<Item = Finding>
 }
 
 fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
-    let resource = contention.resource();
+    let (resource, occupant) = (contention.resource(), pod.occupant);
     let stall = pod.stall_ratio(resource);
     let others = contention.users.iter().filter(|user| user.uid != pod.uid);
     let greatest = others.clone().next().map_or(0.0, |user| contention.used_by(user));
@@ -30,7 +30,7 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
 
     let mut uses: Vec<_> = users
         .iter()
-        .map(|user| format!("pod {} {}", user.uid, contention.use_in_words(user)))
+        .map(|user| format!("{occupant} {} {}", user.uid, contention.use_in_words(user)))
         .collect();
     let is_mostly_outside = contention.outside > greatest;
     if is_mostly_outside {
@@ -38,10 +38,10 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
             0,
             match contention.contended {
                 Contended::Cpu => {
-                    format!("processes outside pods use {:.2} CPUs", contention.outside)
+                    format!("processes outside {occupant}s use {:.2} CPUs", contention.outside)
                 }
                 Contended::Memory | Contended::Disk(..) => {
-                    format!("{} of the work is of no pod", percent(contention.outside))
+                    format!("{} of the work is of no {occupant}", percent(contention.outside))
                 }
             },
         );
@@ -52,7 +52,7 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
         Contended::Disk(device, _) => format!("waits for {device}"),
     };
     let message =
-        format!("Pod {} {own} {} of the time, while {}.", pod.uid, percent(stall), uses.join(", "));
+        format!("{} {own} {} of the time, while {}.", pod.title(), percent(stall), uses.join(", "));
 
     let severity = stall / victims::stall_limit(resource);
     let mut finding =
@@ -70,7 +70,15 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
     if has_thrashing_user {
         return finding.advising(Advice::EndThrashing);
     }
-    advised(finding, pod, resource, is_mostly_outside)
+    match occupant {
+        Occupant::Pod => advised(finding, pod, resource, is_mostly_outside),
+        Occupant::Tenant if is_mostly_outside && resource == Resource::Cpu => {
+            finding.advising(Advice::RestrainProcessesOfNoTenant)
+        }
+        Occupant::Tenant => {
+            Advice::for_noisy(occupant, resource).into_iter().fold(finding, Finding::advising)
+        }
+    }
 }
 
 fn advised(

@@ -53,14 +53,16 @@ pub(super) fn self_throttled(pod: &PodUsage, takes_cpu: bool) -> Option<Finding>
     if throttled > THROTTLED && !takes_cpu {
         let (time, cpus) = (percent(throttled), pod.cpus());
         let message = format!(
-            "Pod {uid} is held back by its own CPU limit {time} of the time, at {cpus:.2} CPUs."
+            "{} is held back by its own CPU limit {time} of the time, at {cpus:.2} CPUs.",
+            pod.title()
         );
         let finding = finding(throttled / THROTTLED, message).figure("throttled_ratio", throttled);
         Some(finding.figure("used_cpus", cpus).advising(Advice::RaiseCpuLimit))
     } else if is_at_its_memory_limit(pod) {
         let stall = pod.stall_ratio(Resource::Memory);
         let message = format!(
-            "Pod {uid} is held back by its own memory limit {} of the time.",
+            "{} is held back by its own memory limit {} of the time.",
+            pod.title(),
             percent(stall)
         );
         let severity = stall / stall_limit(Resource::Memory);

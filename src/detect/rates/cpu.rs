@@ -77,6 +77,12 @@ impl CpuTime {
         (time.total() > 0.0 && time.total() <= possible).then_some(time)
     }
 
+    /// The CPU-seconds that were used or stolen.
+    pub(crate) fn demand_between(before: Ticks, after: Ticks) -> f64 {
+        let demand = |ticks: Ticks| ticks.busy.saturating_add(ticks.steal.unwrap_or(0));
+        demand(after).saturating_sub(demand(before)) as f64 / TICKS_PER_SECOND
+    }
+
     pub(crate) fn total(self) -> f64 {
         self.busy + self.idle + self.steal
     }

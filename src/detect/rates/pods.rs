@@ -7,13 +7,14 @@ use derive_more::Add;
 use super::{io::io_cost, stall::StallTime};
 use crate::{
     detect::counters::{ByResource, PodCounters, PodsReading},
-    model::Resource,
+    model::{Occupant, Resource},
 };
 
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct PodUsage {
     pub uid: Arc<str>,
+    pub occupant: Occupant,
     /// In CPUs.
     pub cpu_request: Option<f64>,
     pub has_exclusive_cpus: bool,
@@ -75,6 +76,7 @@ impl PodUsage {
             hits.map_or(after.near_memory_limit, |(before, after)| after > before);
         Some(Self {
             uid: Arc::clone(&after.uid),
+            occupant: after.occupant,
             cpu_request: after.cpu_request,
             has_exclusive_cpus: after.has_exclusive_cpus,
             is_within_memory_request: after.is_within_memory_request,
@@ -99,6 +101,11 @@ impl PodUsage {
         for (device, cost) in &earlier.io {
             *self.io.entry(Arc::clone(device)).or_default() += cost;
         }
+    }
+
+    /// Such as `Pod 3f6c`, to begin a sentence.
+    pub(crate) fn title(&self) -> String {
+        format!("{} {}", self.occupant.capitalised(), self.uid)
     }
 
     pub(crate) fn cpus(&self) -> f64 {

@@ -184,7 +184,7 @@ fn a_burst_decides_for_an_idle_node() {
         node.pass(90, &cpus(&[(4, 0.5, 0.5)]));
         let mut bursts = 0;
         for _ in 0..1000 {
-            let burst = node.monitor.wanted(node.now).burst.then_some(Burst { asked: 0.5, lost });
+            let burst = node.monitor.wants_a_burst(node.now).then_some(Burst { asked: 0.5, lost });
             bursts += u32::from(burst.is_some());
             node.second(&Rates { burst, ..cpus(&[(4, 0.01, 0.0)]) });
         }

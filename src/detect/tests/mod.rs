@@ -1,5 +1,6 @@
 //! Synthetic nodes, through the whole monitor. Real recordings are in the integration tests.
 
+mod calm_pods;
 mod cpu;
 mod disks;
 mod pods;
@@ -13,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Monitor, NodeFacts, SavedBaselines, SavedVerdict,
-    counters::{Burst, Disk, Health, Lateness, StallCounters},
+    counters::{Burst, Counters, Disk, Health, Lateness, StallCounters},
     rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates, StallTime},
 };
 use crate::{

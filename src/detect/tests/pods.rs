@@ -248,7 +248,7 @@ fn without_pressure_files_noisy_pod_is_a_stated_blind_spot() {
 }
 
 #[test]
-fn pods_are_read_every_five_seconds_and_every_second_under_new_pressure() {
+fn with_no_parent_to_go_by_pods_are_read_every_five_seconds_and_each_second_under_new_pressure() {
     let reads_in = |seconds: u32, pods: u32, is_pressed: fn(u32) -> bool| {
         let usage: Vec<_> = (0..pods).map(|n| pod(&n.to_string(), 0.001, 0.01, |_| {})).collect();
         let stall = |some_micros| StallCounters { some_micros, full_micros: None };
@@ -257,13 +257,14 @@ fn pods_are_read_every_five_seconds_and_every_second_under_new_pressure() {
             let (mut rates, stalled) = (Rates::default(), 500_000 * u64::from(is_pressed(*second)));
             rates.pressure[0] =
                 StallTime::between(stall(0), stall(stalled), Duration::from_secs(1));
-            let wanted = node.monitor.wanted(node.now + Duration::from_secs(1)).pods;
+            let at = node.now + Duration::from_secs(1);
+            let wanted = node.monitor.wants_pods(&Counters { at, ..Counters::default() });
             node.second(&if wanted { with_pods(rates, usage.clone()) } else { rates });
             wanted
         });
         read.count()
     };
-    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [120, 30]);
+    assert_eq!([reads_in(600, 30, |_| false), reads_in(600, 250, |_| false)], [121, 31]);
     assert_eq!([reads_in(20, 30, |_| true), reads_in(621, 30, |_| true)], [20, 140]);
     assert!(reads_in(621, 30, |second| second % 10 != 0) <= 140, "it hovers");
     let with_a_lull = |seconds| reads_in(seconds, 30, |second| !(100..170).contains(&second));

@@ -1,29 +1,37 @@
-//! Pods' counters, from cgroup v2, v1 or both.
+//! The counters of pods or tenants, from cgroup v2, v1 or both.
 
 mod files;
+mod kubepods;
 mod layout;
 mod pod;
+mod tenants;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use layout::Layout;
 pub(super) use layout::MOUNT;
-use pod::{Accounts, PodFiles};
+use pod::{Accounts, PRESSURE, PodFiles};
 
-use super::Source;
+use super::{Source, kernel};
 use crate::{
-    detect::counters::{PodCounters, PodsReading},
+    config::{CgroupPattern, TenantSettings},
+    detect::counters::{ByResource, PodCounters, PodsReading, StallCounters},
     model::{Moment, Resource},
 };
 
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
-/// Four times the kubelet's largest usual limit.
-const MOST_PODS: usize = 1024;
+/// Several times the sandboxes of a dense host.
+const MOST_PODS: usize = 8192;
 
 #[derive(Debug, Default)]
 pub(super) struct Cgroups {
+    /// Empty for the kubelet's pods.
+    patterns: Vec<CgroupPattern>,
     layout: Option<Layout>,
     searched: Option<Moment>,
+    /// The pressure files of the cgroups that hold all pods, and when those were looked for.
+    parents: Vec<ByResource<String>>,
+    parents_found: Option<Moment>,
     /// By UID, as of the last reading.
     memory: BTreeMap<Arc<str>, MemoryHistory>,
 }
@@ -40,6 +48,34 @@ fn memory_stall(pod: &PodCounters) -> Option<u64> {
 }
 
 impl Cgroups {
+    pub(super) fn new(tenants: &[TenantSettings]) -> Self {
+        let patterns = tenants.iter().flat_map(TenantSettings::patterns).collect();
+        Self { patterns, ..Self::default() }
+    }
+
+    /// Of all pods together, at a cost that does not grow with their number.
+    pub(super) fn pressure(
+        &mut self,
+        source: &mut impl Source,
+        now: Moment,
+    ) -> ByResource<Option<StallCounters>> {
+        let Some(layout) = &self.layout else { return [None; 3] };
+        // The parent of a runtime's tenants may appear only with the first of them.
+        if self.parents_found.is_none_or(|then| now.since(then) >= SEARCH_EVERY) {
+            let files = |parent: &String| PRESSURE.map(|file| format!("{parent}/{file}"));
+            self.parents = layout.parents(source, &self.patterns).iter().map(files).collect();
+            self.parents_found = Some(now);
+        }
+        std::array::from_fn(|resource| {
+            let mut sum = None::<u64>;
+            for files in &self.parents {
+                let stalled = kernel::stall_counters(&source.poll(&files[resource])?)?.some_micros;
+                sum = Some(stalled.saturating_add(sum.unwrap_or(0)));
+            }
+            Some(StallCounters { some_micros: sum?, full_micros: None })
+        })
+    }
+
     pub(super) fn read(
         &mut self,
         source: &mut impl Source,
@@ -48,7 +84,8 @@ impl Cgroups {
     ) -> PodsReading {
         if self.layout.is_none() && self.searched.is_none_or(|then| now.since(then) >= SEARCH_EVERY)
         {
-            (self.layout, self.searched) = (Layout::find(source), Some(now));
+            (self.layout, self.searched) = (Layout::find(source, &self.patterns), Some(now));
+            self.parents_found = None;
         }
         let mut pods = match &self.layout {
             Some(layout) => self.read_pods(source, layout, accounts),
@@ -75,7 +112,7 @@ impl Cgroups {
     ) -> Vec<PodCounters> {
         let mut read = Vec::new();
         let mut some_pod_has_stalled = false;
-        for cgroup in layout.pods(source).into_iter().take(MOST_PODS) {
+        for cgroup in layout.pods(source, &self.patterns).into_iter().take(MOST_PODS) {
             let files = PodFiles::find(source, layout, cgroup);
             let Some(mut pod) = files.counters(source, accounts) else { continue };
             if let Some(stalled_micros) = memory_stall(&pod) {

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     files::{self, field, number},
-    layout::{self, Layout, PodCgroup, Qos},
+    layout::{self, Class, Layout, PodCgroup},
 };
 use crate::{
     detect::counters::PodCounters,
     host::{Source, kernel},
+    model::Occupant,
 };
 
 /// By `major:minor`, the name under which I/O on a device counts.
@@ -17,6 +18,8 @@ pub(super) type Accounts = BTreeMap<String, Option<Arc<str>>>;
 const SHARES_FOR_A_CPU: f64 = 1024.0;
 /// The kubelet maps 2 to 262,144 shares evenly onto weights of 1 to 10,000, and rounds down.
 const SHARES_FOR_A_WEIGHT: f64 = 262_142.0 / 9999.0;
+const DEFAULT_WEIGHT: u64 = 100;
+pub(super) const PRESSURE: [&str; 3] = ["cpu.pressure", "io.pressure", "memory.pressure"];
 
 #[derive(Debug)]
 pub(super) struct PodFiles<'a> {
@@ -44,9 +47,12 @@ impl<'a> PodFiles<'a> {
         accounts: &Accounts,
     ) -> Option<PodCounters> {
         let stat = source.read(&format!("{}/cpu.stat", self.cpu)).unwrap_or_default().into_owned();
-        let cpu_request = self.cpu_request(source);
+        let is_a_tenant = self.cgroup.class == Class::Tenant;
+        let cpu_request =
+            if is_a_tenant { Some(self.tenants_request(source)) } else { self.cpu_request(source) };
         let mut pod = PodCounters {
             uid: self.cgroup.uid.as_str().into(),
+            occupant: if is_a_tenant { Occupant::Tenant } else { Occupant::Pod },
             cpu_micros: self.cpu_micros(source, &stat)?,
             cpu_request,
             has_exclusive_cpus: cpu_request
@@ -59,7 +65,7 @@ impl<'a> PodFiles<'a> {
             .extend(self.containers.iter().map(|it| (it.clone(), self.throttling(source, it))));
         pod.throttled_micros = throttled.into_iter().filter(|(_, micros)| *micros > 0).collect();
         if let Some(unified) = &self.layout.unified {
-            pod.stalls = ["cpu.pressure", "io.pressure", "memory.pressure"]
+            pod.stalls = PRESSURE
                 .map(|file| kernel::stall_counters(&source.read(&self.below(unified, file))?));
         }
         let name = |number: String| accounts.get(&number).cloned().unwrap_or(Some(number.into()));
@@ -79,7 +85,7 @@ impl<'a> PodFiles<'a> {
 
     /// The kubelet sets a pod's weight from its request. On v2 that shows it to within 25m.
     fn cpu_request(&self, source: &mut impl Source) -> Option<f64> {
-        if self.cgroup.qos == Qos::BestEffort {
+        if self.cgroup.class == Class::BestEffort {
             return Some(0.0);
         }
         if self.layout.v1.is_some() {
@@ -92,9 +98,20 @@ impl<'a> PodFiles<'a> {
         Some((shares / SHARES_FOR_A_CPU * 40.0).round() / 40.0)
     }
 
+    /// A weight that was left at its default asks for nothing. Any other asks for a CPU for each
+    /// time that it holds the default.
+    fn tenants_request(&self, source: &mut impl Source) -> f64 {
+        let (file, default) = match self.layout.v1 {
+            Some(_) => ("cpu.shares", SHARES_FOR_A_CPU as u64),
+            None => ("cpu.weight", DEFAULT_WEIGHT),
+        };
+        let weight = number(source, &format!("{}/{file}", self.cpu)).filter(|it| *it != default);
+        weight.map_or(0.0, |weight| weight as f64 / default as f64)
+    }
+
     /// Under the static policy, such a pod has a container that is confined to what it asked for.
     fn has_exclusive_cpus(&self, source: &mut impl Source, request: f64) -> bool {
-        if self.cgroup.qos != Qos::Guaranteed || request < 1.0 {
+        if self.cgroup.class != Class::Guaranteed || request < 1.0 {
             return false;
         }
         let root = self.layout.v1.as_ref().map_or(&self.layout.cpu, |v1| &v1.cpuset);
@@ -159,7 +176,7 @@ impl<'a> PodFiles<'a> {
         let [cache, shared] = [cache, shared].map(|name| field(&stat, name).unwrap_or(0));
         pod.memory_bytes = Some(usage.saturating_sub(cache.saturating_sub(shared)));
         pod.near_memory_limit = limit.is_some_and(|limit| usage >= limit / 10 * 9);
-        pod.is_within_memory_request = self.cgroup.qos == Qos::Guaranteed && limit.is_some();
+        pod.is_within_memory_request = self.cgroup.class == Class::Guaranteed && limit.is_some();
     }
 }
 

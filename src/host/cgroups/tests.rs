@@ -1,7 +1,9 @@
 //! Synthetic cgroup trees.
 
+use std::collections::BTreeSet;
+
 use super::*;
-use crate::host::{kernel, recording::Files};
+use crate::{config::Config, host::recording::Files};
 
 const UID: &str = "3f6c1a52-7be0-4c1d-9a44-0d2e8b6f91c7";
 const PRESSURE: &str =
@@ -186,4 +188,72 @@ fn memory_is_read_while_a_pod_stalls_on_it_and_without_page_cache() {
         assert_eq!(pods.each_ref().map(|pod| pod.memory_bytes), [None, None, Some(390)]);
         assert!(pods[2].near_memory_limit && pods[2].is_within_memory_request);
     }
+}
+
+fn of_tenants(entries: &str) -> Cgroups {
+    Cgroups::new(&Config::parse(&format!("tenants: [{entries}]")).unwrap().tenants)
+}
+
+#[test]
+fn each_preset_finds_the_tenants_of_its_runtime_and_no_others() {
+    let hosts = [
+        ("nomad", "nomad.slice/share.slice/7c1e.web.scope"),
+        ("nomad", "nomad.slice/7c1e.web.scope"),
+        ("nomad", "nomad/7c1e.web"),
+        ("docker", "system.slice/docker-9af0.scope"),
+        ("docker", "docker/9af0"),
+        ("systemd", "system.slice/nginx.service"),
+        ("libvirt", r"machine.slice/machine-qemu\x2d1\x2dweb.scope"),
+        ("libvirt", "machine/qemu-1-web.libvirt-qemu"),
+        ("e2b", "e2b/sbx-i7x-41"),
+    ];
+    let mut files = Vec::new();
+    for (_, path) in hosts {
+        let parent = path.rsplit_once('/').unwrap().0;
+        files.extend([path, parent].map(|it| (format!("{it}/cpu.stat"), "usage_usec 5")));
+    }
+    for (preset, _) in hosts {
+        let mut cgroups = of_tenants(&format!("{{preset: {preset}}}"));
+        let found = cgroups.read(&mut tree(&files), Moment::START, &Accounts::new()).pods;
+        let own = hosts.iter().filter(|(its, _)| *its == preset);
+        let expected: BTreeSet<_> = own.map(|(_, path)| path.rsplit('/').next().unwrap()).collect();
+        assert_eq!(found.iter().map(|it| &*it.uid).collect::<Vec<_>>(), Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn a_tenant_asks_for_cpu_only_by_a_weight_that_is_not_the_default() {
+    let requests = [["cpu/", "cpu.shares", "1024", "512"], ["", "cpu.weight", "100", "250"]].map(
+        |[hierarchy, file, default, own]| {
+            let mut files = Vec::new();
+            for (name, weight) in [("a", default), ("b", own)] {
+                let at = |file| format!("{hierarchy}vm/{name}/{file}");
+                files.push((at(file), weight));
+                files.extend([(at("cpu.stat"), "usage_usec 1"), (at("cpuacct.usage"), "1000")]);
+            }
+            let mut cgroups = of_tenants("{cgroup: /sys/fs/cgroup/vm/*}");
+            let found = cgroups.read(&mut tree(&files), Moment::START, &Accounts::new()).pods;
+            found.iter().map(|it| it.cpu_request.unwrap()).collect::<Vec<_>>()
+        },
+    );
+    assert_eq!(requests, [[0.0, 0.5], [0.0, 2.5]]);
+}
+
+#[test]
+fn the_pressure_of_all_tenants_is_unknown_while_that_of_one_parent_is() {
+    let mut cgroups = of_tenants("{preset: e2b}, {preset: docker}, {cgroup: e2b/more/*}");
+    let mut files = tree(&[("e2b/sbx-1/cpu.stat".to_owned(), "usage_usec 1")]);
+    cgroups.read(&mut files, Moment::START, &Accounts::new());
+    let mut now = Moment::START;
+    let mut after_adding = |paths: &[&str]| {
+        for path in paths {
+            files.set(&format!("{MOUNT}/{path}"), Some(PRESSURE.to_owned()));
+        }
+        now = now + SEARCH_EVERY;
+        cgroups.pressure(&mut files, now)[0].map(|it| it.some_micros)
+    };
+    assert_eq!(after_adding(&["e2b/cpu.stat", "e2b/cpu.pressure"]), Some(9));
+    assert_eq!(after_adding(&["e2b/more/cpu.stat", "e2b/more/cpu.pressure"]), Some(9));
+    assert_eq!(after_adding(&["docker/cpu.stat"]), None);
+    assert_eq!(after_adding(&["docker/cpu.pressure"]), Some(18));
 }

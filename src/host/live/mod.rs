@@ -19,7 +19,7 @@ use anyhow::{Result, ensure};
 use nix::{
     fcntl::OFlag,
     sys::{
-        statfs::{PROC_SUPER_MAGIC, fstatfs},
+        statfs::{CGROUP2_SUPER_MAGIC, PROC_SUPER_MAGIC, fstatfs},
         uio::pread,
     },
 };
@@ -35,7 +35,7 @@ const LARGEST_FILE: usize = 16 << 20;
 #[derive(Debug)]
 pub(crate) struct LiveHost {
     root: PathBuf,
-    kept_open: Vec<(&'static str, File)>,
+    kept_open: Vec<(String, File)>,
     buffer: Vec<u8>,
     calls: Calls,
     is_guest: Option<bool>,
@@ -113,17 +113,22 @@ impl Source for LiveHost {
         self.text(length)
     }
 
-    fn poll(&mut self, path: &'static str) -> Option<Cow<'_, str>> {
-        let kept = self.kept_open.iter().position(|(kept, _)| *kept == path);
-        let file = match kept {
-            Some(at) => self.kept_open.swap_remove(at).1,
-            None => self.open(path)?,
-        };
+    fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
+        if let Some(at) = self.kept_open.iter().position(|(kept, _)| kept == path) {
+            let length = read_whole(&self.kept_open[at].1, path, &mut self.buffer);
+            if length.is_err() {
+                self.kept_open.swap_remove(at);
+            }
+            return self.text(length);
+        }
+        let file = self.open(path)?;
         let length = read_whole(&file, path, &mut self.buffer);
         // Any other file can be replaced by a rename, which an open descriptor would never see.
-        let in_procfs = || fstatfs(&file).is_ok_and(|fs| fs.filesystem_type() == PROC_SUPER_MAGIC);
-        if length.is_ok() && (kept.is_some() || in_procfs()) {
-            self.kept_open.push((path, file));
+        let is_the_kernels = fstatfs(&file).is_ok_and(|fs| {
+            [PROC_SUPER_MAGIC, CGROUP2_SUPER_MAGIC].contains(&fs.filesystem_type())
+        });
+        if length.is_ok() && is_the_kernels {
+            self.kept_open.push((path.to_owned(), file));
         }
         self.text(length)
     }

@@ -101,7 +101,7 @@ impl<S: Source> Source for Recorder<S> {
         text
     }
 
-    fn poll(&mut self, path: &'static str) -> Option<Cow<'_, str>> {
+    fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
         let text = self.source.poll(path);
         self.log.note(path, text.as_deref());
         text

@@ -2,10 +2,11 @@
 
 use crate::{
     config::{Policy, PoolKind},
-    model::{Cause, Episode},
+    model::{Cause, Episode, Platform},
     rebalance::{
         code::Code,
         plan::Plan,
+        problem::lasting_fault,
         step::{Action, Step},
         view::Node,
     },
@@ -14,7 +15,7 @@ use crate::{
 pub(crate) fn advise(nodes: &[&Node], policy: &Policy, plan: &mut Plan) {
     for node in nodes {
         let Some(episode @ Episode { cause, relapses, .. }) = node.breach() else { continue };
-        if episode.is_chronic() && policy.of_pool(&node.pool).remedies.replace_node.is_none() {
+        if episode.is_chronic() && !lasting_fault::may_be_replaced(node, policy) {
             let reason =
                 format!("{cause} has come back {relapses} times. {}", how_to_replace(node));
             plan.steps.push(Step::new(Action::Advise, Code::ReplaceNode, reason).on(node));
@@ -31,6 +32,9 @@ pub(crate) fn advise(nodes: &[&Node], policy: &Policy, plan: &mut Plan) {
 
 /// It ends with a command, where the provider is known. To delete only the Node would leave the machine.
 pub(crate) fn how_to_replace(node: &Node) -> String {
+    if node.platform != Platform::Kubernetes {
+        return "Replace the machine.".to_owned();
+    }
     // Someone will paste it into a shell.
     let is_plain = |text: &&str| {
         text.chars().all(|c| c.is_ascii_alphanumeric() || "-._:/".contains(c))
@@ -40,14 +44,20 @@ pub(crate) fn how_to_replace(node: &Node) -> String {
     let (provider, path) = id.split_once("://").unwrap_or_default();
     let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
     let command = match (provider, &parts[..]) {
-        _ if node.node_claim.is_some() => format!("kubectl delete node {}", node.name),
+        _ if node.node_claim.is_some() || node.soft_taint_is_hard => {
+            format!("kubectl delete node {}", node.name)
+        }
         ("gce", [project, zone, name]) => {
             format!("gcloud compute instances delete {name} --zone {zone} --project {project}")
         }
-        ("aws", [.., instance]) => format!(
-            "aws autoscaling terminate-instance-in-auto-scaling-group --instance-id {instance} \
-             --no-should-decrement-desired-capacity"
-        ),
+        ("aws", [.., instance]) => {
+            let region = node.labels.get("topology.kubernetes.io/region").filter(is_plain);
+            format!(
+                "aws autoscaling terminate-instance-in-auto-scaling-group --instance-id {instance} \
+                 --no-should-decrement-desired-capacity{}",
+                region.map(|region| format!(" --region {region}")).unwrap_or_default()
+            )
+        }
         ("azure", [_, _, _, group, _, _, "virtualMachineScaleSets", set, _, instance]) => {
             return format!(
                 "Delete its machine, and then scale its pool back up: az vmss delete-instances \

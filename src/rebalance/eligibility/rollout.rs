@@ -26,8 +26,8 @@ pub(crate) fn check<'a>(
             return Err(Declined::NotApplicable);
         }
         if workload.deployment().is_some() && catalogue.deployments.is_none() {
-            let reason =
-                "Deployments have not been listed, so it is not known whether it can surge.";
+            let reason = "Deployments have not been listed, so it is not known whether it can surge. \
+                          A snapshot needs deploy, and the aggregator the rights of surge.yaml.";
             return Err(Refusal::new(Code::Unevaluated, reason).into());
         }
         return Err(cannot_surge("it is not of a Deployment"));

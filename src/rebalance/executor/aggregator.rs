@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::{
     directives::{self, Change},
+    drains,
     game_servers::GameServerLabels,
     move_history,
     operations::{Call, Operations},
@@ -29,7 +30,7 @@ use crate::{
         plan::Plan,
         planner::Planning,
         step::{Action, Step},
-        view::{ClusterIndex, ClusterView, Scope},
+        view::{ClusterIndex, ClusterView, Scope, Trouble},
     },
 };
 
@@ -104,6 +105,7 @@ impl Executor {
         let mut planning = Planning::make(inputs);
         self.waiting.handle_problems(now, cluster, &planning);
         self.wide_events.clone_from(&planning.plan.wide_events);
+        drains::plan(now, &self.waiting, inputs, &mut planning.plan);
 
         // 3. Act.
         self.calls = self.releases(inputs, &written, &planning.plan, &ledger);
@@ -240,6 +242,10 @@ impl Executor {
         if inputs.cluster.view.api_outage.is_none() {
             let failures = self.store.failed_save().into_iter().chain(self.server_labels.failure());
             troubles.extend(failures.map(|why| Step::refusing(Action::Advise, &why)));
+        }
+        for Trouble { node, why } in &inputs.cluster.view.troubles {
+            let step = node.as_ref().and_then(|name| on_node(name, why));
+            troubles.push(step.unwrap_or_else(|| Step::refusing(Action::Advise, why)));
         }
         for (name, why) in &inputs.history.unwritable {
             troubles.extend(on_node(name, why));

@@ -5,6 +5,7 @@ mod admission;
 mod aggregator;
 mod conclusion;
 mod directives;
+mod drains;
 mod game_servers;
 mod migrator;
 mod move_history;

@@ -164,6 +164,20 @@ impl WaitingTimes {
             .or_else(|| wait_for_evidence(node))
     }
 
+    pub(super) fn wait_of_a_drain(
+        &self,
+        now: Moment,
+        node: &Node,
+        policy: &Policy,
+    ) -> Option<Refusal> {
+        if node.is_drained_by_hand() {
+            return wait_for_the_taint(node);
+        }
+        settling(now, self.bad_since(node), policy.of_pool(&node.pool).moves.after)
+            .or_else(|| wait_for_the_taint(node))
+            .or_else(|| wait_for_evidence(node))
+    }
+
     pub(super) fn due_for_replacement(
         &self,
         now: Moment,

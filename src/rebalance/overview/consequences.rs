@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::{Explanation, Overview, explanation::is_a_move};
 use crate::{
     config::Mode,
-    model::{OrderKind, State, text::count},
-    rebalance::Step,
+    model::{OrderKind, Platform, State, text::count},
+    rebalance::{Action, Step},
 };
 
 /// More are in `explain`.
@@ -26,8 +26,9 @@ impl Consequences {
         match node.order.as_ref().map(|order| order.action) {
             Some(OrderKind::Quarantine | OrderKind::Drain) if *mode == Mode::Observe => {
                 all.warnings.push(format!(
-                    "Nothing follows, since {mode_rule} is observe. To keep pods off: kubectl cordon {}",
-                    node.name
+                    "Nothing follows, since {mode_rule} is observe. To keep {}s off: {}",
+                    node.platform.occupant(),
+                    node.platform.how_to_close(&node.name)
                 ));
             }
             Some(OrderKind::Quarantine | OrderKind::Drain) => {
@@ -37,32 +38,45 @@ impl Consequences {
             None => all.follows.push(by_the_verdict(explanation)),
         }
         if node.cordoned {
-            all.warnings
-                .push(format!("It is cordoned too. To end that: kubectl uncordon {}", node.name));
+            let how = node.platform.how_to_open(&node.name);
+            all.warnings.push(format!("It is cordoned too. To end that: {how}"));
         }
         all
     }
 
     fn tell_of_the_pause(&mut self, Explanation { node, .. }: &Explanation) {
-        self.follows
-            .push("It has no taint, and none of its pods is moved. It is still measured.".into());
+        let pod = node.platform.occupant();
+        self.follows.push(format!(
+            "It has no taint, and none of its {pod}s is moved. It is still measured."
+        ));
         if let Some(cause) = node.cause.filter(|_| node.state == State::Breached) {
             self.warnings
-                .push(format!("It is breached by {cause}, and new pods can now land on it."));
+                .push(format!("It is breached by {cause}, and new {pod}s can now land on it."));
         }
     }
 
     fn tell_of_the_quarantine(&mut self, explanation: &Explanation, pools: &Overview) {
         let Explanation { node, wide_event, .. } = explanation;
         if node.fresh {
-            self.follows.push("The hard taint keeps new pods off.".into());
+            self.follows.push(String::from(match node.platform {
+                Platform::Kubernetes => "The hard taint keeps new pods off.",
+                Platform::Nomad => "It is made ineligible in Nomad.",
+                Platform::Standalone => "The receivers of notify are told to keep new work off.",
+            }));
         } else {
             self.warnings.push(format!(
-                "Its agent is silent, and only that sets the taint. Meanwhile: kubectl cordon {}",
-                node.name
+                "Its agent is silent, and only that sets the taint. Meanwhile: {}",
+                node.platform.how_to_close(&node.name)
             ));
         }
-        self.tell_of_its_pods(explanation);
+        match node.platform {
+            Platform::Kubernetes => self.tell_of_its_pods(explanation),
+            Platform::Nomad => self.follows.extend(explanation.drain()),
+            Platform::Standalone if node.has_order(OrderKind::Drain) => {
+                self.warnings.push("With no scheduler to call, partywall moves nothing.".into());
+            }
+            Platform::Standalone => {}
+        }
         if let Some(freeze) =
             pools.freeze_of(&node.pool).filter(|_| node.has_order(OrderKind::Drain))
         {
@@ -79,7 +93,7 @@ impl Consequences {
             self.warnings.push(format!("Pool {name} now has no node that takes new pods."));
         } else if used > budget {
             self.warnings.push(format!(
-                "Pool {name} is now beyond its budget, with {used} quarantined or unready of {budget} allowed."
+                "Pool {name} is now beyond its budget, with {used} quarantined or unready of {budget} allowed. No bad host of it is quarantined meanwhile."
             ));
         } else if used == budget {
             self.follows.push(format!(
@@ -120,15 +134,25 @@ impl Consequences {
     }
 }
 
-fn by_the_verdict(Explanation { node, .. }: &Explanation) -> String {
+fn by_the_verdict(Explanation { node, steps, .. }: &Explanation) -> String {
     let name = &node.name;
     match (node.state, node.cause) {
+        (State::Breached, Some(cause))
+            if steps.iter().any(|it| it.action == Action::Quarantine) =>
+        {
+            format!(
+                "It is breached by {cause}, so partywall quarantines it. To have no taint: partywall pause {name}"
+            )
+        }
         (State::Breached, Some(cause)) => format!(
-            "It is breached by {cause}, so partywall taints it. To have no taint: partywall pause {name}"
+            "It is breached by {cause} and is not quarantined, so new work can land on it. For why: partywall explain {name}"
         ),
         (State::Probation, _) => node.recovery().unwrap_or_default(),
         _ if !node.fresh => "Its agent is silent, and any taint stays until that is back.".into(),
         _ if node.cordoned => "It has no breach, so it has no taint.".into(),
-        _ => "It has no breach, so it takes pods. None is moved back.".into(),
+        _ => format!(
+            "It has no breach, so it takes {}s. None is moved back.",
+            node.platform.occupant()
+        ),
     }
 }

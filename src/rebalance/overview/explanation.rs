@@ -6,7 +6,8 @@ use super::{NodeSummary, Standing};
 use crate::{
     config::Mode,
     model::{
-        Advice, Cause, Finding, Hardness, OrderKind, Resource, Series, Signal, State, Victim,
+        Advice, Cause, Finding, Hardness, InNomad, OrderKind, Platform, Resource, Series, Signal,
+        State, Victim,
         text::{count, first_sentence, percent, some_of},
     },
     rebalance::{Action, Code, Step},
@@ -136,7 +137,10 @@ impl Explanation {
     pub(crate) fn marks(&self) -> &'static str {
         let node = &self.node;
         match (node.hardness(), node.directive.as_deref()) {
-            (Some(Hardness::Hard), _) => "Quarantined: the hard taint keeps new pods off.",
+            (Some(Hardness::Hard), _) => node.effect_of_a_quarantine(),
+            (Some(_), _) if node.platform != Platform::Kubernetes => {
+                "The soft taint only marks it. New work can still land on it."
+            }
             (Some(_), Some("repel")) => "The soft taint keeps moved pods from coming back.",
             (Some(_), _) => "The soft taint steers new pods to other nodes.",
             _ if self.mode == Mode::Observe => "Nothing is marked in mode observe.",
@@ -158,16 +162,14 @@ impl Explanation {
     }
 
     fn next_steps(&self) -> Vec<String> {
-        let NodeSummary { name, state, .. } = &self.node;
+        let NodeSummary { name, state, platform, .. } = &self.node;
         let mut next = Vec::new();
         if self.node.standing() == Standing::Unmeasured {
             return vec!["Nothing to do. No agent runs on this kind of node.".to_owned()];
         }
         if !self.node.fresh {
-            next.push(format!(
-                "Find out why its agent is silent: kubectl get pods -A -l \
-                 app.kubernetes.io/name=partywall --field-selector spec.nodeName={name}"
-            ));
+            let how = platform.how_to_find_the_agent(name);
+            next.push(format!("Find out why its agent is silent: {how}"));
         }
         if self.node.paused {
             next.push(format!("Nothing is done here until you run: partywall resume {name}"));
@@ -194,6 +196,7 @@ impl Explanation {
                 );
             }
             (State::Breached, Some(cause)) => next.extend(self.remedies(cause)),
+            (State::Probation, _) if self.node.has_order(OrderKind::Quarantine) => {}
             (State::Probation, _) => next.push("Wait. It is released by itself.".to_owned()),
             (State::Unknown, Some(cause)) => next.push(format!(
                 "Nothing shows whether {cause} is over. Give the node some work, or replace it."
@@ -226,7 +229,7 @@ impl Explanation {
             moves.filter_map(|step| step.pod.clone()).collect()
         };
         let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
-        let (mut lines, pods) = (Vec::new(), count(leaving.len(), "pod"));
+        let (mut lines, pods) = (Vec::from_iter(self.drain()), count(leaving.len(), "pod"));
         match (leaving.is_empty(), self.mode) {
             (true, _) => {}
             (false, Mode::Rebalance) => lines.push(format!("Wait while partywall moves {pods}.")),
@@ -242,13 +245,32 @@ impl Explanation {
         lines
     }
 
+    /// What becomes of its allocations in Nomad.
+    pub(super) fn drain(&self) -> Option<String> {
+        let step = self.steps.iter().find(|step| step.action == Action::Drain)?;
+        let Self { mode, mode_rule, .. } = self;
+        Some(match mode {
+            _ if step.waits == Some(Code::Draining) => {
+                "Wait while Nomad drains it. If that lasts, nomad node status shows what is left, \
+                 and nomad job status why."
+                    .to_owned()
+            }
+            _ if self.is_blocked(step) => return None,
+            Mode::Rebalance => "Wait while partywall has Nomad drain it.".to_owned(),
+            Mode::Observe | Mode::Taint => format!(
+                "Mode {mode} drains nothing. Run nomad node drain, or set {mode_rule}: rebalance."
+            ),
+        })
+    }
+
     fn remedies(&self, cause: Cause) -> Vec<String> {
-        let NodeSummary { name, .. } = &self.node;
+        let NodeSummary { name, platform, .. } = &self.node;
         let mut remedies = Vec::new();
         if cause == Cause::NoisyPod {
             remedies.extend(self.advice_on_pods());
         } else if self.mode == Mode::Observe {
-            remedies.push(format!("Keep new pods off it yourself: kubectl cordon {name}"));
+            let (occupant, how) = (platform.occupant(), platform.how_to_close(name));
+            remedies.push(format!("Keep new {occupant}s off it yourself: {how}"));
         } else if self.blockers.iter().any(|blocker| blocker.code == Code::Budget) {
             let verb = if self.mode == Mode::Rebalance { "drain" } else { "quarantine" };
             remedies.push(format!("Or go beyond the budget: partywall {verb} {name}"));
@@ -263,8 +285,12 @@ impl Explanation {
                 return remedies;
             }
         }
-        let is_drained = self.node.hardness() == Some(Hardness::Hard)
-            && !self.steps.iter().chain(&self.refused).any(is_a_move);
+        let is_drained = match platform {
+            Platform::Kubernetes => {
+                self.node.is_quarantined() && !self.steps.iter().chain(&self.refused).any(is_a_move)
+            }
+            Platform::Nomad | Platform::Standalone => self.node.in_nomad == Some(InNomad::Drained),
+        };
         let of_the_host = if is_drained { Advice::ReplaceDrainedHost } else { Advice::LeaveHost };
         remedies.extend(match cause {
             Cause::CpuSteal => Some(of_the_host.to_string()),
@@ -304,7 +330,7 @@ impl Explanation {
             Some(Resource::Io) if noisy.is_some_and(is_self_throttled) => {
                 vec![Advice::EndThrashing]
             }
-            Some(resource) => Advice::for_noisy_pod(resource),
+            Some(resource) => Advice::for_noisy(self.node.platform.occupant(), resource),
             None => return Some("Follow the advice that was given at the breach.".to_owned()),
         };
         let advice: Vec<_> = advice.iter().map(ToString::to_string).collect();

@@ -8,7 +8,7 @@ use strum::{Display, VariantArray};
 use crate::{
     config::Mode,
     model::{
-        Cause, Finding, Hardness, Harm, Order, OrderKind, State,
+        Cause, Finding, Hardness, Harm, InNomad, Order, OrderKind, Platform, State,
         text::{age, first_sentence},
     },
     rebalance::step::Step,
@@ -24,6 +24,9 @@ pub(crate) struct Overview {
     pub blockers: Vec<Step>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub freezes: Vec<Freeze>,
+    /// There is no cluster.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub standalone: bool,
     /// The cluster is made up.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub demo: bool,
@@ -65,6 +68,9 @@ pub(crate) struct NodeSummary {
     pub uid: String,
     pub pool: String,
     pub zone: Option<String>,
+    pub platform: Platform,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_nomad: Option<InNomad>,
     pub state: State,
     /// When it became ok, breached or unknown, in Unix seconds.
     pub since: i64,
@@ -129,8 +135,10 @@ impl Overview {
         self
     }
 
+    /// The one that ends last.
     pub(crate) fn freeze_of(&self, pool: &str) -> Option<&Freeze> {
-        self.freezes.iter().find(|freeze| freeze.pool.as_ref().is_none_or(|its| its == pool))
+        let own = self.freezes.iter().filter(|it| it.pool.as_ref().is_none_or(|its| its == pool));
+        own.max_by_key(|freeze| freeze.order.until.unwrap_or(i64::MAX))
     }
 }
 
@@ -196,6 +204,24 @@ impl NodeSummary {
         self.hardness() == Some(Hardness::Hard)
     }
 
+    pub(super) fn effect_of_a_quarantine(&self) -> &'static str {
+        match (self.platform, self.in_nomad) {
+            (Platform::Kubernetes, _) => "Quarantined: the hard taint keeps new pods off.",
+            (Platform::Standalone, _) => {
+                "Quarantined: the receivers of notify are told to keep new work off."
+            }
+            (Platform::Nomad, None) => "Quarantined, but not yet ineligible in Nomad.",
+            (Platform::Nomad, Some(InNomad::Overruled)) => {
+                "Quarantined, but an operator has since changed it in Nomad. partywall leaves it as \
+                 it is there, also on release."
+            }
+            (Platform::Nomad, Some(InNomad::Drained)) => "Quarantined: Nomad has drained it.",
+            (Platform::Nomad, Some(InNomad::Ineligible | InNomad::Draining)) => {
+                "Quarantined: it is ineligible in Nomad."
+            }
+        }
+    }
+
     pub(crate) fn has_order(&self, kind: OrderKind) -> bool {
         self.order.as_ref().is_some_and(|order| order.action == kind)
     }
@@ -217,7 +243,8 @@ impl NodeSummary {
             (self.has_order(OrderKind::Drain), "drained by hand"),
             (self.cordoned, "cordoned"),
         ];
-        let notes: Vec<_> = notes.into_iter().filter_map(|(is, note)| is.then_some(note)).collect();
+        let notes = notes.into_iter().filter_map(|(is, note)| is.then_some(note));
+        let notes: Vec<_> = notes.chain(self.in_nomad.map(InNomad::in_words)).collect();
         let state = match self.state {
             State::Probation => Standing::Recovering.to_string(),
             state => state.to_string(),
@@ -229,6 +256,9 @@ impl NodeSummary {
     pub(crate) fn recovery(&self) -> Option<String> {
         if self.state != State::Probation {
             return None;
+        }
+        if self.order.as_ref().is_some_and(|order| order.action.closes_the_node()) {
+            return Some("The cause is no longer seen. The order by hand keeps the taint.".into());
         }
         let when = match self.hold_left_seconds {
             Some(left) if left >= 1.0 => format!("in about {}", age(left as i64)),

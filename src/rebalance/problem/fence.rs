@@ -8,7 +8,6 @@ use super::{
 use crate::rebalance::{
     code::{Code, Refusal},
     scheduling::Scheduling,
-    view::Node,
 };
 
 pub(super) fn keep_in_its_pool<'a>(
@@ -32,11 +31,7 @@ pub(super) fn keep_in_its_pool<'a>(
         .filter(|other| route.repels.iter().all(|it| it.name != other.name))
         .take(MOST_REPELLED + 1)
         .collect();
-    // On Karpenter's nodes a soft taint would take a slot of the other pool's budget.
-    let can_repel = |other: &&Node| {
-        scheduling.node_that_can_repel(&other.name).is_some() && !other.soft_taint_is_hard
-    };
-    if outside.len() + route.repels.len() <= MOST_REPELLED && outside.iter().all(can_repel) {
+    if route.can_also_repel(&outside, scheduling) {
         route.repels.extend(outside);
     } else if let Some(other) = outside.first() {
         let reason = format!(

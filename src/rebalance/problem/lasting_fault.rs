@@ -1,7 +1,8 @@
 //! Hosts that stay bad, or keep relapsing.
 
 use crate::{
-    model::{Cause, State},
+    config::Policy,
+    model::{Cause, Platform, State},
     rebalance::{
         code::Refusal,
         inputs::Inputs,
@@ -19,7 +20,13 @@ pub(crate) struct HostProblem<'a> {
     pub blocked_by: Option<Refusal>,
 }
 
-/// Only where `remedies.replaceNode` is on. The worst comes first.
+/// Elsewhere it is not known what still runs on a node.
+pub(crate) fn may_be_replaced(node: &Node, policy: &Policy) -> bool {
+    node.platform == Platform::Kubernetes
+        && policy.of_pool(&node.pool).remedies.replace_node.is_some()
+}
+
+/// The worst comes first.
 pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<HostProblem<'a>> {
     let quarantined = inputs.cluster.view.nodes.iter().filter(|node| plan.quarantines(node));
     let mut problems: Vec<_> = quarantined.filter_map(|node| on(node, inputs, plan)).collect();
@@ -29,8 +36,8 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<HostProblem<'a>> 
 
 /// The one that the node would have if it were quarantined.
 pub(crate) fn on<'a>(node: &'a Node, inputs: Inputs, plan: &Plan) -> Option<HostProblem<'a>> {
-    inputs.policy.of_pool(&node.pool).remedies.replace_node?;
-    let episode = node.breach().filter(|episode| episode.cause.is_host())?;
+    let episode =
+        node.breach().filter(|it| it.cause.is_host() && may_be_replaced(node, inputs.policy))?;
     let has_recovered = node.verdict.state == State::Probation && !episode.is_chronic();
     // A wide event would hit the successor too.
     if has_recovered || plan.wide_event_around(node).is_some() {

@@ -7,6 +7,7 @@ pub(super) mod drain;
 mod fence;
 mod kind;
 pub(super) mod lasting_fault;
+mod laxer_pool;
 pub(super) mod migration;
 pub(super) mod offender;
 pub(super) mod piled_up;

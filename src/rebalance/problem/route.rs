@@ -3,7 +3,7 @@
 use super::{
     away_from_home, fence,
     kind::ProblemKind,
-    offender, piled_up,
+    laxer_pool, offender, piled_up,
     statement::{Problem, Route},
 };
 use crate::rebalance::{
@@ -28,7 +28,8 @@ pub(crate) fn route<'a>(
             return Err(Refusal::new(Code::CannotAim, "No move solves this."));
         }
     };
-    fence::keep_in_its_pool(route, problem, scheduling)
+    let route = fence::keep_in_its_pool(route, problem, scheduling)?;
+    Ok(laxer_pool::keep_off_its_stolen_nodes(route, problem, scheduling))
 }
 
 /// The scheduler knows nothing of a breach that has no taint, as on a paused node. A pod on a bad

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use super::kind::ProblemKind;
 use crate::rebalance::{
     code::Refusal,
+    scheduling::Scheduling,
     step::{Action, Step},
     view::{Node, Pod},
 };
@@ -34,6 +35,14 @@ pub(crate) struct Route<'a> {
 impl<'a> Route<'a> {
     pub(super) fn new(to: &'a Node, repels: Vec<&'a Node>) -> Self {
         Self { to, repels, waits: None }
+    }
+
+    /// `nodes` are of other pools. On Karpenter's, a soft taint would take a slot of their budget.
+    pub(super) fn can_also_repel(&self, nodes: &[&Node], scheduling: &Scheduling) -> bool {
+        let can_repel = |node: &&Node| {
+            scheduling.node_that_can_repel(&node.name).is_some() && !node.soft_taint_is_hard
+        };
+        nodes.len() + self.repels.len() <= MOST_REPELLED && nodes.iter().all(can_repel)
     }
 
     pub(crate) fn repel_names(&self) -> Vec<String> {

@@ -21,6 +21,7 @@ pub(crate) struct Budget<'a> {
     pub slots: usize,
     /// By hard taints, directives for them, and nodes that are not Ready.
     pub used: usize,
+    by_hand: usize,
     /// Nodes that can still take a new pod.
     pub usable: usize,
 }
@@ -37,6 +38,7 @@ impl<'a> Budget<'a> {
             size: pool.len(),
             slots: policy.quarantine.budget_of(pool.len()),
             used: pool.iter().filter(|node| uses_budget(node) || !node.ready).count(),
+            by_hand: pool.iter().filter(|node| node.is_quarantined_by_hand()).count(),
             usable: 0,
         };
         budget.usable = pool.iter().filter(|node| budget.is_usable(node)).count();
@@ -63,8 +65,12 @@ impl<'a> Budget<'a> {
         }
         if used >= slots {
             let rule = self.own_rule.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+            let orders = match self.by_hand - usize::from(node.is_quarantined_by_hand()) {
+                0 => String::new(),
+                orders => format!(" Orders by hand hold {orders}, until partywall release."),
+            };
             let reason = format!(
-                "Its pool of {size} may have {slots} quarantined or unready{rule}, and has {used}."
+                "Its pool of {size} may have {slots} quarantined or unready{rule}, and has {used}.{orders}"
             );
             return Err(Refusal::new(Code::Budget, reason));
         }

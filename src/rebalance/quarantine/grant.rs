@@ -193,6 +193,9 @@ fn write_down(node: &Node, decision: &Decision, budget: &Budget, plan: &mut Plan
             release(node, why, plan);
             if !node.is_quarantined_by_hand() {
                 plan.refused.push(Step::refusing(Action::Quarantine, why).on(node));
+            } else if node.is_bad_host() && !node.is_drained_by_hand() {
+                let reason = format!("Its pods are moved only once it has a slot. {}", why.reason);
+                plan.refused.push(Step::new(Action::Move, why.code.clone(), reason).on(node));
             }
         }
         Decision::Withhold => {

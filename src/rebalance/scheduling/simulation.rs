@@ -124,7 +124,9 @@ impl<'a> Scheduling<'a> {
         self.check_for_any_room(pod, pool)?;
         let filters = self.filters(pod)?;
         let held = self.snapshot.holding_room_for(pod).filter(|host| {
-            self.is_destination(host.node) && filters.misfit(&self.snapshot, host).is_none()
+            self.is_destination(host.node)
+                && !self.is_too_stolen_for(pool, host.node)
+                && filters.misfit(&self.snapshot, host).is_none()
         });
         let at = match held.map(|host| host.at).min() {
             Some(at) => at,
@@ -189,6 +191,9 @@ impl<'a> Scheduling<'a> {
         let mut misfits = BTreeMap::new();
         let mut first_fit = |ranks: &BTreeSet<Rank>| {
             for &rank @ (_, at) in ranks {
+                if self.is_too_stolen_for(pool, self.snapshot.hosts[at].node) {
+                    continue;
+                }
                 match filters.misfit(&self.snapshot, &self.snapshot.hosts[at]) {
                     Some(misfit) => *misfits.entry(misfit).or_default() += 1,
                     None => return Some(rank),
@@ -200,6 +205,20 @@ impl<'a> Scheduling<'a> {
         let own = self.destinations.get(pool).and_then(&mut first_fit);
         let found = own.or_else(|| others.filter_map(|(_, ranks)| first_fit(ranks)).min());
         found.map(|(_, at)| at).ok_or_else(|| filters::no_room(&misfits))
+    }
+
+    /// Its own pool puts up with steal that would breach a node of `pool`.
+    pub(crate) fn is_too_stolen_for(&self, pool: &str, node: &Node) -> bool {
+        let threshold = |pool| self.inputs.policy.of_pool(pool).cpu.steal_threshold;
+        let steal = node.evidence.as_ref().and_then(|evidence| evidence.cpu_steal_ratio);
+        node.pool != pool
+            && steal
+                .is_some_and(|it| it >= threshold(pool) && threshold(&node.pool) > threshold(pool))
+    }
+
+    pub(crate) fn has_a_laxer_pool_than(&self, pool: &str) -> bool {
+        let threshold = |pool| self.inputs.policy.of_pool(pool).cpu.steal_threshold;
+        self.destinations.keys().any(|other| threshold(other) > threshold(pool))
     }
 
     /// Counts the pod as moved.

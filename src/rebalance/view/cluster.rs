@@ -1,10 +1,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Catalogue, Freezes, Node, Pod};
-use crate::model::Moment;
+use crate::{
+    model::{Moment, Platform},
+    rebalance::code::Refusal,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClusterView {
+    pub platform: Platform,
     pub nodes: Vec<Node>,
     /// The highest version that any Node has been seen at.
     pub nodes_version: u64,
@@ -14,6 +18,15 @@ pub(crate) struct ClusterView {
     pub freezes: Freezes,
     /// The rest is then as it was last seen.
     pub api_outage: Option<ApiOutage>,
+    pub troubles: Vec<Trouble>,
+}
+
+/// What keeps a standalone aggregator from storing its state, or from acting in Nomad.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Trouble {
+    /// `None` if it concerns all.
+    pub node: Option<String>,
+    pub why: Refusal,
 }
 
 #[derive(Clone, Debug)]

@@ -34,8 +34,10 @@ impl Freezes {
         all.into_iter().flatten().map(|(pool, freeze)| (pool.as_deref(), freeze))
     }
 
+    /// The one that ends last.
     pub(crate) fn of_pool(&self, pool: &str) -> Option<&Order> {
-        self.iter().find(|(its, _)| its.is_none_or(|its| its == pool)).map(|(_, freeze)| freeze)
+        let own = self.iter().filter(|(its, _)| its.is_none_or(|its| its == pool));
+        own.map(|(_, freeze)| freeze).max_by_key(|freeze| freeze.until.unwrap_or(i64::MAX))
     }
 
     /// Why nothing new is begun in that pool.

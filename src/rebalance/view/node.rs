@@ -2,7 +2,8 @@ use std::{cmp::Ordering, sync::Arc};
 
 use super::{Labels, Resources};
 use crate::model::{
-    Cause, Directive, Episode, Hardness, Order, OrderKind, Resource, State, Verdict, Victim, marks,
+    Cause, Directive, Episode, Hardness, InNomad, Order, OrderKind, Platform, Resource, State,
+    Verdict, Victim, marks,
 };
 
 /// Fargate, virtual nodes, and those that an operator has left out.
@@ -18,6 +19,8 @@ const WITHOUT_AN_AGENT: [(&str, &str); 3] = [
 pub(crate) struct Node {
     pub name: String,
     pub uid: String,
+    pub platform: Platform,
+    pub in_nomad: Option<InNomad>,
     /// The `resourceVersion` that a write must find. Those of Nodes only ever rise.
     pub version: u64,
     pub pool: String,
@@ -68,6 +71,7 @@ pub(crate) struct Evidence {
     /// It has a finding from which a pod that came here would suffer.
     pub suspect: bool,
     pub cpu_busy_ratio: Option<f64>,
+    pub cpu_steal_ratio: Option<f64>,
     pub local_ssds: usize,
     /// Of the disks that belong to the node.
     pub disks: Vec<DiskHistory>,

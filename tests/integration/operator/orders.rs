@@ -79,7 +79,7 @@ fn a_healthy_node_is_quarantined_drained_and_released_by_hand() {
     expect(&run(&["release", "a"]), &["node/a released", "it takes pods"]);
     cluster.node_when("a", "no taint", |node| node.taint().is_empty());
     cluster.run_on("a", &[&workload("Deployment", "later", 1, "100m")]);
-    wait_until("the history", || run(&["history", "a"]).contains("The node takes pods again"));
+    wait_until("the history", || run(&["history", "a"]).contains("The node takes work again"));
     expect(&run(&["history", "a"]), &[&format!("Quarantined by {whoami}"), "2 moved"]);
 }
 

@@ -91,7 +91,7 @@ impl Reports {
 }
 
 fn request(node: &str, report: v1::Report) -> v1::StreamReportsRequest {
-    v1::StreamReportsRequest { node: node.to_owned(), report: Some(report), host: None }
+    v1::StreamReportsRequest { node: node.to_owned(), report: Some(report), ..<_>::default() }
 }
 
 pub(crate) fn ok_report() -> v1::Report {

@@ -12,6 +12,7 @@ pub(crate) mod prometheus;
 pub(crate) mod repeating;
 pub(crate) mod roles;
 pub(crate) mod secure;
+pub(crate) mod standalone;
 pub(crate) mod web_server;
 pub(crate) mod workloads;
 

@@ -19,7 +19,9 @@ pub(crate) fn partywall(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_partywall"));
     // No test may ever reach the cluster of the person who runs it.
     command.args(args).env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST");
-    command.env_remove("RUST_LOG");
+    for name in ["RUST_LOG", "PARTYWALL_AGGREGATOR", "PARTYWALL_TLS_DIR"] {
+        command.env_remove(name);
+    }
     command
 }
 
@@ -131,6 +133,11 @@ impl Running {
         self.exit()
     }
 
+    pub(crate) fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     pub(crate) fn exit(&mut self) -> ExitStatus {
         eventually("the exit", || self.status())
     }
@@ -142,8 +149,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
         if std::thread::panicking() {
             eprintln!("--- process {}\n{}", self.id(), self.output());
         }

@@ -106,6 +106,7 @@ impl Rig {
             catalogue: self.catalogue.clone(),
             freezes: self.freezes.at(self.now.whole_seconds()),
             api_outage: self.api_outage.clone(),
+            ..ClusterView::default()
         };
         self.plan = self.executor.round(self.now, view);
         self.commands.clear();

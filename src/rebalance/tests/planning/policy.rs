@@ -1,7 +1,7 @@
 //! Each pool's own settings, exclusions, fences and the pods of operators.
 
 use super::*;
-use crate::rebalance::view::{Controller, Namespace};
+use crate::rebalance::view::{Controller, Evidence, Namespace};
 
 fn stolen_beside_b() -> Vec<Node> {
     [stolen(pool("a", 4), 1), pool("b", 2)].concat()
@@ -109,4 +109,23 @@ fn a_pools_own_budget_counts_and_is_named() {
     );
     assert_eq!(brief(&plan.refused), ["quarantine b01 budget"]);
     assert!(plan.refused[0].reason.contains("pools.b.quarantine.budget"));
+}
+
+#[test]
+fn no_pod_goes_to_a_node_that_only_a_laxer_threshold_calls_healthy() {
+    let plan = |steals: [f64; 2]| {
+        let mut nodes = stolen_beside_b();
+        nodes[1..4].iter_mut().for_each(|node| node.allocatable = <_>::default());
+        for (node, steal) in nodes[4..].iter_mut().zip(steals) {
+            node.evidence =
+                Some(Arc::new(Evidence { cpu_steal_ratio: Some(steal), ..<_>::default() }));
+        }
+        configured("pools: {b: {cpu: {stealThreshold: 60%}}}", &nodes, vec![app("web", "a00")])
+    };
+    let partly = plan([0.35, 0.02]);
+    let step = |action| partly.steps.iter().find(|step| step.action == action).unwrap();
+    assert_eq!(step(Action::Move).to.as_deref(), Some("b01"));
+    assert_eq!(step(Action::Repel).node.as_deref(), Some("b00"));
+    assert!(step(Action::Repel).reason.contains("cpu.stealThreshold"), "{partly:?}");
+    assert_eq!(brief(&plan([0.35, 0.35]).refused), ["move shop/web no-room"]);
 }

@@ -1,0 +1,154 @@
+//! An agent's marks without Kubernetes. They travel in its reports, the steering comes back on the
+//! same stream, and a file keeps what the Node would.
+
+use std::{convert::Infallible, path::Path, time::Duration};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::{
+    sync::{mpsc, watch},
+    time::sleep,
+};
+
+use super::{Agent, measure::NodeNews};
+use crate::{
+    config::{Config, Mode},
+    detect::{NodeFacts, SavedBaselines, SavedVerdict, Status, Steering, hardness},
+    model::{Directive, Hardness, Verdict},
+    rpc::v1,
+    state_dir::{StateDir, StateFile},
+};
+
+const VERSION: u32 = 1;
+const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
+
+/// What a Node's labels would say.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub pool: String,
+    pub zone: Option<String>,
+    pub machine_type: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Standalone {
+    place: Place,
+    mode: Mode,
+    file: StateFile,
+    earlier: Stored,
+    pub(super) steering: watch::Sender<v1::Steering>,
+}
+
+/// The first two are as in the annotations, with versions of their own.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Stored {
+    verdict: Value,
+    baselines: Value,
+    directive: Option<String>,
+    paused: bool,
+    quarantined_by_hand: bool,
+    rebaseline: Option<String>,
+}
+
+impl Standalone {
+    /// A host is measured even if what was known of it is lost.
+    pub(crate) fn open(directory: &Path, place: Place, config: &Config) -> Result<Self> {
+        let file = StateDir::open(directory, "agent")?.file("agent.json");
+        let lost = |error: &_| tracing::warn!("starting afresh: {error:#}");
+        let earlier: Stored = file.read_json(VERSION).inspect_err(lost).unwrap_or_default();
+        let steering = watch::Sender::new(v1::Steering {
+            directive: earlier.directive.clone(),
+            paused: earlier.paused,
+            quarantined_by_hand: earlier.quarantined_by_hand,
+            rebaseline: earlier.rebaseline.clone(),
+        });
+        Ok(Self { mode: config.for_pool(&place.pool).mode, place, file, earlier, steering })
+    }
+
+    pub(super) fn taint(&self, verdict: &Verdict) -> Option<Hardness> {
+        let heard = self.steering.borrow();
+        let steering = Steering {
+            paused: heard.paused,
+            is_quarantined_by_hand: heard.quarantined_by_hand,
+            directive: heard.directive.as_deref().and_then(Directive::parse),
+            ..Steering::default()
+        };
+        hardness(verdict, &steering).filter(|_| self.mode != Mode::Observe)
+    }
+
+    pub(super) fn marks(&self, verdict: &Verdict) -> v1::Marks {
+        let Place { pool, zone, machine_type } = self.place.clone();
+        let taint = self.taint(verdict).map_or("", Hardness::effect).to_owned();
+        v1::Marks { pool, zone, machine_type, taint }
+    }
+
+    pub(super) fn handle_steering(&self, steering: v1::Steering) {
+        if *self.steering.borrow() != steering {
+            let v1::Steering { directive, paused, quarantined_by_hand, .. } = &steering;
+            tracing::info!(directive, paused, quarantined_by_hand, "the aggregator steers it");
+            self.steering.send_replace(steering);
+        }
+    }
+
+    pub(super) async fn keep_marks(
+        &self,
+        agent: &Agent,
+        news: mpsc::Sender<NodeNews>,
+    ) -> Infallible {
+        tokio::select! {
+            never = self.keep_informing(news) => never,
+            never = self.keep_saving(agent) => never,
+        }
+    }
+
+    async fn keep_informing(&self, news: mpsc::Sender<NodeNews>) -> Infallible {
+        let mut changes = self.steering.subscribe();
+        let mut left = Some((
+            SavedVerdict::parse(&self.earlier.verdict.to_string()).unwrap_or_default(),
+            SavedBaselines::parse(&self.earlier.baselines.to_string()).unwrap_or_default(),
+        ));
+        loop {
+            let rebaseline = changes.borrow_and_update().rebaseline.clone();
+            let facts = NodeFacts { instance_type: self.place.machine_type.clone(), rebaseline };
+            // Neither can fail: the measuring loop lives as long as this one, and so does the sender.
+            let _ = news
+                .send(NodeNews { left: left.take(), facts, pool: self.place.pool.clone() })
+                .await;
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Nothing waits for it, since the disk may be full, or the one that hangs.
+    async fn keep_saving(&self, agent: &Agent) -> Infallible {
+        let (mut statuses, mut steerings) = (agent.status.subscribe(), self.steering.subscribe());
+        agent.has_adopted().await;
+        loop {
+            let stored = self.stored(&statuses.borrow_and_update().status);
+            if let Err(error) = self.file.replace_json(&stored, VERSION).await {
+                tracing::warn!("cannot store the state; will retry: {error:#}");
+                sleep(AFTER_A_FAILURE).await;
+                continue;
+            }
+            tokio::select! {
+                _ = statuses.changed() => {}
+                _ = steerings.changed() => {}
+            }
+        }
+    }
+
+    fn stored(&self, status: &Status) -> Stored {
+        let json = |text: Option<String>| text.and_then(|it| it.parse().ok()).unwrap_or_default();
+        let v1::Steering { directive, paused, quarantined_by_hand, rebaseline } =
+            self.steering.borrow().clone();
+        Stored {
+            verdict: json(Some(status.saved.annotation())),
+            baselines: json(status.baselines.annotation()),
+            directive,
+            paused,
+            quarantined_by_hand,
+            rebaseline,
+        }
+    }
+}

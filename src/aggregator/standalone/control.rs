@@ -1,0 +1,108 @@
+//! The gRPC service for an operator's orders.
+
+use std::sync::Arc;
+
+use tonic::{Request, Response, Status};
+
+use super::{Standalone, files::StoredFreezes};
+use crate::{
+    aggregator::{
+        Hub,
+        access::{Access, Caller, Verb},
+    },
+    model::{NodeRequest, Order, OrderKind},
+    rpc::v1::{self, control_service_server::ControlService},
+};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub(in crate::aggregator) struct Control {
+    pub hub: Arc<Hub>,
+    /// `None` with `--plaintext`.
+    pub access: Option<Arc<Access>>,
+    pub standalone: Arc<Standalone>,
+}
+
+impl Control {
+    /// Returns the operator's name, where that is proven.
+    async fn admit(&self, caller: Caller) -> Result<Option<String>, Status> {
+        self.hub.check_ready()?;
+        let Some(access) = &self.access else { return Ok(None) };
+        access
+            .admit(&caller, Verb::Update)
+            .await
+            .map_err(|status| self.hub.activity.refused(status))
+    }
+
+    async fn change_freezes(&self, change: impl FnOnce(&mut StoredFreezes)) -> Option<String> {
+        {
+            let freezes = &mut self.standalone.state().freezes;
+            change(freezes);
+            self.hub.update_freezes(freezes.view());
+        }
+        self.standalone.save(&self.hub).await
+    }
+}
+
+fn senseless() -> Status {
+    Status::invalid_argument("the request is incomplete, out of bounds, or of a later release")
+}
+
+#[tonic::async_trait]
+impl ControlService for Control {
+    async fn change_node(
+        &self,
+        call: Request<v1::ChangeNodeRequest>,
+    ) -> Answer<v1::ChangeNodeResponse> {
+        let by = self.admit(Caller::of(&call)).await?;
+        let (node, hub) = (&call.get_ref().node, &*self.hub);
+        let mut request = call.get_ref().request().ok_or_else(senseless)?;
+        let mut recorded = None;
+        if let NodeRequest::Order(order) = &mut request {
+            order.by = by.clone().or(order.by.take());
+            recorded = Some(v1::Order::of(order));
+        }
+        let (id, words) = (format!("{:016x}", fastrand::u64(..)), format!("{request:?}"));
+        if !self.standalone.state().hosts.change(hub, node, |it| it.handle_request(request, id)) {
+            return Err(Status::not_found(format!("no host {node:.253} has reported")));
+        }
+        tracing::info!(node, by, request = words, "an operator's request");
+        let not_stored = self.standalone.save(hub).await;
+        Ok(Response::new(v1::ChangeNodeResponse { order: recorded, not_stored }))
+    }
+
+    async fn freeze_pools(
+        &self,
+        call: Request<v1::FreezePoolsRequest>,
+    ) -> Answer<v1::FreezePoolsResponse> {
+        let by = self.admit(Caller::of(&call)).await?;
+        let v1::FreezePoolsRequest { pools, order } = call.into_inner();
+        let order = order.and_then(v1::Order::checked).filter(|it| it.action == OrderKind::Freeze);
+        let order = order.ok_or_else(senseless)?;
+        let order = Order { by: by.or(order.by), ..order };
+        let known = self.hub.pools().pools;
+        if let Some(name) = pools.iter().find(|name| known.iter().all(|pool| pool.name != **name)) {
+            return Err(Status::not_found(format!("there is no pool {name:.128}")));
+        }
+        tracing::info!(?pools, by = order.by, "an operator's freeze");
+        let freeze = |freezes: &mut StoredFreezes| match &pools[..] {
+            [] => freezes.all = Some(order),
+            pools => freezes.pools.extend(pools.iter().map(|pool| (pool.clone(), order.clone()))),
+        };
+        Ok(Response::new(v1::FreezePoolsResponse { not_stored: self.change_freezes(freeze).await }))
+    }
+
+    async fn thaw_pools(
+        &self,
+        call: Request<v1::ThawPoolsRequest>,
+    ) -> Answer<v1::ThawPoolsResponse> {
+        let by = self.admit(Caller::of(&call)).await?;
+        let pools = call.into_inner().pools;
+        tracing::info!(?pools, by, "an operator's thaw");
+        let thaw = |freezes: &mut StoredFreezes| match &pools[..] {
+            [] => *freezes = StoredFreezes::default(),
+            pools => freezes.pools.retain(|pool, _| !pools.contains(pool)),
+        };
+        Ok(Response::new(v1::ThawPoolsResponse { not_stored: self.change_freezes(thaw).await }))
+    }
+}

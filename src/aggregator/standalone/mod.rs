@@ -1,0 +1,268 @@
+//! Stands where the API server does, for hosts without Kubernetes. It decides nothing.
+//!
+//! What closes a host is stored before it takes effect. What opens one takes effect at once, and is
+//! stored when that is possible. So a kill loses no budget, and a full disk strands no quarantine.
+
+mod control;
+mod files;
+mod host;
+mod hosts;
+mod nomad_keeper;
+
+use std::{
+    convert::Infallible,
+    mem,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+pub(super) use control::Control;
+use files::{Earlier, Files, StoredFreezes, VERSION};
+use futures::{Stream, StreamExt, future::OptionFuture, stream};
+use host::Host;
+use hosts::Hosts;
+use nomad_keeper::NomadKeeper;
+use tokio::time::sleep;
+use tonic::Status;
+
+use super::Hub;
+use crate::{
+    cluster::{StoredHistory, watch::Update},
+    config::Config,
+    model::{Directive, Moment, Platform},
+    nomad::Nomad,
+    rebalance::{
+        Code, Refusal,
+        command::{Answer, Command, NodeRef},
+        ledger::Stored,
+        view::Trouble,
+    },
+    rpc::v1,
+};
+
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// Twice the largest Kubernetes cluster.
+const MOST_HOSTS: usize = 10_000;
+
+#[derive(Debug)]
+pub(crate) struct Standalone {
+    files: Files,
+    nomad: Option<Nomad>,
+    state: Mutex<State>,
+    /// The count of changes in the stored hosts. It is locked from the copy of the hosts to the end
+    /// of its write.
+    saved_changes: tokio::sync::Mutex<Option<u64>>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    hosts: Hosts,
+    freezes: StoredFreezes,
+    /// These two until they are taken.
+    earlier: Earlier,
+    earlier_history: Option<Vec<u8>>,
+    ledger_version: u64,
+    failed_save: Option<String>,
+    in_nomad: Vec<Trouble>,
+}
+
+impl Standalone {
+    /// A file that cannot be read is left as it is, and nothing starts.
+    pub(crate) fn open(directory: &Path, config: &Config) -> Result<Self> {
+        let (nomad, files) = (Nomad::new(&config.nomad)?, Files::open(directory)?);
+        let state = State {
+            freezes: files.freezes.read_json(VERSION)?,
+            earlier: files.read()?,
+            earlier_history: files.read_history()?,
+            ..State::default()
+        };
+        if nomad.is_none() && !state.earlier.holds.is_empty() {
+            tracing::warn!("without nomad.address, the nodes in nomad.json are not given back");
+        }
+        Ok(Self { files, nomad, state: Mutex::new(state), saved_changes: <_>::default() })
+    }
+
+    pub(super) fn platform(&self) -> Platform {
+        if self.nomad.is_some() { Platform::Nomad } else { Platform::Standalone }
+    }
+
+    pub(super) async fn keep_running(&self, hub: &Hub) -> Infallible {
+        let Earlier { hosts, ledger, outbox, holds } = mem::take(&mut self.state().earlier);
+        // The ledger and the history name versions of earlier runs, and the clock may have been set back.
+        let reserved = ledger.iter().flat_map(|ledger| ledger.slots.values().map(|it| it.version));
+        let last_version =
+            reserved.fold(hub.now().since(Moment::START).as_micros() as u64, u64::max);
+        self.state().hosts = Hosts::restore(hub, hosts, last_version);
+        hub.notifier.resume(outbox);
+        hub.update_freezes(self.state().freezes.view());
+        hub.update_pods(Update::All(Vec::new()));
+        if hub.policy.marks_nodes() {
+            let present = |ledger| Stored::Present { version: 0, ledger: Ok(ledger) };
+            hub.update_ledger(ledger.map_or(Stored::Missing, present));
+            hub.lead_for_ever();
+        }
+        let keeper = self.nomad.as_ref().map(|nomad| NomadKeeper::new(self, hub, nomad, holds));
+        tokio::select! {
+            never = self.keep_saving(hub) => never,
+            Some(never) = OptionFuture::from(keeper.map(NomadKeeper::keep_running)) => never,
+        }
+    }
+
+    async fn keep_saving(&self, hub: &Hub) -> Infallible {
+        loop {
+            self.state().hosts.forget_those_that_have_left(hub);
+            self.save(hub).await;
+            sleep(SAVE_EVERY).await;
+        }
+    }
+
+    /// Writes what has changed. Returns why it could not.
+    pub(super) async fn save(&self, hub: &Hub) -> Option<String> {
+        let hosts = self.save_hosts().await;
+        let freezes = self.files.freezes.replace_json(&self.state().freezes, VERSION);
+        let freezes = freezes.await;
+        let outbox = self.save_outbox(hub).await;
+        let failure = hosts.and(freezes).and(outbox).err().map(|error| format!("{error:#}"));
+        let earlier = mem::replace(&mut self.state().failed_save, failure.clone());
+        if let Some(error) = failure.as_ref().filter(|_| earlier.is_none()) {
+            tracing::error!(error, "cannot store the state; will retry");
+        }
+        self.publish_troubles(hub);
+        failure
+    }
+
+    async fn save_hosts(&self) -> Result<()> {
+        let mut saved = self.saved_changes.lock().await;
+        let changes = Some(self.state().hosts.changes());
+        if *saved != changes {
+            let stored = self.state().hosts.stored();
+            self.files.hosts.replace_json(&stored, VERSION).await?;
+            *saved = changes;
+        }
+        Ok(())
+    }
+
+    async fn save_outbox(&self, hub: &Hub) -> Result<()> {
+        self.files.outbox.replace_json(&hub.notifier.outbox(), VERSION).await
+    }
+
+    fn publish_troubles(&self, hub: &Hub) {
+        let state = self.state();
+        let of_the_disk = state.failed_save.as_ref().map(|error| {
+            let reason =
+                format!("The state cannot be stored ({error}), so no node is newly closed.");
+            Trouble { node: None, why: Refusal::new(Code::StateUnwritable, reason) }
+        });
+        hub.update_troubles(of_the_disk.into_iter().chain(state.in_nomad.clone()).collect());
+    }
+
+    pub(super) fn take_history(&self) -> Option<StoredHistory> {
+        self.state().earlier_history.take().map(|bytes| StoredHistory { version: 0, bytes })
+    }
+
+    /// The history says which notices have been queued, so those must be stored first.
+    pub(super) async fn write_history(&self, bytes: Vec<u8>, hub: &Hub) -> Result<u64> {
+        self.save_outbox(hub).await?;
+        self.files.history.replace(bytes).await.map(|()| 0)
+    }
+
+    /// A host joins with its first report.
+    pub(super) fn handle_marks(
+        &self,
+        hub: &Hub,
+        name: &str,
+        marks: v1::Marks,
+        report: &v1::Report,
+    ) -> Result<(), Status> {
+        let hosts = &mut self.state().hosts;
+        if !hosts.contains(name) {
+            if hosts.names().len() >= MOST_HOSTS {
+                return Err(Status::resource_exhausted(format!("there are {MOST_HOSTS} hosts")));
+            }
+            tracing::info!(node = name, pool = marks.pool, "a host has joined");
+            hosts.add(hub, name, Host::new(format!("{:016x}", fastrand::u64(..))));
+        }
+        let verdict = hub.policy.of_pool(&marks.pool).marks_nodes().then(|| report.verdict());
+        hosts.change(hub, name, |it| it.handle_marks(hub.now().whole_seconds(), marks, verdict));
+        hosts.note_report(hub, name);
+        Ok(())
+    }
+
+    /// The present steering, and then each change.
+    pub(super) fn steering_of(
+        &self,
+        name: &str,
+    ) -> impl Stream<Item = Result<v1::StreamReportsResponse, Status>> + use<> {
+        let mut changes = self.state().hosts.steering_of(name);
+        changes.iter_mut().for_each(tokio::sync::watch::Receiver::mark_changed);
+        let answers = stream::unfold(changes, async |mut changes| {
+            changes.as_mut()?.changed().await.ok()?;
+            let steering = Some(changes.as_mut()?.borrow_and_update().clone());
+            Some((Ok(v1::StreamReportsResponse { steering }), changes))
+        });
+        answers.chain(stream::iter([Err(Status::not_found("this host was taken to have left"))]))
+    }
+
+    pub(super) async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer> {
+        match command {
+            Command::SaveLedger { text, .. } => {
+                self.files.ledger.replace(text.clone().into()).await?;
+                let mut state = self.state();
+                state.ledger_version += 1;
+                Ok(Answer::Saved(state.ledger_version))
+            }
+            Command::SetDirective {
+                node,
+                directive: Some(grant @ Directive::Quarantine { .. }),
+                ..
+            } => self.grant(hub, node, grant).await,
+            Command::SetDirective { node, directive, .. } => {
+                Ok(self.change(hub, node, |host| host.directive.clone_from(directive)))
+            }
+            Command::TryDirective { .. } => self.save_hosts().await.map(|()| Answer::Done),
+            Command::RemoveMarks { node, .. } => {
+                Ok(self.change(hub, node, |host| host.marks = None))
+            }
+            Command::EndOrder { node, kind, .. } => {
+                Ok(self.change(hub, node, |host| host.end_order(*kind)))
+            }
+            Command::LabelGameServer { .. }
+            | Command::Evict(_)
+            | Command::Surge(..)
+            | Command::UndoSurge(_)
+            | Command::Resize(_)
+            | Command::RequestReplacement(_)
+            | Command::WithdrawReplacement { .. }
+            | Command::CreatePlaceholder(_)
+            | Command::DeletePlaceholder { .. } => bail!("that takes Kubernetes"),
+        }
+    }
+
+    async fn grant(&self, hub: &Hub, node: &NodeRef, grant: &Directive) -> Result<Answer> {
+        let mut saved = self.saved_changes.lock().await;
+        if !self.state().hosts.is_as_seen(node) {
+            return Ok(Answer::Outdated);
+        }
+        let mut stored = self.state().hosts.stored();
+        stored.hosts.entry(node.name.clone()).and_modify(|it| it.directive = Some(grant.clone()));
+        // Whatever comes of it, the file may now differ from what is in force.
+        *saved = None;
+        self.files.hosts.replace_json(&stored, VERSION).await?;
+        Ok(self.change(hub, node, |host| host.directive = Some(grant.clone())))
+    }
+
+    fn change(&self, hub: &Hub, node: &NodeRef, change: impl FnOnce(&mut Host)) -> Answer {
+        let hosts = &mut self.state().hosts;
+        if !hosts.is_as_seen(node) {
+            return Answer::Outdated;
+        }
+        hosts.change(hub, &node.name, change);
+        Answer::Done
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

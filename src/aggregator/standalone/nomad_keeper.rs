@@ -1,0 +1,242 @@
+//! Keeps Nomad's nodes in step with the quarantines, and the hosts in step with Nomad.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::{Standalone, files::VERSION, host::NomadStanding};
+use crate::{
+    aggregator::Hub,
+    nomad::{Call, CallError, Hold, Nomad, NomadNode, Wanted},
+    rebalance::{Action, Code, Refusal, view::Trouble},
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Also how soon a call that has failed is made again.
+const LIST_EVERY: Duration = Duration::from_secs(5);
+/// Ineligible and then drained takes two.
+const MOST_CALLS_IN_A_ROW: usize = 3;
+
+/// By host.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Holds {
+    hosts: BTreeMap<String, Hold>,
+}
+
+impl Holds {
+    pub(super) fn is_empty(&self) -> bool {
+        self.hosts.is_empty()
+    }
+}
+
+pub(super) struct NomadKeeper<'a> {
+    standalone: &'a Standalone,
+    hub: &'a Hub,
+    nomad: &'a Nomad,
+    holds: Holds,
+    /// By name in lower case, as last read. A name stays in Nomad after its machine has gone.
+    nodes: BTreeMap<String, Vec<NomadNode>>,
+    /// By host: what it was last brought to, and its index then.
+    settled: BTreeMap<String, (Wanted, u64)>,
+    troubles: BTreeMap<Option<String>, Refusal>,
+}
+
+impl<'a> NomadKeeper<'a> {
+    pub(super) fn new(
+        standalone: &'a Standalone,
+        hub: &'a Hub,
+        nomad: &'a Nomad,
+        holds: Holds,
+    ) -> Self {
+        let (nodes, settled, troubles) = <_>::default();
+        Self { standalone, hub, nomad, holds, nodes, settled, troubles }
+    }
+
+    pub(super) async fn keep_running(mut self) -> Infallible {
+        self.hub.first_plan().await;
+        let mut next_list = Instant::now();
+        loop {
+            if next_list <= Instant::now() {
+                self.list().await;
+                next_list = Instant::now() + LIST_EVERY;
+            }
+            if !self.troubles.contains_key(&None) {
+                self.settle_all().await;
+            }
+            self.publish();
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn list(&mut self) {
+        let was_away = self.troubles.contains_key(&None);
+        self.troubles.clear();
+        match self.nomad.nodes().await {
+            Ok(nodes) => {
+                self.nodes.clear();
+                for node in nodes {
+                    self.nodes.entry(node.name.to_lowercase()).or_default().push(node);
+                }
+            }
+            Err(error) => {
+                if !was_away {
+                    tracing::warn!("cannot list Nomad's nodes; will retry: {error:#}");
+                }
+                let reason =
+                    format!("Nomad's nodes cannot be listed ({error:#}), so none is changed.");
+                self.troubles.insert(None, Refusal::new(Code::NomadUnreachable, reason));
+            }
+        }
+    }
+
+    /// The one that is ready, or else the only one.
+    fn node_of(&self, host: &str) -> Option<&NomadNode> {
+        let all = self.nodes.get(host)?;
+        match all.iter().filter(|node| node.is_ready()).collect::<Vec<_>>()[..] {
+            [ready] => Some(ready),
+            _ => all.first().filter(|_| all.len() == 1),
+        }
+    }
+
+    fn wanted(&self) -> BTreeMap<String, Wanted> {
+        let plan = self.hub.plan().unwrap_or_default();
+        let due = plan.steps.iter().filter(|it| it.action == Action::Drain && it.waits.is_none());
+        let due: BTreeSet<_> = due.filter_map(|step| step.node.as_ref()).collect();
+        let held = self.holds.hosts.keys().map(|host| (host.clone(), Wanted::Released));
+        let mut wanted: BTreeMap<_, _> = held.collect();
+        for node in self.standalone.state().hosts.quarantined(self.hub) {
+            let drains =
+                due.contains(&node.name) && self.hub.policy.of_pool(&node.pool).moves_pods();
+            wanted.insert(node.name, if drains { Wanted::Drained } else { Wanted::Ineligible });
+        }
+        wanted
+    }
+
+    async fn settle_all(&mut self) {
+        let mut all = Vec::from_iter(self.wanted());
+        // So that no more nodes are ineligible at once than the budget allows.
+        all.sort_by_key(|(_, wanted)| *wanted != Wanted::Released);
+        for (host, wanted) in all {
+            let listed = self.node_of(&host).map(|node| (wanted, node.modify_index));
+            let is_settled = listed.is_some() && listed == self.settled.get(&host).copied();
+            if is_settled || self.troubles.contains_key(&Some(host.clone())) {
+                continue;
+            }
+            self.settled.remove(&host);
+            let id = self.node_of(&host).map(|node| node.id.clone());
+            let held = self.holds.hosts.get(&host).map(|hold| hold.node_id.clone());
+            let (result, code) = match (held, id) {
+                // It has joined Nomad anew. The new node's turn comes next.
+                (Some(held), Some(id)) if held != id => {
+                    (self.settle(&host, &held, Wanted::Released).await, Code::NomadFailed)
+                }
+                (Some(id), _) | (None, Some(id)) => {
+                    (self.settle(&host, &id, wanted).await, Code::NomadFailed)
+                }
+                (None, None) => {
+                    (Err(anyhow!("no node has that name, or several do")), Code::NotInNomad)
+                }
+            };
+            if let Err(error) = result {
+                tracing::warn!(node = host, "cannot change it in Nomad; will retry: {error:#}");
+                let why =
+                    Refusal::new(code, format!("{host} cannot be changed in Nomad: {error:#}."));
+                self.troubles.insert(Some(host), why);
+            }
+        }
+        // A hold that is left in the file does no harm: the node's events show that it is over.
+        let _ = self.save().await;
+    }
+
+    /// The node is read afresh before each call.
+    async fn settle(&mut self, host: &str, id: &str, wanted: Wanted) -> Result<()> {
+        for _ in 0..=MOST_CALLS_IN_A_ROW {
+            let node = match self.nomad.node(id).await {
+                Err(CallError::NotFound) => {
+                    self.holds.hosts.remove(host);
+                    self.nodes.values_mut().for_each(|all| all.retain(|node| node.id != id));
+                    return Ok(());
+                }
+                read => read?,
+            };
+            let is_new = !self.holds.hosts.contains_key(host);
+            let hold =
+                self.holds.hosts.entry(host.to_owned()).or_insert_with(|| Hold::begin(&node));
+            hold.observe(&node);
+            let (call, hold, index) =
+                (hold.next_call(wanted, &node), hold.clone(), node.modify_index);
+            self.remember(node);
+            match call {
+                Some(call) => self.call(host, call, &hold, is_new).await?,
+                None if wanted == Wanted::Released => {
+                    self.holds.hosts.remove(host);
+                    break;
+                }
+                None => {
+                    self.settled.insert(host.to_owned(), (wanted, index));
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn call(&mut self, host: &str, call: Call, hold: &Hold, is_new: bool) -> Result<()> {
+        let stored = match call {
+            Call::MakeIneligible | Call::Drain => self.save().await.map_err(CallError::Refused),
+            Call::MakeEligible | Call::CancelDrain => Ok(()),
+        };
+        let result = match stored {
+            Ok(()) => self.nomad.call(call, hold).await,
+            Err(error) => Err(error),
+        };
+        match &result {
+            Ok(true) => tracing::info!(node = host, ?call, "changed it in Nomad"),
+            Err(CallError::Unknown(_)) => {}
+            // If it is ineligible now or later, that is someone else's doing.
+            Ok(false) | Err(CallError::Refused(_) | CallError::NotFound) => {
+                if is_new {
+                    self.holds.hosts.remove(host);
+                }
+            }
+        }
+        Ok(result.map(drop)?)
+    }
+
+    async fn save(&self) -> Result<()> {
+        self.standalone.files.holds.replace_json(&self.holds, VERSION).await
+    }
+
+    fn remember(&mut self, node: NomadNode) {
+        let namesakes = self.nodes.entry(node.name.to_lowercase()).or_default();
+        namesakes.retain(|other| other.id != node.id);
+        namesakes.push(node);
+    }
+
+    fn publish(&self) {
+        let standing = |host: &str| {
+            let node = self.node_of(host)?;
+            let hold = self.holds.hosts.get(host).filter(|hold| hold.node_id == node.id);
+            Some(NomadStanding {
+                is_down: !node.is_ready(),
+                is_cordoned: !node.is_eligible() && !hold.is_some_and(|it| it.keeps_closed(node)),
+                progress: hold.and_then(|hold| hold.progress(node)),
+            })
+        };
+        {
+            let state = &mut *self.standalone.state();
+            for host in state.hosts.names().cloned().collect::<Vec<_>>() {
+                state.hosts.set_standing(self.hub, &host, standing(&host).unwrap_or_default());
+            }
+            let troubles = self.troubles.clone().into_iter();
+            state.in_nomad = troubles.map(|(node, why)| Trouble { node, why }).collect();
+        }
+        self.standalone.publish_troubles(self.hub);
+    }
+}

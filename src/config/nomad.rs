@@ -1,0 +1,22 @@
+//! How a standalone aggregator reaches Nomad.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::url::ServerUrl;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct NomadSettings {
+    /// Without it, Nomad is not called.
+    pub address: Option<ServerUrl>,
+    /// Holds an ACL token with the node policy `write`.
+    pub token_file: Option<PathBuf>,
+    /// Trusts Nomad's certificate, in place of the system's CAs.
+    pub ca_file: Option<PathBuf>,
+    /// For a Nomad that verifies its clients.
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}

@@ -1,0 +1,57 @@
+//! The cgroups that the patterns of `tenants` name.
+
+use std::collections::BTreeSet;
+
+use super::layout::{Class, PodCgroup, is_cgroup};
+use crate::{
+    config::{CgroupPattern, NamePattern},
+    host::Source,
+};
+
+pub(super) fn matching(
+    source: &mut impl Source,
+    hierarchy: &str,
+    pattern: &CgroupPattern,
+) -> Vec<PodCgroup> {
+    let tenant = |path: String| {
+        let uid = path.rsplit('/').next().unwrap_or_default().to_owned();
+        PodCgroup { uid, path, class: Class::Tenant }
+    };
+    paths(source, hierarchy, &pattern.names).into_iter().map(tenant).collect()
+}
+
+/// Those that exist, and lie in no other.
+pub(super) fn parents(
+    source: &mut impl Source,
+    hierarchy: &str,
+    patterns: &[CgroupPattern],
+) -> Vec<String> {
+    let all: BTreeSet<_> = patterns.iter().map(CgroupPattern::parent).collect();
+    let holds = |outer: &String, inner: &String| {
+        outer != inner && (outer.is_empty() || inner.starts_with(&format!("{outer}/")))
+    };
+    let outermost = all.iter().filter(|inner| !all.iter().any(|outer| holds(outer, inner)));
+    let exists = |path: &&String| {
+        path.is_empty() || source.read(&format!("{hierarchy}/{path}/cpu.stat")).is_some()
+    };
+    outermost.filter(exists).cloned().collect()
+}
+
+fn paths(source: &mut impl Source, hierarchy: &str, names: &[NamePattern]) -> Vec<String> {
+    let mut found = vec![String::new()];
+    for name in names {
+        let mut below = Vec::new();
+        for above in &found {
+            let children = match name {
+                NamePattern::Exact(name) => vec![name.clone()],
+                NamePattern::Between { .. } => {
+                    source.list(&format!("{hierarchy}{above}"), is_cgroup)
+                }
+            };
+            let matches = children.into_iter().filter(|child| name.matches(child));
+            below.extend(matches.map(|child| format!("{above}/{child}")));
+        }
+        found = below;
+    }
+    found.iter().map(|path| path.trim_start_matches('/').to_owned()).collect()
+}

@@ -1,0 +1,75 @@
+use serde::Serialize;
+use strum::{EnumString, IntoStaticStr};
+
+use super::Occupant;
+
+/// What places work on a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Platform {
+    #[default]
+    Kubernetes,
+    Nomad,
+    /// Nothing that partywall can call. It tells the receivers of `notify`.
+    Standalone,
+}
+
+impl Platform {
+    pub(crate) fn occupant(self) -> Occupant {
+        match self {
+            Self::Kubernetes => Occupant::Pod,
+            Self::Nomad | Self::Standalone => Occupant::Tenant,
+        }
+    }
+
+    /// How a person keeps new work off a node.
+    pub(crate) fn how_to_close(self, node: &str) -> String {
+        match self {
+            Self::Kubernetes => format!("kubectl cordon {node}"),
+            Self::Nomad => "nomad node eligibility -disable, with its id".to_owned(),
+            Self::Standalone => "take it out of your scheduler".to_owned(),
+        }
+    }
+
+    pub(crate) fn how_to_open(self, node: &str) -> String {
+        match self {
+            Self::Kubernetes => format!("kubectl uncordon {node}"),
+            Self::Nomad => "nomad node eligibility -enable, with its id".to_owned(),
+            Self::Standalone => "put it back in your scheduler".to_owned(),
+        }
+    }
+
+    pub(crate) fn how_to_find_the_agent(self, node: &str) -> String {
+        match self {
+            Self::Kubernetes => format!(
+                "kubectl get pods -A -l app.kubernetes.io/name=partywall --field-selector \
+                 spec.nodeName={node}"
+            ),
+            Self::Nomad | Self::Standalone => format!("read its log on {node}"),
+        }
+    }
+}
+
+/// What has come of a quarantine in Nomad.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum InNomad {
+    Ineligible,
+    Draining,
+    Drained,
+    /// An operator has changed the node since, so it is theirs.
+    Overruled,
+}
+
+impl InNomad {
+    pub(crate) fn in_words(self) -> &'static str {
+        match self {
+            Self::Ineligible => "ineligible in Nomad",
+            Self::Draining => "draining in Nomad",
+            Self::Drained => "drained in Nomad",
+            Self::Overruled => "overruled in Nomad",
+        }
+    }
+}

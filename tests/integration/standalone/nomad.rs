@@ -1,0 +1,82 @@
+//! Against a real Nomad, with real allocations.
+
+use super::{QUICK, nomad_cluster::Nomad};
+use crate::support::{eventually, in_repository, process::Finish, standalone::Site, wait_until};
+
+const NAMES: [&str; 3] = ["a", "b", "c"];
+
+#[test]
+fn a_host_under_steal_is_made_ineligible_is_drained_and_is_given_back() {
+    let nomad = Nomad::start(&NAMES);
+    nomad.run_job("web", "service");
+    nomad.run_job("logs", "system");
+    let bad = eventually("the allocation", || nomad.running("web").pop());
+    wait_until("the system job", || nomad.running("logs").len() == 3);
+    let settings = nomad.settings("read");
+    let mut site =
+        Site::new(&format!("{QUICK}\nmode: rebalance\nmoves: {{after: 2s}}\n{settings}"));
+    let aggregator = site.aggregator();
+    let (hosts, _agents) = site.agents(NAMES);
+    let host = &hosts[NAMES.iter().position(|name| *name == bad).unwrap()];
+
+    host.set_steal(0.5);
+    wait_until("the blocker", || site.operate(&["status"]).contains("node policy write"));
+    assert!(nomad.ineligible().is_empty());
+    nomad.settings("write");
+    wait_until("the move", || matches!(&nomad.running("web")[..], [now] if *now != bad));
+    assert_eq!(nomad.ineligible(), [&*bad]);
+    assert_eq!(nomad.running("logs").len(), 3, "a system job stays");
+    wait_until("the history", || site.operate(&["history"]).contains("drained, held up yes"));
+    assert!(site.operate(&["status"]).contains("breached (drained in Nomad)"));
+
+    drop(aggregator);
+    let _aggregator = site.aggregator();
+    host.set_steal(0.0);
+    wait_until("the release", || nomad.ineligible().is_empty());
+    assert!(site.quarantined().is_empty());
+}
+
+#[test]
+fn what_an_operator_did_in_nomad_stays_and_mode_taint_drains_nothing() {
+    let nomad = Nomad::start(&NAMES);
+    let settings = nomad.settings("write");
+    let mut site =
+        Site::new(&format!("{QUICK}\nquarantine: {{budget: 3}}\nmoves: {{after: 1s}}\n{settings}"));
+    let aggregator = site.aggregator();
+    let (hosts, _agents) = site.agents(NAMES);
+    let in_nomad = |state: &str| site.nodes_where(|node| node["inNomad"] == state);
+
+    nomad.change("a", &["eligibility", "-disable"]);
+    hosts[..2].iter().for_each(|host| host.set_steal(0.5));
+    wait_until("both quarantines", || in_nomad("ineligible") == ["a", "b"]);
+    aggregator.outlast_the_wait_for_moves();
+    assert!(site.operate(&["explain", "b"]).contains("Mode taint drains nothing"));
+    assert!(nomad.node("b")["LastDrain"].is_null());
+    hosts.iter().for_each(|host| host.set_steal(0.0));
+    wait_until("both releases", || in_nomad("ineligible").is_empty());
+    assert_eq!(nomad.ineligible(), ["a"]);
+
+    // During a quarantine, one is drained by an operator, and one is opened.
+    site.operate(&["quarantine", "b", "c"]);
+    wait_until("both by hand", || in_nomad("ineligible") == ["b", "c"]);
+    nomad.change("b", &["drain", "-enable", "-yes", "-detach"]);
+    nomad.change("c", &["eligibility", "-enable"]);
+    wait_until("both to be left alone", || in_nomad("overruled") == ["b", "c"]);
+    assert_eq!(nomad.ineligible(), ["a", "b"]);
+    site.operate(&["release", "b", "c"]);
+    wait_until("both to be forgotten", || in_nomad("overruled").is_empty());
+    assert_eq!(nomad.ineligible(), ["a", "b"]);
+
+    // So the last that takes work stays open.
+    hosts[2].set_steal(0.5);
+    wait_until("the refusal", || site.operate(&["explain", "c"]).contains("(last-node)"));
+    assert_eq!(nomad.ineligible(), ["a", "b"]);
+}
+
+#[test]
+fn the_shipped_job_is_valid() {
+    let (nomad, job) = (Nomad::start(&[]), in_repository("deploy/standalone/agent.nomad.hcl"));
+    let mut validate = nomad.command(&["job", "validate", "-var=aggregator=aggregator.test:9742"]);
+    let said = validate.arg(job).succeeds();
+    assert_eq!(said.trim(), "Job validation successful");
+}
