@@ -2,7 +2,7 @@
 
 use crate::{
     detect::{
-        rates::{CpuRates, CpuTime},
+        rates::{CpuRates, CpuTime, find_cpu},
         window::Window,
     },
     model::{Cause, Finding, Moment, text::percent},
@@ -63,9 +63,10 @@ impl Steal {
     }
 
     fn by_cpu(&self) -> Vec<(u32, CpuTime)> {
-        let mut sums: Vec<(u32, CpuTime)> = Vec::new();
-        for &(id, time) in self.each.iter().flatten() {
-            match sums.binary_search_by_key(&id, |(id, _)| *id) {
+        let mut intervals = self.each.iter();
+        let mut sums = intervals.next().cloned().unwrap_or_default();
+        for (place, &(id, time)) in intervals.flat_map(|cpus| cpus.iter().enumerate()) {
+            match find_cpu(&sums, id, place) {
                 Ok(at) => sums[at].1 = sums[at].1 + time,
                 Err(at) => sums.insert(at, (id, time)),
             }

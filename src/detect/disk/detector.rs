@@ -115,7 +115,7 @@ impl DiskDetector {
         let disk = Arc::clone(&rates.disk);
         let fresh = || Device::new(Arc::clone(&disk), now);
         let device = self.devices.entry(Arc::clone(&disk.name)).or_insert_with(fresh);
-        if !device.disk.identity().may_be(&disk.identity()) {
+        if !Arc::ptr_eq(&device.disk, &disk) && !device.disk.identity().may_be(&disk.identity()) {
             *device = fresh();
         }
         let mut known_serial = device.disk.serial.clone();

@@ -32,6 +32,9 @@ pub(super) struct Speed {
     pub summary: Arc<[UsualWork]>,
     /// Oldest first.
     intervals: VecDeque<Interval>,
+    /// These two, in seconds, spare a walk through all intervals, which is most of a disk's cost.
+    span_of_all: f64,
+    since_a_discard: f64,
     busy_clock: BusyClock,
     since_refit: f64,
 }
@@ -103,6 +106,9 @@ impl Speed {
         let work = self.busy_clock.corrected(work, has_requests_in_flight);
         let others = OtherDisks::default();
         self.intervals.push_back(Interval { work, excuse, weight: 1.0, others });
+        self.span_of_all += work.span;
+        self.since_a_discard =
+            if work.discard_time > 0.0 { 0.0 } else { self.since_a_discard + work.span };
         work
     }
 
@@ -173,11 +179,12 @@ impl Speed {
     ) -> Option<Excuse> {
         let shares_a_cap = self.baseline.usual.may_share_a_cap_with(conditions.others);
         // A discard is booked when it ends, and one can take many seconds.
-        let lately = self.sum_of_last(LONGEST_WINDOW_SECONDS - latest.work.span);
+        let lately = || self.sum_of_last(LONGEST_WINDOW_SECONDS - latest.work.span);
         let is_trimming = |work: &IoWork| work.discard_time > work.busy_time / 2.0;
+        let has_discarded = self.since_a_discard < LONGEST_WINDOW_SECONDS;
         if conditions.excuse.is_some() {
             conditions.excuse
-        } else if is_trimming(recent) || is_trimming(&lately) {
+        } else if is_trimming(recent) || has_discarded && is_trimming(&lately()) {
             Some(Excuse::Discards)
         } else if latest.excuse.is_none()
             && shares_a_cap
@@ -196,11 +203,10 @@ impl Speed {
     }
 
     fn learn_from_old_intervals(&mut self) {
-        let mut later: f64 = self.intervals.iter().skip(1).map(|it| it.work.span).sum();
-        while later >= LONGEST_WINDOW_SECONDS
-            && let Some(oldest) = self.intervals.pop_front()
+        while let Some(oldest) = (self.intervals)
+            .pop_front_if(|oldest| self.span_of_all - oldest.work.span >= LONGEST_WINDOW_SECONDS)
         {
-            later -= self.intervals.front().map_or(0.0, |next| next.work.span);
+            self.span_of_all -= oldest.work.span;
             self.learn(&oldest);
         }
         if self.since_refit >= REFIT_EVERY_SECONDS {
@@ -228,7 +234,10 @@ impl Speed {
         let latest_span = self.intervals.back().map_or(0.0, |latest| latest.work.span);
         let mut age = 0.0;
         for interval in self.intervals.iter().rev() {
-            let has_come_of_age = (age - latest_span..age).contains(&SUSTAINED_LAG_SECONDS);
+            if age - latest_span > SUSTAINED_LAG_SECONDS {
+                break;
+            }
+            let has_come_of_age = age > SUSTAINED_LAG_SECONDS;
             if has_come_of_age && interval.weight > 0.0 && interval.is_up_to_the_disk() {
                 self.baseline.sustained.learn(&interval.work);
             }

@@ -21,9 +21,9 @@ impl CpuRates {
     pub(super) fn between(before: &CpuCounters, after: &CpuCounters, span: Duration) -> Self {
         const MOST_CPUS: u32 = 1024;
         let mut has_a_broken_clock = false;
-        let each: Vec<_> = (after.each.iter())
-            .filter_map(|&(id, now)| {
-                let earlier = before.each.binary_search_by_key(&id, |(id, _)| *id).ok()?;
+        let each: Vec<_> = (after.each.iter().enumerate())
+            .filter_map(|(place, &(id, now))| {
+                let earlier = find_cpu(&before.each, id, place).ok()?;
                 let time = CpuTime::between(before.each[earlier].1, now, span);
                 has_a_broken_clock |= time.is_none() && before.each[earlier].1 != now;
                 Some((id, time?))
@@ -45,6 +45,14 @@ impl CpuRates {
             has_steal_column: after.all.steal.is_some(),
             steal_reported: after.all.steal.is_some_and(|ticks| ticks > 0),
         }
+    }
+}
+
+/// As a binary search. But for hotplug, a CPU has the same place in every list.
+pub(crate) fn find_cpu<T>(cpus: &[(u32, T)], id: u32, place: usize) -> Result<usize, usize> {
+    match cpus.get(place) {
+        Some((there, _)) if *there == id => Ok(place),
+        _ => cpus.binary_search_by_key(&id, |(id, _)| *id),
     }
 }
 

@@ -10,7 +10,7 @@ mod stall;
 
 use std::sync::Arc;
 
-pub(crate) use cpu::{CpuRates, CpuTime};
+pub(crate) use cpu::{CpuRates, CpuTime, find_cpu};
 pub(crate) use io::{BYTES_LIKE_A_REQUEST, DiskRates, IoWork};
 #[cfg(test)]
 pub(crate) use pods::PodTime;

@@ -82,8 +82,9 @@ impl LiveHost {
         File::options().read(true).custom_flags(never_block).open(self.root.join(path)).ok()
     }
 
-    fn text(&self, length: io::Result<usize>) -> Option<Cow<'_, str>> {
-        Some(String::from_utf8_lossy(&self.buffer[..length.ok()?]))
+    /// Polled files hold only counters, so they need not be read lossily, which is far slower.
+    fn counters(&self, length: io::Result<usize>) -> Option<Cow<'_, str>> {
+        str::from_utf8(&self.buffer[..length.ok()?]).ok().map(Cow::Borrowed)
     }
 }
 
@@ -109,8 +110,8 @@ fn read_whole(file: &File, path: &str, buffer: &mut Vec<u8>) -> io::Result<usize
 
 impl Source for LiveHost {
     fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
-        let length = read_whole(&self.open(path)?, path, &mut self.buffer);
-        self.text(length)
+        let length = read_whole(&self.open(path)?, path, &mut self.buffer).ok()?;
+        Some(String::from_utf8_lossy(&self.buffer[..length]))
     }
 
     fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
@@ -119,7 +120,7 @@ impl Source for LiveHost {
             if length.is_err() {
                 self.kept_open.swap_remove(at);
             }
-            return self.text(length);
+            return self.counters(length);
         }
         let file = self.open(path)?;
         let length = read_whole(&file, path, &mut self.buffer);
@@ -130,7 +131,7 @@ impl Source for LiveHost {
         if length.is_ok() && is_the_kernels {
             self.kept_open.push((path.to_owned(), file));
         }
-        self.text(length)
+        self.counters(length)
     }
 
     fn list(&mut self, directory: &str, wanted: fn(&str) -> bool) -> Vec<String> {
