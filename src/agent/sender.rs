@@ -10,9 +10,9 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::{Stream, StreamExt, future::OptionFuture, stream};
+use futures::{Stream, StreamExt, stream};
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -161,25 +161,19 @@ fn reports(
     agent: &Arc<Agent>,
     host: v1::Host,
 ) -> impl Stream<Item = v1::StreamReportsRequest> + use<> {
-    let steerings = agent.standalone.as_ref().map(|it| it.steering.subscribe());
-    let start = (Arc::clone(agent), agent.status.subscribe(), steerings, Some(host));
-    stream::unfold(start, async |(agent, mut statuses, mut steerings, host)| {
+    let start = (Arc::clone(agent), agent.status.subscribe(), Some(host));
+    stream::unfold(start, async |(agent, mut statuses, host)| {
         if host.is_none() {
             let earliest = Instant::now() + BETWEEN_REPORTS;
-            let steered = OptionFuture::from(steerings.as_mut().map(watch::Receiver::changed));
             tokio::select! {
                 () = sleep(REPORT_EVERY.mul_f64(0.9 + fastrand::f64() / 5.0)) => {}
                 _ = statuses.changed() => sleep_until(earliest).await,
-                Some(_) = steered => sleep_until(earliest).await,
             }
         }
-        let request = {
-            let report = &statuses.borrow_and_update().status.report;
-            let marks = agent.standalone.as_ref().map(|it| it.marks(&report.verdict));
-            let (node, report) = (agent.node.clone(), Some(v1::Report::of(report)));
-            v1::StreamReportsRequest { node, report, host, marks }
-        };
-        Some((request, (agent, statuses, steerings, None)))
+        let report = Some(v1::Report::of(&statuses.borrow_and_update().status.report));
+        let place = agent.standalone.as_ref().map(|it| it.place());
+        let request = v1::StreamReportsRequest { node: agent.node.clone(), report, host, place };
+        Some((request, (agent, statuses, None)))
     })
 }
 

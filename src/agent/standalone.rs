@@ -1,5 +1,5 @@
-//! An agent's marks without Kubernetes. They travel in its reports, the steering comes back on the
-//! same stream, and a file keeps what the Node would.
+//! An agent without Kubernetes. Its reports stand for its marks, the steering comes back on the same
+//! stream, and a file keeps what the Node would.
 
 use std::{convert::Infallible, path::Path, time::Duration};
 
@@ -78,10 +78,9 @@ impl Standalone {
         hardness(verdict, &steering).filter(|_| self.mode != Mode::Observe)
     }
 
-    pub(super) fn marks(&self, verdict: &Verdict) -> v1::Marks {
+    pub(super) fn place(&self) -> v1::Place {
         let Place { pool, zone, machine_type } = self.place.clone();
-        let taint = self.taint(verdict).map_or("", Hardness::effect).to_owned();
-        v1::Marks { pool, zone, machine_type, taint }
+        v1::Place { pool, zone, machine_type }
     }
 
     pub(super) fn handle_steering(&self, steering: v1::Steering) {

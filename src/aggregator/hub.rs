@@ -396,7 +396,7 @@ impl Hub {
     }
 
     pub(super) fn check_ready(&self) -> Result<(), tonic::Status> {
-        let waiting = || tonic::Status::unavailable("the aggregator has not read the cluster yet");
+        let waiting = || tonic::Status::unavailable("the aggregator is still starting");
         self.plan().map(drop).ok_or_else(waiting)
     }
 
@@ -404,11 +404,13 @@ impl Hub {
         self.feed.first_plan().await;
     }
 
+    pub(super) fn has_just_started(&self) -> bool {
+        self.started.0.elapsed() < TIME_TO_RECONNECT
+    }
+
     /// Ends once every agent that has left marks has reported, or has had the time to.
     pub(super) async fn first_reports(&self) {
-        while self.started.0.elapsed() < TIME_TO_RECONNECT
-            && self.lock().nodes.values().any(|it| it.is_awaited())
-        {
+        while self.has_just_started() && self.lock().nodes.values().any(|it| it.is_awaited()) {
             sleep(Duration::from_millis(200)).await;
         }
     }

@@ -18,8 +18,9 @@ impl Hub {
         deeds: &[ActionRecord],
     ) {
         let (moment, plan) = (self.now(), self.plan().unwrap_or_default());
-        let (now, plan, history) =
-            (moment.whole_seconds(), &PlanByNode::of(&plan), &mut *self.history.lock());
+        // The plan may be older than the reports, so it is the time that counts.
+        let plan = &PlanByNode::of(&plan).provisional_if(self.has_just_started());
+        let (now, history) = (moment.whole_seconds(), &mut *self.history.lock());
         let joined = |record: &Record| record.joined(self.policy_of(record).mode, moment);
         history.end_what_has_gone(now, |name, uid| {
             nodes.get(name).is_some_and(|it| it.node.uid == uid)

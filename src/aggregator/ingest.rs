@@ -122,8 +122,8 @@ fn take(
         |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
     request.check().map_err(senseless)?;
     let report = request.report.unwrap_or_default();
-    match (standalone, request.marks) {
-        (Some(standalone), Some(marks)) => standalone.handle_marks(hub, node, marks, &report)?,
+    match (standalone, request.place) {
+        (Some(standalone), Some(place)) => standalone.handle_report(hub, node, place, &report)?,
         (None, None) => {}
         _ => {
             return Err(Status::failed_precondition(

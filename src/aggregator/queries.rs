@@ -85,7 +85,7 @@ impl QueryService for Queries {
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
         self.admit(Caller::of(&call), Verb::Get).await?;
         let name = call.into_inner().name;
-        let missing = || Status::not_found(format!("the cluster has no Node {name:.253}"));
+        let missing = || Status::not_found(format!("there is no Node {name:.253}"));
         self.hub.node(&name).map(Response::new).ok_or_else(missing)
     }
 

@@ -150,7 +150,7 @@ async fn carry_out(
                 request = recorded;
                 written.push(node);
             }
-            Err(error) => failures.push(format!("node/{node} was not {done}: {error:#}")),
+            Err(error) => failures.push(format!("node/{node} is not {done}: {error:#}")),
         }
     }
     let request = &request;

@@ -42,7 +42,7 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
     let found = args.aggregator.ask(globals, async |it: &mut Queries| it.explain(&args.node).await);
     let explanation = found.await?.with_context(|| {
-        format!("the cluster has no Node {0}; if it had, try partywall history {0}", args.node)
+        format!("there is no Node {0}; if there was, try partywall history {0}", args.node)
     })?;
     let now = jiff::Timestamp::now().as_second();
     args.output

@@ -77,7 +77,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
 
 pub(super) fn check_pools(overview: &Overview, names: &[String]) -> Result<()> {
     match names.iter().find(|name| overview.pools.iter().all(|pool| pool.name != **name)) {
-        Some(name) => bail!("the cluster has no pool {name}"),
+        Some(name) => bail!("there is no pool {name}"),
         None => Ok(()),
     }
 }

@@ -135,7 +135,7 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
 fn check_names(args: &Args, overview: &Overview) -> Result<()> {
     for name in &args.node {
         let exists = overview.nodes.iter().any(|node| node.name == *name);
-        ensure!(exists, "the cluster has no Node {name}");
+        ensure!(exists, "there is no Node {name}");
     }
     status::check_pools(overview, &args.pool)
 }

@@ -94,7 +94,14 @@ impl Cluster {
             listed => listed?,
         };
         for name in names.iter().filter(|_| !dry_run) {
-            match self.set_drift(name, false).await? {
+            let mut answer = self.set_drift(name, false).await?;
+            // Karpenter keeps writing its status.
+            for _ in 1..CONFLICTS_IN_A_ROW {
+                if answer == Answer::Outdated {
+                    answer = self.set_drift(name, false).await?;
+                }
+            }
+            match answer {
                 Answer::Denied(why) => bail!(why.reason),
                 Answer::Outdated => bail!("NodeClaim {name} had just changed; try again"),
                 Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => {}

@@ -20,6 +20,8 @@ pub(crate) struct PlanByNode<'a> {
     nodes: BTreeMap<&'a str, Part<'a>>,
     /// Some blocker concerns the whole cluster.
     is_all_blocked: bool,
+    /// Agents are still reconnecting after a start, so their silence is no news.
+    is_provisional: bool,
 }
 
 #[derive(Default)]
@@ -49,14 +51,22 @@ impl<'a> PlanByNode<'a> {
         for (node, step) in on_nodes(&plan.blockers) {
             nodes.entry(node).or_default().blockers.push(step);
         }
-        Self { nodes, is_all_blocked: plan.blockers.iter().any(|step| step.pool.is_none()) }
+        let is_all_blocked = plan.blockers.iter().any(|step| step.pool.is_none());
+        Self { nodes, is_all_blocked, is_provisional: false }
+    }
+
+    pub(crate) fn provisional_if(self, is_provisional: bool) -> Self {
+        Self { is_provisional, ..self }
     }
 
     /// What holds up the work on a node, each with a sentence.
     pub(super) fn obstacles(&self, node: &Node) -> Vec<(&'a Code, String)> {
         let Some(part) = self.nodes.get(&*node.name) else { return Vec::new() };
         let held = part.steps.iter().chain(&part.refused).filter(|it| holds_back(it.obstacle()));
-        part.blockers.iter().chain(held).map(|step| (step.obstacle(), step.sentence())).collect()
+        let will_pass =
+            |code: &Code| self.is_provisional && matches!(code, Code::PoolUnknown | Code::Silent);
+        let lasting = part.blockers.iter().chain(held).filter(|it| !will_pass(it.obstacle()));
+        lasting.map(|step| (step.obstacle(), step.sentence())).collect()
     }
 
     /// `None` for a pod that nobody means to move.

@@ -59,7 +59,7 @@ impl Signal {
             Self::PodUsage => {
                 "No finding on pods is made. It takes running pods, the host's /sys/fs/cgroup \
                  (agent.hostMounts), and the same cgroup driver in the kubelet and the runtime. \
-                 Without Kubernetes, name the cgroups in tenants."
+                 Without Kubernetes, it takes only patterns in tenants that match."
             }
             Self::PodPressure => {
                 "noisy-pod and starved-pod go unseen; steal and disks are still judged. It takes \

@@ -53,7 +53,13 @@ impl From<CallError> for anyhow::Error {
 impl Nomad {
     /// `None` with no address. A file that is wrong at the start is a mistake.
     pub(crate) fn new(settings: &NomadSettings) -> Result<Option<Self>> {
-        let Some(address) = &settings.address else { return Ok(None) };
+        let Some(address) = &settings.address else {
+            ensure!(
+                *settings == NomadSettings::default(),
+                "the keys under nomad need nomad.address"
+            );
+            return Ok(None);
+        };
         let nomad = Self { address: address.0.clone(), settings: settings.clone() };
         nomad.agent().and(nomad.token())?;
         Ok(Some(nomad))

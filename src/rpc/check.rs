@@ -34,10 +34,10 @@ impl v1::StreamReportsRequest {
         let texts =
             self.host.iter().flat_map(|host| [&host.kernel, &host.cpu_model, &host.agent_version]);
         names("host", texts)?;
-        if let Some(marks) = &self.marks {
+        if let Some(place) = &self.place {
             require("node", is_a_name(&self.node))?;
-            require("marks.pool", is_a_pool_name(&marks.pool))?;
-            names("marks", marks.zone.iter().chain(&marks.machine_type).chain([&marks.taint]))?;
+            require("place.pool", is_a_pool_name(&place.pool))?;
+            names("place", place.zone.iter().chain(&place.machine_type))?;
         }
         self.report.as_ref().ok_or("report")?.check()
     }

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::{
+    aggregator::Hub,
+    config::Policy,
+    detect::{Steering, hardness},
     model::{
         Directive, Hardness, Harm, InNomad, Isolation, Moment, NodeRequest, Order, OrderKind,
-        Platform, Verdict,
+        Verdict,
     },
     rebalance::view::Node,
     rpc::v1,
@@ -38,7 +41,6 @@ pub(super) struct Marks {
     verdict: Verdict,
     /// When it became ok, breached or unknown, in Unix seconds.
     since: i64,
-    taint: Option<Hardness>,
 }
 
 /// What is known of it only while the aggregator runs.
@@ -66,24 +68,13 @@ impl Host {
     }
 
     /// `verdict` is `None` where nothing is marked.
-    pub(super) fn handle_marks(&mut self, now: i64, marks: v1::Marks, verdict: Option<Verdict>) {
-        let v1::Marks { pool, zone, machine_type, taint } = marks;
-        (self.pool, self.zone, self.machine_type) = (pool, zone, machine_type);
+    pub(super) fn handle_report(&mut self, now: i64, place: v1::Place, verdict: Option<Verdict>) {
+        (self.pool, self.zone, self.machine_type) = (place.pool, place.zone, place.machine_type);
         self.marks = verdict.map(|verdict| {
             let stands = |it: &&Marks| Isolation::from(it.verdict.state) == verdict.state.into();
             let since = self.marks.as_ref().filter(stands).map_or(now, |marks| marks.since);
-            Marks { verdict, since, taint: taint.parse().ok() }
+            Marks { verdict, since }
         });
-    }
-
-    /// Its agent may have followed a grant just before the aggregator was killed. Whoever was told
-    /// of that must also be told of its end.
-    pub(super) fn assume_the_grant_was_followed(&mut self) {
-        if let (Some(marks), Some(Directive::Quarantine { .. })) =
-            (&mut self.marks, &self.directive)
-        {
-            marks.taint = Some(Hardness::Hard);
-        }
     }
 
     /// `id` is new with each request.
@@ -114,25 +105,35 @@ impl Host {
         &self.pool
     }
 
-    pub(super) fn has_hard_taint(&self) -> bool {
-        self.marks.as_ref().is_some_and(|marks| marks.taint == Some(Hardness::Hard))
+    /// By the agent's own rule. Nothing has to be written on the host, so it needs no live agent.
+    pub(super) fn taint(&self, policy: &Policy) -> Option<Hardness> {
+        let steering = Steering {
+            paused: self.pause.is_some(),
+            is_quarantined_by_hand: self.quarantine.is_some(),
+            directive: self.directive.clone(),
+            ..Steering::default()
+        };
+        let unknown = Verdict::default();
+        let verdict = self.marks.as_ref().map_or(&unknown, |marks| &marks.verdict);
+        hardness(verdict, &steering).filter(|_| policy.of_pool(&self.pool).marks_nodes())
     }
 
-    pub(super) fn steering(&self) -> v1::Steering {
+    pub(super) fn steering(&self, policy: &Policy) -> v1::Steering {
+        let is_closed = self.taint(policy) == Some(Hardness::Hard);
         v1::Steering {
             directive: self.directive.as_ref().map(Directive::annotation),
             paused: self.pause.is_some(),
-            quarantined_by_hand: self.quarantine.is_some(),
+            quarantined_by_hand: self.quarantine.is_some() && is_closed,
             rebaseline: self.rebaseline.clone(),
         }
     }
 
-    pub(super) fn node(&self, name: &str, presence: &Presence, platform: Platform) -> Node {
+    pub(super) fn node(&self, name: &str, presence: &Presence, hub: &Hub) -> Node {
         let (marks, standing) = (self.marks.as_ref(), presence.standing);
         Node {
             name: name.to_owned(),
             uid: self.uid.clone(),
-            platform,
+            platform: hub.platform,
             in_nomad: standing.progress,
             version: presence.version,
             pool: self.pool.clone(),
@@ -145,7 +146,7 @@ impl Host {
             has_marks: marks.is_some(),
             verdict: marks.map(|marks| marks.verdict.clone()).unwrap_or_default(),
             marked_since: marks.map(|marks| marks.since),
-            taint: marks.and_then(|marks| marks.taint),
+            taint: self.taint(&hub.policy),
             directive: self.directive.clone(),
             harm: Harm::USUAL_LOSS,
             retry_request: self.retry.clone(),

@@ -10,6 +10,7 @@ use crate::{
     aggregator::{Hub, record::SILENT_AFTER},
     cluster::watch::Update,
     config::Mode,
+    model::Hardness,
     rebalance::{command::NodeRef, view::Node},
     rpc::v1,
 };
@@ -36,7 +37,6 @@ impl Hosts {
             if hub.policy.of_pool(host.pool()).mode == Mode::Observe {
                 (host.marks, host.directive) = (None, None);
             }
-            host.assume_the_grant_was_followed();
             hosts.add(hub, &name, host);
             hosts.publish(hub, &name);
         }
@@ -65,9 +65,9 @@ impl Hosts {
     }
 
     pub(super) fn quarantined<'a>(&'a self, hub: &'a Hub) -> impl Iterator<Item = Node> {
-        let tainted = self.by_name.iter().filter(|(_, (host, _))| host.has_hard_taint());
-        let nodes = tainted.map(|(name, (host, presence))| host.node(name, presence, hub.platform));
-        nodes.filter(Node::is_quarantined)
+        let is_closed = |host: &Host| host.taint(&hub.policy) == Some(Hardness::Hard);
+        let closed = self.by_name.iter().filter(move |(_, (host, _))| is_closed(host));
+        closed.map(|(name, (host, presence))| host.node(name, presence, hub))
     }
 
     pub(super) fn steering_of(&self, name: &str) -> Option<watch::Receiver<v1::Steering>> {
@@ -128,11 +128,11 @@ impl Hosts {
         let Some((host, presence)) = self.by_name.get_mut(name) else { return };
         self.last_version += 1;
         presence.version = self.last_version;
-        let steering = host.steering();
+        let steering = host.steering(&hub.policy);
         if *presence.steering.borrow() != steering {
             presence.steering.send_replace(steering);
         }
-        let node = host.node(name, presence, hub.platform);
+        let node = host.node(name, presence, hub);
         hub.update_nodes(hub.now(), Update::Set(name.to_owned(), node));
     }
 }

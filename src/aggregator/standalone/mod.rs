@@ -169,11 +169,11 @@ impl Standalone {
     }
 
     /// A host joins with its first report.
-    pub(super) fn handle_marks(
+    pub(super) fn handle_report(
         &self,
         hub: &Hub,
         name: &str,
-        marks: v1::Marks,
+        place: v1::Place,
         report: &v1::Report,
     ) -> Result<(), Status> {
         let hosts = &mut self.state().hosts;
@@ -181,11 +181,11 @@ impl Standalone {
             if hosts.names().len() >= MOST_HOSTS {
                 return Err(Status::resource_exhausted(format!("there are {MOST_HOSTS} hosts")));
             }
-            tracing::info!(node = name, pool = marks.pool, "a host has joined");
+            tracing::info!(node = name, pool = place.pool, "a host has joined");
             hosts.add(hub, name, Host::new(format!("{:016x}", fastrand::u64(..))));
         }
-        let verdict = hub.policy.of_pool(&marks.pool).marks_nodes().then(|| report.verdict());
-        hosts.change(hub, name, |it| it.handle_marks(hub.now().whole_seconds(), marks, verdict));
+        let verdict = hub.policy.of_pool(&place.pool).marks_nodes().then(|| report.verdict());
+        hosts.change(hub, name, |it| it.handle_report(hub.now().whole_seconds(), place, verdict));
         hosts.note_report(hub, name);
         Ok(())
     }

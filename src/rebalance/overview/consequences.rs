@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Explanation, Overview, explanation::is_a_move};
 use crate::{
     config::Mode,
-    model::{OrderKind, Platform, State, text::count},
+    model::{InNomad, OrderKind, Platform, State, text::count},
     rebalance::{Action, Step},
 };
 
@@ -57,7 +57,15 @@ impl Consequences {
 
     fn tell_of_the_quarantine(&mut self, explanation: &Explanation, pools: &Overview) {
         let Explanation { node, wide_event, .. } = explanation;
-        if node.fresh {
+        if node.in_nomad == Some(InNomad::Overruled) {
+            self.warnings.push(format!(
+                "An operator has changed it in Nomad during its quarantine, so partywall leaves it \
+                 as it is there. To keep work off: {}",
+                node.platform.how_to_close(&node.name)
+            ));
+            return;
+        }
+        if node.fresh || node.platform != Platform::Kubernetes {
             self.follows.push(String::from(match node.platform {
                 Platform::Kubernetes => "The hard taint keeps new pods off.",
                 Platform::Nomad => "It is made ineligible in Nomad.",
@@ -90,7 +98,10 @@ impl Consequences {
         let Some(pool) = pools.pools.iter().find(|pool| pool.name == node.pool) else { return };
         let (name, used, budget) = (&pool.name, pool.budget_used, pool.budget);
         if used >= pool.nodes {
-            self.warnings.push(format!("Pool {name} now has no node that takes new pods."));
+            self.warnings.push(format!(
+                "Pool {name} now has no node that takes new {}s.",
+                node.platform.occupant()
+            ));
         } else if used > budget {
             self.warnings.push(format!(
                 "Pool {name} is now beyond its budget, with {used} quarantined or unready of {budget} allowed. No bad host of it is quarantined meanwhile."

@@ -52,7 +52,7 @@ fn status_explain_and_watch_tell_of_a_breach_and_pause_lifts_its_taint() {
         status["nodes"].as_array().unwrap().iter().map(|node| text(&node["name"])).collect();
     assert_eq!((code, order.concat()), (3, "cbda".to_owned()), "{status}");
     let plain = ask(&["status"]).succeeds();
-    expect(&plain, &["1 of 1", "cpu-steal", "NoSchedule", "partywall explain c"]);
+    expect(&plain, &["1 of 1", "cpu-steal", "NoSchedule", "partywall explain b"]);
     assert!(
         !plain.contains('\x1b')
             && ask(&["status"]).env("CLICOLOR_FORCE", "1").succeeds().contains('\x1b')
@@ -74,7 +74,7 @@ fn status_explain_and_watch_tell_of_a_breach_and_pause_lifts_its_taint() {
 
     expect(
         &cluster.as_operator(&["pause", "nowhere", "c"]).fails(),
-        &["node/nowhere was not paused"],
+        &["node/nowhere is not paused"],
     );
     cluster.node_when("c", "no taint", |node| node.taint().is_empty());
     cluster.as_operator(&["resume", "c"]).succeeds();

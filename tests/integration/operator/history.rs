@@ -60,7 +60,7 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     cluster.kubectl(&["delete", "node", "a"]).succeeds();
     let aggregator = cluster.aggregator(&grpc);
     wait_until("the aggregator", || aggregator.get("/readyz").0 == 200);
-    wait_until("the deletion", || run(&["history", "a"]).contains("The Node was deleted"));
+    wait_until("the deletion", || run(&["history", "a"]).contains("The Node was found to be gone"));
     expect(
         &run(&["history", "--since", "12h"]),
         &["quarantined, 2 pods moved, node deleted", "games eu-west-1a m7i.large"],

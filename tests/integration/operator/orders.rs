@@ -54,7 +54,8 @@ fn a_healthy_node_is_quarantined_drained_and_released_by_hand() {
         it.taint().is_empty() && it.annotation("quarantine-order").is_null()
     });
 
-    expect(&run(&["drain", "a"]), &["partywall moves 2 pods", "stays (blocking-budget)"]);
+    // It counts the pods that are still there, and the first may have gone already.
+    expect(&run(&["drain", "a"]), &["partywall moves ", "stays (blocking-budget)"]);
     wait_until("the moves", || run(&["status"]).contains("2 moved, 1 blocked"));
     assert!(cluster.has_left("web", 2, "a") && cluster.places("db") == ["a"]);
     assert_eq!(kubelet.fewest_ready("web"), 1);

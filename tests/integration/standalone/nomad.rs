@@ -62,6 +62,7 @@ fn what_an_operator_did_in_nomad_stays_and_mode_taint_drains_nothing() {
     nomad.change("b", &["drain", "-enable", "-yes", "-detach"]);
     nomad.change("c", &["eligibility", "-enable"]);
     wait_until("both to be left alone", || in_nomad("overruled") == ["b", "c"]);
+    assert!(site.operate(&["drain", "c"]).contains("leaves it as it is there"));
     assert_eq!(nomad.ineligible(), ["a", "b"]);
     site.operate(&["release", "b", "c"]);
     wait_until("both to be forgotten", || in_nomad("overruled").is_empty());

@@ -1,5 +1,7 @@
 //! With no scheduler at all.
 
+use std::fs;
+
 use super::Webhook;
 use crate::support::{
     process::{Finish, Running},
@@ -31,6 +33,8 @@ fn one_of_six_is_quarantined_the_budget_outlives_a_kill_and_the_next_gets_the_sl
     let first = site.agent("a", hosts[0].root());
     wait_until("the new agent", || site.nodes_where(|node| node["fresh"] == true).len() == 6);
     assert_eq!(webhook.changes(), ["+a"], "a restart is no release");
+    let told = webhook.events.lock().unwrap().clone();
+    assert!(told.iter().all(|it| it["data"]["code"] != "pool-unknown"), "nor is it an alarm");
 
     hosts[0].set_steal(0.0);
     wait_until("the next", || webhook.changes() == ["+a", "-a", "+b"]);
@@ -73,4 +77,29 @@ fn orders_outlive_a_kill_a_wide_event_closes_no_host_and_one_that_has_left_expir
     drop(first);
     wait_until("its end", || site.nodes_where(|_| true) == ["b", "c", "d", "e"]);
     wait_until("its release", || webhook.changes() == ["+e", "+a", "-e", "-a"]);
+}
+
+#[test]
+fn an_order_needs_no_agent_and_mode_observe_gives_every_host_back() {
+    let webhook = Webhook::start();
+    let mut site = Site::new(&webhook.config(""));
+    let aggregator = site.aggregator();
+    let (_hosts, [first, second, _third]) = site.agents(["a", "b", "c"]);
+
+    drop(first);
+    site.operate(&["quarantine", "a"]);
+    wait_until("the quarantine", || webhook.changes() == ["+a"]);
+    site.operate(&["release", "a"]);
+    assert!(site.quarantined().is_empty());
+    wait_until("the release", || webhook.changes() == ["+a", "-a"]);
+
+    site.operate(&["quarantine", "b"]);
+    wait_until("the next", || webhook.changes() == ["+a", "-a", "+b"]);
+    wait_until("its agent", || second.metric("partywall_quarantined") == Some(1.0));
+    aggregator.outlast_the_wait_for_moves();
+    drop(aggregator);
+    fs::write(site.path("config.yaml"), webhook.config("mode: observe")).unwrap();
+    let _aggregator = site.aggregator();
+    wait_until("its release", || webhook.changes() == ["+a", "-a", "+b", "-b"]);
+    wait_until("its agent", || second.metric("partywall_quarantined") == Some(0.0));
 }
