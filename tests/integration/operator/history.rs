@@ -35,7 +35,11 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     let run = |args: &[&str]| cluster.operate(&grpc, args);
 
     hosts[0].set_steal(0.5);
-    wait_until("the follow-up", || run(&["history"]).contains("partly: "));
+    // Both, since a restart would begin a measurement again.
+    wait_until("the follow-ups", || {
+        let told = run(&["history", "a"]);
+        told.contains("partly: ") && told.matches("Did it help? yes").count() == 2
+    });
     expect(
         &run(&["status"]),
         &["Deployment default/web, Job default/build default 2 moved, 1 must stay"],
