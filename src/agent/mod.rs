@@ -11,7 +11,7 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 use anyhow::Result;
 pub(crate) use measure::Measurer;
 pub(crate) use sender::{Aggregators, Senders};
-pub(crate) use standalone::{Place, Standalone};
+pub(crate) use standalone::Standalone;
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 

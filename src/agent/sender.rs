@@ -171,7 +171,7 @@ fn reports(
             }
         }
         let report = Some(v1::Report::of(&statuses.borrow_and_update().status.report));
-        let place = agent.standalone.as_ref().map(|it| it.place());
+        let place = agent.standalone.as_ref().map(|it| it.place.clone());
         let request = v1::StreamReportsRequest { node: agent.node.clone(), report, host, place };
         Some((request, (agent, statuses, None)))
     })

@@ -23,21 +23,13 @@ use crate::{
 const VERSION: u32 = 1;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
 
-/// What a Node's labels would say.
-#[derive(Clone, Debug)]
-pub(crate) struct Place {
-    pub pool: String,
-    pub zone: Option<String>,
-    pub machine_type: Option<String>,
-}
-
 #[derive(Debug)]
 pub(crate) struct Standalone {
-    place: Place,
+    pub(super) place: v1::Place,
     mode: Mode,
     file: StateFile,
     earlier: Stored,
-    pub(super) steering: watch::Sender<v1::Steering>,
+    steering: watch::Sender<v1::Steering>,
 }
 
 /// The first two are as in the annotations, with versions of their own.
@@ -54,7 +46,7 @@ struct Stored {
 
 impl Standalone {
     /// A host is measured even if what was known of it is lost.
-    pub(crate) fn open(directory: &Path, place: Place, config: &Config) -> Result<Self> {
+    pub(crate) fn open(directory: &Path, place: v1::Place, config: &Config) -> Result<Self> {
         let file = StateDir::open(directory, "agent")?.file("agent.json");
         let lost = |error: &_| tracing::warn!("starting afresh: {error:#}");
         let earlier: Stored = file.read_json(VERSION).inspect_err(lost).unwrap_or_default();
@@ -76,11 +68,6 @@ impl Standalone {
             ..Steering::default()
         };
         hardness(verdict, &steering).filter(|_| self.mode != Mode::Observe)
-    }
-
-    pub(super) fn place(&self) -> v1::Place {
-        let Place { pool, zone, machine_type } = self.place.clone();
-        v1::Place { pool, zone, machine_type }
     }
 
     pub(super) fn handle_steering(&self, steering: v1::Steering) {

@@ -6,11 +6,11 @@ use super::{
     Globals, HostArg, credentials::CredentialArgs, listen, name, standalone::StandaloneArgs, stop,
 };
 use crate::{
-    agent::{self, Aggregators, Backend, Place, Standalone},
+    agent::{self, Aggregators, Backend, Standalone},
     cluster::{Cluster, DEFAULT_POOL},
     config::Config,
     host::LiveHost,
-    rpc::client::Target,
+    rpc::{client::Target, v1},
 };
 
 #[derive(Debug, clap::Args)]
@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
             args.credentials.tls_dir.as_ref().context(advice)?;
             files.read()?;
         }
-        let place = Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
+        let place = v1::Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
         Backend::Standalone(Arc::new(Standalone::open(directory, place, config)?))
     } else {
         let cluster = Cluster::connect(&globals.locator()).await?;

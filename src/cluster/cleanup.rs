@@ -64,12 +64,7 @@ impl Cluster {
             }
             Ok(())
         };
-        let mut result = attempt().await;
-        for _ in 1..CONFLICTS_IN_A_ROW {
-            if matches!(result, Err(WriteError::Conflict)) {
-                result = attempt().await;
-            }
-        }
+        let result = despite_conflicts(attempt).await;
         result.map_err(anyhow::Error::from).with_context(|| format!("cannot clean Node {name}"))
     }
 
@@ -94,17 +89,15 @@ impl Cluster {
             listed => listed?,
         };
         for name in names.iter().filter(|_| !dry_run) {
-            let mut answer = self.set_drift(name, false).await?;
-            // Karpenter keeps writing its status.
-            for _ in 1..CONFLICTS_IN_A_ROW {
-                if answer == Answer::Outdated {
-                    answer = self.set_drift(name, false).await?;
-                }
-            }
-            match answer {
-                Answer::Denied(why) => bail!(why.reason),
-                Answer::Outdated => bail!("NodeClaim {name} had just changed; try again"),
-                Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => {}
+            let attempt = async || match self.set_drift(name, false).await? {
+                Answer::Denied(why) => Err(WriteError::Failed(anyhow!(why.reason))),
+                // Karpenter keeps writing its status.
+                Answer::Outdated => Err(WriteError::Conflict),
+                Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => Ok(()),
+            };
+            match despite_conflicts(attempt).await {
+                Err(WriteError::Conflict) => bail!("NodeClaim {name} had just changed; try again"),
+                result => result?,
             }
         }
         Ok(names)
@@ -140,4 +133,16 @@ impl Cluster {
 /// Even one that this release cannot read.
 fn has_directive(node: &k8s_openapi::api::core::v1::Node) -> bool {
     node.annotations().contains_key(DIRECTIVE_ANNOTATION)
+}
+
+async fn despite_conflicts(
+    attempt: impl AsyncFn() -> Result<(), WriteError>,
+) -> Result<(), WriteError> {
+    let mut result = attempt().await;
+    for _ in 1..CONFLICTS_IN_A_ROW {
+        if matches!(result, Err(WriteError::Conflict)) {
+            result = attempt().await;
+        }
+    }
+    result
 }

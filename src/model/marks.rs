@@ -1,6 +1,6 @@
 //! What partywall writes on a Node, and the annotations that it reads from operators.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{Cause, State};
@@ -97,9 +97,7 @@ impl Taint {
 }
 
 /// There is no `NoExecute`: it would evict with no regard for budgets or room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize, EnumString, IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
 pub(crate) enum Hardness {
     #[strum(serialize = "PreferNoSchedule")]
     Soft,

@@ -55,7 +55,12 @@ fn a_healthy_node_is_quarantined_drained_and_released_by_hand() {
     });
 
     // It counts the pods that are still there, and the first may have gone already.
-    expect(&run(&["drain", "a"]), &["partywall moves ", "stays (blocking-budget)"]);
+    let said = run(&["drain", "a"]);
+    assert!(
+        ["2 pods.", "1 pod."].iter().any(|it| said.contains(&format!("partywall moves {it}"))),
+        "{said}"
+    );
+    expect(&said, &["stays (blocking-budget)"]);
     wait_until("the moves", || run(&["status"]).contains("2 moved, 1 blocked"));
     assert!(cluster.has_left("web", 2, "a") && cluster.places("db") == ["a"]);
     assert_eq!(kubelet.fewest_ready("web"), 1);
