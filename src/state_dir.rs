@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
 
-use crate::model::versioned;
+use crate::model::versioned::{self, LaterRelease};
 
 /// The disk may be the very one that hangs.
 const ONE_WRITE: Duration = Duration::from_secs(5);
@@ -63,7 +63,12 @@ impl StateFile {
     /// `None` if there is no such file.
     pub(crate) fn read<T>(&self, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<Option<T>> {
         let contents = match fs::read(&self.path) {
-            Ok(bytes) => parse(bytes).map(Some),
+            Ok(bytes) => parse(bytes).map(Some).map_err(|error| {
+                if error.is::<LaterRelease>() {
+                    return anyhow!("{error}; upgrade");
+                }
+                error.context("it is damaged; restore it, or move it away to start without it")
+            }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.into()),
         };
@@ -73,12 +78,25 @@ impl StateFile {
     pub(crate) fn read_json<T: DeserializeOwned + Default>(&self, version: u32) -> Result<T> {
         let parse = |bytes: Vec<u8>| {
             let text = String::from_utf8(bytes)?;
-            let damaged = "it is damaged; restore it, or move it away to start without it";
-            let found = versioned::version_of(&text).context(damaged)?;
-            ensure!(found <= version, "it is in version {found}, of a later release; upgrade");
-            versioned::parse(&text, version).context(damaged)
+            let found = versioned::version_of(&text)?;
+            ensure!(found <= version, LaterRelease(found));
+            versioned::parse(&text, version).context("a field is missing or wrong")
         };
         Ok(self.read(parse)?.unwrap_or_default())
+    }
+
+    /// Notes that it no longer says what is so. An empty file does that, since a full disk takes one.
+    pub(crate) async fn mark_as_stale(&self) {
+        let mark = self.stale_mark();
+        let _ = timeout(ONE_WRITE, spawn_blocking(move || File::create(mark)?.sync_all())).await;
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.stale_mark().exists()
+    }
+
+    fn stale_mark(&self) -> PathBuf {
+        self.path.with_added_extension("stale")
     }
 
     /// `contents` is read at once, and not when the future is awaited.
@@ -98,9 +116,12 @@ impl StateFile {
             if written.as_ref() == Some(&bytes) {
                 return Ok(());
             }
+            let mark = self.stale_mark();
             let write = move || {
                 *written = None;
                 write_whole(&path, &bytes)?;
+                // There is seldom one.
+                let _ = fs::remove_file(mark);
                 *written = Some(bytes);
                 Ok(())
             };

@@ -8,12 +8,13 @@ use std::{
 use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
-use super::{Agent, Published, Standalone, metrics::Activity};
+use super::{Agent, Published, Standalone};
 use crate::{
-    config::Config,
+    config::{Config, Mode},
     detect::{Monitor, NodeFacts, SavedBaselines, SavedVerdict, Status, rates::Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report},
+    rpc::v1,
 };
 
 /// What the measuring loop needs to hear of the Node.
@@ -37,6 +38,8 @@ pub(crate) struct Measurer {
     monitor: Monitor,
     news: mpsc::Receiver<NodeNews>,
     adopted: bool,
+    /// Neither its Node nor a file keeps its episode.
+    has_no_marks: bool,
 }
 
 impl Measurer {
@@ -47,11 +50,12 @@ impl Measurer {
         standalone: Option<Arc<Standalone>>,
     ) -> Result<(Self, mpsc::Sender<NodeNews>)> {
         let monitor = Monitor::new(config, fastrand::u64(..));
-        let status =
-            watch::Sender::new(Published { status: monitor.status().clone(), adopted: false });
+        let status = monitor.status().clone();
+        let status = watch::Sender::new(Published { status, adopted: false, is_stopping: false });
+        let (activity, earlier, certificate) = <_>::default();
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
-            agent: Arc::new(Agent { node, status, activity: Activity::default(), standalone }),
+            agent: Arc::new(Agent { node, status, activity, standalone, earlier, certificate }),
             config: config.clone(),
             measures_by: config.clone(),
             host,
@@ -60,6 +64,7 @@ impl Measurer {
             monitor,
             news,
             adopted: false,
+            has_no_marks: false,
         };
         Ok((measurer, sender))
     }
@@ -81,6 +86,7 @@ impl Measurer {
             }
         };
         let started = Instant::now();
+        self.catch_up();
         let rates = self.sampler.sample_for(&mut self.monitor, &mut self.host, now);
         if let Some(burst) = rates.burst {
             tracing::info!(asked = burst.asked, lost = burst.lost, "put the idle node to the test");
@@ -91,9 +97,29 @@ impl Measurer {
         (now, rates)
     }
 
+    pub(super) fn finish(&mut self) {
+        self.monitor.save_harm();
+        self.publish();
+        self.agent.status.send_modify(|published| published.is_stopping = true);
+    }
+
+    /// The Node has the harm as of its last write, and an aggregator as of the last report.
+    fn catch_up(&mut self) {
+        if !self.adopted || self.agent.earlier.borrow().is_none() {
+            return;
+        }
+        if let Some(earlier) = self.agent.earlier.send_replace(None)
+            && let Some(harm) = earlier.harm.clone().and_then(v1::Harm::read)
+            && let Some(saved) = SavedVerdict::with_harm(earlier.verdict(), harm)
+        {
+            self.monitor.catch_up(&saved, self.has_no_marks);
+        }
+    }
+
     /// Measuring begins before the Node is seen, and so before its pool is known.
     fn join_pool(&mut self, pool: &str) {
         let of_pool = self.config.for_pool(pool);
+        self.has_no_marks = of_pool.mode == Mode::Observe && self.agent.standalone.is_none();
         if of_pool.measures_like(&self.measures_by) {
             return;
         }
@@ -135,7 +161,8 @@ impl Measurer {
             if is_news {
                 log_changes(&earlier.report, &status.report);
             }
-            *published = Published { status: status.clone(), adopted: self.adopted };
+            *published =
+                Published { status: status.clone(), adopted: self.adopted, is_stopping: false };
             is_news
         });
     }

@@ -6,18 +6,36 @@ mod sender;
 mod standalone;
 mod writer;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc};
+use std::{
+    convert::Infallible,
+    net::SocketAddr,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::Result;
 pub(crate) use measure::Measurer;
 pub(crate) use sender::{Aggregators, Senders};
 pub(crate) use standalone::Standalone;
-use tokio::{net::TcpListener, sync::watch};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::{
+    net::TcpListener,
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    cluster::Cluster, config::Config, detect::Status, host::LiveHost, rpc::CredentialFiles, web,
+    cluster::Cluster,
+    config::Config,
+    detect::Status,
+    host::LiveHost,
+    rpc::{CredentialFiles, v1, validity::Validity},
+    web,
 };
+
+/// For the last report and the last marks, which hand the harm so far to the next agent.
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 /// Where its marks go, and where its steering comes from.
 pub(crate) enum Backend {
@@ -33,12 +51,27 @@ pub(crate) struct Agent {
     status: watch::Sender<Published>,
     activity: metrics::Activity,
     standalone: Option<Arc<Standalone>>,
+    /// What an aggregator knows of the open episode, perhaps from the agent before this one.
+    earlier: watch::Sender<Option<v1::Report>>,
+    /// Its own, if it has one.
+    certificate: watch::Sender<Option<Validity>>,
 }
 
 impl Agent {
     async fn has_adopted(&self) {
         // The sender is this agent's own.
         let _ = self.status.subscribe().wait_for(|published| published.adopted).await;
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.status.borrow().is_stopping
+    }
+
+    async fn has_signed_off(&self) {
+        let _ = self.status.subscribe().wait_for(|published| published.is_stopping).await;
+        while self.activity.streams.load(Relaxed) > 0 {
+            sleep(Duration::from_millis(20)).await;
+        }
     }
 }
 
@@ -47,9 +80,11 @@ struct Published {
     status: Status,
     /// What an earlier agent left on the Node is part of `status`, so writing it loses nothing.
     adopted: bool,
+    /// This is the last. Each loop passes it on, and ends.
+    is_stopping: bool,
 }
 
-/// Ends only if measuring fails.
+/// Ends after `stop`, or if measuring fails. The marks stay.
 pub(crate) async fn run(
     config: &Config,
     node: String,
@@ -57,6 +92,7 @@ pub(crate) async fn run(
     backend: Backend,
     aggregators: Vec<(Aggregators, Option<CredentialFiles>)>,
     listener: TcpListener,
+    stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
     tracing::info!(node, %listen, mode = %config.mode, "the agent has started");
@@ -67,10 +103,11 @@ pub(crate) async fn run(
     let (mut measurer, node_news) = Measurer::new(config, node, host, standalone)?;
     let agent = measurer.agent();
     // A task of its own, so that a sample does not poll every other loop.
-    let measure = AbortOnDropHandle::<Infallible>::new(tokio::spawn(async move {
-        loop {
-            measurer.sample().await;
-        }
+    let stopping = CancellationToken::new();
+    let stopped = stopping.clone();
+    let measure = AbortOnDropHandle::new(tokio::spawn(async move {
+        while stopped.run_until_cancelled(measurer.sample()).await.is_some() {}
+        measurer.finish();
     }));
     let mark = async {
         match &backend {
@@ -97,11 +134,21 @@ pub(crate) async fn run(
         futures::future::join_all(senders).await;
         std::future::pending::<Infallible>().await
     };
+    let send = async {
+        tokio::select! {
+            never = send => match never {},
+            () = agent.has_signed_off() => {}
+        }
+    };
+    let mut publish = pin!(async { tokio::join!(mark, send) });
+    let mut measure = pin!(measure);
     tokio::select! {
         biased;
-        Err(failure) = measure => Err(failure.into()),
-        never = mark => match never {},
-        never = send => match never {},
+        Err(failure) = &mut measure => return Err(failure.into()),
+        () = stop => stopping.cancel(),
+        _ = &mut publish => return Ok(()),
         never = web::serve(listener, vec![agent.clone()], <_>::default()) => match never {},
     }
+    let _ = timeout(TIME_TO_STOP, publish).await;
+    Ok(())
 }

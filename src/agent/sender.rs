@@ -21,10 +21,12 @@ use super::Agent;
 use crate::{
     cluster::Cluster,
     host::host_facts,
+    model::text::utc,
     rpc::{
         CredentialFiles,
         client::{Target, stream_reports},
         v1,
+        validity::Validity,
     },
 };
 
@@ -128,12 +130,20 @@ async fn keep_streaming(
                 tracing::info!(%address, "streaming to the aggregator");
                 open = Some(OpenStream::count(&agent));
             }
+            if answer.earlier.is_some() {
+                agent.earlier.send_replace(answer.earlier);
+            }
             if let Some((standalone, steering)) = agent.standalone.as_ref().zip(answer.steering) {
                 standalone.handle_steering(steering);
             }
         };
         let ending = match credentials.as_ref().map(CredentialFiles::read).transpose() {
             Ok(read) => {
+                note_certificate(
+                    &agent,
+                    read.as_ref().and_then(|it| it.validity),
+                    last_error.is_empty(),
+                );
                 stream_reports(address, read, reports(&agent, host.clone()), handle_answer).await
             }
             Err(error) => Err(error),
@@ -156,13 +166,22 @@ async fn keep_streaming(
     }
 }
 
+fn note_certificate(agent: &Agent, validity: Option<Validity>, may_warn: bool) {
+    agent.certificate.send_replace(validity);
+    let now = jiff::Timestamp::now().as_second();
+    if let Some(validity) = validity.filter(|it| may_warn && it.ends_soon(now)) {
+        tracing::warn!(end = utc(validity.until), "its certificate or its CA must be renewed");
+    }
+}
+
 /// Always the latest report: one that a slow aggregator missed is not sent later.
 fn reports(
     agent: &Arc<Agent>,
     host: v1::Host,
 ) -> impl Stream<Item = v1::StreamReportsRequest> + use<> {
     let start = (Arc::clone(agent), agent.status.subscribe(), Some(host));
-    stream::unfold(start, async |(agent, mut statuses, host)| {
+    stream::unfold(Some(start), async |state| {
+        let (agent, mut statuses, host) = state?;
         if host.is_none() {
             let earliest = Instant::now() + BETWEEN_REPORTS;
             tokio::select! {
@@ -172,8 +191,10 @@ fn reports(
         }
         let report = Some(v1::Report::of(&statuses.borrow_and_update().status.report));
         let place = agent.standalone.as_ref().map(|it| it.place.clone());
-        let request = v1::StreamReportsRequest { node: agent.node.clone(), report, host, place };
-        Some((request, (agent, statuses, None)))
+        let (node, is_stopping) = (agent.node.clone(), agent.is_stopping());
+        let reporter = agent.standalone.as_ref().map(|it| it.reporter(is_stopping));
+        let request = v1::StreamReportsRequest { node, report, host, place, reporter };
+        Some((request, (!is_stopping).then_some((agent, statuses, None))))
     })
 }
 

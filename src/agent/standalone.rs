@@ -1,7 +1,12 @@
 //! An agent without Kubernetes. Its reports stand for its marks, the steering comes back on the same
 //! stream, and a file keeps what the Node would.
 
-use std::{convert::Infallible, path::Path, time::Duration};
+use std::{
+    convert::Infallible,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -30,6 +35,9 @@ pub(crate) struct Standalone {
     file: StateFile,
     earlier: Stored,
     steering: watch::Sender<v1::Steering>,
+    /// Of this process.
+    id: String,
+    has_reported_before: AtomicBool,
 }
 
 /// The first two are as in the annotations, with versions of their own.
@@ -55,8 +63,22 @@ impl Standalone {
             paused: earlier.paused,
             quarantined_by_hand: earlier.quarantined_by_hand,
             rebaseline: earlier.rebaseline.clone(),
+            name_is_shared: false,
         });
-        Ok(Self { mode: config.for_pool(&place.pool).mode, place, file, earlier, steering })
+        Ok(Self {
+            mode: config.for_pool(&place.pool).mode,
+            id: format!("{:016x}", fastrand::u64(..)),
+            has_reported_before: AtomicBool::new(!earlier.verdict.is_null()),
+            place,
+            file,
+            earlier,
+            steering,
+        })
+    }
+
+    pub(super) fn reporter(&self, is_stopping: bool) -> v1::Reporter {
+        let has_reported_before = self.has_reported_before.load(Relaxed);
+        v1::Reporter { id: self.id.clone(), has_reported_before, is_stopping }
     }
 
     pub(super) fn taint(&self, verdict: &Verdict) -> Option<Hardness> {
@@ -71,21 +93,21 @@ impl Standalone {
     }
 
     pub(super) fn handle_steering(&self, steering: v1::Steering) {
+        self.has_reported_before.store(true, Relaxed);
         if *self.steering.borrow() != steering {
+            if steering.name_is_shared {
+                tracing::error!("another host reports under the same name; give each its own");
+            }
             let v1::Steering { directive, paused, quarantined_by_hand, .. } = &steering;
             tracing::info!(directive, paused, quarantined_by_hand, "the aggregator steers it");
             self.steering.send_replace(steering);
         }
     }
 
-    pub(super) async fn keep_marks(
-        &self,
-        agent: &Agent,
-        news: mpsc::Sender<NodeNews>,
-    ) -> Infallible {
+    pub(super) async fn keep_marks(&self, agent: &Agent, news: mpsc::Sender<NodeNews>) {
         tokio::select! {
-            never = self.keep_informing(news) => never,
-            never = self.keep_saving(agent) => never,
+            never = self.keep_informing(news) => match never {},
+            () = self.keep_saving(agent) => {}
         }
     }
 
@@ -107,15 +129,19 @@ impl Standalone {
     }
 
     /// Nothing waits for it, since the disk may be full, or the one that hangs.
-    async fn keep_saving(&self, agent: &Agent) -> Infallible {
+    async fn keep_saving(&self, agent: &Agent) {
         let (mut statuses, mut steerings) = (agent.status.subscribe(), self.steering.subscribe());
         agent.has_adopted().await;
         loop {
+            let is_the_last = agent.is_stopping();
             let stored = self.stored(&statuses.borrow_and_update().status);
             if let Err(error) = self.file.replace_json(&stored, VERSION).await {
                 tracing::warn!("cannot store the state; will retry: {error:#}");
                 sleep(AFTER_A_FAILURE).await;
                 continue;
+            }
+            if is_the_last {
+                return;
             }
             tokio::select! {
                 _ = statuses.changed() => {}
@@ -126,7 +152,7 @@ impl Standalone {
 
     fn stored(&self, status: &Status) -> Stored {
         let json = |text: Option<String>| text.and_then(|it| it.parse().ok()).unwrap_or_default();
-        let v1::Steering { directive, paused, quarantined_by_hand, rebaseline } =
+        let v1::Steering { directive, paused, quarantined_by_hand, rebaseline, .. } =
             self.steering.borrow().clone();
         Stored {
             verdict: json(Some(status.saved.annotation())),

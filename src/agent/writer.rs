@@ -1,7 +1,7 @@
 //! Keeps the Node's marks equal to the wanted ones. Nothing is queued: each write starts from the
 //! latest verdict and a fresh read.
 
-use std::{convert::Infallible, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
@@ -37,7 +37,7 @@ pub(super) async fn keep_marks(
     cluster: &Cluster,
     config: &Config,
     news: mpsc::Sender<NodeNews>,
-) -> Infallible {
+) {
     let mut updates = pin!(cluster.watch_own_node(&agent.node));
     let mut changes = agent.status.subscribe();
     let backoff =
@@ -56,6 +56,9 @@ pub(super) async fn keep_marks(
     let mut failed = false;
     loop {
         let due = failed || watched.as_ref().is_some_and(|node| writer.lacking(node).is_some());
+        if agent.is_stopping() && (failed || !due) {
+            return;
+        }
         let repels_for = writer.repel.left(writer.now());
         tokio::select! {
             biased;

@@ -4,7 +4,10 @@ use strum::IntoStaticStr;
 use tonic::{Request, Status, metadata::MetadataMap};
 
 use super::token_reviews::TokenReviews;
-use crate::rpc::peer::{Group, Peer};
+use crate::{
+    model::text::utc,
+    rpc::peer::{Group, Peer},
+};
 
 pub(crate) enum Access {
     Tokens(Box<TokenReviews>),
@@ -35,6 +38,10 @@ impl Caller {
         let certificate = call.peer_certs().and_then(|chain| Some(chain.first()?.to_vec()));
         Self { metadata: call.metadata().clone(), certificate }
     }
+
+    pub(super) fn peer(&self) -> Option<Peer> {
+        self.certificate.as_deref().and_then(Peer::of)
+    }
 }
 
 impl Access {
@@ -59,11 +66,14 @@ impl Access {
 }
 
 fn admit_peer(caller: &Caller, verb: Verb) -> Result<String, Status> {
-    let Some(peer) = caller.certificate.as_deref().and_then(Peer::of) else {
+    let Some(peer) = caller.peer() else {
         return Err(Status::unauthenticated("the certificate must have one common name"));
     };
-    if peer.has_expired {
-        return Err(Status::unauthenticated("the certificate has expired"));
+    if peer.validity.has_expired(jiff::Timestamp::now().as_second()) {
+        let (name, end) = (peer.name, utc(peer.validity.until));
+        return Err(Status::unauthenticated(format!(
+            "the certificate of {name} has expired, at {end}"
+        )));
     }
     let allowed: &[Group] = match verb {
         Verb::Create => &[Group::Hosts],

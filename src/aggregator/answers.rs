@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Hub, record::Record, usage};
 use crate::{
-    history::{Excerpt, Query},
+    history::{Excerpt, Query, Reach},
     model::{Cause, Platform},
     rebalance::{
         Action, Code, Plan, Step,
@@ -28,6 +28,14 @@ impl Hub {
             freezes: self.freezes().iter().map(freeze).collect(),
             standalone: self.platform != Platform::Kubernetes,
         }
+    }
+
+    pub(super) fn excerpt(&self, query: &Query) -> Excerpt {
+        let state_of =
+            |record: &Record, _: &_| record.joined(self.policy_of(record).mode, self.now()).state();
+        let node_state = query.node.as_ref().and_then(|name| self.with_node(name, state_of));
+        let excerpt = self.history.excerpt(query);
+        Excerpt { reach: excerpt.reach.map(|reach| Reach { node_state, ..reach }), ..excerpt }
     }
 
     pub(super) fn node(&self, name: &str) -> Option<v1::GetNodeResponse> {
@@ -97,7 +105,7 @@ impl Shown for Hub {
     }
 
     fn history(&self, query: &Query) -> Excerpt {
-        self.history.excerpt(query)
+        self.excerpt(query)
     }
 
     fn explain(&self, node: &str) -> Option<Explanation> {

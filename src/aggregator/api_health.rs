@@ -14,7 +14,13 @@ pub(super) async fn keep_probing(hub: &Hub, cluster: &Cluster) -> Infallible {
     let (mut since, mut failures) = (hub.now(), 0);
     loop {
         let error = match timeout(ONE_PROBE, cluster.probe()).await {
-            Ok(Ok(())) => None,
+            Ok(Ok(date)) => {
+                // Orders are dated by its clock, so that is the one to end them by.
+                if let Some(date) = date {
+                    hub.clock.follow(date);
+                }
+                None
+            }
             Ok(Err(error)) => Some(error.root_cause().to_string()),
             Err(_) => Some(format!("no answer in {ONE_PROBE:?}")),
         };

@@ -4,16 +4,18 @@
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, future::ready, stream, stream::LocalBoxStream};
+use futures::{StreamExt, stream, stream::LocalBoxStream};
+use tokio::task::spawn_blocking;
 
 use super::{
-    Hub, access::Access, kubernetes, rounds::Performer, standalone::Standalone,
-    token_reviews::TokenReviews,
+    Hub, access::Access, kubernetes, notice_keeper::StoredOutbox, rounds::Performer,
+    standalone::Standalone, token_reviews::TokenReviews,
 };
 use crate::{
-    cluster::{Cluster, StoredHistory, WriteError},
-    config::{Config, Mode},
-    model::Platform,
+    cluster::{Blob, Cluster, StoredBlob, WriteError},
+    config::Config,
+    model::{Platform, versioned},
+    notify::Outbox,
     rebalance::command::{Answer, Command},
 };
 
@@ -54,6 +56,17 @@ impl Backend {
         }
     }
 
+    /// Before anything runs, so that no stop can store less than was there.
+    pub(super) fn restore(&self, hub: &Hub) {
+        hub.history.expect_a_store();
+        if hub.notifier.has_receivers() {
+            hub.notices.expect_a_store();
+        }
+        if let Self::Standalone(standalone) = self {
+            standalone.restore(hub);
+        }
+    }
+
     /// Keeps `hub` supplied.
     pub(super) async fn keep_running(&self, hub: &Hub, config: &Config) -> Infallible {
         match self {
@@ -64,7 +77,7 @@ impl Backend {
 
     /// Once no command can follow.
     pub(super) async fn finish(&self, hub: &Hub, config: &Config) {
-        if self.may_store_history(hub) {
+        if hub.leads() {
             hub.history.save(self, hub).await;
         }
         match self {
@@ -73,22 +86,11 @@ impl Backend {
         }
     }
 
-    /// Mode observe writes nothing to a cluster.
-    pub(super) fn stores_history(&self, mode: Mode) -> bool {
-        mode != Mode::Observe || matches!(self, Self::Standalone(_))
-    }
-
-    pub(super) fn may_store_history(&self, hub: &Hub) -> bool {
-        hub.leads() || matches!(self, Self::Standalone(_))
-    }
-
     /// `None` while there is none.
-    pub(super) fn watch_history(&self) -> LocalBoxStream<'static, Option<StoredHistory>> {
+    pub(super) fn watch_history(&self) -> LocalBoxStream<'static, Option<StoredBlob>> {
         match self {
-            Self::Kubernetes(cluster) => cluster.watch_history().boxed_local(),
-            Self::Standalone(standalone) => stream::once(ready(standalone.take_history()))
-                .chain(stream::pending())
-                .boxed_local(),
+            Self::Kubernetes(cluster) => cluster.watch_blob(Blob::HISTORY).boxed_local(),
+            Self::Standalone(standalone) => stream::iter([standalone.take_history()]).boxed_local(),
         }
     }
 
@@ -97,12 +99,43 @@ impl Backend {
         &self,
         bytes: Vec<u8>,
         version: Option<u64>,
+    ) -> Result<u64, WriteError> {
+        match self {
+            Self::Kubernetes(cluster) => cluster.write_blob(Blob::HISTORY, bytes, version).await,
+            Self::Standalone(standalone) => {
+                standalone.write_history(bytes).await.map(|()| 0).map_err(WriteError::Failed)
+            }
+        }
+    }
+
+    /// `None` while there is none.
+    pub(super) fn watch_outbox(&self) -> LocalBoxStream<'static, Option<StoredOutbox>> {
+        let unpack = |bytes: &[u8]| Outbox::parse(&versioned::decompress(bytes)?);
+        match self {
+            Self::Kubernetes(cluster) => (cluster.watch_blob(Blob::NOTICES))
+                .map(move |stored| stored.map(|it| (it.version, unpack(&it.bytes))))
+                .boxed_local(),
+            Self::Standalone(standalone) => {
+                stream::iter([standalone.take_outbox().map(|outbox| (0, Ok(outbox)))]).boxed_local()
+            }
+        }
+    }
+
+    /// Returns the new version.
+    pub(super) async fn write_outbox(
+        &self,
+        outbox: Outbox,
+        version: Option<u64>,
         hub: &Hub,
     ) -> Result<u64, WriteError> {
         match self {
-            Self::Kubernetes(cluster) => cluster.write_history(bytes, version).await,
+            Self::Kubernetes(cluster) => {
+                let packed = async { spawn_blocking(|| outbox.pack()).await? };
+                let bytes = packed.await.map_err(WriteError::Failed)?;
+                cluster.write_blob(Blob::NOTICES, bytes, version).await
+            }
             Self::Standalone(standalone) => {
-                standalone.write_history(bytes, hub).await.map_err(WriteError::Failed)
+                standalone.write_outbox(&outbox, hub).await.map(|()| 0).map_err(WriteError::Failed)
             }
         }
     }

@@ -12,7 +12,7 @@ use super::pods::Pods;
 use crate::{
     cluster::{Cluster, Notice},
     model::text::percent,
-    rebalance::{Action, Outcome, ledger::ActionRecord},
+    rebalance::{Action, Code, Outcome, ledger::ActionRecord},
     rpc::v1,
 };
 
@@ -68,6 +68,7 @@ pub(super) fn of_action(ActionRecord { outcome, uid, step, .. }: &ActionRecord) 
         (Outcome::Resized, _) => ("Resized", false),
         (Outcome::Helped, _) => ("ResizeHelped", false),
         (Outcome::Undone, Action::Resize) => ("ResizeUndone", true),
+        (_, Action::Resize) if step.code == Code::Unmeasured => ("ResizeKept", false),
         (_, Action::Resize) => ("ResizeDropped", false),
         (Outcome::Requested, _) => ("ReplacementRequested", true),
         (Outcome::Replaced, Action::Replace) => ("NodeReplaced", false),

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{Backend, Hub};
 use crate::{
-    cluster::{StoredHistory, WriteCounts, WriteError},
+    cluster::{StoredBlob, WriteCounts, WriteError},
     history::{Contents, Excerpt, History, Query},
 };
 
@@ -33,7 +33,7 @@ pub(super) struct HistoryKeeper {
 
 #[derive(Clone, Debug, Default)]
 enum Storage {
-    /// In mode observe on Kubernetes, and in `local` and the demo.
+    /// In `local` and the demo.
     #[default]
     None,
     Unread,
@@ -58,7 +58,7 @@ impl HistoryKeeper {
 
     pub(super) fn excerpt(&self, query: &Query) -> Excerpt {
         let why = match self.storage().clone() {
-            Storage::None => Some("nothing is stored in mode observe, or without a cluster".into()),
+            Storage::None => Some("this command stores nothing".into()),
             Storage::Unread => Some("ConfigMap partywall-history has not been read".into()),
             Storage::Read { failure, .. } => failure,
             Storage::Unreadable(error) => Some(format!(
@@ -70,8 +70,11 @@ impl HistoryKeeper {
         Excerpt { not_stored, ..self.lock().excerpt(query) }
     }
 
-    pub(super) async fn keep_sharing(&self, backend: &Backend, hub: &Hub) -> Infallible {
+    pub(super) fn expect_a_store(&self) {
         *self.storage() = Storage::Unread;
+    }
+
+    pub(super) async fn keep_sharing(&self, backend: &Backend, hub: &Hub) -> Infallible {
         let (mut updates, mut ticks) = (backend.watch_history(), interval(LOOK_EVERY));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut saved_outline, mut due) = (<_>::default(), Instant::now() + FIGURES_EVERY);
@@ -86,7 +89,7 @@ impl HistoryKeeper {
                 _ = ticks.tick() => {
                     let outline = self.lock().outline();
                     let is_due = outline != saved_outline || due <= Instant::now();
-                    if is_due && backend.may_store_history(hub) {
+                    if is_due && hub.leads() {
                         let is_saved = self.save(backend, hub).await;
                         let rest = if is_saved { FIGURES_EVERY } else { AFTER_A_FAILURE };
                         (saved_outline, due) = (outline, Instant::now() + rest);
@@ -96,8 +99,8 @@ impl HistoryKeeper {
         }
     }
 
-    async fn handle_stored(&self, stored: Option<StoredHistory>) {
-        let Some(StoredHistory { version, bytes }) = stored else {
+    async fn handle_stored(&self, stored: Option<StoredBlob>) {
+        let Some(StoredBlob { version, bytes }) = stored else {
             *self.storage() = Storage::Read { version: None, failure: None };
             return;
         };
@@ -122,10 +125,12 @@ impl HistoryKeeper {
 
     /// Returns whether it was saved.
     pub(super) async fn save(&self, backend: &Backend, hub: &Hub) -> bool {
-        let Storage::Read { version, .. } = *self.storage() else { return false };
         let contents = self.lock().contents();
+        // The history says which notices have been queued, so those are stored first.
+        hub.notices.save(backend, hub).await;
+        let Storage::Read { version, .. } = *self.storage() else { return false };
         let result = match aside(|| contents.pack()).await {
-            Ok(bytes) => backend.write_history(bytes, version, hub).await,
+            Ok(bytes) => backend.write_history(bytes, version).await,
             Err(error) => Err(WriteError::Failed(error)),
         };
         self.writes.count(&result);

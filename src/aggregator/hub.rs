@@ -6,20 +6,22 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::{Duration, UNIX_EPOCH},
+    time::Duration,
 };
 
 use tokio::{
     sync::{Notify, mpsc, watch},
-    time::{Instant, sleep},
+    time::sleep,
 };
 
 use super::{
     breach_events::{Breach, BreachEvents},
+    clock::Clock,
     events,
     feed::Feed,
     history_keeper::HistoryKeeper,
     metrics::Activity,
+    notice_keeper::NoticeKeeper,
     pods::Pods,
     record::Record,
     usage::Usage,
@@ -57,8 +59,7 @@ pub(super) enum Rejection {
 pub(crate) struct Hub {
     pub(super) policy: Policy,
     pub(super) platform: Platform,
-    /// With the Unix time then, so that moments can be shown.
-    started: (Instant, Duration),
+    pub(super) clock: Clock,
     known: Mutex<Known>,
     /// Apart from `known`, so that the Lease never waits for that lock.
     leads_until: watch::Sender<Option<Moment>>,
@@ -67,6 +68,7 @@ pub(crate) struct Hub {
     /// Its lock may be taken while `known` is held, and never the other way round.
     pub(super) history: HistoryKeeper,
     pub(super) notifier: Notifier,
+    pub(super) notices: NoticeKeeper,
     pub(super) plan_is_stale: Notify,
     /// The last round wrote something, or waits for more than time.
     pub(super) is_busy: AtomicBool,
@@ -104,13 +106,14 @@ impl Hub {
         Self {
             policy: Policy::resolve(config),
             platform: Platform::Kubernetes,
-            started: (Instant::now(), UNIX_EPOCH.elapsed().unwrap_or_default()),
+            clock: Clock::start(),
             known: Mutex::default(),
             leads_until: watch::Sender::new(None),
             feed,
             events,
             history: HistoryKeeper::default(),
-            notifier: Notifier::new(&config.notify),
+            notifier: Notifier::default(),
+            notices: NoticeKeeper::default(),
             plan_is_stale: Notify::new(),
             is_busy: true.into(),
             activity: Activity::default(),
@@ -125,8 +128,15 @@ impl Hub {
         hub
     }
 
-    pub(super) fn on(self, platform: Platform) -> Self {
-        Self { platform, ..self }
+    /// For `local`, which has no Lease and no store.
+    pub(crate) fn alone(config: &Config) -> anyhow::Result<Self> {
+        let hub = Self { notifier: Notifier::new(config)?, ..Self::new(config, None) };
+        hub.lead_for_ever();
+        Ok(hub)
+    }
+
+    pub(super) fn on(self, platform: Platform, notifier: Notifier) -> Self {
+        Self { platform, notifier, ..self }
     }
 
     pub(super) fn lead_for_ever(&self) {
@@ -134,7 +144,7 @@ impl Hub {
     }
 
     pub(crate) fn now(&self) -> Moment {
-        Moment::START + self.started.1 + self.started.0.elapsed()
+        self.clock.now()
     }
 
     pub(super) fn lead_until(&self, deadline: Option<Moment>) {
@@ -211,7 +221,7 @@ impl Hub {
 
     /// Those in force.
     pub(super) fn freezes(&self) -> Freezes {
-        self.lock().freezes.at(self.now().whole_seconds())
+        self.lock().freezes.at(self.now().unix_seconds())
     }
 
     pub(super) fn update_api_outage(&self, outage: Option<ApiOutage>) {
@@ -259,7 +269,13 @@ impl Hub {
         if let Some(earlier) = record.recent(now) {
             known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
             let loss = earlier.loss_until(&report, now, record.cpus());
-            self.history.lock().note_loss(now.whole_seconds(), &record.node, &loss);
+            self.history.lock().note_loss(now.unix_seconds(), &record.node, &loss);
+        }
+        if let Some((episode, harm)) =
+            report.verdict().episode.zip(report.harm.clone().and_then(v1::Harm::read))
+        {
+            // At once, since this may be the last report of an agent that is being restarted.
+            self.history.lock().note_harm(name, &episode, harm);
         }
         record.handle_report(report, host, policy.verdict.finding_reach(), now);
         self.activity.reports.fetch_add(1, Relaxed);
@@ -296,6 +312,7 @@ impl Hub {
     fn view_of(&self, known: &Known, now: Moment) -> Option<ClusterView> {
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
             platform: self.platform,
+            unix_seconds: now.unix_seconds(),
             nodes: known
                 .nodes
                 .values()
@@ -313,16 +330,16 @@ impl Hub {
                 awaits_namespaces: !known.namespaces_listed,
                 ..known.catalogue.clone()
             },
-            freezes: known.freezes.at(now.whole_seconds()),
+            freezes: known.freezes.at(now.unix_seconds()),
             api_outage: known.api_outage.clone(),
-            troubles: known.troubles.clone(),
+            troubles: known.troubles.iter().cloned().chain(self.trouble_with_notices()).collect(),
         })
     }
 
     /// Every replica tells its consumers of an action. The one that took it also leaves the Event.
     pub(super) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
-        let (known, now) = (&mut *self.lock(), self.now().whole_seconds());
+        let (known, now) = (&mut *self.lock(), self.now().unix_seconds());
         if let Some(EarlierRecords { records, complete_after }) = executor.take_earlier_records() {
             self.feed.recall_deeds(records.iter().map(|it| v1::Deed::of(it, now)), complete_after);
         }
@@ -345,6 +362,7 @@ impl Hub {
             deeds.push(record);
         }
         self.follow_incidents(&known.nodes, &known.pods, &deeds);
+        self.fill_the_outbox(&known.nodes, &known.freezes);
         self.tell_pods_of_breaches(known);
     }
 
@@ -405,7 +423,7 @@ impl Hub {
     }
 
     pub(super) fn has_just_started(&self) -> bool {
-        self.started.0.elapsed() < TIME_TO_RECONNECT
+        self.clock.uptime() < TIME_TO_RECONNECT
     }
 
     /// Ends once every agent that has left marks has reported, or has had the time to.

@@ -1,11 +1,11 @@
-//! After each round, the hub's nodes go into the history, and the history's news to `notify`.
+//! After each round, the hub's nodes go into the history.
 
-use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
+use std::collections::BTreeMap;
 
 use super::{Hub, pods::Pods, record::Record};
 use crate::{
-    history::{Observation, PlanByNode},
-    notify::Notice,
+    history::{History, Observation, PlanByNode},
+    model::Platform,
     rebalance::ledger::ActionRecord,
     rpc::v1,
 };
@@ -18,21 +18,30 @@ impl Hub {
         deeds: &[ActionRecord],
     ) {
         let (moment, plan) = (self.now(), self.plan().unwrap_or_default());
-        // The plan may be older than the reports, so it is the time that counts.
-        let plan = &PlanByNode::of(&plan).provisional_if(self.has_just_started());
-        let (now, history) = (moment.whole_seconds(), &mut *self.history.lock());
+        let plan = &PlanByNode::of(&plan, self.leads());
+        let (now, history) = (moment.unix_seconds(), &mut *self.history.lock());
         let joined = |record: &Record| record.joined(self.policy_of(record).mode, moment);
-        history.end_what_has_gone(now, |name, uid| {
-            nodes.get(name).is_some_and(|it| it.node.uid == uid)
+        history.end_what_has_gone(now, |name, uid| match self.platform {
+            Platform::Kubernetes => nodes.get(name).is_some_and(|it| it.node.uid == uid),
+            // If the file of hosts was lost, each comes back in a moment, with a new UID.
+            Platform::Nomad | Platform::Standalone => {
+                nodes.contains_key(name) || self.has_just_started()
+            }
         });
-        for deed in deeds {
+        let note = |history: &mut History, deed: &ActionRecord| {
             let node =
                 deed.step.node.as_ref().and_then(|name| nodes.get(name)).map(|it| joined(it));
             let pod = node
                 .as_ref()
                 .and_then(|it| pods.all_on(&it.name).iter().find(|it| it.uid == deed.uid));
             history.note_deed(now, deed, node.as_ref().zip(pod.map(|pod| &**pod)));
-        }
+        };
+        // A deed goes in before its incident ends, and after it begins, should either be in this round.
+        let has_an_incident = |deed: &&ActionRecord| {
+            deed.step.node.as_ref().is_some_and(|it| history.has_an_open_incident(it))
+        };
+        let (early, late): (Vec<_>, Vec<_>) = deeds.iter().partition(has_an_incident);
+        early.into_iter().for_each(|deed| note(history, deed));
         for (name, record) in nodes {
             if record.may_have_an_incident() || history.has_an_open_incident(name) {
                 let harm = record.recent(moment).and_then(|latest| latest.report.harm.clone());
@@ -46,17 +55,13 @@ impl Hub {
                 });
             }
         }
+        late.into_iter().for_each(|deed| note(history, deed));
         // Long enough for a fault on the new node to show as one.
         history.end_round(now, |pool| 2 * self.policy.of_pool(pool).verdict.breach_after);
-        if self.sends_notices() && !self.history.is_unread() {
-            history.announce(now, |incident, entry| {
-                Notice::of_entry(incident, entry).into_iter().for_each(|it| self.notifier.send(it));
-            });
-        }
     }
 
-    /// Where there is no Lease, every replica does.
-    pub(super) fn sends_notices(&self) -> bool {
-        self.leads() || !self.activity.contends.load(Relaxed)
+    /// What is known of the open episode of a node, for an agent that may have just been restarted.
+    pub(super) fn earlier_episode(&self, node: &str) -> Option<v1::Report> {
+        self.history.lock().open_episode(node).as_ref().map(v1::Report::of)
     }
 }

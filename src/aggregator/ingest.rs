@@ -47,6 +47,9 @@ impl Ingest {
         request: Request<Streaming<v1::StreamReportsRequest>>,
     ) -> Result<<Self as IngestService>::StreamReportsStream, Status> {
         let (caller, mut requests) = (Caller::of(&request), request.into_inner());
+        if let Some((standalone, peer)) = self.standalone.as_ref().zip(caller.peer()) {
+            standalone.note_certificate(&self.hub, &peer);
+        }
         let bound_to = match &self.access {
             Some(access) => Some((access.admit(&caller, Verb::Create).await?, access.proof())),
             None => None,
@@ -62,14 +65,20 @@ impl Ingest {
         let too_many = || Status::resource_exhausted("this node has too many streams");
         let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
         let (hub, standalone) = (Arc::clone(&self.hub), self.standalone.clone());
+        let reporter = first.reporter.as_ref().map(|it| it.id.clone()).unwrap_or_default();
         take(&hub, standalone.as_deref(), &node, first)?;
-        let answers = match &standalone {
-            Some(standalone) => standalone.steering_of(&node).boxed(),
-            None => stream::iter([Ok(v1::StreamReportsResponse::default())]).boxed(),
+        let steerings = match &standalone {
+            Some(standalone) => standalone.steering_of(&node).map_ok(Some).boxed(),
+            None => stream::iter([Ok(None)]).boxed(),
         };
+        let mut earlier = hub.earlier_episode(&node);
+        let answers = steerings.map_ok(move |steering| v1::StreamReportsResponse {
+            steering,
+            earlier: earlier.take(),
+        });
 
         let counter = Arc::clone(&hub);
-        let agent = Connected { hub, standalone, node, _counts_while_it_lives: open };
+        let agent = Connected { hub, standalone, node, reporter, _counts_while_it_lives: open };
         let refusals =
             requests.try_filter_map(move |request| ready(agent.take(request).map(|()| None)));
         let refusals = refusals.map_err(move |status| counter.activity.refused(status));
@@ -86,6 +95,7 @@ struct Connected {
     hub: Arc<Hub>,
     standalone: Option<Arc<Standalone>>,
     node: String,
+    reporter: String,
     _counts_while_it_lives: Open,
 }
 
@@ -97,7 +107,10 @@ impl Connected {
 
 impl Drop for Connected {
     fn drop(&mut self) {
-        self.hub.handle_end_of_stream(&self.node);
+        let Self { hub, standalone, node, reporter, .. } = self;
+        if standalone.as_ref().is_none_or(|it| it.handle_end_of_stream(node, reporter)) {
+            hub.handle_end_of_stream(node);
+        }
     }
 }
 
@@ -123,7 +136,12 @@ fn take(
     request.check().map_err(senseless)?;
     let report = request.report.unwrap_or_default();
     match (standalone, request.place) {
-        (Some(standalone), Some(place)) => standalone.handle_report(hub, node, place, &report)?,
+        (Some(standalone), Some(place)) => {
+            let reporter = request.reporter.unwrap_or_default();
+            if !standalone.handle_report(hub, node, place, &reporter, &report)? {
+                return Ok(());
+            }
+        }
         (None, None) => {}
         _ => {
             return Err(Status::failed_precondition(

@@ -43,16 +43,15 @@ async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
 }
 
 pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
-    let mut nodes = pin!(cluster.watch_nodes(config.pool_label.clone()));
-    let mut pods = pin!(cluster.watch_pods());
-    let mut servers = pin!(cluster.watch_game_servers());
-    let mut catalogue = pin!(cluster.watch_catalogue(config.remedies_anywhere()));
+    let patient = cluster.with_retries();
+    let mut nodes = pin!(patient.watch_nodes(config.pool_label.clone()));
+    let mut pods = pin!(patient.watch_pods());
+    let mut servers = pin!(patient.watch_game_servers());
+    let mut catalogue = pin!(patient.watch_catalogue(config.remedies_anywhere()));
     let mut ledger = pin!(cluster.watch_ledger());
     let mut freezes = pin!(cluster.watch_freezes());
     let acts = config.mode != Mode::Observe;
-    if acts {
-        hub.update_freezes(Freezes::Unread);
-    }
+    hub.update_freezes(Freezes::Unread);
     let mut probes = pin!(api_health::keep_probing(hub, cluster));
     loop {
         tokio::select! {
@@ -62,7 +61,7 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
             Some(update) = servers.next() => hub.update_game_servers(update),
             Some(update) = catalogue.next() => hub.update_catalogue(update),
             Some(stored) = ledger.next(), if acts => hub.update_ledger(stored),
-            Some(stored) = freezes.next(), if acts => hub.update_freezes(stored),
+            Some(stored) = freezes.next() => hub.update_freezes(stored),
         }
     }
 }

@@ -31,7 +31,8 @@ pub(super) async fn contend(
     let contend = async move {
         let cluster = Cluster::connect(&locator).await?;
         let host = sysinfo::System::host_name().unwrap_or_default();
-        let mut election = Election::new(format!("{host}_{:016x}", fastrand::u64(..)));
+        let name = format!("{host}_{:016x}", fastrand::u64(..));
+        let mut election = Election::new(name, hub.policy.mode);
         tracing::info!(identity = election.identity, "contending for the Lease");
         stop.run_until_cancelled(keep_trying(&hub, &cluster, &mut election)).await;
         let _ = timeout(ONE_TRY, resign(&cluster, &election.identity)).await;

@@ -16,7 +16,7 @@ use crate::{
     config::Policy,
     model::{Hardness, Order, State},
     rebalance::{
-        Action, Code, Plan, Step,
+        Action, Plan, Step,
         ledger::ActionRecord,
         view::{Freezes, Node, by_pool},
     },
@@ -40,7 +40,7 @@ pub(super) struct Activity {
     pub token_reviews: WriteCounts,
     refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
-    /// There is no Lease in mode `observe`, or with no cluster.
+    /// There is no Lease with no cluster.
     pub contends: AtomicBool,
     actions: Mutex<BTreeMap<[String; 4], f64>>,
 }
@@ -251,7 +251,7 @@ fn blockers(scrape: &mut Scrape, plan: &Plan, policy: &Policy) {
             | Action::Withhold
             | Action::Repel
             | Action::Release
-            | Action::Advise => policy.marks_nodes() || step.code == Code::ApiUnreachable,
+            | Action::Advise => policy.marks_nodes() || step.code.matters_in_every_mode(),
         }
     };
     let series = plan.blockers.iter().filter(counts).map(|Step { pool, node, code, .. }| {

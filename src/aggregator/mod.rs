@@ -6,6 +6,7 @@ mod api_health;
 mod backend;
 mod breach_events;
 mod certificate;
+mod clock;
 mod events;
 mod feed;
 mod filter;
@@ -18,6 +19,8 @@ mod latest_report;
 mod leader;
 mod limits;
 mod metrics;
+mod notice_keeper;
+mod notices;
 mod pods;
 mod queries;
 mod record;
@@ -45,7 +48,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
-    config::{Config, Mode},
+    config::Config,
+    notify::Notifier,
     rpc::{self, tls::Acceptors},
     web,
 };
@@ -60,7 +64,7 @@ pub(crate) struct Serving {
 /// Ends after `stop`, or if a server or the executor fails. With no certificate it is plaintext.
 pub(crate) async fn run(
     config: &Config,
-    backend: Backend,
+    (backend, notifier): (Backend, Notifier),
     [grpc, http]: [TcpListener; 2],
     certificate: Option<Certificate>,
     audience: web::Audience,
@@ -71,7 +75,8 @@ pub(crate) async fn run(
     let namespace = cluster.map(Cluster::namespace);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, events) = mpsc::channel(events::QUEUE);
-    let hub = Arc::new(Hub::new(config, cluster.map(|_| queue)).on(backend.platform()));
+    let hub = Arc::new(Hub::new(config, cluster.map(|_| queue)).on(backend.platform(), notifier));
+    backend.restore(&hub);
     for key in hub.policy.capped_rules() {
         tracing::warn!(key, "the top level of the config allows less, and decides");
     }
@@ -88,8 +93,8 @@ pub(crate) async fn run(
     }
     let load = certificate.as_ref().map(|it| it.keep_loading(&backend, &loaded));
     let write_events = cluster.map(|cluster| events::keep_writing_events(cluster, events));
-    let store_history =
-        backend.stores_history(mode).then(|| hub.history.keep_sharing(&backend, &hub));
+    let store_notices =
+        hub.notifier.has_receivers().then(|| hub.notices.keep_sharing(&backend, &hub));
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -99,14 +104,15 @@ pub(crate) async fn run(
             never = backend.keep_running(&hub, config) => match never {},
             Some(never) = OptionFuture::from(load) => match never {},
             Some(never) = OptionFuture::from(write_events) => match never {},
-            Some(never) = OptionFuture::from(store_history) => match never {},
+            never = hub.history.keep_sharing(&backend, &hub) => match never {},
+            Some(never) = OptionFuture::from(store_notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&backend), grpc, serving) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
         backend.finish(&hub, config).await;
         result
     };
-    let Some(cluster) = cluster.filter(|_| mode != Mode::Observe) else { return work.await };
+    let Some(cluster) = cluster else { return work.await };
     hub.activity.contends.store(true, Relaxed);
     let lease = leader::contend(Arc::clone(&hub), cluster.locator().clone(), stopped.clone());
     tokio::try_join!(work, lease).map(drop)
@@ -120,7 +126,6 @@ pub(crate) async fn plan_and_serve(
     grpc: TcpListener,
     Serving { security, standalone }: Serving,
 ) -> Result<()> {
-    hub.notifier.check_secrets()?;
     let (tls, access) = security.unzip();
     let control = standalone.clone().map(|standalone| standalone::Control {
         hub: Arc::clone(hub),
@@ -141,7 +146,7 @@ pub(crate) async fn plan_and_serve(
     };
     tokio::select! {
         failure = rounds::keep_running(hub, config, performer) => failure.map(|never| match never {}),
-        never = hub.notifier.keep_sending() => match never {},
+        never = hub.notifier.keep_sending(&**hub) => match never {},
         failure = rpc::server::serve(grpc, tls, ingest, queries, control, hub.first_plan()) => failure,
     }
 }

@@ -100,7 +100,7 @@ impl QueryService for Queries {
         call: Request<v1::ListIncidentsRequest>,
     ) -> Answer<v1::ListIncidentsResponse> {
         self.admit(Caller::of(&call), Verb::List).await?;
-        let excerpt = self.hub.history.excerpt(&call.into_inner().read());
+        let excerpt = self.hub.excerpt(&call.into_inner().read());
         Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
     }
 

@@ -13,7 +13,7 @@ use crate::{
 /// Three missed reports.
 pub(super) const SILENT_AFTER: Duration = Duration::from_secs(35);
 /// One missed report. A node is not silent yet, but no pod is evicted from it.
-const AWAY_AFTER: Duration = Duration::from_secs(15);
+pub(super) const AWAY_AFTER: Duration = Duration::from_secs(15);
 /// For marks and reports, which travel apart, to agree again.
 const TIME_TO_AGREE: Duration = Duration::from_secs(10);
 const DEEDS_KEPT: usize = 16;
@@ -60,7 +60,7 @@ impl Record {
         }
         let is_all_new = now.since(*self.returned.get_or_insert(now)) >= finding_reach;
         self.evidence = Arc::new(report.evidence());
-        self.ring.add(now.whole_seconds() as u32, &report);
+        self.ring.add(now.unix_seconds() as u32, &report);
         self.latest = Some(LatestReport { at: now, report, is_all_new });
         self.host = host.or(self.host.take());
     }
@@ -116,7 +116,7 @@ impl Record {
         let marked = node.marked_since.filter(|_| isolation == self.node.verdict.state.into());
         let seen = self.seen.filter(|(seen, _)| *seen == isolation).map_or(now, |(_, since)| since);
         let latest = self.recent(now);
-        let since = marked.unwrap_or(seen.whole_seconds());
+        let since = marked.unwrap_or(seen.unix_seconds());
         let mut summary = v1::Node::of(&node, latest.map(|latest| &latest.report), since);
         if let (Some(left), Some(latest)) = (&mut summary.hold_left_seconds, latest) {
             *left = (*left - now.since(latest.at).as_secs_f64()).max(0.0);

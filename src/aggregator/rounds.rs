@@ -13,7 +13,6 @@ use super::Hub;
 use crate::{
     cluster::WriteError,
     config::{Config, Policy},
-    notify::Notice,
     rebalance::{
         Code, Plan,
         command::{Answer, Command},
@@ -49,7 +48,7 @@ pub(super) async fn keep_running(
         let took = started.elapsed();
         hub.activity.plans.fetch_add(1, Relaxed);
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
-        tell_of_wide_events(hub, &plan);
+        log_wide_events(hub, &plan);
         let waits = || plan.steps.iter().filter_map(|step| step.waits.as_ref());
         let mut is_busy = waits().any(|wait| !takes_long(wait));
         patience = match waits().next() {
@@ -135,7 +134,7 @@ async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answ
     }
 }
 
-fn tell_of_wide_events(hub: &Hub, plan: &Plan) {
+fn log_wide_events(hub: &Hub, plan: &Plan) {
     let earlier = hub.plan().map(|earlier| earlier.wide_events.clone()).unwrap_or_default();
     for event in plan.wide_events.symmetric_difference(&earlier) {
         let ((scope, name), has_begun) = (event.kind_and_name(), !earlier.contains(event));
@@ -143,9 +142,6 @@ fn tell_of_wide_events(hub: &Hub, plan: &Plan) {
             tracing::warn!(scope, name, "a wide event has begun");
         } else {
             tracing::info!(scope, name, "a wide event has ended");
-        }
-        if hub.sends_notices() {
-            hub.notifier.send(Notice::of_wide_event(event, has_begun, hub.now().whole_seconds()));
         }
     }
 }

@@ -62,7 +62,7 @@ impl Chronicle {
 
     /// `span` is the seconds that `rates` cover.
     pub(super) fn note(&mut self, now: Moment, span: i64, rates: &Rates, report: &Report) {
-        let (node, at) = (&mut self.outcome, now.whole_seconds());
+        let (node, at) = (&mut self.outcome, now.unix_seconds());
         self.alerts.observe(now, rates);
         node.plots.iter_mut().for_each(|plots| plots.add(at, report));
         node.readings += i64::from(span > 0);
@@ -109,7 +109,7 @@ impl Chronicle {
     /// Nothing is known after `last`, for now or for good.
     pub(super) fn break_off(&mut self, last: Moment) {
         self.open = None;
-        self.turns.push(Turn::absence(last.whole_seconds()));
+        self.turns.push(Turn::absence(last.unix_seconds()));
     }
 
     pub(super) fn finish(mut self) -> (NodeOutcome, Vec<Turn>) {

@@ -62,7 +62,7 @@ impl<'a> Follower<'a> {
                 None => None,
             };
             let span =
-                before.as_ref().map_or(0, |it| reading.at.whole_seconds() - it.at.whole_seconds());
+                before.as_ref().map_or(0, |it| reading.at.unix_seconds() - it.at.unix_seconds());
             let mut rates = Rates::between(&before.unwrap_or_default(), &counters);
             // Two scrapes that each catch a request do not show that it was the same one.
             for disk in rates
@@ -80,8 +80,7 @@ impl<'a> Follower<'a> {
 
     /// Fleets replace their nodes all the time, and most of a follower is its baselines.
     pub(super) fn forget_if_gone_since(&mut self, then: i64) {
-        if let Some((_, counters)) = self.last.as_mut().filter(|it| it.0.at.whole_seconds() < then)
-        {
+        if let Some((_, counters)) = self.last.as_mut().filter(|it| it.0.at.unix_seconds() < then) {
             *counters = Counters::default();
             self.restart();
         }

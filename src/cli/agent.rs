@@ -53,12 +53,20 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let mut aggregators: Vec<_> = named.collect();
     let stop = stop::requested(None)?;
     let host = LiveHost::new(&args.host.host_root)?;
+    let mut node = args.node_name;
+    if config.notify.iter().any(|receiver| receiver.url.is_some()) {
+        tracing::warn!("its config has a receiver's URL, which no agent needs; use urlFile");
+    }
     let backend = if let Some(directory) = args.standalone.state_dir(config)? {
         // Nothing will put them there later, as the kubelet does.
         for files in aggregators.iter().filter_map(|(_, files)| files.as_ref()) {
             let advice = "give --tls-dir, or --plaintext for no TLS and no authentication";
             args.credentials.tls_dir.as_ref().context(advice)?;
-            files.read()?;
+            // Nomad names a client by its full host name, and a certificate often has the short one.
+            if let Some(short) = files.read()?.name.filter(|it| node.split('.').next() == Some(it))
+            {
+                node = short;
+            }
         }
         let place = v1::Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
         Backend::Standalone(Arc::new(Standalone::open(directory, place, config)?))
@@ -70,9 +78,5 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         Backend::Kubernetes(cluster)
     };
     let listener = listen::bind("--listen", args.listen).await?;
-    // Every write is whole and guarded, so there is nothing to finish. The marks stay.
-    tokio::select! {
-        () = stop => Ok(()),
-        failure = agent::run(config, args.node_name, host, backend, aggregators, listener) => failure,
-    }
+    agent::run(config, node, host, backend, aggregators, listener, stop).await
 }

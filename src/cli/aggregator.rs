@@ -7,6 +7,7 @@ use crate::{
     aggregator::{self, Backend, Certificate, Standalone},
     cluster::Cluster,
     config::Config,
+    notify::Notifier,
     web::Audience,
 };
 
@@ -14,14 +15,12 @@ use crate::{
 pub(super) struct Args {
     #[command(flatten)]
     standalone: StandaloneArgs,
-    /// Serves agents and consumers
+    /// Serves agents and consumers [default: port 9742, on loopback with both --standalone and --plaintext]
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
-    #[arg(default_value_t = listen::everywhere(listen::GRPC_PORT))]
-    grpc_listen: SocketAddr,
-    /// Serves the status page, /metrics, /healthz and /readyz
+    grpc_listen: Option<SocketAddr>,
+    /// Serves the status page, /metrics, /healthz and /readyz [default: port 9741, likewise]
     #[arg(long, value_name = "ADDR", value_parser = listen::parse)]
-    #[arg(default_value_t = listen::everywhere(listen::AGGREGATOR_PORT))]
-    listen: SocketAddr,
+    listen: Option<SocketAddr>,
     /// Serve the status page to whoever can reach --listen, and not to loopback alone; --plaintext does too
     #[arg(long)]
     open_page: bool,
@@ -58,16 +57,22 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     certificate.iter().try_for_each(Certificate::check).context(advice)?;
     #[cfg(target_os = "linux")]
     allow_more_open_files().context("cannot allow more open files")?;
+    let notifier = Notifier::new(config)?;
+    // Whoever reaches such an aggregator can give orders.
+    let takes_anyones_orders = state_dir.is_some() && globals.plaintext;
+    let usual = if takes_anyones_orders { listen::loopback } else { listen::everywhere };
     let stop = stop::requested(None)?;
     let backend = match state_dir {
         Some(directory) => Backend::Standalone(Arc::new(Standalone::open(directory, config)?)),
         None => Backend::Kubernetes(Cluster::connect(&globals.locator()).await?),
     };
-    let grpc = listen::bind("--grpc-listen", args.grpc_listen).await?;
-    let http = listen::bind("--listen", args.listen).await?;
+    let grpc =
+        listen::bind("--grpc-listen", args.grpc_listen.unwrap_or(usual(listen::GRPC_PORT))).await?;
+    let http =
+        listen::bind("--listen", args.listen.unwrap_or(usual(listen::AGGREGATOR_PORT))).await?;
     let audience =
         if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
-    aggregator::run(config, backend, [grpc, http], certificate, audience, stop).await
+    aggregator::run(config, (backend, notifier), [grpc, http], certificate, audience, stop).await
 }
 
 /// Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.

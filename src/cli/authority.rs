@@ -44,6 +44,15 @@ impl Authority {
         }
     }
 
+    /// In Unix seconds. A standalone aggregator dates an order anew if this is off.
+    pub(super) async fn now(&self) -> i64 {
+        let of_the_cluster = match self {
+            Self::Cluster(cluster) => cluster.unix_seconds().await,
+            Self::Aggregator => None,
+        };
+        of_the_cluster.unwrap_or_else(|| jiff::Timestamp::now().as_second())
+    }
+
     pub(super) async fn ask<T>(
         &self,
         aggregator: &AggregatorArg,

@@ -22,8 +22,8 @@ pub(super) struct Args {
     /// How long to wait for agents and aggregators to stop, since they would write everything again
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     wait: Duration,
-    /// Do not wait for them, as after a change to mode observe, in which they write nothing;
-    /// the history and the freezes then stay
+    /// Do not wait for them, as after a change to mode observe, in which they mark nothing;
+    /// the history, the notices, the freezes and the Lease then stay
     #[arg(long, conflicts_with = "wait")]
     force: bool,
     /// Only list what would be removed

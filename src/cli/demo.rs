@@ -77,7 +77,7 @@ fn introduction(page: SocketAddr, grpc: SocketAddr) -> String {
 }
 
 fn told(turn: Turn, hub: &Hub) -> Result<String> {
-    let now = hub.now().whole_seconds();
+    let now = hub.now().unix_seconds();
     let heading = |text: &str| format!("\n{}\n\n", Tone::Strong.paint(text));
     let (overview, _) = hub.overview().context("there is no plan yet")?;
     let open = hub.history(&Query::default()).incidents;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use maud::{Markup, html};
 
 use super::{
@@ -41,12 +41,15 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let Args { node, incident: id, .. } = &args;
     let query = Query { node: Some(node.clone()), since: Some(0), with_signals: true };
-    let incidents = history::fetch(&args.aggregator, globals, query).await?.incidents;
-    let mut of_the_host = incidents.iter().filter(|it| it.cause.is_some_and(Cause::is_host));
+    let excerpt = history::fetch(&args.aggregator, globals, query).await?;
+    ensure!(!excerpt.is_of_an_unknown_name(), history::unknown_name(node, &excerpt));
+    let mut of_the_host =
+        excerpt.incidents.iter().filter(|it| it.cause.is_some_and(Cause::is_host));
     let incident = of_the_host.find(|it| id.as_ref().is_none_or(|id| *id == it.id));
     let incident = incident.with_context(|| {
         let id = id.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
-        format!("{node} has no incident{id} in which the host was at fault; see partywall history")
+        let dropped = excerpt.dropped_in_words().unwrap_or_else(|| "See partywall history.".into());
+        format!("{node} has no incident{id} on record in which the host was at fault. {dropped}")
     })?;
 
     let now = jiff::Timestamp::now().as_second();

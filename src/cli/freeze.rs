@@ -50,7 +50,10 @@ pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globa
     write(Some(&order), &args, &authority, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    tell(&args, &in_force(&args, &authority, globals).await?, follows)
+    let freezes = in_force(&args, &authority, globals).await?;
+    // By the clock that will end it, which may not be this machine's.
+    let now = freezes.iter().filter_map(|freeze| freeze.order.since).max();
+    tell(&args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
 pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
@@ -68,7 +71,7 @@ pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
         }
         _ => "Thawed. What was held back begins now, within the budgets: partywall plan shows it.",
     };
-    tell(&args, &after, follows)
+    tell(&args, &after, authority.now().await, follows)
 }
 
 /// In another namespace than the aggregator's, a freeze would do nothing.
@@ -106,7 +109,7 @@ async fn in_force(args: &Args, authority: &Authority, globals: &Globals) -> Resu
         return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
     };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
-    let in_force: Freezes = stored.at(jiff::Timestamp::now().as_second());
+    let in_force: Freezes = stored.at(authority.now().await);
     let freeze = |(pool, order): (Option<&str>, &_)| Freeze {
         pool: pool.map(str::to_owned),
         order: Clone::clone(order),
@@ -114,8 +117,7 @@ async fn in_force(args: &Args, authority: &Authority, globals: &Globals) -> Resu
     Ok(in_force.iter().map(freeze).collect())
 }
 
-fn tell(args: &Args, freezes: &[Freeze], follows: &str) -> Result<()> {
-    let now = jiff::Timestamp::now().as_second();
+fn tell(args: &Args, freezes: &[Freeze], now: i64, follows: &str) -> Result<()> {
     let lines = freezes.iter().map(|freeze| freeze.sentence(now)).chain([follows.to_owned()]);
     args.output
         .print(&json!({ "freezes": freezes }), || lines.map(|it| printable(&it) + "\n").collect())

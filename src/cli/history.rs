@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{
     Globals, OutputArg,
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::parse_duration,
     history::{Cost, Entry, Excerpt, FollowUp, Incident, Query},
-    model::text::{age, clock, printable, utc},
+    model::text::{clock, printable, utc},
     rpc::client::Queries,
 };
 
@@ -33,16 +33,31 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let (now, span) = (jiff::Timestamp::now().as_second(), args.since.as_secs().cast_signed());
     let query = Query { node: args.node.clone(), since: Some(now - span), with_signals: false };
     let excerpt = fetch(&args.aggregator, globals, query).await?;
-    args.output.print(&excerpt, || match (&args.node, &excerpt.incidents[..]) {
-        (Some(node), []) => format!("No incident on {node} in the last {}.\n", age(span)),
-        (Some(_), incidents) => {
-            incidents.iter().rev().map(|it| in_full(it, now)).collect::<Vec<_>>().join("\n")
-        }
-        (None, []) => format!("No incident in the last {}.\n{}", age(span), costs(&excerpt.costs)),
-        (None, incidents) => list(incidents, now) + &costs(&excerpt.costs),
+    if let Some(name) = args.node.as_ref().filter(|_| excerpt.is_of_an_unknown_name()) {
+        bail!(unknown_name(name, &excerpt));
+    }
+    args.output.print(&excerpt, || {
+        let dropped = excerpt.dropped_in_words().map(|it| it + "\n").unwrap_or_default();
+        let incidents = match (&args.node, &excerpt.incidents[..]) {
+            (node, []) => excerpt.absence_in_words(node.as_deref(), Some(span)) + "\n",
+            (Some(_), incidents) => {
+                let all: Vec<_> = incidents.iter().rev().map(|it| in_full(it, now)).collect();
+                dropped + &all.join("\n")
+            }
+            (None, incidents) => list(incidents, now) + &dropped,
+        };
+        if args.node.is_some() { incidents } else { incidents + &costs(&excerpt.costs) }
     })?;
     excerpt.not_stored.iter().for_each(|why| warn(why));
     Ok(())
+}
+
+pub(super) fn unknown_name(name: &str, excerpt: &Excerpt) -> String {
+    let dropped = excerpt.dropped_in_words().map(|it| format!(" {it}")).unwrap_or_default();
+    format!(
+        "no node named {name} is known, and none had an incident on record in that time. This takes \
+         a node's name: partywall history lists those with incidents.{dropped}"
+    )
 }
 
 pub(super) async fn fetch(
@@ -80,7 +95,7 @@ fn costs(costs: &[Cost]) -> String {
         return String::new();
     }
     let rows = table("  ", Cost::TITLES.map(str::to_uppercase), costs.iter().map(Cost::cells));
-    format!("\nWhat neighbours on the hosts have cost in the last seven days\n{rows}")
+    format!("\nWhat neighbours on the hosts have cost, {}\n{rows}", Cost::SPAN)
 }
 
 fn in_full(incident: &Incident, now: i64) -> String {

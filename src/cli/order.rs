@@ -24,7 +24,7 @@ impl OrderArgs {
     pub(super) async fn order(&self, action: OrderKind, authority: &Authority) -> Order {
         let by =
             authority.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
-        let now = jiff::Timestamp::now().as_second();
+        let now = authority.now().await;
         let until = self.length.map(|length| now + length.as_secs().cast_signed());
         Order { action, by, reason: self.reason.clone(), since: Some(now), until }
     }

@@ -1,6 +1,9 @@
 //! Reading what pods refer to. `None` leaves an object out, and its pods unevaluated.
 
-use k8s_openapi::api::{core::v1 as k8s, storage::v1::CSINode};
+use k8s_openapi::api::{
+    core::v1 as k8s,
+    storage::v1::{CSINode, CSINodeDriver},
+};
 use kube::ResourceExt;
 
 use super::selector;
@@ -58,8 +61,7 @@ pub(super) fn volume(volume: &k8s::PersistentVolume) -> Option<Volume> {
 }
 
 pub(super) fn attach_limits(node: &CSINode) -> Option<AttachLimits> {
-    let limits = node.spec.drivers.iter().filter_map(|driver| {
-        Some((driver.name.clone(), driver.allocatable.as_ref()?.count?.try_into().ok()?))
-    });
+    let limit = |driver: &CSINodeDriver| driver.allocatable.as_ref()?.count?.try_into().ok();
+    let limits = node.spec.drivers.iter().map(|driver| (driver.name.clone(), limit(driver)));
     Some(limits.collect::<AttachLimits>()).filter(|limits| !limits.is_empty())
 }

@@ -9,10 +9,10 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    Cluster, OwnNode, WriteError,
+    Blob, Cluster, OwnNode, WriteError,
     call::{call, list_all},
     client::{patch_params, version_of},
-    freeze, history, lease, ledger, node,
+    freeze, lease, ledger, node,
     watch::key_of,
 };
 use crate::{
@@ -106,7 +106,7 @@ impl Cluster {
     /// Returns each ConfigMap and Lease that was there.
     pub(crate) async fn delete_records(
         &self,
-        keeps_history: bool,
+        observes: bool,
         dry_run: bool,
     ) -> Result<Vec<String>> {
         let params = DeleteParams { dry_run, ..DeleteParams::default() };
@@ -114,16 +114,16 @@ impl Cluster {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(false),
             result => result.map(|()| true),
         };
-        let for_people = if keeps_history { &[][..] } else { &[freeze::NAME, history::NAME] };
+        let of_observers = [freeze::NAME, Blob::HISTORY.name, Blob::NOTICES.name];
         let mut deleted = Vec::new();
-        for name in [ledger::NAME].iter().chain(for_people) {
+        for name in [ledger::NAME].iter().chain(if observes { &[][..] } else { &of_observers }) {
             let deletion = async { self.config_maps().delete(name, &params).await.map(drop) };
             if call(async { was_there(deletion.await) }).await? {
                 deleted.push(format!("configmap/{name}"));
             }
         }
         let deletion = async { self.leases().delete(lease::NAME, &params).await.map(drop) };
-        if call(async { was_there(deletion.await) }).await? {
+        if !observes && call(async { was_there(deletion.await) }).await? {
             deleted.push(format!("lease/{}", lease::NAME));
         }
         Ok(deleted)

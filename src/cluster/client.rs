@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ObjectMeta, PatchParams, PostParams},
+    client::retry::RetryPolicy,
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -90,6 +91,18 @@ impl Cluster {
         config.read_timeout = Some(LONGEST_SILENCE);
         let client = config.try_into().context("cannot make a Kubernetes client")?;
         Ok(Self { client, locator: locator.clone() })
+    }
+
+    /// For long lists. It asks again for a page that is refused with 429, where the list would
+    /// otherwise start over and add to the load.
+    pub(crate) fn with_retries(&self) -> Self {
+        let client = self.client.clone();
+        let send = tower::service_fn(move |request| {
+            let client = client.clone();
+            async move { client.send(request).await.map_err(tower::BoxError::from) }
+        });
+        let retrying = tower::retry::Retry::new(RetryPolicy::server_retry(), send);
+        Self { client: Client::new(retrying, self.namespace()), locator: self.locator.clone() }
     }
 
     pub(crate) fn locator(&self) -> &Locator {

@@ -1,6 +1,6 @@
 //! The executor's commands become calls.
 
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::{
@@ -80,11 +80,6 @@ impl Cluster {
             return Ok(Answer::Outdated);
         }
         Ok(answer)
-    }
-
-    /// A read that takes the API server's store as well.
-    pub(crate) async fn probe(&self) -> anyhow::Result<()> {
-        Ok(call(self.nodes().list_metadata(&ListParams::default().limit(1))).await.map(drop)?)
     }
 
     pub(crate) async fn cordon(&self, node: &str) -> Result<(), WriteError> {

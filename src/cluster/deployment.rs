@@ -40,13 +40,19 @@ pub(super) fn project(object: &DynamicObject) -> Option<Deployment> {
     let has_old_pods =
         status["observedGeneration"].is_number() && count("replicas") > count("updatedReplicas");
     let mark = &spec["template"]["metadata"]["annotations"][SURGE_ANNOTATION];
+    let has_a_controller =
+        object.metadata.owner_references.iter().flatten().any(|it| it.controller == Some(true));
     Some(Deployment {
         generation,
         replicas: spec["replicas"].as_u64().unwrap_or(1) as usize,
         template: digest_of(&spec["template"]),
         surge_mark: mark.as_str().map(str::to_owned),
         is_rolling_out: is_unobserved || has_old_pods,
-        cannot_surge: cannot_surge(spec),
+        cannot_surge: if has_a_controller {
+            Some("belongs to an operator, which would put it back")
+        } else {
+            cannot_surge(spec)
+        },
         move_mark: move_mark(object),
     })
 }

@@ -44,7 +44,7 @@ impl Cluster {
             Ok(_) => return Err(Answer::Outdated),
             Err(error) => return Err(unconfirmed("The pod and its nodes", error)),
         }
-        if let Some(placeholder) = &eviction.repelling_placeholder {
+        for placeholder in &eviction.placeholders_in_the_way {
             let deletion = self.delete_placeholder(&placeholder.name, &placeholder.uid).await;
             if !matches!(deletion, Ok(Answer::Done)) || !may_act() {
                 return Err(Answer::Outdated);
@@ -114,6 +114,7 @@ fn denial(status: &Status) -> Option<Answer> {
         (500, _) if status.message.contains("more than one PodDisruptionBudget") => {
             (Code::SeveralBudgets, &status.message)
         }
+        (403, _) if status.message.contains("exceeded quota") => (Code::Quota, &status.message),
         // A token that has just expired says nothing of the object.
         (401, _) => return None,
         (400..500, _) => (Code::Forbidden, &status.message),

@@ -4,11 +4,13 @@
 mod admission;
 mod agones;
 mod annotate;
+mod blob;
 mod call;
 mod catalogue;
 mod certificate;
 mod cleanup;
 mod client;
+mod clock;
 mod commands;
 mod deployment;
 mod documents;
@@ -16,7 +18,6 @@ mod endpoints;
 mod events;
 mod eviction;
 mod freeze;
-mod history;
 mod installation;
 mod inventory;
 mod lease;
@@ -41,11 +42,11 @@ mod workloads;
 
 pub(crate) use admission::Admission;
 pub(crate) use annotate::{Annotation, removal_of};
+pub(crate) use blob::{Blob, StoredBlob};
 pub(crate) use call::{WriteCounts, WriteError};
 pub(crate) use certificate::IssuedCertificate;
 pub(crate) use client::{Cluster, Locator};
 pub(crate) use events::Notice;
-pub(crate) use history::StoredHistory;
 pub(crate) use installation::Replica;
 pub(crate) use inventory::{Daemons, PodSurvey, Release, Right};
 pub(crate) use node::{

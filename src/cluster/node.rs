@@ -30,6 +30,16 @@ pub(crate) const POOL_LABELS: [&str; 9] = [
 ];
 /// Cluster API sets no pool label.
 const POOL_ANNOTATION: &str = "cluster.x-k8s.io/owner-name";
+const POOL_KIND_ANNOTATION: &str = "cluster.x-k8s.io/owner-kind";
+/// Of the suffixes that Kubernetes makes up.
+const RANDOM_CHARACTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
+/// On a node that is not Ready, each says that somebody meant it to stop.
+const TAINTS_OF_A_STOP: [&str; 4] = [
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+];
 const MACHINE_ANNOTATION: &str = "cluster.x-k8s.io/machine";
 pub(crate) const DEFAULT_POOL: &str = "default";
 pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
@@ -46,6 +56,9 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
     let allocatable =
         node.status.as_ref().and_then(|s| s.allocatable.as_ref().or(s.capacity.as_ref()));
     let foreign = taints(node).iter().filter(|taint| taint.key != marks::TAINT_KEY);
+    let ready = condition(node, "Ready").is_some_and(|ready| ready.status == "True");
+    let is_meant_to_stop = node.metadata.deletion_timestamp.is_some()
+        || taints(node).iter().any(|taint| TAINTS_OF_A_STOP.contains(&&*taint.key));
     Ok(Node {
         name: node.name_any(),
         uid: node.uid().unwrap_or_default(),
@@ -72,7 +85,9 @@ pub(super) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         capacity: resources(node.status.as_ref().and_then(|status| status.capacity.as_ref()))
             .context("capacity")?,
         allocatable: resources(allocatable).context("allocatable")?,
-        ready: condition(node, "Ready").is_some_and(|ready| ready.status == "True"),
+        ready,
+        is_stopped: !ready && is_meant_to_stop,
+        is_running_unheard: false,
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)
             || node.metadata.deletion_timestamp.is_some(),
         paused: is_paused(node),
@@ -99,12 +114,29 @@ pub(super) fn pool<'a>(
     let labels = node.labels();
     let mut keys = pool_label.into_iter().chain(POOL_LABELS);
     let key = keys.find(|key| labels.get(*key).is_some_and(|pool| !pool.is_empty()));
-    let name = key.and_then(|key| labels.get(key)).or(node.annotations().get(POOL_ANNOTATION));
-    (name.map_or(DEFAULT_POOL, String::as_str), key)
+    let name = key.and_then(|key| labels.get(key)).map(String::as_str);
+    (name.or_else(|| cluster_api_pool(node)).unwrap_or(DEFAULT_POOL), key)
+}
+
+/// Each rollout of a `MachineDeployment` makes a `MachineSet` with a new suffix.
+fn cluster_api_pool(node: &k8s::Node) -> Option<&str> {
+    let owner = node.annotations().get(POOL_ANNOTATION)?;
+    let is_a_set =
+        node.annotations().get(POOL_KIND_ANNOTATION).is_some_and(|it| it == "MachineSet");
+    let is_random =
+        |suffix: &str| suffix.len() >= 5 && suffix.chars().all(|c| RANDOM_CHARACTERS.contains(c));
+    match owner.rsplit_once('-') {
+        Some((deployment, suffix)) if is_a_set && is_random(suffix) => Some(deployment),
+        _ => Some(owner),
+    }
 }
 
 pub(super) fn has_the_replacement_condition(node: &k8s::Node) -> bool {
     condition(node, marks::REPLACEMENT_CONDITION).is_some_and(|it| it.status == "True")
+}
+
+pub(super) fn last_heartbeat(node: &k8s::Node) -> Option<i64> {
+    Some(condition(node, "Ready")?.last_heartbeat_time.as_ref()?.0.as_second())
 }
 
 fn harm(node: &k8s::Node) -> f64 {

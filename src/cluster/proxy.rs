@@ -1,10 +1,10 @@
 //! Which proxy to use, where kubectl decides otherwise than the client library.
 
-use std::net::IpAddr;
-
 use anyhow::{Context, Result};
 use hyper::Uri;
 use kube::config::Kubeconfig;
+
+use crate::http_client::is_loopback;
 
 /// The `proxy-url` of the context's cluster.
 pub(super) fn stated_in<'a>(kubeconfig: &'a Kubeconfig, context: Option<&str>) -> Option<&'a str> {
@@ -30,11 +30,6 @@ pub(super) fn choose(
         return Ok(None);
     }
     Ok(Some(proxy))
-}
-
-fn is_loopback(uri: &Uri) -> bool {
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 #[cfg(test)]

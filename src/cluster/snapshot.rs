@@ -41,6 +41,8 @@ pub(super) struct Found<'a> {
     catalogue: Catalogue,
     /// How many objects of each kind, as `Kind.group`.
     left_out: BTreeMap<String, usize>,
+    /// The newest of any Node, which dates the snapshot.
+    last_heartbeat: Option<i64>,
 }
 
 impl<'a> Found<'a> {
@@ -65,7 +67,9 @@ impl<'a> Found<'a> {
         let (name, full_name) = (object.name.clone(), object.full_name());
         match (&*object.group, &*object.kind) {
             ("", "Node") => {
-                let node = node::project(&object.typed()?, self.pool_label)?;
+                let whole = object.typed()?;
+                self.last_heartbeat = self.last_heartbeat.max(node::last_heartbeat(&whole));
+                let node = node::project(&whole, self.pool_label)?;
                 self.nodes.insert(name, Node { fresh: true, ..node });
             }
             ("", "Pod") if object.body["spec"].is_null() => {
@@ -123,7 +127,15 @@ impl<'a> Found<'a> {
         let pods =
             self.pods.into_iter().map(|(key, pod)| Arc::new(pod.joined(self.servers.get(&key))));
         let (nodes, pods) = (self.nodes.into_values().collect(), pods.collect());
-        ClusterView { nodes, pods, catalogue: self.catalogue, ..ClusterView::default() }
+        let unix_seconds =
+            self.last_heartbeat.unwrap_or_else(|| jiff::Timestamp::now().as_second());
+        ClusterView {
+            nodes,
+            pods,
+            unix_seconds,
+            catalogue: self.catalogue,
+            ..ClusterView::default()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use super::{agones, catalogue::move_mark, documents::typed, selector};
+use super::{agones, catalogue::move_mark, documents::typed, pod, selector};
 use crate::rebalance::view::{
     Amount, BudgetRule, BudgetStatus, Controller, ControllerKind, DisruptionBudget, Selector,
 };
@@ -38,6 +38,10 @@ pub(super) fn top_controller(
     name: &str,
     labels: &BTreeMap<String, String>,
 ) -> String {
+    // Its leaders are one StatefulSet, and the workers of each group another.
+    if let Some(name) = labels.get("leaderworkerset.sigs.k8s.io/name") {
+        return format!("LeaderWorkerSet {namespace}/{name}");
+    }
     for (top, label) in
         [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")]
     {
@@ -59,10 +63,12 @@ pub(super) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
         return None;
     }
     let namespace = object.namespace().unwrap_or("default".to_owned());
+    let template = typed(&spec["template"]["spec"]).ok();
     Some(Controller {
         uid: object.uid().unwrap_or_default(),
         owner: top_controller(kind, &namespace, &object.name_any(), object.labels()),
         replicas,
+        requests: template.and_then(|spec| pod::requests_of(&spec, None).ok()).unwrap_or_default(),
         is_ordered: kind == ControllerKind::StatefulSet
             && spec["podManagementPolicy"] != "Parallel",
         move_mark: move_mark(object),

@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::{Config, pools::KEYS_OF_A_POLICY};
+use super::{Config, notify::without_urls, pools::KEYS_OF_A_POLICY};
 
 /// A ConfigMap holds no more.
 const MAX_BYTES: u64 = 1 << 20;
@@ -27,9 +27,18 @@ impl Config {
 
     /// Several documents are read as one.
     pub(crate) fn parse(yaml: &str) -> Result<Self> {
-        let all = documents(yaml)?;
+        Self::parse_documents(yaml).map_err(|error| anyhow!(without_urls(&format!("{error:#}"))))
+    }
+
+    fn parse_documents(yaml: &str) -> Result<Self> {
+        let mut all: Vec<Value> = documents(yaml)?;
         // Checked apart, while an error can still point at its line.
-        documents::<Checked>(yaml)?;
+        if all.iter().any(|document| document.get("config").is_some()) {
+            documents::<ChartValues>(yaml)?;
+            all = all.iter().map(|values| values["config"].clone()).collect();
+        } else {
+            documents::<Checked>(yaml)?;
+        }
         let mut merged = Value::Object(serde_json::Map::new());
         for document in all {
             merge(&mut merged, document, "")?;
@@ -94,6 +103,13 @@ fn documents<T: de::DeserializeOwned>(yaml: &str) -> Result<Vec<T>> {
     })
 }
 
+/// A file of values for the chart. The rest of it is Helm's to check.
+#[derive(Deserialize)]
+struct ChartValues {
+    #[serde(rename = "config")]
+    _config: Option<Checked>,
+}
+
 /// A document that is a valid [`Config`]. Its error starts with the whole key.
 struct Checked;
 
@@ -117,6 +133,7 @@ fn merge(into: &mut Value, from: Value, key: &str) -> Result<()> {
             }
         }
         (into, from) if *into == from => {}
+        (Value::Array(_), _) => bail!("{key}: two documents give different lists"),
         (into, from) => bail!("{key}: one document says {into} and a later one {from}"),
     }
     Ok(())

@@ -32,6 +32,7 @@ pub(crate) use rebalancing::{
 pub(crate) use remedies::RemedySettings;
 pub(crate) use tenants::{CgroupPattern, NamePattern, TenantSettings};
 pub(crate) use text_file::read_text;
+pub(crate) use url::ServerUrl;
 #[cfg(test)]
 pub(crate) use values::NodeShare;
 pub(crate) use values::parse_duration;
@@ -62,6 +63,8 @@ pub(crate) struct Config {
     /// By name. A pool need not be declared.
     #[serde(deserialize_with = "values::sections")]
     pub pools: BTreeMap<String, PoolSettings>,
+    /// Names this cluster in each notice.
+    pub cluster_name: Option<String>,
     /// Receivers of notices.
     #[serde(deserialize_with = "notify::receivers")]
     pub notify: Vec<ReceiverSettings>,
@@ -146,6 +149,7 @@ impl Default for Config {
             spread: SpreadSettings::default(),
             placeholders: PlaceholderSettings::default(),
             pools: BTreeMap::new(),
+            cluster_name: None,
             notify: Vec::new(),
             dead_agent_after: Duration::from_mins(10),
             pool_label: None,
@@ -162,7 +166,7 @@ impl Default for Config {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Mode {
-    /// Changes nothing in the cluster.
+    /// Changes nothing of yours. It writes only its own records, in its own namespace.
     Observe,
     /// Marks nodes, and only publishes the moves that it would make.
     #[default]

@@ -12,7 +12,9 @@ use super::url::ServerUrl;
 pub(crate) struct NomadSettings {
     /// Without it, Nomad is not called.
     pub address: Option<ServerUrl>,
-    /// Holds an ACL token with the node policy `write`.
+    /// The name that its certificate must have, such as `server.global.nomad`.
+    pub server_name: Option<String>,
+    /// Holds an ACL token. `docs/standalone.md` has its policy.
     pub token_file: Option<PathBuf>,
     /// Trusts Nomad's certificate, in place of the system's CAs.
     pub ca_file: Option<PathBuf>,

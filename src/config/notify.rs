@@ -1,10 +1,15 @@
 //! Where notices go.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Deserializer, de};
+use strum::VariantNames;
 
-use super::{url::ServerUrl, values};
+use super::{
+    url::ServerUrl,
+    values::{self, Scalar},
+};
+use crate::model::NoticeType;
 
 const MOST_RECEIVERS: usize = 16;
 
@@ -12,11 +17,21 @@ const MOST_RECEIVERS: usize = 16;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ReceiverSettings {
-    pub url: ServerUrl,
+    pub url: Option<ServerUrl>,
+    /// Holds the URL, in place of `url`.
+    pub url_file: Option<PathBuf>,
     #[serde(default)]
     pub format: NoticeFormat,
-    /// Holds a Standard Webhooks secret, with which each notice is signed.
+    /// Holds a Standard Webhooks secret on each line. Each notice is signed with all of them.
     pub secret_file: Option<PathBuf>,
+    /// Holds a bearer token.
+    pub token_file: Option<PathBuf>,
+    /// Trusts the receiver's certificate, in place of the public CAs.
+    pub ca_file: Option<PathBuf>,
+    /// Only notices of these types.
+    pub types: Option<BTreeSet<NoticeType>>,
+    /// Only notices that concern these pools.
+    pub pools: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -28,27 +43,105 @@ pub(crate) enum NoticeFormat {
     Slack,
 }
 
+impl ReceiverSettings {
+    fn mistake(&self) -> Option<&'static str> {
+        if self.url.is_some() == self.url_file.is_some() {
+            return Some("needs either url or urlFile");
+        }
+        if self.types.as_ref().is_some_and(BTreeSet::is_empty) {
+            return Some("has an empty list of types; leave the key out to get all");
+        }
+        if self.pools.as_ref().is_some_and(BTreeSet::is_empty) {
+            return Some("has an empty list of pools; leave the key out to get all");
+        }
+        None
+    }
+}
+
+impl<'de> Deserialize<'de> for NoticeType {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| {
+            let known = text.strip_prefix(Self::PREFIX).unwrap_or(text).parse();
+            known.map_err(|_| format!("{text:?} is none of {}", Self::VARIANTS.join(", ")))
+        }))
+    }
+}
+
 pub(super) fn receivers<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Vec<ReceiverSettings>, D::Error> {
-    let receivers: Vec<_> = values::section(from)?;
+    let receivers: Vec<ReceiverSettings> = values::section(from)?;
     if receivers.len() > MOST_RECEIVERS {
         return Err(de::Error::custom(format!("there may be up to {MOST_RECEIVERS} receivers")));
+    }
+    for (at, receiver) in receivers.iter().enumerate() {
+        if let Some(mistake) = receiver.mistake() {
+            return Err(de::Error::custom(format!("notify[{at}] {mistake}")));
+        }
     }
     Ok(receivers)
 }
 
+/// A parser quotes what it did not expect, and with a slip of the pen that is a webhook's URL.
+pub(super) fn without_urls(error: &str) -> String {
+    let is_of_a_receiver = error.starts_with("notify");
+    let shown = error.split(' ').map(|word| {
+        let is_a_url = word.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
+        let is_a_path = is_of_a_receiver && word.contains('/') && !word.ends_with("://");
+        if is_a_url || is_a_path { "(a URL)" } else { word }
+    });
+    shown.collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
-    use crate::config::Config;
+    use crate::{config::Config, model::NoticeType};
+
+    fn error(yaml: &str) -> String {
+        format!("{:#}", Config::parse(yaml).unwrap_err())
+    }
 
     #[test]
     fn a_url_that_is_refused_is_not_repeated_and_nor_is_one_that_is_taken() {
-        let parse = |url: &str| Config::parse(&format!("notify: [{{url: '{url}/hush'}}]"));
+        let yaml = |url: &str| format!("notify: [{{url: '{url}/hush'}}]");
         for url in ["hooks.example", "ftp://a", "http://169.254.0.1", "http://[fe80::1]"] {
-            let error = format!("{:#}", parse(url).unwrap_err());
+            let error = error(&yaml(url));
             assert!(error.contains("notify[0].url") && !error.contains("hush"), "{error}");
         }
-        assert!(!format!("{:?}", parse("https://hooks.example").unwrap()).contains("hush"));
+        assert!(!format!("{:?}", Config::parse(&yaml("https://a")).unwrap()).contains("hush"));
+    }
+
+    #[test]
+    fn no_slip_of_the_pen_puts_a_url_in_an_error() {
+        for yaml in [
+            "notify: [{url:https://a/hush}]",
+            "notify: [https://a/hush]",
+            "notify: [hooks.example/hush]",
+            "notify: https://a/hush",
+            "notify: {url: https://a/hush}",
+            "notify: [{url: 'https://a/hush'}]\n---\nnotify: [{url: 'https://a/hush2'}]",
+            "notify: [{url: 'https://a/x', types: ['https://a/hush']}]",
+            "notify: [{format: https://a/hush}]",
+            "notify:\n- url:\nhttps://a/hush: 1",
+            "https://a/hush",
+        ] {
+            assert!(!error(yaml).contains("hush"), "{}", error(yaml));
+        }
+    }
+
+    #[test]
+    fn a_receiver_has_one_url_and_types_that_exist() {
+        for (receiver, words) in [
+            ("{format: slack}", "either url or urlFile"),
+            ("{url: 'http://a', urlFile: /a}", "either url or urlFile"),
+            ("{urlFile: /a, types: [quarantined]}", "node.quarantined, node.released"),
+            ("{urlFile: /a, pools: []}", "empty list of pools"),
+        ] {
+            let error = error(&format!("notify: [{receiver}]"));
+            assert!(error.contains(words), "{error}");
+        }
+        let both = "notify: [{urlFile: /a, types: [node.released, io.partywall.pod.moved]}]";
+        let types = Config::parse(both).unwrap().notify.remove(0).types;
+        assert_eq!(types, Some([NoticeType::Released, NoticeType::PodMoved].into()));
     }
 }

@@ -17,6 +17,9 @@ use super::{
     },
 };
 
+use crate::model::NoticeType;
+use strum::VariantNames;
+
 /// In milliseconds, each with the most of it that can follow a larger unit.
 const TIME_UNITS: [(&str, u64, u64); 5] = [
     ("d", 86_400_000, 0),
@@ -178,7 +181,12 @@ schema_of!(Memory, {
 schema_of!(Pattern, { "type": "string", "pattern": r"^([^*]+\*?|\*)$", "not": { "const": "/dev/" } });
 schema_of!(HostPath, { "type": "string", "pattern": "^/", "not": { "pattern": r"/\.\.(/|$)" } });
 schema_of!(CgroupPattern, { "type": "string", "minLength": 1 });
-schema_of!(ServerUrl, { "type": "string", "pattern": "^https?://" });
+// With a pattern, Helm would print a URL that does not match it. The chart's own check does not.
+schema_of!(ServerUrl, { "type": "string" });
+schema_of!(NoticeType, {
+    "type": "string",
+    "pattern": format!(r"^(io\.partywall\.)?({})$", NoticeType::VARIANTS.join("|").replace('.', r"\.")),
+});
 schema_of!(NamespaceName, { "type": "string", "pattern": "^[a-z0-9-]+$" });
 schema_of!(KindAndGroup, {
     "type": "string",
@@ -235,6 +243,8 @@ fn of_config() -> Value {
     tidy(&mut schema);
     schema["properties"]["remedies"]["properties"]["replaceNode"]["type"] =
         json!(["object", "boolean", "null"]);
+    // Helm would print the unknown key `url:https://…`, which one missing space makes.
+    schema["properties"]["notify"]["items"]["additionalProperties"] = true.into();
     let pool = &mut schema["properties"]["pools"]["additionalProperties"];
     pool["type"] = json!(["object", "null"]);
     for key in KEYS_OF_A_POLICY {

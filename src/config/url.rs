@@ -1,6 +1,6 @@
 //! The address of a server that partywall calls.
 
-use std::{fmt, net::IpAddr};
+use std::{fmt, net::IpAddr, str::FromStr};
 
 use serde::{Deserialize, Deserializer};
 use ureq::http::Uri;
@@ -20,17 +20,23 @@ impl fmt::Debug for ServerUrl {
     }
 }
 
+impl FromStr for ServerUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
+        let url = text.parse().ok().filter(is_http);
+        let url = url.ok_or("this is not a URL that starts with http:// or https://")?;
+        if is_for_metadata(&url) {
+            return Err("this is a link-local address, or a cloud's metadata service".into());
+        }
+        Ok(Self(url))
+    }
+}
+
 impl<'de> Deserialize<'de> for ServerUrl {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Scalar(|text: &str| {
-            let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
-            let url = text.parse().ok().filter(is_http);
-            let url = url.ok_or("this is not a URL that starts with http:// or https://")?;
-            if is_for_metadata(&url) {
-                return Err("this is a link-local address, or a cloud's metadata service".into());
-            }
-            Ok(Self(url))
-        }))
+        from.deserialize_any(Scalar(Self::from_str))
     }
 }
 

@@ -116,7 +116,7 @@ impl Objects {
 
     fn run_kubelets(&mut self, hub: &Hub) {
         for (name, pod) in &mut self.pods {
-            if !pod.ready && hub.now().whole_seconds() >= pod.created + SECONDS_TO_BE_READY {
+            if !pod.ready && hub.now().unix_seconds() >= pod.created + SECONDS_TO_BE_READY {
                 pod.ready = true;
                 hub.update_pods(Update::Set(name.clone(), pod.clone()));
             }
@@ -134,7 +134,7 @@ impl Objects {
             name,
             node: Some(to.name.as_str().into()),
             ready: false,
-            created: hub.now().whole_seconds(),
+            created: hub.now().unix_seconds(),
             ..Pod::clone(pod)
         };
         hub.update_pods(Update::Set(replacement.full_name(), replacement.clone()));

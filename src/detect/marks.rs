@@ -59,7 +59,7 @@ pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardnes
     }
 }
 
-/// `harm` is as of the last change of the verdict, so that the message stays still.
+/// `harm` is as it was last saved, so that the message stays still.
 fn condition(verdict: &Verdict, harm: Option<&Harm>) -> Condition {
     let cost = harm.map(|harm| format!(" {harm}")).unwrap_or_default();
     let (status, reason, message) = match (verdict.state, &verdict.episode) {

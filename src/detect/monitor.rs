@@ -149,6 +149,17 @@ impl Monitor {
         self.publish_verdict();
     }
 
+    /// `earlier` is what an aggregator knows. With `may_adopt`, nothing else has kept the episode.
+    pub(crate) fn catch_up(&mut self, earlier: &SavedVerdict, may_adopt: bool) {
+        self.judge.catch_up(earlier, may_adopt);
+        self.publish_verdict();
+    }
+
+    pub(crate) fn save_harm(&mut self) {
+        self.judge.save_harm();
+        self.publish_verdict();
+    }
+
     /// Returns whether the baselines were reset.
     pub(crate) fn handle_node(&mut self, facts: NodeFacts) -> bool {
         self.detector.cpu.set_instance_type(facts.instance_type.as_deref());

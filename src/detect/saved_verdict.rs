@@ -13,7 +13,7 @@ pub(crate) struct SavedVerdict {
     pub state: State,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub episode: Option<Episode>,
-    /// With an episode, its harm when the verdict last changed. Without one, a fault that a new
+    /// With an episode, its harm when that was last saved. Without one, a fault that a new
     /// agent is still weighing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub harm: Option<HarmSoFar>,
@@ -56,15 +56,23 @@ impl SavedVerdict {
         Self { state, episode, ..Self::default() }
     }
 
+    /// `None` if that makes no sense.
+    pub(crate) fn with_harm(verdict: Verdict, harm: Harm) -> Option<Self> {
+        Self { harm: Some(HarmSoFar { harm, quiet_seconds: 0.0 }), ..Self::of(verdict) }.checked()
+    }
+
     /// `None` for a damaged annotation, or one in a version that this release cannot read.
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
-        let mut saved: Self = versioned::parse(annotation, VERSION)?;
-        saved.harm = saved.harm.filter(HarmSoFar::makes_sense);
-        let makes_sense = match &saved.episode {
-            Some(episode) => episode.cause.breaches() && saved.state != State::Ok,
-            None => !saved.state.is_breached(),
+        versioned::parse(annotation, VERSION).and_then(Self::checked)
+    }
+
+    fn checked(mut self) -> Option<Self> {
+        self.harm = self.harm.filter(HarmSoFar::makes_sense);
+        let makes_sense = match &self.episode {
+            Some(episode) => episode.cause.breaches() && self.state != State::Ok,
+            None => !self.state.is_breached(),
         };
-        makes_sense.then_some(saved)
+        makes_sense.then_some(self)
     }
 
     pub(crate) fn annotation(&self) -> String {

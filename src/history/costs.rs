@@ -1,7 +1,7 @@
 //! What neighbours on the host have cost, by day. A noisy pod is left out: it would come along to a
 //! sole-tenant host.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::{model::Cause, rebalance::view::Node};
 
 const DAY: i64 = 86_400;
 /// In UTC, with today.
-const DAYS_KEPT: i64 = 7;
+const DAYS_SHOWN: i64 = 7;
 const MOST_ROWS: usize = 5000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,8 +72,12 @@ impl Costs {
         known.and_modify(|known| known.combine(&cost, by)).or_insert(cost);
     }
 
-    pub(super) fn forget_what_is_old(&mut self, now: i64) {
-        self.0.retain(|(day, _), _| *day > now / DAY - DAYS_KEPT);
+    /// Days are counted, and more than are shown, since a wrong clock adds one that is far from the rest.
+    pub(super) fn forget_what_is_old(&mut self) {
+        let days: BTreeSet<_> = self.0.keys().map(|(day, _)| *day).collect();
+        if let Some(oldest) = days.iter().nth_back(2 * DAYS_SHOWN as usize - 1) {
+            self.0.retain(|(day, _), _| day >= oldest);
+        }
         while self.0.len() > MOST_ROWS {
             self.0.pop_first();
         }
@@ -84,9 +88,13 @@ impl Costs {
     }
 
     /// The costliest place first.
-    pub(super) fn of_the_week(&self) -> Vec<Cost> {
+    pub(super) fn of_the_week(&self, now: i64) -> Vec<Cost> {
         let mut sums = Self::default();
-        self.0.values().for_each(|cost| sums.combine(0, cost.clone(), |a, b| a + b));
+        for ((day, _), cost) in &self.0 {
+            if (0..DAYS_SHOWN).contains(&(now / DAY - day)) {
+                sums.combine(0, cost.clone(), |a, b| a + b);
+            }
+        }
         let mut costs: Vec<_> = sums.0.into_values().collect();
         costs.sort_by(|a, b| b.stolen_cpu_seconds.total_cmp(&a.stolen_cpu_seconds));
         costs

@@ -1,35 +1,29 @@
 //! The history as it is stored: versioned JSON, compressed.
 
-use std::{
-    cmp::Reverse,
-    io::{Read, Write},
-};
+use std::cmp::Reverse;
 
 use anyhow::{Result, ensure};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
-use super::{costs::Cost, incident::Incident};
-use crate::model::versioned;
+use super::{costs::Cost, coverage::Coverage, incident::Incident};
+use crate::model::versioned::{self, LARGEST_COMPRESSED, LARGEST_TEXT, LaterRelease};
 
 const VERSION: u32 = 1;
-/// A ConfigMap holds 1 MiB.
-pub(super) const LARGEST_STORED: usize = 900 << 10;
-const LARGEST_TEXT: usize = 64 << 20;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contents {
     pub incidents: Vec<Incident>,
     /// Each with the number of its day since 1970.
     pub costs: Vec<(i64, Cost)>,
+    /// The first release of this version did not store it.
+    pub coverage: Option<Coverage>,
 }
 
 impl Contents {
     pub(crate) fn unpack(bytes: &[u8]) -> Result<Self> {
-        let mut text = String::new();
-        GzDecoder::new(bytes).take(LARGEST_TEXT as u64).read_to_string(&mut text)?;
+        let text = versioned::decompress(bytes)?;
         let version = versioned::version_of(&text)?;
-        ensure!(version == VERSION, "it is in version {version}, of a later release");
+        ensure!(version == VERSION, LaterRelease(version));
         Ok(serde_json::from_str(&text)?)
     }
 
@@ -39,10 +33,8 @@ impl Contents {
         let mut with_signals = self.incidents.len();
         loop {
             let text = versioned::to_json(&self, VERSION);
-            let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-            packer.write_all(text.as_bytes())?;
-            let bytes = packer.finish()?;
-            let fits = bytes.len() <= LARGEST_STORED && text.len() <= LARGEST_TEXT;
+            let bytes = versioned::compress(&text)?;
+            let fits = bytes.len() <= LARGEST_COMPRESSED && text.len() <= LARGEST_TEXT;
             if fits || self.incidents.is_empty() {
                 return Ok(bytes);
             }
@@ -50,7 +42,10 @@ impl Contents {
                 with_signals /= 2;
                 self.incidents[with_signals..].iter_mut().for_each(|it| it.signals.clear());
             } else {
-                self.incidents.truncate(self.incidents.len() * 3 / 4);
+                for dropped in self.incidents.split_off(self.incidents.len() * 3 / 4) {
+                    let ended = dropped.ended.unwrap_or(dropped.began);
+                    self.coverage.get_or_insert_default().note_dropped(ended);
+                }
                 with_signals = with_signals.min(self.incidents.len());
             }
         }

@@ -20,8 +20,8 @@ pub(crate) struct PlanByNode<'a> {
     nodes: BTreeMap<&'a str, Part<'a>>,
     /// Some blocker concerns the whole cluster.
     is_all_blocked: bool,
-    /// Agents are still reconnecting after a start, so their silence is no news.
-    is_provisional: bool,
+    /// A follower's plan has waits that the leader's has not.
+    is_the_leaders: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ enum Fate {
 }
 
 impl<'a> PlanByNode<'a> {
-    pub(crate) fn of(plan: &'a Plan) -> Self {
+    pub(crate) fn of(plan: &'a Plan, is_the_leaders: bool) -> Self {
         let on_nodes =
             |steps: &'a [Step]| steps.iter().filter_map(|it| Some((it.node.as_deref()?, it)));
         let mut nodes = BTreeMap::<_, Part>::new();
@@ -51,22 +51,17 @@ impl<'a> PlanByNode<'a> {
         for (node, step) in on_nodes(&plan.blockers) {
             nodes.entry(node).or_default().blockers.push(step);
         }
-        let is_all_blocked = plan.blockers.iter().any(|step| step.pool.is_none());
-        Self { nodes, is_all_blocked, is_provisional: false }
-    }
-
-    pub(crate) fn provisional_if(self, is_provisional: bool) -> Self {
-        Self { is_provisional, ..self }
+        let is_all_blocked = plan.blockers.iter().any(Step::blocks_everything);
+        Self { nodes, is_all_blocked, is_the_leaders }
     }
 
     /// What holds up the work on a node, each with a sentence.
     pub(super) fn obstacles(&self, node: &Node) -> Vec<(&'a Code, String)> {
-        let Some(part) = self.nodes.get(&*node.name) else { return Vec::new() };
+        let Some(part) = self.nodes.get(&*node.name).filter(|_| self.is_the_leaders) else {
+            return Vec::new();
+        };
         let held = part.steps.iter().chain(&part.refused).filter(|it| holds_back(it.obstacle()));
-        let will_pass =
-            |code: &Code| self.is_provisional && matches!(code, Code::PoolUnknown | Code::Silent);
-        let lasting = part.blockers.iter().chain(held).filter(|it| !will_pass(it.obstacle()));
-        lasting.map(|step| (step.obstacle(), step.sentence())).collect()
+        part.blockers.iter().chain(held).map(|step| (step.obstacle(), step.sentence())).collect()
     }
 
     /// `None` for a pod that nobody means to move.
@@ -81,7 +76,11 @@ impl<'a> PlanByNode<'a> {
             return Some(if is_blocked { Fate::Blocked } else { Fate::ToMove });
         }
         if let Some(refusal) = part.refused.iter().find(is_its_move) {
-            return Some(if blocks(&refusal.code) { Fate::Blocked } else { Fate::Stays });
+            return Some(match refusal.waits {
+                Some(_) => Fate::ToMove,
+                None if blocks(&refusal.code) => Fate::Blocked,
+                None => Fate::Stays,
+            });
         }
         // It is a bad host that has no slot.
         if node.is_bad_host() && !node.paused {

@@ -57,6 +57,9 @@ pub(crate) struct Bookkeeping {
     pub harms: BTreeMap<u32, Harm>,
     /// The ids of the entries that have been handed to `notify`.
     pub announced: BTreeSet<String>,
+    /// Since when silent agents have held its work up.
+    #[serde(skip)]
+    pub doubted_since: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,7 +19,8 @@ impl Loss {
         let same =
             earlier.filter(|it| it.cause == harm.cause && it.over_seconds <= harm.over_seconds);
         Some(match same.and_then(|earlier| earlier.lost_seconds) {
-            Some(before) => (lost - before).max(0.0),
+            // More would be what a new agent has heard of from before its start.
+            Some(before) => (lost - before).clamp(0.0, seconds),
             None => lost.min(seconds),
         })
     }

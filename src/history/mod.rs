@@ -6,6 +6,7 @@
 
 mod actions;
 mod costs;
+mod coverage;
 mod follow_up;
 mod format;
 mod hurt;
@@ -22,7 +23,7 @@ pub(crate) use hurt::PlanByNode;
 pub(crate) use incident::{Effect, Entry, EntryKind, FollowUp, Hurt, Incident};
 pub(crate) use loss::Loss;
 pub(crate) use observation::Observation;
-pub(crate) use record::{Excerpt, History, Query};
+pub(crate) use record::{Excerpt, History, Query, Reach};
 
 #[cfg(test)]
 mod tests;

@@ -9,13 +9,18 @@ use super::{
 };
 use crate::{
     model::{Episode, Harm, InNomad, Platform, Series, State, text::first_sentence},
-    rebalance::view::{Node, Pod},
+    rebalance::{
+        Code,
+        view::{Node, Pod},
+    },
 };
 
 /// In mode observe only reports tell of an episode, and a restart of the agent must not end it.
 const LONGEST_SILENCE: i64 = 600;
 /// For this replica's watch to show a Node that another replica has seen.
 const LONGEST_LAG: i64 = 60;
+/// Agents are silent for up to this long in each rollout, and that holds nothing up.
+const USUAL_ROLLOUT: i64 = 120;
 /// As agents report.
 const BETWEEN_POINTS: i64 = 10;
 
@@ -57,7 +62,7 @@ impl Observation<'_> {
     fn is_older_than(&self, Incident { node_uid, bookkeeping, .. }: &Incident) -> bool {
         *node_uid == self.node.uid
             && self.node.version < bookkeeping.node_version
-            && self.now < bookkeeping.last_seen + LONGEST_LAG
+            && (self.now - bookkeeping.last_seen).abs() < LONGEST_LAG
     }
 
     fn episode(&self) -> Option<&Episode> {
@@ -78,8 +83,9 @@ impl Observation<'_> {
             {
                 return Some(format!("by-hand-after-{}", open.id));
             }
-            let is_unheard = (open.cause.is_some() && !self.node.fresh)
-                && self.now < open.bookkeeping.last_seen + LONGEST_SILENCE;
+            let is_unheard = open.cause.is_some()
+                && (!self.node.fresh || self.node.state() == State::Unknown)
+                && (self.now - open.bookkeeping.last_seen).abs() < LONGEST_SILENCE;
             return (is_closed || is_unheard).then(|| open.id.clone());
         }
         let order = self.node.order().filter(|order| order.action.closes_the_node())?;
@@ -106,14 +112,11 @@ impl Observation<'_> {
         self.follow_the_marks(incident);
         if node.verdict.state == State::Breached || node.is_quarantined_by_hand() {
             incident.hurt.update(node, pods, plan);
-            for (code, text) in plan.obstacles(node) {
-                let entry = Entry::new(format!("blocked-{code}"), now, EntryKind::Blocked, text);
-                incident.add(Entry { code: Some(code.clone()), ..entry });
-            }
+            self.note_obstacles(incident);
         }
         let is_drained = node.in_nomad == Some(InNomad::Drained);
         if is_drained {
-            let text = "Nomad has moved all but its system jobs.";
+            let text = "Its services run on other nodes again. Its system jobs stay.";
             incident.add(Entry::new("drained".to_owned(), now, EntryKind::Drained, text));
         }
         let had_pods = !incident.hurt.workloads.is_empty();
@@ -121,6 +124,7 @@ impl Observation<'_> {
         let effect = match node.platform {
             Platform::Kubernetes if is_empty && had_pods => Some(Effect::Helped),
             Platform::Kubernetes => is_empty.then_some(Effect::NoHarm),
+            Platform::Nomad if node.in_nomad == Some(InNomad::Stranded) => Some(Effect::NoHelp),
             Platform::Nomad => is_drained.then_some(Effect::Helped),
             // It is not known what became of its work.
             Platform::Standalone => Some(Effect::Unknown),
@@ -128,6 +132,22 @@ impl Observation<'_> {
         if let Some(effect) = effect {
             // Nothing is left there whose harm could be measured.
             incident.pending_quarantines().for_each(|it| (it.after, it.effect) = (None, effect));
+        }
+    }
+
+    fn note_obstacles(&self, incident: &mut Incident) {
+        let is_of_silence = |code: &Code| matches!(code, Code::PoolUnknown | Code::Silent);
+        let obstacles = self.plan.obstacles(self.node);
+        let since = &mut incident.bookkeeping.doubted_since;
+        let is_doubted = obstacles.iter().any(|(code, _)| is_of_silence(code));
+        *since = is_doubted.then(|| since.unwrap_or(self.now));
+        let has_lasted = since.is_some_and(|since| self.now - since >= USUAL_ROLLOUT);
+        for (code, text) in obstacles {
+            if has_lasted || !is_of_silence(code) {
+                let id = format!("blocked-{code}");
+                let entry = Entry::new(id, self.now, EntryKind::Blocked, text);
+                incident.add(Entry { code: Some(code.clone()), ..entry });
+            }
         }
     }
 

@@ -7,15 +7,19 @@ use serde::Serialize;
 use super::{
     actions,
     costs::{Cost, Costs},
+    coverage::Coverage,
     follow_up::Meters,
     format::Contents,
     incident::{Effect, Entry, EntryKind, FollowUp, Incident},
     loss::Loss,
     observation::Observation,
 };
-use crate::rebalance::{
-    ledger::ActionRecord,
-    view::{Node, Pod},
+use crate::{
+    model::{Episode, Harm, Report, State, Verdict},
+    rebalance::{
+        ledger::ActionRecord,
+        view::{Node, Pod},
+    },
 };
 
 const MOST_ENDED: usize = 500;
@@ -30,6 +34,9 @@ pub(crate) struct History {
     by_node: BTreeMap<String, Vec<Incident>>,
     costs: Costs,
     meters: Meters,
+    coverage: Coverage,
+    /// Of the last round.
+    now: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +57,21 @@ pub(crate) struct Excerpt {
     /// Why it will not outlive the replica that answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_stored: Option<String>,
+    /// `None` from an aggregator that does not tell.
+    #[serde(flatten)]
+    pub reach: Option<Reach>,
+}
+
+/// What the absence of an incident proves.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Reach {
+    /// Of the time that was asked for, and after `dropped_until`.
+    pub watched_seconds: i64,
+    /// Incidents that ended by then are no longer all kept. `None` if that is before the time asked for.
+    pub dropped_until: Option<i64>,
+    /// Of the node that was asked for. `None` if there is no such node now.
+    pub node_state: Option<State>,
 }
 
 impl History {
@@ -78,6 +100,38 @@ impl History {
         self.meters.add(&node.name, loss);
     }
 
+    pub(crate) fn note_harm(&mut self, node: &str, episode: &Episode, harm: Harm) {
+        let mut incidents = self.by_node.get_mut(node).into_iter().flatten();
+        if let Some(incident) = incidents.find(|it| it.id == episode.id && it.harm.is_some())
+            && incident.cause == Some(harm.cause)
+        {
+            incident.count_harm(episode.relapses, harm);
+        }
+    }
+
+    /// Resizes are left out.
+    pub(crate) fn latest_of(&self, node: &str) -> Option<&Incident> {
+        let incidents = self.by_node.get(node)?.iter().filter(|it| !it.is_a_resize());
+        incidents.max_by_key(|it| (it.is_open(), it.ended))
+    }
+
+    /// As its agent last reported it.
+    pub(crate) fn open_episode(&self, node: &str) -> Option<Report> {
+        let incident = self.latest_of(node).filter(|incident| incident.is_open())?;
+        let (&relapses, harm) = incident.bookkeeping.harms.last_key_value()?;
+        let episode = Episode {
+            id: incident.id.clone(),
+            cause: harm.cause,
+            subject: harm.subject.clone(),
+            evidence: incident.evidence.clone()?,
+            relapses,
+            hold_seconds: 0.0,
+        };
+        let state = if incident.stopped().is_some() { State::Probation } else { State::Breached };
+        let verdict = Verdict { state, episode: Some(episode) };
+        Some(Report { verdict, harm: Some(harm.clone()), ..Report::default() })
+    }
+
     /// `exists` takes the name and the UID of a Node. Call it before the round's observations.
     pub(crate) fn end_what_has_gone(&mut self, now: i64, exists: impl Fn(&str, &str) -> bool) {
         for incident in self.by_node.values_mut().flatten().filter(|it| it.is_open()) {
@@ -94,12 +148,20 @@ impl History {
     /// `window_of` is for how long the harm after an action is measured in a pool.
     pub(crate) fn end_round(&mut self, now: i64, window_of: impl Fn(&str) -> Duration) {
         self.meters.conclude(now, self.by_node.values_mut().flatten(), window_of);
-        self.costs.forget_what_is_old(now);
+        self.costs.forget_what_is_old();
+        self.now = now;
+        self.coverage.watch([now, now]);
         let mut ends: Vec<_> = self.all().filter_map(|incident| incident.ended).collect();
         ends.sort_unstable_by_key(|end| Reverse(*end));
-        let oldest = ends.get(MOST_ENDED - 1).map_or(i64::MIN, |end| *end).max(now - KEPT_FOR);
+        let oldest = ends.get(MOST_ENDED - 1).copied().unwrap_or(i64::MIN);
+        let is_too_old =
+            |end: i64| end < oldest || self.coverage.seconds_watched(end, now) > KEPT_FOR;
+        let Some(last_dropped) = ends.into_iter().find(|end| is_too_old(*end)) else {
+            return self.by_node.retain(|_, incidents| !incidents.is_empty());
+        };
+        self.coverage.note_dropped(last_dropped);
         self.by_node.retain(|_, incidents| {
-            incidents.retain(|incident| incident.ended.is_none_or(|end| end >= oldest));
+            incidents.retain(|incident| incident.ended.is_none_or(|end| end > last_dropped));
             !incidents.is_empty()
         });
     }
@@ -137,15 +199,22 @@ impl History {
         };
         let mut incidents: Vec<_> = self.all().filter(is_wanted).map(shown).collect();
         incidents.sort_by_key(|incident| Reverse(incident.began));
-        Excerpt { incidents, costs: self.costs.of_the_week(), not_stored: None }
+        let since = query.since.unwrap_or(self.now);
+        let dropped_until = self.coverage.dropped_until.filter(|until| *until >= since);
+        let watched_seconds =
+            self.coverage.seconds_watched(dropped_until.unwrap_or(since), self.now);
+        let reach = Some(Reach { watched_seconds, dropped_until, node_state: None });
+        Excerpt { incidents, costs: self.costs.of_the_week(self.now), not_stored: None, reach }
     }
 
     pub(crate) fn contents(&self) -> Contents {
-        Contents { incidents: self.all().cloned().collect(), costs: self.costs.by_day() }
+        let (costs, coverage) = (self.costs.by_day(), Some(self.coverage.clone()));
+        Contents { incidents: self.all().cloned().collect(), costs, coverage }
     }
 
     pub(crate) fn merge(&mut self, stored: Contents) {
         self.costs.merge(stored.costs);
+        self.coverage.merge(stored.coverage.unwrap_or_else(|| coverage_of(&stored.incidents)));
         for theirs in stored.incidents {
             let incidents = self.by_node.entry(theirs.node.clone()).or_default();
             match incidents.iter_mut().find(|ours| ours.id == theirs.id) {
@@ -158,6 +227,19 @@ impl History {
     fn all(&self) -> impl Iterator<Item = &Incident> {
         self.by_node.values().flatten()
     }
+}
+
+/// For a history that does not say what it covers.
+fn coverage_of(incidents: &[Incident]) -> Coverage {
+    let mut coverage = Coverage::default();
+    let times = || incidents.iter().map(|it| it.ended.unwrap_or(it.began));
+    if let Some((first, last)) = times().min().zip(times().max()) {
+        coverage.watch([first, last]);
+        if incidents.len() >= MOST_ENDED {
+            coverage.note_dropped(first);
+        }
+    }
+    coverage
 }
 
 /// What is stored counts first, so that all replicas tell the same.

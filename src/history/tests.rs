@@ -2,7 +2,8 @@ use std::{io::Write, sync::Arc, time::Duration};
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::{format::LARGEST_STORED, *};
+use super::*;
+use crate::model::versioned::LARGEST_COMPRESSED;
 use crate::{
     model::{
         Cause, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit, Verdict,
@@ -106,7 +107,8 @@ impl Rig {
                 limit: None,
                 points,
             };
-            let (plan, recent_signals) = (&PlanByNode::of(&self.plan), &|| vec![steal.clone()]);
+            let (plan, recent_signals) =
+                (&PlanByNode::of(&self.plan, true), &|| vec![steal.clone()]);
             history.observe(&Observation {
                 now: *now,
                 node,
@@ -117,6 +119,13 @@ impl Rig {
             });
         }
         history.end_round(*now, |_| Duration::from_secs(20));
+    }
+
+    fn watch_for(&mut self, seconds: i64) {
+        for step in 0..=seconds / 300 {
+            self.history.end_round(self.now + 300 * step, |_| Duration::ZERO);
+        }
+        self.now += seconds;
     }
 
     fn report(&mut self, name: &str, steal: f64, times: usize) {
@@ -279,15 +288,70 @@ fn what_is_kept_and_stored_is_bounded_and_the_newest_stays() {
         ended: Some(rig.now - at),
         ..Incident::default()
     };
-    rig.history.merge(Contents { incidents: (1..600).map(incident).collect(), costs: vec![] });
+    rig.history.merge(Contents { incidents: (1..600).map(incident).collect(), ..<_>::default() });
     rig.round();
     assert_eq!(rig.all().incidents.len(), 501);
-    assert!(rig.history.contents().pack().unwrap().len() <= LARGEST_STORED);
+    assert!(rig.history.contents().pack().unwrap().len() <= LARGEST_COMPRESSED);
     let stored = rig.stored().incidents;
     assert!((300..500).contains(&stored.len()) && stored[0].id == "e1" && stored[1].id == "1");
-    rig.now += 31 * DAY;
-    rig.round();
+    let dropped_until = |stored: Contents| stored.coverage.unwrap().dropped_until.unwrap();
+    assert!(dropped_until(rig.stored()) >= stored.last().unwrap().began - 1);
+    rig.watch_for(31 * DAY);
     assert_eq!(rig.incident().id, "e1");
+}
+
+#[test]
+fn no_incident_is_said_only_of_a_time_that_was_watched_and_is_still_kept() {
+    let mut rig = Rig { node: Some(node("a")), ..Rig::new(&[]) };
+    let words = |rig: &Rig, span: i64| {
+        let query =
+            Query { node: Some("a".into()), since: Some(rig.now - span), with_signals: false };
+        rig.history.excerpt(&query).absence_in_words(Some("a"), Some(span))
+    };
+    rig.watch_for(3600);
+    assert_eq!(words(&rig, 1800), "No incident on a in the last 30m.");
+    // The aggregator is away for a day.
+    rig.now += DAY;
+    rig.watch_for(3600);
+    assert_eq!(
+        words(&rig, 7 * DAY),
+        "No incident on a in the 2h that partywall has watched of the last 7d."
+    );
+
+    let ended =
+        |at: i64| Incident { node: format!("n{at}"), ended: Some(rig.now - at), ..<_>::default() };
+    let incidents = (100..700).map(ended).collect();
+    rig.history.merge(Contents { incidents, coverage: Some(<_>::default()), ..<_>::default() });
+    rig.round();
+    assert!(words(&rig, 1800).contains("are no longer kept"), "{}", words(&rig, 1800));
+    assert_eq!(words(&rig, 300), "No incident on a in the last 5m.");
+}
+
+#[test]
+fn a_run_with_the_clock_a_year_ahead_empties_nothing_and_hides_nothing_afterwards() {
+    let mut rig = Rig::new(&[]);
+    rig.report("a", 0.25, 6);
+    rig.change(|it| *it = Node { version: 9, ..node("a") });
+    rig.now += 400 * DAY;
+    rig.report("a", 0.25, 6);
+    rig.node = Some(Node { version: 20, ..stolen() });
+    rig.change(|it| it.verdict.episode.as_mut().unwrap().id = "e2".into());
+    rig.now -= 400 * DAY;
+    // Without Kubernetes, versions come from the clock.
+    rig.change(|it| *it = Node { version: 10, ..node("a") });
+    let Excerpt { incidents, costs, .. } = rig.all();
+    assert_eq!(incidents.iter().map(Incident::is_open).collect::<Vec<_>>(), [false, false]);
+    assert_eq!(costs[0].cells()[3], "1m");
+}
+
+#[test]
+fn the_silence_of_a_rollout_is_no_blocker_until_it_lasts() {
+    let mut rig = Rig::new(&["web"]);
+    rig.plan.blockers.push(step("web", Code::PoolUnknown));
+    (0..10).for_each(|_| rig.round());
+    assert_eq!(rig.kinds(), "breached");
+    (0..3).for_each(|_| rig.round());
+    assert_eq!(rig.kinds(), "breached blocked");
 }
 
 #[test]
@@ -298,7 +362,7 @@ fn version_1_is_read_and_a_later_one_is_refused() {
         packer.finish().unwrap()
     };
     let sample = include_str!("history-v1.json");
-    let Contents { incidents, costs } = Contents::unpack(&packed(sample)).unwrap();
+    let Contents { incidents, costs, .. } = Contents::unpack(&packed(sample)).unwrap();
     assert_eq!(incidents[0].whether_it_helped().unwrap(), "partly: 31% → 0.0%, 1 pod left behind");
     assert!(costs.iter().any(|(_, cost)| cost.stolen_cpu_seconds > 0.0));
     assert!(!incidents[0].signals.is_empty());
@@ -320,7 +384,7 @@ fn an_order_that_outlasts_a_fault_goes_on_by_itself_and_is_not_announced_again()
     });
     assert_eq!(
         ordered,
-        [(Some(Cause::CpuSteal), Some("there was no harm".into()))],
+        [(Some(Cause::CpuSteal), Some("it had no pod to help".into()))],
         "it was empty"
     );
     let recovered = after(|it| it.verdict = node("a").verdict);

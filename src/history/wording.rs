@@ -3,12 +3,51 @@
 use super::{
     costs::Cost,
     incident::{Effect, Entry, EntryKind, FollowUp, Hurt, Incident},
+    record::Excerpt,
 };
 use crate::model::{
-    Harm,
+    Harm, State,
     marks::BY_HAND,
-    text::{age, count, percent, some_of},
+    text::{age, count, percent, some_of, utc},
 };
+
+impl Excerpt {
+    /// For an excerpt with no incident. `span` is how far back was asked for, in seconds.
+    pub(crate) fn absence_in_words(&self, node: Option<&str>, span: Option<i64>) -> String {
+        /// A round, and the clocks of two machines.
+        const SLACK_SECONDS: i64 = 60;
+        let on_node = node.map(|node| format!(" on {node}")).unwrap_or_default();
+        let Some(reach) = self.reach else { return format!("No incident{on_node} is on record.") };
+        let (watched, dropped) = (age(reach.watched_seconds), self.dropped_in_words());
+        let mut words = match (dropped, span) {
+            (Some(dropped), _) => format!("{dropped} None{on_node} is on record since."),
+            (None, Some(span)) if reach.watched_seconds + SLACK_SECONDS >= span => {
+                format!("No incident{on_node} in the last {}.", age(span))
+            }
+            (None, Some(span)) => format!(
+                "No incident{on_node} in the {watched} that partywall has watched of the last {}.",
+                age(span)
+            ),
+            (None, None) => {
+                format!("No incident{on_node} in the {watched} that partywall has watched.")
+            }
+        };
+        if reach.node_state == Some(State::Unknown) {
+            words += " Its state is unknown now, so one could go unseen.";
+        }
+        words
+    }
+
+    pub(crate) fn dropped_in_words(&self) -> Option<String> {
+        let until = self.reach?.dropped_until?;
+        Some(format!("Incidents that ended by {} are no longer kept.", utc(until)))
+    }
+
+    /// It is no node now, and has no incident on record.
+    pub(crate) fn is_of_an_unknown_name(&self) -> bool {
+        self.incidents.is_empty() && self.reach.is_some_and(|reach| reach.node_state.is_none())
+    }
+}
 
 impl Incident {
     pub(crate) fn cause_in_words(&self) -> &'static str {
@@ -107,6 +146,7 @@ impl FollowUp {
             Effect::Helped => format!("yes{figures}"),
             Effect::NoHelp => format!("no{figures}"),
             Effect::PodsStayed => format!("no, since pods stayed{figures}"),
+            Effect::NoHarm if self.before.is_some() => "it had no pod to help".to_owned(),
             Effect::NoHarm => "there was no harm".to_owned(),
             Effect::Unknown => format!("unknown{figures}"),
         }
@@ -140,6 +180,7 @@ impl Hurt {
 }
 
 impl Cost {
+    pub(crate) const SPAN: &str = "in the node time that was watched, of the last seven days";
     pub(crate) const TITLES: [&str; 7] = [
         "Pool",
         "Zone",

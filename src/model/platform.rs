@@ -58,7 +58,10 @@ impl Platform {
 pub(crate) enum InNomad {
     Ineligible,
     Draining,
+    /// Its services run elsewhere.
     Drained,
+    /// Its drain has stopped a service that has not started again.
+    Stranded,
     /// An operator has changed the node since, so it is theirs.
     Overruled,
 }
@@ -69,6 +72,7 @@ impl InNomad {
             Self::Ineligible => "ineligible in Nomad",
             Self::Draining => "draining in Nomad",
             Self::Drained => "drained in Nomad",
+            Self::Stranded => "a service is down in Nomad",
             Self::Overruled => "overruled in Nomad",
         }
     }

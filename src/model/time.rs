@@ -2,23 +2,32 @@ use std::{ops::Add, time::Duration};
 
 /// A reading of a monotonic clock, live or recorded. Only differences have meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Moment(Duration);
+pub(crate) struct Moment {
+    nanos: u64,
+    /// The seconds by which the wall clock was ahead of it. No wait depends on this.
+    to_wall_clock: i64,
+}
 
 impl Moment {
-    pub(crate) const START: Self = Self(Duration::ZERO);
+    pub(crate) const START: Self = Self { nanos: 0, to_wall_clock: 0 };
 
     pub(crate) fn since(self, earlier: Self) -> Duration {
-        self.0.saturating_sub(earlier.0)
+        Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos))
     }
 
     /// Divides once, so that a reading in whole milliseconds prints with three decimals.
     pub(crate) fn seconds(self) -> f64 {
-        self.0.as_nanos() as f64 / 1e9
+        self.nanos as f64 / 1e9
     }
 
-    /// For a clock that was started at the Unix time.
-    pub(crate) fn whole_seconds(self) -> i64 {
-        self.0.as_secs().cast_signed()
+    #[must_use]
+    pub(crate) fn with_wall_clock_ahead(self, seconds: i64) -> Self {
+        Self { to_wall_clock: seconds, ..self }
+    }
+
+    /// By the wall clock, for a clock that was started at the Unix time. It can go back.
+    pub(crate) fn unix_seconds(self) -> i64 {
+        Duration::from_nanos(self.nanos).as_secs().cast_signed() + self.to_wall_clock
     }
 }
 
@@ -26,6 +35,7 @@ impl Add<Duration> for Moment {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(span))
+        let span = u64::try_from(span.as_nanos()).unwrap_or(u64::MAX);
+        Self { nanos: self.nanos.saturating_add(span), ..self }
     }
 }

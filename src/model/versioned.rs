@@ -1,6 +1,17 @@
 //! JSON objects that are stored in the cluster, each with a `version` beside its own fields.
 
+use std::io::{self, Read, Write};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// A ConfigMap holds 1 MiB.
+pub(crate) const LARGEST_COMPRESSED: usize = 900 << 10;
+pub(crate) const LARGEST_TEXT: usize = 64 << 20;
+
+#[derive(Debug, derive_more::Display)]
+#[display("it is in version {_0}, of a later release")]
+pub(crate) struct LaterRelease(pub u32);
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -21,4 +32,14 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, version: u32) -> Option<T> 
 
 pub(crate) fn to_json(content: &impl Serialize, version: u32) -> String {
     serde_json::to_string(&Versioned { version, content }).expect("its maps have string keys")
+}
+
+pub(crate) fn compress(text: &str) -> io::Result<Vec<u8>> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(text.as_bytes())?;
+    packer.finish()
+}
+
+pub(crate) fn decompress(bytes: &[u8]) -> io::Result<String> {
+    io::read_to_string(GzDecoder::new(bytes).take(LARGEST_TEXT as u64))
 }

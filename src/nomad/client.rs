@@ -1,6 +1,6 @@
 //! Calls to Nomad's HTTP API. Each reads its token and certificates afresh, since they are rotated.
 
-use std::{io, path::Path, time::Duration};
+use std::{io, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -9,7 +9,11 @@ use tokio::task::spawn_blocking;
 use ureq::{
     Agent,
     http::{Method, Request, StatusCode, Uri},
-    tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, parse_pem},
+    tls::{ClientCert, PrivateKey},
+    unversioned::{
+        resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
+        transport::{DefaultConnector, NextTimeout},
+    },
 };
 
 use super::{
@@ -18,7 +22,7 @@ use super::{
 };
 use crate::{
     config::{NomadSettings, read_text},
-    http_client,
+    http_client::{self, read_certificates, read_secret},
     model::text::printable,
 };
 
@@ -66,11 +70,11 @@ impl Nomad {
     }
 
     pub(crate) async fn nodes(&self) -> Result<Vec<NomadNode>> {
-        Ok(self.request("nodes".to_owned(), None).await?)
+        Ok(self.get("nodes".to_owned()).await?)
     }
 
     pub(crate) async fn node(&self, id: &str) -> Result<NomadNode, CallError> {
-        self.request(path_of(id), None).await
+        self.get(format!("node/{}", encoded(id))).await
     }
 
     /// Returns whether it changed the node. If not, someone else had just done the same.
@@ -92,8 +96,23 @@ impl Nomad {
                 json!({ "DrainSpec": null, "MarkEligible": hold.was_eligible, "Meta": meta }),
             ),
         };
-        let path = format!("{}/{action}", path_of(&hold.node_id));
-        Ok(self.request::<Written>(path, Some(body)).await?.index > 0)
+        let path = format!("node/{}/{action}", encoded(&hold.node_id));
+        Ok(self.put::<Written>(path, body).await?.index > 0)
+    }
+
+    pub(super) async fn get<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: String,
+    ) -> Result<T, CallError> {
+        self.request(path, None).await
+    }
+
+    pub(super) async fn put<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: String,
+        body: Value,
+    ) -> Result<T, CallError> {
+        self.request(path, Some(body)).await
     }
 
     async fn request<T: DeserializeOwned + Send + 'static>(
@@ -112,7 +131,12 @@ impl Nomad {
         body: Option<&Value>,
     ) -> Result<T, CallError> {
         let prepare = || {
-            let url = format!("{}/v1/{path}", self.address.to_string().trim_end_matches('/'));
+            let mut address = self.address.to_string();
+            if let Some((host, name)) = self.address.host().zip(self.settings.server_name.as_ref())
+            {
+                address = address.replacen(&format!("//{host}"), &format!("//{name}"), 1);
+            }
+            let url = format!("{}/v1/{path}", address.trim_end_matches('/'));
             let mut request = Request::builder().uri(url);
             request = request.method(if body.is_some() { Method::PUT } else { Method::GET });
             if let Some(token) = self.token()? {
@@ -145,43 +169,51 @@ impl Nomad {
     }
 
     fn token(&self) -> Result<Option<String>> {
-        let Some(path) = &self.settings.token_file else { return Ok(None) };
-        let token = read_text(path, "nomad.tokenFile")?.trim().to_owned();
-        let is_a_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-        ensure!(is_a_word, "{} (nomad.tokenFile) must hold only the secret id", path.display());
-        Ok(Some(token))
+        self.settings
+            .token_file
+            .as_ref()
+            .map(|path| read_secret(path, "nomad.tokenFile"))
+            .transpose()
     }
 
     fn agent(&self) -> Result<Agent> {
         let NomadSettings { ca_file, cert_file, key_file, .. } = &self.settings;
-        let trusted = match ca_file {
-            Some(path) => RootCerts::new_with_certs(&certificates(path, "nomad.caFile")?),
-            None => RootCerts::PlatformVerifier,
-        };
+        let trusted = http_client::trusted_for(&self.address, ca_file.as_deref(), "nomad.caFile")?;
         let identity = match (cert_file, key_file) {
             (Some(chain), Some(key)) => {
                 let key = PrivateKey::from_pem(read_text(key, "nomad.keyFile")?.as_bytes());
                 let key = key.context("nomad.keyFile has no key in PEM")?;
-                Some(ClientCert::new_with_certs(&certificates(chain, "nomad.certFile")?, key))
+                Some(ClientCert::new_with_certs(&read_certificates(chain, "nomad.certFile")?, key))
             }
             (None, None) => None,
             _ => bail!("nomad.certFile and nomad.keyFile go together"),
         };
-        Ok(http_client::agent_with(&self.address, ONE_CALL, trusted, identity))
+        let settings = http_client::settings_for(&self.address, ONE_CALL, trusted, identity);
+        if self.settings.server_name.is_none() {
+            return Ok(settings.build().into());
+        }
+        // A proxy would be asked for the name, and not for the address.
+        let (settings, resolver) = (settings.proxy(None).build(), AlwaysTo(self.address.clone()));
+        Ok(Agent::with_parts(settings, DefaultConnector::default(), resolver))
     }
 }
 
-fn path_of(id: &str) -> String {
-    format!("node/{}", form_urlencoded::byte_serialize(id.as_bytes()).collect::<String>())
+/// The library checks a certificate against the host in the URL, so `serverName` is put there.
+#[derive(Debug)]
+struct AlwaysTo(Uri);
+
+impl Resolver for AlwaysTo {
+    fn resolve(
+        &self,
+        _: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        DefaultResolver::default().resolve(&self.0, config, timeout)
+    }
 }
 
-fn certificates(path: &Path, key: &str) -> Result<Vec<Certificate<'static>>> {
-    let text = read_text(path, key)?;
-    let all = parse_pem(text.as_bytes()).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    let all: Vec<_> = all.collect();
-    ensure!(!all.is_empty(), "{} ({key}) has no certificate in PEM", path.display());
-    Ok(all)
+/// For a path or a query.
+pub(super) fn encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }

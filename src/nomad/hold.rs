@@ -3,7 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::node::{Happening, NomadNode};
+use super::{
+    node::{Happening, NomadNode},
+    services::Service,
+};
 use crate::model::InNomad;
 
 /// Among the metadata of a drain of ours. Its value tells one hold's drain from an earlier one's.
@@ -35,6 +38,12 @@ pub(crate) struct Hold {
     /// These two are kept, since the events that show them are not.
     has_been_ineligible: bool,
     is_overruled: bool,
+    /// Those that its drain moves, until they are seen to run elsewhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
+    /// Which of those does not.
+    #[serde(skip)]
+    pub stranded: Option<String>,
 }
 
 impl Hold {
@@ -45,6 +54,8 @@ impl Hold {
             was_eligible: node.is_eligible(),
             has_been_ineligible: !node.is_eligible(),
             is_overruled: false,
+            services: Vec::new(),
+            stranded: None,
         }
     }
 
@@ -87,13 +98,15 @@ impl Hold {
         Some(match (node.drain, self.has_the_last_drain(node)) {
             _ if self.is_overruled => InNomad::Overruled,
             _ if node.is_eligible() => return None,
+            _ if self.stranded.is_some() => InNomad::Stranded,
             (true, _) => InNomad::Draining,
+            (false, true) if !self.services.is_empty() => InNomad::Draining,
             (false, true) => InNomad::Drained,
             (false, false) => InNomad::Ineligible,
         })
     }
 
-    fn has_the_last_drain(&self, node: &NomadNode) -> bool {
+    pub(crate) fn has_the_last_drain(&self, node: &NomadNode) -> bool {
         let meta = node.last_drain.as_ref().and_then(|drain| drain.meta.as_ref());
         meta.and_then(|meta| meta.get(DRAIN_KEY)) == Some(&self.index.to_string())
     }

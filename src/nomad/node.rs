@@ -11,11 +11,15 @@ pub(crate) struct NomadNode {
     #[serde(rename = "ID")]
     pub id: String,
     pub name: String,
+    #[serde(default)]
+    pub datacenter: String,
+    /// From Nomad 1.6.
+    pub node_pool: Option<String>,
     /// The Raft index of its last change.
     pub modify_index: u64,
     pub(super) status: String,
     pub(super) scheduling_eligibility: String,
-    pub(super) drain: bool,
+    pub drain: bool,
     pub(super) last_drain: Option<LastDrain>,
     /// Nomad keeps the last ten.
     pub(super) events: Option<Vec<Event>>,

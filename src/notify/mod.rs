@@ -1,61 +1,198 @@
-//! Sends notices to the receivers of `notify`. Each has a queue of its own, and nothing waits for one.
+//! Sends notices to the receivers of `notify`. No decision waits for one, and none for another.
 
+mod backoff;
+mod format;
 mod notice;
+mod outbox;
 mod receiver;
 mod signature;
+mod subscription;
+mod told;
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::future::{join_all, pending};
 pub(crate) use notice::Notice;
+#[cfg(test)]
+pub(crate) use outbox::Attempt;
+pub(crate) use outbox::{Due, Outbox, Situation};
 use receiver::Receiver;
-use serde::{Deserialize, Serialize};
+pub(crate) use subscription::Subscription;
+use tokio::{
+    sync::watch,
+    task::spawn_blocking,
+    time::{Instant, timeout},
+};
+pub(crate) use told::NodeNotice;
 
-use crate::config::ReceiverSettings;
+use crate::{config::Config, model::Moment};
+
+/// Also how late the end of a back-off is noticed.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const READ_THE_URL_EVERY: Duration = Duration::from_secs(5);
+
+/// What the sending needs of the aggregator.
+pub(crate) trait Sender {
+    fn now(&self) -> Moment;
+    /// Only one replica does.
+    fn sends_notices(&self) -> bool;
+    fn describe(&self, node: &str, told: &NodeNotice) -> Notice;
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Notifier {
+    cluster_name: Option<String>,
+    channels: Vec<Channel>,
+    outbox: Mutex<Outbox>,
+    changes: watch::Sender<()>,
+}
 
 #[derive(Debug)]
-pub(crate) struct Notifier(Vec<Receiver>);
-
-/// What has not been delivered yet, by the digest of its receiver's URL.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Outbox {
-    receivers: BTreeMap<String, Vec<Arc<Notice>>>,
+struct Channel {
+    receiver: watch::Sender<Arc<Receiver>>,
+    delivered: AtomicU64,
+    failed: AtomicU64,
 }
 
 impl Notifier {
-    pub(crate) fn new(settings: &[ReceiverSettings]) -> Self {
-        Self(settings.iter().enumerate().map(|(at, it)| Receiver::new(at, it.clone())).collect())
+    /// A file that is wrong at the start is a mistake, and no passing state of a rotation.
+    pub(crate) fn new(config: &Config) -> Result<Self> {
+        let channel = |(place, settings)| {
+            let receiver = watch::Sender::new(Arc::new(Receiver::open(place, settings)?));
+            Ok(Channel { receiver, delivered: 0.into(), failed: 0.into() })
+        };
+        Ok(Self {
+            cluster_name: config.cluster_name.clone(),
+            channels: config.notify.iter().enumerate().map(channel).collect::<Result<_>>()?,
+            outbox: Mutex::new(Outbox::new(fastrand::u64(..))),
+            changes: <_>::default(),
+        })
     }
 
-    /// A secret that is wrong at the start is a mistake, and no passing state of a rotation.
-    pub(crate) fn check_secrets(&self) -> Result<()> {
-        self.0.iter().try_for_each(|receiver| receiver.key().map(drop))
+    pub(crate) fn has_receivers(&self) -> bool {
+        !self.channels.is_empty()
     }
 
-    pub(crate) fn send(&self, notice: Notice) {
-        let notice = Arc::new(notice);
-        self.0.iter().for_each(|receiver| receiver.enqueue(Arc::clone(&notice)));
+    pub(crate) fn subscriptions(&self) -> Vec<Subscription> {
+        self.channels.iter().map(|it| it.receiver.borrow().subscription.clone()).collect()
     }
 
-    pub(crate) fn outbox(&self) -> Outbox {
-        Outbox { receivers: self.0.iter().map(|it| (it.digest(), it.undelivered())).collect() }
+    pub(crate) fn outbox(&self) -> MutexGuard<'_, Outbox> {
+        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn resume(&self, mut outbox: Outbox) {
-        for receiver in &self.0 {
-            let notices = outbox.receivers.remove(&receiver.digest()).unwrap_or_default();
-            notices.into_iter().for_each(|notice| receiver.enqueue(notice));
-        }
+    /// Wakes whatever waits for the outbox.
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Outbox) -> T) -> T {
+        let result = change(&mut self.outbox());
+        self.changes.send_replace(());
+        result
     }
 
-    pub(crate) async fn keep_sending(&self) -> Infallible {
-        join_all(self.0.iter().map(Receiver::keep_sending)).await;
-        pending().await
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// A sentence for each receiver that is failing.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        let outbox = self.outbox();
+        let failure = |channel: &Channel| {
+            let receiver = channel.receiver.borrow();
+            let why = outbox.failure_of(&receiver.subscription.key)?;
+            Some(format!("The receiver {} {why}.", receiver.name()))
+        };
+        self.channels.iter().filter_map(failure).collect()
     }
 
     /// By the receiver's place in the list, and the result.
-    pub(crate) fn counts(&self) -> impl Iterator<Item = ([String; 2], f64)> {
-        self.0.iter().flat_map(Receiver::counts)
+    pub(crate) fn counts(&self) -> Vec<([String; 2], f64)> {
+        let mut counts = Vec::new();
+        for (place, Channel { receiver, delivered, failed }) in self.channels.iter().enumerate() {
+            let dropped = self.outbox().dropped_for(&receiver.borrow().subscription.key);
+            for (result, count) in [
+                ("delivered", delivered.load(Relaxed)),
+                ("error", failed.load(Relaxed)),
+                ("dropped", dropped),
+            ] {
+                counts.push(([place.to_string(), result.to_owned()], count as f64));
+            }
+        }
+        counts
+    }
+
+    pub(crate) async fn keep_sending(&self, sender: &impl Sender) -> Infallible {
+        join_all(self.channels.iter().map(|channel| self.keep_sending_to(channel, sender))).await;
+        pending().await
+    }
+
+    async fn keep_sending_to(&self, channel: &Channel, sender: &impl Sender) -> Infallible {
+        let (mut changes, mut url_read) = (self.changes(), Instant::now());
+        let mut has_failed = false;
+        loop {
+            if url_read.elapsed() >= READ_THE_URL_EVERY {
+                channel.read_files_again(std::mem::take(&mut has_failed)).await;
+                url_read = Instant::now();
+            }
+            changes.mark_unchanged();
+            let receiver = Arc::clone(&channel.receiver.borrow());
+            let due = self.outbox().next(&receiver.subscription.key, sender.now());
+            match due {
+                Some(due) if sender.sends_notices() => {
+                    has_failed |= !self.send(channel, receiver, &due, sender).await;
+                }
+                _ => _ = timeout(LOOK_EVERY, changes.changed()).await,
+            }
+        }
+    }
+
+    /// Returns whether it was delivered.
+    async fn send(
+        &self,
+        channel: &Channel,
+        receiver: Arc<Receiver>,
+        due: &Due,
+        sender: &impl Sender,
+    ) -> bool {
+        let notice = match due {
+            Due::Node(name, told) => Arc::new(sender.describe(name, told)),
+            Due::Queued(notice) => Arc::clone(notice),
+        };
+        let (name, key) = (receiver.name(), receiver.subscription.key.clone());
+        let (id, cluster_name) = (notice.id.clone(), self.cluster_name.clone());
+        let attempt = spawn_blocking(move || receiver.attempt(&notice, cluster_name.as_deref()));
+        let Ok(attempt) = attempt.await else { return false };
+        self.change(|outbox| outbox.handle_attempt(&key, due, &attempt, sender.now()));
+        match attempt {
+            outbox::Attempt::Delivered => {
+                channel.delivered.fetch_add(1, Relaxed);
+                true
+            }
+            outbox::Attempt::Refused(why) | outbox::Attempt::Failed(why, _) => {
+                channel.failed.fetch_add(1, Relaxed);
+                tracing::warn!(receiver = name, id, "a notice was not delivered: it {why}");
+                false
+            }
+        }
     }
 }
+
+impl Channel {
+    /// After a failure too, since its CA may have been renewed.
+    async fn read_files_again(&self, has_failed: bool) {
+        let earlier = Arc::clone(&self.receiver.borrow());
+        let read = move || (has_failed || earlier.has_a_new_url()).then(|| earlier.open_again());
+        if let Ok(Some(Ok(receiver))) = spawn_blocking(read).await {
+            self.receiver.send_replace(Arc::new(receiver));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,197 +1,152 @@
-//! One receiver: its queue, and the attempts to deliver what is in it, in order.
+//! One attempt to deliver a notice. It reads files and waits for the network, so it runs aside.
 
-use std::{
-    collections::VecDeque,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use backon::{BackoffBuilder, ExponentialBuilder};
-use ring::digest::{SHA256, digest};
-use tokio::{sync::Notify, task::spawn_blocking, time::sleep};
+use anyhow::{Context, Result, anyhow};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use ureq::{
-    Agent,
-    http::{StatusCode, header},
+    Agent, RequestBuilder,
+    http::{HeaderValue, StatusCode, header},
+    typestate::WithBody,
 };
 
-use super::{notice::Notice, signature::Key};
-use crate::{config::ReceiverSettings, http_client};
+use super::{notice::Notice, outbox::Attempt, signature::Keys, subscription::Subscription};
+use crate::{
+    config::{NoticeFormat, ReceiverSettings, ServerUrl},
+    http_client,
+};
 
-const MOST_QUEUED: usize = 1000;
 const ONE_ATTEMPT: Duration = Duration::from_secs(15);
-/// The rests between them add up to between six and twelve minutes.
-const MOST_RETRIES: usize = 11;
-const LONGEST_REST: Duration = Duration::from_mins(1);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 
+/// As its files stood when it was opened.
 #[derive(Debug)]
 pub(super) struct Receiver {
+    pub subscription: Subscription,
     /// In the config's list.
     place: usize,
+    url: ServerUrl,
     settings: ReceiverSettings,
-    queue: Mutex<VecDeque<Arc<Notice>>>,
-    /// The one that is being delivered.
-    current: Mutex<Option<Arc<Notice>>>,
-    has_news: Notify,
-    delivered: AtomicU64,
-    failed_attempts: AtomicU64,
-    dropped: AtomicU64,
-}
-
-enum Failure {
-    /// It wants no more.
-    Gone,
-    /// With how long it asks to be left alone.
-    Passing(anyhow::Error, Option<Duration>),
+    agent: Agent,
 }
 
 impl Receiver {
-    pub(super) fn new(place: usize, settings: ReceiverSettings) -> Self {
-        let [delivered, failed_attempts, dropped] = <_>::default();
-        let (queue, current, has_news) = <_>::default();
-        Self { place, settings, queue, current, has_news, delivered, failed_attempts, dropped }
+    /// It fails if any of its files is wrong.
+    pub(super) fn open(place: usize, settings: &ReceiverSettings) -> Result<Self> {
+        let open = || {
+            let url = url_of(settings)?;
+            let trusted = http_client::trusted_for(&url.0, settings.ca_file.as_deref(), "caFile")?;
+            let agent =
+                http_client::settings_for(&url.0, ONE_ATTEMPT, trusted, None).build().into();
+            let subscription = Subscription::new(&url.0.to_string(), settings);
+            let receiver = Self { subscription, place, url, settings: settings.clone(), agent };
+            receiver.request("", "")?;
+            anyhow::Ok(receiver)
+        };
+        open().with_context(|| format!("notify[{place}]"))
     }
 
-    /// It is read for each attempt, since it may be rotated.
-    pub(super) fn key(&self) -> Result<Option<Key>> {
-        self.settings.secret_file.as_deref().map(Key::read).transpose()
+    pub(super) fn open_again(&self) -> Result<Self> {
+        Self::open(self.place, &self.settings)
     }
 
-    /// The oldest makes way.
-    pub(super) fn enqueue(&self, notice: Arc<Notice>) {
-        let mut queue = self.queue();
-        if queue.len() == MOST_QUEUED {
-            queue.pop_front();
-            self.dropped.fetch_add(1, Relaxed);
-        }
-        queue.push_back(notice);
-        self.has_news.notify_one();
+    pub(super) fn has_a_new_url(&self) -> bool {
+        url_of(&self.settings).is_ok_and(|url| url != self.url)
     }
 
-    /// Oldest first.
-    pub(super) fn undelivered(&self) -> Vec<Arc<Notice>> {
-        self.current().iter().chain(self.queue().iter()).cloned().collect()
+    pub(super) fn name(&self) -> String {
+        format!("notify[{}] at {}", self.place, http_client::name_of(&self.url.0))
     }
 
-    /// It tells this receiver from others across a change of the list, and keeps its URL secret.
-    pub(super) fn digest(&self) -> String {
-        hex::encode(digest(&SHA256, self.settings.url.0.to_string().as_bytes()))
-    }
-
-    /// Ends when the receiver has said that it is gone.
-    pub(super) async fn keep_sending(&self) {
-        let agent = http_client::agent_for(&self.settings.url.0, ONE_ATTEMPT);
-        loop {
-            let next = self.queue().pop_front();
-            self.current().clone_from(&next);
-            let Some(notice) = next else {
-                self.has_news.notified().await;
-                continue;
-            };
-            if let Err(Failure::Gone) = self.deliver(&agent, &notice).await {
-                tracing::error!(
-                    receiver = self.name(),
-                    "it answers 410, so it gets no more notices"
-                );
-                return;
+    pub(super) fn attempt(&self, notice: &Notice, cluster_name: Option<&str>) -> Attempt {
+        let failed = |why| Attempt::Failed(why, Duration::ZERO);
+        let (media_type, body) = notice.body(self.settings.format, cluster_name);
+        let request = match self.request(&notice.id, &body) {
+            Ok(request) => request.content_type(media_type),
+            Err(error) => return failed(format!("is sent nothing: {error:#}")),
+        };
+        let answer = match request.send(body) {
+            Ok(answer) => answer,
+            Err(ureq::Error::BadUri(_) | ureq::Error::RequireHttpsOnly(_)) => {
+                return failed("has a URL that is not valid".to_owned());
             }
-        }
-    }
-
-    async fn deliver(&self, agent: &Agent, notice: &Notice) -> Result<(), Failure> {
-        let backoff = ExponentialBuilder::new().with_max_delay(LONGEST_REST).with_jitter();
-        let mut rests = backoff.with_max_times(MOST_RETRIES).build();
-        while let Err(failure) = self.attempt(agent, notice).await {
-            self.failed_attempts.fetch_add(1, Relaxed);
-            let (Failure::Passing(error, asked), Some(rest)) = (&failure, rests.next()) else {
-                self.dropped.fetch_add(1, Relaxed);
-                tracing::warn!(receiver = self.name(), id = notice.id, "gave up on a notice");
-                return Err(failure);
-            };
-            tracing::warn!(receiver = self.name(), "cannot send a notice; will retry: {error:#}");
-            sleep(rest.max(asked.unwrap_or_default().min(LONGEST_REST))).await;
-        }
-        self.delivered.fetch_add(1, Relaxed);
-        Ok(())
-    }
-
-    async fn attempt(&self, agent: &Agent, notice: &Notice) -> Result<(), Failure> {
-        let passing = |error| Failure::Passing(error, None);
-        let (media_type, body) = notice.body(self.settings.format);
-        let now = jiff::Timestamp::now().as_second();
-        let mut request = (agent.post(&self.settings.url.0))
-            .content_type(media_type)
-            .header("webhook-id", &notice.id)
-            .header("webhook-timestamp", now);
-        if let Some(key) = self.key().map_err(passing)? {
-            request = request.header("webhook-signature", key.sign(&notice.id, now, &body));
-        }
-        let sent = spawn_blocking(move || request.send(body)).await;
-        let answer = sent.map_err(|error| passing(error.into()))?;
-        let answer = answer.map_err(|error| passing(without_the_url(&error)))?;
+            Err(error) => return failed(format!("cannot be reached: {error}")),
+        };
         match answer.status() {
-            status if status.is_success() => Ok(()),
-            StatusCode::GONE => Err(Failure::Gone),
+            status if status.is_success() => Attempt::Delivered,
+            StatusCode::GONE => {
+                let why = "answers 410, so it gets no more notices until the aggregator restarts";
+                Attempt::Failed(why.to_owned(), Duration::MAX)
+            }
+            status if self.refuses_for_good(status) => {
+                Attempt::Refused(format!("answers {status} to {}", notice.kind))
+            }
             status => {
                 let asked = answer.headers().get(header::RETRY_AFTER);
-                let asked = asked.and_then(|it| it.to_str().ok()?.parse().ok());
-                Err(Failure::Passing(
-                    anyhow!("it answers {status}"),
-                    asked.map(Duration::from_secs),
-                ))
+                let asked = asked.and_then(|it| retry_after(it, Timestamp::now()));
+                Attempt::Failed(format!("answers {status}"), asked.unwrap_or_default())
             }
         }
     }
 
-    pub(super) fn counts(&self) -> [([String; 2], f64); 3] {
-        [
-            ("delivered", &self.delivered),
-            ("error", &self.failed_attempts),
-            ("dropped", &self.dropped),
-        ]
-        .map(|(result, count)| {
-            ([self.place.to_string(), result.into()], count.load(Relaxed) as f64)
-        })
+    /// The secrets are read for each attempt, since they may be rotated.
+    fn request(&self, id: &str, body: &str) -> Result<RequestBuilder<WithBody>> {
+        let now = Timestamp::now().as_second();
+        let mut request =
+            self.agent.post(&self.url.0).header("webhook-id", id).header("webhook-timestamp", now);
+        if let Some(path) = &self.settings.secret_file {
+            request = request.header("webhook-signature", Keys::read(path)?.sign(id, now, body));
+        }
+        if let Some(path) = &self.settings.token_file {
+            let token = http_client::read_secret(path, "tokenFile")?;
+            request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
+        }
+        Ok(request)
     }
 
-    fn name(&self) -> String {
-        format!("notify[{}] at {}", self.place, http_client::name_of(&self.settings.url.0))
-    }
-
-    fn current(&self) -> MutexGuard<'_, Option<Arc<Notice>>> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn queue(&self) -> MutexGuard<'_, VecDeque<Arc<Notice>>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Elsewhere, 403 and 404 are what an ingress says while a receiver is being deployed.
+    fn refuses_for_good(&self, status: StatusCode) -> bool {
+        match status.as_u16() {
+            400 | 413 | 415 | 422 => true,
+            403 | 404 => self.settings.format == NoticeFormat::Slack,
+            _ => false,
+        }
     }
 }
 
-fn without_the_url(error: &ureq::Error) -> anyhow::Error {
-    match error {
-        ureq::Error::BadUri(_) | ureq::Error::RequireHttpsOnly(_) => {
-            anyhow!("its URL is not valid")
+fn url_of(settings: &ReceiverSettings) -> Result<ServerUrl> {
+    let Some(path) = &settings.url_file else {
+        return settings.url.clone().context("it has no url");
+    };
+    let url = http_client::read_secret(path, "urlFile")?.parse();
+    url.map_err(|why| anyhow!("{} (urlFile): {why}", path.display()))
+}
+
+/// It is a number of seconds, or a date.
+fn retry_after(header: &HeaderValue, now: Timestamp) -> Option<Duration> {
+    let text = header.to_str().ok()?;
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+            date.duration_since(now).try_into().ok()?
         }
-        error => anyhow!("{error}"),
-    }
+    };
+    Some(wait.min(LONGEST_RETRY_AFTER))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{config::Config, rebalance::view::Scope};
 
     #[test]
-    fn a_full_queue_drops_its_oldest_and_counts_it() {
-        let config = Config::parse("notify: [{url: 'http://127.0.0.1:9'}]").unwrap();
-        let receiver = Receiver::new(0, config.notify[0].clone());
-        for second in 0..1003 {
-            receiver.enqueue(Arc::new(Notice::of_wide_event(&Scope::Cluster, true, second)));
-        }
-        assert_eq!((receiver.queue().len(), receiver.dropped.load(Relaxed)), (1000, 3));
-        assert!(receiver.queue()[0].id.ends_with("_3"));
+    fn retry_after_is_waited_out_in_either_form() {
+        let now = "2030-01-01T00:00:00Z".parse().unwrap();
+        let seconds =
+            |text| retry_after(&HeaderValue::from_static(text), now).map(|it| it.as_secs());
+        assert_eq!(seconds("900"), Some(900));
+        assert_eq!(seconds("Tue, 01 Jan 2030 00:05:00 GMT"), Some(300));
+        assert_eq!(seconds("Mon, 31 Dec 2029 00:00:00 GMT"), None);
+        assert_eq!(seconds("99999999999"), Some(86_400));
     }
 }

@@ -110,7 +110,7 @@ impl Search {
         for machine in page {
             let Some((disks, readings)) = read.remove(&machine.key) else { continue };
             for boot in readings.chunk_by(|before, after| !after.is_of_a_later_boot_than(before)) {
-                let span = boot[0].at.whole_seconds()..=boot[boot.len() - 1].at.whole_seconds();
+                let span = boot[0].at.unix_seconds()..=boot[boot.len() - 1].at.unix_seconds();
                 let (identity, disks) = (machine.identity(&span), disks.clone());
                 stretches.push(Stretch { identity, disks, readings: boot.to_vec() });
             }

@@ -1,21 +1,32 @@
 //! What holds the work up until a person acts, and what that person should do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     code::Code,
+    plan::Plan,
     step::{Action, Step},
     view::ClusterIndex,
 };
 use crate::model::{Platform, text::count};
 
-/// Picks the blockers among refusals and waits: one for each node and code, with what to do.
-pub(super) fn among<'s>(
-    steps: impl Iterator<Item = &'s Step>,
-    cluster: &ClusterIndex,
-) -> Vec<Step> {
+/// Picks the blockers among the plan's refusals and `waits`: one for each node and code, with what to do.
+pub(super) fn among(waits: &[Step], plan: &Plan, cluster: &ClusterIndex) -> Vec<Step> {
+    let gets_room = |step: &&Step| step.waits == Some(Code::Placeholder);
+    let nodes_getting_room: BTreeSet<_> =
+        plan.refused.iter().filter(gets_room).map(|it| &it.node).collect();
+    let moves = plan.steps.iter().filter(|step| step.action == Action::Move);
+    let nodes_being_emptied: BTreeSet<_> = moves.map(|step| &step.node).collect();
+    let is_in_hand = |step: &Step| match step.code {
+        Code::NoRoom => gets_room(&step),
+        Code::LastNode => nodes_getting_room.contains(&step.node),
+        Code::Occupied => {
+            nodes_being_emptied.contains(&step.node) || nodes_getting_room.contains(&step.node)
+        }
+        _ => false,
+    };
     let mut groups: BTreeMap<_, (&Step, usize)> = BTreeMap::new();
-    for step in steps {
+    for step in waits.iter().chain(&plan.refused).filter(|step| !is_in_hand(step)) {
         // A move that can wait is no incident.
         let is_of_a_healthy_node = step.pod.is_some()
             && (step.node.as_deref().and_then(|name| cluster.node(name))).is_some_and(|node| {
@@ -52,6 +63,16 @@ fn standalone_instruction(step: &Step) -> Option<String> {
             "Check the keys under nomad, and that the token has the node policy write."
         }
         Code::NotInNomad => "Give its agent the name that nomad node status shows, as --node-name.",
+        Code::SharedName => "Give each host its own --node-name.",
+        Code::CertificateExpired => "Issue it a new one, and restart its agent.",
+        Code::AgentStopped => {
+            "Start its agent. Nomad places no job on an ineligible node, so if the agent is one, \
+             run partywall pause with --for 1m."
+        }
+        Code::CannotPlace => "Mend that, and the drain follows. Or run nomad node drain yourself.",
+        Code::NotPlaced => {
+            "nomad job status says why. Add room, or run partywall pause to let it back on this node."
+        }
         Code::PoolUnknown => {
             "partywall status names the silent hosts. Those that have left go after deadAgentAfter."
         }
@@ -111,9 +132,15 @@ fn instruction(step: &Step) -> Option<String> {
         Code::CouldLandBadly => "Cordon that node, or resume it if it is paused.".into(),
         Code::CouldLeavePool => "Give it a node selector for its pool.".into(),
         Code::RollingOut => "If that is stuck, mend it or roll it back.".into(),
-        Code::Occupied => "partywall leaves that there, so move or delete it yourself.".into(),
-        // Its reason ends with the command.
-        Code::NoReplacer => String::new(),
+        Code::Occupied => {
+            format!(
+                "It is replaced once that has gone: partywall explain {node} says what keeps it."
+            )
+        }
+        // Their reasons end with what to do.
+        Code::NoReplacer | Code::CouldNotStart => String::new(),
+        Code::Quota => "Raise that ResourceQuota.".into(),
+        Code::MovedTooOften => format!("To move it once more: {retry}"),
         Code::NotReplaced | Code::NoDrift | Code::NoSuccessor | Code::BadSuccessor => {
             if is_of_a_pool {
                 "Mend the cause, and then run partywall retry with any node of the pool.".into()
@@ -144,6 +171,9 @@ fn instruction(step: &Step) -> Option<String> {
         Code::LedgerUnwritable | Code::FreezeUnread | Code::GameServerUnwritable => {
             "Run partywall doctor, which checks the aggregator's rights.".into()
         }
+        Code::ReceiverFailing => "Mend that, or its entry under notify. Quarantines and releases \
+            are sent until they arrive."
+            .into(),
         Code::LedgerAhead => "If it was restored from another cluster, wait.".into(),
         _ => return None,
     })

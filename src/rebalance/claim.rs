@@ -19,8 +19,14 @@ pub(crate) enum Claim {
     Rate { pool: String, node: String },
     /// One of the placeholders that a pool may have.
     Placeholder { pool: String },
-    /// A turn to resize a pod. `rival` is the pod at whose cost that goes.
-    Resize { node: String, pod_uid: String, rival: Option<String> },
+    /// A turn to resize a pod. `rival` is the pod at whose cost that goes, and `millicores` the new request.
+    Resize {
+        node: String,
+        pod_uid: String,
+        rival: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        millicores: Option<u64>,
+    },
     /// Room for a higher request, until the pod shows it.
     Room { node: String, requests: Resources },
     /// A pool's turn to replace a node. It outlives the Node.
@@ -36,7 +42,7 @@ impl Claim {
     /// What has to wait when an operation with this claim is deferred.
     pub(crate) fn backoff_key(&self) -> Option<String> {
         match self {
-            Self::Workload { controller_uid, .. } => Some(controller_uid.clone()),
+            Self::Workload { owner, .. } => Some(owner.clone()),
             Self::Placeholder { pool } => Some(format!("pool/{pool}")),
             Self::Resize { pod_uid, .. } => Some(Self::key_of_a_resize(pod_uid)),
             Self::Replacement { pool } => Some(format!("replace/{pool}")),
@@ -51,5 +57,14 @@ impl Claim {
 
     pub(crate) fn key_of_a_resize(pod_uid: &str) -> String {
         format!("resize/{pod_uid}")
+    }
+
+    /// It is followed by the request that the pod was given.
+    pub(crate) fn key_of_a_raised_request(pod_uid: &str) -> String {
+        format!("raised/{pod_uid}/")
+    }
+
+    pub(crate) fn key_of_a_surge(owner: &str) -> String {
+        format!("surge/{owner}")
     }
 }

@@ -96,6 +96,7 @@ pub(crate) enum Code {
     WorkloadPending,
     WorkloadUnready,
     CouldLandBadly,
+    CouldNotStart,
     CouldLeavePool,
     ReadyBuffer,
     Placeholder,
@@ -129,6 +130,10 @@ pub(crate) enum Code {
     ReplacementUnready,
     NoReplacement,
     FaultFollowsPod,
+    MovedTooOften,
+    Reverted,
+    Unmeasured,
+    Quota,
     PoolHalted,
     ScaledDown,
     RollingOut,
@@ -152,8 +157,14 @@ pub(crate) enum Code {
     FreezeUnread,
     UnknownOperation,
     GameServerUnwritable,
+    ReceiverFailing,
 
     // Without Kubernetes.
+    SharedName,
+    CertificateExpired,
+    AgentStopped,
+    CannotPlace,
+    NotPlaced,
     Draining,
     StateUnwritable,
     NomadUnreachable,
@@ -180,6 +191,17 @@ pub(crate) enum Code {
 }
 
 impl Code {
+    /// Mode observe suffers from it too.
+    pub(crate) fn matters_in_every_mode(&self) -> bool {
+        matches!(
+            self,
+            Self::ApiUnreachable
+                | Self::ReceiverFailing
+                | Self::SharedName
+                | Self::CertificateExpired
+        )
+    }
+
     /// What a step with this wait is waiting for, to follow "Waits for".
     pub(crate) fn awaited(&self) -> &'static str {
         match self {
@@ -194,9 +216,11 @@ impl Code {
             Self::WorkloadMoving => "another pod of its workload to be moved",
             Self::WorkloadPending | Self::WorkloadUnready => "its workload's pods to be Ready",
             Self::CouldLandBadly => "a breached node to be closed to its replacement",
+            Self::CouldNotStart => "its replacement to be kept off nodes where it cannot start",
             Self::CouldLeavePool => "a way to keep its replacement in the pool",
             Self::ReadyBuffer => "its fleet to have another Ready server",
             Self::Draining => "Nomad to move its allocations",
+            Self::CannotPlace => "its allocations to have somewhere to go",
             Self::Placeholder => "a new node",
             Self::Ledger => "the ledger",
             Self::ApiUnreachable => "the API server",

@@ -182,9 +182,10 @@ pub(crate) struct Eviction {
     pub neighbours: BTreeSet<String>,
     /// The name of another pod of its workload, which must still be Ready.
     pub ready_sibling: Option<String>,
-    /// Its placeholder, if that has an anti-affinity against the replacement. It is deleted just
-    /// before the call: kube-scheduler 1.32 to 1.34 takes five minutes to notice a later deletion.
-    pub repelling_placeholder: Option<Pod>,
+    /// They are deleted just before the call. One with an anti-affinity against the replacement is,
+    /// since kube-scheduler 1.32 to 1.34 takes five minutes to notice a later deletion. So is its
+    /// own behind a fence, since a preemption could choose a placeholder in another pool.
+    pub placeholders_in_the_way: Vec<Pod>,
 }
 
 /// What the API server has now of the objects that an [`Eviction`] names.

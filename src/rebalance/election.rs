@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use crate::model::Moment;
+use crate::{config::Mode, model::Moment};
 
 /// The holder's Lease must stay unchanged for this long before another takes it.
 pub(crate) const LEASE_TERM: Duration = Duration::from_secs(15);
 /// The holder stops acting well before that.
 const RENEW_WITHIN: Duration = Duration::from_secs(10);
 const BETWEEN_TRIES: Duration = Duration::from_secs(2);
+/// Ends the identity of a replica in mode observe, which only keeps the history and sends notices.
+const OBSERVER: &str = "_observer";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Lease {
@@ -25,13 +27,18 @@ pub(crate) struct Election {
 }
 
 impl Election {
-    pub(crate) fn new(identity: String) -> Self {
+    pub(crate) fn new(name: String, mode: Mode) -> Self {
+        let identity = if mode == Mode::Observe { name + OBSERVER } else { name };
         Self { identity, seen: None, leads_until: None }
     }
 
     /// Whether to write this replica into the Lease that was just read.
     pub(crate) fn may_claim(&mut self, now: Moment, lease: Option<&Lease>) -> bool {
-        let is_another = |holder: &String| !holder.is_empty() && *holder != self.identity;
+        // An observer must never keep a replica that would act from leading.
+        let yields =
+            |holder: &str| holder.ends_with(OBSERVER) && !self.identity.ends_with(OBSERVER);
+        let is_another =
+            |holder: &String| !holder.is_empty() && *holder != self.identity && !yields(holder);
         let Some(lease) = lease.filter(|lease| lease.holder.as_ref().is_some_and(is_another))
         else {
             self.seen = None;
@@ -70,10 +77,11 @@ mod tests {
     fn a_follower_takes_over_within_20_s_of_the_last_renewal_and_after_the_leaders_deadline() {
         for offset in (0..2000).step_by(250).map(Duration::from_millis) {
             let renewed = Moment::START + Duration::from_mins(1);
-            let mut leader = Election::new("a".into());
+            let mut leader = Election::new("a".into(), Mode::Taint);
             leader.claimed(renewed);
             let lease = Lease { version: 7, holder: Some("a".into()) };
-            let (mut follower, mut now) = (Election::new("b".into()), renewed + offset);
+            let (mut follower, mut now) =
+                (Election::new("b".into(), Mode::Taint), renewed + offset);
             while !follower.may_claim(now, Some(&lease)) {
                 now = now + follower.rest(now);
             }
@@ -83,8 +91,19 @@ mod tests {
     }
 
     #[test]
+    fn an_observer_yields_at_once_to_a_replica_that_acts_and_to_no_other() {
+        let may_claim = |mode, holders_mode| {
+            let holder = Some(Election::new("a".into(), holders_mode).identity);
+            Election::new("b".into(), mode)
+                .may_claim(Moment::START, Some(&Lease { version: 1, holder }))
+        };
+        assert!(may_claim(Mode::Taint, Mode::Observe));
+        assert!(!may_claim(Mode::Observe, Mode::Observe) && !may_claim(Mode::Observe, Mode::Taint));
+    }
+
+    #[test]
     fn a_lease_that_is_renewed_is_left_alone_and_one_that_is_given_up_is_taken() {
-        let mut follower = Election::new("b".into());
+        let mut follower = Election::new("b".into(), Mode::Taint);
         follower.claimed(Moment::START);
         for version in 0..20 {
             let now = Moment::START + Duration::from_secs(2 * version);

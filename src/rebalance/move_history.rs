@@ -6,12 +6,13 @@ use std::{
 };
 
 use super::{
-    code::Refusal,
+    claim::Claim,
+    code::{Code, Refusal},
     step::Step,
     view::{Pod, Resources, Scope},
 };
 
-/// Workloads are named by the UID of their controller.
+/// Workloads are named by their top controller, so that a rollout is the same workload.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MoveHistory {
     /// An event takes more to begin than to go on.
@@ -50,6 +51,17 @@ pub(crate) struct MoveHistory {
     pub replacement_stops: BTreeMap<String, Refusal>,
     /// Nodes that have been bad for long enough to be replaced.
     pub due_for_replacement: BTreeSet<String>,
+    /// By node: the bad host for whose pods it was launched.
+    pub launched_for: BTreeMap<String, String>,
+}
+
+impl MoveHistory {
+    /// Its last placeholder brought no room.
+    pub(crate) fn has_failed_to_grow(&self, pool: &str) -> bool {
+        let key = Claim::Placeholder { pool: pool.to_owned() }.backoff_key();
+        let backoff = key.and_then(|key| self.backed_off.get(&key));
+        backoff.is_some_and(|why| why.code != Code::Placeholder)
+    }
 }
 
 /// A replacement that is not bound yet.

@@ -6,6 +6,7 @@ use super::{
     claim::Claim,
     code::{Code, Refusal},
     command::Answer,
+    inputs::Inputs,
     operation::{OperationState, Progress, Retry, Round},
     problem::{self, Problem, ProblemKind, Route},
     scheduling::Scheduling,
@@ -23,7 +24,9 @@ pub(super) fn claims(
     workload: &Workload,
     route: &Route,
     most_at_once: usize,
+    inputs: Inputs,
 ) -> Vec<Claim> {
+    let requests = inputs.cluster.view.catalogue.requests_of_a_replacement(pod);
     let mut claims = vec![
         Claim::Workload {
             owner: workload.owner.clone(),
@@ -31,7 +34,7 @@ pub(super) fn claims(
             most_at_once,
         },
         Claim::Rate { pool: node.pool.clone(), node: node.name.clone() },
-        Claim::Placement { node: route.to.name.clone(), requests: (*pod.requests).clone() },
+        Claim::Placement { node: route.to.name.clone(), requests },
     ];
     claims.extend(route.repel_names().into_iter().map(|node| Claim::Repel { node }));
     // Should the node recover or give up its slot, the replacement must still not come back.

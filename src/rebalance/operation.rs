@@ -1,7 +1,7 @@
 //! What a remedy and the executor say to each other. An operation is one remedy at work on one
 //! problem.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::{
     remaining::Remaining,
     replacement::ReplacementTracker,
     step::{Outcome, Step},
-    view::ClusterIndex,
+    view::{ClusterIndex, Pod},
 };
 use crate::{config::PoolPolicy, model::Directive};
 
@@ -97,14 +97,20 @@ impl OperationState {
     }
 
     /// The eviction of its pod for `step.to`. From here on its replacement is tracked.
-    pub(crate) fn take_the_pod_away(&mut self, cluster: &ClusterIndex) -> Option<Box<Eviction>> {
+    pub(crate) fn take_the_pod_away(&mut self, round: &Round) -> Option<Box<Eviction>> {
+        let cluster = round.cluster;
         let pod = cluster.pod(&self.uid)?;
         let (from, to) = (cluster.node_of(pod)?, cluster.node(self.step.to.as_deref()?)?);
         let controller = pod.workload()?;
         let ready_sibling = cluster.workload(&controller.uid)?.ready_sibling_of(pod);
         let neighbours = cluster.view.pods.iter().filter(|other| other.is_on(&to.name));
-        let repelling_placeholder = cluster.placeholder_for(&pod.uid).filter(|placeholder| {
+        let repels_it = |placeholder: &&Pod| {
             placeholder.rules.anti_affinity.iter().any(|term| term.pods.matches(&pod.labels))
+        };
+        let is_its_own = |it: &Pod| it.stands_for.as_deref() == Some(&pod.uid);
+        let is_fenced = self.problem.is_fenced(round.policy);
+        let in_the_way = cluster.placeholders().filter(|it| {
+            (is_its_own(it) || it.is_on(&to.name)) && repels_it(it) || is_its_own(it) && is_fenced
         });
         self.replacement = Some(ReplacementTracker::start(pod, controller, cluster));
         Some(Box::new(Eviction {
@@ -113,7 +119,7 @@ impl OperationState {
             to: NodeRef::of(to),
             neighbours: neighbours.map(|other| other.uid.clone()).collect(),
             ready_sibling: ready_sibling.map(|it| it.name.clone()),
-            repelling_placeholder: repelling_placeholder.cloned(),
+            placeholders_in_the_way: in_the_way.cloned().collect(),
         }))
     }
 
@@ -149,6 +155,8 @@ pub(crate) struct Round<'a, 'r> {
     pub situation: Situation,
     /// Some pod has left its node within the last minute.
     pub node_is_draining: bool,
+    /// As in `MoveHistory`.
+    pub launched_for: &'r BTreeMap<String, String>,
 }
 
 /// What the newest plan makes of an operation's problem.
@@ -174,6 +182,8 @@ pub(crate) enum Progress {
     Deferred(Refusal, Retry),
     /// What it did has been taken back. It is tried again as if it were deferred.
     Undone(Refusal, Retry),
+    /// The same wait, with nothing new to tell.
+    Rest(Refusal, Retry),
     /// It made things no better, so the workload or the pool is left alone.
     Failed(Refusal),
 }

@@ -66,14 +66,11 @@ pub(crate) fn plan(cluster: &ClusterView, policy: &Policy) -> Plan {
     let of_hosts = bad_hosts.into_iter().filter_map(|(_, it)| it.map(|it| (it.offer, it.step)));
     for (offer, at) in of_pods.chain(of_hosts) {
         if let Some(why) = offer.waits {
-            let empties_it = |it: &Step| it.action == Action::Move && it.node == offer.step.node;
-            if why.code != Code::Occupied || !plan.steps.iter().any(empties_it) {
-                obstacles.push(offer.step.held_up_by(&why));
-            }
+            obstacles.push(offer.step.held_up_by(&why));
             plan.steps[at].waits = Some(why.code);
         }
     }
-    plan.blockers = blockers::among(obstacles.iter().chain(&plan.refused), cluster);
+    plan.blockers = blockers::among(&obstacles, &plan, cluster);
     plan
 }
 
@@ -166,7 +163,7 @@ fn check_solvable<'a>(
 /// It cannot go now, and that is not because of a move of ours.
 fn is_stuck<'a>(problem: &Problem<'a>, scheduling: &Scheduling<'a>) -> bool {
     let (Problem { pod, node, kind, .. }, inputs) = (problem, scheduling.inputs);
-    pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.uid))
+    pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.owner))
         || inputs.history.untainted.contains(&node.name)
         || rollout::is_workload_stuck(pod, node, kind, inputs)
         || wait_for_a_safe_landing(problem, scheduling).is_some()
@@ -196,6 +193,13 @@ fn first_offer<'a>(
         }
     }
     None
+}
+
+/// Nobody need add a node then.
+fn makes_room(offer: &Offer<Remedy>, from: &Node, inputs: Inputs) -> bool {
+    offer.remedy.kind() == RemedyKind::MakeRoom
+        && inputs.policy.of_pool(&from.pool).moves_pods()
+        && !offer.step.pool.as_ref().is_some_and(|pool| inputs.history.has_failed_to_grow(pool))
 }
 
 impl<'a> Planning<'a> {
@@ -345,8 +349,10 @@ impl<'a> Planning<'a> {
         let mut refusals = Vec::new();
         let offer = first_offer(&problem, scheduling, &mut refusals);
         let action = if problem.kind.calls_for_a_move() { Action::Move } else { Action::Resize };
+        let gets_room = offer.as_ref().is_some_and(|offer| makes_room(offer, node, inputs));
         for why in &refusals {
-            self.plan.refused.push(Step::refusing(action, why).on(node).of(pod));
+            let waits = gets_room.then_some(Code::Placeholder);
+            self.plan.refused.push(Step { waits, ..Step::refusing(action, why).on(node).of(pod) });
             if why.code == Code::NoRoom && problem.kind.is_of_a_quarantine() {
                 scheduling.assume_unschedulable(pod, node);
             }

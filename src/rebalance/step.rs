@@ -76,6 +76,11 @@ pub(crate) enum Outcome {
 }
 
 impl Step {
+    /// For a blocker.
+    pub(crate) fn blocks_everything(&self) -> bool {
+        self.pool.is_none() && self.code != Code::ReceiverFailing
+    }
+
     /// It describes one.
     pub(crate) fn is_of_a_wide_event(&self) -> bool {
         self.action == Action::Advise && self.code == Code::WideEvent

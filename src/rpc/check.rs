@@ -39,6 +39,7 @@ impl v1::StreamReportsRequest {
             require("place.pool", is_a_pool_name(&place.pool))?;
             names("place", place.zone.iter().chain(&place.machine_type))?;
         }
+        names("reporter", self.reporter.iter().map(|reporter| &reporter.id))?;
         self.report.as_ref().ok_or("report")?.check()
     }
 }

@@ -251,7 +251,7 @@ async fn connect(route: Route, credentials: Option<Credentials>) -> Result<Conne
     let mut endpoint = Endpoint::from_shared(format!("{scheme}://{authority}"))?
         .http2_keep_alive_interval(PING_EVERY)
         .keep_alive_timeout(TIMEOUT);
-    if let Some(Credentials { ca, server_name, proof }) = &credentials {
+    if let Some(Credentials { ca, server_name, proof, .. }) = &credentials {
         let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca));
         if let Proof::Certificate(identity) = proof {
             tls = tls.identity(identity.clone());

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tonic::{metadata::AsciiMetadataValue, transport::Identity};
 
+use super::{peer::Peer, validity::Validity};
 use crate::config::read_text;
 
 #[derive(Clone)]
@@ -14,6 +15,9 @@ pub(crate) struct Credentials {
     pub(super) ca: String,
     pub(super) proof: Proof,
     pub(super) server_name: String,
+    /// Both of the client's own certificate.
+    pub name: Option<String>,
+    pub validity: Option<Validity>,
 }
 
 /// Of who the client is.
@@ -49,16 +53,18 @@ impl Credentials {
     }
 
     fn with_certificate(ca: String, [chain, key]: [String; 2], server_name: &str) -> Result<Self> {
-        let first = CertificateDer::from_pem_slice(chain.as_bytes());
-        ensure!(first.is_ok(), "tls.crt has no certificate in PEM");
+        let first = CertificateDer::from_pem_slice(chain.as_bytes()).ok();
+        let name = Peer::of(&first.context("tls.crt has no certificate in PEM")?).map(|it| it.name);
+        let validity = Validity::of(chain.as_bytes(), ca.as_bytes()).ok();
         ensure!(PrivateKeyDer::from_pem_slice(key.as_bytes()).is_ok(), "tls.key has no key in PEM");
-        Self::new(ca, Proof::Certificate(Identity::from_pem(chain, key)), server_name)
+        let proof = Proof::Certificate(Identity::from_pem(chain, key));
+        Ok(Self { name, validity, ..Self::new(ca, proof, server_name)? })
     }
 
     fn new(ca: String, proof: Proof, server_name: &str) -> Result<Self> {
         let first = CertificateDer::from_pem_slice(ca.as_bytes());
         ensure!(first.is_ok(), "the CA has no certificate in PEM, or none yet");
-        Ok(Self { ca, proof, server_name: server_name.to_owned() })
+        Ok(Self { ca, proof, server_name: server_name.to_owned(), name: None, validity: None })
     }
 }
 

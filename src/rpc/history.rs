@@ -2,7 +2,7 @@
 //! left out.
 
 use super::{convert, overview, v1};
-use crate::history::{Cost, Effect, Entry, Excerpt, FollowUp, Hurt, Incident, Place, Query};
+use crate::history::{Cost, Effect, Entry, Excerpt, FollowUp, Hurt, Incident, Place, Query, Reach};
 
 impl v1::ListIncidentsRequest {
     pub(super) fn of(Query { node, since, with_signals }: Query) -> Self {
@@ -15,9 +15,14 @@ impl v1::ListIncidentsRequest {
 }
 
 impl v1::ListIncidentsResponse {
-    pub(crate) fn of(Excerpt { incidents, costs, not_stored }: Excerpt) -> Self {
+    pub(crate) fn of(Excerpt { incidents, costs, not_stored, reach }: Excerpt) -> Self {
+        let reach = reach.map(|it| v1::Reach {
+            watched_seconds: it.watched_seconds,
+            dropped_until_unix_seconds: it.dropped_until,
+            node_state: it.node_state.map_or(v1::State::Unspecified.into(), Into::into),
+        });
         let incidents = incidents.into_iter().map(v1::Incident::of).collect();
-        Self { incidents, costs: costs.into_iter().map(v1::Cost::of).collect(), not_stored }
+        Self { incidents, costs: costs.into_iter().map(v1::Cost::of).collect(), not_stored, reach }
     }
 
     pub(super) fn read(self) -> Excerpt {
@@ -25,6 +30,11 @@ impl v1::ListIncidentsResponse {
             incidents: self.incidents.into_iter().map(v1::Incident::read).collect(),
             costs: self.costs.into_iter().map(v1::Cost::read).collect(),
             not_stored: self.not_stored,
+            reach: self.reach.map(|it| Reach {
+                watched_seconds: it.watched_seconds,
+                dropped_until: it.dropped_until_unix_seconds,
+                node_state: it.node_state().known(),
+            }),
         }
     }
 }

@@ -7,6 +7,7 @@ mod control;
 mod convert;
 mod credentials;
 mod evidence;
+mod expiry;
 mod history;
 mod overview;
 pub(crate) mod peer;

@@ -3,14 +3,16 @@
 use strum::{Display, EnumString};
 use x509_parser::{certificate::X509Certificate, prelude::FromDer};
 
+use super::validity::Validity;
+
 #[derive(Debug)]
 pub(crate) struct Peer {
     /// The subject's common name.
     pub name: String,
     /// From the subject's organisations.
     pub groups: Vec<Group>,
-    /// A connection can outlive its certificate.
-    pub has_expired: bool,
+    /// The handshake lets one that has expired through, so each call must check this.
+    pub validity: Validity,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
@@ -33,7 +35,7 @@ impl Peer {
         Some(Self {
             name: name.as_str().ok()?.to_owned(),
             groups: groups.collect(),
-            has_expired: !certificate.validity().is_valid(),
+            validity: Validity::of_one(&certificate),
         })
     }
 }

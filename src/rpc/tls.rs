@@ -23,6 +23,8 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
+use super::expiry::NamingTheExpired;
+
 const HANDSHAKES_AT_ONCE: usize = 512;
 /// When a whole fleet connects, the kernel turns away what has to wait. Otherwise handshakes would
 /// starve the open connections, whose agents would give up and connect again.
@@ -67,7 +69,9 @@ impl Identity {
                 roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca).flatten());
                 let verifier =
                     WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-                verifier.build().context("ca.crt is missing, or has no certificate in PEM")?
+                let verifier =
+                    verifier.build().context("ca.crt is missing, or has no certificate in PEM")?;
+                Arc::new(NamingTheExpired(verifier))
             }
             None => WebPkiClientVerifier::no_client_auth(),
         };

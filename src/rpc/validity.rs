@@ -1,7 +1,7 @@
 //! When a certificate ends.
 
 use anyhow::{Context, Result};
-use x509_parser::pem::Pem;
+use x509_parser::{certificate::X509Certificate, pem::Pem};
 
 const DAY: i64 = 86_400;
 
@@ -21,6 +21,15 @@ impl Validity {
         all.min_by_key(|it| it.until).context("there is no certificate in PEM")
     }
 
+    pub(super) fn of_one(certificate: &X509Certificate) -> Self {
+        let dates = certificate.validity();
+        Self { from: dates.not_before.timestamp(), until: dates.not_after.timestamp() }
+    }
+
+    pub(crate) fn has_expired(self, now: i64) -> bool {
+        self.until < now
+    }
+
     /// cert-manager renews with a third of the time left, so at a quarter a renewal is overdue.
     /// The alert `PartywallCertificateExpiring` has the same rule.
     pub(crate) fn ends_soon(self, now: i64) -> bool {
@@ -33,9 +42,7 @@ fn each(text: &[u8]) -> Result<Vec<Validity>> {
     for block in Pem::iter_from_buffer(text) {
         let block = block?;
         if block.label == "CERTIFICATE" {
-            let dates = block.parse_x509()?.validity().clone();
-            let (from, until) = (dates.not_before.timestamp(), dates.not_after.timestamp());
-            all.push(Validity { from, until });
+            all.push(Validity::of_one(&block.parse_x509()?));
         }
     }
     Ok(all)

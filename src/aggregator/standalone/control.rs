@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tonic::{Request, Response, Status};
 
-use super::{Standalone, files::StoredFreezes};
+use super::{Standalone, freezes::StoredFreezes, order_clock::dated_here};
 use crate::{
     aggregator::{
         Hub,
@@ -34,6 +34,12 @@ impl Control {
             .map_err(|status| self.hub.activity.refused(status))
     }
 
+    fn accepted(&self, order: Order, by: Option<String>) -> Result<Order, Status> {
+        let over = || Status::invalid_argument("by the aggregator's clock, its end has passed");
+        let order = dated_here(order, self.hub.now().unix_seconds()).ok_or_else(over)?;
+        Ok(Order { by: by.or(order.by), ..order })
+    }
+
     async fn change_freezes(&self, change: impl FnOnce(&mut StoredFreezes)) -> Option<String> {
         {
             let freezes = &mut self.standalone.state().freezes;
@@ -59,7 +65,7 @@ impl ControlService for Control {
         let mut request = call.get_ref().request().ok_or_else(senseless)?;
         let mut recorded = None;
         if let NodeRequest::Order(order) = &mut request {
-            order.by = by.clone().or(order.by.take());
+            *order = self.accepted(order.clone(), by.clone())?;
             recorded = Some(v1::Order::of(order));
         }
         let (id, words) = (format!("{:016x}", fastrand::u64(..)), format!("{request:?}"));
@@ -78,8 +84,7 @@ impl ControlService for Control {
         let by = self.admit(Caller::of(&call)).await?;
         let v1::FreezePoolsRequest { pools, order } = call.into_inner();
         let order = order.and_then(v1::Order::checked).filter(|it| it.action == OrderKind::Freeze);
-        let order = order.ok_or_else(senseless)?;
-        let order = Order { by: by.or(order.by), ..order };
+        let order = self.accepted(order.ok_or_else(senseless)?, by)?;
         let known = self.hub.pools().pools;
         if let Some(name) = pools.iter().find(|name| known.iter().all(|pool| pool.name != **name)) {
             return Err(Status::not_found(format!("there is no pool {name:.128}")));

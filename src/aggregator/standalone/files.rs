@@ -1,23 +1,19 @@
 //! The aggregator's files. Each is apart from the others, so that losing one loses no other.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use serde::{Deserialize, Serialize};
 
 use super::{hosts::StoredHosts, nomad_keeper::Holds};
 use crate::{
     history::Contents,
-    model::Order,
+    model::versioned::{self, LaterRelease},
     notify::Outbox,
-    rebalance::{
-        ledger::{self, Ledger},
-        view::Freezes,
-    },
+    rebalance::ledger::{self, Ledger},
     state_dir::{StateDir, StateFile},
 };
 
-/// Of each file but the ledger and the history, which have their own.
+/// Of each file but the ledger, the history and the notices, which have their own.
 pub(super) const VERSION: u32 = 1;
 
 #[derive(Debug)]
@@ -35,14 +31,9 @@ pub(super) struct Files {
 pub(super) struct Earlier {
     pub hosts: StoredHosts,
     pub ledger: Option<Box<Ledger>>,
-    pub outbox: Outbox,
+    pub history: Option<Vec<u8>>,
+    pub outbox: Option<Outbox>,
     pub holds: Holds,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct StoredFreezes {
-    pub all: Option<Order>,
-    pub pools: BTreeMap<String, Order>,
 }
 
 impl Files {
@@ -59,25 +50,24 @@ impl Files {
     }
 
     pub(super) fn read(&self) -> Result<Earlier> {
-        let parse = |bytes| ledger::parse(&String::from_utf8(bytes)?).map_err(|why| anyhow!(why));
+        let mut outbox = self.outbox.read(|bytes| Outbox::parse(&String::from_utf8(bytes)?))?;
+        if self.outbox.is_stale() {
+            outbox.iter_mut().for_each(Outbox::doubt);
+        }
         Ok(Earlier {
             hosts: self.hosts.read_json(VERSION)?,
-            ledger: self.ledger.read(parse)?,
-            outbox: self.outbox.read_json(VERSION)?,
+            ledger: self.ledger.read(parse_ledger)?,
+            history: self.history.read(|bytes| Contents::unpack(&bytes).map(|_| bytes))?,
+            outbox,
             holds: self.holds.read_json(VERSION)?,
         })
     }
-
-    pub(super) fn read_history(&self) -> Result<Option<Vec<u8>>> {
-        self.history.read(|bytes| Contents::unpack(&bytes).map(|_| bytes))
-    }
 }
 
-impl StoredFreezes {
-    pub(super) fn view(&self) -> Freezes {
-        let of_pools = self.pools.iter().map(|(pool, order)| (Some(pool.clone()), order.clone()));
-        Freezes::Read(
-            self.all.clone().map(|order| (None, order)).into_iter().chain(of_pools).collect(),
-        )
-    }
+fn parse_ledger(bytes: Vec<u8>) -> Result<Box<Ledger>> {
+    let text = String::from_utf8(bytes)?;
+    ledger::parse(&text).map_err(|why| match versioned::version_of(&text) {
+        Ok(version) if version > ledger::VERSION => anyhow!(LaterRelease(version)),
+        _ => anyhow!(why),
+    })
 }

@@ -1,18 +1,16 @@
 //! One host. It has what a Node would, and becomes the same [`Node`] for every decision.
 
-use std::time::Duration;
-
+use super::{
+    order_clock::move_the_end,
+    presence::{Presence, Whereabouts},
+};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 use crate::{
     aggregator::Hub,
     config::Policy,
     detect::{Steering, hardness},
-    model::{
-        Directive, Hardness, Harm, InNomad, Isolation, Moment, NodeRequest, Order, OrderKind,
-        Verdict,
-    },
+    model::{Directive, Hardness, Harm, Isolation, NodeRequest, Order, OrderKind, Verdict},
     rebalance::view::Node,
     rpc::v1,
 };
@@ -33,6 +31,9 @@ pub(super) struct Host {
     /// Each new value asks for it once.
     retry: Option<String>,
     rebaseline: Option<String>,
+    /// While two hosts have its name: the id of the agent whose reports count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder_of_a_shared_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,25 +42,6 @@ pub(super) struct Marks {
     verdict: Verdict,
     /// When it became ok, breached or unknown, in Unix seconds.
     since: i64,
-}
-
-/// What is known of it only while the aggregator runs.
-#[derive(Debug)]
-pub(super) struct Presence {
-    /// It rises with each change, as a `resourceVersion` does.
-    pub version: u64,
-    pub last_heard: Moment,
-    pub standing: NomadStanding,
-    pub steering: watch::Sender<v1::Steering>,
-}
-
-/// The default is that of a host which Nomad does not know.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct NomadStanding {
-    pub is_down: bool,
-    /// Someone else has made it ineligible.
-    pub is_cordoned: bool,
-    pub progress: Option<InNomad>,
 }
 
 impl Host {
@@ -95,10 +77,18 @@ impl Host {
         *(if kind == OrderKind::Pause { &mut self.pause } else { &mut self.quarantine }) = None;
     }
 
-    /// The executor first takes the marks and the directive of a dead agent, which tells of its release.
-    pub(super) fn has_left(&self, silence: Duration, dead_agent_after: Duration) -> bool {
-        let is_bare = self.marks.is_none() && self.directive.is_none();
-        is_bare && self.pause.is_none() && self.quarantine.is_none() && silence >= dead_agent_after
+    pub(super) fn orders(&self) -> impl Iterator<Item = &Order> {
+        self.pause.iter().chain(&self.quarantine)
+    }
+
+    pub(super) fn move_the_ends(&mut self, step: i64) {
+        self.pause.iter_mut().chain(&mut self.quarantine).for_each(|it| move_the_end(it, step));
+    }
+
+    /// Otherwise the executor first takes its marks and its directive, which tells of its release.
+    pub(super) fn may_be_forgotten(&self) -> bool {
+        let has_an_episode = self.marks.as_ref().is_some_and(|it| it.verdict.episode.is_some());
+        !has_an_episode && self.directive.is_none() && self.orders().next().is_none()
     }
 
     pub(super) fn pool(&self) -> &str {
@@ -125,11 +115,12 @@ impl Host {
             paused: self.pause.is_some(),
             quarantined_by_hand: self.quarantine.is_some() && is_closed,
             rebaseline: self.rebaseline.clone(),
+            name_is_shared: self.holder_of_a_shared_name.is_some(),
         }
     }
 
     pub(super) fn node(&self, name: &str, presence: &Presence, hub: &Hub) -> Node {
-        let (marks, standing) = (self.marks.as_ref(), presence.standing);
+        let (marks, standing) = (self.marks.as_ref(), presence.in_nomad.unwrap_or_default());
         Node {
             name: name.to_owned(),
             uid: self.uid.clone(),
@@ -140,9 +131,11 @@ impl Host {
             zone: self.zone.clone(),
             instance_type: self.machine_type.clone(),
             ready: !standing.is_down,
+            is_stopped: presence.whereabouts == Whereabouts::Stopped,
+            is_running_unheard: presence.whereabouts.is_running_unheard(),
             cordoned: standing.is_cordoned,
             paused: self.pause.is_some(),
-            orders: self.pause.iter().chain(&self.quarantine).cloned().collect(),
+            orders: self.orders().cloned().collect(),
             has_marks: marks.is_some(),
             verdict: marks.map(|marks| marks.verdict.clone()).unwrap_or_default(),
             marked_since: marks.map(|marks| marks.since),

@@ -5,19 +5,31 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::host::{Host, NomadStanding, Presence};
+use super::{
+    host::Host,
+    namesakes::Namesakes,
+    order_clock::WrittenAt,
+    presence::{NomadStanding, Presence, Whereabouts},
+};
 use crate::{
-    aggregator::{Hub, record::SILENT_AFTER},
+    aggregator::Hub,
     cluster::watch::Update,
     config::Mode,
     model::Hardness,
-    rebalance::{command::NodeRef, view::Node},
+    rebalance::{
+        Code, Refusal,
+        command::NodeRef,
+        view::{Node, Trouble},
+    },
     rpc::v1,
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct StoredHosts {
     pub hosts: BTreeMap<String, Host>,
+    #[serde(default)]
+    written_at: WrittenAt,
 }
 
 #[derive(Debug, Default)]
@@ -26,6 +38,7 @@ pub(super) struct Hosts {
     last_version: u64,
     /// Of what is stored.
     changes: u64,
+    written_at: WrittenAt,
 }
 
 impl Hosts {
@@ -33,7 +46,9 @@ impl Hosts {
     pub(super) fn restore(hub: &Hub, stored: StoredHosts, last_version: u64) -> Self {
         let mut hosts = Self { last_version, ..Self::default() };
         hub.update_nodes(hub.now(), Update::All(Vec::new()));
+        let step = stored.written_at.step_until(hub.now().unix_seconds());
         for (name, mut host) in stored.hosts {
+            host.move_the_ends(step);
             if hub.policy.of_pool(host.pool()).mode == Mode::Observe {
                 (host.marks, host.directive) = (None, None);
             }
@@ -45,7 +60,7 @@ impl Hosts {
 
     pub(super) fn stored(&self) -> StoredHosts {
         let hosts = self.by_name.iter().map(|(name, (host, _))| (name.clone(), host.clone()));
-        StoredHosts { hosts: hosts.collect() }
+        StoredHosts { hosts: hosts.collect(), written_at: self.written_at }
     }
 
     pub(super) fn changes(&self) -> u64 {
@@ -76,19 +91,39 @@ impl Hosts {
 
     /// It is published with its first change.
     pub(super) fn add(&mut self, hub: &Hub, name: &str, host: Host) {
-        let presence = Presence {
-            version: 0,
-            last_heard: hub.now(),
-            standing: NomadStanding::default(),
-            steering: watch::Sender::default(),
-        };
-        self.by_name.insert(name.to_owned(), (host, presence));
+        let namesakes = Namesakes::new(hub.now(), host.holder_of_a_shared_name.clone());
+        self.by_name.insert(name.to_owned(), (host, Presence::new(hub.now(), namesakes)));
     }
 
-    pub(super) fn note_report(&mut self, hub: &Hub, name: &str) {
-        if let Some((_, presence)) = self.by_name.get_mut(name) {
-            presence.last_heard = hub.now();
+    /// Returns whether the report counts, which that of a twin does not.
+    pub(super) fn note_report(
+        &mut self,
+        hub: &Hub,
+        name: &str,
+        reporter: &v1::Reporter,
+        is_breached: bool,
+    ) -> bool {
+        let Some((_, presence)) = self.by_name.get_mut(name) else { return false };
+        if !presence.namesakes.handle_report(hub.now(), &reporter.id, is_breached) {
+            return false;
         }
+        (presence.last_heard, presence.last_refused) = (hub.now(), None);
+        presence.has_signed_off = reporter.is_stopping;
+        self.follow_presence(hub, name);
+        true
+    }
+
+    /// Returns whether it was the stream that counts.
+    pub(super) fn note_end_of_stream(&mut self, name: &str, reporter: &str) -> bool {
+        self.by_name.get_mut(name).is_none_or(|(_, it)| it.namesakes.handle_end_of_stream(reporter))
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn note_expired_certificate(&mut self, hub: &Hub, name: &str) -> bool {
+        let Some((_, presence)) = self.by_name.get_mut(name) else { return true };
+        let is_news = presence.last_refused.replace(hub.now()).is_none();
+        self.follow_presence(hub, name);
+        is_news
     }
 
     /// Returns whether there is such a host.
@@ -103,25 +138,86 @@ impl Hosts {
         true
     }
 
-    pub(super) fn set_standing(&mut self, hub: &Hub, name: &str, standing: NomadStanding) {
+    pub(super) fn set_standing(&mut self, hub: &Hub, name: &str, standing: Option<NomadStanding>) {
         if let Some((_, presence)) = self.by_name.get_mut(name)
-            && presence.standing != standing
+            && presence.in_nomad != standing
         {
-            presence.standing = standing;
+            presence.in_nomad = standing;
             self.publish(hub, name);
         }
     }
 
-    pub(super) fn forget_those_that_have_left(&mut self, hub: &Hub) {
-        let (now, wait) = (hub.now(), hub.policy.dead_agent_after.max(SILENT_AFTER));
+    pub(super) fn move_the_ends(&mut self, hub: &Hub, step: i64) {
+        for name in self.by_name.keys().cloned().collect::<Vec<_>>() {
+            self.change(hub, &name, |host| host.move_the_ends(step));
+        }
+    }
+
+    /// Follows each host's silence, and forgets those that have left.
+    pub(super) fn keep_time(&mut self, hub: &Hub) {
+        let (now, wait) = (hub.now(), hub.policy.dead_agent_after);
+        let has_changed =
+            |presence: &Presence| presence.whereabouts != presence.whereabouts_at(now, wait);
+        let changed = self.by_name.iter().filter(|(_, (_, presence))| has_changed(presence));
+        for name in changed.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.follow_presence(hub, &name);
+        }
         let has_left = |_: &String, (host, presence): &mut (Host, Presence)| {
-            host.has_left(now.since(presence.last_heard), wait)
+            host.may_be_forgotten()
+                && match presence.whereabouts {
+                    Whereabouts::Stopped => true,
+                    Whereabouts::Silent => presence.is_taken_for_dead(now, wait),
+                    Whereabouts::Reporting
+                    | Whereabouts::CertificateExpired
+                    | Whereabouts::QuarantinedWithoutAnAgent => false,
+                }
         };
         for (name, _) in self.by_name.extract_if(.., has_left) {
             tracing::info!(node = name, "it has left, and is forgotten");
             self.changes += 1;
             hub.update_nodes(now, Update::Remove(name));
         }
+        let orders = self.by_name.values().flat_map(|(host, _)| host.orders());
+        let written_at = WrittenAt::of(orders, now.unix_seconds());
+        if written_at != self.written_at {
+            self.written_at = written_at;
+            self.changes += 1;
+        }
+    }
+
+    pub(super) fn troubles(&self, hub: &Hub) -> Vec<Trouble> {
+        let (now, wait) = (hub.now(), hub.policy.dead_agent_after);
+        let trouble = |(name, (host, presence)): (&String, &(Host, Presence))| {
+            let (code, reason) = match presence.whereabouts {
+                Whereabouts::CertificateExpired => (
+                    Code::CertificateExpired,
+                    "Its certificate has expired, so its reports are refused and it stays as it is.",
+                ),
+                Whereabouts::QuarantinedWithoutAnAgent if presence.is_taken_for_dead(now, wait) => {
+                    (Code::AgentStopped, "It runs in Nomad with no agent, so it stays quarantined.")
+                }
+                Whereabouts::Reporting if host.holder_of_a_shared_name.is_some() => (
+                    Code::SharedName,
+                    "Two hosts report under the same name, and it is judged by the worse of them.",
+                ),
+                _ => return None,
+            };
+            Some(Trouble { node: Some(name.clone()), why: Refusal::new(code, reason) })
+        };
+        self.by_name.iter().filter_map(trouble).collect()
+    }
+
+    fn follow_presence(&mut self, hub: &Hub, name: &str) {
+        let Some((host, presence)) = self.by_name.get_mut(name) else { return };
+        let holder = presence.namesakes.holder_of_a_shared_name(hub.now()).map(str::to_owned);
+        if holder.is_some() && host.holder_of_a_shared_name.is_none() {
+            tracing::warn!(node = name, "two hosts report under the same name");
+        }
+        let whereabouts = presence.whereabouts_at(hub.now(), hub.policy.dead_agent_after);
+        if std::mem::replace(&mut presence.whereabouts, whereabouts) != whereabouts {
+            self.publish(hub, name);
+        }
+        self.change(hub, name, |host| host.holder_of_a_shared_name = holder);
     }
 
     fn publish(&mut self, hub: &Hub, name: &str) {

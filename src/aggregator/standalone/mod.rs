@@ -5,9 +5,13 @@
 
 mod control;
 mod files;
+mod freezes;
 mod host;
 mod hosts;
+mod namesakes;
 mod nomad_keeper;
+mod order_clock;
+mod presence;
 
 use std::{
     convert::Infallible,
@@ -19,7 +23,8 @@ use std::{
 
 use anyhow::{Result, bail};
 pub(super) use control::Control;
-use files::{Earlier, Files, StoredFreezes, VERSION};
+use files::{Earlier, Files, VERSION};
+use freezes::StoredFreezes;
 use futures::{Stream, StreamExt, future::OptionFuture, stream};
 use host::Host;
 use hosts::Hosts;
@@ -29,17 +34,21 @@ use tonic::Status;
 
 use super::Hub;
 use crate::{
-    cluster::{StoredHistory, watch::Update},
+    cluster::{StoredBlob, watch::Update},
     config::Config,
-    model::{Directive, Moment, Platform},
+    model::{Directive, Moment, Platform, text::utc},
     nomad::Nomad,
+    notify::Outbox,
     rebalance::{
         Code, Refusal,
         command::{Answer, Command, NodeRef},
         ledger::Stored,
         view::Trouble,
     },
-    rpc::v1,
+    rpc::{
+        peer::{Group, Peer},
+        v1,
+    },
 };
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
@@ -60,9 +69,8 @@ pub(crate) struct Standalone {
 struct State {
     hosts: Hosts,
     freezes: StoredFreezes,
-    /// These two until they are taken.
+    /// Each part until it is taken.
     earlier: Earlier,
-    earlier_history: Option<Vec<u8>>,
     ledger_version: u64,
     failed_save: Option<String>,
     in_nomad: Vec<Trouble>,
@@ -75,7 +83,6 @@ impl Standalone {
         let state = State {
             freezes: files.freezes.read_json(VERSION)?,
             earlier: files.read()?,
-            earlier_history: files.read_history()?,
             ..State::default()
         };
         if nomad.is_none() && !state.earlier.holds.is_empty() {
@@ -88,21 +95,27 @@ impl Standalone {
         if self.nomad.is_some() { Platform::Nomad } else { Platform::Standalone }
     }
 
-    pub(super) async fn keep_running(&self, hub: &Hub) -> Infallible {
-        let Earlier { hosts, ledger, outbox, holds } = mem::take(&mut self.state().earlier);
+    pub(super) fn restore(&self, hub: &Hub) {
+        let state = &mut *self.state();
+        let (hosts, ledger) = (mem::take(&mut state.earlier.hosts), state.earlier.ledger.take());
         // The ledger and the history name versions of earlier runs, and the clock may have been set back.
         let reserved = ledger.iter().flat_map(|ledger| ledger.slots.values().map(|it| it.version));
         let last_version =
             reserved.fold(hub.now().since(Moment::START).as_micros() as u64, u64::max);
-        self.state().hosts = Hosts::restore(hub, hosts, last_version);
-        hub.notifier.resume(outbox);
-        hub.update_freezes(self.state().freezes.view());
+        state.hosts = Hosts::restore(hub, hosts, last_version);
+        let step = state.freezes.written_at.step_until(hub.now().unix_seconds());
+        state.freezes.move_the_ends(step);
+        hub.update_freezes(state.freezes.view());
         hub.update_pods(Update::All(Vec::new()));
         if hub.policy.marks_nodes() {
             let present = |ledger| Stored::Present { version: 0, ledger: Ok(ledger) };
             hub.update_ledger(ledger.map_or(Stored::Missing, present));
-            hub.lead_for_ever();
         }
+        hub.lead_for_ever();
+    }
+
+    pub(super) async fn keep_running(&self, hub: &Hub) -> Infallible {
+        let holds = mem::take(&mut self.state().earlier.holds);
         let keeper = self.nomad.as_ref().map(|nomad| NomadKeeper::new(self, hub, nomad, holds));
         tokio::select! {
             never = self.keep_saving(hub) => never,
@@ -112,10 +125,22 @@ impl Standalone {
 
     async fn keep_saving(&self, hub: &Hub) -> Infallible {
         loop {
-            self.state().hosts.forget_those_that_have_left(hub);
+            self.keep_time(hub);
             self.save(hub).await;
             sleep(SAVE_EVERY).await;
         }
+    }
+
+    /// The ends of orders move with the clock, before any round can see it moved.
+    fn keep_time(&self, hub: &Hub) {
+        let State { hosts, freezes, .. } = &mut *self.state();
+        if let Some(step) = hub.clock.follow(jiff::Timestamp::now().as_second()) {
+            hosts.move_the_ends(hub, step);
+            freezes.move_the_ends(step);
+            hub.update_freezes(freezes.view());
+        }
+        hosts.keep_time(hub);
+        freezes.keep_time(hub.now().unix_seconds());
     }
 
     /// Writes what has changed. Returns why it could not.
@@ -123,8 +148,7 @@ impl Standalone {
         let hosts = self.save_hosts().await;
         let freezes = self.files.freezes.replace_json(&self.state().freezes, VERSION);
         let freezes = freezes.await;
-        let outbox = self.save_outbox(hub).await;
-        let failure = hosts.and(freezes).and(outbox).err().map(|error| format!("{error:#}"));
+        let failure = hosts.and(freezes).err().map(|error| format!("{error:#}"));
         let earlier = mem::replace(&mut self.state().failed_save, failure.clone());
         if let Some(error) = failure.as_ref().filter(|_| earlier.is_none()) {
             tracing::error!(error, "cannot store the state; will retry");
@@ -144,10 +168,6 @@ impl Standalone {
         Ok(())
     }
 
-    async fn save_outbox(&self, hub: &Hub) -> Result<()> {
-        self.files.outbox.replace_json(&hub.notifier.outbox(), VERSION).await
-    }
-
     fn publish_troubles(&self, hub: &Hub) {
         let state = self.state();
         let of_the_disk = state.failed_save.as_ref().map(|error| {
@@ -155,27 +175,62 @@ impl Standalone {
                 format!("The state cannot be stored ({error}), so no node is newly closed.");
             Trouble { node: None, why: Refusal::new(Code::StateUnwritable, reason) }
         });
-        hub.update_troubles(of_the_disk.into_iter().chain(state.in_nomad.clone()).collect());
+        let of_hosts = state.hosts.troubles(hub).into_iter().chain(state.in_nomad.clone());
+        hub.update_troubles(of_the_disk.into_iter().chain(of_hosts).collect());
     }
 
-    pub(super) fn take_history(&self) -> Option<StoredHistory> {
-        self.state().earlier_history.take().map(|bytes| StoredHistory { version: 0, bytes })
+    pub(super) fn take_history(&self) -> Option<StoredBlob> {
+        self.state().earlier.history.take().map(|bytes| StoredBlob { version: 0, bytes })
     }
 
-    /// The history says which notices have been queued, so those must be stored first.
-    pub(super) async fn write_history(&self, bytes: Vec<u8>, hub: &Hub) -> Result<u64> {
-        self.save_outbox(hub).await?;
-        self.files.history.replace(bytes).await.map(|()| 0)
+    pub(super) async fn write_history(&self, bytes: Vec<u8>) -> Result<()> {
+        self.files.history.replace(bytes).await
     }
 
-    /// A host joins with its first report.
+    pub(super) fn take_outbox(&self) -> Option<Outbox> {
+        self.state().earlier.outbox.take()
+    }
+
+    /// A full disk must strand no quarantine, so releases go out all the same. The next start is
+    /// warned, and tells every node again.
+    pub(super) async fn write_outbox(&self, outbox: &Outbox, hub: &Hub) -> Result<()> {
+        let written = self.files.outbox.replace(outbox.text().into()).await;
+        if written.is_err() {
+            self.files.outbox.mark_as_stale().await;
+            hub.notifier.change(Outbox::handle_stale_store);
+        }
+        written
+    }
+
+    /// Of a host that opens a stream.
+    pub(super) fn note_certificate(&self, hub: &Hub, Peer { name, groups, validity }: &Peer) {
+        let (now, end) = (jiff::Timestamp::now().as_second(), utc(validity.until));
+        if !groups.contains(&Group::Hosts) {
+            return;
+        }
+        if validity.has_expired(now) {
+            if self.state().hosts.note_expired_certificate(hub, name) {
+                tracing::error!(node = name, end, "its certificate has expired, so it is refused");
+            }
+        } else if validity.ends_soon(now) {
+            tracing::warn!(node = name, end, "its certificate ends soon");
+        }
+    }
+
+    /// Returns whether it was the stream that counts.
+    pub(super) fn handle_end_of_stream(&self, name: &str, reporter: &str) -> bool {
+        self.state().hosts.note_end_of_stream(name, reporter)
+    }
+
+    /// A host joins with its first report. Returns whether the report counts.
     pub(super) fn handle_report(
         &self,
         hub: &Hub,
         name: &str,
         place: v1::Place,
+        reporter: &v1::Reporter,
         report: &v1::Report,
-    ) -> Result<(), Status> {
+    ) -> Result<bool, Status> {
         let hosts = &mut self.state().hosts;
         if !hosts.contains(name) {
             if hosts.names().len() >= MOST_HOSTS {
@@ -183,24 +238,29 @@ impl Standalone {
             }
             tracing::info!(node = name, pool = place.pool, "a host has joined");
             hosts.add(hub, name, Host::new(format!("{:016x}", fastrand::u64(..))));
+            if reporter.has_reported_before && hub.notifier.has_receivers() {
+                hub.notifier.outbox().note_rejoined(name);
+            }
+        }
+        if !hosts.note_report(hub, name, reporter, report.state() == v1::State::Breached) {
+            return Ok(false);
         }
         let verdict = hub.policy.of_pool(&place.pool).marks_nodes().then(|| report.verdict());
-        hosts.change(hub, name, |it| it.handle_report(hub.now().whole_seconds(), place, verdict));
-        hosts.note_report(hub, name);
-        Ok(())
+        hosts.change(hub, name, |it| it.handle_report(hub.now().unix_seconds(), place, verdict));
+        Ok(true)
     }
 
     /// The present steering, and then each change.
     pub(super) fn steering_of(
         &self,
         name: &str,
-    ) -> impl Stream<Item = Result<v1::StreamReportsResponse, Status>> + use<> {
+    ) -> impl Stream<Item = Result<v1::Steering, Status>> + use<> {
         let mut changes = self.state().hosts.steering_of(name);
         changes.iter_mut().for_each(tokio::sync::watch::Receiver::mark_changed);
         let answers = stream::unfold(changes, async |mut changes| {
             changes.as_mut()?.changed().await.ok()?;
-            let steering = Some(changes.as_mut()?.borrow_and_update().clone());
-            Some((Ok(v1::StreamReportsResponse { steering }), changes))
+            let steering = changes.as_mut()?.borrow_and_update().clone();
+            Some((Ok(steering), changes))
         });
         answers.chain(stream::iter([Err(Status::not_found("this host was taken to have left"))]))
     }

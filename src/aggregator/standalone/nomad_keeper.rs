@@ -10,16 +10,18 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::{Standalone, files::VERSION, host::NomadStanding};
+use super::{Standalone, files::VERSION, presence::NomadStanding};
 use crate::{
     aggregator::Hub,
-    nomad::{Call, CallError, Hold, Nomad, NomadNode, Wanted},
+    nomad::{Call, CallError, DrainResult, Hold, Nomad, NomadNode, Wanted},
     rebalance::{Action, Code, Refusal, view::Trouble},
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Also how soon a call that has failed is made again.
 const LIST_EVERY: Duration = Duration::from_secs(5);
+/// A trial takes Nomad's planner, once for each job.
+const TRY_A_DRAIN_EVERY: Duration = Duration::from_secs(15);
 /// Ineligible and then drained takes two.
 const MOST_CALLS_IN_A_ROW: usize = 3;
 
@@ -40,10 +42,12 @@ pub(super) struct NomadKeeper<'a> {
     hub: &'a Hub,
     nomad: &'a Nomad,
     holds: Holds,
-    /// By name in lower case, as last read. A name stays in Nomad after its machine has gone.
+    /// By host, as last read. A name stays in Nomad after its machine has gone.
     nodes: BTreeMap<String, Vec<NomadNode>>,
     /// By host: what it was last brought to, and its index then.
     settled: BTreeMap<String, (Wanted, u64)>,
+    /// By host: why it is not drained, and when that was found.
+    undrainable: BTreeMap<String, (String, Instant)>,
     troubles: BTreeMap<Option<String>, Refusal>,
 }
 
@@ -54,8 +58,8 @@ impl<'a> NomadKeeper<'a> {
         nomad: &'a Nomad,
         holds: Holds,
     ) -> Self {
-        let (nodes, settled, troubles) = <_>::default();
-        Self { standalone, hub, nomad, holds, nodes, settled, troubles }
+        let (nodes, settled, undrainable, troubles) = <_>::default();
+        Self { standalone, hub, nomad, holds, nodes, settled, undrainable, troubles }
     }
 
     pub(super) async fn keep_running(mut self) -> Infallible {
@@ -64,6 +68,7 @@ impl<'a> NomadKeeper<'a> {
         loop {
             if next_list <= Instant::now() {
                 self.list().await;
+                self.follow_drains().await;
                 next_list = Instant::now() + LIST_EVERY;
             }
             if !self.troubles.contains_key(&None) {
@@ -79,10 +84,8 @@ impl<'a> NomadKeeper<'a> {
         self.troubles.clear();
         match self.nomad.nodes().await {
             Ok(nodes) => {
-                self.nodes.clear();
-                for node in nodes {
-                    self.nodes.entry(node.name.to_lowercase()).or_default().push(node);
-                }
+                let hosts = &self.standalone.state().hosts;
+                self.nodes = by_host(nodes, |name| hosts.contains(name));
             }
             Err(error) => {
                 if !was_away {
@@ -93,6 +96,52 @@ impl<'a> NomadKeeper<'a> {
                 self.troubles.insert(None, Refusal::new(Code::NomadUnreachable, reason));
             }
         }
+    }
+
+    /// A drain has ended when its services run again, and not when its node is empty.
+    async fn follow_drains(&mut self) {
+        let drained = self.holds.hosts.iter().filter(|(host, hold)| {
+            !hold.services.is_empty()
+                && self.node_of(host).is_some_and(|it| hold.has_the_last_drain(it))
+        });
+        for host in drained.map(|(host, _)| host.clone()).collect::<Vec<_>>() {
+            let Some(hold) = self.holds.hosts.get_mut(&host) else { continue };
+            match self.nomad.result_of_a_drain(&hold.node_id, &hold.services).await {
+                Ok(DrainResult::Underway) => hold.stranded = None,
+                Ok(DrainResult::Moved) => (hold.services, hold.stranded) = (Vec::new(), None),
+                Ok(DrainResult::Stranded(which)) => hold.stranded = Some(which),
+                Err(error) => {
+                    let reason = format!("What came of its drain cannot be read: {error:#}.");
+                    self.troubles.insert(Some(host), Refusal::new(Code::NomadFailed, reason));
+                }
+            }
+        }
+    }
+
+    /// Returns whether the node may be drained.
+    async fn try_a_drain(&mut self, host: &str, node: &NomadNode) -> bool {
+        let competes = |other: &&NomadNode| {
+            other.drain
+                && (&other.datacenter, &other.node_pool) == (&node.datacenter, &node.node_pool)
+        };
+        let draining = self.nodes.values().flatten().filter(competes).map(|it| it.id.clone());
+        let why = match self.nomad.try_a_drain(node, &draining.collect::<Vec<_>>()).await {
+            Ok(Ok(services)) => {
+                self.undrainable.remove(host);
+                self.holds.hosts.entry(host.to_owned()).and_modify(|hold| hold.services = services);
+                return true;
+            }
+            Ok(Err(why)) => why,
+            Err(error) => format!(
+                "Nomad cannot be asked whether its services fit elsewhere ({error:#}). That takes \
+                 read-job and submit-job in namespace \"*\"."
+            ),
+        };
+        let reason = format!("It is not drained, since that could stop a service for good. {why}");
+        if self.undrainable.insert(host.to_owned(), (reason, Instant::now())).is_none() {
+            tracing::warn!(node = host, why, "it stays ineligible, and is not drained");
+        }
+        false
     }
 
     /// The one that is ready, or else the only one.
@@ -106,7 +155,8 @@ impl<'a> NomadKeeper<'a> {
 
     fn wanted(&self) -> BTreeMap<String, Wanted> {
         let plan = self.hub.plan().unwrap_or_default();
-        let due = plan.steps.iter().filter(|it| it.action == Action::Drain && it.waits.is_none());
+        let drains = plan.steps.iter().filter(|step| step.action == Action::Drain);
+        let due = drains.filter(|step| matches!(step.waits, None | Some(Code::CannotPlace)));
         let due: BTreeSet<_> = due.filter_map(|step| step.node.as_ref()).collect();
         let held = self.holds.hosts.keys().map(|host| (host.clone(), Wanted::Released));
         let mut wanted: BTreeMap<_, _> = held.collect();
@@ -119,7 +169,14 @@ impl<'a> NomadKeeper<'a> {
     }
 
     async fn settle_all(&mut self) {
-        let mut all = Vec::from_iter(self.wanted());
+        let mut wanted = self.wanted();
+        self.undrainable.retain(|host, _| wanted.get(host) == Some(&Wanted::Drained));
+        for (host, (_, tried)) in &self.undrainable {
+            if tried.elapsed() < TRY_A_DRAIN_EVERY {
+                wanted.insert(host.clone(), Wanted::Ineligible);
+            }
+        }
+        let mut all = Vec::from_iter(wanted);
         // So that no more nodes are ineligible at once than the budget allows.
         all.sort_by_key(|(_, wanted)| *wanted != Wanted::Released);
         for (host, wanted) in all {
@@ -171,14 +228,18 @@ impl<'a> NomadKeeper<'a> {
             hold.observe(&node);
             let (call, hold, index) =
                 (hold.next_call(wanted, &node), hold.clone(), node.modify_index);
-            self.remember(node);
+            self.remember(host, node.clone());
             match call {
+                Some(Call::Drain) if !self.try_a_drain(host, &node).await => break,
                 Some(call) => self.call(host, call, &hold, is_new).await?,
                 None if wanted == Wanted::Released => {
                     self.holds.hosts.remove(host);
                     break;
                 }
                 None => {
+                    if wanted == Wanted::Drained {
+                        self.undrainable.remove(host);
+                    }
                     self.settled.insert(host.to_owned(), (wanted, index));
                     break;
                 }
@@ -213,8 +274,8 @@ impl<'a> NomadKeeper<'a> {
         self.standalone.files.holds.replace_json(&self.holds, VERSION).await
     }
 
-    fn remember(&mut self, node: NomadNode) {
-        let namesakes = self.nodes.entry(node.name.to_lowercase()).or_default();
+    fn remember(&mut self, host: &str, node: NomadNode) {
+        let namesakes = self.nodes.entry(host.to_owned()).or_default();
         namesakes.retain(|other| other.id != node.id);
         namesakes.push(node);
     }
@@ -232,11 +293,55 @@ impl<'a> NomadKeeper<'a> {
         {
             let state = &mut *self.standalone.state();
             for host in state.hosts.names().cloned().collect::<Vec<_>>() {
-                state.hosts.set_standing(self.hub, &host, standing(&host).unwrap_or_default());
+                state.hosts.set_standing(self.hub, &host, standing(&host));
             }
             let troubles = self.troubles.clone().into_iter();
             state.in_nomad = troubles.map(|(node, why)| Trouble { node, why }).collect();
+            let undrainable =
+                self.undrainable.iter().map(|(host, (why, _))| (host, Code::CannotPlace, why));
+            let holds = self.holds.hosts.iter();
+            let stranded =
+                holds.filter_map(|(host, it)| Some((host, Code::NotPlaced, it.stranded.as_ref()?)));
+            for (host, code, why) in undrainable.chain(stranded) {
+                state
+                    .in_nomad
+                    .push(Trouble { node: Some(host.clone()), why: Refusal::new(code, why) });
+            }
         }
         self.standalone.publish_troubles(self.hub);
+    }
+}
+
+/// Nomad names a client by its full host name, and an agent often has the short one.
+fn by_host(
+    nodes: Vec<NomadNode>,
+    is_a_host: impl Fn(&str) -> bool,
+) -> BTreeMap<String, Vec<NomadNode>> {
+    let names: BTreeSet<_> = nodes.iter().map(|node| node.name.to_lowercase()).collect();
+    let mut by_host = BTreeMap::<_, Vec<_>>::new();
+    for node in nodes {
+        let full = node.name.to_lowercase();
+        let short = full.split('.').next().unwrap_or_default();
+        let goes_by_its_short_name = !is_a_host(&full) && !names.contains(short);
+        let host = if goes_by_its_short_name { short } else { &full };
+        by_host.entry(host.to_owned()).or_default().push(node);
+    }
+    by_host
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_finds_its_client_unless_another_has_a_better_claim() {
+        let names = ["A.example.com", "b", "b.example.com", "c.example.com"];
+        let node = |name: &str| {
+            let mut node = NomadNode::default();
+            node.name = name.into();
+            node
+        };
+        let found = by_host(names.map(node).into(), |host| host == "c.example.com");
+        assert_eq!(Vec::from_iter(found.keys()), ["a", "b", "b.example.com", "c.example.com"]);
     }
 }

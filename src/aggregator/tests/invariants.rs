@@ -9,7 +9,7 @@ use super::{
     api::{Api, NodeObject},
     replica::Replica,
     rules::{COOL_DOWN, EVICTIONS_IN_A_POOL, EVICTIONS_IN_ALL, PoolRules, Rules},
-    scheduler::fits,
+    scheduler::{fits, fits_as_it_is},
     workloads::{Habit, Workloads, namespace_of, owner, ready_pods},
 };
 use crate::{
@@ -38,6 +38,8 @@ pub(super) enum Rule {
     Versions,
     Policy,
     Replacement,
+    Notices,
+    Deference,
     Progress,
 }
 
@@ -242,14 +244,19 @@ impl Referee {
             format!("{name} may not be moved")
         })?;
         let is_outside = |node: &&Node| node.pool != from.unwrap().pool;
-        let is_open = |node: &Node| node.taint.is_none() && fits(api, &it.pod, node);
+        let makes_way = it.placeholders_in_the_way.iter().any(|own| own.is_on(&it.to.name));
+        let must_preempt = !makes_way && !fits_as_it_is(api, &it.pod, to.unwrap());
+        let is_open = |node: &Node| {
+            node.taint.is_none() && fits_as_it_is(api, &it.pod, node)
+                || must_preempt && fits(api, &it.pod, node)
+        };
         let could_cross = to.as_ref().is_some_and(is_outside)
             || by.is_up_to_date(api) && api.all_nodes().filter(is_outside).any(is_open);
         require(Rule::Policy, !rules.is_fenced || !could_cross, || {
             format!("{name} could cross its pool's fence")
         })?;
 
-        let workload = it.pod.workload().unwrap().uid.clone();
+        let workload = it.pod.workload().unwrap().owner.clone();
         let this = Evicted { second: now, workload, node, pool: from.unwrap().pool.clone() };
         self.paced(&this)?;
         self.evictions.push(this);

@@ -46,6 +46,9 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
     });
     println!("{tally:#?}");
     assert_eq!(tally.keys().find(|what| what.starts_with("history")), None);
+    if count < 1000 {
+        return;
+    }
     // Invariants prove little about what never happens.
     for what in [
         "evicted cpu-steal",
@@ -102,6 +105,15 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
         "ledger lost",
         "late write",
         "consumer cut off",
+        "notice delivered",
+        "notice failed",
+        "notice refused",
+        "answer to a notice lost",
+        "receiver moved",
+        "record of notices lost",
+        "surge put back",
+        "resize put back",
+        "superseded reverted",
     ] {
         assert!(tally.get(what) >= Some(&3), "{what}");
     }
@@ -120,6 +132,7 @@ fn a_rule_that_is_broken_on_purpose_is_caught() {
         (Sabotage::PoolModes, Rule::Policy, "mode"),
         (Sabotage::Exclusions, Rule::Policy, "may not be moved"),
         (Sabotage::Fences, Rule::Policy, "fence"),
+        (Sabotage::NoSecondAttempt, Rule::Notices, "takes"),
         (Sabotage::NoRemedies, Rule::Availability, "could surge"),
         (Sabotage::NoRemedies, Rule::Progress, "could have been resized"),
         (Sabotage::NoRemedies, Rule::Progress, "could have been replaced"),

@@ -174,6 +174,7 @@ impl Truth<'_> {
             (self.acts_on(node) && self.referee.rules_of(node).resizes)
                 && (self.workloads.is_starved(pod) && !self.referee.is_excluded(pod))
                 && pod.requests.get("cpu") == STARVED_MILLICORES
+                && !self.workloads.put_back.contains(&pod.name)
                 && requested + NEEDED_MILLICORES <= node.allocatable.get("cpu")
                 && (node.ready && !node.paused && !self.is_bad(node) && !self.is_unheard(node))
                 && (self.is_in_a_known_pool(node) && !is_in_a_wide_event(node, &bad))

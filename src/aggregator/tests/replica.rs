@@ -8,6 +8,7 @@ use crate::{
     cluster::watch::{CatalogueUpdate, Update},
     config::{Config, Mode, Policy},
     model::{Moment, State},
+    notify::Outbox,
     rebalance::{
         Plan,
         election::{Election, Lease},
@@ -22,6 +23,9 @@ use crate::{
 pub(super) struct Replica {
     pub hub: Hub,
     pub executor: Executor,
+    pub outbox: Outbox,
+    /// Of the stored one that it last read or wrote.
+    pub outbox_version: Option<u64>,
     election: Election,
     started: u64,
     pub ledger: usize,
@@ -62,7 +66,9 @@ impl Replica {
         let mut replica = Self {
             hub,
             executor: Executor::new(Policy::resolve(config)),
-            election: Election::new(format!("replica-{}", api.next_revision())),
+            election: Election::new(format!("replica-{}", api.next_revision()), config.mode),
+            outbox: Outbox::new(api.next_revision()),
+            outbox_version: None,
             started: now,
             ledger,
             read: [0; 4],
@@ -150,7 +156,7 @@ impl Replica {
 
     pub(super) fn contend(&mut self, api: &mut Api, now: u64) {
         let clock = self.clock(now);
-        if self.election.may_claim(clock, api.lease.as_ref()) && !self.only_observes() {
+        if self.election.may_claim(clock, api.lease.as_ref()) {
             let holder = Some(self.election.identity.clone());
             api.lease = Some(Lease { version: api.next_revision(), holder });
             self.election.claimed(clock);

@@ -35,7 +35,13 @@ pub(super) fn fits(api: &Api, pod: &Pod, node: &Node) -> bool {
         && !(is_loner && neighbours(api, pod, node).any(|other| owner(other) == owner(pod)))
 }
 
-/// Mostly the emptiest node, and one with a soft taint only if no other will do.
+/// With no placeholder preempted.
+pub(super) fn fits_as_it_is(api: &Api, pod: &Pod, node: &Node) -> bool {
+    let requested = api.pods_on(&node.name).map(|other| other.requests.get("cpu")).sum::<u64>();
+    fits(api, pod, node) && requested + pod.requests.get("cpu") <= node.allocatable.get("cpu")
+}
+
+/// It preempts only if it must. Then mostly the emptiest node, and one with a soft taint only if no other will do.
 pub(super) fn schedule(api: &mut Api, workloads: &mut Workloads, rng: &mut Rng) {
     for pod in api.pods.values().filter(|pod| pod.node.is_none()).cloned().collect::<Vec<_>>() {
         let habit = workloads.habit_of(&pod);
@@ -46,7 +52,8 @@ pub(super) fn schedule(api: &mut Api, workloads: &mut Workloads, rng: &mut Rng) 
             _ => api.pods_on(&node.name).count() + rng.usize(..3),
         };
         let fitting = api.all_nodes().filter(|node| fits(api, &pod, node));
-        let best = fitting.min_by_key(|node| (node.taint, load(node)));
+        let best =
+            fitting.min_by_key(|node| (!fits_as_it_is(api, &pod, node), node.taint, load(node)));
         let chosen = match habit {
             Habit::StaysPending if workloads.has_started => None,
             Habit::ComesBack if home.is_some() => home,

@@ -1,6 +1,6 @@
 //! Controllers and kubelets, written apart from the planner's idea of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -74,6 +74,8 @@ pub(super) struct Workload {
     /// Its rollout is one that partywall has begun.
     pub is_surging: bool,
     pub move_mark: MoveMark,
+    /// An operator or a vertical autoscaler puts back what partywall changes, and says so nowhere.
+    pub is_managed: bool,
     /// The pods of the newest template do not become Ready.
     pub is_broken: bool,
     pub was_ever_broken: bool,
@@ -87,6 +89,8 @@ pub(super) struct Workload {
 pub(super) struct Workloads {
     pub by_name: BTreeMap<String, Workload>,
     pub has_started: bool,
+    /// The workloads whose surge has been put back, and the pods whose resize has.
+    pub put_back: BTreeSet<String>,
 }
 
 pub(super) fn owner(pod: &Pod) -> &str {
@@ -125,13 +129,15 @@ impl Workloads {
                 replicas,
                 rollouts,
                 move_mark,
+                is_managed: rng.u8(..5) == 0,
                 millicores,
                 least_ready,
                 ..<_>::default()
             };
             (format!("w{at}"), workload)
         };
-        Self { by_name: (0..nodes.min(7)).map(workload).collect(), has_started: false }
+        let by_name = (0..nodes.min(7)).map(workload).collect();
+        Self { by_name, has_started: false, put_back: BTreeSet::new() }
     }
 
     pub(super) fn habit_of(&self, pod: &Pod) -> Habit {
@@ -152,6 +158,7 @@ impl Workloads {
 
     pub(super) fn tick(&mut self, api: &mut Api, rng: &mut Rng) {
         self.run_kubelets(api, rng);
+        self.put_back_our_changes(api, rng);
         apply_resizes(api);
         for (name, workload) in &mut self.by_name {
             workload.roll_on(name, api);
@@ -159,6 +166,32 @@ impl Workloads {
             workload.publish(name, api);
         }
         scheduler::schedule(api, self, rng);
+    }
+
+    fn put_back_our_changes(&mut self, api: &mut Api, rng: &mut Rng) {
+        for (name, workload) in &mut self.by_name {
+            if !workload.is_managed || rng.bool() {
+                continue;
+            }
+            if workload.is_surging {
+                workload.rollouts.set_surge_mark(None);
+                workload.is_surging = false;
+                self.put_back.insert(name.clone());
+            }
+            for mut pod in
+                api.pods.values().filter(|it| owner(it) == name).cloned().collect::<Vec<_>>()
+            {
+                let CpuRequest::Resizable(container) = &*pod.cpu_request else { continue };
+                if container.requested != workload.millicores {
+                    let lowered =
+                        ContainerCpu { requested: workload.millicores, ..container.clone() };
+                    pod.cpu_request = CpuRequest::Resizable(lowered).into();
+                    pod.requests.set("cpu", workload.millicores);
+                    self.put_back.insert(pod.name.clone());
+                    api.put_pod(pod);
+                }
+            }
+        }
     }
 
     fn run_kubelets(&self, api: &mut Api, rng: &mut Rng) {
@@ -236,7 +269,8 @@ impl Workload {
     }
 
     pub(super) fn can_surge(&self) -> bool {
-        self.replicas == 1 && self.deployment().is_some_and(|it| it.cannot_surge.is_none())
+        let lets_it = self.deployment().is_some_and(|it| it.cannot_surge.is_none());
+        self.replicas == 1 && lets_it && !self.is_managed
     }
 
     fn roll_on(&mut self, name: &str, api: &Api) {
@@ -301,6 +335,7 @@ impl Workload {
                     replicas,
                     is_ordered,
                     move_mark,
+                    requests: view::Resources::default(),
                 }),
             );
         }

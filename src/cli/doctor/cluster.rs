@@ -96,6 +96,12 @@ pub(super) async fn check(
     checks.0
 }
 
+/// Of an aggregator that has no cluster around it.
+pub(super) fn standalone(overview: &Result<Overview>) -> Vec<Check> {
+    let blockers = overview.iter().flat_map(|it| &it.blockers).map(checkup::blocker);
+    [of_the_aggregator(overview)].into_iter().chain(blockers).collect()
+}
+
 /// Autoscalers, and DaemonSets that the hard taint keeps out.
 async fn of_other_workloads(
     checks: &mut Checks,

@@ -19,6 +19,7 @@ use crate::{
     cluster::{Cluster, Locator},
     config::Config,
     rebalance::checkup::{Check, Level},
+    rpc::client::Queries,
 };
 
 #[derive(Debug, clap::Args)]
@@ -42,11 +43,22 @@ struct Checks {
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<ExitCode> {
     let locator = globals.locator();
+    let aggregator = &args.aggregator;
+    let answer = if aggregator.is_given() || aggregator.has_a_certificate() {
+        Some(aggregator.ask(globals, Queries::pools).await)
+    } else {
+        None
+    };
+    let is_standalone =
+        aggregator.has_a_certificate() || matches!(&answer, Some(Ok(it)) if it.standalone);
     let cluster = match Cluster::connect(&locator).await {
-        Ok(cluster) => Some(cluster::check(&cluster, &args.aggregator, config, globals).await),
+        _ if is_standalone => answer.as_ref().map(cluster::standalone),
+        Ok(cluster) => Some(cluster::check(&cluster, aggregator, config, globals).await),
         Err(error) if locator.is_given() => return Err(error),
-        Err(error) => Locator::finds_a_kubeconfig()
-            .then(|| vec![Level::Failure.of("cluster", format!("{error:#}"))]),
+        Err(error) if Locator::finds_a_kubeconfig() => {
+            Some(vec![Level::Failure.of("cluster", format!("{error:#}"))])
+        }
+        Err(_) => answer.as_ref().map(cluster::standalone),
     };
     #[cfg(target_os = "linux")]
     let host = host::check(&args.host.host_root, config).await?;

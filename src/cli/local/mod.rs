@@ -57,7 +57,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let stop = stop::requested(args.limit)?;
     let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host, None)?;
     let agent = measurer.agent();
-    let hub = Arc::new(Hub::new(config, None));
+    let hub = Arc::new(Hub::alone(config)?);
     hub.update_nodes(
         hub.now(),
         Update::All(vec![(LOCAL.to_owned(), node(Verdict::default(), None))]),

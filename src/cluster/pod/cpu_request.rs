@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::core::v1 as k8s;
 
-use super::is_sidecar;
 use crate::{
     cluster::quantity::resources,
     rebalance::{
@@ -11,11 +10,21 @@ use crate::{
     },
 };
 
-pub(super) fn of(
-    spec: &k8s::PodSpec,
-    status: Option<&k8s::PodStatus>,
-    owner: &Owner,
-) -> CpuRequest {
+/// A `VerticalPodAutoscaler` leaves these on the pods whose requests it sets.
+const VPA_ANNOTATIONS: [&str; 2] = ["vpaUpdates", "vpaInPlaceUpdated"];
+
+pub(super) fn of(pod: &k8s::Pod, spec: &k8s::PodSpec, owner: &Owner) -> CpuRequest {
+    let status = pod.status.as_ref();
+    if pod
+        .metadata
+        .annotations
+        .iter()
+        .any(|all| VPA_ANNOTATIONS.iter().any(|key| all.contains_key(*key)))
+    {
+        return CpuRequest::Fixed(
+            "A VerticalPodAutoscaler sets its requests. Raise its minAllowed.",
+        );
+    }
     // Of equals the first, which is the main one by custom.
     let largest = spec.containers.iter().rev().max_by_key(|it| stated(it).0.get("cpu"));
     let Some(container) = largest else { return CpuRequest::default() };
@@ -39,8 +48,8 @@ fn why_it_is_fixed(
     container: &k8s::Container,
     owner: &Owner,
 ) -> Option<&'static str> {
-    let sidecars = spec.init_containers.iter().flatten().filter(|it| is_sidecar(it));
-    let all: Vec<_> = spec.containers.iter().chain(sidecars).map(stated).collect();
+    let all: Vec<_> =
+        spec.containers.iter().chain(spec.init_containers.iter().flatten()).map(stated).collect();
     let holds_of_all = |holds: fn(u64, u64) -> bool| {
         all.iter().all(|(requests, limits)| {
             ["cpu", "memory"].iter().all(|name| holds(requests.get(name), limits.get(name)))
@@ -51,7 +60,7 @@ fn why_it_is_fixed(
         Some("A static pod cannot be resized.")
     } else if spec.resources.is_some() {
         Some("It has resources for the whole pod, which cannot be resized.")
-    } else if holds_of_all(|request, _| request == 0) {
+    } else if holds_of_all(|request, limit| request == 0 && limit == 0) {
         Some("It is BestEffort, and no resize may change that. Give its template a CPU request.")
     } else if holds_of_all(|request, limit| request > 0 && request == limit) {
         Some("It is Guaranteed, so its request must stay at its limit.")
@@ -96,7 +105,7 @@ mod tests {
             (json!([restarting]), "restart"),
         ] {
             let spec = serde_json::from_value(json!({ "containers": containers })).unwrap();
-            match of(&spec, None, &Owner::None) {
+            match of(&k8s::Pod::default(), &spec, &Owner::None) {
                 CpuRequest::Resizable(it) => assert_eq!((&*it.name, it.requested), (expected, 50)),
                 CpuRequest::Fixed(why) => assert!(why.contains(expected), "{why}"),
             }

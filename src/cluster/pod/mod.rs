@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 pub(super) use arrival::Arrival;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
+pub(super) use requests::effective as requests_of;
 
 use super::{catalogue::move_mark, workloads};
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
 };
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 /// `None` for a pod that has finished.
 pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
@@ -38,7 +40,7 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
-        cpu_request: cpu_request::of(spec, status, &owner).into(),
+        cpu_request: cpu_request::of(pod, spec, &owner).into(),
         owner,
         server: None,
         stands_for: labels.get(PLACEHOLDER_LABEL).map(Into::into),
@@ -51,6 +53,9 @@ pub(super) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         asks_to_spread: (pod.annotations().get(SPREAD_ANNOTATION))
             .is_some_and(|mark| mark.eq_ignore_ascii_case("true")),
         pinned_by: pinned_by(pod),
+        pinned_until: pinned_until(pod),
+        is_headroom: is_headroom(spec) && !labels.contains_key(PLACEHOLDER_LABEL),
+        never_preempts: spec.preemption_policy.as_deref() == Some("Never"),
         empty_dir: local_volumes::empty_dir_with_data(pod, spec).map(Into::into),
         uses_host_path: local_volumes::has_host_path_with_data(pod, spec),
         rules: rules::of(pod, spec, &namespace, &labels).into(),
@@ -88,14 +93,34 @@ fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
     Owner::Replicated(Workload { kind, name, uid: owner.uid.clone(), owner: top }.into())
 }
 
-/// Each pins unless it has the one value that plainly does not. That covers a duration too.
+/// Each pins unless it has the one value that plainly does not.
 fn pinned_by(pod: &k8s::Pod) -> Option<&'static str> {
-    let annotations =
-        [("karpenter.sh/do-not-disrupt", "false"), (local_volumes::SAFE_TO_EVICT, "true")];
+    let annotations = [(DO_NOT_DISRUPT, "false"), (local_volumes::SAFE_TO_EVICT, "true")];
     let pins = |(key, harmless): &(&str, &str)| {
         pod.annotations().get(*key).is_some_and(|value| !value.eq_ignore_ascii_case(harmless))
     };
     annotations.into_iter().find(pins).map(|(key, _)| key)
+}
+
+/// Karpenter's annotation may be a duration from the pod's start.
+fn pinned_until(pod: &k8s::Pod) -> Option<i64> {
+    let annotations = pod.annotations();
+    let length: jiff::SignedDuration = annotations.get(DO_NOT_DISRUPT)?.parse().ok()?;
+    let is_safe = annotations
+        .get(local_volumes::SAFE_TO_EVICT)
+        .is_none_or(|it| it.eq_ignore_ascii_case("true"));
+    let start = pod.status.as_ref()?.start_time.as_ref()?.0.as_second();
+    (is_safe && length.is_positive()).then(|| start.saturating_add(length.as_secs()))
+}
+
+/// It does nothing but hold room, at a priority that any workload preempts.
+fn is_headroom(spec: &k8s::PodSpec) -> bool {
+    let is_pause = |container: &k8s::Container| {
+        let image = container.image.as_deref().unwrap_or_default();
+        let name = image.rsplit('/').next().unwrap_or(image).split([':', '@']).next();
+        name.is_some_and(|name| name == "pause" || name.starts_with("pause-"))
+    };
+    spec.priority.is_some_and(|priority| priority < 0) && spec.containers.iter().all(is_pause)
 }
 
 #[cfg(test)]

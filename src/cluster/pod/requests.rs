@@ -6,7 +6,10 @@ use k8s_openapi::api::core::v1 as k8s;
 use super::is_sidecar;
 use crate::{cluster::quantity::resources, rebalance::Resources};
 
-pub(super) fn effective(spec: &k8s::PodSpec, status: Option<&k8s::PodStatus>) -> Result<Resources> {
+pub(in crate::cluster) fn effective(
+    spec: &k8s::PodSpec,
+    status: Option<&k8s::PodStatus>,
+) -> Result<Resources> {
     let mut running = Resources::default();
     let mut peak = Resources::default();
     for container in spec.init_containers.iter().flatten() {

@@ -28,6 +28,8 @@ use crate::{
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
 /// Between two saves of a fault that a new agent is still weighing. The wait grows with its age.
 const LEAST_BETWEEN_SAVES: Duration = Duration::from_secs(2);
+/// An episode's harm is saved each time that it has lasted twice as long, and no more often than this.
+const LEAST_SECONDS_BETWEEN_HARMS: f64 = 60.0;
 
 #[derive(Debug)]
 pub(crate) struct Judge {
@@ -43,7 +45,7 @@ pub(crate) struct Judge {
     measuring: bool,
     /// This agent has not yet seen the node without a fault that may last.
     unproven: bool,
-    /// With the uptime at which it was taken. It is not kept fresh, so the Node is not rewritten.
+    /// With the uptime at which it was taken. It is seldom renewed, since that rewrites the Node.
     saved_harm: Option<(HarmSoFar, Duration)>,
 }
 
@@ -156,6 +158,34 @@ impl Judge {
         }
     }
 
+    /// Takes up a longer account of the open episode than the one that was saved.
+    pub(crate) fn catch_up(&mut self, earlier: &SavedVerdict, may_adopt: bool) {
+        let (Some(episode), Some(theirs)) = (&earlier.episode, &earlier.harm) else { return };
+        let identity = |it: &Episode| (it.id.clone(), it.cause, it.relapses);
+        let is_shorter = |own: &HarmSoFar| own.harm.over_seconds < theirs.harm.over_seconds;
+        match &mut self.open {
+            Some(open) if identity(&open.episode) == identity(episode) => {
+                if open.harm.as_ref().is_none_or(is_shorter) {
+                    open.harm = Some(theirs.clone());
+                }
+            }
+            None if may_adopt && self.unproven => self.adopt(earlier),
+            Some(_) | None => {}
+        }
+    }
+
+    pub(crate) fn save_harm(&mut self) {
+        if let Some(harm) = self.open.as_ref().and_then(|open| open.harm.as_ref()) {
+            self.saved_harm = Some((harm.rounded(), self.uptime));
+        }
+    }
+
+    fn has_outgrown_the_saved_harm(&self) -> bool {
+        let saved = self.saved_harm.as_ref().map_or(0.0, |(saved, _)| saved.harm.over_seconds);
+        let due = saved + saved.max(LEAST_SECONDS_BETWEEN_HARMS);
+        self.open.iter().flat_map(|open| &open.harm).any(|it| it.harm.over_seconds >= due)
+    }
+
     pub(crate) fn observe(&mut self, now: Moment, seen: &Assessment) {
         let gap = now.since(self.last_sample.replace(now).unwrap_or(now));
         self.uptime += gap;
@@ -182,6 +212,8 @@ impl Judge {
         }
         if self.open.is_none() {
             self.save_undecided_fault(seen);
+        } else if self.has_outgrown_the_saved_harm() {
+            self.save_harm();
         }
     }
 

@@ -1,6 +1,7 @@
 //! Whether a workload can spare a pod. It is judged from the cluster alone, so it holds without the
 //! ledger.
 
+use super::group::Groups;
 use crate::rebalance::{
     code::{Code, Refusal},
     inputs::Inputs,
@@ -44,12 +45,23 @@ impl<'a> Availability<'a> {
             return Ok(());
         }
         let owner = &self.workload.owner;
-        let replicas = self.siblings.replicas(self.catalogue());
+        let (pods, groups) =
+            (self.siblings.replicas(self.catalogue()), Groups::of(self.pod, self.siblings));
+        let replicas = groups.as_ref().map_or(pods, Groups::count);
         if replicas == 1 && !self.drains_the_node {
             let reason = format!("It is the only replica of {owner}, and this move can wait.");
             return Err(Refusal::new(Code::SingleReplica, reason));
         }
-        self.check_budgets(replicas)?;
+        self.check_budgets(pods)?;
+        if let Some(groups) = groups {
+            if replicas > 1 && groups.is_the_last_ready() && !self.is_moving() {
+                let reason = format!(
+                    "Its group would restart, and is the only Ready one of the {replicas} of {owner}."
+                );
+                return Err(Refusal::new(Code::LastReadyPod, reason));
+            }
+            return groups.check_the_rest(self.pod, self.inputs.cluster);
+        }
         if replicas > 1 && self.is_last_ready() && !self.is_moving() {
             let other = self.others_down().next();
             let other = other.map(|it| format!(" Pod {} is not Ready.", it.full_name()));
@@ -129,7 +141,7 @@ impl<'a> Availability<'a> {
     }
 
     fn is_moving(&self) -> bool {
-        self.inputs.history.moving.contains(&self.workload.uid)
+        self.inputs.history.moving.contains(&self.workload.owner)
     }
 
     fn idle_servers(&self) -> usize {

@@ -37,6 +37,9 @@ pub(super) fn check_move(pod: &Pod, node: &Node, inputs: Inputs) -> Result<(), R
     let of_its_workload = inputs.cluster.view.catalogue.move_mark_of_workload(pod);
     check_mark(of_its_workload, "Its workload's", Code::Pinned)?;
     let Some(annotation) = pod.pinned_by else { return Ok(()) };
+    if pod.pinned_until.is_some_and(|end| end < inputs.cluster.view.unix_seconds) {
+        return Ok(());
+    }
     // Agones marks every game server's pod so, since an autoscaler cannot see whether it is in use.
     if pod.server.is_some() && annotation.ends_with("/safe-to-evict") {
         return Ok(());

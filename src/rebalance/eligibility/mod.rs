@@ -2,5 +2,6 @@
 
 pub(super) mod availability;
 pub(super) mod consent;
+mod group;
 pub(super) mod movable;
 pub(super) mod rollout;

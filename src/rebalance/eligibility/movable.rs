@@ -7,7 +7,7 @@ use crate::{
         code::{Code, Refusal},
         inputs::Inputs,
         problem::ProblemKind,
-        view::{Catalogue, ControllerKind, MoveMark, Node, Owner, Pod, Taint, Workload},
+        view::{ClusterView, ControllerKind, MoveMark, Node, Owner, Pod, Taint, Workload},
     },
 };
 
@@ -39,16 +39,16 @@ pub(crate) fn check<'p>(
         let reason = format!("It has {constraint}, which partywall cannot evaluate.");
         return Err(Refusal::new(Code::Unevaluated, reason));
     }
-    if let Some(stop) = inputs.history.stopped.get(&workload.uid) {
+    if let Some(stop) = inputs.history.stopped.get(&workload.owner) {
         return Err(stop.clone());
     }
     if kind.is_elective()
-        && let Some(stop) = inputs.history.stopped_for_electives.get(&workload.uid)
+        && let Some(stop) = inputs.history.stopped_for_electives.get(&workload.owner)
     {
         return Err(stop.clone());
     }
     for claim in &pod.rules.claims {
-        check_claim(claim, node, &inputs.cluster.view.catalogue)?;
+        check_claim(claim, node, inputs.cluster.view)?;
     }
     Ok(workload)
 }
@@ -111,12 +111,12 @@ fn check_local_data(pod: &Pod, node: &Node, inputs: Inputs) -> Result<(), Refusa
     Ok(())
 }
 
-fn check_claim(claim: &str, node: &Node, catalogue: &Catalogue) -> Result<(), Refusal> {
-    let Some((_, volume)) = catalogue.volume_of(claim) else {
+fn check_claim(claim: &str, node: &Node, cluster: &ClusterView) -> Result<(), Refusal> {
+    let Some((_, volume)) = cluster.catalogue.volume_of(claim) else {
         let reason = format!("Its claim {claim} is not known to be bound to a volume.");
         return Err(Refusal::new(Code::Unevaluated, reason));
     };
-    if volume.is_local_to(&node.name) {
+    if volume.is_local_to(node, &cluster.nodes) {
         let reason = format!("Its claim {claim} is on a local volume, which would stay behind.");
         return Err(Refusal::new(Code::LocalVolume, reason));
     }

@@ -2,6 +2,7 @@
 
 use super::availability::Availability;
 use crate::rebalance::{
+    claim::Claim,
     code::{Code, Refusal},
     inputs::Inputs,
     operation::Declined,
@@ -37,6 +38,9 @@ pub(crate) fn check<'a>(
     }
     if let Some(what) = deployment.cannot_surge {
         return Err(cannot_surge(&format!("its Deployment {what}")));
+    }
+    if let Some(why) = inputs.history.backed_off.get(&Claim::key_of_a_surge(&workload.owner)) {
+        return Err(cannot_surge(&why.reason));
     }
     let is_shareable = |name: &String| catalogue.claims.get(name).is_some_and(|it| !it.single_node);
     match pod.rules.claims.iter().find(|name| !is_shareable(name)) {

@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::{
+    carriers,
     directives::{self, Change},
     drains,
     game_servers::GameServerLabels,
@@ -87,7 +88,8 @@ impl Executor {
         let cluster = &ClusterIndex::of(&view);
         stops::expire(&mut ledger, cluster);
         stops::lift_on_request(&mut ledger, cluster);
-        stops::stop_carriers(&mut ledger, cluster);
+        carriers::stop_carriers(&mut ledger, cluster, &self.policy);
+        replacements::watch_nodes_launched_for_room(&mut ledger, cluster, &self.policy);
         replacements::stop_after_bad_successors(&mut ledger, cluster);
         if self.store.take_loss() {
             self.waiting.settle_again();
@@ -125,7 +127,7 @@ impl Executor {
 
         held_up.extend(planning.obstacles);
         let mut plan = planning.plan;
-        plan.blockers = blockers::among(held_up.iter().chain(&plan.refused), cluster);
+        plan.blockers = blockers::among(&held_up, &plan, cluster);
         plan
     }
 
@@ -153,13 +155,14 @@ impl Executor {
             if !self.node_writes.may_write(now, node) {
                 continue;
             }
-            if let Some(order) = node.orders.iter().find(|it| it.is_over(now.whole_seconds())) {
+            if let Some(order) = node.orders.iter().find(|it| it.is_over(now.unix_seconds())) {
                 let reason = format!("The {} by hand has reached its end.", order.action);
                 let step = Step::new(Action::Release, Code::OrderEnded, reason).on(node);
                 let (node, kind) = (NodeRef::of(node), order.action);
                 commands.push(Command::EndOrder { node, kind, step });
             } else if self.waiting.without_an_agent_for(now, node) >= wait
                 && !node.is_quarantined_by_hand()
+                && !node.is_running_unheard
             {
                 let reason =
                     format!("It has had no agent for {}, so its marks go.", duration(wait));

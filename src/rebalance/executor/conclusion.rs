@@ -8,11 +8,10 @@ use crate::{
     rebalance::{
         claim::Claim,
         code::{Code, Refusal},
-        ledger::{Backoff, Ledger, Lenient, RecentEviction, Relocation},
+        ledger::{Backoff, Ledger, RecentEviction},
         operation::{Note, OperationState, Retry},
         remaining::Remaining,
         step::{Outcome, Step},
-        view::ClusterIndex,
     },
 };
 
@@ -21,11 +20,8 @@ const RATE_WINDOW: Duration = Duration::from_mins(1);
 const AFTER_A_CANCELLATION: Duration = Duration::from_secs(1);
 /// Each attempt at a move that needs a `repel` taints a node, so they must not go on for ever.
 const MOST_FAILURES_WITH_A_REPEL: u32 = 5;
-/// A fault that comes with a pod shows on its new node within this time.
-const RELOCATION_KEPT: Duration = Duration::from_mins(30);
-/// To raise its request as well would take back what its victim has gained.
-const GREATEST_USER_KEPT: Duration = Duration::from_hours(24);
-const MOST_RELOCATIONS: usize = 1000;
+/// For how long the greatest user is not resized, and a change that someone has put back is not made again.
+const LEFT_ALONE: Duration = Duration::from_hours(24);
 
 pub(super) fn acted(state: &mut OperationState, note: Note, ledger: &mut Ledger) {
     spend_the_rate(state, ledger);
@@ -41,10 +37,14 @@ pub(super) fn done(
     if let (Some(pool), Some(successor)) = (state.replaces_a_node_of(), &state.step.to) {
         replacements::watch_successor(pool, successor, ledger);
     }
-    if note.as_ref().is_some_and(|note| note.outcome == Outcome::Helped) {
-        note_the_rival(state, ledger);
-    }
     if let Some(note) = note {
+        if note.outcome == Outcome::Helped || note.code == Code::Unmeasured {
+            note_the_resize(state, ledger);
+        }
+        if let Some(workload) = workload_of(state).filter(|_| note.code == Code::Reverted) {
+            let why = Refusal::new(Code::Reverted, "something has put back an earlier surge");
+            leave_alone(Claim::key_of_a_surge(workload), why, ledger);
+        }
         record(state, note, ledger);
     }
     cool_down(state, policy, ledger);
@@ -94,7 +94,12 @@ pub(super) fn undone(state: &OperationState, why: Refusal, retry: Retry, ledger:
 }
 
 /// Returns how many failures there have been in a row.
-fn back_off(state: &OperationState, why: &Refusal, retry: Retry, ledger: &mut Ledger) -> u32 {
+pub(super) fn back_off(
+    state: &OperationState,
+    why: &Refusal,
+    retry: Retry,
+    ledger: &mut Ledger,
+) -> u32 {
     let mut failures = 0;
     for key in state.claims.iter().filter_map(Claim::backoff_key) {
         let earlier = ledger.backoffs.get(&key);
@@ -109,44 +114,30 @@ fn back_off(state: &OperationState, why: &Refusal, retry: Retry, ledger: &mut Le
     failures
 }
 
-fn note_the_rival(state: &OperationState, ledger: &mut Ledger) {
+fn note_the_resize(state: &OperationState, ledger: &mut Ledger) {
     for claim in &state.claims {
-        if let Claim::Resize { rival: Some(rival), .. } = claim {
+        let Claim::Resize { pod_uid, rival, millicores, .. } = claim else { continue };
+        // To raise its request as well would take back what its victim has gained.
+        if let Some(rival) = rival {
             let reason = format!("It used the CPU that {} was resized to get.", state.pod_name());
-            let why = Refusal::new(Code::GreatestUser, reason);
-            // As a failure, since the plan then refuses it, and does not only wait.
-            let wait = Backoff { failures: 1, ..Backoff::pause(why, GREATEST_USER_KEPT) };
-            ledger.backoffs.insert(Claim::key_of_a_resize(rival), wait);
+            leave_alone(
+                Claim::key_of_a_resize(rival),
+                Refusal::new(Code::GreatestUser, reason),
+                ledger,
+            );
+        }
+        if let Some(request) = millicores {
+            let reason =
+                format!("Its request was raised to {request}m, and something has lowered it.");
+            let key = format!("{}{request}", Claim::key_of_a_raised_request(pod_uid));
+            leave_alone(key, Refusal::new(Code::Reverted, reason), ledger);
         }
     }
 }
 
-/// Remembers where a replacement has gone, in case the same fault shows there.
-pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, ledger: &mut Ledger) {
-    let bound = state.replacement.as_ref().and_then(|tracker| tracker.bound.clone());
-    let (Some(uid), Some(cause), Some(node)) = (bound, state.problem.cause(), &state.step.to)
-    else {
-        return;
-    };
-    let mut earlier_nodes = state.earlier_nodes.clone();
-    earlier_nodes.push(state.node().to_owned());
-    earlier_nodes.drain(..earlier_nodes.len().saturating_sub(2));
-    // A fault that was there first has not come with it.
-    if cause.is_host() && cluster.node(node).is_some_and(|node| node.cause() == Some(cause)) {
-        earlier_nodes.clear();
-    }
-    let moves = state.earlier_moves.saturating_add(1);
-    let remaining = Remaining::of(RELOCATION_KEPT);
-    ledger.relocations.remove(&state.uid);
-    let relocation = Relocation { cause, node: node.clone(), earlier_nodes, moves, remaining };
-    ledger.relocations.insert(uid, Lenient::Known(relocation));
-    if ledger.relocations.len() > MOST_RELOCATIONS {
-        let oldest =
-            ledger.relocations.iter().min_by_key(|(_, it)| it.known().map(|it| it.remaining));
-        if let Some(uid) = oldest.map(|(uid, _)| uid.clone()) {
-            ledger.relocations.remove(&uid);
-        }
-    }
+fn leave_alone(key: String, why: Refusal, ledger: &mut Ledger) {
+    // As a failure, since the plan then refuses it, and does not only wait.
+    ledger.backoffs.insert(key, Backoff { failures: 1, ..Backoff::pause(why, LEFT_ALONE) });
 }
 
 fn spend_the_rate(state: &mut OperationState, ledger: &mut Ledger) {
@@ -175,7 +166,7 @@ fn stop(state: &OperationState, why: Refusal, ledger: &mut Ledger) {
 
 fn workload_of(state: &OperationState) -> Option<&str> {
     state.claims.iter().find_map(|claim| match claim {
-        Claim::Workload { controller_uid, .. } => Some(&**controller_uid),
+        Claim::Workload { owner, .. } => Some(&**owner),
         _ => None,
     })
 }

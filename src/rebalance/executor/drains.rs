@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-/// A step that waits for nothing is due.
+/// A step that waits for nothing, or only for room, is tried.
 pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &mut Plan) {
     let view = inputs.cluster.view;
     for node in view.nodes.iter().filter(|node| node.platform == Platform::Nomad) {
@@ -26,7 +26,7 @@ pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &m
             _ => continue,
         };
         let waits = match (node.in_nomad, doubt) {
-            (Some(InNomad::Drained | InNomad::Overruled), _) => continue,
+            (Some(InNomad::Drained | InNomad::Stranded | InNomad::Overruled), _) => continue,
             (Some(InNomad::Draining), _) => Some(Code::Draining),
             (_, Some(why)) => {
                 plan.refused.push(Step::refusing(Action::Drain, &why).on(node));
@@ -34,7 +34,10 @@ pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &m
             }
             (Some(InNomad::Ineligible) | None, None) => (view.freezes.refusal_in(&node.pool))
                 .or_else(|| waiting.wait_of_a_drain(now, node, inputs.policy))
-                .map(|why| why.code),
+                .map(|why| why.code)
+                .or_else(|| {
+                    view.has_trouble(node, &Code::CannotPlace).then_some(Code::CannotPlace)
+                }),
         };
         plan.steps.push(Step { waits, ..Step::new(Action::Drain, code, reason).on(node) });
     }

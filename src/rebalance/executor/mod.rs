@@ -3,6 +3,7 @@
 
 mod admission;
 mod aggregator;
+mod carriers;
 mod conclusion;
 mod directives;
 mod drains;

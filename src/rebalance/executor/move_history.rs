@@ -59,6 +59,9 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
             history.replacement_stops.insert(pool.clone(), stop.why.clone());
         }
     }
+    for pool in ledger.replacements.values() {
+        history.launched_for.extend(pool.launched_for.clone());
+    }
     for (uid, relocation) in &ledger.relocations {
         if relocation.known().is_some_and(|it| it.cause == Cause::NoisyPod) {
             history.moved_offenders.insert(uid.clone());
@@ -86,7 +89,7 @@ fn add_operation(state: &OperationState, policy: &Policy, history: &mut MoveHist
         return;
     };
     history.under_way.insert(state.uid.clone(), state.step.clone());
-    history.moving.insert(tracker.controller.uid.clone());
+    history.moving.insert(tracker.controller.owner.clone());
     if tracker.by_rollout {
         history.being_remedied.insert(state.uid.clone());
     }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, mem, time::Duration};
 
-use super::{admission::Admission, conclusion, store::PendingResult};
+use super::{admission::Admission, carriers, conclusion, store::PendingResult};
 use crate::{
     config::PoolPolicy,
     rebalance::{
@@ -253,7 +253,8 @@ impl<'a, 'l> Operations<'a, 'l> {
 
     fn new_state(&self, problem: &ProblemKind, uid: &str, offer: &Offer<Remedy>) -> OperationState {
         let relocation = self.ledger.relocations.get(uid).and_then(|it| it.known());
-        let for_this_cause = relocation.filter(|it| Some(it.cause) == problem.cause());
+        let for_this_cause =
+            relocation.filter(|it| Some(it.cause) == problem.cause() && it.departure.is_none());
         OperationState {
             id: self.ledger.serial.saturating_add(1),
             problem: problem.clone(),
@@ -284,6 +285,7 @@ impl<'a, 'l> Operations<'a, 'l> {
             answer,
             situation,
             node_is_draining,
+            launched_for: &self.inputs.history.launched_for,
         };
         let (was_tentative, was_unbound) = (state.is_tentative(), state.needs_room());
         let waits = loop {
@@ -304,6 +306,9 @@ impl<'a, 'l> Operations<'a, 'l> {
                     conclusion::deferred(state, why, retry, self.ledger);
                 }
                 Progress::Undone(why, retry) => conclusion::undone(state, why, retry, self.ledger),
+                Progress::Rest(why, retry) => {
+                    _ = conclusion::back_off(state, &why, retry, self.ledger)
+                }
                 Progress::Failed(why) => conclusion::failed(state, why, &policy, self.ledger),
             }
             self.calls.extend(remedy.undo(state, &round).into_iter().map(|call| (None, call)));
@@ -311,7 +316,7 @@ impl<'a, 'l> Operations<'a, 'l> {
         };
         self.has_taken_room |= was_tentative && state.replacement.is_some();
         if was_unbound && !state.needs_room() {
-            conclusion::note_relocation(state, self.inputs.cluster, self.ledger);
+            carriers::note_relocation(state, self.inputs.cluster, self.ledger);
         }
         if waits.is_some() {
             state.step.waits.clone_from(&waits);

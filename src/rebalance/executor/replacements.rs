@@ -1,7 +1,7 @@
 //! What bounds the replacing of a pool's nodes: one at a time, so many an hour, and none after one has
 //! gone wrong.
 
-use std::time::Duration;
+use std::{collections::btree_map::Entry, time::Duration};
 
 use crate::{
     config::Policy,
@@ -12,6 +12,7 @@ use crate::{
         command::{Command, NodeRef},
         ledger::{Backoff, Ledger, OperationEntry, Replacements},
         remaining::Remaining,
+        remedy::RemedyKind,
         step::{Action, Outcome, Step},
         view::{ClusterIndex, Node},
     },
@@ -52,6 +53,36 @@ pub(super) fn watch_successor(pool: &str, node: &str, ledger: &mut Ledger) {
     of_pool(pool, ledger).successors.insert(node.to_owned(), Remaining::of(SUCCESSOR_WATCHED));
 }
 
+/// The node that took a bad host's pods is its successor, whenever the host itself goes.
+pub(super) fn watch_nodes_launched_for_room(
+    ledger: &mut Ledger,
+    cluster: &ClusterIndex,
+    policy: &Policy,
+) {
+    let mut launched = Vec::new();
+    for operation in ledger.known_operations().filter(|it| it.remedy.kind() == RemedyKind::MakeRoom)
+    {
+        if let Some(placeholder) = cluster.placeholder_for(&operation.state.uid)
+            && let Some(node) = cluster.node_of(placeholder)
+            && let Some(host) = cluster.node(operation.state.node())
+            && node.created >= placeholder.created
+            && node.pool == host.pool
+            && host.is_bad_host()
+            && policy.of_pool(&host.pool).remedies.replace_node.is_some()
+        {
+            launched.push((node, host));
+        }
+    }
+    for (node, host) in launched {
+        if let Entry::Vacant(entry) =
+            of_pool(&node.pool, ledger).launched_for.entry(node.name.clone())
+        {
+            entry.insert(host.name.clone());
+            watch_successor(&node.pool, &node.name, ledger);
+        }
+    }
+}
+
 /// `step` names the node and its pool.
 pub(super) fn stop(ledger: &mut Ledger, node_uid: &str, step: &Step, why: &Refusal) {
     let pool = step.pool.as_deref().unwrap_or_default();
@@ -84,8 +115,12 @@ pub(super) fn lift_stop(pool: &str, ledger: &mut Ledger) {
     }
 }
 
-pub(super) fn expire(ledger: &mut Ledger) {
+pub(super) fn expire(ledger: &mut Ledger, cluster: &ClusterIndex) {
     ledger.replacements.retain(|_, past| {
+        // A bad one has left `successors`, and must not be watched anew for its placeholder.
+        past.launched_for.retain(|name, _| {
+            past.successors.contains_key(name) || cluster.node(name).is_some_and(Node::is_bad_host)
+        });
         past.recent.retain(|remaining| !remaining.is_over());
         past.successors.retain(|_, remaining| !remaining.is_over());
         past.stop.take_if(|stop| !stop.holds());

@@ -7,14 +7,14 @@ use std::{
 
 use super::replacements;
 use crate::{
-    model::{Cause, State, text::duration},
+    model::{Cause, text::duration},
     rebalance::{
         claim::Claim,
         code::{Code, Refusal},
         ledger::{Backoff, Ledger, Lenient, Relocation, Stop},
         problem::ProblemKind,
-        step::{Action, Outcome, Step},
-        view::{ClusterIndex, Node},
+        step::{Outcome, Step},
+        view::ClusterIndex,
     },
 };
 
@@ -22,27 +22,23 @@ const FIRST_STOP: Duration = Duration::from_hours(1);
 const LONGEST_STOP: Duration = Duration::from_hours(24);
 /// This many stopped workloads in one pool suggest that the scheduler and the plan disagree.
 const STOPS_THAT_HALT: usize = 5;
-/// A second bad host can be chance. A third in a row is not.
-const MOVES_THAT_CONVICT: usize = 2;
-/// Other faults on the way can hide one that comes with the pod, so moves alone count too.
-const MOST_MOVES_IN_A_ROW: u32 = 5;
-
 /// `step` names the pod, its node and its pool.
 pub(super) fn stop(
     ledger: &mut Ledger,
-    controller_uid: &str,
+    workload: &str,
     pod_uid: &str,
     problem: &ProblemKind,
     step: &Step,
     why: Refusal,
 ) {
-    let earlier = ledger.stops.get(controller_uid).map_or(0, |stop| stop.backoff.failures);
+    let earlier = ledger.stops.get(workload).map_or(0, |stop| stop.backoff.failures);
     let mut backoff = Backoff::after(earlier, why, FIRST_STOP, LONGEST_STOP);
     let wait = duration(backoff.remaining.span());
     backoff.why.reason =
         format!("{} No pod of this workload is moved for {wait}.", backoff.why.reason);
     let Refusal { code, reason } = backoff.why.clone();
-    let counts_toward_a_halt = problem.cause().is_some() && code != Code::FaultFollowsPod;
+    let counts_toward_a_halt =
+        problem.cause().is_some() && !matches!(code, Code::FaultFollowsPod | Code::MovedTooOften);
     ledger.record(Outcome::Stopped, pod_uid, Step { code, reason, ..step.clone() });
     let stop = Stop {
         backoff,
@@ -51,7 +47,7 @@ pub(super) fn stop(
         is_elective: problem.is_elective(),
         counts_toward_a_halt,
     };
-    ledger.stops.insert(controller_uid.to_owned(), stop);
+    ledger.stops.insert(workload.to_owned(), stop);
 }
 
 pub(super) fn halted_pools(ledger: &Ledger) -> BTreeMap<String, Refusal> {
@@ -69,7 +65,9 @@ pub(super) fn halted_pools(ledger: &Ledger) -> BTreeMap<String, Refusal> {
 
 /// Forgets what has run out.
 pub(super) fn expire(ledger: &mut Ledger, cluster: &ClusterIndex) {
-    replacements::expire(ledger);
+    key_by_top_controller(&mut ledger.stops, cluster);
+    key_by_top_controller(&mut ledger.backoffs, cluster);
+    replacements::expire(ledger, cluster);
     ledger.evictions.retain(|eviction| !eviction.remaining.is_over());
     ledger.backoffs.retain(|_, backoff| !backoff.remembered.is_over());
     ledger.stops.retain(|_, stop| !stop.backoff.remembered.is_over());
@@ -91,6 +89,22 @@ pub(super) fn expire(ledger: &mut Ledger, cluster: &ClusterIndex) {
     });
 }
 
+/// A stored ledger may name a workload by the UID of one of its controllers. Every other key has a slash.
+fn key_by_top_controller<T>(entries: &mut BTreeMap<String, T>, cluster: &ClusterIndex) {
+    let owner_of = |uid: &String| {
+        let pods =
+            Some(uid).filter(|key| !key.contains('/')).and_then(|uid| cluster.workload(uid))?;
+        Some(pods.all.first()?.workload()?.owner.clone())
+    };
+    let renamed: Vec<_> =
+        entries.keys().filter_map(|uid| Some((uid.clone(), owner_of(uid)?))).collect();
+    for (uid, owner) in renamed {
+        if let Some(entry) = entries.remove(&uid) {
+            entries.entry(owner).or_insert(entry);
+        }
+    }
+}
+
 /// `partywall retry NODE`: whatever keeps that node's pods from being tried again is forgotten.
 pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
     for node in &cluster.view.nodes {
@@ -100,14 +114,19 @@ pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
         }
         let pods: Vec<_> = cluster.view.pods.iter().filter(|pod| pod.is_on(&node.name)).collect();
         let workloads: BTreeSet<_> =
-            pods.iter().filter_map(|pod| Some(&pod.workload()?.uid)).collect();
+            pods.iter().filter_map(|pod| Some(&pod.workload()?.owner)).collect();
         let is_halted = halted_pools(ledger).contains_key(&node.pool);
         ledger.stops.retain(|workload, stop| {
             let halts_it = is_halted && stop.pool == node.pool;
             !halts_it && stop.node != node.name && !workloads.contains(workload)
         });
         ledger.backoffs.retain(|key, backoff| backoff.failures == 0 || !workloads.contains(key));
+        for owner in &workloads {
+            ledger.backoffs.remove(&Claim::key_of_a_surge(owner));
+        }
         for pod in &pods {
+            let raised = Claim::key_of_a_raised_request(&pod.uid);
+            ledger.backoffs.retain(|key, _| !key.starts_with(&raised));
             ledger.backoffs.remove(&Claim::key_of_a_resize(&pod.uid));
         }
         replacements::lift_stop(&node.pool, ledger);
@@ -116,56 +135,4 @@ pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
             entry.known().is_some() || entry.node().is_some_and(|name| name != node.name)
         });
     }
-}
-
-/// Some faults come with a pod, such as one that drives a disk until the provider throttles it.
-pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex) {
-    let mut carriers = Vec::new();
-    for (uid, entry) in &mut ledger.relocations {
-        let Lenient::Known(relocation) = entry else { continue };
-        let Some(node) = cluster.node(&relocation.node) else { continue };
-        let Some(cause) = node.cause().filter(|cause| cause.is_host()) else { continue };
-        let Some(&pod) = cluster.pods_on(node).iter().find(|pod| pod.uid == *uid) else { continue };
-        let (name, here) = (pod.full_name(), &node.name);
-        // Once the stop has ended, one more move settles it.
-        let reason = if has_been_followed(relocation, node, cluster) {
-            let earlier = relocation.earlier_nodes.join(" and ");
-            relocation.earlier_nodes.drain(..relocation.earlier_nodes.len() - 1);
-            format!(
-                "{cause} has followed {name} from {earlier} to {here}, so moving it only spreads the fault."
-            )
-        } else if relocation.moves >= MOST_MOVES_IN_A_ROW {
-            format!(
-                "{name} has been moved {} times in a row, and is on a bad host again.",
-                relocation.moves
-            )
-        } else {
-            continue;
-        };
-        relocation.moves = relocation.moves.min(MOST_MOVES_IN_A_ROW - 1);
-        carriers.push((pod, node, cause, reason));
-    }
-    for (pod, node, cause, reason) in carriers {
-        let Some(workload) = pod.workload() else { continue };
-        let why = Refusal::new(Code::FaultFollowsPod, reason);
-        let step = Step::refusing(Action::Move, &why).on(node).of(pod);
-        stop(ledger, &workload.uid, &pod.uid, &ProblemKind::BadHost { cause }, &step, why);
-    }
-}
-
-/// Whether the fault has come to the pod's node too, and has left those where the pod was.
-fn has_been_followed(relocation: &Relocation, node: &Node, cluster: &ClusterIndex) -> bool {
-    if !relocation.cause.is_host() || relocation.earlier_nodes.len() < MOVES_THAT_CONVICT {
-        return false;
-    }
-    let has_the_fault = |node: &Node| {
-        node.cause() == Some(relocation.cause)
-            && node.verdict.state == State::Breached
-            && node.harm_goes_on
-    };
-    let mut earlier = relocation.earlier_nodes.iter().filter(|name| **name != relocation.node);
-    if earlier.any(|name| cluster.node(name).is_some_and(has_the_fault)) {
-        return false;
-    }
-    has_the_fault(node)
 }

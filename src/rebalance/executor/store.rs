@@ -188,7 +188,8 @@ impl LedgerStore {
         // Records that no replica has seen yet are never dropped.
         let surplus = ledger.journal.len().saturating_sub(RECORDS_KEPT);
         ledger.journal.drain(..surplus.min(self.copy.journal.len()));
-        let command = Command::SaveLedger { text: ledger.text(), version: self.version() };
+        let command =
+            Command::SaveLedger { text: ledger.text_that_fits(), version: self.version() };
         self.draft = Some((ledger, self.pending.len()));
         Some(command)
     }

@@ -149,7 +149,10 @@ impl WaitingTimes {
         settling(now, since, after)
             .filter(|_| *kind != ProblemKind::Drain)
             .or_else(|| consent::wait_for_lists(pod, &inputs.cluster.view.catalogue))
-            .or_else(|| wait_for_the_taint(node).filter(|_| kind.drains_the_node()))
+            .or_else(|| {
+                wait_for_the_taint(node)
+                    .filter(|_| kind.drains_the_node() && !problem.is_on_the_last_node())
+            })
             .or_else(|| wait_for_evidence(node).filter(|_| kind.cause().is_some()))
     }
 

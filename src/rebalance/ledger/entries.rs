@@ -168,10 +168,22 @@ pub(crate) struct Relocation {
     pub cause: Cause,
     pub node: String,
     pub earlier_nodes: Vec<String>,
+    /// Until the fault has been seen to end on the last of those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
     /// How many moves in a row have led here, whatever their causes.
     pub moves: u32,
     #[serde(rename = "remainingMs")]
     pub remaining: Remaining,
+}
+
+/// Of the pod that was replaced.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Departure {
+    /// With its UID.
+    Terminating(String),
+    Gone,
 }
 
 /// What one pool's replacements of nodes have left.
@@ -184,6 +196,9 @@ pub(crate) struct Replacements {
     /// By name, for how long a fault of each would stop the pool.
     #[serde(rename = "successorsMs")]
     pub successors: BTreeMap<String, Remaining>,
+    /// By name: the bad host for whose pods each was launched.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub launched_for: BTreeMap<String, String>,
     pub stop: Option<Backoff>,
 }
 

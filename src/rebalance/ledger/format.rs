@@ -17,7 +17,7 @@ use crate::rebalance::{
     view::Scope,
 };
 
-pub(super) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,7 +60,38 @@ pub(crate) struct Ledger {
     pub later_fields: Map<String, Value>,
 }
 
+/// A ConfigMap holds 1 MiB.
+const LARGEST_TEXT: usize = 900 << 10;
+
 impl Ledger {
+    pub(crate) fn keep_the_newest_relocations(&mut self, most: usize) {
+        let surplus = self.relocations.len().saturating_sub(most);
+        let age = |(uid, it): (&String, &Lenient<Relocation>)| {
+            (it.known().map(|it| it.remaining), uid.clone())
+        };
+        let mut oldest_first: Vec<_> =
+            self.relocations.iter().filter(|_| surplus > 0).map(age).collect();
+        oldest_first.sort();
+        oldest_first[..surplus].iter().for_each(|(_, uid)| _ = self.relocations.remove(uid));
+    }
+
+    /// One that cannot be saved would stop every quarantine. So what is only remembered makes way, and
+    /// never a slot, an operation or a stop.
+    pub(crate) fn text_that_fits(&mut self) -> String {
+        loop {
+            let text = self.text();
+            if text.len() <= LARGEST_TEXT {
+                return text;
+            }
+            let before = self.relocations.len() + self.backoffs.len();
+            self.backoffs.retain(|_, backoff| backoff.holds());
+            self.keep_the_newest_relocations(self.relocations.len() / 2);
+            if self.relocations.len() + self.backoffs.len() == before {
+                return text;
+            }
+        }
+    }
+
     pub(crate) fn text(&self) -> String {
         serde_json::to_string(self).expect("a ledger has no map with other than string keys")
     }

@@ -7,8 +7,8 @@ mod stored;
 mod v1;
 
 pub(crate) use entries::{
-    ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation,
-    Replacements, Slot, Stop, UnwritableNode,
+    ActionRecord, Backoff, Departure, Lenient, Operation, OperationEntry, RecentEviction,
+    Relocation, Replacements, Slot, Stop, UnwritableNode,
 };
-pub(crate) use format::Ledger;
+pub(crate) use format::{Ledger, VERSION};
 pub(crate) use stored::{Stored, parse};

@@ -131,7 +131,8 @@ pub(super) fn parse(text: &str) -> serde_json::Result<Ledger> {
     }
     for (uid, remaining) in old.moved {
         let (cause, node, earlier_nodes) = (Cause::NoisyPod, String::new(), Vec::new());
-        let relocation = Relocation { cause, node, earlier_nodes, moves: 1, remaining };
+        let relocation =
+            Relocation { cause, node, earlier_nodes, departure: None, moves: 1, remaining };
         ledger.relocations.insert(uid, Lenient::Known(relocation));
     }
     for (pool, request) in old.rooms {
@@ -213,9 +214,10 @@ fn add_capacity_request(pool: String, old: OldCapacityRequest, ledger: &mut Ledg
             earlier_nodes: Vec::new(),
             earlier_moves: 0,
         };
-        ledger
-            .operations
-            .push(entry(state, Remedy::MakeRoom(MakeRoom { is_created: true, unsent: None })));
+        ledger.operations.push(entry(
+            state,
+            Remedy::MakeRoom(MakeRoom { is_created: true, was_bound: false, unsent: None }),
+        ));
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Explanation, Overview, explanation::is_a_move};
 use crate::{
     config::Mode,
     model::{InNomad, OrderKind, Platform, State, text::count},
-    rebalance::{Action, Step},
+    rebalance::{Action, Code, Step},
 };
 
 /// More are in `explain`.
@@ -125,6 +125,9 @@ impl Consequences {
             (false, _) => {
                 self.follows.push(format!("Its pods stay. To move them too: partywall drain {name}"));
                 return;
+            }
+            (true, Mode::Rebalance) if steps.iter().any(|step| *step.obstacle() == Code::Frozen) => {
+                self.follows.push(format!("Once the freeze has ended, partywall moves {pods}."));
             }
             (true, Mode::Rebalance) => self.follows.push(format!("partywall moves {pods}.")),
             (true, _) => self.warnings.push(format!(

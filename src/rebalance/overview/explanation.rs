@@ -224,11 +224,14 @@ impl Explanation {
 
     /// What becomes of its pods, unless a blocker has said so.
     fn moves(&self, should_be_emptied: bool) -> Vec<String> {
-        let pods = |steps: &[Step]| -> Vec<String> {
-            let moves = steps.iter().filter(|step| is_a_move(step) && !self.is_blocked(step));
+        let pods = |steps: &mut dyn Iterator<Item = &Step>| -> Vec<String> {
+            let moves = steps.filter(|step| is_a_move(step) && !self.is_blocked(step));
             moves.filter_map(|step| step.pod.clone()).collect()
         };
-        let (leaving, staying) = (pods(&self.steps), pods(&self.refused));
+        // A refusal waits only while room is being made.
+        let getting_room = self.refused.iter().filter(|step| step.waits.is_some());
+        let leaving = pods(&mut self.steps.iter().chain(getting_room));
+        let staying = pods(&mut self.refused.iter().filter(|step| step.waits.is_none()));
         let (mut lines, pods) = (Vec::from_iter(self.drain()), count(leaving.len(), "pod"));
         match (leaving.is_empty(), self.mode) {
             (true, _) => {}
@@ -279,7 +282,7 @@ impl Explanation {
         if let Some(step) = self.steps.iter().find(|step| step.action == Action::Replace) {
             let is_ours = self.mode == Mode::Rebalance;
             if is_ours && !self.is_blocked(step) {
-                remedies.push("Wait while partywall has the node replaced.".to_owned());
+                remedies.push("Once it is empty, it is handed over as the plan says.".to_owned());
             }
             if is_ours && cause != Cause::FailingSsd {
                 return remedies;
@@ -340,7 +343,7 @@ impl Explanation {
     /// A blocker or a freeze has said why, and what to do.
     fn is_blocked(&self, step: &Step) -> bool {
         let code = step.obstacle();
-        let stops_everything = |blocker: &Step| blocker.pool.is_none() && step.waits.is_some();
+        let stops_everything = |blocker: &Step| blocker.blocks_everything() && step.waits.is_some();
         *code == Code::Frozen
             || self
                 .blockers

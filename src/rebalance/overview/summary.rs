@@ -216,6 +216,9 @@ impl NodeSummary {
                  it is there, also on release."
             }
             (Platform::Nomad, Some(InNomad::Drained)) => "Quarantined: Nomad has drained it.",
+            (Platform::Nomad, Some(InNomad::Stranded)) => {
+                "Quarantined: its drain has stopped a service that has not started again."
+            }
             (Platform::Nomad, Some(InNomad::Ineligible | InNomad::Draining)) => {
                 "Quarantined: it is ineligible in Nomad."
             }

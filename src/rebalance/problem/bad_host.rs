@@ -1,9 +1,11 @@
 //! The pods of quarantined nodes, in the order in which they should leave.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 use super::{kind::ProblemKind, statement::Problem};
+use crate::model::Directive;
 use crate::rebalance::{
+    code::{Code, Refusal},
     inputs::Inputs,
     plan::Plan,
     quarantine::doubt_about,
@@ -24,12 +26,18 @@ enum Urgency {
 /// pod with an affinity comes after those that it may want to follow.
 pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     let nodes = inputs.cluster.view.nodes.iter();
+    let is_to_be_emptied =
+        |node: &&Node| plan.quarantines(node) || needs_another_node_first(node, inputs, plan);
     let mut nodes: Vec<_> =
-        nodes.filter(|node| plan.quarantines(node) && !node.is_drained_by_hand()).collect();
+        nodes.filter(is_to_be_emptied).filter(|node| !node.is_drained_by_hand()).collect();
     nodes.sort_by(|a, b| worst_first(a, b));
     let mut problems = Vec::new();
     for (rank, node) in nodes.into_iter().enumerate() {
-        for (urgency, problem) in ranked_on(node, inputs, plan) {
+        for (urgency, mut problem) in ranked_on(node, inputs, plan) {
+            if !plan.quarantines(node) {
+                let reason = "Its pool has no other usable node, so it stays until one has come.";
+                problem.blocked_by.get_or_insert(Refusal::new(Code::LastNode, reason));
+            }
             let pod = problem.pod;
             let follows_others = !pod.rules.affinity.is_empty();
             let size = Reverse(pod.size());
@@ -38,6 +46,18 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     }
     problems.sort_by_key(|(order, _)| *order);
     problems.into_iter().map(|(_, problem)| problem).collect()
+}
+
+/// A pool's last node is never quarantined, but an autoscaler can be asked for a second.
+fn needs_another_node_first(node: &Node, inputs: Inputs, plan: &Plan) -> bool {
+    if !node.is_bad_host() || node.paused || !inputs.policy.of_pool(&node.pool).makes_room() {
+        return false;
+    }
+    let has_a_placeholder = |pod: &&Arc<Pod>| inputs.cluster.placeholder_for(&pod.uid).is_some();
+    // The new node has come, and has no verdict yet.
+    let awaits_a_verdict = plan.unknown_pools.contains_key(&node.pool)
+        && inputs.cluster.pods_on(node).iter().any(has_a_placeholder);
+    awaits_a_verdict || plan.directives.get(&node.name) == Some(&Directive::Withhold)
 }
 
 /// Those that the node would have if it were quarantined.
@@ -50,7 +70,8 @@ fn ranked_on<'a>(node: &'a Node, inputs: Inputs<'a>, plan: &Plan) -> Vec<(Urgenc
     let halt = || inputs.history.halted.get(&node.pool).cloned();
     let blocked_by = doubt_about(node, plan).or_else(halt);
     let healthy = node.labelled_as_healthy();
-    let pods = inputs.cluster.pods_on(node).iter().filter(|pod| !pod.is_leaving());
+    let pods =
+        inputs.cluster.pods_on(node).iter().filter(|pod| !pod.is_leaving() && !pod.is_headroom);
     pods.map(|&pod| {
         let (urgency, why_first) = urgency(pod, node, &healthy, &inputs.cluster.view.catalogue);
         let problem = Problem {

@@ -31,9 +31,12 @@ pub(super) fn keep_in_its_pool<'a>(
         .filter(|other| route.repels.iter().all(|it| it.name != other.name))
         .take(MOST_REPELLED + 1)
         .collect();
-    if route.can_also_repel(&outside, scheduling) {
+    // No soft taint keeps a preemption off a node.
+    let preempted =
+        scheduling.choices_of_a_preemption(pod).into_iter().find(|other| other.pool != node.pool);
+    if preempted.is_none() && route.can_also_repel(&outside, scheduling) {
         route.repels.extend(outside);
-    } else if let Some(other) = outside.first() {
+    } else if let Some(other) = preempted.or(outside.first().copied()) {
         let reason = format!(
             "Its replacement could get a node of pool {}, and {rule} is false.",
             other.pool

@@ -38,6 +38,9 @@ pub(crate) fn wait_for_a_safe_landing<'a>(
     problem: &Problem<'a>,
     scheduling: &Scheduling<'a>,
 ) -> Option<Refusal> {
+    if let Some(why) = scheduling.wait_for_a_trap(problem.pod, problem.node) {
+        return Some(why);
+    }
     let is_too_bad = |other: &Node| match problem.kind {
         ProblemKind::BadHost { .. } | ProblemKind::Drain => {
             !problem.node.is_bad_host()

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::kind::ProblemKind;
 use crate::rebalance::{
-    code::Refusal,
+    code::{Code, Refusal},
     scheduling::Scheduling,
     step::{Action, Step},
     view::{Node, Pod},
@@ -51,6 +51,12 @@ impl<'a> Route<'a> {
 }
 
 impl Problem<'_> {
+    /// Its pool must grow before its node can be quarantined.
+    pub(crate) fn is_on_the_last_node(&self) -> bool {
+        self.kind.is_of_a_quarantine()
+            && self.blocked_by.as_ref().is_some_and(|why| why.code == Code::LastNode)
+    }
+
     pub(crate) fn check_unblocked(&self) -> Result<(), Refusal> {
         self.blocked_by.clone().map_or(Ok(()), Err)
     }

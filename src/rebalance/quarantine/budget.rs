@@ -37,7 +37,7 @@ impl<'a> Budget<'a> {
             own_rule: Some(policy.rule(KEY)).filter(|rule| rule != KEY),
             size: pool.len(),
             slots: policy.quarantine.budget_of(pool.len()),
-            used: pool.iter().filter(|node| uses_budget(node) || !node.ready).count(),
+            used: pool.iter().filter(|node| is_counted(node)).count(),
             by_hand: pool.iter().filter(|node| node.is_quarantined_by_hand()).count(),
             usable: 0,
         };
@@ -58,14 +58,14 @@ impl<'a> Budget<'a> {
     /// A node that uses the budget already is judged as if it did not.
     pub(crate) fn take(&mut self, node: &Node) -> Result<(), Refusal> {
         let Self { slots, size, .. } = *self;
-        let used = self.used - usize::from(uses_budget(node) || !node.ready);
+        let used = self.used - usize::from(is_counted(node));
         let usable = self.usable - usize::from(self.is_usable(node));
         if usable == 0 {
             return Err(Refusal::new(Code::LastNode, "Its pool has no other usable node."));
         }
         if used >= slots {
             let rule = self.own_rule.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-            let orders = match self.by_hand - usize::from(node.is_quarantined_by_hand()) {
+            let orders = match self.by_hand.saturating_sub(node.is_quarantined_by_hand().into()) {
                 0 => String::new(),
                 orders => format!(" Orders by hand hold {orders}, until partywall release."),
             };
@@ -92,12 +92,17 @@ impl<'a> Budget<'a> {
 
     /// For a node that is about to lose its hard taint.
     pub(crate) fn give_back(&mut self, node: &Node) {
-        self.used -= usize::from(node.ready);
+        self.used -= usize::from(node.ready && node.can_run_an_agent());
     }
 
     fn is_usable(&self, node: &Node) -> bool {
         node.can_run_an_agent() && self.is_schedulable(node) && !uses_budget(node)
     }
+}
+
+/// A machine that was stopped is no part of its pool.
+fn is_counted(node: &Node) -> bool {
+    node.can_run_an_agent() && (uses_budget(node) || !node.ready)
 }
 
 /// Our taint keeps pods off it, or may at any moment.

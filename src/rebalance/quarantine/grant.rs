@@ -1,6 +1,7 @@
 //! Gives a pool's slots to its breached nodes.
 
 use super::{
+    autoscaled,
     budget::{Budget, uses_budget},
     doubt::doubt_about,
     priority::Candidate,
@@ -44,7 +45,10 @@ pub(crate) fn grant_in_pool(
     breached.sort_by(|a, b| worst_first(a, b));
     let mut decisions: Vec<_> =
         breached.into_iter().map(|node| (node, standing(node, inputs, plan))).collect();
-    reopen_a_closed_pool(&mut decisions, &budget);
+    let is_reopened = nodes.iter().any(|node| node.directive == Some(Directive::Withhold));
+    if budget.usable == 0 && (is_reopened || !autoscaled::will_grow(nodes, inputs)) {
+        reopen_a_closed_pool(&mut decisions, &budget);
+    }
     share_out(&mut decisions, &mut budget, inputs, can_drain, plan);
     for (node, decision) in decisions {
         let is_last = budget.is_last_usable(node) && !node.paused;
@@ -118,11 +122,8 @@ fn holds_a_slot(node: &Node) -> bool {
     }
 }
 
-/// If a pool has no usable node left, the least bad of its quarantined ones takes pods again.
+/// If a pool has no usable node left and will get none, the least bad of its quarantined ones takes pods again.
 fn reopen_a_closed_pool(decisions: &mut [(&Node, Decision)], budget: &Budget) {
-    if budget.usable > 0 {
-        return;
-    }
     let is_reopened = |node: &Node| node.directive == Some(Directive::Withhold);
     let least_bad = (decisions.iter_mut())
         .filter(|(node, _)| budget.is_schedulable(node) && !node.paused)

@@ -1,5 +1,6 @@
 //! Which breached nodes get the hard taint. Taints are state that is reconciled, not operations.
 
+mod autoscaled;
 mod budget;
 mod doubt;
 mod grant;

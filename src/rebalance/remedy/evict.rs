@@ -59,15 +59,19 @@ impl Evict {
         }
         let (Problem { pod, node, .. }, inputs) = (problem, scheduling.inputs);
         let workload = movable::check(pod, node, &problem.kind, inputs)?;
-        problem.check_unblocked()?;
+        // Room is made only for a pod that could then go.
+        if !problem.is_on_the_last_node() {
+            problem.check_unblocked()?;
+        }
         let availability =
             Availability::of(pod, node, &problem.kind, inputs).ok_or(Declined::NotApplicable)?;
         availability.check()?;
+        problem.check_unblocked()?;
         let route = problem::route(problem, scheduling)?;
         let repels = route.repel_names();
         Ok(Offer {
             remedy: Self { phase: Phase::Tainting, repels, was_ready: pod.is_serving() },
-            claims: moving::claims(problem, workload, &route, availability.most_at_once()),
+            claims: moving::claims(problem, workload, &route, availability.most_at_once(), inputs),
             step: Step { to: Some(route.to.name.clone()), ..problem.step(Action::Move) },
             waits: moving::wait(problem, &route, availability.wait(), scheduling),
             timeout: TAINT_TIMEOUT,
@@ -103,7 +107,7 @@ impl Evict {
         if let Some(progress) = moving::await_taints(&self.repels, operation, round) {
             return progress;
         }
-        let Some(eviction) = operation.take_the_pod_away(round.cluster) else {
+        let Some(eviction) = operation.take_the_pod_away(round) else {
             return moving::outdated();
         };
         self.enter(Phase::Evicting, ANSWER_TIMEOUT, operation);

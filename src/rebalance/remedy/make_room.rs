@@ -1,7 +1,7 @@
 //! `makeRoom`. An autoscaler adds nodes only for Pending pods, so a placeholder waits in place of a
 //! pod that fits nowhere. It is kept until the pod has gone, and the replacement preempts it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use crate::{
         remaining::Remaining,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
-        view::Pod,
+        view::{Node, Pod},
     },
 };
 
@@ -26,12 +26,16 @@ const LIFETIME: Duration = Duration::from_hours(1);
 /// For a new placeholder to show in the view.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(15);
 const LONGEST_BACKOFF_IN_TIMEOUTS: u32 = 8;
+/// Before another placeholder, when the last was lost through no fault of the autoscaler's.
+const SHORTEST_REST: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct MakeRoom {
     /// Its placeholder has been seen.
     pub is_created: bool,
+    #[serde(default)]
+    pub was_bound: bool,
     /// Until it is sent, which is in the round that proposes it.
     #[serde(skip)]
     pub unsent: Option<Box<Placeholder>>,
@@ -45,7 +49,8 @@ impl MakeRoom {
     ) -> Result<Offer<Self>, Declined> {
         let Problem { pod, node, .. } = *problem;
         let policy = scheduling.inputs.policy;
-        let lacks_only_room = earlier.is_some_and(|why| why.code == Code::NoRoom);
+        let lacks_only_room =
+            earlier.is_some_and(|why| matches!(why.code, Code::NoRoom | Code::LastNode));
         if !lacks_only_room || !problem.kind.is_of_a_quarantine() {
             return Err(Declined::NotApplicable);
         }
@@ -57,16 +62,18 @@ impl MakeRoom {
             scheduling.pool_that_makes_room_for(pod, node).ok_or(Declined::NotApplicable)?;
         let rules = scheduling.placeholder_rules(pod, template).ok_or(Declined::NotApplicable)?;
         let settings = &policy.of_pool(&template.pool).placeholders;
+        let requests =
+            scheduling.inputs.cluster.view.catalogue.requests_of_a_replacement(pod).into();
         let placeholder = Placeholder {
             name: String::new(),
-            pod: pod.clone(),
+            pod: Arc::new(Pod { requests, ..Pod::clone(pod) }),
             rules,
             priority_class: settings.priority_class.clone(),
             lifetime: LIFETIME,
         };
         let step = Step::new(Action::Advise, Code::MakeRoom, "Asking for room for it.");
         Ok(Offer {
-            remedy: Self { is_created: false, unsent: Some(Box::new(placeholder)) },
+            remedy: Self { unsent: Some(Box::new(placeholder)), ..Self::default() },
             claims: vec![Claim::Placeholder { pool: template.pool.clone() }],
             step: step.on(node).of(pod).in_pool(&template.pool),
             waits: None,
@@ -88,6 +95,7 @@ impl MakeRoom {
             return Progress::Acted(Note::of(operation, Outcome::Done));
         }
         let is_bound = placeholder.is_some_and(|placeholder| placeholder.node.is_some());
+        self.was_bound |= is_bound;
         match round.situation {
             // Room has come about in some other way, such as on a node that the placeholder must avoid.
             Situation::HasBetterRemedy if !is_bound => return Progress::Done(None),
@@ -98,7 +106,16 @@ impl MakeRoom {
             Situation::Solved => return Progress::Done(None),
         }
         match placeholder {
+            Some(placeholder)
+                if round.cluster.node_of(placeholder).is_some_and(Node::is_bad_host) =>
+            {
+                try_again("The node that came for its placeholder is breached too.", round)
+            }
             Some(placeholder) => await_the_move(operation, placeholder, round),
+            // Another pod has preempted it, which is what a placeholder is there for.
+            None if self.was_bound => {
+                try_again("Another pod has taken its placeholder's room.", round)
+            }
             None => self.await_the_placeholder(operation, round),
         }
     }
@@ -146,6 +163,11 @@ fn await_the_move(operation: &mut OperationState, placeholder: &Pod, round: &Rou
         Refusal::new(Code::NoCapacity, reason)
     };
     Progress::Deferred(why, backoff(round))
+}
+
+fn try_again(reason: &str, round: &Round) -> Progress {
+    let retry = Retry { first: SHORTEST_REST, ..backoff(round) };
+    Progress::Rest(Refusal::new(Code::Placeholder, reason), retry)
 }
 
 fn is_terminating(operation: &OperationState, round: &Round) -> bool {

@@ -1,7 +1,7 @@
 //! `remedies.replaceNode`. An emptied host is handed to whatever manages the pool's machines, and
 //! followed until its successor is Ready and healthy. partywall itself never deletes a node.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,11 +22,17 @@ use crate::{
         problem::{HostProblem, migration},
         remaining::Remaining,
         step::{Action, Outcome, Step},
-        view::{ClusterIndex, Node, Replacer},
+        view::{ClusterIndex, Node, Owner, Pod, Replacer},
     },
 };
 
-const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+/// Of kubeadm and its former name, and of Rancher, whose etcd may have nodes of its own.
+const CONTROL_PLANE_LABELS: [&str; 4] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/etcd",
+];
 /// Karpenter takes about two seconds.
 const TIME_TO_DRIFT: Duration = Duration::from_mins(1);
 /// For a call that is on its way, a replacer that has just begun, or a node that Karpenter launches.
@@ -56,6 +62,8 @@ enum Phase {
     Withdrawing {
         why: Refusal,
         stops: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_told: bool,
     },
     Gone,
 }
@@ -65,7 +73,7 @@ impl ReplaceNode {
         let (HostProblem { node, cause, .. }, cluster) = (problem, inputs.cluster);
         let policy = inputs.policy.of_pool(&node.pool);
         let settings = policy.remedies.replace_node.ok_or(Declined::NotApplicable)?;
-        if node.labels.contains_key(CONTROL_PLANE_LABEL) {
+        if is_of_the_control_plane(node, cluster) {
             return Err(Refusal::new(Code::ControlPlane, "It is of the control plane.").into());
         }
         let stop = inputs.history.replacement_stops.get(&node.pool);
@@ -107,6 +115,24 @@ impl ReplaceNode {
         let node = round.cluster.node(operation.node()).filter(|node| node.uid == operation.uid);
         match (node, &mut self.phase) {
             (_, Phase::Gone) => self.await_a_successor(operation, timeout, round),
+            // A replacer can be quicker than the next round, so the request may never be seen to stand.
+            (_, Phase::Requesting { attempts })
+                if attempts.have_begun() && has_arrived(node, round) =>
+            {
+                (self.phase, operation.remaining) = (Phase::Requested, Remaining::of(timeout));
+                let catalogue = &round.cluster.view.catalogue;
+                operation.step.reason = match node.map(|node| (node, Replacer::of(node, catalogue)))
+                {
+                    Some((_, Some(replacer))) => {
+                        format!("{replacer} has been asked to replace it.")
+                    }
+                    Some((node, None)) => {
+                        format!("It is empty, and should be replaced. {}", by_hand(node))
+                    }
+                    None => "Its replacement was requested, and it went at once.".to_owned(),
+                };
+                Progress::Acted(Note::of(operation, Outcome::Requested))
+            }
             (None, _) => {
                 drop_the_request(operation);
                 "It has gone, and its pool waits for a successor."
@@ -115,13 +141,15 @@ impl ReplaceNode {
                 (self.phase, operation.remaining) = (Phase::Gone, Remaining::of(wait));
                 self.await_a_successor(operation, timeout, round)
             }
-            (Some(node), Phase::Withdrawing { why, stops }) => {
+            (Some(node), Phase::Withdrawing { why, stops, is_told }) => {
                 let claim = round.cluster.view.catalogue.node_claim_of(node);
                 let is_leaving = node.cordoned || claim.is_some_and(|it| it.is_disrupted);
                 if !operation.remaining.is_over() || is_leaving && operation.age() < timeout {
                     Progress::Wait(Code::Undoing)
                 } else if *stops {
                     Progress::Failed(why.clone())
+                } else if *is_told {
+                    Progress::Rest(why.clone(), RETRY)
                 } else {
                     Progress::Undone(why.clone(), RETRY)
                 }
@@ -150,14 +178,6 @@ impl ReplaceNode {
         let stands = round.cluster.view.catalogue.has_a_replacement_request(node);
         if let Phase::Requesting { attempts } = &mut self.phase {
             let why = match round.answer {
-                _ if stands && attempts.have_begun() => {
-                    (self.phase, operation.remaining) = (Phase::Requested, Remaining::of(timeout));
-                    operation.step.reason = match replacer {
-                        Some(replacer) => format!("{replacer} has been asked to replace it."),
-                        None => format!("It is empty, and should be replaced. {}", by_hand(node)),
-                    };
-                    return Progress::Acted(Note::of(operation, Outcome::Requested));
-                }
                 Some(Answer::Denied(why)) => return Progress::Deferred(why.clone(), RETRY),
                 _ => match attempts.make(request(node, round), Code::Requesting, operation) {
                     Some(progress) => return progress,
@@ -188,9 +208,13 @@ impl ReplaceNode {
     fn withdraw(&mut self, operation: &mut OperationState, why: Refusal, stops: bool) -> Progress {
         drop_the_request(operation);
         operation.step.reason.clone_from(&why.reason);
+        // Whoever was told to delete the machine must hear of this at once.
+        let is_told = self.phase == Phase::Requested;
+        let note =
+            Note { outcome: Outcome::Undone, code: Code::Withdrawn, reason: why.reason.clone() };
         (self.phase, operation.remaining) =
-            (Phase::Withdrawing { why, stops }, Remaining::of(GRACE));
-        Progress::Wait(Code::Undoing)
+            (Phase::Withdrawing { why, stops, is_told }, Remaining::of(GRACE));
+        if is_told { Progress::Acted(note) } else { Progress::Wait(Code::Undoing) }
     }
 
     fn await_a_successor(
@@ -200,9 +224,17 @@ impl ReplaceNode {
         round: &Round,
     ) -> Progress {
         let is_a_successor = |node: &&Node| {
-            (node.pool == operation.pool() && node.ready && node.uid != operation.uid)
-                && node.created >= self.newest_created
-                && !self.newest_uids.contains(&node.uid)
+            let is_new =
+                node.created >= self.newest_created && !self.newest_uids.contains(&node.uid);
+            let takes_its_place = match round.launched_for.get(&node.name) {
+                // Any other replacer makes a machine of its own.
+                Some(host) => host == operation.node() && !self.needs_a_successor,
+                None => is_new,
+            };
+            node.pool == operation.pool()
+                && node.ready
+                && node.uid != operation.uid
+                && takes_its_place
         };
         let nodes = round.cluster.view.nodes.iter();
         let successor = nodes.filter(is_a_successor).min_by_key(|node| (node.created, &node.name));
@@ -222,6 +254,21 @@ impl ReplaceNode {
             Some(_) | None => return Progress::Wait(Code::AwaitingSuccessor),
         };
         Progress::Done(Some(Note { reason, ..Note::of(operation, Outcome::Replaced) }))
+    }
+}
+
+fn is_of_the_control_plane(node: &Node, cluster: &ClusterIndex) -> bool {
+    let is_etcd =
+        |pod: &&Arc<Pod>| pod.owner == Owner::Static && pod.labels.get("component") == Some("etcd");
+    CONTROL_PLANE_LABELS.iter().any(|key| node.labels.contains_key(key))
+        || cluster.pods_on(node).iter().any(is_etcd)
+}
+
+fn has_arrived(node: Option<&Node>, round: &Round) -> bool {
+    match (round.answer, node) {
+        (Some(Answer::Done), _) => true,
+        (_, Some(node)) => round.cluster.view.catalogue.has_a_replacement_request(node),
+        (answer, None) => !matches!(answer, Some(Answer::Outdated | Answer::Denied(_))),
     }
 }
 
@@ -249,7 +296,8 @@ fn wait(node: &Node, inputs: Inputs) -> Option<Refusal> {
 
 /// No replacer is as careful with a pod as a move is, so none may be left.
 fn occupants(node: &Node, cluster: &ClusterIndex) -> Option<Refusal> {
-    let pods = cluster.pods_on(node).iter().filter(|pod| !pod.belongs_to_its_node());
+    let pods =
+        cluster.pods_on(node).iter().filter(|pod| !pod.belongs_to_its_node() && !pod.is_headroom);
     let (staying, ending): (Vec<&&_>, Vec<_>) =
         pods.partition(|pod| migration::check_unfinished(pod).is_ok());
     if !staying.is_empty() {
@@ -260,7 +308,7 @@ fn occupants(node: &Node, cluster: &ClusterIndex) -> Option<Refusal> {
     let catalogue = &cluster.view.catalogue;
     let is_here = |claim: &&String| {
         catalogue.volume_of(claim).is_some_and(|(_, volume)| {
-            volume.is_local_to(&node.name)
+            volume.is_local_to(node, &cluster.view.nodes)
                 && volume.affinity.as_ref().is_some_and(|nodes| nodes.admits(node))
         })
     };

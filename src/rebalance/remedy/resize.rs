@@ -6,13 +6,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::text::{duration, percent},
+    model::{
+        Resource,
+        text::{duration, percent},
+    },
     rebalance::{
         attempts::Attempts,
         claim::Claim,
         code::{Code, Refusal},
         command::{Answer, Command, CpuEdit},
         eligibility::consent,
+        inputs::Inputs,
         moving::{self, ANSWER_TIMEOUT},
         operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round},
         problem::{Problem, ProblemKind},
@@ -31,8 +35,11 @@ const MOST_WAIT_LEFT: f64 = 2.0 / 3.0;
 const BETWEEN_REPORTS: Duration = Duration::from_secs(15);
 /// Without evidence for this long beyond the usual, it is not known to have helped.
 const LONGEST_SILENCE: Duration = Duration::from_mins(10);
-/// A replica that has just taken over may not have seen a young pod yet.
+/// A replica that has just taken over may not have seen a young pod yet, or its resize.
 const LONGEST_LAG: Duration = Duration::from_mins(2);
+/// Agents report no shorter wait, and no more pods than this.
+const LEAST_REPORTED_WAIT: f64 = 0.25;
+const MOST_REPORTED_PODS: usize = 10;
 const AFTER_NO_HELP: Retry =
     Retry { first: Duration::from_hours(1), longest: Duration::from_hours(24) };
 
@@ -84,6 +91,7 @@ impl Resize {
         if let Some(why) = inputs.history.backed_off.get(&Claim::key_of_a_resize(&pod.uid)) {
             return Err(why.clone().into());
         }
+        check_not_lowered(pod, container, inputs)?;
         problem.check_unblocked()?;
         let room = scheduling.room_on(node).map_or(0, |room| room.get("cpu"));
         let more = raise_for(pod, container, *needs, room)?;
@@ -98,6 +106,7 @@ impl Resize {
                 node: node.name.clone(),
                 pod_uid: pod.uid.clone(),
                 rival: greatest_user.clone(),
+                millicores: Some(to),
             },
             Claim::Room {
                 node: node.name.clone(),
@@ -126,11 +135,16 @@ impl Resize {
         else {
             return Progress::superseded(Code::PodChanged, "The pod has gone.");
         };
-        if container.name != self.container || ![self.from, self.to].contains(&container.requested)
-        {
-            return Progress::superseded(Code::PodChanged, "Someone else has resized the pod.");
-        }
         let is_raised = container.requested == self.to;
+        let was_raised = matches!(self.phase, Phase::Settling | Phase::Measuring);
+        let is_as_before = container.requested == self.from;
+        if was_raised && is_as_before && operation.age() < LONGEST_LAG {
+            return Progress::Wait(Code::Resizing);
+        }
+        if container.name != self.container || !is_raised && (was_raised || !is_as_before) {
+            let why = Refusal::new(Code::PodChanged, "Someone else has resized the pod.");
+            return Progress::Deferred(why, AFTER_NO_HELP);
+        }
         if is_raised {
             operation.claims.retain(|claim| !matches!(claim, Claim::Room { .. }));
         }
@@ -205,7 +219,17 @@ impl Resize {
             }
             self.enter(Phase::Measuring, window, operation);
         }
-        let stall = evidence.cpu_stall_of(pod.cgroup_uid());
+        let mut stall = evidence.cpu_stall_of(pod.cgroup_uid());
+        // A full list may have left it out, for waits that are all at least as long.
+        let waits: Vec<_> = evidence
+            .victims
+            .iter()
+            .filter(|it| it.resource == Resource::Cpu)
+            .map(|it| it.stall_ratio)
+            .collect();
+        if stall.is_none() && waits.len() >= MOST_REPORTED_PODS {
+            stall = waits.into_iter().reduce(f64::min);
+        }
         if stall > self.stall_after {
             self.stall_after = stall;
         }
@@ -225,6 +249,14 @@ impl Resize {
                 return self.begin_to_put_back(operation, Code::NoHelp, &what);
             }
             Some(after) => format!("waits at most {}", percent(after)),
+            None if LEAST_REPORTED_WAIT > MOST_WAIT_LEFT * self.stall_before => {
+                let reason = format!(
+                    "It waited for CPU {before} of the time, and with {to}m less than {}, where agents \
+                     stop reporting. It keeps that request, but the gain is not known.",
+                    percent(LEAST_REPORTED_WAIT)
+                );
+                return Progress::superseded(Code::Unmeasured, &reason);
+            }
             None => "is no longer stalled".to_owned(),
         };
         let reason = format!(
@@ -273,6 +305,18 @@ impl Resize {
         let (pod, uid) = (operation.pod_name().to_owned(), operation.uid.clone());
         Command::Resize(CpuEdit { pod, uid, container: self.container.clone(), from, to })
     }
+}
+
+/// Whatever has lowered it would do so again.
+fn check_not_lowered(pod: &Pod, container: &ContainerCpu, inputs: Inputs) -> Result<(), Refusal> {
+    let prefix = Claim::key_of_a_raised_request(&pod.uid);
+    for (key, why) in inputs.history.backed_off.range(prefix.clone()..) {
+        let Some(raised_to) = key.strip_prefix(&prefix) else { break };
+        if raised_to.parse().is_ok_and(|raised_to: u64| container.requested < raised_to) {
+            return Err(why.clone());
+        }
+    }
+    Ok(())
 }
 
 /// By how many millicores the container's request should grow.

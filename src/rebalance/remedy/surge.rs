@@ -87,7 +87,7 @@ impl Surge {
         let rollout = wait_for_a_rollout(workload, deployment, inputs.cluster);
         Ok(Offer {
             remedy,
-            claims: moving::claims(problem, workload, &route, 1),
+            claims: moving::claims(problem, workload, &route, 1, inputs),
             step,
             waits: moving::wait(problem, &route, rollout, scheduling),
             timeout: TAINT_TIMEOUT,
@@ -119,10 +119,13 @@ impl Surge {
             {
                 Progress::superseded(Code::ScaledDown, "Its Deployment wants no pod any more.")
             }
-            _ if is_marked == Some(false)
-                || changed.is_some_and(|it| it.template != self.template) =>
-            {
+            _ if changed.is_some_and(|it| it.template != self.template) => {
                 Progress::superseded(Code::RollingOut, "Its Deployment has got another template.")
+            }
+            _ if is_marked == Some(false) => {
+                let reason =
+                    "Something has put its Deployment's template back, so it is not surged again.";
+                Progress::superseded(Code::Reverted, reason)
             }
             Phase::Binding | Phase::Starting => self.follow(operation, &tracker, round),
             // It was late, but has taken over before the rollout could be undone.
@@ -139,7 +142,7 @@ impl Surge {
         if let Some(progress) = moving::await_taints(&self.repels, operation, round) {
             return progress;
         }
-        let Some(eviction) = operation.take_the_pod_away(round.cluster) else {
+        let Some(eviction) = operation.take_the_pod_away(round) else {
             return moving::outdated();
         };
         if let Some(tracker) = &mut operation.replacement {

@@ -7,7 +7,8 @@ use super::{
     node_affinity::selects,
     node_info::NodeInfo,
     pod_affinity::Neighbours,
-    ports, requests,
+    ports,
+    requests::Requests,
     snapshot::{OldPod, Snapshot},
     spread::{Counted, Reach, Tally},
     taints,
@@ -29,6 +30,9 @@ pub(super) struct Filters<'a> {
 /// Those that look at no other pod and no volume.
 pub(super) struct NodeFilters<'a> {
     pod: &'a Pod,
+    pub requests: Requests<'a>,
+    /// Room that pause pods hold counts as free.
+    preempts: bool,
     admissions: Rc<Admissions>,
 }
 
@@ -57,13 +61,16 @@ pub(super) enum Misfit<'a> {
     Affinity,
     AntiAffinity,
     Spread,
+    /// The scheduler does not check this one.
+    Driver,
 }
 
 impl<'a> NodeFilters<'a> {
     pub(super) fn of(pod: &'a Pod, snapshot: &Snapshot<'a>, cache: &FilterCache<'a>) -> Self {
         let demands = (&pod.rules.node_selector, &pod.rules.node_affinity, &*pod.rules.tolerations);
         let untried = || vec![OnceCell::new(); snapshot.hosts.len()];
-        Self { pod, admissions: cache.admissions.get(demands, untried) }
+        let requests = Requests::of(pod, snapshot.catalogue);
+        Self { pod, requests, preempts: false, admissions: cache.admissions.get(demands, untried) }
     }
 
     /// The same for pods that ask the same of labels and taints.
@@ -72,7 +79,13 @@ impl<'a> NodeFilters<'a> {
     }
 
     pub(super) fn misfit_by_requests(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
-        self.misfit(host).or_else(|| requests::shortage(self.pod, host).map(Misfit::Short))
+        self.misfit(host).or_else(|| self.shortage(host).map(Misfit::Short))
+    }
+
+    /// The pod's own placeholder will give way to it.
+    fn shortage(&self, host: &NodeInfo) -> Option<&'a str> {
+        let room = host.room_for(self.pod).filter(|_| self.preempts).unwrap_or(&host.room);
+        self.requests.beyond(room).filter(|_| !host.holds_room_for(self.pod))
     }
 
     fn misfit(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
@@ -106,6 +119,11 @@ impl<'a> Filters<'a> {
         })
     }
 
+    pub(super) fn preempting(mut self) -> Self {
+        self.of_nodes.preempts = true;
+        self
+    }
+
     /// What a further node of the same kind would not cure is named first.
     pub(super) fn misfit(&self, snapshot: &Snapshot<'a>, host: &NodeInfo) -> Option<Misfit<'a>> {
         let (pod, node) = (self.pod, host.node);
@@ -119,12 +137,18 @@ impl<'a> Filters<'a> {
             Misfit::AntiAffinity
         } else if !self.spreads.iter().all(|tally| tally.allows(host)) {
             Misfit::Spread
-        } else if let Some(resource) = requests::shortage(pod, host) {
+        } else if let Some(resource) = self.of_nodes.shortage(host) {
             Misfit::Short(resource)
         } else if !ports::are_free(snapshot, host, pod) {
             Misfit::Port
         } else if !self.volumes.can_attach(snapshot, host) {
             Misfit::Attachments
+        } else if !self
+            .volumes
+            .needed_drivers()
+            .all(|it| snapshot.catalogue.has_driver(&node.name, it))
+        {
+            Misfit::Driver
         } else {
             return None;
         })
@@ -150,6 +174,7 @@ impl fmt::Display for Misfit<'_> {
             Self::Affinity => "without the pods that it must run near",
             Self::AntiAffinity => "ruled out by an anti-affinity",
             Self::Spread => "ruled out by its topology spread",
+            Self::Driver => "without the CSI driver of its volume",
         })
     }
 }

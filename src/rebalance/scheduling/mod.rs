@@ -4,6 +4,7 @@
 mod daemons;
 mod filters;
 mod growth;
+mod headroom;
 mod memo;
 mod node_affinity;
 mod node_info;
@@ -18,6 +19,7 @@ mod spread;
 mod taints;
 mod template;
 mod topology;
+mod traps;
 mod volumes;
 
 pub(super) use daemons::Daemons;

@@ -16,13 +16,14 @@ impl<'a> Scheduling<'a> {
         let contested =
             || Refusal::new(Code::EarlierMove, "Another replacement could take its room.");
         let filters = self.filters(pod)?;
+        let requests = &self.snapshot.catalogue.requests_of_a_replacement(pod);
         // Replacements that could meet this one, and the nodes on which they could.
         let (mut rivals, mut nodes) = (Vec::new(), vec![to]);
         for &(expected, at) in &self.kept {
             let kept = &self.snapshot.hosts[at];
             let misfit = filters.misfit(&self.snapshot, kept);
             let could_take_its_room = !misfit.is_some_and(Misfit::is_lasting)
-                && self.had_room_for(&pod.requests, kept)
+                && self.had_room_for(requests, kept)
                 && self.had_room_for(&expected.requests, kept);
             if could_take_its_room && misfit.is_some() {
                 return Err(contested());
@@ -38,12 +39,12 @@ impl<'a> Scheduling<'a> {
             // Room for a placeholder's pod, and for those that are expected here, is taken off already.
             let mut needed = Resources::default();
             if !node.holds_room_for(pod) {
-                needed.add(&pod.requests);
+                needed.add(requests);
             }
             for (rival, _) in rivals.iter().filter(|(_, at)| *at != node.at) {
                 needed.add(&rival.requests);
             }
-            if needed.beyond(&node.room).is_some() {
+            if needed.beyond(node.room_for(pod).unwrap_or(&node.room)).is_some() {
                 return Err(contested());
             }
         }

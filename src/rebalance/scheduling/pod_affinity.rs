@@ -72,6 +72,10 @@ impl<'a> Neighbours<'a> {
         }
         let mut repelled_by = Vec::new();
         for others in snapshot.with_terms_on(pod) {
+            // Any real pod preempts a placeholder.
+            if others.sample.stands_for.is_some() {
+                continue;
+            }
             for term in &others.sample.rules.anti_affinity {
                 if means(term, pod, snapshot) != Some(false) {
                     repelled_by.push((others.sample, &*term.topology_key));

@@ -1,9 +1,23 @@
 use super::node_info::NodeInfo;
-use crate::rebalance::view::Pod;
+use crate::rebalance::view::{Catalogue, Pod, Resources};
 
-/// A resource that there is too little of. The pod's own placeholder will give way to it.
-pub(super) fn shortage<'a>(pod: &'a Pod, host: &NodeInfo) -> Option<&'a str> {
-    pod.requests.beyond(&host.room).filter(|_| !host.holds_room_for(pod))
+/// What a pod's replacement asks for: no less than the pod, and no less than its template.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Requests<'a> {
+    of_the_pod: &'a Resources,
+    /// Only if it asks for more of something, as after the pod was shrunk in place.
+    of_its_template: Option<&'a Resources>,
+}
+
+impl<'a> Requests<'a> {
+    pub(super) fn of(pod: &'a Pod, catalogue: &'a Catalogue) -> Self {
+        Self { of_the_pod: &pod.requests, of_its_template: catalogue.larger_template_of(pod) }
+    }
+
+    /// A resource that there is too little of.
+    pub(super) fn beyond(self, room: &Resources) -> Option<&'a str> {
+        self.of_the_pod.beyond(room).or_else(|| self.of_its_template?.beyond(room))
+    }
 }
 
 /// Like the scheduler's default score: the free shares of CPU and memory, added. In millionths.

@@ -10,9 +10,11 @@ use std::{
 use super::{
     filters::{self, FilterCache, Filters, NodeFilters},
     growth::Growth,
+    memo::Memo,
     node_affinity::selects,
     node_info::NodeInfo,
-    pod_affinity, requests,
+    pod_affinity,
+    requests::{self, Requests},
     snapshot::{OldPod, PlacedPod, Snapshot},
     volumes::Volumes,
 };
@@ -40,6 +42,10 @@ pub(crate) struct Scheduling<'a> {
     can_repel: Vec<bool>,
     /// The places of nodes that are breached and have no taint, nor are about to get one.
     untainted_breached: Vec<usize>,
+    /// The places of nodes that have pause pods, that do not run Linux, and that lack a CSI driver.
+    pub(super) with_headroom: Vec<usize>,
+    pub(super) of_other_systems: Vec<usize>,
+    pub(super) without_driver: Memo<&'a str, Vec<usize>>,
     /// Replacements for which room is kept, each with the place of its node.
     pub(super) kept: Vec<(&'a ExpectedPod, usize)>,
     /// By place, the room of those nodes without them.
@@ -47,7 +53,7 @@ pub(crate) struct Scheduling<'a> {
     /// By address, the pods that earlier proposals move.
     assumed: FastMap<*const Pod, &'a Node>,
     /// By `NodeFilters::identity` and requests.
-    no_room_for: RefCell<FastMap<(usize, &'a Resources), Refusal>>,
+    no_room_for: RefCell<FastMap<(usize, Requests<'a>), Refusal>>,
     growth: OnceCell<Growth<'a>>,
 }
 
@@ -74,6 +80,9 @@ impl<'a> Scheduling<'a> {
             destinations: BTreeMap::new(),
             can_repel: Vec::new(),
             untainted_breached: Vec::new(),
+            with_headroom: Vec::new(),
+            of_other_systems: Vec::new(),
+            without_driver: Memo::default(),
             kept: Vec::new(),
             room_before_keeping: FastMap::default(),
             assumed: FastMap::default(),
@@ -89,6 +98,12 @@ impl<'a> Scheduling<'a> {
             }
             if node.verdict.state.is_breached() && node.taint.is_none() && !gets_hard_taint(node) {
                 scheduling.untainted_breached.push(host.at);
+            }
+            if host.headroom.is_some() {
+                scheduling.with_headroom.push(host.at);
+            }
+            if node.operating_system() != "linux" {
+                scheduling.of_other_systems.push(host.at);
             }
             scheduling.can_repel.push(
                 is_healthy
@@ -111,7 +126,7 @@ impl<'a> Scheduling<'a> {
         self.room_before_keeping.entry(at).or_insert_with(|| host.room.clone());
         match &expected.like {
             Some(like) => self.snapshot.expect(like, at),
-            None => self.snapshot.hosts[at].room.subtract(&expected.requests),
+            None => self.snapshot.hosts[at].take(&expected.requests),
         }
         self.kept.push((expected, at));
     }
@@ -121,6 +136,14 @@ impl<'a> Scheduling<'a> {
     pub(crate) fn find(&self, pod: &'a Pod, pool: &str) -> Result<&'a Node, Refusal> {
         // More room would not help with this, so it is named first.
         Volumes::of(pod, &self.snapshot)?;
+        let node = self
+            .find_free_room(pod, pool)
+            .or_else(|why| self.find_by_preemption(pod, pool).ok_or(why))?;
+        self.check_dependants(pod)?;
+        Ok(node)
+    }
+
+    fn find_free_room(&self, pod: &'a Pod, pool: &str) -> Result<&'a Node, Refusal> {
         self.check_for_any_room(pod, pool)?;
         let filters = self.filters(pod)?;
         let held = self.snapshot.holding_room_for(pod).filter(|host| {
@@ -132,7 +155,6 @@ impl<'a> Scheduling<'a> {
             Some(at) => at,
             None => self.emptiest(&filters, pool)?,
         };
-        self.check_dependants(pod)?;
         Ok(self.snapshot.hosts[at].node)
     }
 
@@ -154,7 +176,7 @@ impl<'a> Scheduling<'a> {
     pub(crate) fn assume_resized(&mut self, node: &str, more: &Resources) {
         let Some(before @ (_, at)) = self.snapshot.host(node).map(rank) else { return };
         let host = &mut self.snapshot.hosts[at];
-        host.room.subtract(more);
+        host.take(more);
         if let Some(ranks) = self.destinations.get_mut(&*host.node.pool)
             && ranks.remove(&before)
         {
@@ -169,7 +191,7 @@ impl<'a> Scheduling<'a> {
             return Ok(());
         }
         let filters = NodeFilters::of(pod, &self.snapshot, &self.cache);
-        let like = (filters.identity(), &*pod.requests);
+        let like = (filters.identity(), filters.requests);
         if let Some(why) = self.no_room_for.borrow().get(&like) {
             return Err(why.clone());
         }
@@ -293,7 +315,7 @@ impl<'a> Scheduling<'a> {
         self.feasible_among(pod, hosts).next().map(|host| host.node)
     }
 
-    fn feasible_among<'s>(
+    pub(super) fn feasible_among<'s>(
         &'s self,
         pod: &'a Pod,
         hosts: impl Iterator<Item = &'s NodeInfo<'a>>,
@@ -302,7 +324,7 @@ impl<'a> Scheduling<'a> {
         hosts.filter(move |host| {
             let node = host.node;
             filters.as_ref().is_some_and(|all| all.misfit(&self.snapshot, host).is_none())
-                && (node.ready && !node.cordoned && !node.is_tainted_for_a_cause())
+                && node.takes_pods()
                 && !pod.is_on(&node.name)
         })
     }

@@ -52,6 +52,12 @@ pub(super) enum Presence {
     Moved,
 }
 
+#[derive(Clone, Copy)]
+enum Asks {
+    AsItIs,
+    AsItsReplacement,
+}
+
 impl<'a> Snapshot<'a> {
     pub(super) fn take(cluster: &'a ClusterView, is_quarantined: impl Fn(&Node) -> bool) -> Self {
         let mut nodes: Vec<_> = cluster.nodes.iter().collect();
@@ -60,6 +66,7 @@ impl<'a> Snapshot<'a> {
             at,
             node,
             room: node.allocatable.clone(),
+            headroom: None,
             hard_taint: is_quarantined(node).then(|| node.own_taint(Hardness::Hard)),
             placed: Vec::with_capacity(cluster.pods.len() / nodes.len()),
             held_for: Vec::new(),
@@ -86,7 +93,7 @@ impl<'a> Snapshot<'a> {
         for (pod, node, presence) in present {
             let host = by_address.entry(node.as_ptr().addr());
             if let Some(at) = *host.or_insert_with(|| snapshot.host_index.get(node).copied()) {
-                snapshot.add(pod, at, presence);
+                snapshot.add(pod, at, presence, Asks::AsItIs);
             }
         }
         let selectors = snapshot.groups.iter().flat_map(|&PodGroup { sample, .. }| {
@@ -109,18 +116,18 @@ impl<'a> Snapshot<'a> {
             }
         }
         let known = self.groups.len();
-        self.add(pod, to, Presence::Staying);
+        self.add(pod, to, Presence::Staying, Asks::AsItsReplacement);
         self.index_from(known);
     }
 
     /// Keeps room for a replacement that is not bound yet.
     pub(super) fn expect(&mut self, like: &'a Pod, at: usize) {
         let known = self.groups.len();
-        self.add(like, at, Presence::Expected);
+        self.add(like, at, Presence::Expected, Asks::AsItsReplacement);
         self.index_from(known);
     }
 
-    fn add(&mut self, pod: &'a Pod, at: usize, presence: Presence) {
+    fn add(&mut self, pod: &'a Pod, at: usize, presence: Presence, requests: Asks) {
         // By address: pods that are alike but share nothing only take longer.
         let parts = [pod.namespace.as_ptr().addr(), address(&*pod.labels), address(&*pod.rules)];
         let group = *self.group_index.entry(parts).or_insert_with(|| {
@@ -139,8 +146,13 @@ impl<'a> Snapshot<'a> {
             host.held_for.push(uid);
             self.held.entry(uid).or_default().push(at);
         }
-        if !host.holds_room_for(pod) {
-            host.room.subtract(&pod.requests);
+        if host.holds_room_for(pod) {
+            return;
+        }
+        match requests {
+            _ if pod.is_headroom => host.add_headroom(pod),
+            Asks::AsItIs => host.take(&pod.requests),
+            Asks::AsItsReplacement => host.take(&self.catalogue.requests_of_a_replacement(pod)),
         }
     }
 

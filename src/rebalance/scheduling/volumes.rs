@@ -8,8 +8,8 @@ use crate::rebalance::{
     view::{Catalogue, Node, NodeAffinity, Pod, Requirement, Volume},
 };
 
-/// A pod's volumes, by name.
-pub(super) struct Volumes<'a>(BTreeMap<&'a str, &'a Volume>);
+/// A pod's volumes by name, and those of their CSI drivers that its own node is known to have.
+pub(super) struct Volumes<'a>(BTreeMap<&'a str, &'a Volume>, Vec<&'a str>);
 
 impl<'a> Volumes<'a> {
     pub(super) fn of(pod: &'a Pod, snapshot: &Snapshot<'a>) -> Result<Self, Refusal> {
@@ -19,7 +19,17 @@ impl<'a> Volumes<'a> {
             let reason = format!("Its claim {name} attaches to one node, and another pod uses it.");
             return Err(Refusal::new(Code::SharedVolume, reason));
         }
-        Ok(Self(volumes(pod, snapshot.catalogue).collect()))
+        let all: BTreeMap<_, _> = volumes(pod, snapshot.catalogue).collect();
+        let is_at_home = |driver: &&str| {
+            home.is_some_and(|it| snapshot.catalogue.has_driver(&it.node.name, driver))
+        };
+        let drivers =
+            all.values().filter_map(|it| it.driver.as_deref()).filter(is_at_home).collect();
+        Ok(Self(all, drivers))
+    }
+
+    pub(super) fn needed_drivers(&self) -> impl Iterator<Item = &'a str> {
+        self.1.iter().copied()
     }
 
     pub(super) fn reach(&self, node: &Node) -> bool {
@@ -48,13 +58,17 @@ impl<'a> Volumes<'a> {
         let unknown = claims.filter(|claim| snapshot.catalogue.volume_of(claim).is_none()).count();
         self.0.values().filter_map(|volume| volume.driver.as_ref()).all(|driver| {
             let attached = all.values().filter(|volume| volume.driver.as_ref() == Some(driver));
-            limits.get(driver).is_none_or(|limit| attached.count() + unknown <= *limit)
+            limits
+                .get(driver)
+                .copied()
+                .flatten()
+                .is_none_or(|limit| attached.count() + unknown <= limit)
         })
     }
 }
 
 pub(super) fn volumes_reach(pod: &Pod, node: &Node, catalogue: &Catalogue) -> bool {
-    Volumes(volumes(pod, catalogue).collect()).reach(node)
+    Volumes(volumes(pod, catalogue).collect(), Vec::new()).reach(node)
 }
 
 /// The scheduler would bind the replacement, which would then wait for the volume.

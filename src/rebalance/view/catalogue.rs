@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     AttachLimits, Controller, ControllerKind, Deployment, DisruptionBudget, Labels, MoveMark, Node,
-    NodeClaim, Pod, Selector, Volume, VolumeClaim, Workload,
+    NodeClaim, Pod, Resources, Selector, Volume, VolumeClaim, Workload,
 };
 
 /// Shared between views, since it seldom changes.
@@ -110,6 +110,23 @@ impl Catalogue {
     pub(crate) fn controller(&self, workload: &Workload) -> Option<&Controller> {
         let named = self.controllers.get(&workload.kind)?.get(&workload.name)?;
         (named.uid == workload.uid).then_some(named)
+    }
+
+    /// Its requests, if it asks for more of something than the pod does.
+    pub(crate) fn larger_template_of(&self, pod: &Pod) -> Option<&Resources> {
+        let template = &self.controller(pod.workload()?)?.requests;
+        template.beyond(&pod.requests).map(|_| template)
+    }
+
+    /// The pod's count too, since admission may add to what its template has.
+    pub(crate) fn requests_of_a_replacement(&self, pod: &Pod) -> Resources {
+        let mut requests = Resources::clone(&pod.requests);
+        self.larger_template_of(pod).into_iter().for_each(|template| requests.raise_to(template));
+        requests
+    }
+
+    pub(crate) fn has_driver(&self, node: &str, driver: &str) -> bool {
+        self.attach_limits.get(node).is_some_and(|drivers| drivers.contains_key(driver))
     }
 
     /// The other ReplicaSets of a rollout, which need not have a pod yet.

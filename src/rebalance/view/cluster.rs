@@ -3,12 +3,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{Catalogue, Freezes, Node, Pod};
 use crate::{
     model::{Moment, Platform},
-    rebalance::code::Refusal,
+    rebalance::code::{Code, Refusal},
 };
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClusterView {
     pub platform: Platform,
+    /// The date, for what Kubernetes objects date. No wait of ours runs on it.
+    pub unix_seconds: i64,
     pub nodes: Vec<Node>,
     /// The highest version that any Node has been seen at.
     pub nodes_version: u64,
@@ -21,7 +23,7 @@ pub(crate) struct ClusterView {
     pub troubles: Vec<Trouble>,
 }
 
-/// What keeps a standalone aggregator from storing its state, or from acting in Nomad.
+/// A blocker that the planner cannot see for itself, such as a full disk or a failing receiver.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Trouble {
     /// `None` if it concerns all.
@@ -37,6 +39,9 @@ pub(crate) struct ApiOutage {
 }
 
 impl ClusterView {
+    pub(crate) fn has_trouble(&self, node: &Node, code: &Code) -> bool {
+        self.troubles.iter().any(|it| it.node.as_ref() == Some(&node.name) && it.why.code == *code)
+    }
     pub(crate) fn pools(&self) -> BTreeMap<&str, Vec<&Node>> {
         by_pool(&self.nodes)
     }

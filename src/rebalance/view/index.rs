@@ -82,6 +82,10 @@ impl<'a> ClusterIndex<'a> {
         self.pods().placeholders.get(pod_uid).copied()
     }
 
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods().placeholders.values().copied()
+    }
+
     fn pods(&self) -> &PodIndex<'a> {
         self.pods.get_or_init(|| PodIndex::of(self.view))
     }

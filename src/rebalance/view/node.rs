@@ -41,6 +41,10 @@ pub(crate) struct Node {
     pub capacity: Resources,
     pub allocatable: Resources,
     pub ready: bool,
+    /// Its machine was shut down on purpose, or has left. That is no outage.
+    pub is_stopped: bool,
+    /// Its machine is known to run though its agent is not heard, so silence does not release it.
+    pub is_running_unheard: bool,
     pub cordoned: bool,
     pub paused: bool,
     /// As they stand on the Node, in force or not.
@@ -127,8 +131,18 @@ impl Node {
 
     /// The chart keeps the agent off the others, by the same labels.
     pub(crate) fn can_run_an_agent(&self) -> bool {
-        self.labels.get("kubernetes.io/os").is_none_or(|os| os == "linux")
+        !self.is_stopped
+            && self.operating_system() == "linux"
             && WITHOUT_AN_AGENT.iter().all(|&(key, value)| self.labels.get(key) != Some(value))
+    }
+
+    pub(crate) fn operating_system(&self) -> &str {
+        self.labels.get("kubernetes.io/os").unwrap_or("linux")
+    }
+
+    /// Taints of others aside.
+    pub(crate) fn takes_pods(&self) -> bool {
+        self.ready && !self.cordoned && !self.is_tainted_for_a_cause()
     }
 
     pub(crate) fn should_report(&self) -> bool {

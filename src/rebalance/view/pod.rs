@@ -40,6 +40,11 @@ pub(crate) struct Pod {
     pub nominated: Option<Arc<str>>,
     /// An autoscaler's annotation that forbids moving it.
     pub pinned_by: Option<&'static str>,
+    /// When that runs out, in Unix seconds.
+    pub pinned_until: Option<i64>,
+    /// A pause pod of a negative priority, which only holds spare room.
+    pub is_headroom: bool,
+    pub never_preempts: bool,
     /// The name of a disk-backed `emptyDir` whose data nobody has declared safe to lose.
     pub empty_dir: Option<Shared<String>>,
     pub priority: i32,
@@ -125,6 +130,14 @@ impl Pod {
     pub(crate) fn liking(&self, node: &Node) -> i32 {
         let met = self.rules.preferences.iter().filter(|(_, term)| term.admits(node));
         met.fold(0, |sum, (weight, _)| sum.saturating_add(*weight))
+    }
+
+    /// Were the node empty, and without our taint.
+    pub(crate) fn could_run_on(&self, node: &Node) -> bool {
+        self.rules.node_selector.matches(&node.labels)
+            && self.rules.node_affinity.as_ref().is_none_or(|affinity| affinity.admits(node))
+            && self.passes(&node.foreign_taints)
+            && self.requests.beyond(&node.allocatable).is_none()
     }
 
     /// None of them keeps it out.

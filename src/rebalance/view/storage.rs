@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{NodeAffinity, NodeTerm, Requirement};
+use super::{Node, NodeAffinity, NodeTerm, Requirement};
 
 /// One that is bound and is not being deleted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,16 +30,26 @@ impl Volume {
         "failure-domain.beta.kubernetes.io/region",
     ];
 
-    /// A CSI driver for local disks names the node in the volume's affinity, under a key of its own.
-    pub(crate) fn is_local_to(&self, node: &str) -> bool {
+    /// A CSI driver for local disks names the node in the volume's affinity, under a key of its own, and
+    /// by its name or by any id. `all` are the cluster's nodes.
+    pub(crate) fn is_local_to(&self, node: &Node, all: &[Node]) -> bool {
+        let Some(affinity) = self.affinity.as_ref().filter(|_| !self.local) else {
+            return self.local;
+        };
         let is_its_name =
-            |test: &Requirement| matches!(test, Requirement::In(names) if *names == [node]);
+            |test: &Requirement| matches!(test, Requirement::In(names) if *names == [&*node.name]);
         let names_it = |term: &NodeTerm| {
             term.labels.0.iter().map(|(_, test)| test).chain(&term.name).any(is_its_name)
         };
-        self.local || self.affinity.as_ref().is_some_and(|affinity| affinity.0.iter().all(names_it))
+        // A zone may have only one node just now.
+        let is_of_a_place = |key: &str| key.ends_with("zone") || key.ends_with("region");
+        let mut keys = affinity.0.iter().flat_map(|term| &term.labels.0).map(|(key, _)| key);
+        affinity.0.iter().all(names_it)
+            || keys.any(|key| !is_of_a_place(key))
+                && affinity.admits(node)
+                && all.iter().all(|other| other.name == node.name || !affinity.admits(other))
     }
 }
 
-/// How many volumes a node can attach, by CSI driver.
-pub(crate) type AttachLimits = BTreeMap<String, usize>;
+/// The CSI drivers of a node, each with how many volumes it can attach.
+pub(crate) type AttachLimits = BTreeMap<String, Option<usize>>;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use super::MoveMark;
+use super::{MoveMark, Resources};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Serialize, Deserialize, EnumString, IntoStaticStr)]
@@ -47,6 +47,8 @@ pub(crate) struct Controller {
     /// As in [`Workload`], but for a fleet's.
     pub owner: String,
     pub replicas: usize,
+    /// Of a pod of its template.
+    pub requests: Resources,
     /// It replaces a pod only while those before it are Ready.
     pub is_ordered: bool,
     pub move_mark: MoveMark,

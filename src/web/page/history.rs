@@ -18,11 +18,15 @@ pub(super) fn render(excerpt: &Excerpt, now: i64) -> Markup {
     html! {
         h1 { "History" }
         @if let Some(why) = &excerpt.not_stored { p.banner { (text(why)) } }
-        @if excerpt.incidents.is_empty() { p { "No incident is on record." } }
+        @if excerpt.incidents.is_empty() {
+            p { (excerpt.absence_in_words(None, None)) }
+        } @else if let Some(dropped) = excerpt.dropped_in_words() {
+            p.muted { (dropped) }
+        }
         (incidents("Incidents", &excerpt.incidents, MOST_ROWS, now))
         @if !excerpt.costs.is_empty() {
             section #costs {
-                h2 { "What neighbours on the hosts have cost " span.muted { "in the last seven days" } }
+                h2 { "What neighbours on the hosts have cost " span.muted { (Cost::SPAN) } }
                 (table(Cost::TITLES, excerpt.costs.iter().map(|it| it.cells().map(|cell| text(&cell))), MOST_ROWS))
             }
         }

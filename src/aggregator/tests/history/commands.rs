@@ -126,6 +126,11 @@ impl History {
             }
             _ => self.write(ledger, command)?,
         };
+        if let (Command::Evict(eviction) | Command::Surge(eviction, _), Answer::Done) =
+            (command, &answer)
+        {
+            eviction.placeholders_in_the_way.iter().for_each(|it| self.api.delete_pod(&it.name));
+        }
         Ok(if luck == 3 { no_answer() } else { answer })
     }
 

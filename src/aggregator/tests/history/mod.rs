@@ -3,6 +3,7 @@
 
 mod commands;
 mod later_release;
+mod receivers;
 mod remedies;
 mod troubles;
 
@@ -11,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use fastrand::Rng;
 use serde_json::json;
 
-use self::later_release::LaterRelease;
+use self::{later_release::LaterRelease, receivers::Receivers};
 use super::{
     Tally,
     agent::{Agent, Machine, Rejects, Release, starved_pods},
@@ -55,6 +56,7 @@ pub(super) enum Sabotage {
     Exclusions,
     Fences,
     NoRemedies,
+    NoSecondAttempt,
 }
 
 impl Sabotage {
@@ -69,7 +71,7 @@ impl Sabotage {
             Self::Exclusions => config.moves.exclude_namespaces.clear(),
             Self::Fences => config.all_move_settings().for_each(|moves| moves.across_pools = true),
             Self::NoRemedies => config.pools.values_mut().for_each(|pool| pool.remedies = None),
-            Self::PrivateLedgers | Self::NoFreshRead => {}
+            Self::PrivateLedgers | Self::NoFreshRead | Self::NoSecondAttempt => {}
         }
     }
 }
@@ -96,6 +98,9 @@ pub(super) struct History {
     /// Writes that are held up on their way, with when they arrive and which ledger they are for.
     late: Vec<(u64, usize, Command)>,
     later_release: LaterRelease,
+    receivers: Receivers,
+    /// When each thing that had been put back was last changed all the same.
+    tried_again: BTreeMap<String, u64>,
     referee: Referee,
     progress: Progress,
     tally: Tally,
@@ -150,6 +155,8 @@ impl History {
             replicas: Vec::new(),
             late: Vec::new(),
             later_release: LaterRelease::default(),
+            receivers: Receivers::new(),
+            tried_again: BTreeMap::new(),
             referee,
             progress: Progress::default(),
             tally: Tally::new(),
@@ -194,6 +201,11 @@ impl History {
         if self.is_still() {
             let plan = leader.hub.plan().unwrap();
             Truth { api, machines, workloads, referee, providers }.check_instructions(&plan)?;
+            self.receivers.check_in_step(&self.api)?;
+        }
+        for name in self.workloads.put_back.clone() {
+            let is_a_workload = self.workloads.by_name.contains_key(&name);
+            self.count(if is_a_workload { "surge put back" } else { "resize put back" });
         }
         let minutes = self.progress.longest_wait.div_ceil(60);
         self.count(format!("longest wait, in minutes: {minutes:2}"));
@@ -232,10 +244,11 @@ impl History {
         }
         (0..if ending == "dead agents" { 8 } else { 3 }).try_for_each(|_| self.tick(30))?;
         let is_requested = |node| self.api.catalogue.has_a_replacement_request(node);
-        let mut nodes = self.api.all_nodes();
-        let left =
-            nodes.find(|it| it.taint.is_some() || it.directive.is_some() || is_requested(it));
-        require(Rule::Cleanup, left.is_none(), || format!("after {ending}, {left:?}"))
+        let left = (self.api.all_nodes())
+            .find(|it| it.taint.is_some() || it.directive.is_some() || is_requested(it));
+        require(Rule::Cleanup, left.is_none(), || format!("after {ending}, {left:?}"))?;
+        self.tick(10)?;
+        self.receivers.check_in_step(&self.api)
     }
 
     fn new_replica(&mut self, at: usize, lag: usize) -> Replica {
@@ -272,7 +285,10 @@ impl History {
                 break;
             }
         }
-        let holders = self.replicas.iter().filter(|it| it.holds_the_lease(now)).count();
+        (0..self.replicas.len()).for_each(|at| self.send_notices(at));
+        // An observer changes nothing, so a replica that acts does not wait for it.
+        let acts = |it: &&Replica| it.holds_the_lease(now) && !it.only_observes();
+        let holders = self.replicas.iter().filter(acts).count();
         require(Rule::Isolation, holders <= 1, || "two replicas hold the Lease".into())
     }
 

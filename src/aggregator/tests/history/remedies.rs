@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::History;
+use super::{AFTERMATH, History, TROUBLES};
 use crate::{
     aggregator::tests::{
         invariants::{Checked, Rule, Violation, require},
@@ -36,6 +36,7 @@ impl History {
         let (api, by) = (&self.api, &self.replicas[at]);
         self.referee.moving(api, &self.workloads, by, (eviction, true), self.now)?;
         self.later_release.check_eviction(&eviction.pod)?;
+        self.check_deference(name)?;
         let workload = self.workloads.by_name.get_mut(name).unwrap();
         workload.rollouts.set_surge_mark(edit.to.clone());
         workload.is_surging = true;
@@ -87,10 +88,23 @@ impl History {
             require(Rule::Eviction, fits, || {
                 format!("{} is raised beyond its node's room", pod.name)
             })?;
+            self.check_deference(&pod.name)?;
         }
         self.referee.last_upheaval = self.now;
         self.api.put_pod(pod);
         Ok(Answer::Done)
+    }
+
+    /// Of a workload that is surged, or a pod that is raised. Once may be an answer that was lost,
+    /// or a person's retry.
+    fn check_deference(&mut self, name: &str) -> Checked {
+        if !self.workloads.put_back.contains(name) || self.progress.has_lost_the_ledger {
+            return Ok(());
+        }
+        let earlier = self.tried_again.insert(name.to_owned(), self.now);
+        let is_a_fight =
+            earlier.is_some_and(|at| at > TROUBLES + AFTERMATH && self.now - at < 3600);
+        require(Rule::Deference, !is_a_fight, || format!("{name} is changed again and again"))
     }
 
     pub(super) fn request_replacement(&mut self, request: &ReplacementRequest) -> Answered {

@@ -88,6 +88,7 @@ impl History {
                 self.trouble_a_workload(&workload);
             }
             18 if is_up => self.trouble_the_ledger_or_the_versions(&name, at),
+            19..23 => self.trouble_a_receiver(at, until),
             _ => {}
         }
     }

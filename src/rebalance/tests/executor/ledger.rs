@@ -30,6 +30,19 @@ fn the_sample_with_each_remedy_opens_whole() {
 }
 
 #[test]
+fn a_ledger_too_large_for_its_config_map_loses_what_it_only_remembers() {
+    let mut ledger = parse(include_str!("../ledger-v2.json")).unwrap();
+    let stops = ledger.stops.clone();
+    let relocation = ledger.relocations.values().next().unwrap().clone();
+    ledger.relocations.extend((0..5000).map(|at| (format!("{at:0253}"), relocation.clone())));
+    assert!(ledger.text().len() > 1 << 20);
+    let text = ledger.text_that_fits();
+    let saved = parse(&text).unwrap();
+    assert!(text.len() < 1 << 20 && !saved.relocations.is_empty());
+    assert_eq!((saved.known_operations().count(), saved.stops), (1, stops));
+}
+
+#[test]
 fn a_move_that_version_1_began_is_carried_to_its_end_from_each_phase() {
     for phase in ["tainting", "evicting", "leaving", "binding", "starting"] {
         let begun = json!({

@@ -104,7 +104,7 @@ impl Rig {
             nodes_version: self.nodes.iter().map(|node| node.version).max().unwrap(),
             pods: self.pods.iter().cloned().map(Arc::new).collect(),
             catalogue: self.catalogue.clone(),
-            freezes: self.freezes.at(self.now.whole_seconds()),
+            freezes: self.freezes.at(self.now.unix_seconds()),
             api_outage: self.api_outage.clone(),
             ..ClusterView::default()
         };
@@ -172,7 +172,7 @@ impl Rig {
     fn replace(&mut self, node: &str, ready: bool) {
         let old = self.pods.remove(0);
         let (uid, name) = (format!("{}-new", old.uid), format!("{}-new", old.name));
-        let (node, created) = (Some(node.into()), self.now.whole_seconds());
+        let (node, created) = (Some(node.into()), self.now.unix_seconds());
         self.pods.push(Pod { uid, name, node, ready, terminating: false, created, ..old });
     }
 
@@ -201,7 +201,7 @@ fn describe(command: &Command) -> String {
         Command::LabelGameServer { pod, cause } => {
             format!("label {} {}", pod.name, cause.as_deref().unwrap_or("-"))
         }
-        Command::Evict(eviction) => match &eviction.repelling_placeholder {
+        Command::Evict(eviction) => match eviction.placeholders_in_the_way.first() {
             Some(placeholder) => {
                 format!("delete {}, evict {}", placeholder.name, eviction.pod.name)
             }

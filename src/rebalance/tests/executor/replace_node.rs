@@ -28,7 +28,7 @@ impl Rig {
     }
 
     fn add_a_node(&mut self, name: &str) -> &mut Node {
-        let (name, uid, created) = (name.to_owned(), name.to_owned(), self.now.whole_seconds());
+        let (name, uid, created) = (name.to_owned(), name.to_owned(), self.now.unix_seconds());
         self.nodes.push(Node { name, uid, created, ..pool("a", 1).remove(0) });
         self.nodes.last_mut().unwrap()
     }
@@ -54,6 +54,14 @@ fn nodes_go_one_at_a_time_each_after_the_last_ones_successor_is_ready_and_only_s
     assert!(rig.after_settling().is_empty());
     assert_eq!(rig.waits_after(2900), Code::RateLimit);
     assert_eq!(rig.after(100), ["request a02"]);
+}
+
+#[test]
+fn a_request_is_recorded_though_the_node_goes_before_it_is_seen_to_stand() {
+    let mut rig = replacing(vec![]);
+    assert_eq!(rig.after_settling(), ["request a00"]);
+    rig.lose_the_first_node();
+    assert!(rig.news().contains(&(Outcome::Requested, Code::CpuSteal)));
 }
 
 #[test]
@@ -117,6 +125,16 @@ fn a_request_is_withdrawn_on_probation_when_a_pod_comes_and_without_the_ledger()
         change(&mut rig);
         assert_eq!([rig.after(1), rig.after(1)].concat(), ["withdraw a00"]);
     }
+}
+
+#[test]
+fn whoever_was_told_to_delete_a_machine_hears_at_once_that_it_has_recovered() {
+    let mut rig = replacing(vec![]);
+    rig.after_settling();
+    rig.show_the_condition(true);
+    rig.nodes[0].verdict.state = State::Probation;
+    rig.after(1);
+    assert_eq!(rig.news().pop(), Some((Outcome::Undone, Code::Withdrawn)));
 }
 
 #[test]

@@ -80,6 +80,26 @@ fn a_raise_that_does_not_help_is_put_back_and_not_tried_again_for_an_hour() {
 }
 
 #[test]
+fn a_raise_that_something_lowers_again_is_not_fought_over() {
+    let mut rig = starving();
+    rig.after_starving();
+    rig.after_measuring(None);
+    rig.pods[0] = resizable("meek", 50, 50);
+    rig.starve("meek", Some(0.6));
+    (0..120).for_each(|_| assert!(rig.after(60).is_empty()));
+    assert_eq!(brief(&rig.plan.refused), ["resize shop/meek reverted"]);
+}
+
+#[test]
+fn a_wait_that_has_only_fallen_below_what_agents_report_is_not_called_helped() {
+    let mut rig = starving();
+    rig.starve("meek", Some(0.26));
+    rig.after_starving();
+    assert!(rig.after_measuring(None).is_empty());
+    assert_eq!(rig.news().pop(), Some((Outcome::Superseded, Code::Unmeasured)));
+}
+
+#[test]
 fn a_raise_is_put_back_if_the_kubelet_defers_it_or_its_agent_stays_silent() {
     for (granted, wait) in [(50, 120), (1000, 800)] {
         let mut rig = starving();

@@ -69,6 +69,33 @@ fn placeholders_that_find_no_node_are_deleted_and_tried_again_ever_later() {
 }
 
 #[test]
+fn a_pools_last_node_gets_room_made_for_its_pods_and_is_drained_once_that_has_come() {
+    let mut rig = making_room(vec![pod("web", "a00", 100)], 1);
+    (rig.nodes[0].directive, rig.nodes[0].taint) = (None, Some(Hardness::Soft));
+    assert_eq!(rig.after(0), ["withhold a00"]);
+    rig.apply_directives();
+    assert_eq!(rig.after(300), ["create for web"]);
+    assert_eq!(codes(&rig.plan.blockers), []);
+    rig.pods.push(Pod { node: Some("a01".into()), ..placeholder() });
+    rig.nodes.push(pool("a", 2).remove(1));
+    assert_eq!(rig.after(1), ["quarantine a00"]);
+    rig.apply_directives();
+    assert_eq!(rig.after(1), ["evict web"]);
+}
+
+#[test]
+fn a_placeholder_whose_room_another_pod_has_taken_is_made_again_at_once() {
+    let mut rig = making_room(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)], 2);
+    rig.after_settling();
+    rig.nodes.push(Node { fresh: false, ..pool("a", 3).remove(2) });
+    rig.pods.push(Pod { node: Some("a02".into()), ..placeholder() });
+    rig.after(1);
+    rig.nodes[2].fresh = true;
+    rig.pods[2] = pod("other", "a02", 3000);
+    assert_eq!([rig.after(1), rig.after(3)].concat(), ["create for web"]);
+}
+
+#[test]
 fn a_placeholder_that_the_ledger_does_not_know_is_deleted() {
     assert_eq!(making_room(vec![placeholder()], 2).after(0), ["delete room"]);
 }

@@ -110,6 +110,40 @@ fn a_fault_that_follows_a_pod_stops_its_moves_and_is_explained() {
 }
 
 #[test]
+fn a_pod_is_not_blamed_for_a_fault_that_stayed_on_a_node_or_went_with_the_node() {
+    for is_deleted in [true, false] {
+        let mut rig = Rig::new(replicas(1));
+        for at in 1..4 {
+            assert_eq!(rig.after_settling().len(), 1, "{is_deleted}");
+            rig.replace(&format!("a0{at}"), true);
+            rig.after(1);
+            if is_deleted {
+                rig.nodes[at - 1] = pool("b", 4).remove(at);
+            } else {
+                // It ends, but long after the pod has left.
+                rig.after(1);
+                rig.after(200);
+                recover(&mut rig.nodes[at - 1]);
+                rig.nodes[at - 1].directive = None;
+            }
+            breach(&mut rig.nodes[at], Cause::CpuSteal);
+            quarantined(&mut rig.nodes[at]);
+        }
+    }
+}
+
+#[test]
+fn a_stop_holds_for_a_workloads_next_replica_set_too() {
+    let mut rig = stopped();
+    let next = Workload { uid: "web-2".into(), name: "shop/web-2".into(), ..workload("web") };
+    rig.scale("web", 0);
+    rig.scale("web-2", 1);
+    rig.pods[0].owner = Owner::Replicated(next.into());
+    assert!(rig.after_settling().is_empty());
+    assert_eq!(codes(&rig.plan.blockers), [Code::CameBack]);
+}
+
+#[test]
 fn a_pod_that_keeps_landing_on_bad_hosts_of_different_kinds_is_stopped_after_five_moves() {
     let mut rig = Rig::new(replicas(1));
     for at in 1..6 {
@@ -122,7 +156,7 @@ fn a_pod_that_keeps_landing_on_bad_hosts_of_different_kinds_is_stopped_after_fiv
         quarantined(&mut rig.nodes[at]);
     }
     assert!(rig.after_settling().is_empty());
-    assert!(rig.plan.blockers[0].reason.contains("has been moved 5 times in a row"));
+    assert_eq!(codes(&rig.plan.blockers), [Code::MovedTooOften]);
 }
 
 #[test]

@@ -88,6 +88,17 @@ fn a_template_that_someone_else_changes_in_mid_surge_is_left_to_them() {
 }
 
 #[test]
+fn a_surge_that_an_operator_puts_back_is_not_tried_again_and_the_pod_is_evicted() {
+    let mut rig = surging(web());
+    assert_eq!(rig.after_settling(), ["surge web"]);
+    rig.edit_deployment(|it| it.surge_mark = None);
+    rig.after(1);
+    assert_eq!(rig.news().pop(), Some((Outcome::Superseded, Code::Reverted)));
+    rig.restart();
+    assert_eq!(rig.after_settling(), ["evict web"]);
+}
+
+#[test]
 fn a_pod_that_cannot_surge_is_evicted_as_before_and_the_plan_says_why() {
     let mut recreated = surging(web());
     recreated.edit_deployment(|it| it.cannot_surge = Some("has the strategy Recreate"));

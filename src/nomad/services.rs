@@ -1,0 +1,188 @@
+//! The services on a node: whether they could run elsewhere, and whether they then do.
+//!
+//! A drain stops an allocation whether or not its replacement can be placed, so Nomad's planner is
+//! asked first.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    client::{CallError, Nomad, encoded},
+    node::NomadNode,
+    trial::{self, Demand, TrialResult},
+};
+use crate::model::text::count;
+
+/// One task group, as it stood before a drain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Service {
+    namespace: String,
+    job: String,
+    group: String,
+    running: u64,
+    failed: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum DrainResult {
+    Underway,
+    /// Each runs elsewhere.
+    Moved,
+    /// With a sentence that says which does not.
+    Stranded(String),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Allocation {
+    namespace: String,
+    #[serde(rename = "JobID")]
+    job_id: String,
+    task_group: String,
+    desired_status: String,
+    client_status: String,
+    job: Option<JobType>,
+}
+
+#[derive(Deserialize)]
+struct JobType {
+    #[serde(rename = "Type")]
+    name: String,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct GroupSummary {
+    queued: u64,
+    running: u64,
+    failed: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct JobSummary {
+    summary: BTreeMap<String, GroupSummary>,
+}
+
+/// By namespace and job, and then by task group.
+type Counts = BTreeMap<(String, String), BTreeMap<String, u64>>;
+
+impl Nomad {
+    /// Returns the services that a drain of that ineligible node would move, or else why one would
+    /// not start again. `draining` are the other nodes whose allocations are about to take room.
+    pub(crate) async fn try_a_drain(
+        &self,
+        node: &NomadNode,
+        draining: &[String],
+    ) -> Result<Result<Vec<Service>, String>> {
+        // Nomad leaves out, in silence, the allocations that a token may not read.
+        match self.get::<Value>(job_path("partywall-trial", "partywall-trial", "")).await {
+            Ok(_) | Err(CallError::NotFound) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let mut demands = self.demands_of(&node.id).await?;
+        let mut services = Vec::new();
+        for demand in &demands {
+            if let Some(why) = demand.local_data() {
+                return Ok(Err(why));
+            }
+            if let Some(why) = self.plan(demand.with_replacements()).await?.obstacle_to(demand) {
+                return Ok(Err(why));
+            }
+            let Demand { namespace, id, groups, .. } = demand;
+            let summary: JobSummary = self.get(job_path(namespace, id, "/summary")).await?;
+            for group in groups.keys() {
+                let GroupSummary { running, failed, .. } = summary.of(group);
+                let (namespace, job, group) = (namespace.clone(), id.clone(), group.clone());
+                services.push(Service { namespace, job, group, running, failed });
+            }
+        }
+        for other in draining.iter().filter(|_| !services.is_empty()) {
+            demands.extend(self.demands_of(other).await?);
+        }
+        if demands.len() > 1 && self.plan(trial::all_at_once(&demands, node)).await?.lacks_room() {
+            let jobs = count(demands.len(), "job");
+            return Ok(Err(format!(
+                "The other nodes have no room for all of the {jobs} that would move."
+            )));
+        }
+        Ok(Ok(services))
+    }
+
+    pub(crate) async fn result_of_a_drain(
+        &self,
+        node_id: &str,
+        services: &[Service],
+    ) -> Result<DrainResult> {
+        let mut is_underway = !self.services_on(node_id).await?.is_empty();
+        for Service { namespace, job: id, group, running, failed } in services {
+            let job: Value = match self.get(job_path(namespace, id, "")).await {
+                Err(CallError::NotFound) => continue,
+                read => read?,
+            };
+            let summary: JobSummary = self.get(job_path(namespace, id, "/summary")).await?;
+            let now = summary.of(group);
+            if now.running >= trial::wanted_of(&job, group).min(*running) {
+                continue;
+            }
+            if now.queued > 0 || now.failed > *failed {
+                return Ok(DrainResult::Stranded(format!(
+                    "Job {id} ran {} of group {group} before the drain, and now runs {}.",
+                    count(*running as usize, "allocation"),
+                    now.running
+                )));
+            }
+            is_underway = true;
+        }
+        Ok(if is_underway { DrainResult::Underway } else { DrainResult::Moved })
+    }
+
+    /// A drain leaves system jobs, and waits for batch jobs.
+    async fn services_on(&self, node_id: &str) -> Result<Counts> {
+        let path = format!("node/{}/allocations", encoded(node_id));
+        let mut counts = Counts::new();
+        for allocation in self.get::<Vec<Allocation>>(path).await? {
+            if allocation.is_a_live_service() {
+                let groups = counts.entry((allocation.namespace, allocation.job_id)).or_default();
+                *groups.entry(allocation.task_group).or_default() += 1;
+            }
+        }
+        Ok(counts)
+    }
+
+    async fn demands_of(&self, node_id: &str) -> Result<Vec<Demand>> {
+        let mut demands = Vec::new();
+        for ((namespace, id), groups) in self.services_on(node_id).await? {
+            let job = self.get(job_path(&namespace, &id, "")).await?;
+            demands.push(Demand { namespace, id, job, groups });
+        }
+        Ok(demands)
+    }
+
+    /// A dry run, which changes nothing.
+    async fn plan(&self, job: Value) -> Result<TrialResult> {
+        let [namespace, id] = ["Namespace", "ID"].map(|key| job[key].as_str().unwrap_or_default());
+        Ok(self.put(job_path(namespace, id, "/plan"), json!({ "Job": job, "Diff": false })).await?)
+    }
+}
+
+impl Allocation {
+    fn is_a_live_service(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.name == "service")
+            && self.desired_status == "run"
+            && matches!(&*self.client_status, "pending" | "running")
+    }
+}
+
+impl JobSummary {
+    fn of(&self, group: &str) -> GroupSummary {
+        self.summary.get(group).copied().unwrap_or_default()
+    }
+}
+
+fn job_path(namespace: &str, id: &str, rest: &str) -> String {
+    format!("job/{}{rest}?namespace={}", encoded(id), encoded(namespace))
+}
