@@ -158,6 +158,12 @@ metadata:
     app.kubernetes.io/name: partywall
   namespace: "partywall"
 rules:
+  # Its own records. The right to create cannot be confined to a name.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-history, partywall-notices], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-freeze], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: ["partywall-self-signed"]

@@ -18,6 +18,19 @@ tests:
               runbook_url: docs/runbook.md#partywallnodebreached
       - {eval_time: 6m, alertname: PartywallNodeBreached}
 
+  - name: a rollout of the agent leaves no gap in the alert
+    interval: 1m
+    input_series:
+      - {series: 'partywall_isolation_state{state="breached", instance="old", node="a"}', values: 1x4 stale}
+      - {series: 'partywall_isolation_state{state="breached", instance="new", node="a"}', values: _x5 1x6}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertstate="firing", node="a"})
+        eval_time: 5m
+        exp_samples: [{labels: '{instance="old"}', value: 1}]
+      - expr: count by (instance) (ALERTS{alertstate="firing", node="a"})
+        eval_time: 8m
+        exp_samples: [{labels: '{instance="new"}', value: 1}]
+
   - name: a wide event pages once for all its scopes, replicas and nodes, and hides no breach outside it
     interval: 1m
     input_series:
@@ -101,6 +114,24 @@ tests:
       - expr: count by (alertname, pool) (ALERTS{alertstate="firing"})
         eval_time: 11m
         exp_samples: [{labels: '{alertname="PartywallAgentSilent", pool="p"}', value: 1}]
+
+  - name: a silent host alerts before a standalone aggregator forgets it
+    interval: 30s
+    input_series:
+      - {series: 'partywall_node_trouble{trouble="silent", pool="p", node="a"}', values: 1x18 stale}
+    promql_expr_test:
+      - expr: count by (alertname, pool) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{labels: '{alertname="PartywallAgentSilent", pool="p"}', value: 1}]
+
+  - name: a failing receiver has its own alert, since it keeps nothing from being done
+    interval: 1m
+    input_series:
+      - {series: 'partywall_blocked{code="receiver-failing"}', values: 1x9}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="PartywallReceiverFailing"}', value: 1}]
 
   - name: missing steal is a blind spot only where the probe does not stand in
     interval: 1m

@@ -6,12 +6,13 @@ groups:
       - record: partywall:node_trouble
         expr: max by (cluster, pool, node, trouble) (label_replace(partywall_node_trouble, "node", "$1", "exported_node", "(.+)"))
 
-      # The wait lets the aggregator's view of a wide event be scraped first.
+      # The wait lets the aggregator's view of a wide event be scraped first. An agent that has gone
+      # counts for three minutes more, so that its successor's alert fires before its own resolves.
       - alert: PartywallNodeBreached
         expr: |
-          partywall_isolation_state{state="breached"} == 1
-          unless ignoring (state, cause) partywall_episode_relapses{cause="failing-ssd"}
-          unless on (cluster, job, instance) (partywall_node_info and on (cluster, node) partywall:node_trouble{trouble="wide-event"})
+          last_over_time(partywall_isolation_state{state="breached"}[3m]) == 1
+          unless ignoring (state, cause) last_over_time(partywall_episode_relapses{cause="failing-ssd"}[3m])
+          unless on (cluster, job, instance) (last_over_time(partywall_node_info[3m]) and on (cluster, node) partywall:node_trouble{trouble="wide-event"})
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -72,7 +73,7 @@ groups:
           runbook_url: docs/runbook.md#partywallblocked
 
       - alert: PartywallCannotAct
-        expr: max by (cluster, code) (partywall_blocked{pool=""}) == 1
+        expr: max by (cluster, code) (partywall_blocked{pool="", code!="receiver-failing"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -80,10 +81,20 @@ groups:
           description: Run `partywall status`, which says what to do.
           runbook_url: docs/runbook.md#partywallcannotact
 
-      # The offset keeps a pool whose nodes come and go from seeming silent for good.
-      - alert: PartywallAgentSilent
-        expr: count by (cluster, pool) (partywall:node_trouble{trouble="silent"} and partywall:node_trouble{trouble="silent"} offset 5m)
+      - alert: PartywallReceiverFailing
+        expr: max by (cluster) (partywall_blocked{code="receiver-failing"}) == 1
         for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Notices do not reach a receiver, so it may not know which nodes are quarantined.
+          description: Run `partywall status`, which names it and says why.
+          runbook_url: docs/runbook.md#partywallreceiverfailing
+
+      # The offset keeps a pool whose nodes come and go from seeming silent for good. With the wait it is
+      # well below deadAgentAfter, at which a host without Kubernetes is forgotten.
+      - alert: PartywallAgentSilent
+        expr: count by (cluster, pool) (partywall:node_trouble{trouble="silent"} and partywall:node_trouble{trouble="silent"} offset 3m)
+        for: 3m
         labels: {severity: warning}
         annotations:
           summary: No agent reports on {{ $value }} of the Ready nodes of pool {{ $labels.pool }}.
@@ -113,8 +124,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The aggregator's certificate or its CA has {{ $value | humanizeDuration }} left.
-          description: Renew it. After that no agent can connect, so no node is quarantined and no pod is moved.
+          summary: A certificate of partywall, or its CA, has {{ $value | humanizeDuration }} left.
+          description: Renew it. The metric partywall_certificate_expiry_timestamp_seconds says whose it is.
           runbook_url: docs/runbook.md#partywallcertificateexpiring
 
       # The second half is for when no aggregator answers a scrape at all.

@@ -1,5 +1,6 @@
 # Runs the agent on every Linux client, in place of its systemd unit. Each needs the binary, the config and
-# its own certificate where that unit would have them.
+# its own certificate where that unit would have them. From Nomad 1.11, prefer the unit: an update of this
+# job stops the agent on each quarantined host.
 #
 #   nomad job run -var aggregator=partywall.example.com:9742 agent.nomad.hcl
 

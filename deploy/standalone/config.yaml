@@ -6,7 +6,7 @@ tenants:
   - preset: libvirt
   - preset: e2b
 # notify:
-#   - url: https://scheduler.example.com/partywall
+#   - urlFile: /run/credentials/partywall-aggregator.service/scheduler-url
 # nomad:
 #   address: http://127.0.0.1:4646
 #   tokenFile: /run/credentials/partywall-aggregator.service/nomad-token

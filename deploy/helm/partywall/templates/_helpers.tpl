@@ -74,11 +74,33 @@ subjects:
 
 {{/* The rest take the root. */}}
 {{- define "partywall.config" -}}
-{{- $config := deepCopy .Values.config -}}
+{{- $config := omit (deepCopy .Values.config) "notify" "clusterName" -}}
 {{- if .Values.agent.nvmeLogs -}}
 {{- $_ := set $config "disks" (set ($config.disks | default dict) "nvmeLogs" true) -}}
 {{- end -}}
 {{- toYaml $config -}}
+{{- end }}
+
+{{/* The same with the receivers. A URL is a secret, so a file of the Secret stands for it. */}}
+{{- define "partywall.aggregatorConfig" -}}
+{{- $config := merge (include "partywall.config" . | fromYaml) (pick .Values.config "clusterName") -}}
+{{- $receivers := list -}}
+{{- range $at, $receiver := .Values.config.notify -}}
+{{- $shown := omit $receiver "url" -}}
+{{- if $receiver.url }}{{ $_ := set $shown "urlFile" (printf "/var/run/partywall/notify/%d" $at) }}{{ end -}}
+{{- $receivers = append $receivers $shown -}}
+{{- end -}}
+{{- if $receivers }}{{ $_ := set $config "notify" $receivers }}{{ end -}}
+{{- toYaml $config -}}
+{{- end }}
+
+{{/* The Secret's data, which is empty unless some URL is given inline. */}}
+{{- define "partywall.urls" -}}
+{{- range $at, $receiver := .Values.config.notify }}
+{{- with $receiver.url }}
+{{ quote $at }}: {{ b64enc . }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* The names that the certificate must have. The first is the one that agents check. */}}

@@ -49,7 +49,11 @@ imagePullSecrets: {{ toJson $secrets }}
 labels:
   {{- include "partywall.podLabels" . | nindent 2 }}
 annotations:
+  {{- if eq (index . 1) "aggregator" }}
+  checksum/config: {{ print (include "partywall.aggregatorConfig" $root) (include "partywall.urls" $root) | sha256sum }}
+  {{- else }}
   checksum/config: {{ include "partywall.config" $root | sha256sum }}
+  {{- end }}
   {{- with (index $root.Values (index . 1)).podAnnotations }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}
 

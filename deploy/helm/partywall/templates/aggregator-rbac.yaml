@@ -24,22 +24,28 @@ kind: ClusterRoleBinding
 metadata:
   {{- include "partywall.clusterMetadata" (list . "aggregator") | nindent 2 }}
 {{ include "partywall.binding" (list . "aggregator" "ClusterRole" "aggregator") }}
-{{- if ne $source "none" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "partywall.metadata" (list . "aggregator") | nindent 2 }}
 rules:
+  # Its own records. The right to create cannot be confined to a name.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-history, partywall-notices], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-freeze], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
+  {{- if ne $source "none" }}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ include "partywall.tlsSecret" . | quote }}]
     verbs: [get{{ if eq $source "self-signed" }}, update{{ end }}]
   - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "partywall.tlsConfigMap" . }}], verbs: [get, update]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   {{- include "partywall.metadata" (list . "aggregator") | nindent 2 }}
 {{ include "partywall.binding" (list . "aggregator" "Role" "aggregator") }}
-{{- end }}

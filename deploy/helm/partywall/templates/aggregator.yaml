@@ -84,9 +84,15 @@ spec:
             {{- include "partywall.securityContext" (list . "aggregator") | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/partywall, readOnly: true}
+            {{- if include "partywall.urls" . }}
+            - {name: notify-urls, mountPath: /var/run/partywall/notify, readOnly: true}
+            {{- end }}
             {{- with .Values.aggregator.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
-        - {name: config, configMap: {name: {{ $name }}}}
+        - {name: config, configMap: {name: {{ $name }}{{ if .Values.config.notify }}-aggregator{{ end }}}}
+        {{- if include "partywall.urls" . }}
+        - {name: notify-urls, secret: {secretName: {{ $name }}-notify}}
+        {{- end }}
         {{- with .Values.aggregator.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- if gt (int .Values.aggregator.replicas) 1 }}
 ---

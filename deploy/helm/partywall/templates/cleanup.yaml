@@ -46,7 +46,7 @@ metadata:
   {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history, partywall-freeze], verbs: [delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history, partywall-notices, partywall-freeze], verbs: [delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -55,12 +55,15 @@ metadata:
   {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
   {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 {{ include "partywall.binding" (list . "cleanup" "Role" "cleanup") }}
+{{- $jobs := dict "cleanup" (ternary (list "post-delete") list (has "post-delete" $hooks)) "unmark" (without $hooks "post-delete") }}
+{{- range $job, $when := $jobs }}
+{{- with and $when $ }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "partywall.metadata" (list . "cleanup") | nindent 2 }}
-  {{- include "partywall.hook" (list $hooks 1) | nindent 2 }}
+  {{- include "partywall.metadata" (list . $job) | nindent 2 }}
+  {{- include "partywall.hook" (list $when 1) | nindent 2 }}
 spec:
   backoffLimit: 3
   # A Job that cannot start must not run days later, over a new install.
@@ -88,7 +91,7 @@ spec:
         - name: cleanup
           {{- include "partywall.image" . | nindent 10 }}
           {{- /* In mode observe the other pods have no right to write the marks again. */}}
-          args: [cleanup, {{ ternary "--force" "--wait=3m" $observes }}]
+          args: [cleanup, {{ ternary "--force" "--wait=3m" (eq $job "unmark") }}]
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           # AKS Automatic refuses a container without probes.
@@ -97,4 +100,6 @@ spec:
           {{- end }}
           securityContext:
             {{- include "partywall.securityContext" (list . "aggregator") | nindent 12 }}
+{{- end }}
+{{- end }}
 {{- end }}

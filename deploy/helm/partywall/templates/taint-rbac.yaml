@@ -51,12 +51,7 @@ kind: Role
 metadata:
   {{- include "partywall.metadata" (list . "leader") | nindent 2 }}
 rules:
-  # The right to create cannot be confined to a name.
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history], verbs: [list, watch, update]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-freeze], verbs: [list, watch]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger], verbs: [list, watch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
