@@ -1,14 +1,53 @@
 //! The agent goes on while the API server or the aggregator is away.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::json;
 
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
     host::Host,
     link::Link,
     marked::Marked,
+    process::{Running, file_with, partywall},
     wait_until,
+    web_server::serve,
 };
+
+#[test]
+fn a_page_that_is_refused_with_429_is_asked_for_again_and_its_list_goes_on() {
+    let pages = Arc::new(Mutex::new(Vec::new()));
+    let asked = Arc::clone(&pages);
+    let url = serve(move |head, _| {
+        let request = head.lines().next().unwrap_or_default();
+        if !request.starts_with("get /api/v1/pods?") || request.contains("watch=true") {
+            return (404, String::new());
+        }
+        let mut asked = asked.lock().unwrap();
+        asked.push(if request.contains("continue=more") { 2 } else { 1 });
+        let page =
+            |next| json!({ "metadata": { "resourceVersion": "1", "continue": next }, "items": [] });
+        match asked.len() {
+            1 => (200, page("more").to_string()),
+            2 => (429, String::new()),
+            _ => (200, page("").to_string()),
+        }
+    });
+    let kubeconfig = json!({
+        "clusters": [{ "name": "c", "cluster": { "server": url } }],
+        "contexts": [{ "name": "c", "context": { "cluster": "c", "user": "" } }],
+        "current-context": "c",
+    });
+    let kubeconfig = file_with(&kubeconfig.to_string());
+    let mut command = partywall(&["aggregator", "--plaintext", "--listen=127.0.0.1:0"]);
+    command.arg("--grpc-listen=127.0.0.1:0").env("KUBECONFIG", kubeconfig.path());
+    let _aggregator = Running::start(&mut command);
+    wait_until("three requests", || pages.lock().unwrap().len() >= 3);
+    assert_eq!(pages.lock().unwrap()[..3], [1, 2, 2]);
+}
 
 #[test]
 fn the_marks_catch_up_when_the_api_server_and_the_aggregator_return() {

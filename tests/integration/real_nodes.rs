@@ -1,12 +1,24 @@
 //! The built image and the chart, on real kubelets.
 
-use std::{fs, process::Command};
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::chown,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    PATIENCE, in_repository, marked::Marked, process::Finish, text, wait_until, within,
+    PATIENCE, in_repository,
+    marked::Marked,
+    process::{Finish, Running, partywall},
+    text, wait_until,
+    web_server::serve_tls,
+    within,
 };
 
 struct Rig(TempDir);
@@ -68,6 +80,61 @@ impl Drop for Rig {
     }
 }
 
+/// The image's own files are the whole root of its process.
+fn check_notices_over_https(directory: &Path, archive: &Path) {
+    let buildah = |args: &[&str]| {
+        let mut command = Command::new("buildah");
+        command
+            .arg("--root")
+            .arg(directory.join("storage"))
+            .arg("--runroot")
+            .arg(directory.join("run"));
+        command.args(["--storage-driver", "vfs"]).args(args).succeeds().trim().to_owned()
+    };
+    let container = buildah(&["from", "--quiet", &format!("oci-archive:{}", archive.display())]);
+    let root = PathBuf::from(buildah(&["mount", &container]));
+    let bundle = root.join("etc/ssl/certs/ca-certificates.crt");
+    let public = fs::read_to_string(&bundle).unwrap();
+    let lets_encrypt = fs::read_to_string("/usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt");
+    assert!(public.contains(lets_encrypt.unwrap().trim()));
+    assert!(public.matches("BEGIN CERTIFICATE").count() > 100);
+
+    // One receiver is trusted by `caFile`. The other stands for one with a public CA.
+    let [own, as_if_public] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+    fs::write(root.join("own.crt"), own.cert.pem()).unwrap();
+    fs::write(&bundle, public + &as_if_public.cert.pem()).unwrap();
+    let heard = Arc::new(Mutex::new(BTreeSet::new()));
+    let [own, as_if_public] = [("own", own), ("public", as_if_public)].map(|(name, identity)| {
+        let heard = Arc::clone(&heard);
+        serve_tls(&identity, move |_, body| {
+            heard.lock().unwrap().extend(body.contains("pool.frozen").then_some(name));
+            (200, String::new())
+        })
+    });
+    let config =
+        json!({ "notify": [{ "url": own, "caFile": "/own.crt" }, { "url": as_if_public }] });
+    fs::write(root.join("config.yaml"), config.to_string()).unwrap();
+    fs::create_dir(root.join("state")).unwrap();
+    chown(root.join("state"), Some(65532), None).unwrap();
+
+    let mut command = Command::new("/usr/sbin/chroot");
+    command.env_clear().arg("--userspec=65532:65532").arg(&root);
+    command.args([
+        "/partywall",
+        "aggregator",
+        "--standalone",
+        "--plaintext",
+        "--config=/config.yaml",
+    ]);
+    command.args(["--state-dir=/state", "--log-format=json"]);
+    let aggregator =
+        Running::start(command.args(["--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0"]));
+    wait_until("the aggregator", || aggregator.get("/readyz").0 == 200);
+    partywall(&["freeze", "--aggregator", &aggregator.address("grpc_listen")]).succeeds();
+    wait_until("both notices", || heard.lock().unwrap().len() == 2);
+}
+
 fn spinner(name: &str, cpu: &str, loops: usize) -> String {
     let script = format!("{} sleep inf", "(while :; do :; done) & ".repeat(loops));
     let container = json!({ "name": "c", "image": "localhost/busybox:test", "command": ["sh", "-c", script], "resources": { "requests": { "cpu": cpu } } });
@@ -85,6 +152,7 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
     // It guards against growth that nobody meant, such as a second TLS library.
     assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 19_000_000, "{built}");
+    check_notices_over_https(&rig.0.path().join("image"), &archive);
     rig.script("up").succeeds();
     rig.script("load").arg(&archive).succeeds();
     fs::remove_file(archive).unwrap();

@@ -54,7 +54,7 @@ fn it_installs_with_no_values_and_the_rights_follow_the_mode() {
             job["spec"]["template"]["spec"]["containers"][0]["args"],
             json!(["cleanup", "--force"])
         );
-        wait_until("the rights of observe", || rights() == [false; 4]);
+        wait_until("the rights of observe", || rights() == [false, false, true, false]);
         assert!(may_change_nodes(&cluster, "cleanup"));
         finish_the_hook(&cluster);
         assert!(upgrade.exit().success());

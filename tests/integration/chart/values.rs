@@ -137,6 +137,30 @@ fn each_remedy_brings_only_its_own_rights_and_none_to_write_below_mode_rebalance
 }
 
 #[test]
+fn a_receivers_url_is_only_in_a_secret_that_only_the_aggregator_mounts() {
+    let url = "https://hooks.example/hush";
+    let values = json!({ "config": { "notify": [{ "urlFile": "/own" }, { "url": url }] } });
+    let rendered = Rendered::with("helm", &values, &[]);
+    assert!(!json!(rendered.0).to_string().contains("hush"));
+    let secret = rendered.all("Secret").find(|it| it["metadata"]["name"] == "partywall-notify");
+    assert_eq!(secret.unwrap()["data"], json!({ "1": "aHR0cHM6Ly9ob29rcy5leGFtcGxlL2h1c2g=" }));
+    let mounts_it = |pod: &Value| pod["spec"]["volumes"].to_string().contains("partywall-notify");
+    assert_eq!(rendered.pods().map(mounts_it), [false, true, false]);
+
+    for mistake in ["{url: 'hooks.example/hush'}", "{url:https://hooks.example/hush}"] {
+        let config = format!("notify: [{mistake}]");
+        let by_helm =
+            helm("helm", "template", &["-f", "-"]).fed(&format!("config:\n  {config}")).fails();
+        let by_the_binary =
+            partywall(&["idle", "1ms", "--config"]).arg(file_with(&config).path()).fails();
+        assert!(
+            !by_helm.contains("hush") && !by_the_binary.contains("hush"),
+            "{by_helm}{by_the_binary}"
+        );
+    }
+}
+
+#[test]
 fn no_pod_mounts_a_secret_whatever_the_source_of_the_certificate() {
     for source in ["self-signed", "secret", "cert-manager"] {
         let values = json!({ "tls": { "source": source, "secretName": "ours" } });

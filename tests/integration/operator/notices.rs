@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use super::expect;
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
+    host::Host,
+    in_repository,
     process::{Finish, Running, file_with, partywall},
     text, tool, wait_until,
     web_server::serve_verbatim,
@@ -102,8 +104,9 @@ fn notices_pass_outside_checks_and_no_receiver_can_hold_a_decision_up_or_draw_a_
     wait_until("the order", || slack.has("&lt;!channel&gt; &amp; &lt;https://a.example|b&gt;"));
 
     let mut requests = events.requests();
-    assert_eq!(requests[0]["body"], requests[1]["body"], "the retry is the same event");
-    requests[0]["body"] = text(&requests[0]["body"]).replace("cpu-steal", "slow-disk").into();
+    let id = |request: &Value| request["headers"]["webhook-id"].clone();
+    assert!(requests[1..].iter().any(|it| id(it) == id(&requests[0])), "a retry keeps its id");
+    requests[0]["body"] = text(&requests[0]["body"]).replace("node.", "pool.").into();
     let mut python = tool("python-for-webhooks");
     let checked = python
         .args(["-c", CHECK, &format!("whsec_{SECRET}")])
@@ -113,12 +116,48 @@ fn notices_pass_outside_checks_and_no_receiver_can_hold_a_decision_up_or_draw_a_
         .lines()
         .filter_map(|it| it.strip_prefix("io.partywall.")?.strip_suffix(" a"))
         .collect();
-    assert_eq!(of_a, ["node.breached", "node.quarantined", "node.released", "node.recovered"]);
+    // Which nodes are closed is told apart from the news, and begins with how each stands.
+    let (news, state): (Vec<_>, Vec<_>) =
+        of_a.into_iter().partition(|it| ["node.breached", "node.recovered"].contains(it));
+    assert_eq!(news, ["node.breached", "node.recovered"]);
+    assert_eq!(state, ["node.released", "node.quarantined", "node.released"]);
     assert_eq!(checked.matches("forged").count(), 1);
     assert!(!redirecting.requests().is_empty() && elsewhere.requests().is_empty());
     let logs = first.output() + &second.output();
     expect(&logs, &["it answers 302", "it answers 410"]);
     assert!(!logs.contains("hush") && !logs.contains(SECRET) && !logs.contains("v1,"));
+}
+
+#[test]
+fn mode_observe_keeps_its_history_and_sends_each_notice_once_with_the_rights_of_its_own() {
+    let (events, url) = Receiver::start(|_| (200, String::new()));
+    let cluster = Cluster::with_nodes(&["a", "b"]);
+    for manifest in ["taint", "rebalance"] {
+        let mut delete = cluster.kubectl(&["delete", "--ignore-not-found", "-f"]);
+        delete.arg(in_repository(&format!("deploy/{manifest}.yaml"))).succeeds();
+    }
+    let url_file = file_with(&format!("{url}\r\n"));
+    let notify =
+        json!([{ "urlFile": url_file.path(), "types": ["node.breached", "node.recovered"] }]);
+    cluster.set_config(&format!("mode: observe\nnotify: {notify}"));
+    let mut replicas = [(); 2].map(|()| cluster.aggregator(ANY_PORT));
+    let addresses = replicas.each_ref().map(|replica| replica.address("grpc_listen"));
+    let hosts = [Host::quiet(), Host::quiet()];
+    let _agents = [0, 1].map(|at| cluster.agent(["a", "b"][at], &hosts[at], &addresses.join(",")));
+    let before = cluster.node("a").0;
+
+    hosts[0].set_steal(0.5);
+    wait_until("the breach", || events.has("node.breached"));
+    replicas[0].outlast_the_wait_for_moves();
+    replicas.iter_mut().for_each(|replica| assert!(replica.terminate().success()));
+    let _replicas = addresses.each_ref().map(|address| cluster.aggregator(address));
+    hosts[0].set_steal(0.0);
+    wait_until("the recovery", || events.has("node.recovered"));
+    let history = cluster.operate(&addresses[1], &["history", "-o", "json"]);
+    let history: Value = history.parse().unwrap();
+    assert!(history["incidents"].as_array().unwrap().len() == 1 && history["notStored"].is_null());
+    assert_eq!(events.requests().len(), 2);
+    assert_eq!(cluster.node("a").0, before);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! Who may call a standalone aggregator.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command, thread::sleep, time::Duration};
+
+use super::Webhook;
 
 use crate::support::{
     host::Host,
     process::{Finish, Running, partywall},
     standalone::Site,
-    wait_until,
+    tool, wait_until,
 };
 
 #[test]
@@ -45,6 +47,42 @@ fn a_host_reports_only_for_itself_a_reader_only_reads_and_a_stranger_does_neithe
     with_no_certificate.args(["--ca-file=ca/ca.crt", "--token-file=token"]);
     assert!(with_no_certificate.current_dir(site.path("")).fails().contains("no answer"));
     assert_eq!(site.nodes_where(|node| node["order"].is_null()), ["a"]);
+}
+
+#[test]
+fn an_expired_certificate_is_named_and_releases_no_bad_host() {
+    let webhook = Webhook::start();
+    let mut site = Site::new(&webhook.config("deadAgentAfter: 1s"));
+    let aggregator = site.aggregator();
+    let (hosts, [first, _others @ ..]) = site.agents(["a", "b", "c"]);
+    hosts[0].set_steal(0.5);
+    wait_until("the quarantine", || webhook.changes() == ["+a"]);
+
+    let mut expire = tool("openssl");
+    expire.args(["x509", "-in", "hosts/a/tls.crt", "-out", "hosts/a/tls.crt", "-days", "0"]);
+    expire.args(["-CA", "ca/ca.crt", "-CAkey", "ca/ca.key"]).current_dir(site.path("")).succeeds();
+    sleep(Duration::from_secs(2));
+    drop(first);
+    let mut command = site.role("agent", "a");
+    command.args(["--node-name=a", "--pool=fleet", "--tls-dir=hosts/a", "--host-root"]);
+    let agent = Running::start(command.args([hosts[0].root(), "--aggregator", &site.address]));
+    wait_until("the blocker", || site.operate(&["status"]).contains("Issue it a new one"));
+    wait_until("its silence", || site.nodes_where(|node| node["fresh"] == true) == ["b", "c"]);
+    (0..2).for_each(|_| aggregator.outlast_the_wait_for_moves());
+    assert!(agent.output().contains("expired"));
+    assert_eq!(webhook.changes(), ["+a"]);
+}
+
+#[test]
+fn with_no_certificates_an_aggregator_listens_only_on_loopback() {
+    // In a network namespace of its own, since it takes its usual ports.
+    let (site, mut command) = (Site::new(""), Command::new("unshare"));
+    command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up; exec "$@""#, "-"]);
+    command.args([env!("CARGO_BIN_EXE_partywall"), "aggregator", "--standalone", "--plaintext"]);
+    command.args(["--log-format=json", "--state-dir"]).arg(site.path("state"));
+    let aggregator = Running::start(&mut command);
+    let addresses = ["grpc_listen", "listen"].map(|field| aggregator.address(field));
+    assert_eq!(addresses, ["127.0.0.1:9742", "127.0.0.1:9741"]);
 }
 
 #[test]

@@ -3,13 +3,17 @@
 mod certificates;
 mod nomad;
 mod nomad_cluster;
+mod record;
 mod shipped;
 mod state;
 mod webhook;
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use serde_json::Value;
@@ -48,13 +52,34 @@ impl Webhook {
         format!("{QUICK}\nnotify: [{{url: '{}'}}]\n{more}", self.url)
     }
 
-    /// Such as `+a` for a quarantine, and `-a` for a release.
+    /// Such as `+a` for a quarantine, and `-a` for a release. What it knew already is no change.
     fn changes(&self) -> Vec<String> {
-        let change = |event: &Value| match event["type"].as_str()? {
-            "io.partywall.node.quarantined" => Some(format!("+{}", text(&event["subject"]))),
-            "io.partywall.node.released" => Some(format!("-{}", text(&event["subject"]))),
-            _ => None,
-        };
-        self.events.lock().unwrap().iter().filter_map(change).collect()
+        self.follow().0
+    }
+
+    fn closed(&self) -> Vec<String> {
+        self.follow().1.into_iter().collect()
+    }
+
+    fn follow(&self) -> (Vec<String>, BTreeSet<String>) {
+        let (mut changes, mut closed) = (Vec::new(), BTreeSet::new());
+        for event in self.events.lock().unwrap().iter() {
+            let host = text(&event["subject"]);
+            match &*text(&event["type"]) {
+                "io.partywall.node.quarantined" if closed.insert(host.clone()) => {
+                    changes.push(format!("+{host}"));
+                }
+                "io.partywall.node.released" if closed.remove(&host) => {
+                    changes.push(format!("-{host}"));
+                }
+                _ => {}
+            }
+        }
+        (changes, closed)
+    }
+
+    fn count(&self, kind: &str) -> usize {
+        let events = self.events.lock().unwrap();
+        events.iter().filter(|event| event["type"] == format!("io.partywall.{kind}")).count()
     }
 }

@@ -8,8 +8,8 @@ const NAMES: [&str; 3] = ["a", "b", "c"];
 #[test]
 fn a_host_under_steal_is_made_ineligible_is_drained_and_is_given_back() {
     let nomad = Nomad::start(&NAMES);
-    nomad.run_job("web", "service");
-    nomad.run_job("logs", "system");
+    nomad.run_job("web", "service", 10);
+    nomad.run_job("logs", "system", 10);
     let bad = eventually("the allocation", || nomad.running("web").pop());
     wait_until("the system job", || nomad.running("logs").len() == 3);
     let settings = nomad.settings("read");
@@ -34,6 +34,36 @@ fn a_host_under_steal_is_made_ineligible_is_drained_and_is_given_back() {
     host.set_steal(0.0);
     wait_until("the release", || nomad.ineligible().is_empty());
     assert!(site.quarantined().is_empty());
+}
+
+#[test]
+fn a_node_is_drained_only_once_all_of_its_services_have_room_elsewhere() {
+    let nomad = Nomad::start(&["a", "b"]);
+    let run_on = |node, other, jobs: &[(&str, u32)]| {
+        nomad.change(other, &["eligibility", "-disable"]);
+        for (job, megahertz) in jobs {
+            nomad.run_job(job, "service", *megahertz);
+            wait_until(job, || nomad.running(job) == [node]);
+        }
+        nomad.change(other, &["eligibility", "-enable"]);
+    };
+    run_on("a", "b", &[("web", 400), ("api", 400)]);
+    run_on("b", "a", &[("first", 400), ("second", 400)]);
+    let settings = nomad.settings("write");
+    let mut site =
+        Site::new(&format!("{QUICK}\nmode: rebalance\nmoves: {{after: 2s}}\n{settings}"));
+    let _aggregator = site.aggregator();
+    let (hosts, _agents) = site.agents(["a", "b"]);
+
+    hosts[0].set_steal(0.5);
+    for (obstacle, job) in [("no free cpu", "first"), ("no room for all of the 2 jobs", "second")] {
+        wait_until(obstacle, || site.operate(&["status"]).contains(obstacle));
+        assert_eq!(nomad.ineligible(), ["a"]);
+        assert!(nomad.node("a")["LastDrain"].is_null());
+        nomad.command(&["job", "stop", "-detach", job]).succeeds();
+    }
+    wait_until("the drain", || site.operate(&["status"]).contains("(drained in Nomad)"));
+    assert_eq!([nomad.running("web"), nomad.running("api")], [["b"]; 2]);
 }
 
 #[test]

@@ -100,15 +100,18 @@ impl Nomad {
         all.and_then(|all| all.as_array().cloned()).unwrap_or_default()
     }
 
-    /// With a token that has the node policy `rights`, and no other.
+    /// With a token that has the node policy `rights`, and may plan jobs.
     pub(super) fn settings(&self, rights: &str) -> String {
-        let policy = format!("node {{ policy = \"{rights}\" }}");
+        let policy = format!(
+            r#"node {{ policy = "{rights}" }}
+            namespace "*" {{ capabilities = ["read-job", "submit-job"] }}"#
+        );
         self.command(&["acl", "policy", "apply", "partywall", "-"]).fed(&policy).succeeds();
         let token =
             self.try_json(&["acl", "token", "create", "-json", "-policy=partywall"]).unwrap();
         fs::write(self.path("token"), text(&token["SecretID"]) + "\r\n").unwrap();
         let settings = json!({
-            "address": self.url, "tokenFile": self.path("token"), "caFile": self.path("nomad-agent-ca.pem"),
+            "address": self.url, "serverName": "server.global.nomad", "tokenFile": self.path("token"), "caFile": self.path("nomad-agent-ca.pem"),
             "certFile": self.path("global-cli-nomad.pem"), "keyFile": self.path("global-cli-nomad-key.pem"),
         });
         format!("nomad: {settings}")
@@ -132,7 +135,8 @@ impl Nomad {
         self.command(&["node"]).args(args).arg(text(&self.node(name)["ID"])).succeeds();
     }
 
-    pub(super) fn run_job(&self, name: &str, kind: &str) {
+    /// A node has 1000 `megahertz`.
+    pub(super) fn run_job(&self, name: &str, kind: &str, megahertz: u32) {
         let migrate = if kind == "service" { "migrate { min_healthy_time = \"1s\" }" } else { "" };
         let job = format!(
             r#"job "{name}" {{
@@ -146,7 +150,7 @@ impl Nomad {
                     args    = ["900"]
                   }}
                   resources {{
-                    cpu    = 10
+                    cpu    = {megahertz}
                     memory = 10
                   }}
                 }}

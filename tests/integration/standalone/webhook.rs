@@ -1,9 +1,10 @@
 //! With no scheduler at all.
 
-use std::fs;
+use std::{fs, sync::atomic::Ordering::Relaxed};
 
 use super::Webhook;
 use crate::support::{
+    host::Host,
     process::{Finish, Running},
     standalone::Site,
     wait_until,
@@ -77,6 +78,79 @@ fn orders_outlive_a_kill_a_wide_event_closes_no_host_and_one_that_has_left_expir
     drop(first);
     wait_until("its end", || site.nodes_where(|_| true) == ["b", "c", "d", "e"]);
     wait_until("its release", || webhook.changes() == ["+e", "+a", "-e", "-a"]);
+}
+
+#[test]
+fn a_receiver_ends_in_step_through_refusals_a_lost_file_and_a_new_url() {
+    let (webhook, moved) = (Webhook::start(), Webhook::start());
+    let more = "quarantine: {budget: 2}\nclusterName: east";
+    let mut site = Site::new(&webhook.config(more));
+    let aggregator = site.aggregator();
+    let _agents = site.agents(["a", "b", "c", "d"]);
+    site.operate(&["quarantine", "a"]);
+    wait_until("the quarantine", || webhook.closed() == ["a"]);
+    assert_eq!(webhook.events.lock().unwrap()[0]["source"], "/partywall/east");
+
+    webhook.is_down.store(true, Relaxed);
+    site.operate(&["release", "a"]);
+    site.operate(&["quarantine", "b"]);
+    wait_until("the blocker", || site.operate(&["status"]).contains("answers 503"));
+    let doctor = site.as_operator(&["doctor"]).output().unwrap().stdout;
+    assert!(String::from_utf8(doctor).unwrap().contains("answers 503"));
+    assert_eq!(
+        aggregator.metric(r#"partywall_blocked{code="receiver-failing",node="",pool=""}"#),
+        Some(1.0)
+    );
+
+    drop(aggregator);
+    fs::remove_file(site.path("state/notices.json")).unwrap();
+    webhook.is_down.store(false, Relaxed);
+    let aggregator = site.aggregator();
+    wait_until("the receiver to be in step", || webhook.closed() == ["b"]);
+    site.operate(&["freeze"]);
+    wait_until("the freeze", || webhook.count("pool.frozen") == 1);
+    site.operate(&["thaw"]);
+    wait_until("the thaw", || webhook.count("pool.thawed") == 1);
+
+    drop(aggregator);
+    fs::write(site.path("config.yaml"), moved.config(more)).unwrap();
+    let _aggregator = site.aggregator();
+    wait_until("the new URL to be in step", || moved.closed() == ["b"]);
+}
+
+#[test]
+fn a_name_that_two_hosts_share_is_named_and_follows_the_bad_one() {
+    let webhook = Webhook::start();
+    let mut site = Site::new(&webhook.config(""));
+    let aggregator = site.aggregator();
+    let (hosts, _agents) = site.agents(["a", "b", "c"]);
+    let twin = Host::quiet();
+    let mut command = site.role("agent", "twin");
+    command.args([
+        "--node-name=a",
+        "--pool=fleet",
+        "--tls-dir=hosts/a",
+        "--host-root",
+        twin.root(),
+    ]);
+    let _twin = Running::start(command.args(["--aggregator", &site.address]));
+    wait_until("the blocker", || site.operate(&["status"]).contains("its own --node-name"));
+    hosts[0].set_steal(0.5);
+    wait_until("the quarantine", || webhook.changes() == ["+a"]);
+    (0..3).for_each(|_| aggregator.outlast_the_wait_for_moves());
+    assert_eq!(webhook.changes(), ["+a"]);
+}
+
+#[test]
+fn hosts_that_were_shut_down_use_no_budget() {
+    let webhook = Webhook::start();
+    let mut site = Site::new(&webhook.config(""));
+    let _aggregator = site.aggregator();
+    let (hosts, [_first, _second, mut others @ ..]) = site.agents(["a", "b", "c", "d"]);
+    others.iter_mut().for_each(|agent| assert!(agent.terminate().success()));
+    wait_until("their silence", || site.nodes_where(|node| node["fresh"] == true) == ["a", "b"]);
+    hosts[0].set_steal(0.5);
+    wait_until("the quarantine", || webhook.changes() == ["+a"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `plan --snapshot`, on a synthetic cluster.
 
+mod platforms;
+
 use std::fs;
 
 use serde_json::Value;
