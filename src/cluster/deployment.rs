@@ -138,6 +138,13 @@ mod tests {
     }
 
     #[test]
+    fn one_that_an_operator_owns_cannot_surge() {
+        let owner = json!({ "apiVersion": "a/v1", "kind": "App", "name": "a", "uid": "u", "controller": true });
+        let owned = typed(&json!({ "metadata": { "ownerReferences": [owner] }, "spec": {} }));
+        assert!(project(&owned.unwrap()).unwrap().cannot_surge.unwrap().contains("operator"));
+    }
+
+    #[test]
     fn our_annotation_does_not_count_as_a_change_of_the_template_and_any_other_does() {
         let digest = |metadata| read(&json!({ "template": { "metadata": metadata } })).template;
         assert_eq!(digest(json!({})), digest(json!({ "annotations": { SURGE_ANNOTATION: "a" } })));

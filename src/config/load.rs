@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::{Config, notify::without_urls, pools::KEYS_OF_A_POLICY};
+use super::{Config, pools::KEYS_OF_A_POLICY};
 
 /// A ConfigMap holds no more.
 const MAX_BYTES: u64 = 1 << 20;
@@ -50,6 +50,17 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// A parser quotes what it did not expect, and with a slip of the pen that is a webhook's URL.
+fn without_urls(error: &str) -> String {
+    let is_of_a_receiver = error.starts_with("notify");
+    let shown = error.split(' ').map(|word| {
+        let is_a_url = word.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
+        let is_a_path = is_of_a_receiver && word.contains('/') && !word.ends_with("://");
+        if is_a_url || is_a_path { "(a URL)" } else { word }
+    });
+    shown.collect::<Vec<_>>().join(" ")
 }
 
 /// Completes each pool's sections from the top level. Returns, by pool, the keys that it had itself.

@@ -3,6 +3,7 @@
 mod load;
 mod measuring;
 mod nomad;
+mod notice_type;
 mod notify;
 mod policy;
 mod pools;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
 pub(crate) use nomad::NomadSettings;
+pub(crate) use notice_type::NoticeType;
 pub(crate) use notify::{NoticeFormat, ReceiverSettings};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};

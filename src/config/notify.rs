@@ -6,10 +6,10 @@ use serde::{Deserialize, Deserializer, de};
 use strum::VariantNames;
 
 use super::{
+    NoticeType,
     url::ServerUrl,
     values::{self, Scalar},
 };
-use crate::model::NoticeType;
 
 const MOST_RECEIVERS: usize = 16;
 
@@ -82,20 +82,9 @@ pub(super) fn receivers<'de, D: Deserializer<'de>>(
     Ok(receivers)
 }
 
-/// A parser quotes what it did not expect, and with a slip of the pen that is a webhook's URL.
-pub(super) fn without_urls(error: &str) -> String {
-    let is_of_a_receiver = error.starts_with("notify");
-    let shown = error.split(' ').map(|word| {
-        let is_a_url = word.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
-        let is_a_path = is_of_a_receiver && word.contains('/') && !word.ends_with("://");
-        if is_a_url || is_a_path { "(a URL)" } else { word }
-    });
-    shown.collect::<Vec<_>>().join(" ")
-}
-
 #[cfg(test)]
 mod tests {
-    use crate::{config::Config, model::NoticeType};
+    use crate::config::{Config, NoticeType};
 
     fn error(yaml: &str) -> String {
         format!("{:#}", Config::parse(yaml).unwrap_err())

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{
-    Config,
+    Config, NoticeType,
     pools::{Cpus, KEYS_OF_A_POLICY, Memory, MostNodes},
     tenants::CgroupPattern,
     url::ServerUrl,
@@ -17,7 +17,6 @@ use super::{
     },
 };
 
-use crate::model::NoticeType;
 use strum::VariantNames;
 
 /// In milliseconds, each with the most of it that can follow a larger unit.

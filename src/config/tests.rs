@@ -8,6 +8,15 @@ use super::{Config, pools::KEYS_OF_A_POLICY};
 
 const REFERENCE: &str = include_str!("../../docs/configuration.md");
 
+#[test]
+fn a_file_of_chart_values_is_read_for_what_is_under_config() {
+    let values =
+        |hold| Config::parse(&format!("image: {{tag: 1}}\nconfig:\n  verdict: {{hold: {hold}}}"));
+    assert_eq!(values("7s").unwrap().verdict.hold.as_secs(), 7);
+    let error = values("soon").unwrap_err().to_string();
+    assert!(error.contains("verdict.hold") && error.contains("line 3"), "{error}");
+}
+
 /// Found by what the refusal of an unknown key offers instead.
 fn keys(path: &[&str]) -> BTreeSet<String> {
     let document = path.iter().rev().fold(json!({ "?": 0 }), |inner, key| json!({ *key: inner }));

@@ -10,7 +10,7 @@ use super::{
     outbox::{Outbox, Queued},
     told::NodeNotice,
 };
-use crate::model::{NoticeType, versioned};
+use crate::{config::NoticeType, model::versioned};
 
 const VERSION: u32 = 2;
 

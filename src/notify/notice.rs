@@ -8,10 +8,10 @@ use super::{
     told::{NodeNotice, Stamp},
 };
 use crate::{
-    config::NoticeFormat,
+    config::{NoticeFormat, NoticeType},
     history::{Entry, EntryKind, Incident},
     model::{
-        NoticeType, Order,
+        Order,
         text::{clock, printable},
     },
     rebalance::{

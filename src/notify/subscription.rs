@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use ring::digest::{SHA256, digest};
 
-use crate::{
-    config::{NoticeFormat, ReceiverSettings},
-    model::NoticeType,
-};
+use crate::config::{NoticeFormat, NoticeType, ReceiverSettings};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Subscription {

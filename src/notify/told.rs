@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{backoff::Backoff, subscription::Subscription};
-use crate::{
-    model::{Moment, NoticeType},
-    rebalance::view::Node,
-};
+use crate::{config::NoticeType, model::Moment, rebalance::view::Node};
 
 /// By node. The receiver takes any other for open.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -90,6 +90,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_pod_that_a_vertical_pod_autoscaler_has_set_is_left_to_it() {
+        let app = json!({ "name": "app", "resources": { "requests": { "cpu": "50m" } } });
+        let pod = json!({ "metadata": { "annotations": { "vpaUpdates": "" } }, "spec": { "containers": [app] } });
+        let pod: k8s::Pod = serde_json::from_value(pod).unwrap();
+        let request = of(&pod, pod.spec.as_ref().unwrap(), &Owner::None);
+        assert!(matches!(request, CpuRequest::Fixed(why) if why.contains("minAllowed")));
+    }
+
+    #[test]
     fn only_a_burstable_pod_that_would_not_restart_is_resized_in_its_largest_container() {
         let asking =
             |name, cpu| json!({ "name": name, "resources": { "requests": { "cpu": cpu } } });

@@ -127,7 +127,7 @@ fn doctor_names_missing_rights_silent_agents_autoscaler_traps_and_daemon_sets() 
     expect(
         &found,
         &[
-            "may not create configmaps",
+            "may not list configmaps",
             "1 of 3 Ready Linux nodes: unwatched",
             "Autoscaler 1.27",
             "default/logs",

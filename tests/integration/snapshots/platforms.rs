@@ -226,7 +226,7 @@ fn machines_that_were_stopped_use_no_budget_and_those_that_failed_do() {
 
 #[test]
 fn a_node_with_etcd_or_with_a_volume_under_any_label_is_never_replaced() {
-    assert_eq!(Objects::emptied().fate_of("replace"), "no-replacer");
+    assert_eq!(Objects::emptied().fate_of("replace"), "goes");
     let etcd = json!({ "metadata": { "labels": { "node-role.kubernetes.io/etcd": "true" } } });
     assert_eq!(Objects::emptied().patch("bad", etcd).fate_of("replace"), "control-plane");
 
@@ -244,7 +244,7 @@ fn a_node_with_etcd_or_with_a_volume_under_any_label_is_never_replaced() {
 fn nobody_is_told_to_delete_a_pod_that_keeps_a_node_from_being_replaced() {
     let mut objects = Objects::new();
     objects.config = Objects::emptied().config;
-    assert_eq!(objects.plan()["blockers"], json!([]), "partywall is about to move it");
+    assert_eq!(objects.plan()["blockers"], Value::Null, "partywall is about to move it");
     let budget = json!({
         "apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
         "metadata": { "name": "all", "namespace": "shop" }, "spec": { "maxUnavailable": 0, "selector": {} },

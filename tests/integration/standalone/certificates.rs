@@ -58,9 +58,13 @@ fn an_expired_certificate_is_named_and_releases_no_bad_host() {
     hosts[0].set_steal(0.5);
     wait_until("the quarantine", || webhook.changes() == ["+a"]);
 
-    let mut expire = tool("openssl");
-    expire.args(["x509", "-in", "hosts/a/tls.crt", "-out", "hosts/a/tls.crt", "-days", "0"]);
-    expire.args(["-CA", "ca/ca.crt", "-CAkey", "ca/ca.key"]).current_dir(site.path("")).succeeds();
+    let mut request = tool("openssl");
+    request.args(["req", "-new", "-key", "hosts/a/tls.key", "-subj", "/O=partywall:hosts/CN=a"]);
+    request.args(["-addext", "extendedKeyUsage=clientAuth"]).current_dir(site.path(""));
+    let mut sign = tool("openssl");
+    sign.args(["x509", "-req", "-days", "0", "-copy_extensions=copy", "-out", "hosts/a/tls.crt"]);
+    sign.args(["-CA", "ca/ca.crt", "-CAkey", "ca/ca.key"]).current_dir(site.path(""));
+    sign.fed(&request.succeeds()).succeeds();
     sleep(Duration::from_secs(2));
     drop(first);
     let mut command = site.role("agent", "a");

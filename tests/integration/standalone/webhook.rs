@@ -98,7 +98,7 @@ fn a_receiver_ends_in_step_through_refusals_a_lost_file_and_a_new_url() {
     let doctor = site.as_operator(&["doctor"]).output().unwrap().stdout;
     assert!(String::from_utf8(doctor).unwrap().contains("answers 503"));
     assert_eq!(
-        aggregator.metric(r#"partywall_blocked{code="receiver-failing",node="",pool=""}"#),
+        aggregator.metric(r#"partywall_blocked{pool="",node="",code="receiver-failing"}"#),
         Some(1.0)
     );
 

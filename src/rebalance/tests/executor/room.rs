@@ -84,6 +84,22 @@ fn a_pools_last_node_gets_room_made_for_its_pods_and_is_drained_once_that_has_co
 }
 
 #[test]
+fn a_node_that_came_for_a_bad_hosts_pods_and_is_bad_too_stops_the_pools_replacements() {
+    let pods = vec![pod("web", "a00", 3000), pod("full", "a01", 3000)];
+    let mut rig = making_room(pods, 2)
+        .configured("pools: {a: {makeRoom: true}}\nremedies: {replaceNode: true}");
+    rig.after_settling();
+    rig.nodes.push(pool("a", 3).remove(2));
+    rig.pods.push(Pod { node: Some("a02".into()), ..placeholder() });
+    assert_eq!(rig.after(1), ["evict web"]);
+    rig.replace("a02", true);
+    rig.after(1);
+    breach(&mut rig.nodes[2], Cause::CpuSteal);
+    rig.after(1);
+    assert!(rig.news().contains(&(Outcome::Stopped, Code::BadSuccessor)));
+}
+
+#[test]
 fn a_placeholder_whose_room_another_pod_has_taken_is_made_again_at_once() {
     let mut rig = making_room(vec![pod("web", "a00", 3000), pod("full", "a01", 3000)], 2);
     rig.after_settling();
