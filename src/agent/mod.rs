@@ -112,7 +112,7 @@ pub(crate) async fn run(
     let mark = async {
         match &backend {
             Backend::Kubernetes(cluster) => {
-                writer::keep_marks(&agent, cluster, config, node_news).await
+                writer::keep_marks(&agent, cluster, config, node_news).await;
             }
             Backend::Standalone(standalone) => standalone.keep_marks(&agent, node_news).await,
         }

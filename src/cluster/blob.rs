@@ -1,4 +1,4 @@
-//! The ConfigMaps that each hold one compressed file: the history, and the record of notices.
+//! The `ConfigMap`s that each hold one compressed file: the history, and the record of notices.
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};

@@ -1,6 +1,6 @@
 use strum::{Display, EnumString, VariantNames};
 
-/// What a notice tells of. Its CloudEvent's `type` is this, after [`NoticeType::PREFIX`].
+/// What a notice tells of. The `type` of its event is this, after [`NoticeType::PREFIX`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
 pub(crate) enum NoticeType {
     #[strum(serialize = "node.quarantined")]

@@ -54,9 +54,11 @@ impl Outbox {
                 if let Ok(kind @ (NoticeType::Quarantined | NoticeType::Released)) =
                     notice.kind.parse()
                 {
-                    let mut word = NodeNotice::default();
-                    word.is_closed = kind == NoticeType::Quarantined;
-                    notice.pool().unwrap_or_default().clone_into(&mut word.pool);
+                    let word = NodeNotice {
+                        pool: notice.pool().unwrap_or_default().to_owned(),
+                        is_closed: kind == NoticeType::Quarantined,
+                        ..NodeNotice::default()
+                    };
                     told.0.insert(notice.subject.clone(), word);
                 } else {
                     outbox.queue.push_back(Queued {

@@ -125,13 +125,11 @@ fn url_of(settings: &ReceiverSettings) -> Result<ServerUrl> {
 /// It is a number of seconds, or a date.
 fn retry_after(header: &HeaderValue, now: Timestamp) -> Option<Duration> {
     let text = header.to_str().ok()?;
-    let wait = match text.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => {
-            let date = DateTimeParser::new().parse_timestamp(text).ok()?;
-            date.duration_since(now).try_into().ok()?
-        }
+    let until_a_date = || {
+        let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+        date.duration_since(now).try_into().ok()
     };
+    let wait = text.parse().ok().map(Duration::from_secs).or_else(until_a_date)?;
     Some(wait.min(LONGEST_RETRY_AFTER))
 }
 

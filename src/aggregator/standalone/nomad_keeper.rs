@@ -342,6 +342,6 @@ mod tests {
             node
         };
         let found = by_host(names.map(node).into(), |host| host == "c.example.com");
-        assert_eq!(Vec::from_iter(found.keys()), ["a", "b", "b.example.com", "c.example.com"]);
+        assert_eq!(found.keys().collect::<Vec<_>>(), ["a", "b", "b.example.com", "c.example.com"]);
     }
 }

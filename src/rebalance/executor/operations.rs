@@ -307,7 +307,7 @@ impl<'a, 'l> Operations<'a, 'l> {
                 }
                 Progress::Undone(why, retry) => conclusion::undone(state, why, retry, self.ledger),
                 Progress::Rest(why, retry) => {
-                    _ = conclusion::back_off(state, &why, retry, self.ledger)
+                    _ = conclusion::back_off(state, &why, retry, self.ledger);
                 }
                 Progress::Failed(why) => conclusion::failed(state, why, &policy, self.ledger),
             }
