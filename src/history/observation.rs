@@ -116,7 +116,7 @@ impl Observation<'_> {
         }
         let is_drained = node.in_nomad == Some(InNomad::Drained);
         if is_drained {
-            let text = "Its services run on other nodes again. Its system jobs stay.";
+            let text = "Its services run on other nodes again.";
             incident.add(Entry::new("drained".to_owned(), now, EntryKind::Drained, text));
         }
         let had_pods = !incident.hurt.workloads.is_empty();

@@ -23,6 +23,7 @@ pub(crate) struct Service {
     job: String,
     group: String,
     running: u64,
+    healthy: u64,
     failed: u64,
 }
 
@@ -41,16 +42,28 @@ struct Allocation {
     namespace: String,
     #[serde(rename = "JobID")]
     job_id: String,
+    #[serde(rename = "NodeID")]
+    node_id: String,
     task_group: String,
     desired_status: String,
     client_status: String,
-    job: Option<JobType>,
+    deployment_status: Option<Health>,
+    /// As it was when the allocation was last updated. Only a node's list has it.
+    job: Option<JobOfAnAllocation>,
 }
 
 #[derive(Deserialize)]
-struct JobType {
+#[serde(rename_all = "PascalCase")]
+struct Health {
+    healthy: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct JobOfAnAllocation {
     #[serde(rename = "Type")]
-    name: String,
+    kind: String,
+    version: u64,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -67,8 +80,8 @@ struct JobSummary {
     summary: BTreeMap<String, GroupSummary>,
 }
 
-/// By namespace and job, and then by task group.
-type Counts = BTreeMap<(String, String), BTreeMap<String, u64>>;
+/// By namespace and job.
+type ByJob = BTreeMap<(String, String), Vec<Allocation>>;
 
 impl Nomad {
     /// Returns the services that a drain of that ineligible node would move, or else why one would
@@ -86,7 +99,7 @@ impl Nomad {
         let mut demands = self.demands_of(&node.id).await?;
         let mut services = Vec::new();
         for demand in &demands {
-            if let Some(why) = demand.local_data() {
+            if let Some(why) = demand.loss() {
                 return Ok(Err(why));
             }
             if let Some(why) = self.plan(demand.with_replacements()).await?.obstacle_to(demand) {
@@ -96,8 +109,9 @@ impl Nomad {
             let summary: JobSummary = self.get(job_path(namespace, id, "/summary")).await?;
             for group in groups.keys() {
                 let GroupSummary { running, failed, .. } = summary.of(group);
+                let healthy = self.count_the_healthy(namespace, id, group).await?;
                 let (namespace, job, group) = (namespace.clone(), id.clone(), group.clone());
-                services.push(Service { namespace, job, group, running, failed });
+                services.push(Service { namespace, job, group, running, healthy, failed });
             }
         }
         for other in draining.iter().filter(|_| !services.is_empty()) {
@@ -118,14 +132,18 @@ impl Nomad {
         services: &[Service],
     ) -> Result<DrainResult> {
         let mut is_underway = !self.services_on(node_id).await?.is_empty();
-        for Service { namespace, job: id, group, running, failed } in services {
+        for Service { namespace, job: id, group, running, healthy, failed } in services {
             let job: Value = match self.get(job_path(namespace, id, "")).await {
                 Err(CallError::NotFound) => continue,
                 read => read?,
             };
             let summary: JobSummary = self.get(job_path(namespace, id, "/summary")).await?;
             let now = summary.of(group);
-            if now.running >= trial::wanted_of(&job, group).min(*running) {
+            let wanted = trial::wanted_of(&job, group);
+            // One that has only started may yet crash.
+            if now.running >= wanted.min(*running)
+                && self.count_the_healthy(namespace, id, group).await? >= wanted.min(*healthy)
+            {
                 continue;
             }
             if now.queued > 0 || now.failed > *failed {
@@ -141,25 +159,53 @@ impl Nomad {
     }
 
     /// A drain leaves system jobs, and waits for batch jobs.
-    async fn services_on(&self, node_id: &str) -> Result<Counts> {
+    async fn services_on(&self, node_id: &str) -> Result<ByJob> {
         let path = format!("node/{}/allocations", encoded(node_id));
-        let mut counts = Counts::new();
+        let mut by_job = ByJob::new();
         for allocation in self.get::<Vec<Allocation>>(path).await? {
-            if allocation.is_a_live_service() {
-                let groups = counts.entry((allocation.namespace, allocation.job_id)).or_default();
-                *groups.entry(allocation.task_group).or_default() += 1;
+            if allocation.is_live()
+                && allocation.job.as_ref().is_some_and(|it| it.kind == "service")
+            {
+                let job = (allocation.namespace.clone(), allocation.job_id.clone());
+                by_job.entry(job).or_default().push(allocation);
             }
         }
-        Ok(counts)
+        Ok(by_job)
     }
 
     async fn demands_of(&self, node_id: &str) -> Result<Vec<Demand>> {
         let mut demands = Vec::new();
-        for ((namespace, id), groups) in self.services_on(node_id).await? {
-            let job = self.get(job_path(&namespace, &id, "")).await?;
-            demands.push(Demand { namespace, id, job, groups });
+        for ((namespace, id), allocations) in self.services_on(node_id).await? {
+            let job: Value = self.get(job_path(&namespace, &id, "")).await?;
+            let mut versions = allocations.iter().flat_map(|it| &it.job).map(|it| it.version);
+            let is_outdated = versions.any(|version| job["Version"] != version);
+            let mut groups = BTreeMap::new();
+            for allocation in allocations {
+                *groups.entry(allocation.task_group).or_default() += 1;
+            }
+            let mut demand = Demand { namespace, id, job, groups, is_outdated, peers: Vec::new() };
+            if demand.keeps_allocations_apart() {
+                let peers = self.live_allocations(&demand.namespace, &demand.id).await?;
+                for peer in peers.into_iter().filter(|peer| peer.node_id != node_id) {
+                    let node = self.get(format!("node/{}", encoded(&peer.node_id))).await?;
+                    demand.peers.push((peer.task_group, node));
+                }
+            }
+            demands.push(demand);
         }
         Ok(demands)
+    }
+
+    async fn live_allocations(&self, namespace: &str, job: &str) -> Result<Vec<Allocation>> {
+        let all: Vec<Allocation> = self.get(job_path(namespace, job, "/allocations")).await?;
+        Ok(all.into_iter().filter(Allocation::is_live).collect())
+    }
+
+    async fn count_the_healthy(&self, namespace: &str, job: &str, group: &str) -> Result<u64> {
+        let live = self.live_allocations(namespace, job).await?;
+        let of_the_group = live.iter().filter(|it| it.task_group == group);
+        let health = of_the_group.flat_map(|it| &it.deployment_status);
+        Ok(health.filter(|it| it.healthy == Some(true)).count() as u64)
     }
 
     /// A dry run, which changes nothing.
@@ -170,10 +216,8 @@ impl Nomad {
 }
 
 impl Allocation {
-    fn is_a_live_service(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| job.name == "service")
-            && self.desired_status == "run"
-            && matches!(&*self.client_status, "pending" | "running")
+    fn is_live(&self) -> bool {
+        self.desired_status == "run" && matches!(&*self.client_status, "pending" | "running")
     }
 }
 

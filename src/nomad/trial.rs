@@ -2,7 +2,7 @@
 //!
 //! Jobs stay JSON, since they go back to Nomad with every field that this release does not know.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -17,6 +17,10 @@ pub(super) struct Demand {
     pub job: Value,
     /// How many allocations of each task group.
     pub groups: BTreeMap<String, u64>,
+    /// One of them is of another version than `job`.
+    pub is_outdated: bool,
+    /// The task group and the node of each that stays elsewhere, if the job keeps them apart.
+    pub peers: Vec<(String, Value)>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -49,18 +53,69 @@ struct Updates {
     place: u64,
 }
 
+/// A constraint that keeps allocations apart.
+struct Distinction<'a> {
+    property: &'a str,
+    /// How many may share one value of it.
+    most: usize,
+    /// `None` where those of every task group count.
+    group: Option<&'a str>,
+}
+
 impl Demand {
     fn moving_groups(&self) -> impl Iterator<Item = (&Value, u64)> {
         let count = |group: &Value| self.groups.get(group["Name"].as_str()?).copied();
         list(&self.job["TaskGroups"]).filter_map(move |group| Some((group, count(group)?)))
     }
 
-    /// Another node may have a volume of that name, but not its data.
-    pub(super) fn local_data(&self) -> Option<String> {
-        let volumes = self.moving_groups().filter_map(|(group, _)| group["Volumes"].as_object());
-        let is_local = |it: &&Value| it["Type"] != "csi" && it["ReadOnly"] != true;
-        let source = volumes.flat_map(Map::values).find(is_local)?["Source"].as_str()?;
-        Some(format!("Job {} writes to the host volume {source}, whose data would stay.", self.id))
+    /// A sentence, if a replacement would not be what it replaces. Nomad's planner does not mind that.
+    pub(super) fn loss(&self) -> Option<String> {
+        let id = &self.id;
+        if self.is_outdated {
+            return Some(format!(
+                "Job {id} runs another version here than its latest, as during a deployment or after \
+                 one has failed. Finish that, or revert the job."
+            ));
+        }
+        let data = self.moving_groups().find_map(|(group, _)| local_data_of(group))?;
+        Some(format!("Job {id} writes to {data}, whose data would stay."))
+    }
+
+    pub(super) fn keeps_allocations_apart(&self) -> bool {
+        let mut groups = self.moving_groups();
+        groups.any(|(group, _)| self.distinctions(group).next().is_some())
+    }
+
+    fn distinctions<'a>(&'a self, group: &'a Value) -> impl Iterator<Item = Distinction<'a>> {
+        let of_the_job = list(&self.job["Constraints"]).map(|it| (it, None));
+        let of_the_group = list(&group["Constraints"]).map(|it| (it, group["Name"].as_str()));
+        of_the_job.chain(of_the_group).filter_map(|(constraint, group)| {
+            let value = constraint["RTarget"].as_str().unwrap_or_default();
+            let (property, most) = match constraint["Operand"].as_str()? {
+                "distinct_hosts" if value != "false" => ("${node.unique.id}", 1),
+                "distinct_property" => {
+                    (constraint["LTarget"].as_str()?, value.parse().unwrap_or(1))
+                }
+                _ => return None,
+            };
+            Some(Distinction { property, most, group })
+        })
+    }
+
+    /// A made-up job has no allocations yet, so these constraints stand for the real one's.
+    fn exclusions(&self, group: &Value) -> Vec<Value> {
+        let mut constraints = Vec::new();
+        for Distinction { property, most, group } in self.distinctions(group) {
+            let mut uses = BTreeMap::<_, usize>::new();
+            let peers = self.peers.iter().filter(|(of, _)| group.is_none_or(|group| group == of));
+            for value in peers.filter_map(|(_, node)| property_of(node, property)) {
+                *uses.entry(value).or_default() += 1;
+            }
+            for (value, _) in uses.into_iter().filter(|(_, uses)| *uses >= most) {
+                constraints.push(json!({ "LTarget": property, "Operand": "!=", "RTarget": value }));
+            }
+        }
+        constraints
     }
 
     /// The job, with one more allocation for each that would be stopped.
@@ -88,7 +143,7 @@ pub(super) fn all_at_once(demands: &[Demand], node: &NomadNode) -> Value {
             let mut copy = only(group, &["Networks", "EphemeralDisk"]);
             copy["Name"] = format!("group-{}", groups.len()).into();
             copy["Count"] = count.into();
-            copy["Constraints"] = constraints.cloned().collect();
+            copy["Constraints"] = constraints.cloned().chain(demand.exclusions(group)).collect();
             copy["Tasks"] = list(&group["Tasks"]).map(task).collect();
             groups.push(copy);
         }
@@ -106,6 +161,48 @@ pub(super) fn all_at_once(demands: &[Demand], node: &NomadNode) -> Value {
         "NodePool": shared("NodePool", json!(node.node_pool)),
         "TaskGroups": groups,
     })
+}
+
+/// Another node may have a volume or a directory of that name, but not its data.
+fn local_data_of(group: &Value) -> Option<String> {
+    let mut volumes = group["Volumes"].as_object().into_iter().flat_map(Map::values);
+    if let Some(volume) = volumes.find(|it| it["Type"] != "csi" && it["ReadOnly"] != true) {
+        return Some(format!("the host volume {}", volume["Source"].as_str()?));
+    }
+    if group["EphemeralDisk"]["Sticky"] == true && group["EphemeralDisk"]["Migrate"] != true {
+        return Some("a sticky disk that does not migrate".to_owned());
+    }
+    let mut binds = list(&group["Tasks"]).flat_map(|task| writable_binds(&task["Config"]));
+    let holds_data =
+        |path: &&str| path.starts_with('/') && Path::new(path).extension() != Some("sock".as_ref());
+    binds.find(holds_data).map(|path| format!("the host's {path}"))
+}
+
+/// The sources, as the drivers for Docker and Podman take them.
+fn writable_binds(config: &Value) -> impl Iterator<Item = &str> {
+    let is_read_only = |volume: &str| volume.split([':', ',']).skip(2).any(|flag| flag == "ro");
+    let volumes =
+        list(&config["volumes"]).filter_map(Value::as_str).filter(move |it| !is_read_only(it));
+    let mounts = list(&config["mount"]).chain(list(&config["mounts"]));
+    let mounts = mounts.filter(|it| it["type"] == "bind" && it["readonly"] != true);
+    volumes
+        .filter_map(|it| it.split(':').next())
+        .chain(mounts.filter_map(|it| it["source"].as_str()))
+}
+
+/// `property` is such as `${meta.rack}`.
+fn property_of<'a>(node: &'a Value, property: &str) -> Option<&'a str> {
+    let value = match property.strip_prefix("${")?.strip_suffix('}')?.split_once('.')? {
+        ("attr", key) => &node["Attributes"][key],
+        ("meta", key) => &node["Meta"][key],
+        ("node", "unique.id") => &node["ID"],
+        ("node", "unique.name") => &node["Name"],
+        ("node", "datacenter") => &node["Datacenter"],
+        ("node", "class") => &node["NodeClass"],
+        ("node", "pool") => &node["NodePool"],
+        _ => return None,
+    };
+    value.as_str()
 }
 
 pub(super) fn wanted_of(job: &Value, group: &str) -> u64 {
@@ -160,26 +257,52 @@ fn only(object: &Value, keys: &[&str]) -> Value {
 mod tests {
     use super::*;
 
-    fn demand(volume: &Value) -> Demand {
-        let job =
-            json!({ "TaskGroups": [{ "Name": "g", "Count": 3, "Volumes": { "v": volume } }] });
+    fn demand(mut group: Value) -> Demand {
+        group["Name"] = "g".into();
         Demand {
             namespace: "default".into(),
             id: "db".into(),
-            job,
+            job: json!({ "TaskGroups": [group] }),
             groups: [("g".into(), 2)].into(),
+            is_outdated: false,
+            peers: Vec::new(),
         }
     }
 
     #[test]
-    fn only_a_host_volume_that_is_written_to_pins_a_job() {
-        let pins = |kind, is_read_only| {
-            let volume = json!({ "Type": kind, "Source": "data", "ReadOnly": is_read_only });
-            demand(&volume).local_data().is_some()
-        };
+    fn only_data_that_is_written_on_the_host_pins_a_job() {
+        let volume = |kind, is_read_only| json!({ "Volumes": { "v": { "Type": kind, "Source": "data", "ReadOnly": is_read_only } } });
+        let docker = |config: Value| json!({ "Tasks": [{ "Config": config }] });
+        for (group, pins) in [
+            (volume("host", false), true),
+            (volume("host", true), false),
+            (volume("csi", false), false),
+            (json!({ "EphemeralDisk": { "Sticky": true } }), true),
+            (json!({ "EphemeralDisk": { "Sticky": true, "Migrate": true } }), false),
+            (docker(json!({ "volumes": ["/srv/db:/data"] })), true),
+            (
+                docker(
+                    json!({ "volumes": ["/etc/ssl:/ssl:ro,z", "local/a:/a", "/run/d.sock:/d"] }),
+                ),
+                false,
+            ),
+            (docker(json!({ "mount": [{ "type": "bind", "source": "/srv/db" }] })), true),
+        ] {
+            assert_eq!(demand(group.clone()).loss().is_some(), pins, "{group}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_ruled_out_once_as_many_allocations_have_it_as_may() {
+        let rule =
+            json!({ "Operand": "distinct_property", "LTarget": "${meta.rack}", "RTarget": "2" });
+        let mut demand = demand(json!({ "Constraints": [rule] }));
+        let peers = [("g", "full"), ("g", "full"), ("g", "half"), ("other", "half")];
+        demand.peers =
+            peers.map(|(group, rack)| (group.into(), json!({ "Meta": { "rack": rack } }))).into();
         assert_eq!(
-            [pins("host", false), pins("host", true), pins("csi", false)],
-            [true, false, false]
+            demand.exclusions(&demand.job["TaskGroups"][0]),
+            [json!({ "LTarget": "${meta.rack}", "Operand": "!=", "RTarget": "full" })]
         );
     }
 
@@ -189,7 +312,7 @@ mod tests {
             let annotations = json!({ "DesiredTGUpdates": { "g": { "Place": place } }, "PreemptedAllocs": preempted });
             let result: TrialResult =
                 serde_json::from_value(json!({ "Annotations": annotations })).unwrap();
-            result.obstacle_to(&demand(&Value::Null))
+            result.obstacle_to(&demand(Value::Null))
         };
         assert_eq!(obstacle(2, Value::Null), None);
         assert!(obstacle(1, Value::Null).unwrap().contains("deployment"));

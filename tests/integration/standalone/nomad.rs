@@ -67,6 +67,36 @@ fn a_node_is_drained_only_once_all_of_its_services_have_room_elsewhere() {
 }
 
 #[test]
+fn no_drain_counts_on_a_node_that_distinct_hosts_rules_out_or_starts_a_version_that_has_failed() {
+    let nomad = Nomad::start(&NAMES);
+    let apart =
+        "count = 2\nconstraint { distinct_hosts = true }\nupdate { min_healthy_time = \"1s\" }";
+    nomad.change("c", &["eligibility", "-disable"]);
+    for job in ["x", "y"] {
+        nomad.run_job_with(job, "service", 200, apart, "900");
+        wait_until(job, || nomad.running(job).len() == 2);
+    }
+    nomad.change("c", &["eligibility", "-enable"]);
+    nomad.run_job("filler", "service", 700);
+    wait_until("the filler", || nomad.running("filler") == ["c"]);
+    let settings = nomad.settings("write");
+    let mut site = Site::new(&format!("{QUICK}\nmode: rebalance\n{settings}"));
+    let _aggregator = site.aggregator();
+    let _agents = site.agents(NAMES);
+
+    site.operate(&["drain", "a"]);
+    wait_until("the lack of room", || site.operate(&["status"]).contains("no room for all"));
+    nomad.run_job_with("x", "service", 200, apart, "no number");
+    wait_until("one broken allocation", || nomad.running("x").len() == 1);
+    let good = nomad.running("x").remove(0);
+    site.operate(&["release", "a"]);
+    wait_until("the release", || nomad.ineligible().is_empty());
+    site.operate(&["drain", &good]);
+    wait_until("the other version", || site.operate(&["status"]).contains("another version"));
+    assert!(NAMES.iter().all(|name| nomad.node(name)["LastDrain"].is_null()));
+}
+
+#[test]
 fn what_an_operator_did_in_nomad_stays_and_mode_taint_drains_nothing() {
     let nomad = Nomad::start(&NAMES);
     let settings = nomad.settings("write");

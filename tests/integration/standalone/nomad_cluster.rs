@@ -137,17 +137,30 @@ impl Nomad {
 
     /// A node has 1000 `megahertz`.
     pub(super) fn run_job(&self, name: &str, kind: &str, megahertz: u32) {
+        self.run_job_with(name, kind, megahertz, "", "900");
+    }
+
+    /// `more` goes in its group. Its task sleeps for `seconds`.
+    pub(super) fn run_job_with(
+        &self,
+        name: &str,
+        kind: &str,
+        megahertz: u32,
+        more: &str,
+        seconds: &str,
+    ) {
         let migrate = if kind == "service" { "migrate { min_healthy_time = \"1s\" }" } else { "" };
         let job = format!(
             r#"job "{name}" {{
               type = "{kind}"
               group "sleep" {{
                 {migrate}
+                {more}
                 task "sleep" {{
                   driver = "raw_exec"
                   config {{
                     command = "/bin/sleep"
-                    args    = ["900"]
+                    args    = ["{seconds}"]
                   }}
                   resources {{
                     cpu    = {megahertz}
