@@ -28,6 +28,7 @@ pub(crate) struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub(crate) fn of(pool: &[&'a Node], policy: &PoolPolicy) -> Self {
+        let used = pool.iter().filter(|node| is_counted(node)).count();
         let pool: Vec<_> = pool.iter().copied().filter(|node| node.can_run_an_agent()).collect();
         let is_everywhere =
             |taint: &&Taint| pool.iter().all(|node| node.foreign_taints.contains(taint));
@@ -37,7 +38,7 @@ impl<'a> Budget<'a> {
             own_rule: Some(policy.rule(KEY)).filter(|rule| rule != KEY),
             size: pool.len(),
             slots: policy.quarantine.budget_of(pool.len()),
-            used: pool.iter().filter(|node| is_counted(node)).count(),
+            used,
             by_hand: pool.iter().filter(|node| node.is_quarantined_by_hand()).count(),
             usable: 0,
         };
@@ -100,8 +101,12 @@ impl<'a> Budget<'a> {
     }
 }
 
-/// A machine that was stopped is no part of its pool.
+/// A machine that was stopped is no part of its pool. But it keeps a slot that it has, since it
+/// would come back with its taint.
 fn is_counted(node: &Node) -> bool {
+    if node.is_stopped {
+        return uses_budget(node);
+    }
     node.can_run_an_agent() && (uses_budget(node) || !node.ready)
 }
 

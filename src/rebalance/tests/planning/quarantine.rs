@@ -178,3 +178,12 @@ fn a_soft_taint_on_karpenters_node_uses_the_budget() {
     (nodes[9].soft_taint_is_hard, nodes[9].taint) = (true, Some(Hardness::Soft));
     assert_eq!(brief(&planned(&nodes, vec![]).refused), ["quarantine a00 budget"]);
 }
+
+#[test]
+fn a_machine_that_is_stopped_with_the_hard_taint_keeps_its_slot() {
+    let mut nodes = stolen(pool("a", 4), 2);
+    (nodes[0].is_stopped, nodes[0].ready, nodes[0].fresh) = (true, false, false);
+    assert!(planned(&nodes, vec![]).quarantines(&nodes[1]));
+    quarantined(&mut nodes[0]);
+    assert!(brief(&planned(&nodes, vec![]).refused).contains(&"quarantine a01 budget".into()));
+}
