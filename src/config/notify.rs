@@ -48,6 +48,11 @@ impl ReceiverSettings {
         if self.url.is_some() == self.url_file.is_some() {
             return Some("needs either url or urlFile");
         }
+        let is_a_secret = |path: &str| path.contains("://") || path.starts_with("whsec_");
+        let files = [&self.url_file, &self.secret_file, &self.token_file, &self.ca_file];
+        if files.into_iter().flatten().filter_map(|path| path.to_str()).any(is_a_secret) {
+            return Some("has a URL or a secret where the path of its file belongs");
+        }
         if self.types.as_ref().is_some_and(BTreeSet::is_empty) {
             return Some("has an empty list of types; leave the key out to get all");
         }
@@ -105,6 +110,8 @@ mod tests {
         for yaml in [
             "notify: [{url:https://a/hush}]",
             "notify: [https://a/hush]",
+            "notify: [{urlFile: 'https://a/hush'}]",
+            "notify: [{urlFile: /a, secretFile: whsec_hush}]",
             "notify: [hooks.example/hush]",
             "notify: https://a/hush",
             "notify: {url: https://a/hush}",

@@ -72,6 +72,9 @@ pub(super) struct Record {
     queue_backoff: Backoff,
     #[serde(skip)]
     failed_at: Option<Moment>,
+    /// The last attempt was at a node, and failed. Nodes that it never takes must not starve the queue.
+    #[serde(skip)]
+    is_the_queues_turn: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -177,7 +180,9 @@ impl Outbox {
         for wishes in &newcomers {
             let told = &mut self.receivers.entry(wishes.key.clone()).or_default().nodes;
             nodes.values().for_each(|node| told.repeat(node, wishes, &stamp));
-            unlisted.iter().for_each(|(_, earlier)| told.inherit(&earlier.nodes, wishes, &stamp));
+            for (key, earlier) in &unlisted {
+                told.inherit((key, &earlier.nodes), wishes, &stamp);
+            }
         }
         let mut dropped = 0;
         for queued in &mut self.queue {
@@ -262,17 +267,18 @@ impl Outbox {
         let may_be_sent = |told: &NodeNotice| {
             told.stamp.revision <= stored_revision || store_is_stale && !told.is_closed
         };
-        if let Some((name, told)) = record.nodes.next(now, may_be_sent) {
-            return Some(Due::Node(name.clone(), told.clone()));
-        }
-        let first = self.first_queued_for(key).filter(|_| record.queue_backoff.is_over(now))?;
-        Some(Due::Queued(Arc::clone(&first.notice)))
+        let node = record.nodes.next(now, may_be_sent);
+        let node = node.map(|(name, told)| Due::Node(name.clone(), told.clone()));
+        let first = self.first_queued_for(key).filter(|_| record.queue_backoff.is_over(now));
+        let queued = first.map(|first| Due::Queued(Arc::clone(&first.notice)));
+        if record.is_the_queues_turn { queued.or(node) } else { node.or(queued) }
     }
 
     pub(crate) fn handle_attempt(&mut self, key: &str, due: &Due, attempt: &Attempt, now: Moment) {
         let Some(record) = self.receivers.get_mut(key) else { return };
         let is_delivered = matches!(attempt, Attempt::Delivered);
         let mut is_finished = is_delivered;
+        record.is_the_queues_turn = matches!(due, Due::Node(..)) && !is_delivered;
         match due {
             Due::Node(name, sent) => {
                 let told = record.nodes.0.get_mut(name);

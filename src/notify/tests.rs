@@ -157,6 +157,32 @@ fn what_is_refused_holds_nothing_up_and_only_chatter_is_given_up() {
 }
 
 #[test]
+fn news_arrives_though_many_nodes_fail_for_good() {
+    let names: Vec<_> = (0..40).map(|at| format!("p{at}")).collect();
+    let mut rig = Rig::new("", &names.iter().map(String::as_str).collect::<Vec<_>>());
+    let no_releases = |words: &str| {
+        let failed = Attempt::Failed("answers 404".into(), Duration::ZERO);
+        if words.starts_with("node.released") { failed } else { Attempt::Delivered }
+    };
+    rig.run(600, no_releases);
+    rig.outbox.enqueue(breach("p1"), std::slice::from_ref(&rig.wishes));
+    assert_eq!(rig.run(10, no_releases), ["node.breached p1"]);
+}
+
+#[test]
+fn a_receiver_that_drops_a_pool_still_hears_of_the_release_of_what_it_holds_closed() {
+    let mut rig = Rig::new("", &["p1"]);
+    rig.close("p1", true);
+    rig.run(1, delivered);
+    rig.wishes = wishes("http://a/", "pools: [q]");
+    rig.run(1, delivered);
+    rig.close("p1", false);
+    assert_eq!(rig.run(1, delivered), ["node.released p1"]);
+    rig.close("p1", true);
+    assert_eq!(rig.run(1, delivered), [""; 0]);
+}
+
+#[test]
 fn a_receiver_that_was_down_for_a_day_gets_the_latest_word_and_retry_after_is_waited_out() {
     let mut rig = Rig::new("", &["p1", "p2"]);
     rig.close("p1", true);

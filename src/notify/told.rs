@@ -62,9 +62,17 @@ impl ToldNodes {
         }
     }
 
-    /// It may be the same scheduler under a new URL, with a node closed that has since gone.
-    pub(super) fn inherit(&mut self, earlier: &Self, wishes: &Subscription, stamp: &Stamp) {
-        for (name, told) in earlier.0.iter().filter(|(_, told)| wishes.wants_pool(&told.pool)) {
+    /// It may be the same scheduler under a new URL, with a node closed that has since gone. Under
+    /// the same URL it is, so it also hears of the release of a node that it no longer asks for.
+    pub(super) fn inherit(
+        &mut self,
+        (key, earlier): (&str, &Self),
+        wishes: &Subscription,
+        stamp: &Stamp,
+    ) {
+        let is_owed =
+            |told: &NodeNotice| wishes.wants_pool(&told.pool) || wishes.has_the_url_of(key);
+        for (name, told) in earlier.0.iter().filter(|(_, told)| is_owed(told)) {
             let notice = NodeNotice::new(&told.pool, told.is_closed, wishes, stamp);
             self.0.entry(name.clone()).or_insert(notice);
         }
@@ -78,6 +86,7 @@ impl ToldNodes {
         wishes: &Subscription,
         stamp: &Stamp,
     ) -> bool {
+        self.0.retain(|_, told| told.is_closed || !told.is_delivered);
         let mut has_changed = false;
         for (name, told) in &mut self.0 {
             let node = nodes.get(&**name);
@@ -94,7 +103,6 @@ impl ToldNodes {
                 has_changed = true;
             }
         }
-        self.0.retain(|_, told| told.is_closed || !told.is_delivered);
         has_changed
     }
 

@@ -147,7 +147,11 @@ fn a_receivers_url_is_only_in_a_secret_that_only_the_aggregator_mounts() {
     let mounts_it = |pod: &Value| pod["spec"]["volumes"].to_string().contains("partywall-notify");
     assert_eq!(rendered.pods().map(mounts_it), [false, true, false]);
 
-    for mistake in ["{url: 'hooks.example/hush'}", "{url:https://hooks.example/hush}"] {
+    for mistake in [
+        "{url: 'hooks.example/hush'}",
+        "{url:https://hooks.example/hush}",
+        "{urlFile: 'https://a/hush'}",
+    ] {
         let config = format!("notify: [{mistake}]");
         let by_helm =
             helm("helm", "template", &["-f", "-"]).fed(&format!("config:\n  {config}")).fails();

@@ -9,6 +9,9 @@
 {{- if and $receiver.url (not (regexMatch "^https?://" $receiver.url)) }}
 {{- fail (printf "config.notify[%d].url must start with http:// or https://" $at) }}
 {{- end }}
+{{- if regexMatch "://|whsec_" (toJson (omit $receiver "url")) }}
+{{- fail (printf "config.notify[%d] has a URL or a secret where the path of its file belongs" $at) }}
+{{- end }}
 {{- range $key := list "types" "pools" }}
 {{- if and (kindIs "slice" (get $receiver $key)) (not (get $receiver $key)) }}
 {{- fail (printf "config.notify[%d] has an empty list of %s; leave the key out to get all" $at $key) }}
