@@ -13,7 +13,7 @@ use crate::{
     config::{Config, Mode},
     detect::{Monitor, NodeFacts, SavedBaselines, SavedVerdict, Status, rates::Rates},
     host::{LiveHost, Sampler, Ticker},
-    model::{Moment, Report},
+    model::{Moment, Report, State},
     rpc::v1,
 };
 
@@ -38,7 +38,7 @@ pub(crate) struct Measurer {
     monitor: Monitor,
     news: mpsc::Receiver<NodeNews>,
     adopted: bool,
-    /// Neither its Node nor a file keeps its episode.
+    /// Its Node had no verdict to adopt, as in mode observe and just after it.
     has_no_marks: bool,
 }
 
@@ -119,7 +119,6 @@ impl Measurer {
     /// Measuring begins before the Node is seen, and so before its pool is known.
     fn join_pool(&mut self, pool: &str) {
         let of_pool = self.config.for_pool(pool);
-        self.has_no_marks = of_pool.mode == Mode::Observe && self.agent.standalone.is_none();
         if of_pool.measures_like(&self.measures_by) {
             return;
         }
@@ -141,6 +140,9 @@ impl Measurer {
                 tracing::info!(episode = episode.id, "adopting the episode on the Node");
             }
             self.monitor.adopt(&verdict, baselines);
+            self.has_no_marks = self.agent.standalone.is_none()
+                && (verdict.state == State::Unknown
+                    || self.config.for_pool(&news.pool).mode == Mode::Observe);
             self.adopted = true;
         }
         if self.monitor.handle_node(news.facts) {

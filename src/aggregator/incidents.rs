@@ -62,6 +62,7 @@ impl Hub {
 
     /// What is known of the open episode of a node, for an agent that may have just been restarted.
     pub(super) fn earlier_episode(&self, node: &str) -> Option<v1::Report> {
-        self.history.lock().open_episode(node).as_ref().map(v1::Report::of)
+        let uid = self.with_node(node, |record, _| record.node.uid.clone())?;
+        self.history.lock().open_episode(node, &uid).as_ref().map(v1::Report::of)
     }
 }

@@ -116,8 +116,8 @@ impl History {
     }
 
     /// As its agent last reported it.
-    pub(crate) fn open_episode(&self, node: &str) -> Option<Report> {
-        let incident = self.latest_of(node).filter(|incident| incident.is_open())?;
+    pub(crate) fn open_episode(&self, node: &str, uid: &str) -> Option<Report> {
+        let incident = self.latest_of(node).filter(|it| it.is_open() && it.node_uid == uid)?;
         let (&relapses, harm) = incident.bookkeeping.harms.last_key_value()?;
         let episode = Episode {
             id: incident.id.clone(),

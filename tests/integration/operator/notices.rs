@@ -161,6 +161,33 @@ fn mode_observe_keeps_its_history_and_sends_each_notice_once_with_the_rights_of_
 }
 
 #[test]
+fn an_incident_goes_on_when_mode_observe_becomes_taint() {
+    let cluster = Cluster::with_nodes(&["a"]);
+    cluster.set_config("mode: observe");
+    let (mut aggregator, host) = (cluster.aggregator(ANY_PORT), Host::quiet());
+    let grpc = aggregator.address("grpc_listen");
+    let mut agent = cluster.agent("a", &host, &grpc);
+    let incidents = || {
+        let history: Value = cluster.operate(&grpc, &["history", "-o", "json"]).parse().unwrap();
+        let all = history["incidents"].as_array().cloned().unwrap_or_default();
+        all.iter().map(|incident| incident["id"].clone()).collect::<Vec<_>>()
+    };
+    host.set_steal(0.5);
+    wait_until("the aggregator", || aggregator.get("/readyz").0 == 200);
+    wait_until("the incident", || !incidents().is_empty());
+    let before = incidents();
+    assert!(agent.terminate().success() && aggregator.terminate().success());
+
+    cluster.set_config("mode: taint");
+    let (aggregator, _agent) = (cluster.aggregator(&grpc), cluster.agent("a", &host, &grpc));
+    let marked = cluster
+        .node_when("a", "the episode", |node| !node.annotation("verdict")["episode"].is_null());
+    aggregator.outlast_the_wait_for_moves();
+    assert_eq!(marked.annotation("verdict")["episode"]["id"], before[0]);
+    assert_eq!(incidents(), before);
+}
+
+#[test]
 fn a_secret_that_is_wrong_is_refused_at_the_start_and_not_shown() {
     let secret = file_with("hush, not base64");
     let config =
