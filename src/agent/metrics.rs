@@ -37,17 +37,7 @@ impl Exposed for Agent {
             "Without Kubernetes: 1 while the host should take no new work.",
             taint.map(|taint| f64::from(taint == Some(Hardness::Hard))),
         );
-        let certificate = *self.certificate.borrow();
-        scrape.gauge(
-            "certificate_expiry_timestamp_seconds",
-            "Without Kubernetes: when its own certificate or its CA expires, whichever is first.",
-            certificate.map(|it| it.until as f64),
-        );
-        scrape.gauge(
-            "certificate_start_timestamp_seconds",
-            "When that certificate became valid.",
-            certificate.map(|it| it.from as f64),
-        );
+        scrape.certificate(self.certificate.borrow().map(|it| [it.from, it.until]));
         harm(scrape, status);
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);

@@ -151,3 +151,19 @@ impl Performer for Backend {
         }
     }
 }
+
+/// What a replica knows of a record that all of them share.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Storage {
+    /// In `local` and the demo.
+    #[default]
+    None,
+    Unread,
+    /// `version` is `None` while nothing is stored.
+    Read {
+        version: Option<u64>,
+        failure: Option<String>,
+    },
+    /// It is left as it is.
+    Unreadable(String),
+}

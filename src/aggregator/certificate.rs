@@ -118,17 +118,7 @@ impl Loaded {
 
 impl Exposed for Loaded {
     fn describe(&self, scrape: &mut Scrape) {
-        let validity = *self.validity.borrow();
-        scrape.gauge(
-            "certificate_expiry_timestamp_seconds",
-            "When the server's certificate or its CA expires, whichever is first.",
-            validity.map(|it| it.until as f64),
-        );
-        scrape.gauge(
-            "certificate_start_timestamp_seconds",
-            "When that certificate became valid.",
-            validity.map(|it| it.from as f64),
-        );
+        scrape.certificate(self.validity.borrow().map(|it| [it.from, it.until]));
     }
 
     fn awaited(&self) -> Option<&'static str> {

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval},
 };
 
-use super::{Backend, Hub};
+use super::{Backend, Hub, backend::Storage};
 use crate::{
     cluster::{StoredBlob, WriteCounts, WriteError},
     history::{Contents, Excerpt, History, Query},
@@ -29,21 +29,6 @@ pub(super) struct HistoryKeeper {
     history: Mutex<History>,
     storage: Mutex<Storage>,
     pub writes: WriteCounts,
-}
-
-#[derive(Clone, Debug, Default)]
-enum Storage {
-    /// In `local` and the demo.
-    #[default]
-    None,
-    Unread,
-    /// `version` is `None` while there is no ConfigMap.
-    Read {
-        version: Option<u64>,
-        failure: Option<String>,
-    },
-    /// It is left as it is.
-    Unreadable(String),
 }
 
 impl HistoryKeeper {

@@ -10,7 +10,7 @@ use anyhow::Result;
 use futures::StreamExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Backend, Hub};
+use super::{Backend, Hub, backend::Storage};
 use crate::{cluster::WriteError, notify::Outbox};
 
 /// A quarantine or a release waits for its save. All else is saved at the slower pace.
@@ -26,21 +26,6 @@ pub(super) struct NoticeKeeper {
 
 /// With its version.
 pub(super) type StoredOutbox = (u64, Result<Outbox>);
-
-#[derive(Clone, Debug, Default)]
-enum Storage {
-    /// In `local` and the demo.
-    #[default]
-    None,
-    Unread,
-    /// `version` is `None` while nothing is stored.
-    Read {
-        version: Option<u64>,
-        failure: Option<String>,
-    },
-    /// It is left as it is.
-    Unreadable(String),
-}
 
 impl NoticeKeeper {
     /// Until then, it is not known what an earlier leader has told.

@@ -31,6 +31,20 @@ impl Scrape {
         self.gauges::<&str, 0>(name, help, [], value.into().map(|value| ([], value)));
     }
 
+    /// With its first and its last second.
+    pub(crate) fn certificate(&mut self, validity: Option<[i64; 2]>) {
+        self.gauge(
+            "certificate_expiry_timestamp_seconds",
+            "When its own certificate or the CA expires, whichever is first.",
+            validity.map(|[_, until]| until as f64),
+        );
+        self.gauge(
+            "certificate_start_timestamp_seconds",
+            "When that certificate became valid.",
+            validity.map(|[from, _]| from as f64),
+        );
+    }
+
     pub(crate) fn gauges<S: AsRef<str>, const N: usize>(
         &mut self,
         name: &str,
