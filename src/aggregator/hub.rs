@@ -426,6 +426,15 @@ impl Hub {
         self.clock.uptime() < TIME_TO_RECONNECT
     }
 
+    /// Before any host can join, so that only one with a past is told of as a repeat. On Kubernetes
+    /// the first round does it, since the Nodes must have been listed.
+    pub(super) fn open_the_outbox(&self) {
+        if self.platform != Platform::Kubernetes {
+            let known = self.lock();
+            self.fill_the_outbox(&known.nodes, &known.freezes);
+        }
+    }
+
     /// Ends once every agent that has left marks has reported, or has had the time to.
     pub(super) async fn first_reports(&self) {
         while self.has_just_started() && self.lock().nodes.values().any(|it| it.is_awaited()) {

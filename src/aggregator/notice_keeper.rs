@@ -94,6 +94,7 @@ impl NoticeKeeper {
         };
         *self.storage() = storage;
         if known.is_none() {
+            hub.open_the_outbox();
             hub.plan_is_stale.notify_one();
         }
     }
