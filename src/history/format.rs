@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{costs::Cost, coverage::Coverage, incident::Incident};
-use crate::model::versioned::{self, LARGEST_COMPRESSED, LARGEST_TEXT, LaterRelease};
+use crate::model::versioned::{self, FITS_A_CONFIG_MAP, LARGEST_TEXT, LaterRelease};
 
 const VERSION: u32 = 1;
 
@@ -34,7 +34,7 @@ impl Contents {
         loop {
             let text = versioned::to_json(&self, VERSION);
             let bytes = versioned::compress(&text)?;
-            let fits = bytes.len() <= LARGEST_COMPRESSED && text.len() <= LARGEST_TEXT;
+            let fits = bytes.len() <= FITS_A_CONFIG_MAP && text.len() <= LARGEST_TEXT;
             if fits || self.incidents.is_empty() {
                 return Ok(bytes);
             }

@@ -3,7 +3,7 @@ use std::{io::Write, sync::Arc, time::Duration};
 use flate2::{Compression, write::GzEncoder};
 
 use super::*;
-use crate::model::versioned::LARGEST_COMPRESSED;
+use crate::model::versioned::FITS_A_CONFIG_MAP;
 use crate::{
     model::{
         Cause, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit, Verdict,
@@ -291,7 +291,7 @@ fn what_is_kept_and_stored_is_bounded_and_the_newest_stays() {
     rig.history.merge(Contents { incidents: (1..600).map(incident).collect(), ..<_>::default() });
     rig.round();
     assert_eq!(rig.all().incidents.len(), 501);
-    assert!(rig.history.contents().pack().unwrap().len() <= LARGEST_COMPRESSED);
+    assert!(rig.history.contents().pack().unwrap().len() <= FITS_A_CONFIG_MAP);
     let stored = rig.stored().incidents;
     assert!((300..500).contains(&stored.len()) && stored[0].id == "e1" && stored[1].id == "1");
     let dropped_until = |stored: Contents| stored.coverage.unwrap().dropped_until.unwrap();

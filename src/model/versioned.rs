@@ -6,7 +6,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// A ConfigMap holds 1 MiB.
-pub(crate) const LARGEST_COMPRESSED: usize = 900 << 10;
+pub(crate) const FITS_A_CONFIG_MAP: usize = 900 << 10;
 pub(crate) const LARGEST_TEXT: usize = 64 << 20;
 
 #[derive(Debug, derive_more::Display)]

@@ -38,7 +38,7 @@ impl Outbox {
     pub(crate) fn pack(mut self) -> Result<Vec<u8>> {
         loop {
             let bytes = versioned::compress(&self.text())?;
-            if bytes.len() <= versioned::LARGEST_COMPRESSED || self.queue.is_empty() {
+            if bytes.len() <= versioned::FITS_A_CONFIG_MAP || self.queue.is_empty() {
                 return Ok(bytes);
             }
             self.queue.drain(..self.queue.len().div_ceil(2));

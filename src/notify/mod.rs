@@ -21,9 +21,7 @@ use std::{
 use anyhow::Result;
 use futures::future::{join_all, pending};
 pub(crate) use notice::Notice;
-#[cfg(test)]
-pub(crate) use outbox::Attempt;
-pub(crate) use outbox::{Due, Outbox, Situation};
+pub(crate) use outbox::{Attempt, Due, Outbox, Situation};
 use receiver::Receiver;
 pub(crate) use subscription::Subscription;
 use tokio::{
@@ -170,11 +168,11 @@ impl Notifier {
         let Ok(attempt) = attempt.await else { return false };
         self.change(|outbox| outbox.handle_attempt(&key, due, &attempt, sender.now()));
         match attempt {
-            outbox::Attempt::Delivered => {
+            Attempt::Delivered => {
                 channel.delivered.fetch_add(1, Relaxed);
                 true
             }
-            outbox::Attempt::Refused(why) | outbox::Attempt::Failed(why, _) => {
+            Attempt::Refused(why) | Attempt::Failed(why, _) => {
                 channel.failed.fetch_add(1, Relaxed);
                 tracing::warn!(receiver = name, id, "a notice was not delivered: it {why}");
                 false

@@ -12,6 +12,7 @@ use super::entries::{
     ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation,
     Replacements, Slot, Stop, UnwritableNode,
 };
+use crate::model::versioned::FITS_A_CONFIG_MAP;
 use crate::rebalance::{
     step::{Outcome, Step},
     view::Scope,
@@ -60,9 +61,6 @@ pub(crate) struct Ledger {
     pub later_fields: Map<String, Value>,
 }
 
-/// A ConfigMap holds 1 MiB.
-const LARGEST_TEXT: usize = 900 << 10;
-
 impl Ledger {
     pub(crate) fn keep_the_newest_relocations(&mut self, most: usize) {
         let surplus = self.relocations.len().saturating_sub(most);
@@ -80,7 +78,7 @@ impl Ledger {
     pub(crate) fn text_that_fits(&mut self) -> String {
         loop {
             let text = self.text();
-            if text.len() <= LARGEST_TEXT {
+            if text.len() <= FITS_A_CONFIG_MAP {
                 return text;
             }
             let before = self.relocations.len() + self.backoffs.len();
