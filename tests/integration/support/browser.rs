@@ -12,17 +12,15 @@ pub(crate) struct Browser {
 
 impl Browser {
     pub(crate) fn start() -> Self {
-        let driver = Running::start(tool("chromedriver").arg("--port=0"));
+        let start = || Running::start(tool("chromedriver").arg("--port=0"));
+        let mut driver = start();
         let port = eventually("chromedriver", || {
-            Some(
-                driver
-                    .output()
-                    .split_once("successfully on port ")?
-                    .1
-                    .split_once('.')?
-                    .0
-                    .to_owned(),
-            )
+            let output = driver.output();
+            // It takes a port that is free in IPv6, and exits if that is taken in IPv4.
+            if output.contains("port not available") {
+                driver = start();
+            }
+            Some(output.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
         });
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
