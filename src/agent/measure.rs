@@ -8,23 +8,18 @@ use std::{
 use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
-use super::{Agent, Published, Standalone};
+use super::{
+    Standalone,
+    published::{NodeNews, Published},
+    shared::Agent,
+};
 use crate::{
     config::{Config, Mode},
-    detect::{Monitor, NodeFacts, SavedBaselines, SavedVerdict, Status, rates::Rates},
+    detect::{Monitor, Rates, SavedVerdict, Status},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report, State},
     rpc::v1,
 };
-
-/// What the measuring loop needs to hear of the Node.
-#[derive(Debug)]
-pub(crate) struct NodeNews {
-    /// What an earlier agent left. It is sent when the Node is first seen.
-    pub left: Option<(SavedVerdict, SavedBaselines)>,
-    pub facts: NodeFacts,
-    pub pool: String,
-}
 
 #[derive(Debug)]
 pub(crate) struct Measurer {

@@ -4,21 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use strum::VariantArray;
 
-use super::Agent;
+use super::shared::{Activity, Agent};
 use crate::{
-    cluster::WriteCounts,
     detect::Status,
     model::{Cause, DiskSignals, Hardness, Report, Resource, Signal, Signals, Space, State},
     web::{Exposed, Scrape},
 };
-
-#[derive(Debug, Default)]
-pub(super) struct Activity {
-    pub samples: AtomicU64,
-    pub sampling_nanos: AtomicU64,
-    pub writes: WriteCounts,
-    pub streams: AtomicU64,
-}
 
 impl Exposed for Agent {
     fn describe(&self, scrape: &mut Scrape) {

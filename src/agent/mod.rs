@@ -2,37 +2,23 @@
 
 mod measure;
 mod metrics;
+mod published;
 mod sender;
+mod shared;
 mod standalone;
 mod writer;
 
-use std::{
-    convert::Infallible,
-    net::SocketAddr,
-    pin::pin,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use tokio::{net::TcpListener, time::timeout};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::{cluster::Cluster, config::Config, host::LiveHost, rpc::CredentialFiles, web};
+
 pub(crate) use measure::Measurer;
 pub(crate) use sender::{Aggregators, Senders};
 pub(crate) use standalone::Standalone;
-use tokio::{
-    net::TcpListener,
-    sync::watch,
-    time::{sleep, timeout},
-};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-
-use crate::{
-    cluster::Cluster,
-    config::Config,
-    detect::Status,
-    host::LiveHost,
-    rpc::{CredentialFiles, v1, validity::Validity},
-    web,
-};
 
 /// For the last report and the last marks, which hand the harm so far to the next agent.
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
@@ -41,47 +27,6 @@ const TIME_TO_STOP: Duration = Duration::from_secs(2);
 pub(crate) enum Backend {
     Kubernetes(Cluster),
     Standalone(Arc<Standalone>),
-}
-
-/// What the loops share.
-#[derive(Debug)]
-pub(crate) struct Agent {
-    node: String,
-    /// Always the latest. Listeners are woken only for more than new figures.
-    status: watch::Sender<Published>,
-    activity: metrics::Activity,
-    standalone: Option<Arc<Standalone>>,
-    /// What an aggregator knows of the open episode, perhaps from the agent before this one.
-    earlier: watch::Sender<Option<v1::Report>>,
-    /// Its own, if it has one.
-    certificate: watch::Sender<Option<Validity>>,
-}
-
-impl Agent {
-    async fn has_adopted(&self) {
-        // The sender is this agent's own.
-        let _ = self.status.subscribe().wait_for(|published| published.adopted).await;
-    }
-
-    fn is_stopping(&self) -> bool {
-        self.status.borrow().is_stopping
-    }
-
-    async fn has_signed_off(&self) {
-        let _ = self.status.subscribe().wait_for(|published| published.is_stopping).await;
-        while self.activity.streams.load(Relaxed) > 0 {
-            sleep(Duration::from_millis(20)).await;
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-struct Published {
-    status: Status,
-    /// What an earlier agent left on the Node is part of `status`, so writing it loses nothing.
-    adopted: bool,
-    /// This is the last. Each loop passes it on, and ends.
-    is_stopping: bool,
 }
 
 /// Ends after `stop`, or if measuring fails. The marks stay.
@@ -114,7 +59,9 @@ pub(crate) async fn run(
             Backend::Kubernetes(cluster) => {
                 writer::keep_marks(&agent, cluster, config, node_news).await;
             }
-            Backend::Standalone(standalone) => standalone.keep_marks(&agent, node_news).await,
+            Backend::Standalone(standalone) => {
+                standalone.keep_marks(agent.status.subscribe(), node_news).await
+            }
         }
     };
     let send = async {

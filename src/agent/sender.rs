@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Agent;
+use super::shared::Agent;
 use crate::{
     cluster::Cluster,
     host::host_facts,

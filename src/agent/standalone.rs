@@ -16,10 +16,10 @@ use tokio::{
     time::sleep,
 };
 
-use super::{Agent, measure::NodeNews};
+use super::published::{NodeNews, Published};
 use crate::{
     config::{Config, Mode},
-    detect::{NodeFacts, SavedBaselines, SavedVerdict, Status, Steering, hardness},
+    detect::{NodeFacts, NodeOverrides, SavedBaselines, SavedVerdict, Status, hardness},
     model::{Directive, Hardness, Verdict},
     rpc::v1,
     state_dir::{StateDir, StateFile},
@@ -83,11 +83,11 @@ impl Standalone {
 
     pub(super) fn taint(&self, verdict: &Verdict) -> Option<Hardness> {
         let heard = self.steering.borrow();
-        let steering = Steering {
+        let steering = NodeOverrides {
             paused: heard.paused,
             is_quarantined_by_hand: heard.quarantined_by_hand,
             directive: heard.directive.as_deref().and_then(Directive::parse),
-            ..Steering::default()
+            ..NodeOverrides::default()
         };
         hardness(verdict, &steering).filter(|_| self.mode != Mode::Observe)
     }
@@ -104,10 +104,14 @@ impl Standalone {
         }
     }
 
-    pub(super) async fn keep_marks(&self, agent: &Agent, news: mpsc::Sender<NodeNews>) {
+    pub(super) async fn keep_marks(
+        &self,
+        statuses: watch::Receiver<Published>,
+        news: mpsc::Sender<NodeNews>,
+    ) {
         tokio::select! {
             never = self.keep_informing(news) => match never {},
-            () = self.keep_saving(agent) => {}
+            () = self.keep_saving(statuses) => {}
         }
     }
 
@@ -129,11 +133,11 @@ impl Standalone {
     }
 
     /// Nothing waits for it, since the disk may be full, or the one that hangs.
-    async fn keep_saving(&self, agent: &Agent) {
-        let (mut statuses, mut steerings) = (agent.status.subscribe(), self.steering.subscribe());
-        agent.has_adopted().await;
+    async fn keep_saving(&self, mut statuses: watch::Receiver<Published>) {
+        let mut steerings = self.steering.subscribe();
+        let _ = statuses.wait_for(|published| published.adopted).await;
         loop {
-            let is_the_last = agent.is_stopping();
+            let is_the_last = statuses.borrow().is_stopping;
             let stored = self.stored(&statuses.borrow_and_update().status);
             if let Err(error) = self.file.replace_json(&stored, VERSION).await {
                 tracing::warn!("cannot store the state; will retry: {error:#}");

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{Agent, measure::NodeNews};
+use super::{published::NodeNews, shared::Agent};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
     config::{Config, Policy},

@@ -4,19 +4,26 @@
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, stream, stream::LocalBoxStream};
+use futures::{
+    StreamExt,
+    stream::{self, LocalBoxStream},
+};
 use tokio::task::spawn_blocking;
 
 use super::{
-    Hub, access::Access, kubernetes, notice_keeper::StoredOutbox, rounds::Performer,
-    standalone::Standalone, token_reviews::TokenReviews,
+    Hub,
+    api::{Access, TokenReviews},
+    history::StoredOutbox,
+    kubernetes::watches,
+    rounds::CommandRunner,
+    standalone::Standalone,
 };
 use crate::{
     cluster::{Blob, Cluster, StoredBlob, WriteError},
     config::Config,
     model::{Platform, versioned},
     notify::Outbox,
-    rebalance::command::{Answer, Command},
+    rebalance::{Answer, Command},
 };
 
 pub(crate) enum Backend {
@@ -70,7 +77,7 @@ impl Backend {
     /// Keeps `hub` supplied.
     pub(super) async fn keep_running(&self, hub: &Hub, config: &Config) -> Infallible {
         match self {
-            Self::Kubernetes(cluster) => kubernetes::keep_running(hub, config, cluster).await,
+            Self::Kubernetes(cluster) => watches::keep_running(hub, config, cluster).await,
             Self::Standalone(standalone) => standalone.keep_running(hub).await,
         }
     }
@@ -81,7 +88,7 @@ impl Backend {
             hub.history.save(self, hub).await;
         }
         match self {
-            Self::Kubernetes(cluster) => kubernetes::finish(hub, config, cluster).await,
+            Self::Kubernetes(cluster) => watches::finish(hub, config, cluster).await,
             Self::Standalone(standalone) => _ = standalone.save(hub).await,
         }
     }
@@ -141,12 +148,12 @@ impl Backend {
     }
 }
 
-impl Performer for Backend {
-    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
+impl CommandRunner for Backend {
+    async fn execute(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
         match self {
             Self::Kubernetes(cluster) => cluster.perform(command, || hub.leads()).await,
             Self::Standalone(standalone) => {
-                standalone.carry_out(command, hub).await.map_err(WriteError::Failed)
+                standalone.execute(command, hub).await.map_err(WriteError::Failed)
             }
         }
     }

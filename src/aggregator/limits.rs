@@ -10,7 +10,7 @@ use crate::model::Moment;
 
 /// Allows a steady rate, and so many more at once.
 #[derive(Debug, Default)]
-pub(super) struct Pace {
+pub(crate) struct Pace {
     /// When all that it has allowed would be done at the steady rate.
     busy_until: Moment,
 }

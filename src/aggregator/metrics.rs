@@ -10,7 +10,10 @@ use std::{
 
 use strum::VariantArray;
 
-use super::{Hub, record::Record, usage};
+use super::{
+    Hub,
+    state::{NodeState, usage},
+};
 use crate::{
     cluster::WriteCounts,
     config::Policy,
@@ -71,7 +74,7 @@ impl Activity {
 impl Exposed for Hub {
     fn describe(&self, scrape: &mut Scrape) {
         if let Some(plan) = self.plan() {
-            let nodes = self.each_node(Record::joined);
+            let nodes = self.each_node(NodeState::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
             pools(scrape, &usage::pools(&nodes, &self.policy, &self.usage()));

@@ -1,48 +1,20 @@
 //! The aggregator's loops. Watches and reports fill the hub; the executor and the services read it.
 
-mod access;
-mod answers;
-mod api_health;
+mod api;
 mod backend;
-mod breach_events;
-mod certificate;
-mod clock;
-mod events;
-mod feed;
-mod filter;
-mod history_keeper;
+mod history;
 mod hub;
-mod incidents;
-mod ingest;
 mod kubernetes;
-mod latest_report;
-mod leader;
 mod limits;
 mod metrics;
-mod notice_keeper;
-mod notices;
-mod pods;
-mod queries;
-mod record;
-mod ring;
 mod rounds;
 mod standalone;
-mod token_reviews;
-mod usage;
-mod watcher;
+mod state;
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use access::Access;
 use anyhow::Result;
-pub(crate) use backend::Backend;
-pub(crate) use certificate::Certificate;
 use futures::future::OptionFuture;
-pub(crate) use hub::Hub;
-pub(crate) use ingest::take_request;
-pub(crate) use kubernetes::keep_watching;
-pub(crate) use rounds::Performer;
-pub(crate) use standalone::Standalone;
 use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::sync::CancellationToken;
 
@@ -53,6 +25,16 @@ use crate::{
     rpc::{self, tls::Acceptors},
     web,
 };
+use api::{Access, Loaded, ingest, queries};
+use kubernetes::{events, leader};
+
+pub(crate) use crate::aggregator::ingest::take_request;
+pub(crate) use api::Certificate;
+pub(crate) use backend::Backend;
+pub(crate) use hub::Hub;
+pub(crate) use kubernetes::keep_watching;
+pub(crate) use rounds::CommandRunner;
+pub(crate) use standalone::Standalone;
 
 /// How gRPC is served. By default that is in plaintext, and for the nodes that the hub knows.
 #[derive(Default)]
@@ -80,7 +62,7 @@ pub(crate) async fn run(
     for key in hub.policy.capped_rules() {
         tracing::warn!(key, "the top level of the config allows less, and decides");
     }
-    let loaded = Arc::new(certificate::Loaded::default());
+    let loaded = Arc::new(Loaded::default());
     let serving = Serving {
         security: certificate
             .as_ref()
@@ -122,7 +104,7 @@ pub(crate) async fn run(
 pub(crate) async fn plan_and_serve(
     config: &Config,
     hub: &Arc<Hub>,
-    performer: Option<&impl Performer>,
+    performer: Option<&impl CommandRunner>,
     grpc: TcpListener,
     Serving { security, standalone }: Serving,
 ) -> Result<()> {

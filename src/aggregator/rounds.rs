@@ -13,11 +13,8 @@ use super::Hub;
 use crate::{
     cluster::WriteError,
     config::{Config, Policy},
-    rebalance::{
-        Code, Plan,
-        command::{Answer, Command},
-        executor::Executor,
-    },
+    model::Code,
+    rebalance::{Answer, Command, Plan, executor::Executor},
 };
 
 /// Also how late silence and the end of a wait are noticed, and how soon a write is tried again.
@@ -27,14 +24,14 @@ const WHILE_MOVING: Duration = Duration::from_secs(1);
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 
 /// The backend, or the demo's stand-in for it.
-pub(crate) trait Performer {
-    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError>;
+pub(crate) trait CommandRunner {
+    async fn execute(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError>;
 }
 
 pub(super) async fn keep_running(
     hub: &Hub,
     config: &Config,
-    cluster: Option<&impl Performer>,
+    cluster: Option<&impl CommandRunner>,
 ) -> Result<Infallible> {
     let mut executor = Executor::new(Policy::resolve(config));
     let mut patience = AT_LEAST_EVERY;
@@ -90,8 +87,8 @@ fn takes_long(wait: &Code) -> bool {
     )
 }
 
-async fn perform(hub: &Hub, cluster: &impl Performer, command: &Command) -> Answer {
-    let result = cluster.carry_out(command, hub).await;
+async fn perform(hub: &Hub, cluster: &impl CommandRunner, command: &Command) -> Answer {
+    let result = cluster.execute(command, hub).await;
     let counts = match command {
         Command::SaveLedger { .. } => &hub.activity.ledger_writes,
         Command::SetDirective { .. }

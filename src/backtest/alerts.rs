@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use crate::{
-    detect::{
-        Window,
-        rates::{CpuTime, IoWork, Rates},
-    },
+    detect::{CpuTime, IoWork, Rates, Window},
     model::Moment,
 };
 

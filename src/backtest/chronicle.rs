@@ -3,7 +3,7 @@
 use super::{EpisodeOutcome, KnownNodes, NodeOutcome, alerts::Alerts, plots::Plots, sweep::Turn};
 use crate::{
     cluster::{DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL},
-    detect::rates::Rates,
+    detect::Rates,
     model::{Cause, Harm, Moment, Report, Signal, State},
     prometheus::Identity,
 };

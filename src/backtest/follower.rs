@@ -5,11 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{KnownNodes, NodeOutcome, chronicle::Chronicle, plots::Plots, sweep::Turn};
 use crate::{
     config::Config,
-    detect::{
-        Monitor, NodeFacts,
-        counters::{Counters, Disk, DiskCounters, Health},
-        rates::Rates,
-    },
+    detect::{Counters, Disk, DiskCounters, DiskHealth, Monitor, NodeFacts, Rates},
     host::described_disks,
     model::Moment,
     prometheus::{DiskFacts, Grid, Reading, Stretch},
@@ -150,7 +146,7 @@ impl<'a> Follower<'a> {
 
 fn counters(reading: &Reading, disks: &[Option<Arc<Disk>>]) -> Counters {
     let disks = disks.iter().zip(&reading.io).filter_map(|(disk, io)| {
-        Some(DiskCounters { disk: disk.clone()?, io: Some((*io)?), health: Health::default() })
+        Some(DiskCounters { disk: disk.clone()?, io: Some((*io)?), health: DiskHealth::default() })
     });
     Counters {
         at: reading.at,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{NodeOutcome, PoolOutcome};
 use crate::{
     config::{Config, Policy},
-    detect::{Steering, hardness},
+    detect::{NodeOverrides, hardness},
     model::{Hardness, Verdict},
     prometheus::Grid,
     rebalance::{
@@ -130,10 +130,10 @@ impl Sweep<'_> {
         let mut changed = false;
         for node in &mut self.view.nodes {
             let directive = plan.directives.remove(&node.name);
-            let steering = Steering {
+            let steering = NodeOverrides {
                 directive,
                 soft_taint_is_hard: node.soft_taint_is_hard,
-                ..Steering::default()
+                ..NodeOverrides::default()
             };
             let next = (hardness(&node.verdict, &steering), steering.directive);
             changed |= (&next.0, &next.1) != (&node.taint, &node.directive);

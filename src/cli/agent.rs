@@ -3,7 +3,11 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::{Context, Result};
 
 use super::{
-    Globals, HostArg, credentials::CredentialArgs, listen, name, standalone::StandaloneArgs, stop,
+    args::{Globals, HostArg},
+    credentials::CredentialArgs,
+    listen, name,
+    standalone::StandaloneArgs,
+    stop,
 };
 use crate::{
     agent::{self, Aggregators, Backend, Standalone},

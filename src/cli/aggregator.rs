@@ -2,7 +2,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 
-use super::{Globals, listen, standalone::StandaloneArgs, stop};
+use super::{args::Globals, listen, standalone::StandaloneArgs, stop};
 use crate::{
     aggregator::{self, Backend, Certificate, Standalone},
     cluster::Cluster,

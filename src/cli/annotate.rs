@@ -7,24 +7,21 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Format, Globals, OutputArg,
+    args::{Format, Globals, OutputArg},
     ask::AggregatorArg,
-    authority::{Authority, warn_unless_stored},
     name,
     order::OrderArgs,
+    order_target::{OrderTarget, warn_unless_stored},
     output::{json, print, warn},
 };
 use crate::{
     cluster::{Annotation, removal_of},
     model::{
-        NodeRequest, Order, OrderKind,
+        Code, NodeRequest, Order, OrderKind,
         marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
         text::printable,
     },
-    rebalance::{
-        Code,
-        overview::{Consequences, Explanation},
-    },
+    rebalance::overview::{Consequences, Explanation},
     rpc::{client::Queries, v1},
 };
 
@@ -109,13 +106,13 @@ impl NodeRequest {
 }
 
 pub(super) async fn order(kind: OrderKind, given: WithOrder, globals: &Globals) -> Result<()> {
-    let authority = Authority::find(&given.args.aggregator, globals).await?;
-    let order = given.order.order(kind, &authority).await;
-    carry_out(NodeRequest::Order(order), &given.args, &authority, globals).await
+    let target = OrderTarget::find(&given.args.aggregator, globals).await?;
+    let order = given.order.order(kind, &target).await;
+    carry_out(NodeRequest::Order(order), &given.args, &target, globals).await
 }
 
 pub(super) async fn run(request: NodeRequest, args: Args, globals: &Globals) -> Result<()> {
-    carry_out(request, &args, &Authority::find(&args.aggregator, globals).await?, globals).await
+    carry_out(request, &args, &OrderTarget::find(&args.aggregator, globals).await?, globals).await
 }
 
 /// Returns the request as it was recorded.
@@ -123,10 +120,10 @@ async fn write(
     request: &NodeRequest,
     node: &str,
     args: &Args,
-    authority: &Authority,
+    target: &OrderTarget,
     globals: &Globals,
 ) -> Result<NodeRequest> {
-    if let Authority::Cluster(cluster) = authority {
+    if let OrderTarget::Cluster(cluster) = target {
         return cluster.annotate(node, &request.annotations()).await.map(|()| request.clone());
     }
     let change = async |queries: &mut Queries| queries.change_node(node, request).await;
@@ -138,14 +135,14 @@ async fn write(
 async fn carry_out(
     mut request: NodeRequest,
     args: &Args,
-    authority: &Authority,
+    target: &OrderTarget,
     globals: &Globals,
 ) -> Result<()> {
     let done = request.past_tense();
     // A name that is wrong does not keep the others from being written.
     let (mut written, mut failures) = (Vec::new(), Vec::new());
     for node in &args.nodes {
-        match write(&request, node, args, authority, globals).await {
+        match write(&request, node, args, target, globals).await {
             Ok(recorded) => {
                 request = recorded;
                 written.push(node);
@@ -158,7 +155,7 @@ async fn carry_out(
         Ok(BTreeMap::new())
     } else {
         let ask = async |queries: &mut Queries| consequences(request, &written, queries).await;
-        authority.ask(&args.aggregator, globals, ask).await
+        target.ask(&args.aggregator, globals, ask).await
     };
     match args.output.output {
         Format::Json => {

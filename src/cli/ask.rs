@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Globals, credentials::CredentialArgs, listen};
+use super::{args::Globals, credentials::CredentialArgs, listen};
 use crate::{
     cluster::{Cluster, Locator, Replica},
     config::read_text,

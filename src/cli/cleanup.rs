@@ -8,7 +8,10 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Format, Globals, OutputArg, output::json_line};
+use super::{
+    args::{Format, Globals, OutputArg},
+    output::json_line,
+};
 use crate::{
     cluster::Cluster,
     config::parse_duration,

@@ -5,7 +5,8 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::{Context, Result};
 
 use super::{
-    Format, explain, history, listen,
+    args::Format,
+    explain, history, listen,
     output::{Tone, demo_banner, print},
     status, stop, watch,
 };

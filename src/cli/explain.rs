@@ -3,7 +3,7 @@ use std::{process::ExitCode, slice};
 use anyhow::{Context, Result};
 
 use super::{
-    ExitCodeArg, Globals, OutputArg,
+    args::{ExitCodeArg, Globals, OutputArg},
     ask::AggregatorArg,
     name,
     output::{Tone, demo_banner, or_dash, table, titled},

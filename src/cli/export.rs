@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use maud::{Markup, html};
 
 use super::{
-    Globals,
+    args::Globals,
     ask::AggregatorArg,
     history, name,
     output::{print, save, titled},

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
 use super::{
-    Globals, OutputArg,
+    args::{Globals, OutputArg},
     ask::AggregatorArg,
-    authority::{Authority, warn_unless_stored},
     order::OrderArgs,
+    order_target::{OrderTarget, warn_unless_stored},
     output::warn,
     status,
 };
@@ -37,32 +37,32 @@ pub(super) struct WithOrder {
 }
 
 pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globals) -> Result<()> {
-    let authority = find(&args, globals).await?;
+    let target = find(&args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
-    match authority.ask(&args.aggregator, globals, Queries::pools).await {
+    match target.ask(&args.aggregator, globals, Queries::pools).await {
         Ok(overview) => status::check_pools(&overview, &args.pool)?,
         Err(error) if !args.pool.is_empty() => {
             warn(&format!("the pools' names were not checked: {error:#}"));
         }
         Err(_) => {}
     }
-    let order = order.order(OrderKind::Freeze, &authority).await;
-    write(Some(&order), &args, &authority, globals).await?;
+    let order = order.order(OrderKind::Freeze, &target).await;
+    write(Some(&order), &args, &target, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    let freezes = in_force(&args, &authority, globals).await?;
+    let freezes = in_force(&args, &target, globals).await?;
     // By the clock that will end it, which may not be this machine's.
     let now = freezes.iter().filter_map(|freeze| freeze.order.since).max();
     tell(&args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
 pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
-    let authority = find(&args, globals).await?;
-    let before = in_force(&args, &authority, globals).await?;
+    let target = find(&args, globals).await?;
+    let before = in_force(&args, &target, globals).await?;
     if !before.is_empty() {
-        write(None, &args, &authority, globals).await?;
+        write(None, &args, &target, globals).await?;
     }
-    let after = in_force(&args, &authority, globals).await?;
+    let after = in_force(&args, &target, globals).await?;
     let follows = match (before.len() - after.len().min(before.len()), &after[..]) {
         (0, []) => "Nothing was frozen.",
         (0, _) => "Nothing was thawed: that pool has no freeze of its own.",
@@ -71,17 +71,17 @@ pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
         }
         _ => "Thawed. What was held back begins now, within the budgets: partywall plan shows it.",
     };
-    tell(&args, &after, authority.now().await, follows)
+    tell(&args, &after, target.now().await, follows)
 }
 
 /// In another namespace than the aggregator's, a freeze would do nothing.
-async fn find(args: &Args, globals: &Globals) -> Result<Authority> {
-    match Authority::find(&args.aggregator, globals).await? {
-        Authority::Cluster(cluster) if globals.namespace.is_none() => {
+async fn find(args: &Args, globals: &Globals) -> Result<OrderTarget> {
+    match OrderTarget::find(&args.aggregator, globals).await? {
+        OrderTarget::Cluster(cluster) if globals.namespace.is_none() => {
             let advice = "found no aggregator pod in the cluster; name its namespace with -n";
-            cluster.beside_the_aggregator().await?.map(Authority::Cluster).context(advice)
+            cluster.beside_the_aggregator().await?.map(OrderTarget::Cluster).context(advice)
         }
-        authority => Ok(authority),
+        target => Ok(target),
     }
 }
 
@@ -89,10 +89,10 @@ async fn find(args: &Args, globals: &Globals) -> Result<Authority> {
 async fn write(
     order: Option<&Order>,
     args: &Args,
-    authority: &Authority,
+    target: &OrderTarget,
     globals: &Globals,
 ) -> Result<()> {
-    let Authority::Cluster(cluster) = authority else {
+    let OrderTarget::Cluster(cluster) = target else {
         let set = async |queries: &mut Queries| queries.set_freeze(args.pool.clone(), order).await;
         let answer = args.aggregator.ask(globals, set).await?;
         return answer.map(warn_unless_stored).map_err(|why| anyhow!(why));
@@ -104,12 +104,12 @@ async fn write(
     written.context("cannot write ConfigMap partywall-freeze")
 }
 
-async fn in_force(args: &Args, authority: &Authority, globals: &Globals) -> Result<Vec<Freeze>> {
-    let Authority::Cluster(cluster) = authority else {
+async fn in_force(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Vec<Freeze>> {
+    let OrderTarget::Cluster(cluster) = target else {
         return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
     };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
-    let in_force: Freezes = stored.at(authority.now().await);
+    let in_force: Freezes = stored.at(target.now().await);
     let freeze = |(pool, order): (Option<&str>, &_)| Freeze {
         pool: pool.map(str::to_owned),
         order: Clone::clone(order),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Globals, OutputArg,
+    args::{Globals, OutputArg},
     ask::AggregatorArg,
     name,
     output::{Tone, or_dash, table, titled, warn},

@@ -4,8 +4,8 @@
 mod agent;
 mod aggregator;
 mod annotate;
+mod args;
 mod ask;
-mod authority;
 mod backtest;
 mod cleanup;
 mod completions;
@@ -23,6 +23,7 @@ mod local;
 mod migrate;
 mod name;
 mod order;
+mod order_target;
 mod output;
 mod plan;
 #[cfg(target_os = "linux")]
@@ -37,25 +38,21 @@ mod watch;
 use std::{
     env,
     io::{self, IsTerminal},
-    path::{Path, PathBuf},
+    path::Path,
     process::ExitCode,
     time::Duration,
 };
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 
 use crate::{
-    cluster::Locator,
     config::{Config, parse_duration},
     model::{NodeRequest, OrderKind, text::printable},
-    rebalance::{Step, overview::NodeSummary},
 };
-
-/// The exit code of a command that worked, and found something wrong. Bad usage is 2.
-const NEEDS_ATTENTION: u8 = 3;
+use args::{Format, Globals};
 
 #[derive(Debug, Parser)]
 // The last of two flags counts, so that the chart's `extraArgs` can change its own.
@@ -65,41 +62,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     globals: Globals,
-}
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Options of every command")]
-struct Globals {
-    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-    /// Where partywall runs [default: wherever its aggregator is, or the pod's or the context's]
-    #[arg(short, long, global = true, value_name = "NS", value_parser = name::of_object)]
-    namespace: Option<String>,
-    /// YAML settings; every key has a default
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Turn off TLS and authentication, for development
-    #[arg(long, global = true)]
-    plaintext: bool,
-    /// Logs go to standard error; RUST_LOG filters them
-    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
-    #[expect(clippy::doc_markdown, reason = "this is help text")]
-    log_format: Format,
-}
-
-impl Globals {
-    fn locator(&self) -> Locator {
-        let Self { kubeconfig, context, namespace, .. } = self;
-        Locator {
-            kubeconfig: kubeconfig.clone(),
-            context: context.clone(),
-            namespace: namespace.clone(),
-        }
-    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -176,50 +138,6 @@ impl Command {
             Self::Agent(_) => true,
             _ => false,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
-#[derive(Debug, clap::Args)]
-struct OutputArg {
-    /// Text for people, or JSON for programs
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-}
-
-impl OutputArg {
-    fn print(&self, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        output::print(&match self.output {
-            Format::Json => output::json(value)?,
-            Format::Text => text(),
-        })
-    }
-}
-
-#[derive(Debug, clap::Args)]
-struct HostArg {
-    /// The directory that holds the host's proc/ and sys/
-    #[arg(long, value_name = "DIR", default_value = "/")]
-    host_root: PathBuf,
-}
-
-#[derive(Debug, clap::Args)]
-struct ExitCodeArg {
-    /// Exit with 3 if a node is breached or recovering, or if the work is blocked
-    #[arg(long)]
-    exit_code: bool,
-}
-
-impl ExitCodeArg {
-    fn of(&self, nodes: &[NodeSummary], blockers: &[Step]) -> ExitCode {
-        let is_breached = nodes.iter().any(|node| node.state.is_breached());
-        let needs_attention = is_breached || !blockers.is_empty();
-        if self.exit_code && needs_attention { NEEDS_ATTENTION.into() } else { ExitCode::SUCCESS }
     }
 }
 

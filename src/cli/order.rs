@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::authority::Authority;
+use super::order_target::OrderTarget;
 use crate::{
     config::parse_duration,
     model::{Order, OrderKind},
@@ -21,10 +21,9 @@ pub(super) struct OrderArgs {
 }
 
 impl OrderArgs {
-    pub(super) async fn order(&self, action: OrderKind, authority: &Authority) -> Order {
-        let by =
-            authority.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
-        let now = authority.now().await;
+    pub(super) async fn order(&self, action: OrderKind, target: &OrderTarget) -> Order {
+        let by = target.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
+        let now = target.now().await;
         let until = self.length.map(|length| now + length.as_secs().cast_signed());
         Order { action, by, reason: self.reason.clone(), since: Some(now), until }
     }

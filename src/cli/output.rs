@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::{
     model::text::{can_steer, printable},
-    rebalance::overview::{MADE_UP, Standing},
+    rebalance::overview::{Attention, MADE_UP},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,10 +24,10 @@ pub(super) enum Tone {
 }
 
 impl Tone {
-    pub(super) fn of(standing: Standing) -> Self {
+    pub(super) fn of(standing: Attention) -> Self {
         match standing {
-            Standing::Breached | Standing::Quarantined => Self::Alarm,
-            Standing::Warm | Standing::Ok => Self::Plain,
+            Attention::Breached | Attention::Quarantined => Self::Alarm,
+            Attention::Warm | Attention::Ok => Self::Plain,
             _ => Self::Warning,
         }
     }

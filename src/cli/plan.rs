@@ -6,7 +6,7 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    Globals, OutputArg,
+    args::{Globals, OutputArg},
     ask::AggregatorArg,
     input,
     output::{or_dash, table},

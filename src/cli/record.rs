@@ -2,7 +2,7 @@ use std::{path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 
-use super::{HostArg, stop};
+use super::{args::HostArg, stop};
 use crate::{
     config::{Config, parse_duration},
     host::{LiveHost, Sampler, Ticker, recording::Recorder},

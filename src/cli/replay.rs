@@ -7,7 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Format, OutputArg, output::json_line, sample::Sample};
+use super::{
+    args::{Format, OutputArg},
+    output::json_line,
+    sample::Sample,
+};
 use crate::{
     config::Config,
     detect::Monitor,

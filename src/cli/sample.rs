@@ -4,10 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    detect::{
-        counters::Smart,
-        rates::{CpuTime, DiskRates, IoWork, Rates, stalls},
-    },
+    detect::{CpuTime, DiskRates, IoWork, Rates, Smart, stalls},
     model::{
         Cause, DiskRole, Finding, Harm, Moment, Report, ResourceUser, Signal, Space, Stall, State,
         Victim,

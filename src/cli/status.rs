@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::{
-    ExitCodeArg, Format, Globals, OutputArg,
+    args::{ExitCodeArg, Format, Globals, OutputArg},
     ask::AggregatorArg,
     output::{Tone, demo_banner, or_dash, table, toned_table},
     plan,

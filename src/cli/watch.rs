@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::{
-    Format, Globals, OutputArg,
+    args::{Format, Globals, OutputArg},
     ask::AggregatorArg,
     explain::sentence,
     name,
@@ -12,9 +12,12 @@ use super::{
     status, stop,
 };
 use crate::{
-    model::text::{clock, count, printable},
+    model::{
+        Code,
+        text::{clock, count, printable},
+    },
     rebalance::{
-        Action, Code, Plan, Step,
+        Action, Plan, Step,
         overview::{NodeSummary, Overview, PastAction},
     },
     rpc::{

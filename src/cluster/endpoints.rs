@@ -11,7 +11,7 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::{Api, runtime::watcher};
 
-use super::{Cluster, watch::projected};
+use super::{Cluster, api::projected};
 
 impl Cluster {
     /// The ready addresses of the port `grpc`, for a Service in our own namespace.

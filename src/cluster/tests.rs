@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{OwnNode, node, patch};
+use super::{
+    OwnNode,
+    objects::{node, patch},
+};
 use crate::{model::Marks, rebalance::view::Node};
 
 impl OwnNode {

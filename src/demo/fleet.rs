@@ -7,15 +7,12 @@ use tokio::time::sleep;
 
 use super::{machine::Machine, manifests};
 use crate::{
-    aggregator::{Hub, Performer, take_request},
-    cluster::{
-        WriteError, snapshot,
-        watch::{CatalogueUpdate, Update},
-    },
+    aggregator::{CommandRunner, Hub, take_request},
+    cluster::{CatalogueUpdate, Update, WriteError, snapshot},
     config::{Config, Mode},
-    detect::{Steering, wanted_marks},
+    detect::{NodeOverrides, wanted_marks},
     rebalance::{
-        command::{Answer, Command, Eviction},
+        Answer, Command, Eviction,
         ledger::{self, Stored},
         view::{Node, Pod},
     },
@@ -95,7 +92,8 @@ impl Objects {
     fn run_agents(&mut self, hub: &Hub) -> Result<()> {
         for (name, (node, machine)) in &mut self.nodes {
             let status = machine.run_for_a_second();
-            let steering = Steering { directive: node.directive.clone(), ..Steering::default() };
+            let steering =
+                NodeOverrides { directive: node.directive.clone(), ..NodeOverrides::default() };
             let marked = Node {
                 has_marks: true,
                 verdict: status.report.verdict.clone(),
@@ -142,8 +140,8 @@ impl Objects {
     }
 }
 
-impl Performer for Fleet {
-    async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
+impl CommandRunner for Fleet {
+    async fn execute(&self, command: &Command, hub: &Hub) -> Result<Answer, WriteError> {
         let objects = &mut *self.0.borrow_mut();
         objects.version += 1;
         let version = objects.version;

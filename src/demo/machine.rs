@@ -5,11 +5,8 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     config::Config,
     detect::{
-        Monitor, Status,
-        counters::{
-            ByResource, Counters, CpuCounters, Disk, DiskCounters, Health, IoCounters, PodCounters,
-            PodsReading, StallCounters, Ticks,
-        },
+        ByResource, Counters, CpuCounters, Disk, DiskCounters, DiskHealth, IoCounters, Monitor,
+        PodCounters, PodsReading, StallCounters, Status, Ticks,
     },
     model::{DiskRole, Moment},
 };
@@ -93,7 +90,7 @@ impl Machine {
         Counters {
             at: self.clock,
             cpu: Some(CpuCounters { all, each: (0..CPUS).map(|cpu| (cpu, self.ticks)).collect() }),
-            disks: vec![DiskCounters { disk, io: Some(self.io), health: Health::default() }],
+            disks: vec![DiskCounters { disk, io: Some(self.io), health: DiskHealth::default() }],
             sees_mounts: true,
             pressure: NO_STALLS,
             pods: Some(PodsReading { at: self.clock, pods: vec![pod] }),

@@ -7,12 +7,11 @@ use strum::VariantArray;
 
 use super::{
     assessment::Assessment,
-    counters::ByResource,
-    cpu::CpuDetector,
-    disk::{DiskContext, DiskDetector},
-    pods::{PodContext, PodDetector, PodOutcome},
-    rates::{Rates, StallTime, stalls},
-    space,
+    neighbours::{
+        CpuDetector, DiskContext, DiskDetector, PodContext, PodDetector, PodOutcome, space,
+    },
+    rates::Rates,
+    stall::{ByResource, StallTime, stalls},
     window::{CONFIRM, JITTER, Window},
 };
 use crate::{

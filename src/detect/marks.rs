@@ -12,7 +12,7 @@ use crate::{
 /// What others have written on the Node that bears on its marks.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
-pub(crate) struct Steering {
+pub(crate) struct NodeOverrides {
     pub paused: bool,
     pub is_quarantined_by_hand: bool,
     pub directive: Option<Directive>,
@@ -21,7 +21,7 @@ pub(crate) struct Steering {
     pub has_hard_taint: bool,
 }
 
-pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> Marks {
+pub(crate) fn wanted_marks(status: &Status, steering: &NodeOverrides, mode: Mode) -> Marks {
     if mode == Mode::Observe {
         return Marks::default();
     }
@@ -39,7 +39,7 @@ pub(crate) fn wanted_marks(status: &Status, steering: &Steering, mode: Mode) -> 
     }
 }
 
-pub(crate) fn hardness(verdict: &Verdict, steering: &Steering) -> Option<Hardness> {
+pub(crate) fn hardness(verdict: &Verdict, steering: &NodeOverrides) -> Option<Hardness> {
     let episode = verdict.episode.as_ref();
     let of_host = episode.filter(|episode| verdict.state.is_breached() && episode.cause.is_host());
     match &steering.directive {
@@ -131,19 +131,19 @@ mod tests {
         Status { report, saved: SavedVerdict::of(verdict), ..Status::default() }
     }
 
-    fn taint(state: State, cause: Cause, steering: &Steering) -> Option<Hardness> {
+    fn taint(state: State, cause: Cause, steering: &NodeOverrides) -> Option<Hardness> {
         wanted_marks(&status(state, cause), steering, Mode::Taint).taint.map(|taint| taint.hardness)
     }
 
-    fn granted(episode: &str) -> Steering {
+    fn granted(episode: &str) -> NodeOverrides {
         let directive = Some(Directive::Quarantine { episode: episode.into() });
-        Steering { directive, ..Steering::default() }
+        NodeOverrides { directive, ..NodeOverrides::default() }
     }
 
     #[test]
     fn the_hard_taint_needs_a_directive_for_this_episode_and_a_host_cause() {
         use {Cause::*, Hardness::*, State::*};
-        assert_eq!(taint(Breached, CpuSteal, &Steering::default()), Some(Soft));
+        assert_eq!(taint(Breached, CpuSteal, &NodeOverrides::default()), Some(Soft));
         assert_eq!(taint(Breached, CpuSteal, &granted("e1")), Some(Hard));
         assert_eq!(taint(Probation, CpuSteal, &granted("e1")), Some(Hard));
         assert_eq!(taint(Breached, CpuSteal, &granted("e0")), Some(Soft));
@@ -153,8 +153,9 @@ mod tests {
 
     #[test]
     fn pause_and_withhold_keep_the_labels_and_drop_the_taint() {
-        let paused = Steering { paused: true, ..granted("e1") };
-        let withheld = Steering { directive: Some(Directive::Withhold), ..Steering::default() };
+        let paused = NodeOverrides { paused: true, ..granted("e1") };
+        let withheld =
+            NodeOverrides { directive: Some(Directive::Withhold), ..NodeOverrides::default() };
         for steering in [paused, withheld] {
             let marks =
                 wanted_marks(&status(State::Probation, Cause::CpuSteal), &steering, Mode::Taint);
@@ -167,18 +168,22 @@ mod tests {
     #[test]
     fn a_persons_quarantine_outranks_every_directive_but_not_a_pause() {
         for directive in [None, Some(Directive::Withhold)] {
-            let by_hand = Steering { is_quarantined_by_hand: true, directive, ..<_>::default() };
+            let by_hand =
+                NodeOverrides { is_quarantined_by_hand: true, directive, ..<_>::default() };
             let taint = wanted_marks(&Status::default(), &by_hand, Mode::Taint).taint.unwrap();
             assert_eq!((taint.value(), taint.hardness), ("by-hand", Hardness::Hard));
-            assert_eq!(hardness(&Verdict::default(), &Steering { paused: true, ..by_hand }), None);
+            assert_eq!(
+                hardness(&Verdict::default(), &NodeOverrides { paused: true, ..by_hand }),
+                None
+            );
         }
     }
 
     #[test]
     fn a_karpenter_node_gets_no_taint_without_a_directive() {
-        let waiting = Steering { soft_taint_is_hard: true, ..Steering::default() };
+        let waiting = NodeOverrides { soft_taint_is_hard: true, ..NodeOverrides::default() };
         assert_eq!(taint(State::Breached, Cause::SlowDisk, &waiting), None);
-        let granted = Steering { soft_taint_is_hard: true, ..granted("e1") };
+        let granted = NodeOverrides { soft_taint_is_hard: true, ..granted("e1") };
         assert_eq!(taint(State::Breached, Cause::SlowDisk, &granted), Some(Hardness::Hard));
     }
 
@@ -186,7 +191,11 @@ mod tests {
     fn a_later_releases_directive_neither_sets_a_hard_taint_nor_lifts_one() {
         let taint = |state, has_hard_taint| {
             let directive = Some(Directive::Unknown);
-            taint(state, Cause::CpuSteal, &Steering { directive, has_hard_taint, ..<_>::default() })
+            taint(
+                state,
+                Cause::CpuSteal,
+                &NodeOverrides { directive, has_hard_taint, ..<_>::default() },
+            )
         };
         assert_eq!(taint(State::Breached, true), Some(Hardness::Hard));
         assert_eq!(taint(State::Breached, false), Some(Hardness::Soft));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::marks::Steering;
+use super::marks::NodeOverrides;
 use crate::model::{Directive, Moment};
 
 const LONGEST: Duration = Duration::from_mins(15);
@@ -12,7 +12,7 @@ pub(crate) struct RepelTimer(Option<(String, Moment)>);
 
 impl RepelTimer {
     /// Takes out a `repel` whose time is up.
-    pub(crate) fn apply(&mut self, now: Moment, mut steering: Steering) -> Steering {
+    pub(crate) fn apply(&mut self, now: Moment, mut steering: NodeOverrides) -> NodeOverrides {
         let Some(Directive::Repel { id, seconds }) = &steering.directive else { return steering };
         if self.0.as_ref().is_none_or(|(seen, _)| seen != id) {
             self.0 = Some((id.clone(), now + Duration::from_secs(*seconds).min(LONGEST)));
@@ -38,7 +38,10 @@ mod tests {
         let mut holds = |second, id: &str, seconds| {
             let directive = Some(Directive::Repel { id: id.to_owned(), seconds });
             let now = Moment::START + Duration::from_secs(second);
-            timer.apply(now, Steering { directive, ..Steering::default() }).directive.is_some()
+            timer
+                .apply(now, NodeOverrides { directive, ..NodeOverrides::default() })
+                .directive
+                .is_some()
         };
         assert_eq!([100, 159, 160].map(|second| holds(second, "a", 60)), [true, true, false]);
         assert_eq!(

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{assessment::Loss, cpu::UsualLateness, disk::DiskProfiles};
+use super::{
+    assessment::Loss,
+    neighbours::{DiskProfiles, UsualLateness},
+};
 use crate::model::{Cause, Episode, Harm, State, Verdict, versioned};
 
 const VERSION: u32 = 1;

@@ -2,9 +2,9 @@
 
 use super::incident::{Effect, Entry, EntryKind, FollowUp, Incident};
 use crate::{
-    model::Cause,
+    model::{Cause, Code},
     rebalance::{
-        Action, Code, Outcome,
+        Action, Outcome,
         ledger::ActionRecord,
         view::{Node, Pod},
     },

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::incident::Hurt;
+use super::incident::AffectedWorkloads;
 use crate::{
-    model::Cause,
+    model::{Cause, Code},
     rebalance::{
-        Action, Code, Plan, Step,
+        Action, Plan, Step,
         view::{Node, Pod},
     },
 };
@@ -31,7 +31,7 @@ struct Part<'a> {
     blockers: Vec<&'a Step>,
 }
 
-enum Fate {
+enum PodDisposition {
     ToMove,
     Blocked,
     Stays,
@@ -65,7 +65,7 @@ impl<'a> PlanByNode<'a> {
     }
 
     /// `None` for a pod that nobody means to move.
-    fn fate(&self, pod: &Pod, node: &Node) -> Option<Fate> {
+    fn fate(&self, pod: &Pod, node: &Node) -> Option<PodDisposition> {
         let part = self.nodes.get(&*node.name)?;
         let name = Some(pod.full_name());
         let is_its_move = |step: &&&Step| step.action == Action::Move && step.pod == name;
@@ -73,20 +73,20 @@ impl<'a> PlanByNode<'a> {
         if let Some(step) = part.steps.iter().find(is_its_move) {
             let is_blocked =
                 step.waits.as_ref().is_some_and(|it| self.is_all_blocked || blocks(it));
-            return Some(if is_blocked { Fate::Blocked } else { Fate::ToMove });
+            return Some(if is_blocked { PodDisposition::Blocked } else { PodDisposition::ToMove });
         }
         if let Some(refusal) = part.refused.iter().find(is_its_move) {
             return Some(match refusal.waits {
-                Some(_) => Fate::ToMove,
-                None if blocks(&refusal.code) => Fate::Blocked,
-                None => Fate::Stays,
+                Some(_) => PodDisposition::ToMove,
+                None if blocks(&refusal.code) => PodDisposition::Blocked,
+                None => PodDisposition::Stays,
             });
         }
         // It is a bad host that has no slot.
         if node.is_bad_host() && !node.paused {
-            return Some(Fate::Blocked);
+            return Some(PodDisposition::Blocked);
         }
-        (node.is_bad_host() || node.is_quarantined_by_hand()).then_some(Fate::Stays)
+        (node.is_bad_host() || node.is_quarantined_by_hand()).then_some(PodDisposition::Stays)
     }
 }
 
@@ -95,7 +95,7 @@ fn holds_back(code: &Code) -> bool {
     matches!(code, Code::Frozen | Code::WideEvent)
 }
 
-impl Hurt {
+impl AffectedWorkloads {
     /// Names are kept after their pods have left.
     pub(super) fn update(&mut self, node: &Node, pods: &[Arc<Pod>], plan: &PlanByNode) {
         (self.to_move, self.blocked, self.staying) = (0, 0, 0);
@@ -104,9 +104,9 @@ impl Hurt {
                 self.name(pod.top_owner(), &pod.namespace);
             }
             match plan.fate(pod, node) {
-                Some(Fate::ToMove) => self.to_move += 1,
-                Some(Fate::Blocked) => self.blocked += 1,
-                Some(Fate::Stays) => self.staying += 1,
+                Some(PodDisposition::ToMove) => self.to_move += 1,
+                Some(PodDisposition::Blocked) => self.blocked += 1,
+                Some(PodDisposition::Stays) => self.staying += 1,
                 None => {}
             }
         }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::{
-    model::{Cause, Harm, Series},
-    rebalance::{Code, view::Node},
+    model::{Cause, Code, Harm, Series},
+    rebalance::view::Node,
 };
 
 /// More than a node has pods.
@@ -37,7 +37,7 @@ pub(crate) struct Incident {
     pub ended: Option<i64>,
     /// Of the breach and its relapses together.
     pub harm: Option<Harm>,
-    pub hurt: Hurt,
+    pub hurt: AffectedWorkloads,
     /// Oldest first.
     pub entries: Vec<Entry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,7 +64,7 @@ pub(crate) struct Bookkeeping {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Hurt {
+pub(crate) struct AffectedWorkloads {
     /// Such as `Deployment shop/web`.
     pub workloads: BTreeSet<String>,
     pub namespaces: BTreeSet<String>,

@@ -20,7 +20,7 @@ mod wording;
 pub(crate) use costs::{Cost, Place};
 pub(crate) use format::Contents;
 pub(crate) use hurt::PlanByNode;
-pub(crate) use incident::{Effect, Entry, EntryKind, FollowUp, Hurt, Incident};
+pub(crate) use incident::{AffectedWorkloads, Effect, Entry, EntryKind, FollowUp, Incident};
 pub(crate) use loss::Loss;
 pub(crate) use observation::Observation;
 pub(crate) use record::{Excerpt, History, Query, Reach};

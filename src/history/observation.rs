@@ -8,11 +8,8 @@ use super::{
     signals,
 };
 use crate::{
-    model::{Episode, Harm, InNomad, Platform, Series, State, text::first_sentence},
-    rebalance::{
-        Code,
-        view::{Node, Pod},
-    },
+    model::{Code, Episode, Harm, InNomad, Platform, Series, State, text::first_sentence},
+    rebalance::view::{Node, Pod},
 };
 
 /// In mode observe only reports tell of an episode, and a restart of the agent must not end it.

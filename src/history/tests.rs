@@ -3,13 +3,13 @@ use std::{io::Write, sync::Arc, time::Duration};
 use flate2::{Compression, write::GzEncoder};
 
 use super::*;
-use crate::model::versioned::FITS_A_CONFIG_MAP;
 use crate::{
     model::{
-        Cause, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit, Verdict,
+        Cause, Code, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit,
+        Verdict, versioned::FITS_A_CONFIG_MAP,
     },
     rebalance::{
-        Action, Code, Outcome, Plan, Step,
+        Action, Outcome, Plan, Step,
         ledger::ActionRecord,
         view::{Node, Owner, Pod, Workload},
     },

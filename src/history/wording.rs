@@ -2,7 +2,7 @@
 
 use super::{
     costs::Cost,
-    incident::{Effect, Entry, EntryKind, FollowUp, Hurt, Incident},
+    incident::{AffectedWorkloads, Effect, Entry, EntryKind, FollowUp, Incident},
     record::Excerpt,
 };
 use crate::model::{
@@ -160,7 +160,7 @@ impl Entry {
     }
 }
 
-impl Hurt {
+impl AffectedWorkloads {
     pub(crate) fn some_workloads(&self) -> String {
         some_of(&Vec::from_iter(&self.workloads))
     }

@@ -2,7 +2,7 @@
 
 use procfs_core::DiskStat;
 
-use crate::detect::counters::{CpuCounters, IoCounters, StallCounters, Ticks};
+use crate::detect::{CpuCounters, IoCounters, StallCounters, Ticks};
 
 /// Not the procfs crate's parser, which drops the CPUs' numbers and so cannot follow hotplug.
 pub(super) fn cpu_counters(stat: &str) -> Option<CpuCounters> {

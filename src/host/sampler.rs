@@ -3,19 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Source,
-    call::Call,
     cgroups::Cgroups,
-    devices::{self, Devices},
+    devices::{Devices, discover},
     kernel,
+    source::Source,
 };
 use crate::{
     config::{Config, DiskSettings},
-    detect::{
-        Monitor,
-        counters::{Counters, DiskCounters},
-        rates::Rates,
-    },
+    detect::{Call, Counters, DiskCounters, Monitor, Rates},
     model::{Moment, Space},
 };
 
@@ -97,7 +92,7 @@ impl Sampler {
                 lines().map(|(name, line)| (kernel::device_number(line), name)).collect();
             let has_requests = |line| kernel::io_counters(line).is_some_and(|io| io.in_flight > 0);
             let at_work = lines().filter(|(_, line)| has_requests(line)).map(|(name, _)| name);
-            self.devices = devices::discover(source, &listed, &at_work.collect(), &self.settings);
+            self.devices = discover(source, &listed, &at_work.collect(), &self.settings);
             self.names = names().map(str::to_owned).collect();
             self.discovered = now;
         }
@@ -155,7 +150,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        detect::counters::{Burst, Lateness},
+        detect::{Burst, Lateness},
         host::recording::Files,
     };
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Advice, Cause, Resource};
+use super::{Advice, Cause, Victim};
 
 /// Something that is happening now, with the figures that justify saying so.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -22,17 +22,6 @@ pub(crate) struct Finding {
     pub victims: Vec<Victim>,
     /// For `starved-pod`, the greatest first.
     pub users: Vec<ResourceUser>,
-}
-
-/// A pod that is held up by something other than its own limits.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Victim {
-    pub uid: String,
-    pub pod: Option<String>,
-    pub resource: Resource,
-    /// The share of time in which all of its tasks waited.
-    pub stall_ratio: f64,
 }
 
 /// A pod that uses what another waits for.

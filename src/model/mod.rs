@@ -2,6 +2,7 @@
 
 mod advice;
 mod cause;
+mod code;
 mod directive;
 mod finding;
 mod harm;
@@ -19,8 +20,9 @@ pub(crate) mod versioned;
 
 pub(crate) use advice::Advice;
 pub(crate) use cause::Cause;
+pub(crate) use code::{Code, Refusal};
 pub(crate) use directive::Directive;
-pub(crate) use finding::{Finding, ResourceUser, Victim};
+pub(crate) use finding::{Finding, ResourceUser};
 pub(crate) use harm::Harm;
 pub(crate) use marks::{Hardness, Isolation, Marks};
 pub(crate) use occupant::Occupant;
@@ -30,7 +32,7 @@ pub(crate) use report::{HostFacts, Report};
 pub(crate) use series::{Point, Series, Unit};
 pub(crate) use signals::{
     CpuSignals, DiskRole, DiskSignals, LEAST_RISE_SECONDS, Resource, Signal, Signals, Space, Stall,
-    UsualWork, mean_await,
+    UsualWork, Victim, mean_await,
 };
 pub(crate) use time::Moment;
 pub(crate) use verdict::{Episode, State, Verdict};

@@ -3,8 +3,6 @@ use std::sync::Arc;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::Victim;
-
 /// A smaller rise in a disk's latency can come from caches and power states, and harms little.
 pub(crate) const LEAST_RISE_SECONDS: f64 = 0.25e-3;
 
@@ -183,4 +181,15 @@ pub(crate) struct Space {
     pub size_bytes: f64,
     pub free_bytes: f64,
     pub free_inode_ratio: Option<f64>,
+}
+
+/// A pod that is held up by something other than its own limits.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Victim {
+    pub uid: String,
+    pub pod: Option<String>,
+    pub resource: Resource,
+    /// The share of time in which all of its tasks waited.
+    pub stall_ratio: f64,
 }

@@ -3,10 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    node::{Happening, NomadNode},
-    services::Service,
-};
+use super::node::{Happening, NomadNode};
 use crate::model::InNomad;
 
 /// Among the metadata of a drain of ours. Its value tells one hold's drain from an earlier one's.
@@ -110,6 +107,17 @@ impl Hold {
         let meta = node.last_drain.as_ref().and_then(|drain| drain.meta.as_ref());
         meta.and_then(|meta| meta.get(DRAIN_KEY)) == Some(&self.index.to_string())
     }
+}
+
+/// One task group, as it stood before a drain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Service {
+    pub namespace: String,
+    pub job: String,
+    pub group: String,
+    pub running: u64,
+    pub healthy: u64,
+    pub failed: u64,
 }
 
 #[cfg(test)]

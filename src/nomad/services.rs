@@ -6,26 +6,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     client::{CallError, Nomad, encoded},
+    hold::Service,
     node::NomadNode,
     trial::{self, Demand, TrialResult},
 };
 use crate::model::text::count;
-
-/// One task group, as it stood before a drain.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Service {
-    namespace: String,
-    job: String,
-    group: String,
-    running: u64,
-    healthy: u64,
-    failed: u64,
-}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum DrainResult {

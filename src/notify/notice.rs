@@ -11,13 +11,10 @@ use crate::{
     config::{NoticeFormat, NoticeType},
     history::{Entry, EntryKind, Incident},
     model::{
-        Order,
+        Code, Order,
         text::{clock, printable},
     },
-    rebalance::{
-        Code,
-        view::{Node, Scope},
-    },
+    rebalance::view::{Node, Scope},
 };
 
 /// Characters. Slack shows no more, and it keeps an event far below its limit of 64 KiB.

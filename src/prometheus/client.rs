@@ -16,7 +16,7 @@ use ureq::{
     http::{HeaderMap, StatusCode, Uri, header},
 };
 
-use super::{Grid, Labels, page_size::PageSize};
+use super::{Grid, page_size::PageSize, search::Labels};
 use crate::http_client;
 
 const LARGEST_ANSWER: u64 = 128 << 20;

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{
-    Grid, Labels, Prometheus, Search, Span,
+    Grid, Prometheus,
     client::Series,
     readings::{CPU, DISK_METRICS},
+    search::{Labels, Search, Span},
 };
 
 const NODE_LABELS: [&str; 4] = ["node", "kubernetes_node", "node_name", "kubernetes_io_hostname"];

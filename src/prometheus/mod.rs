@@ -4,60 +4,22 @@ mod client;
 mod machines;
 mod page_size;
 mod readings;
-
-use std::{collections::BTreeMap, ops::RangeInclusive};
+mod search;
 
 use anyhow::Result;
+
+use machines::Machine;
+
 pub(crate) use client::{Endpoint, Prometheus};
 pub(crate) use machines::Identity;
-use machines::Machine;
 pub(crate) use readings::{DiskFacts, Reading};
+pub(crate) use search::{Grid, Search};
 
 const STEPS_IN_A_WINDOW: i64 = 720;
 /// About 12 MB of JSON, and a hundredth of what Prometheus allows one query.
 const POINTS_IN_A_PAGE: usize = 400_000;
 /// Their names go into one regular expression.
 const MACHINES_IN_A_PAGE: usize = 100;
-
-type Labels = BTreeMap<String, String>;
-
-/// Evenly spaced Unix seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Grid {
-    pub start: i64,
-    pub end: i64,
-    pub step: i64,
-}
-
-impl Grid {
-    fn len(self) -> i64 {
-        (self.end - self.start) / self.step + 1
-    }
-
-    fn pieces(self, steps: i64) -> impl Iterator<Item = Self> {
-        (0..self.len()).step_by(steps as usize).map(move |first| Self {
-            start: self.start + first * self.step,
-            end: self.start + ((first + steps).min(self.len()) - 1) * self.step,
-            step: self.step,
-        })
-    }
-
-    /// For labels, which seldom change. Each point stands for the step that ends at it.
-    fn coarse(self) -> Self {
-        const POINTS: i64 = 24;
-        let step = self.step * (self.len() / POINTS + 1);
-        Self { start: self.end - (POINTS - 1) * step, end: self.end, step }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Search {
-    pub grid: Grid,
-    /// Label matchers, without their braces.
-    pub selector: String,
-    /// Tried before the usual labels that name a node.
-    pub node_label: Option<String>,
-}
 
 /// One node's readings within one window and one boot.
 #[derive(Debug)]
@@ -118,8 +80,6 @@ impl Search {
         Ok(stretches)
     }
 }
-
-type Span = RangeInclusive<i64>;
 
 /// One machine always fits.
 fn page_size(machines: &[Machine], window: Grid) -> usize {

@@ -10,7 +10,7 @@ use super::{
     machines::{Key, by_key},
 };
 use crate::{
-    detect::counters::{CpuCounters, IoCounters, Ticks},
+    detect::{CpuCounters, IoCounters, Ticks},
     model::Moment,
 };
 

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    code::Code,
     plan::Plan,
     step::{Action, Step},
     view::ClusterIndex,
 };
-use crate::model::{Platform, text::count};
+use crate::model::{Code, Platform, text::count};
 
 /// Picks the blockers among the plan's refusals and `waits`: one for each node and code, with what to do.
 pub(super) fn among(waits: &[Step], plan: &Plan, cluster: &ClusterIndex) -> Vec<Step> {

@@ -4,12 +4,8 @@
 //! eviction through them.
 
 mod advice;
-mod attempts;
 mod blockers;
 pub(crate) mod checkup;
-mod claim;
-mod code;
-pub(crate) mod command;
 pub(crate) mod election;
 mod eligibility;
 pub(crate) mod executor;
@@ -17,22 +13,22 @@ mod inputs;
 pub(crate) mod ledger;
 pub(crate) mod migration;
 mod move_history;
-mod moving;
 mod operation;
 pub(crate) mod overview;
 mod plan;
 mod planner;
 mod problem;
 pub(crate) mod quarantine;
-mod remaining;
 mod remedy;
-mod replacement;
 mod scheduling;
 mod step;
 pub(crate) mod view;
 
-pub(crate) use code::{Code, Refusal};
 pub(crate) use move_history::MoveHistory;
+pub(crate) use operation::{
+    Answer, Command, CpuEdit, Eviction, FreshRead, NodeRef, Placeholder, ReplacementRequest,
+    TemplateEdit,
+};
 pub(crate) use plan::Plan;
 pub(crate) use planner::{plan, plan_quarantines};
 pub(crate) use step::{Action, Outcome, Step};

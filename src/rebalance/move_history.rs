@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
-    claim::Claim,
-    code::{Code, Refusal},
+    operation::Claim,
     step::Step,
     view::{Pod, Resources, Scope},
 };
+use crate::model::{Code, Refusal};
 
 /// Workloads are named by their top controller, so that a rollout is the same workload.
 #[derive(Clone, Debug, Default)]

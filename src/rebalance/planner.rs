@@ -7,12 +7,10 @@ use strum::VariantArray;
 
 use super::{
     advice, blockers,
-    claim::Claim,
-    code::{Code, Refusal},
     eligibility::rollout,
     inputs::Inputs,
     move_history::MoveHistory,
-    operation::{Declined, Offer},
+    operation::{Claim, Declined, Offer},
     plan::Plan,
     problem::{
         HostProblem, Problem, ProblemKind, away_from_home, bad_host, drain, lasting_fault,
@@ -24,7 +22,10 @@ use super::{
     step::{Action, Step},
     view::{ClusterIndex, ClusterView, DedicatedPool, Node, Replacer},
 };
-use crate::config::Policy;
+use crate::{
+    config::Policy,
+    model::{Code, Refusal},
+};
 
 /// A plan, with what the executor needs to carry it out.
 #[derive(Default)]

@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::{
-    code::{Code, Refusal},
-    view::{Node, Pod},
-};
+use super::view::{Node, Pod};
+use crate::model::{Code, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, Display, IntoStaticStr)]

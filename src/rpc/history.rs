@@ -2,7 +2,9 @@
 //! left out.
 
 use super::{convert, overview, v1};
-use crate::history::{Cost, Effect, Entry, Excerpt, FollowUp, Hurt, Incident, Place, Query, Reach};
+use crate::history::{
+    AffectedWorkloads, Cost, Effect, Entry, Excerpt, FollowUp, Incident, Place, Query, Reach,
+};
 
 impl v1::ListIncidentsRequest {
     pub(super) fn of(Query { node, since, with_signals }: Query) -> Self {
@@ -41,7 +43,8 @@ impl v1::ListIncidentsResponse {
 
 impl v1::Incident {
     fn of(incident: Incident) -> Self {
-        let Hurt { workloads, namespaces, moved, to_move, blocked, staying } = incident.hurt;
+        let AffectedWorkloads { workloads, namespaces, moved, to_move, blocked, staying } =
+            incident.hurt;
         let (workloads, namespaces) = (Vec::from_iter(workloads), Vec::from_iter(namespaces));
         Self {
             id: incident.id,
@@ -82,7 +85,7 @@ impl v1::Incident {
             began: self.began_unix_seconds,
             ended: self.ended_unix_seconds,
             harm: self.harm.and_then(v1::Harm::read),
-            hurt: Hurt { workloads, namespaces, moved, to_move, blocked, staying },
+            hurt: AffectedWorkloads { workloads, namespaces, moved, to_move, blocked, staying },
             entries: self.entries.into_iter().filter_map(v1::Entry::read).collect(),
             signals: self.signals.into_iter().filter_map(overview::series).collect(),
             bookkeeping: <_>::default(),

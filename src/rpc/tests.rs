@@ -6,7 +6,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::{client::stream_reports, v1};
 use crate::{
     aggregator::{Backend, Hub, plan_and_serve},
-    cluster::watch::Update,
+    cluster::Update,
     config::Config,
     detect::Monitor,
     host::{Sampler, recording::Playback},

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use crate::{
     aggregator::{Hub, take_request},
-    cluster::{snapshot, watch::Update},
+    cluster::{Update, snapshot},
     config::{Config, Mode, Policy, parse_duration, parse_quantity},
-    detect::{Monitor, SavedBaselines, SavedVerdict, Steering, wanted_marks},
+    detect::{Monitor, NodeOverrides, SavedBaselines, SavedVerdict, wanted_marks},
     host::{
         Sampler,
         recording::{Files, Playback},
@@ -64,7 +64,7 @@ impl Agent {
     fn sample(&mut self, files: &mut Files) {
         self.sampler.sample_for(&mut self.monitor, files, self.now);
         let status = self.monitor.status();
-        wanted_marks(status, &Steering::default(), Mode::Taint);
+        wanted_marks(status, &NodeOverrides::default(), Mode::Taint);
         v1::Report::of(&status.report).encode_to_vec();
     }
 
@@ -131,7 +131,8 @@ fn annotations(input: &[u8]) -> Option<()> {
     let saved = SavedVerdict::parse(verdict).unwrap_or_default();
     agent.monitor.adopt(&saved, SavedBaselines::parse(baselines).unwrap_or_default());
     agent.follow(script);
-    let steering = Steering { directive: Directive::parse(directive), ..Steering::default() };
+    let steering =
+        NodeOverrides { directive: Directive::parse(directive), ..NodeOverrides::default() };
     let wanted = wanted_marks(agent.monitor.status(), &steering, Mode::Rebalance);
 
     let node = json!({ "kind": "Node", "metadata": {

@@ -15,17 +15,10 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-pub(crate) use page::{Audience, Shown, page};
-pub(crate) use scrape::Scrape;
 use tokio::net::TcpListener;
 
-/// A role that can be scraped and probed.
-pub(crate) trait Exposed: Send + Sync {
-    fn describe(&self, scrape: &mut Scrape);
-
-    /// What it is waiting for, until it is ready.
-    fn awaited(&self) -> Option<&'static str>;
-}
+pub(crate) use page::{Audience, Shown, page};
+pub(crate) use scrape::{Exposed, Scrape};
 
 type Roles = Arc<[Arc<dyn Exposed>]>;
 

@@ -5,7 +5,6 @@ use prometheus::{
     proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
 };
 
-use super::Exposed;
 use crate::model::text::printable;
 
 /// One scrape's metrics, built from present state. No registry is kept, so a series that is
@@ -115,6 +114,14 @@ fn label(name: &str, value: &str) -> LabelPair {
     pair.set_name(name.to_owned());
     pair.set_value(printable(value));
     pair
+}
+
+/// A role that can be scraped and probed.
+pub(crate) trait Exposed: Send + Sync {
+    fn describe(&self, scrape: &mut Scrape);
+
+    /// What it is waiting for, until it is ready.
+    fn awaited(&self) -> Option<&'static str>;
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Everything that the aggregator knows, behind one lock that is never held across an await.
 
+mod clock;
+mod feed;
 mod round;
 mod updates;
 
@@ -15,26 +17,32 @@ use tokio::{
 };
 
 use super::{
-    breach_events::BreachEvents, clock::Clock, feed::Feed, history_keeper::HistoryKeeper,
-    metrics::Activity, notice_keeper::NoticeKeeper, pods::Pods, record::Record, usage::Usage,
+    history::{HistoryKeeper, NoticeKeeper},
+    kubernetes::BreachEvents,
+    metrics::Activity,
+    state::{NodeState, Pods, usage::Usage},
 };
 use crate::{
-    cluster::Notice,
+    cluster::Event,
     config::{Config, Mode, Policy, PoolPolicy},
     model::{Moment, Platform},
     notify::Notifier,
     rebalance::{
         Plan,
         ledger::Stored,
-        view::{ApiOutage, Catalogue, Freezes, Trouble},
+        view::{ApiOutage, BackendError, Catalogue, Freezes},
     },
 };
+use clock::Clock;
+use feed::Feed;
+
+pub(crate) use feed::{Change, Expired};
 
 /// Longer than an agent waits between two attempts.
 const TIME_TO_RECONNECT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Rejection {
+pub(crate) enum Rejection {
     NoSuchNode,
     TooOften,
 }
@@ -44,11 +52,11 @@ pub(crate) struct Hub {
     pub(super) policy: Policy,
     pub(super) platform: Platform,
     pub(super) clock: Clock,
-    known: Mutex<Known>,
+    known: Mutex<ClusterState>,
     /// Apart from `known`, so that the Lease never waits for that lock.
     leads_until: watch::Sender<Option<Moment>>,
     pub(super) feed: Feed,
-    events: Option<mpsc::Sender<Notice>>,
+    events: Option<mpsc::Sender<Event>>,
     /// Its lock may be taken while `known` is held, and never the other way round.
     pub(super) history: HistoryKeeper,
     pub(super) notifier: Notifier,
@@ -61,9 +69,9 @@ pub(crate) struct Hub {
 }
 
 #[derive(Debug, Default)]
-struct Known {
+struct ClusterState {
     /// Boxed, since a third of the places in a map stand empty.
-    nodes: BTreeMap<String, Box<Record>>,
+    nodes: BTreeMap<String, Box<NodeState>>,
     nodes_listed: bool,
     nodes_version: u64,
     pods: Pods,
@@ -75,13 +83,13 @@ struct Known {
     /// Until the executor takes it.
     ledger: Option<Stored>,
     api_outage: Option<ApiOutage>,
-    troubles: Vec<Trouble>,
+    troubles: Vec<BackendError>,
     freezes: Freezes,
     breach_events: BreachEvents,
 }
 
 impl Hub {
-    pub(crate) fn new(config: &Config, events: Option<mpsc::Sender<Notice>>) -> Self {
+    pub(crate) fn new(config: &Config, events: Option<mpsc::Sender<Event>>) -> Self {
         let feed = Feed::new();
         if config.mode == Mode::Observe {
             // There is no ledger, and no deed.
@@ -144,7 +152,7 @@ impl Hub {
         self.lock().freezes.at(self.now().unix_seconds())
     }
 
-    pub(super) fn each_node<T>(&self, read: impl Fn(&Record, Mode, Moment) -> T) -> Vec<T> {
+    pub(super) fn each_node<T>(&self, read: impl Fn(&NodeState, Mode, Moment) -> T) -> Vec<T> {
         let now = self.now();
         self.lock()
             .nodes
@@ -153,12 +161,16 @@ impl Hub {
             .collect()
     }
 
-    pub(super) fn with_node<T>(&self, name: &str, read: impl Fn(&Record, &Pods) -> T) -> Option<T> {
+    pub(super) fn with_node<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&NodeState, &Pods) -> T,
+    ) -> Option<T> {
         let known = self.lock();
         Some(read(known.nodes.get(name)?, &known.pods))
     }
 
-    pub(super) fn policy_of(&self, record: &Record) -> &PoolPolicy {
+    pub(super) fn policy_of(&self, record: &NodeState) -> &PoolPolicy {
         self.policy.of_pool(&record.node.pool)
     }
 
@@ -199,14 +211,14 @@ impl Hub {
         }
     }
 
-    fn publish_news_of(&self, now: Moment, record: &mut Record) {
+    fn publish_news_of(&self, now: Moment, record: &mut NodeState) {
         if let Some(node) = record.news(self.policy_of(record).mode, now) {
             self.feed.publish_node(node);
             self.plan_is_stale.notify_one();
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Known> {
+    fn lock(&self) -> MutexGuard<'_, ClusterState> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,9 +5,9 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use super::{Hub, Known};
+use super::{ClusterState, Hub};
 use crate::{
-    aggregator::{breach_events::Breach, events},
+    aggregator::kubernetes::{Breach, events},
     model::{Moment, State},
     rebalance::{
         ClusterView, Step,
@@ -18,11 +18,7 @@ use crate::{
 };
 
 impl Hub {
-    pub(in crate::aggregator) fn begin_round(
-        &self,
-        now: Moment,
-        executor: &mut Executor,
-    ) -> Option<ClusterView> {
+    pub(crate) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
         let known = &mut *self.lock();
         for record in known.nodes.values_mut() {
             if record.fell_silent(now) {
@@ -48,7 +44,7 @@ impl Hub {
         self.view_of(&self.lock(), self.now())
     }
 
-    fn view_of(&self, known: &Known, now: Moment) -> Option<ClusterView> {
+    fn view_of(&self, known: &ClusterState, now: Moment) -> Option<ClusterView> {
         (known.nodes_listed && known.pods.listed).then(|| ClusterView {
             platform: self.platform,
             unix_seconds: now.unix_seconds(),
@@ -76,7 +72,7 @@ impl Hub {
     }
 
     /// Every replica tells its consumers of an action. The one that took it also leaves the Event.
-    pub(in crate::aggregator) fn end_round(&self, executor: &mut Executor) {
+    pub(crate) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
         let (known, now) = (&mut *self.lock(), self.now().unix_seconds());
         if let Some(EarlierRecords { records, complete_after }) = executor.take_earlier_records() {
@@ -105,7 +101,7 @@ impl Hub {
         self.tell_pods_of_breaches(known);
     }
 
-    fn tell_pods_of_breaches(&self, known: &mut Known) {
+    fn tell_pods_of_breaches(&self, known: &mut ClusterState) {
         let Some(queue) = self.events.as_ref().filter(|_| self.leads()) else { return };
         let (now, mut breaches) = (self.now(), Vec::new());
         for record in known.nodes.values().filter(|it| it.node.verdict.state == State::Breached) {

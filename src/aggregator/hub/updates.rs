@@ -4,15 +4,12 @@ use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
 
 use super::{Hub, Rejection};
 use crate::{
-    aggregator::events,
-    cluster::{
-        Notice,
-        watch::{CatalogueUpdate, Update},
-    },
+    aggregator::kubernetes::events,
+    cluster::{CatalogueUpdate, Event, Update},
     model::Moment,
     rebalance::{
         ledger::Stored,
-        view::{ApiOutage, Freezes, GameServer, Node, Pod, Trouble},
+        view::{ApiOutage, BackendError, Freezes, GameServer, Node, Pod},
     },
     rpc::v1,
 };
@@ -56,7 +53,7 @@ impl Hub {
         }
     }
 
-    pub(in crate::aggregator) fn update_game_servers(&self, update: Update<GameServer>) {
+    pub(crate) fn update_game_servers(&self, update: Update<GameServer>) {
         self.lock().pods.update_servers(update);
         self.note_change(true);
     }
@@ -81,12 +78,12 @@ impl Hub {
         self.plan_is_stale.notify_one();
     }
 
-    pub(in crate::aggregator) fn update_freezes(&self, freezes: Freezes) {
+    pub(crate) fn update_freezes(&self, freezes: Freezes) {
         self.lock().freezes = freezes;
         self.plan_is_stale.notify_one();
     }
 
-    pub(in crate::aggregator) fn update_api_outage(&self, outage: Option<ApiOutage>) {
+    pub(crate) fn update_api_outage(&self, outage: Option<ApiOutage>) {
         let is_out = outage.is_some();
         let was_out = std::mem::replace(&mut self.lock().api_outage, outage).is_some();
         if is_out != was_out {
@@ -94,7 +91,7 @@ impl Hub {
         }
     }
 
-    pub(in crate::aggregator) fn update_troubles(&self, troubles: Vec<Trouble>) {
+    pub(crate) fn update_troubles(&self, troubles: Vec<BackendError>) {
         let known = &mut *self.lock();
         if known.troubles != troubles {
             known.troubles = troubles;
@@ -102,14 +99,14 @@ impl Hub {
         }
     }
 
-    pub(in crate::aggregator) fn handle_end_of_stream(&self, name: &str) {
+    pub(crate) fn handle_end_of_stream(&self, name: &str) {
         if let Some(record) = self.lock().nodes.get_mut(name) {
             record.handle_end_of_stream();
         }
     }
 
     /// Only for a node of the cluster, so that reports cannot grow the hub.
-    pub(in crate::aggregator) fn take_report(
+    pub(crate) fn take_report(
         &self,
         now: Moment,
         name: &str,
@@ -125,7 +122,7 @@ impl Hub {
         let policy = self.policy_of(record);
         if let Some(queue) = self.events.as_ref().filter(|_| self.leads() && policy.marks_nodes()) {
             let notices = events::of_report(&report, name, &known.pods).into_iter();
-            let has_room = |_: &Notice| queue.capacity() > events::KEPT_FOR_ACTIONS;
+            let has_room = |_: &Event| queue.capacity() > events::KEPT_FOR_ACTIONS;
             notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
         }
         if let Some(earlier) = record.recent(now) {

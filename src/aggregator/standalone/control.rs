@@ -8,7 +8,7 @@ use super::{Standalone, freezes::StoredFreezes, order_clock::dated_here};
 use crate::{
     aggregator::{
         Hub,
-        access::{Access, Caller, Verb},
+        api::{Access, Caller, Verb},
     },
     model::{NodeRequest, Order, OrderKind},
     rpc::v1::{self, control_service_server::ControlService},
@@ -16,7 +16,7 @@ use crate::{
 
 type Answer<T> = Result<Response<T>, Status>;
 
-pub(in crate::aggregator) struct Control {
+pub(crate) struct Control {
     pub hub: Arc<Hub>,
     /// `None` with `--plaintext`.
     pub access: Option<Arc<Access>>,

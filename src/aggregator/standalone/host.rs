@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     aggregator::Hub,
     config::Policy,
-    detect::{Steering, hardness},
+    detect::{NodeOverrides, hardness},
     model::{Directive, Hardness, Harm, Isolation, NodeRequest, Order, OrderKind, Verdict},
     rebalance::view::Node,
     rpc::v1,
@@ -97,11 +97,11 @@ impl Host {
 
     /// By the agent's own rule. Nothing has to be written on the host, so it needs no live agent.
     pub(super) fn taint(&self, policy: &Policy) -> Option<Hardness> {
-        let steering = Steering {
+        let steering = NodeOverrides {
             paused: self.pause.is_some(),
             is_quarantined_by_hand: self.quarantine.is_some(),
             directive: self.directive.clone(),
-            ..Steering::default()
+            ..NodeOverrides::default()
         };
         let unknown = Verdict::default();
         let verdict = self.marks.as_ref().map_or(&unknown, |marks| &marks.verdict);

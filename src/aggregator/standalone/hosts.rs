@@ -13,13 +13,12 @@ use super::{
 };
 use crate::{
     aggregator::Hub,
-    cluster::watch::Update,
+    cluster::Update,
     config::Mode,
-    model::Hardness,
+    model::{Code, Hardness, Refusal},
     rebalance::{
-        Code, Refusal,
-        command::NodeRef,
-        view::{Node, Trouble},
+        NodeRef,
+        view::{BackendError, Node},
     },
     rpc::v1,
 };
@@ -185,7 +184,7 @@ impl Hosts {
         }
     }
 
-    pub(super) fn troubles(&self, hub: &Hub) -> Vec<Trouble> {
+    pub(super) fn troubles(&self, hub: &Hub) -> Vec<BackendError> {
         let (now, wait) = (hub.now(), hub.policy.dead_agent_after);
         let trouble = |(name, (host, presence)): (&String, &(Host, Presence))| {
             let (code, reason) = match presence.whereabouts {
@@ -202,7 +201,7 @@ impl Hosts {
                 ),
                 _ => return None,
             };
-            Some(Trouble { node: Some(name.clone()), why: Refusal::new(code, reason) })
+            Some(BackendError { node: Some(name.clone()), why: Refusal::new(code, reason) })
         };
         self.by_name.iter().filter_map(trouble).collect()
     }

@@ -22,34 +22,30 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-pub(super) use control::Control;
-use files::{Earlier, Files, VERSION};
-use freezes::StoredFreezes;
 use futures::{Stream, StreamExt, future::OptionFuture, stream};
-use host::Host;
-use hosts::Hosts;
-use nomad_keeper::NomadKeeper;
 use tokio::time::sleep;
 use tonic::Status;
 
 use super::Hub;
 use crate::{
-    cluster::{StoredBlob, watch::Update},
+    cluster::{StoredBlob, Update},
     config::Config,
-    model::{Directive, Moment, Platform, text::utc},
+    model::{Code, Directive, Moment, Platform, Refusal, text::utc},
     nomad::Nomad,
     notify::Outbox,
-    rebalance::{
-        Code, Refusal,
-        command::{Answer, Command, NodeRef},
-        ledger::Stored,
-        view::Trouble,
-    },
+    rebalance::{Answer, Command, NodeRef, ledger::Stored, view::BackendError},
     rpc::{
         peer::{Group, Peer},
         v1,
     },
 };
+use files::{Earlier, Files, VERSION};
+use freezes::StoredFreezes;
+use host::Host;
+use hosts::Hosts;
+use nomad_keeper::NomadKeeper;
+
+pub(super) use control::Control;
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// Twice the largest Kubernetes cluster.
@@ -73,7 +69,7 @@ struct State {
     earlier: Earlier,
     ledger_version: u64,
     failed_save: Option<String>,
-    in_nomad: Vec<Trouble>,
+    in_nomad: Vec<BackendError>,
 }
 
 impl Standalone {
@@ -173,7 +169,7 @@ impl Standalone {
         let of_the_disk = state.failed_save.as_ref().map(|error| {
             let reason =
                 format!("The state cannot be stored ({error}), so no node is newly closed.");
-            Trouble { node: None, why: Refusal::new(Code::StateUnwritable, reason) }
+            BackendError { node: None, why: Refusal::new(Code::StateUnwritable, reason) }
         });
         let of_hosts = state.hosts.troubles(hub).into_iter().chain(state.in_nomad.clone());
         hub.update_troubles(of_the_disk.into_iter().chain(of_hosts).collect());
@@ -265,7 +261,7 @@ impl Standalone {
         answers.chain(stream::iter([Err(Status::not_found("this host was taken to have left"))]))
     }
 
-    pub(super) async fn carry_out(&self, command: &Command, hub: &Hub) -> Result<Answer> {
+    pub(super) async fn execute(&self, command: &Command, hub: &Hub) -> Result<Answer> {
         match command {
             Command::SaveLedger { text, .. } => {
                 self.files.ledger.replace(text.clone().into()).await?;

@@ -2,7 +2,7 @@
 //! them steadily, and the bad one if there is one.
 
 use crate::{
-    aggregator::record::{AWAY_AFTER, SILENT_AFTER},
+    aggregator::state::{AWAY_AFTER, SILENT_AFTER},
     model::Moment,
 };
 

@@ -13,8 +13,9 @@ use tokio::time::{Instant, sleep};
 use super::{Standalone, files::VERSION, presence::NomadStanding};
 use crate::{
     aggregator::Hub,
+    model::{Code, Refusal},
     nomad::{Call, CallError, DrainResult, Hold, Nomad, NomadNode, Wanted},
-    rebalance::{Action, Code, Refusal, view::Trouble},
+    rebalance::{Action, view::BackendError},
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -296,7 +297,7 @@ impl<'a> NomadKeeper<'a> {
                 state.hosts.set_standing(self.hub, &host, standing(&host));
             }
             let troubles = self.troubles.clone().into_iter();
-            state.in_nomad = troubles.map(|(node, why)| Trouble { node, why }).collect();
+            state.in_nomad = troubles.map(|(node, why)| BackendError { node, why }).collect();
             let undrainable =
                 self.undrainable.iter().map(|(host, (why, _))| (host, Code::CannotPlace, why));
             let holds = self.holds.hosts.iter();
@@ -305,7 +306,7 @@ impl<'a> NomadKeeper<'a> {
             for (host, code, why) in undrainable.chain(stranded) {
                 state
                     .in_nomad
-                    .push(Trouble { node: Some(host.clone()), why: Refusal::new(code, why) });
+                    .push(BackendError { node: Some(host.clone()), why: Refusal::new(code, why) });
             }
         }
         self.standalone.publish_troubles(self.hub);

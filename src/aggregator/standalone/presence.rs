@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::namesakes::Namesakes;
 use crate::{
-    aggregator::record::SILENT_AFTER,
+    aggregator::state::SILENT_AFTER,
     model::{InNomad, Moment},
     rpc::v1,
 };

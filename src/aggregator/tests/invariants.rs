@@ -16,8 +16,7 @@ use crate::{
     config::Mode,
     model::{Directive, Hardness, State, marks::TAINT_KEY},
     rebalance::{
-        Action, Plan,
-        command::Eviction,
+        Action, Eviction, Plan,
         view::{MoveMark, Node, Pod},
     },
 };

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::{Hardness, Harm, State},
+    model::{Code, Hardness, Harm, State},
     rebalance::{
-        Action, Code, Outcome, Plan, Step,
+        Action, Outcome, Plan, Step,
         ledger::ActionRecord,
         view::{Node, Pod},
     },

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use super::api::{Api, LedgerObject};
 use crate::{
     aggregator::Hub,
-    cluster::watch::{CatalogueUpdate, Update},
+    cluster::{CatalogueUpdate, Update},
     config::{Config, Mode, Policy},
     model::{Moment, State},
     notify::Outbox,

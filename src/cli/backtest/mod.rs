@@ -13,7 +13,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 
-use super::{Globals, NEEDS_ATTENTION, OutputArg, input};
+use super::{
+    args::{Globals, NEEDS_ATTENTION, OutputArg},
+    input,
+};
 use crate::{
     backtest::{self, KnownNodes},
     cluster::{Cluster, Locator},

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{certificate, platform, rights};
 use crate::{
-    cli::{Globals, ask::AggregatorArg},
+    cli::{args::Globals, ask::AggregatorArg},
     cluster::{Cluster, Daemons, PodSurvey, Release},
     config::{Config, Mode},
     model::text::count,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     config::Config,
-    detect::{Monitor, rates::Rates},
+    detect::{Monitor, Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{
         Report, Signal,

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    Globals, NEEDS_ATTENTION, OutputArg,
+    args::{Globals, HostArg, NEEDS_ATTENTION, OutputArg},
     ask::AggregatorArg,
     output::{Tone, toned_table},
 };
@@ -26,7 +26,7 @@ use crate::{
 pub(super) struct Args {
     #[cfg(target_os = "linux")]
     #[command(flatten)]
-    host: super::HostArg,
+    host: HostArg,
     #[command(flatten)]
     aggregator: AggregatorArg,
     #[command(flatten)]

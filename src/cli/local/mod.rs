@@ -13,13 +13,19 @@ use std::{
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Format, HostArg, OutputArg, listen, output::json_line, sample::Sample, stop};
+use super::{
+    args::{Format, HostArg, OutputArg},
+    listen,
+    output::json_line,
+    sample::Sample,
+    stop,
+};
 use crate::{
     agent::{Measurer, Senders},
     aggregator::{Backend, Hub, plan_and_serve},
-    cluster::watch::Update,
+    cluster::Update,
     config::{Config, parse_duration},
-    detect::{Steering, wanted_marks},
+    detect::{NodeOverrides, wanted_marks},
     host::{LiveHost, host_facts},
     model::{Marks, Verdict, marks},
     rebalance::{Plan, view::Node},
@@ -71,7 +77,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
             let earlier = measurer.status().report.verdict.state;
             let (now, rates) = measurer.sample().await;
             let report = &measurer.status().report;
-            let marks = wanted_marks(measurer.status(), &Steering::default(), config.mode);
+            let marks = wanted_marks(measurer.status(), &NodeOverrides::default(), config.mode);
             let node = node(report.verdict.clone(), marks.taint);
             hub.update_nodes(hub.now(), Update::Set(LOCAL.to_owned(), node));
             if report.verdict.state != earlier {

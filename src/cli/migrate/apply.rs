@@ -13,10 +13,12 @@ use crate::{
     cli::stop,
     cluster::{Cluster, WriteError},
     config::{Config, Mode, Policy, RateLimits},
-    model::text::{count, printable},
+    model::{
+        Code,
+        text::{count, printable},
+    },
     rebalance::{
-        ClusterView, Code, Outcome, Plan, Step,
-        command::{Answer, Command},
+        Answer, ClusterView, Command, Outcome, Plan, Step,
         executor::Migrator,
         migration::{Migration, Target, plan_with_cordons},
         view::{Freezes, Node},

@@ -1,15 +1,14 @@
 //! Where a migration keeps its moves: in the aggregator's ledger, or else in memory.
 
 use anyhow::{Context, Result, bail};
-use futures::{StreamExt, stream, stream::LocalBoxStream};
+use futures::{
+    StreamExt,
+    stream::{self, LocalBoxStream},
+};
 
 use crate::{
     cluster::{Cluster, WriteError},
-    rebalance::{
-        command::{Answer, Command},
-        ledger::Stored,
-        view::Freezes,
-    },
+    rebalance::{Answer, Command, ledger::Stored, view::Freezes},
 };
 
 pub(super) enum LedgerHome {

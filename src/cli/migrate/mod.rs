@@ -6,7 +6,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{OutputArg, input};
+use super::{args::OutputArg, input};
 use crate::{
     cluster::{Cluster, manifests},
     config::{Config, Policy},

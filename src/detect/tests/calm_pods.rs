@@ -2,7 +2,7 @@
 //! for that.
 
 use super::*;
-use crate::detect::counters::{CpuCounters, PodCounters, PodsReading, Ticks};
+use crate::detect::neighbours::{CpuCounters, PodCounters, PodsReading, Ticks};
 
 #[derive(Clone, Copy)]
 struct Host {

@@ -13,9 +13,12 @@ mod week;
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Monitor, NodeFacts, SavedBaselines, SavedVerdict,
-    counters::{Burst, Counters, Disk, Health, Lateness, StallCounters},
-    rates::{CpuRates, CpuTime, DiskRates, IoWork, Rates, StallTime},
+    Burst, CpuTime, Disk, DiskHealth, IoWork, Lateness, Monitor, NodeFacts, SavedBaselines,
+    SavedVerdict,
+    counters::Counters,
+    neighbours::{CpuRates, DiskRates},
+    rates::Rates,
+    stall::{StallCounters, StallTime},
 };
 use crate::{
     config::Config,
@@ -114,7 +117,12 @@ fn disk(name: &str, role: DiskRole, work: IoWork) -> DiskRates {
         is_unmounted: false,
         may_be_the_nodes: false,
     };
-    DiskRates { disk: Arc::new(disk), work: Some(work), in_flight: 0, health: Health::default() }
+    DiskRates {
+        disk: Arc::new(disk),
+        work: Some(work),
+        in_flight: 0,
+        health: DiskHealth::default(),
+    }
 }
 
 fn on_disk(work: IoWork) -> Rates {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::detect::rates::{PodRates, PodTime, PodUsage};
+use crate::detect::neighbours::{PodRates, PodTime, PodUsage};
 
 pub(super) fn pod(
     uid: &str,

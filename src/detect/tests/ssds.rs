@@ -1,5 +1,5 @@
 use super::*;
-use crate::{detect::counters::Smart, model::Space};
+use crate::{detect::neighbours::Smart, model::Space};
 
 fn raid(members: &[IoWork]) -> Rates {
     let member = |(at, work): (usize, &IoWork)| {
@@ -10,17 +10,17 @@ fn raid(members: &[IoWork]) -> Rates {
     Rates { disks: members.iter().enumerate().map(member).collect(), ..Rates::default() }
 }
 
-fn reporting(health: Health) -> Rates {
+fn reporting(health: DiskHealth) -> Rates {
     let mut rates = raid(&[reads(100.0, 4.0, 0.1)]);
     rates.disks[0].health = health;
     rates
 }
 
-fn smart(change: impl FnOnce(&mut Smart)) -> Health {
+fn smart(change: impl FnOnce(&mut Smart)) -> DiskHealth {
     let mut smart =
         Smart { spare_percent: 100, worn_percent: 40, throttled_seconds: 500, ..Smart::default() };
     change(&mut smart);
-    Health { smart: Some(smart), ..Health::default() }
+    DiskHealth { smart: Some(smart), ..DiskHealth::default() }
 }
 
 #[test]
@@ -72,8 +72,11 @@ fn a_member_with_other_work_or_with_the_stripes_queue_is_not_slow() {
 
 #[test]
 fn a_warning_or_heat_is_a_failing_ssd() {
-    let at =
-        |celsius| Health { celsius: Some(celsius), limit_celsius: Some(80.0), ..Health::default() };
+    let at = |celsius| DiskHealth {
+        celsius: Some(celsius),
+        limit_celsius: Some(80.0),
+        ..DiskHealth::default()
+    };
     for (health, words) in [
         (smart(|log| log.warnings = 0b1001), "is out of spare blocks, and has gone read-only"),
         (
@@ -81,7 +84,7 @@ fn a_warning_or_heat_is_a_failing_ssd() {
             "is degraded, and has used 103% of its rated endurance",
         ),
         (at(84.0), "is too hot at 84 °C"),
-        (Health { heat_alarm: true, ..Health::default() }, "is too hot"),
+        (DiskHealth { heat_alarm: true, ..DiskHealth::default() }, "is too hot"),
     ] {
         let mut node = Node::new();
         assert_eq!(node.pass(65, &reporting(health)), ["failing-ssd nvme0n1"]);

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::host::Source;
+use super::layout::CONTROLLERS;
+use crate::host::source::Source;
 
 /// Requests and bytes, by `major:minor`.
 pub(super) type Io = BTreeMap<String, [u64; 2]>;
@@ -62,5 +63,31 @@ fn add(io: &mut Io, device: Option<&str>, column: usize, value: &str) {
     if let Some((device, value)) = device.zip(value.parse().ok()) {
         let count = &mut io.entry(device.to_owned()).or_default()[column];
         *count = count.saturating_add(value);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct PodCgroup {
+    /// A tenant has the name of its cgroup.
+    pub uid: String,
+    /// Below the directories of the layout.
+    pub path: String,
+    pub class: Class,
+}
+
+/// A pod's quality of service, or a tenant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Guaranteed,
+    Burstable,
+    BestEffort,
+    Tenant,
+}
+
+/// As opposed to a control file, by name alone: a recording has no file types.
+pub(crate) fn is_cgroup(name: &str) -> bool {
+    match name.split_once('.') {
+        Some((first, _)) => !CONTROLLERS.contains(&first),
+        None => !matches!(name, "tasks" | "notify_on_release" | "release_agent"),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::layout::{Class, PodCgroup, is_cgroup};
-use crate::host::Source;
+use super::files::{Class, PodCgroup, is_cgroup};
+use crate::host::source::Source;
 
 /// Deep enough for kind's `kubelet.slice/`, and for a kubelet inside a service's cgroup.
 const DEEPEST_ROOT: usize = 3;

@@ -1,12 +1,15 @@
 //! Where the hierarchies are mounted, and which cgroups in them are read.
 
-use super::{kubepods, tenants};
-use crate::{config::CgroupPattern, host::Source};
+use super::{
+    files::{PodCgroup, is_cgroup},
+    kubepods, tenants,
+};
+use crate::{config::CgroupPattern, host::source::Source};
 
 pub(in crate::host) const MOUNT: &str = "sys/fs/cgroup";
 
 /// What the names of a cgroup's own files begin with. systemd escapes a unit of such a name.
-const CONTROLLERS: [&str; 17] = [
+pub(crate) const CONTROLLERS: [&str; 17] = [
     "blkio", "cgroup", "cpu", "cpuacct", "cpuset", "debug", "devices", "dmem", "freezer",
     "hugetlb", "io", "irq", "memory", "misc", "net_cls", "pids", "rdma",
 ];
@@ -26,24 +29,6 @@ pub(super) struct Controllers {
     pub memory: String,
     pub blkio: String,
     pub cpuset: String,
-}
-
-#[derive(Debug)]
-pub(super) struct PodCgroup {
-    /// A tenant has the name of its cgroup.
-    pub uid: String,
-    /// Below the directories of the layout.
-    pub path: String,
-    pub class: Class,
-}
-
-/// A pod's quality of service, or a tenant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
-    Guaranteed,
-    Burstable,
-    BestEffort,
-    Tenant,
 }
 
 impl Layout {
@@ -100,13 +85,5 @@ impl Layout {
                 parents.map(|it| format!("{unified}/{it}").trim_end_matches('/').into()).collect()
             }
         }
-    }
-}
-
-/// As opposed to a control file, by name alone: a recording has no file types.
-pub(super) fn is_cgroup(name: &str) -> bool {
-    match name.split_once('.') {
-        Some((first, _)) => !CONTROLLERS.contains(&first),
-        None => !matches!(name, "tasks" | "notify_on_release" | "release_agent"),
     }
 }

@@ -8,16 +8,16 @@ mod tenants;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use layout::Layout;
-pub(super) use layout::MOUNT;
-use pod::{Accounts, PRESSURE, PodFiles};
-
-use super::{Source, kernel};
+use super::{kernel, source::Source};
 use crate::{
     config::{CgroupPattern, TenantSettings},
-    detect::counters::{ByResource, PodCounters, PodsReading, StallCounters},
+    detect::{ByResource, PodCounters, PodsReading, StallCounters},
     model::{Moment, Resource},
 };
+use layout::Layout;
+use pod::{Accounts, PRESSURE, PodFiles};
+
+pub(super) use layout::MOUNT;
 
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
 /// Several times the sandboxes of a dense host.

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    files::{self, field, number},
-    layout::{self, Class, Layout, PodCgroup},
+    files::{self, Class, PodCgroup, field, number},
+    layout::Layout,
 };
 use crate::{
-    detect::counters::PodCounters,
-    host::{Source, kernel},
+    detect::PodCounters,
+    host::{kernel, source::Source},
     model::Occupant,
 };
 
@@ -33,7 +33,7 @@ pub(super) struct PodFiles<'a> {
 impl<'a> PodFiles<'a> {
     pub(super) fn find(source: &mut impl Source, layout: &'a Layout, cgroup: PodCgroup) -> Self {
         let cpu = format!("{}/{}", layout.cpu, cgroup.path);
-        Self { layout, cgroup, containers: source.list(&cpu, layout::is_cgroup), cpu }
+        Self { layout, cgroup, containers: source.list(&cpu, files::is_cgroup), cpu }
     }
 
     fn below(&self, root: &str, file: &str) -> String {

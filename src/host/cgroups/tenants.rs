@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::layout::{Class, PodCgroup, is_cgroup};
+use super::files::{Class, PodCgroup, is_cgroup};
 use crate::{
     config::{CgroupPattern, NamePattern},
-    host::Source,
+    host::source::Source,
 };
 
 pub(super) fn matching(

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{
-    leaf,
+    discovery::leaf,
     mounts::Mount,
     names::{is_virtual, sys_block, whole_disk},
     stack::Stack,
     uses::Use,
 };
-use crate::{config::DiskSettings, detect::counters::Disk, host::recording::Files};
+use crate::{config::DiskSettings, detect::Disk, host::recording::Files};
 
 /// `disks` has names and models, and `mounts` devices and mount points. `None` is not a leaf.
 pub(crate) fn described_disks(

@@ -5,11 +5,8 @@ use super::{
     names::{multipath_head, sys_block},
 };
 use crate::{
-    detect::counters::{Disk, Health, Smart},
-    host::{
-        Source,
-        call::{Call, LogPage},
-    },
+    detect::{Call, Disk, DiskHealth, LogPage, Smart},
+    host::source::Source,
     model::DiskRole,
 };
 
@@ -48,7 +45,7 @@ impl Sensors {
         }
     }
 
-    pub(crate) fn read(&self, source: &mut impl Source) -> Health {
+    pub(crate) fn read(&self, source: &mut impl Source) -> DiskHealth {
         let mut page =
             |call: &Option<Call>| hex::decode(source.call(call.as_ref()?)?.as_bytes()).ok();
         let smart = page(&self.smart).and_then(|page| smart(&page));
@@ -57,7 +54,7 @@ impl Sensors {
         let [millidegrees, limit, critical, alarm] =
             self.hwmon.as_ref().map_or([None; 4], |calls| calls.each_ref().map(&mut number));
         let celsius = |millidegrees: Option<i32>| plausible(f64::from(millidegrees?) / 1e3);
-        Health {
+        DiskHealth {
             celsius: celsius(millidegrees).or(smart.and_then(|(_, celsius)| celsius)),
             limit_celsius: celsius(limit).or(celsius(critical)),
             heat_alarm: alarm == Some(1),

@@ -1,7 +1,7 @@
 //! How the clouds mark their local SSDs, and how a disk shows that it is across a network.
 
 use super::names::{has_driver, sys_block};
-use crate::host::Source;
+use crate::host::source::Source;
 
 pub(super) const AWS_INSTANCE_STORE: &str = "Amazon EC2 NVMe Instance Storage";
 pub(super) const AWS_EBS: &str = "Amazon Elastic Block Store";

@@ -7,7 +7,7 @@ use std::{
 
 use procfs_core::process::MountInfo;
 
-use crate::host::Source;
+use crate::host::source::Source;
 
 #[derive(Debug)]
 pub(super) struct Mount {

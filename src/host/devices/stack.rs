@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{has_driver, is_virtual, multipath_head, sys_block, whole_disk};
-use crate::host::Source;
+use crate::host::source::Source;
 
 /// Each device, with those directly below it.
 #[derive(Debug)]

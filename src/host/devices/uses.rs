@@ -7,7 +7,7 @@ use super::{
     names::{has_driver, sys_block},
     stack::Stack,
 };
-use crate::host::Source;
+use crate::host::source::Source;
 
 /// Declared strongest first: one mount of the node's own makes the whole disk the node's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,7 +13,7 @@ use std::{
 use nix::sys::statvfs::statvfs;
 
 use super::nvme;
-use crate::host::call::Call;
+use crate::detect::Call;
 
 /// In multiples of the time between calls.
 const STALE_AFTER: u32 = 3;

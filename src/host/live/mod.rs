@@ -24,10 +24,12 @@ use nix::{
     },
 };
 
-use self::calls::Calls;
-pub(crate) use self::{ticker::Ticker, timing::Sleeper};
-use super::{Source, call::Call};
-use crate::detect::counters::{Burst, Lateness};
+use super::source::Source;
+use crate::detect::{Burst, Call, Lateness};
+use calls::Calls;
+
+pub(crate) use ticker::Ticker;
+pub(crate) use timing::Sleeper;
 
 /// Above the mount table of a full node, which is the largest file that we read.
 const LARGEST_FILE: usize = 16 << 20;

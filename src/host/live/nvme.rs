@@ -3,7 +3,7 @@
 
 use std::{fs::File, io, os::fd::AsRawFd};
 
-use crate::host::call::LogPage;
+use crate::detect::LogPage;
 
 const GET_LOG_PAGE: u8 = 0x02;
 /// Leaves pending device events for the kernel to find.

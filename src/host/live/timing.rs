@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::detect::counters::{Burst, Lateness};
+use crate::detect::{Burst, Lateness};
 
 /// Three a second: in an idle guest each costs about 95 µs. Random, so as never to lock onto a tick.
 const NAP_MICROS: std::ops::Range<u64> = 235_000..435_000;

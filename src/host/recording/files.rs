@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    detect::counters::{Burst, Lateness},
-    host::{Source, call::Call},
+    detect::{Burst, Call, Lateness},
+    host::source::Source,
     model::FastMap,
 };
 

@@ -10,8 +10,11 @@ use encoding_rs_io::DecodeReaderBytes;
 use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 
-use super::{Files, Line, VERSION, is_gzip};
-use crate::{detect::counters::Lateness, model::Moment};
+use super::{
+    Files,
+    format::{Line, VERSION, is_gzip},
+};
+use crate::{detect::Lateness, model::Moment};
 
 const LONGEST_LINE: usize = 32 << 20;
 const MOST_FILE_BYTES: usize = 128 << 20;

@@ -2,7 +2,7 @@ use std::{fs, io::Cursor, time::Duration};
 
 use super::*;
 use crate::{
-    host::{LiveHost, Source},
+    host::{LiveHost, source::Source},
     model::Moment,
 };
 

@@ -3,10 +3,13 @@ use std::{borrow::Cow, collections::BTreeSet, fs::File, io::Write, mem, path::Pa
 use anyhow::{Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 
-use super::{Files, Line, RecordedProbe, VERSION, is_gzip};
+use super::{
+    Files,
+    format::{Line, RecordedProbe, VERSION, is_gzip},
+};
 use crate::{
-    detect::counters::{Burst, Lateness},
-    host::{Source, call::Call, cgroups::MOUNT as CGROUPS},
+    detect::{Burst, Call, Lateness},
+    host::{cgroups::MOUNT as CGROUPS, source::Source},
     model::Moment,
 };
 

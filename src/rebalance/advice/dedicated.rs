@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::rebalance::{
-    code::Code,
-    plan::Plan,
-    scheduling::selects,
-    step::{Action, Step},
-    view::{ClusterView, DedicatedPool, Node, Owner, Pod},
+use crate::{
+    model::Code,
+    rebalance::{
+        plan::Plan,
+        scheduling::selects,
+        step::{Action, Step},
+        view::{ClusterView, DedicatedPool, Node, Owner, Pod},
+    },
 };
 
 /// The built-in classes start here. They are for the cluster's own parts, which nothing outranks.

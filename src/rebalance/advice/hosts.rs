@@ -2,9 +2,8 @@
 
 use crate::{
     config::{Policy, PoolKind},
-    model::{Cause, Episode, Platform},
+    model::{Cause, Code, Episode, Platform},
     rebalance::{
-        code::Code,
         plan::Plan,
         problem::lasting_fault,
         step::{Action, Step},

@@ -1,9 +1,8 @@
 //! For an offender that stays: first what each of its victims needs, then a limit on itself.
 
 use crate::{
-    model::{Advice, Resource},
+    model::{Advice, Code, Resource},
     rebalance::{
-        code::Code,
         plan::Plan,
         step::{Action, Step},
         view::{ClusterIndex, Node, Pod, Resources},

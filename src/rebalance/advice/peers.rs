@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    model::{LEAST_RISE_SECONDS, text::millis},
+    model::{Code, LEAST_RISE_SECONDS, text::millis},
     rebalance::{
-        code::Code,
         plan::Plan,
         step::{Action, Step},
         view::{DiskHistory, Node},

@@ -2,11 +2,13 @@
 //! ledger.
 
 use super::group::Groups;
-use crate::rebalance::{
-    code::{Code, Refusal},
-    inputs::Inputs,
-    problem::ProblemKind,
-    view::{Catalogue, ControllerKind, Node, Pod, Workload, WorkloadPods},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        inputs::Inputs,
+        problem::ProblemKind,
+        view::{Catalogue, ControllerKind, Node, Pod, Workload, WorkloadPods},
+    },
 };
 
 /// A pod that is to leave its node, among the others of its workload.

@@ -1,9 +1,8 @@
 //! What the config and the annotations say of changing a pod. One that forbids it always wins.
 
 use crate::{
-    model::marks::MOVE_ANNOTATION,
+    model::{Code, Refusal, marks::MOVE_ANNOTATION},
     rebalance::{
-        code::{Code, Refusal},
         inputs::Inputs,
         view::{Catalogue, ControllerKind, MoveMark, Node, Pod, Wanted},
     },

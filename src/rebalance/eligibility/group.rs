@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::rebalance::{
-    code::{Code, Refusal},
-    view::{ClusterIndex, Pod, WorkloadPods},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::view::{ClusterIndex, Pod, WorkloadPods},
 };
 
 const GROUP_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-index";

@@ -2,9 +2,8 @@
 
 use super::consent;
 use crate::{
-    model::Hardness,
+    model::{Code, Hardness, Refusal},
     rebalance::{
-        code::{Code, Refusal},
         inputs::Inputs,
         problem::ProblemKind,
         view::{ClusterView, ControllerKind, MoveMark, Node, Owner, Pod, Taint, Workload},

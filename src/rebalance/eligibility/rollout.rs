@@ -1,13 +1,14 @@
 //! Whether a pod is moved by a rollout, which has its replacement Ready first.
 
 use super::availability::Availability;
-use crate::rebalance::{
-    claim::Claim,
-    code::{Code, Refusal},
-    inputs::Inputs,
-    operation::Declined,
-    problem::ProblemKind,
-    view::{Deployment, Node, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        inputs::Inputs,
+        operation::{Claim, Declined},
+        problem::ProblemKind,
+        view::{Deployment, Node, Pod},
+    },
 };
 
 pub(crate) fn check<'a>(

@@ -5,13 +5,11 @@ use std::{cell::OnceCell, collections::BTreeMap};
 use super::replacements;
 use crate::{
     config::PoolPolicy,
-    model::Directive,
+    model::{Code, Directive, Refusal},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
         inputs::Inputs,
         ledger::{Ledger, OperationEntry, Slot},
-        operation::OperationState,
+        operation::{Claim, OperationState},
         plan::Plan,
         problem::ProblemKind,
         quarantine::{Budget, closes_node, uses_budget},

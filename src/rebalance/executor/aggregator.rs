@@ -20,18 +20,16 @@ use super::{
 };
 use crate::{
     config::Policy,
-    model::{Directive, Moment, text::duration},
+    model::{Code, Directive, Moment, Refusal, text::duration},
     rebalance::{
-        blockers,
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Answer, Command, NodeRef},
+        Answer, Command, NodeRef, blockers,
         inputs::Inputs,
         ledger::{Ledger, OperationEntry, Stored},
+        operation::Claim,
         plan::Plan,
         planner::Planning,
         step::{Action, Step},
-        view::{ClusterIndex, ClusterView, Scope, Trouble},
+        view::{BackendError, ClusterIndex, ClusterView, Scope},
     },
 };
 
@@ -246,7 +244,7 @@ impl Executor {
             let failures = self.store.failed_save().into_iter().chain(self.server_labels.failure());
             troubles.extend(failures.map(|why| Step::refusing(Action::Advise, &why)));
         }
-        for Trouble { node, why } in &inputs.cluster.view.troubles {
+        for BackendError { node, why } in &inputs.cluster.view.troubles {
             let step = node.as_ref().and_then(|name| on_node(name, why));
             troubles.push(step.unwrap_or_else(|| Step::refusing(Action::Advise, why)));
         }

@@ -8,13 +8,11 @@ use std::time::Duration;
 use super::stops;
 use crate::{
     config::Policy,
-    model::{Cause, State},
+    model::{Cause, Code, Refusal, State},
     rebalance::{
-        code::{Code, Refusal},
         ledger::{Departure, Ledger, Lenient, Relocation},
-        operation::OperationState,
+        operation::{OperationState, Remaining},
         problem::ProblemKind,
-        remaining::Remaining,
         step::{Action, Step},
         view::{ClusterIndex, Node},
     },

@@ -5,12 +5,10 @@ use std::time::Duration;
 use super::{replacements, stops};
 use crate::{
     config::PoolPolicy,
+    model::{Code, Refusal},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
         ledger::{Backoff, Ledger, RecentEviction},
-        operation::{Note, OperationState, Retry},
-        remaining::Remaining,
+        operation::{Claim, Note, OperationState, Remaining, Retry},
         step::{Outcome, Step},
     },
 };

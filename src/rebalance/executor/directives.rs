@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    model::Directive,
+    model::{Code, Directive},
     rebalance::{
-        claim::Claim,
-        code::Code,
-        command::{Command, NodeRef},
+        Command, NodeRef,
         inputs::Inputs,
         ledger::Ledger,
+        operation::Claim,
         plan::Plan,
         step::{Action, Step},
         view::Node,

@@ -2,9 +2,8 @@
 
 use super::waiting::WaitingTimes;
 use crate::{
-    model::{InNomad, Moment, Platform},
+    model::{Code, InNomad, Moment, Platform},
     rebalance::{
-        code::Code,
         inputs::Inputs,
         plan::Plan,
         quarantine::doubt_about,

@@ -5,10 +5,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     config::Policy,
-    model::{Directive, Moment, marks::BY_HAND},
+    model::{Code, Directive, Moment, Refusal, marks::BY_HAND},
     rebalance::{
-        code::{Code, Refusal},
-        command::{Answer, Command},
+        Answer, Command,
         view::{ClusterIndex, Node, Pod},
     },
 };

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     config::Policy,
-    model::Moment,
+    model::{Code, Moment, Refusal},
     rebalance::{
-        code::{Code, Refusal},
-        command::{Answer, Command},
+        Answer, Command,
         eligibility::consent,
         inputs::Inputs,
         ledger::Stored,

@@ -3,13 +3,11 @@
 use super::{replacements, stops};
 use crate::{
     config::Policy,
-    model::Cause,
+    model::{Cause, Code, Refusal},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
         ledger::{Ledger, OperationEntry},
         move_history::{ExpectedPod, MoveHistory},
-        operation::OperationState,
+        operation::{Claim, OperationState},
         step::Action,
         view::{ClusterIndex, Resources},
     },

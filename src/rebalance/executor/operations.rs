@@ -5,16 +5,16 @@ use std::{borrow::Cow, collections::BTreeMap, mem, time::Duration};
 use super::{admission::Admission, carriers, conclusion, store::PendingResult};
 use crate::{
     config::PoolPolicy,
+    model::{Code, Refusal},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Answer, Command},
+        Answer, Command,
         inputs::Inputs,
         ledger::{Ledger, Operation, OperationEntry},
-        operation::{Declined, Offer, OperationState, Progress, Round, Situation},
+        operation::{
+            Claim, Declined, Offer, OperationState, Progress, Remaining, Round, Situation,
+        },
         planner::{HostProposal, Planning, Proposal},
         problem::{HostProblem, Problem, ProblemKind},
-        remaining::Remaining,
         remedy::{Remedy, RemedyKind},
         step::{Action, Step},
         view::Node,

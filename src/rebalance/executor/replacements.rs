@@ -5,13 +5,11 @@ use std::{collections::btree_map::Entry, time::Duration};
 
 use crate::{
     config::Policy,
-    model::{State, text::duration},
+    model::{Code, Refusal, State, text::duration},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Command, NodeRef},
+        Command, NodeRef,
         ledger::{Backoff, Ledger, OperationEntry, Replacements},
-        remaining::Remaining,
+        operation::{Claim, Remaining},
         remedy::RemedyKind,
         step::{Action, Outcome, Step},
         view::{ClusterIndex, Node},

@@ -3,8 +3,8 @@
 use super::store::PendingResult;
 use crate::rebalance::{
     ledger::{Ledger, Slot, UnwritableNode},
+    operation::Remaining,
     quarantine::uses_budget,
-    remaining::Remaining,
     step::Outcome,
     view::{ClusterIndex, Node},
 };

@@ -7,11 +7,10 @@ use std::{
 
 use super::replacements;
 use crate::{
-    model::{Cause, text::duration},
+    model::{Cause, Code, Refusal, text::duration},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
         ledger::{Backoff, Ledger, Lenient, Relocation, Stop},
+        operation::Claim,
         problem::ProblemKind,
         step::{Outcome, Step},
         view::ClusterIndex,

@@ -3,10 +3,9 @@
 use std::{mem, time::Duration};
 
 use crate::{
-    model::{Directive, Moment, text::duration},
+    model::{Code, Directive, Moment, Refusal, text::duration},
     rebalance::{
-        code::{Code, Refusal},
-        command::{Answer, Command, NodeRef},
+        Answer, Command, NodeRef,
         ledger::{ActionRecord, Ledger, Lenient, Stored},
         step::Step,
         view::ClusterView,

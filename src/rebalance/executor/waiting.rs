@@ -8,9 +8,8 @@ use std::{
 
 use crate::{
     config::Policy,
-    model::{Directive, Episode, Moment, text::duration},
+    model::{Code, Directive, Episode, Moment, Refusal, text::duration},
     rebalance::{
-        code::{Code, Refusal},
         eligibility::consent,
         inputs::Inputs,
         planner::Planning,

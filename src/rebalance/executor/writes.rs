@@ -4,10 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::store::PendingResult;
 use crate::{
-    model::Moment,
+    model::{Code, Moment},
     rebalance::{
-        code::Code,
-        command::{Answer, Command, NodeRef},
+        Answer, Command, NodeRef,
         ledger::Ledger,
         view::{ClusterIndex, Node},
     },

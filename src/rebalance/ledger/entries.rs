@@ -6,12 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    model::{Cause, Directive},
+    model::{Cause, Directive, Refusal},
     rebalance::{
-        claim::Claim,
-        code::Refusal,
-        operation::OperationState,
-        remaining::Remaining,
+        operation::{Claim, OperationState, Remaining},
         remedy::Remedy,
         step::{Outcome, Step},
     },

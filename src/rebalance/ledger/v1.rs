@@ -15,15 +15,11 @@ use super::{
     format::Ledger,
 };
 use crate::{
-    model::Cause,
+    model::{Cause, Code, Refusal},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
-        operation::OperationState,
+        operation::{Claim, OperationState, Remaining, ReplacementTracker},
         problem::ProblemKind,
-        remaining::Remaining,
         remedy::{Evict, MakeRoom, Phase, Remedy},
-        replacement::ReplacementTracker,
         step::{Action, Step},
         view::{DedicatedLabel, Resources, Scope, Workload},
     },

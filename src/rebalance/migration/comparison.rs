@@ -7,8 +7,8 @@ use strum::Display;
 
 use crate::{
     config::{Policy, Shape},
+    model::Code,
     rebalance::{
-        code::Code,
         eligibility::{availability::Availability, movable},
         inputs::Inputs,
         move_history::MoveHistory,

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::{Explanation, Overview, explanation::is_a_move};
 use crate::{
     config::Mode,
-    model::{InNomad, OrderKind, Platform, State, text::count},
-    rebalance::{Action, Code, Step},
+    model::{Code, InNomad, OrderKind, Platform, State, text::count},
+    rebalance::{Action, Step},
 };
 
 /// More are in `explain`.

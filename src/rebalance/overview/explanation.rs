@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use super::{NodeSummary, Standing};
+use super::{Attention, NodeSummary};
 use crate::{
     config::Mode,
     model::{
-        Advice, Cause, Finding, Hardness, InNomad, OrderKind, Platform, Resource, Series, Signal,
-        State, Victim,
+        Advice, Cause, Code, Finding, Hardness, InNomad, OrderKind, Platform, Resource, Series,
+        Signal, State, Victim,
         text::{count, first_sentence, percent, some_of},
     },
-    rebalance::{Action, Code, Step},
+    rebalance::{Action, Step},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -164,7 +164,7 @@ impl Explanation {
     fn next_steps(&self) -> Vec<String> {
         let NodeSummary { name, state, platform, .. } = &self.node;
         let mut next = Vec::new();
-        if self.node.standing() == Standing::Unmeasured {
+        if self.node.standing() == Attention::Unmeasured {
             return vec!["Nothing to do. No agent runs on this kind of node.".to_owned()];
         }
         if !self.node.fresh {

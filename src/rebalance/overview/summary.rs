@@ -106,7 +106,7 @@ pub(crate) struct NodeSummary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum Standing {
+pub(crate) enum Attention {
     Breached,
     Quarantined,
     Recovering,
@@ -128,7 +128,7 @@ impl Overview {
             counts(a).cmp(&counts(b)).then(ratio(b).total_cmp(&ratio(a)))
         });
         self.nodes.sort_by_cached_key(|node| {
-            let standing = node.standing().max(Standing::Quarantined);
+            let standing = node.standing().max(Attention::Quarantined);
             let trouble = (node.state != State::Breached, standing, node.worst_cause());
             (trouble, !node.is_quarantined(), node.name.clone())
         });
@@ -173,29 +173,29 @@ fn ratio(part: f64, whole: f64) -> Option<f64> {
 }
 
 impl NodeSummary {
-    pub(crate) fn standing(&self) -> Standing {
+    pub(crate) fn standing(&self) -> Attention {
         match self.state {
-            State::Probation => Standing::Recovering,
-            _ if self.is_quarantined() => Standing::Quarantined,
-            State::Breached => Standing::Breached,
-            _ if self.unmeasured => Standing::Unmeasured,
-            _ if !self.fresh => Standing::Silent,
-            State::Unknown => Standing::Unknown,
-            State::Ok if !self.findings.is_empty() => Standing::Finding,
-            State::Ok if self.heat >= 0.5 => Standing::Warm,
-            State::Ok => Standing::Ok,
+            State::Probation => Attention::Recovering,
+            _ if self.is_quarantined() => Attention::Quarantined,
+            State::Breached => Attention::Breached,
+            _ if self.unmeasured => Attention::Unmeasured,
+            _ if !self.fresh => Attention::Silent,
+            State::Unknown => Attention::Unknown,
+            State::Ok if !self.findings.is_empty() => Attention::Finding,
+            State::Ok if self.heat >= 0.5 => Attention::Warm,
+            State::Ok => Attention::Ok,
         }
     }
 
     pub(crate) fn needs_attention(&self) -> bool {
-        self.standing() < Standing::Warm || self.paused || self.order.is_some() || self.cordoned
+        self.standing() < Attention::Warm || self.paused || self.order.is_some() || self.cordoned
     }
 
     /// A quarantined node is mostly breached or recovering too, and then counts for both.
-    pub(crate) fn counts_as(&self, standing: Standing) -> bool {
+    pub(crate) fn counts_as(&self, standing: Attention) -> bool {
         match standing {
-            Standing::Breached => self.state == State::Breached,
-            Standing::Quarantined => self.is_quarantined(),
+            Attention::Breached => self.state == State::Breached,
+            Attention::Quarantined => self.is_quarantined(),
             _ => self.standing() == standing,
         }
     }
@@ -235,8 +235,8 @@ impl NodeSummary {
 
     /// Such as `breached (silent)`.
     pub(crate) fn state_in_words(&self) -> String {
-        if self.standing() == Standing::Unmeasured {
-            return Standing::Unmeasured.to_string();
+        if self.standing() == Attention::Unmeasured {
+            return Attention::Unmeasured.to_string();
         }
         let notes = [
             (!self.fresh, "silent"),
@@ -249,7 +249,7 @@ impl NodeSummary {
         let notes = notes.into_iter().filter_map(|(is, note)| is.then_some(note));
         let notes: Vec<_> = notes.chain(self.in_nomad.map(InNomad::in_words)).collect();
         let state = match self.state {
-            State::Probation => Standing::Recovering.to_string(),
+            State::Probation => Attention::Recovering.to_string(),
             state => state.to_string(),
         };
         if notes.is_empty() { state } else { format!("{state} ({})", notes.join(", ")) }

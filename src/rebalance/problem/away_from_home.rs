@@ -7,10 +7,12 @@ use super::{
     kind::ProblemKind,
     statement::{Problem, Route},
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    scheduling::Scheduling,
-    view::{ClusterView, DedicatedLabel, DedicatedPool, Node, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        scheduling::Scheduling,
+        view::{ClusterView, DedicatedLabel, DedicatedPool, Node, Pod},
+    },
 };
 
 /// Pods outside a dedicated pool that tolerate it, and prefer its nodes to every other.

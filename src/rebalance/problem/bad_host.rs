@@ -3,14 +3,15 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use super::{kind::ProblemKind, statement::Problem};
-use crate::model::Directive;
-use crate::rebalance::{
-    code::{Code, Refusal},
-    inputs::Inputs,
-    plan::Plan,
-    quarantine::doubt_about,
-    scheduling::selects,
-    view::{Catalogue, MoveMark, Node, Pod, worst_first},
+use crate::{
+    model::{Code, Directive, Refusal},
+    rebalance::{
+        inputs::Inputs,
+        plan::Plan,
+        quarantine::doubt_about,
+        scheduling::selects,
+        view::{Catalogue, MoveMark, Node, Pod, worst_first},
+    },
 };
 
 /// Why a pod goes before others. Declared most urgent first.

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use super::{kind::ProblemKind, statement::Problem};
-use crate::rebalance::{
-    code::{Code, Refusal},
-    inputs::Inputs,
-    view::Node,
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{inputs::Inputs, view::Node},
 };
 
 /// Large pods first, since they are the hardest to place.

@@ -5,9 +5,9 @@ use super::{
     kind::ProblemKind,
     statement::{MOST_REPELLED, Problem, Route},
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    scheduling::Scheduling,
+use crate::{
+    model::{Code, Refusal},
+    rebalance::scheduling::Scheduling,
 };
 
 pub(super) fn keep_in_its_pool<'a>(

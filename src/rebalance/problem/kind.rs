@@ -2,11 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::PoolPolicy,
-    model::Cause,
-    rebalance::{
-        code::Code,
-        view::{DedicatedLabel, Resources},
-    },
+    model::{Cause, Code},
+    rebalance::view::{DedicatedLabel, Resources},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,8 @@
 
 use crate::{
     config::Policy,
-    model::{Cause, Platform, State},
+    model::{Cause, Platform, Refusal, State},
     rebalance::{
-        code::Refusal,
         inputs::Inputs,
         plan::Plan,
         quarantine::doubt_about,

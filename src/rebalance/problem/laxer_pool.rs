@@ -1,9 +1,9 @@
 //! A node that is `ok` by its own pool's threshold may be as bad as the one that a pod leaves.
 
 use super::statement::{MOST_REPELLED, Problem, Route};
-use crate::rebalance::{
-    code::{Code, Refusal},
-    scheduling::Scheduling,
+use crate::{
+    model::{Code, Refusal},
+    rebalance::scheduling::Scheduling,
 };
 
 pub(super) fn keep_off_its_stolen_nodes<'a>(

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{kind::ProblemKind, statement::Problem};
-use crate::rebalance::{
-    code::{Code, Refusal},
-    view::{Node, Owner, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::view::{Node, Owner, Pod},
 };
 
 /// `None` for a pod that goes with its node.

@@ -6,9 +6,8 @@ use super::{
     statement::{Problem, Route},
 };
 use crate::{
-    model::{Cause, Directive, State},
+    model::{Cause, Code, Directive, Refusal, State},
     rebalance::{
-        code::{Code, Refusal},
         inputs::Inputs,
         plan::Plan,
         quarantine::doubt_about,

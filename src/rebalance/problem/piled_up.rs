@@ -9,13 +9,15 @@ use super::{
     kind::ProblemKind,
     statement::{MOST_REPELLED, Problem, Route},
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    eligibility::movable,
-    inputs::Inputs,
-    scheduling::Scheduling,
-    step::{Action, Step},
-    view::{Node, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        eligibility::movable,
+        inputs::Inputs,
+        scheduling::Scheduling,
+        step::{Action, Step},
+        view::{Node, Pod},
+    },
 };
 
 /// One workload's pods, by node.

@@ -6,10 +6,9 @@ use super::{
     laxer_pool, offender, piled_up,
     statement::{Problem, Route},
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    scheduling::Scheduling,
-    view::Node,
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{scheduling::Scheduling, view::Node},
 };
 
 pub(crate) fn route<'a>(

@@ -1,11 +1,13 @@
 use std::sync::Arc;
 
 use super::kind::ProblemKind;
-use crate::rebalance::{
-    code::{Code, Refusal},
-    scheduling::Scheduling,
-    step::{Action, Step},
-    view::{Node, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        scheduling::Scheduling,
+        step::{Action, Step},
+        view::{Node, Pod},
+    },
 };
 
 #[derive(Clone, Debug)]

@@ -2,11 +2,8 @@
 
 use crate::{
     config::PoolPolicy,
-    model::Directive,
-    rebalance::{
-        code::{Code, Refusal},
-        view::{Node, Taint},
-    },
+    model::{Code, Directive, Refusal},
+    rebalance::view::{Node, Taint},
 };
 
 const KEY: &str = "quarantine.budget";

@@ -3,12 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    model::State,
-    rebalance::{
-        code::{Code, Refusal},
-        plan::Plan,
-        view::Node,
-    },
+    model::{Code, Refusal, State},
+    rebalance::{plan::Plan, view::Node},
 };
 
 const MOST_UNKNOWN_PERCENT: usize = 30;

@@ -7,9 +7,8 @@ use super::{
     priority::Candidate,
 };
 use crate::{
-    model::Directive,
+    model::{Code, Directive, Refusal},
     rebalance::{
-        code::{Code, Refusal},
         inputs::Inputs,
         plan::Plan,
         step::{Action, Step},

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    model::State,
+    model::{Code, State},
     rebalance::{
-        code::Code,
         plan::Plan,
         step::{Action, Step},
         view::{Node, Scope},

@@ -6,16 +6,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::text::duration,
+    model::{Code, Refusal, text::duration},
     rebalance::{
-        code::{Code, Refusal},
-        command::{Answer, Command},
+        Answer, Command,
         eligibility::{availability::Availability, movable},
-        moving::{self, ANSWER_TIMEOUT, TAINT_TIMEOUT, failure},
-        operation::{Declined, Note, Offer, OperationState, Progress, Round},
+        operation::{
+            Declined, Note, Offer, OperationState, Progress, Remaining, ReplacementTracker, Round,
+            moving::{self, ANSWER_TIMEOUT, TAINT_TIMEOUT, failure},
+        },
         problem::{self, Problem},
-        remaining::Remaining,
-        replacement::ReplacementTracker,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
         view::Pod,

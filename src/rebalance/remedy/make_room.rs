@@ -6,15 +6,15 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::text::duration,
+    model::{Code, Refusal, text::duration},
     rebalance::{
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Answer, Command, Placeholder},
+        Answer, Command, Placeholder,
         eligibility::rollout,
-        operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
+        operation::{
+            Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry, Round,
+            Situation,
+        },
         problem::Problem,
-        remaining::Remaining,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
         view::{Node, Pod},

@@ -10,22 +10,23 @@ mod replace_node;
 mod resize;
 mod surge;
 
-pub(crate) use evict::{Evict, Phase};
-pub(crate) use make_room::MakeRoom;
-use replace_node::ReplaceNode;
-use resize::Resize;
 use serde::{Deserialize, Serialize};
 use strum::{EnumDiscriminants, VariantArray};
-use surge::Surge;
 
 use super::{
-    code::Refusal,
-    command::Command,
+    Command,
     inputs::Inputs,
     operation::{Declined, Offer, OperationState, Progress, Round},
     problem::{HostProblem, Problem},
     scheduling::Scheduling,
 };
+use crate::model::Refusal;
+use replace_node::ReplaceNode;
+use resize::Resize;
+use surge::Surge;
+
+pub(crate) use evict::{Evict, Phase};
+pub(crate) use make_room::MakeRoom;
 
 /// Declared gentlest first, which is the order in which they are asked. What a variant holds is
 /// stored in the ledger.

@@ -7,20 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{
-        Episode, State,
+        Code, Episode, Refusal, State,
         marks::REPLACEMENT_CONDITION,
         text::{duration, some_of},
     },
     rebalance::{
+        Answer, Command, NodeRef, ReplacementRequest,
         advice::hosts::how_to_replace,
-        attempts::Attempts,
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Answer, Command, NodeRef, ReplacementRequest},
         inputs::Inputs,
-        operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round, Situation},
+        operation::{
+            Attempts, Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry,
+            Round, Situation,
+        },
         problem::{HostProblem, migration},
-        remaining::Remaining,
         step::{Action, Outcome, Step},
         view::{ClusterIndex, Node, Owner, Pod, Replacer},
     },

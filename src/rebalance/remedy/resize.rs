@@ -7,20 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{
-        Resource,
+        Code, Refusal, Resource,
         text::{duration, percent},
     },
     rebalance::{
-        attempts::Attempts,
-        claim::Claim,
-        code::{Code, Refusal},
-        command::{Answer, Command, CpuEdit},
+        Answer, Command, CpuEdit,
         eligibility::consent,
         inputs::Inputs,
-        moving::{self, ANSWER_TIMEOUT},
-        operation::{Declined, Note, Offer, OperationState, Progress, Retry, Round},
+        operation::{
+            Attempts, Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry,
+            Round,
+            moving::{self, ANSWER_TIMEOUT},
+        },
         problem::{Problem, ProblemKind},
-        remaining::Remaining,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
         view::{ContainerCpu, CpuRequest, Pod},

@@ -4,17 +4,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::text::duration,
+    model::{Code, Refusal, text::duration},
     rebalance::{
-        attempts::Attempts,
-        code::{Code, Refusal},
-        command::{Answer, Command, TemplateEdit},
+        Answer, Command, TemplateEdit,
         eligibility::{movable, rollout},
-        moving::{self, ANSWER_TIMEOUT, TAINT_TIMEOUT, failure},
-        operation::{Declined, Note, Offer, OperationState, Progress, Round},
+        operation::{
+            Attempts, Declined, Note, Offer, OperationState, Progress, Remaining,
+            ReplacementTracker, Round,
+            moving::{self, ANSWER_TIMEOUT, TAINT_TIMEOUT, failure},
+        },
         problem::{self, Problem},
-        remaining::Remaining,
-        replacement::ReplacementTracker,
         scheduling::Scheduling,
         step::{Action, Outcome, Step},
         view::{ClusterIndex, Deployment, Pod, Workload, WorkloadPods},

@@ -14,9 +14,9 @@ use super::{
     taints,
     volumes::Volumes,
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    view::{NodeAffinity, Pod, Selector, Toleration},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::view::{NodeAffinity, Pod, Selector, Toleration},
 };
 
 pub(super) struct Filters<'a> {

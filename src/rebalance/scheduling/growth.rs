@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use super::{daemons::Daemons, template::Template};
 use crate::{
     config::{Policy, PoolPolicy},
-    model::text::{bytes, count},
+    model::{
+        Code,
+        text::{bytes, count},
+    },
     rebalance::{
-        code::Code,
         inputs::Inputs,
         step::{Action, Step},
         view::{Catalogue, Node, Pod},

@@ -4,10 +4,12 @@
 use super::{
     filters::Misfit, node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints,
 };
-use crate::rebalance::{
-    code::{Code, Refusal},
-    move_history::ExpectedPod,
-    view::{Pod, Resources},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::{
+        move_history::ExpectedPod,
+        view::{Pod, Resources},
+    },
 };
 
 impl<'a> Scheduling<'a> {

@@ -19,9 +19,8 @@ use super::{
     volumes::Volumes,
 };
 use crate::{
-    model::{Directive, FastMap, State},
+    model::{Code, Directive, FastMap, Refusal, State},
     rebalance::{
-        code::{Code, Refusal},
         eligibility::movable,
         inputs::Inputs,
         move_history::ExpectedPod,

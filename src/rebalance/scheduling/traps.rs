@@ -1,9 +1,9 @@
 //! Nodes to which the scheduler would bind a replacement that could never start there.
 
 use super::{filters::Misfit, simulation::Scheduling};
-use crate::rebalance::{
-    code::{Code, Refusal},
-    view::{Node, Pod},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::view::{Node, Pod},
 };
 
 impl<'a> Scheduling<'a> {

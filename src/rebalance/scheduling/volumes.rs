@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{node_info::NodeInfo, snapshot::Snapshot};
-use crate::rebalance::{
-    code::{Code, Refusal},
-    view::{Catalogue, Node, NodeAffinity, Pod, Requirement, Volume},
+use crate::{
+    model::{Code, Refusal},
+    rebalance::view::{Catalogue, Node, NodeAffinity, Pod, Requirement, Volume},
 };
 
 /// A pod's volumes by name, and those of their CSI drivers that its own node is known to have.

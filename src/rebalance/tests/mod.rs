@@ -5,16 +5,16 @@ mod planning;
 
 use std::sync::Arc;
 
+use super::{
+    Action, ClusterView, Plan, Resources, Step,
+    view::{
+        Amount, BudgetRule, ControllerKind, DisruptionBudget, GameServer, Labels, MoveMark, Node,
+        Owner, Pod, Selector, Workload,
+    },
+};
 use crate::{
     config::{Config, Policy},
-    model::{Cause, Directive, Episode, Hardness, State, Verdict},
-    rebalance::{
-        Action, ClusterView, Code, Plan, Resources, Step,
-        view::{
-            Amount, BudgetRule, ControllerKind, DisruptionBudget, GameServer, Labels, MoveMark,
-            Node, Owner, Pod, Selector, Workload,
-        },
-    },
+    model::{Cause, Code, Directive, Episode, Hardness, State, Verdict},
 };
 
 fn pool(name: &str, size: usize) -> Vec<Node> {

@@ -1,10 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Catalogue, Freezes, Node, Pod};
-use crate::{
-    model::{Moment, Platform},
-    rebalance::code::{Code, Refusal},
-};
+use crate::model::{Code, Moment, Platform, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClusterView {
@@ -20,12 +17,12 @@ pub(crate) struct ClusterView {
     pub freezes: Freezes,
     /// The rest is then as it was last seen.
     pub api_outage: Option<ApiOutage>,
-    pub troubles: Vec<Trouble>,
+    pub troubles: Vec<BackendError>,
 }
 
 /// A blocker that the planner cannot see for itself, such as a full disk or a failing receiver.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Trouble {
+pub(crate) struct BackendError {
     /// `None` if it concerns all.
     pub node: Option<String>,
     pub why: Refusal,

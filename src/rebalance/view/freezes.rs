@@ -1,9 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::{
-    model::Order,
-    rebalance::code::{Code, Refusal},
-};
+use crate::model::{Code, Order, Refusal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Freezes {

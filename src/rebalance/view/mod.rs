@@ -24,7 +24,7 @@ mod storage;
 mod workload;
 
 pub(crate) use catalogue::{ByName, Catalogue, Fleet, Namespace, Wanted};
-pub(crate) use cluster::{ApiOutage, ClusterView, Trouble, by_pool};
+pub(crate) use cluster::{ApiOutage, BackendError, ClusterView, by_pool};
 pub(crate) use cpu_request::{ContainerCpu, CpuRequest};
 pub(crate) use dedicated::{DedicatedLabel, DedicatedPool};
 pub(crate) use deployment::Deployment;

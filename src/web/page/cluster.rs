@@ -12,10 +12,13 @@ use super::{
 use crate::{
     config::Mode,
     history::Incident,
-    model::text::{age, count},
+    model::{
+        Code,
+        text::{age, count},
+    },
     rebalance::{
-        Action, Code, Plan, Step,
-        overview::{MADE_UP, NodeSummary, Overview, PoolSummary, Standing},
+        Action, Plan, Step,
+        overview::{Attention, MADE_UP, NodeSummary, Overview, PoolSummary},
     },
     web::html::{table, text},
 };
@@ -33,13 +36,13 @@ pub(super) fn headline(overview: &Overview) -> String {
     let nodes = |standing| overview.nodes.iter().filter(|it| it.counts_as(standing)).count();
     let all = count(overview.nodes.len(), "node");
     let (breached, unknown) =
-        (nodes(Standing::Breached), nodes(Standing::Silent) + nodes(Standing::Unknown));
+        (nodes(Attention::Breached), nodes(Attention::Silent) + nodes(Attention::Unknown));
     let mut headline = match (breached, unknown) {
         (0, 0) => format!("No breach on {all}"),
         (0, _) => format!("No breach seen on {all}"),
         _ => format!("{breached} of {all} breached"),
     };
-    for standing in [Standing::Recovering, Standing::Silent, Standing::Unknown] {
+    for standing in [Attention::Recovering, Attention::Silent, Attention::Unknown] {
         if nodes(standing) > 0 {
             headline = format!("{headline}, {} {standing}", nodes(standing));
         }
@@ -139,7 +142,7 @@ fn description(node: &NodeSummary) -> String {
 }
 
 fn legend(nodes: &[&NodeSummary], wanted: &Wanted) -> Markup {
-    let narrowed_to = |standing: Standing| {
+    let narrowed_to = |standing: Attention| {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(wanted.pool.iter().map(|pool| ("pool", pool)));
         query.extend_pairs((!wanted.q.is_empty()).then_some(("q", &wanted.q)));
@@ -147,9 +150,9 @@ fn legend(nodes: &[&NodeSummary], wanted: &Wanted) -> Markup {
     };
     html! {
         nav #legend .legend aria-label="Nodes by state" {
-            @for &standing in Standing::VARIANTS {
+            @for &standing in Attention::VARIANTS {
                 @let amount = nodes.iter().filter(|node| node.counts_as(standing)).count();
-                @if amount > 0 || standing != Standing::Unmeasured {
+                @if amount > 0 || standing != Attention::Unmeasured {
                     a.none[amount == 0] id={ "legend-" (standing) } href=(narrowed_to(standing)) {
                         (badge(standing)) b { (amount) } (standing)
                     }
@@ -158,27 +161,27 @@ fn legend(nodes: &[&NodeSummary], wanted: &Wanted) -> Markup {
         }
         details #meanings {
             summary { "What these mean" }
-            @for &standing in Standing::VARIANTS { p { (badge(standing)) b { (standing) } ": " (meaning(standing)) "." } }
+            @for &standing in Attention::VARIANTS { p { (badge(standing)) b { (standing) } ": " (meaning(standing)) "." } }
             p { b { "budget" } ": how many of a pool's nodes are quarantined or unready, of those that may be." }
         }
     }
 }
 
-fn meaning(standing: Standing) -> &'static str {
+fn meaning(standing: Attention) -> &'static str {
     match standing {
-        Standing::Breached => "its work loses time to a neighbour or a bad disk",
-        Standing::Quarantined => {
+        Attention::Breached => "its work loses time to a neighbour or a bad disk",
+        Attention::Quarantined => {
             "the hard taint keeps new pods off. It counts as breached or recovering too, if it is"
         }
-        Standing::Recovering => {
+        Attention::Recovering => {
             "the cause is no longer seen, and the marks stay for the hold. Programs know it as probation"
         }
-        Standing::Silent => "its agent does not report",
-        Standing::Unknown => "its agent has no signal to judge by",
-        Standing::Unmeasured => "it can run no agent, so it is not judged",
-        Standing::Finding => "something is found that has not breached it",
-        Standing::Warm => "steal or a disk's latency is halfway to its limit",
-        Standing::Ok => "the signals that it offers show no breach",
+        Attention::Silent => "its agent does not report",
+        Attention::Unknown => "its agent has no signal to judge by",
+        Attention::Unmeasured => "it can run no agent, so it is not judged",
+        Attention::Finding => "something is found that has not breached it",
+        Attention::Warm => "steal or a disk's latency is halfway to its limit",
+        Attention::Ok => "the signals that it offers show no breach",
     }
 }
 
@@ -210,7 +213,7 @@ fn heat_map(pool: &PoolSummary, mode: Mode, nodes: &[&NodeSummary], is_named: bo
 }
 
 fn caption(node: &NodeSummary) -> String {
-    let cause = node.worst_cause().filter(|_| node.standing() != Standing::Recovering);
+    let cause = node.worst_cause().filter(|_| node.standing() != Attention::Recovering);
     let words = cause.map_or(node.standing().to_string(), |cause| cause.to_string());
     let notes = [(node.paused, ", paused"), (node.cordoned, ", cordoned")];
     notes.into_iter().filter(|(is, _)| *is).fold(words, |words, (_, note)| words + note)

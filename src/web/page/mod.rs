@@ -27,7 +27,7 @@ use crate::{
     model::text::clock,
     rebalance::{
         Plan,
-        overview::{Explanation, Overview, Standing},
+        overview::{Attention, Explanation, Overview},
     },
 };
 
@@ -65,7 +65,7 @@ struct Page {
 struct Wanted {
     node: Option<String>,
     pool: Option<String>,
-    standing: Option<Standing>,
+    standing: Option<Attention>,
     /// Of that node.
     incident: Option<String>,
     history: Option<String>,

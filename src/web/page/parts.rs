@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::{
-    rebalance::{Step, overview::Standing},
+    rebalance::{Step, overview::Attention},
     web::html::{table, text},
 };
 
@@ -33,21 +33,21 @@ pub(super) fn entry(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>
 }
 
 /// So that no standing is told by its colour alone.
-pub(super) fn glyph(standing: Standing) -> &'static str {
+pub(super) fn glyph(standing: Attention) -> &'static str {
     match standing {
-        Standing::Breached => "!",
-        Standing::Quarantined => "Q",
-        Standing::Recovering => "R",
-        Standing::Silent => "S",
-        Standing::Unknown => "?",
-        Standing::Unmeasured => "–",
-        Standing::Finding => "F",
-        Standing::Warm => "~",
-        Standing::Ok => "",
+        Attention::Breached => "!",
+        Attention::Quarantined => "Q",
+        Attention::Recovering => "R",
+        Attention::Silent => "S",
+        Attention::Unknown => "?",
+        Attention::Unmeasured => "–",
+        Attention::Finding => "F",
+        Attention::Warm => "~",
+        Attention::Ok => "",
     }
 }
 
-pub(super) fn badge(standing: Standing) -> Markup {
+pub(super) fn badge(standing: Attention) -> Markup {
     html! { span class={ "tile " (standing) } aria-hidden="true" { (glyph(standing)) } }
 }
 

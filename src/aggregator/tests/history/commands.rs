@@ -11,10 +11,9 @@ use crate::{
         invariants::{Checked, Rule, Violation, require},
         workloads::{Habit, owner, ready_pods},
     },
-    model::{Directive, Marks, marks::DIRECTIVE_ANNOTATION},
+    model::{Code, Directive, Marks, Refusal, marks::DIRECTIVE_ANNOTATION},
     rebalance::{
-        Action, Code, Outcome, Refusal,
-        command::{Answer, Command, Eviction, FreshRead, NodeRef},
+        Action, Answer, Command, Eviction, FreshRead, NodeRef, Outcome,
         ledger::{ActionRecord, Lenient},
     },
 };

@@ -6,7 +6,7 @@ use super::History;
 use crate::{
     aggregator::tests::invariants::{Checked, Rule, require},
     model::{Directive, marks::DIRECTIVE_ANNOTATION},
-    rebalance::{command::Command, view::Pod},
+    rebalance::{Command, view::Pod},
 };
 
 #[derive(Default)]

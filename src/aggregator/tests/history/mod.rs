@@ -12,7 +12,6 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use fastrand::Rng;
 use serde_json::json;
 
-use self::{later_release::LaterRelease, receivers::Receivers};
 use super::{
     Tally,
     agent::{Agent, Machine, Rejects, Release, starved_pods},
@@ -28,12 +27,13 @@ use crate::{
     config::{Config, Mode, NodeShare, RateLimits},
     model::{State, marks::PAUSE_ANNOTATION},
     rebalance::{
-        Action,
-        command::Command,
+        Action, Command,
         view::{MoveMark, Namespace},
     },
     rpc::v1,
 };
+use later_release::LaterRelease;
+use receivers::Receivers;
 
 const TROUBLES: u64 = 360;
 /// The longest that a trouble lasts beyond that.

@@ -26,12 +26,12 @@ struct Receiver {
     /// The only one that it asks for.
     pool: Option<&'static str>,
     closed: BTreeSet<String>,
-    trouble: Trouble,
+    trouble: BackendError,
     troubled_until: u64,
 }
 
 #[derive(Clone, Copy)]
-enum Trouble {
+enum BackendError {
     Down,
     AsksForAPause,
     Refuses,
@@ -50,7 +50,7 @@ impl Receivers {
             wishes: subscription(url, pool),
             pool,
             closed: BTreeSet::new(),
-            trouble: Trouble::Down,
+            trouble: BackendError::Down,
             troubled_until: 0,
         };
         let all = [("http://all/", None), ("http://one/", Some("p"))].map(receiver);
@@ -77,7 +77,8 @@ impl Receiver {
     fn take(&mut self, due: &Due, now: u64) -> (Attempt, &'static str) {
         let failed = |seconds| Attempt::Failed(String::new(), Duration::from_secs(seconds));
         let trouble = (now < self.troubled_until).then_some(self.trouble);
-        if let (Due::Node(name, word), None | Some(Trouble::LosesItsAnswers)) = (due, trouble) {
+        if let (Due::Node(name, word), None | Some(BackendError::LosesItsAnswers)) = (due, trouble)
+        {
             if word.is_closed {
                 self.closed.insert(name.clone());
             } else {
@@ -86,17 +87,17 @@ impl Receiver {
         }
         match trouble {
             None => (Attempt::Delivered, "notice delivered"),
-            Some(Trouble::Down) => (failed(0), "notice failed"),
-            Some(Trouble::AsksForAPause) => (failed(90), "notice failed"),
-            Some(Trouble::Refuses) => (Attempt::Refused(String::new()), "notice refused"),
-            Some(Trouble::LosesItsAnswers) => (failed(0), "answer to a notice lost"),
+            Some(BackendError::Down) => (failed(0), "notice failed"),
+            Some(BackendError::AsksForAPause) => (failed(90), "notice failed"),
+            Some(BackendError::Refuses) => (Attempt::Refused(String::new()), "notice refused"),
+            Some(BackendError::LosesItsAnswers) => (failed(0), "answer to a notice lost"),
         }
     }
 }
 
 impl History {
     pub(super) fn trouble_a_receiver(&mut self, at: usize, until: u64) {
-        use Trouble::*;
+        use BackendError::*;
         let receiver = &mut self.receivers.all[at];
         match self.rng.u8(..12) {
             0 => {

@@ -11,9 +11,7 @@ use crate::{
     },
     model::marks::REPLACEMENT_CONDITION,
     rebalance::{
-        command::{
-            Answer, CpuEdit, Eviction, NodeRef, Placeholder, ReplacementRequest, TemplateEdit,
-        },
+        Answer, CpuEdit, Eviction, NodeRef, Placeholder, ReplacementRequest, TemplateEdit,
         ledger::Ledger,
         view::{ContainerCpu, CpuRequest, Labels, NodeClaim, Pod},
     },

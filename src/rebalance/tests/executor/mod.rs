@@ -14,10 +14,9 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    model::Moment,
+    model::{Moment, Refusal},
     rebalance::{
-        Outcome, Refusal,
-        command::{Answer, Command},
+        Answer, Command, Outcome,
         executor::Executor,
         ledger::{Ledger, Stored, parse},
         view::{ApiOutage, Catalogue, Controller, Freezes},

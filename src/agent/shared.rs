@@ -1,0 +1,57 @@
+//! What the agent's loops share.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use tokio::{sync::watch, time::sleep};
+
+use super::{Standalone, published::Published};
+use crate::{
+    cluster::WriteCounts,
+    rpc::{v1, validity::Validity},
+};
+
+/// What the loops share.
+#[derive(Debug)]
+pub(crate) struct Agent {
+    pub node: String,
+    /// Always the latest. Listeners are woken only for more than new figures.
+    pub status: watch::Sender<Published>,
+    pub activity: Activity,
+    pub standalone: Option<Arc<Standalone>>,
+    /// What an aggregator knows of the open episode, perhaps from the agent before this one.
+    pub earlier: watch::Sender<Option<v1::Report>>,
+    /// Its own, if it has one.
+    pub certificate: watch::Sender<Option<Validity>>,
+}
+
+impl Agent {
+    pub(super) async fn has_adopted(&self) {
+        // The sender is this agent's own.
+        let _ = self.status.subscribe().wait_for(|published| published.adopted).await;
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.status.borrow().is_stopping
+    }
+
+    pub(super) async fn has_signed_off(&self) {
+        let _ = self.status.subscribe().wait_for(|published| published.is_stopping).await;
+        while self.activity.streams.load(Relaxed) > 0 {
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    pub samples: AtomicU64,
+    pub sampling_nanos: AtomicU64,
+    pub writes: WriteCounts,
+    pub streams: AtomicU64,
+}

@@ -1,0 +1,161 @@
+//! The gRPC service for agents.
+
+use std::{future::ready, sync::Arc, time::Duration};
+
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use tokio::time::{sleep, timeout};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::access::{Access, Caller, Verb};
+use crate::{
+    aggregator::{
+        Hub, Standalone,
+        hub::Rejection,
+        limits::{Open, Streams},
+    },
+    rpc::v1::{self, ingest_service_server::IngestService},
+};
+
+/// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
+const STREAMS_FOR_A_NODE: usize = 4;
+const FOR_THE_FIRST_REPORT: Duration = Duration::from_secs(10);
+/// A stream ends after between this and twice this, so that none goes on with a token that is void.
+const SHORTEST_LIFE: Duration = Duration::from_mins(30);
+
+pub(crate) struct Ingest {
+    pub hub: Arc<Hub>,
+    /// `None` with `--plaintext`.
+    pub access: Option<Arc<Access>>,
+    pub standalone: Option<Arc<Standalone>>,
+    pub streams: Streams,
+}
+
+#[tonic::async_trait]
+impl IngestService for Ingest {
+    type StreamReportsStream = BoxStream<'static, Result<v1::StreamReportsResponse, Status>>;
+
+    async fn stream_reports(
+        &self,
+        request: Request<Streaming<v1::StreamReportsRequest>>,
+    ) -> Result<Response<Self::StreamReportsStream>, Status> {
+        let hub = Arc::clone(&self.hub);
+        self.open(request).await.map(Response::new).map_err(|status| hub.activity.refused(status))
+    }
+}
+
+impl Ingest {
+    async fn open(
+        &self,
+        request: Request<Streaming<v1::StreamReportsRequest>>,
+    ) -> Result<<Self as IngestService>::StreamReportsStream, Status> {
+        let (caller, mut requests) = (Caller::of(&request), request.into_inner());
+        if let Some((standalone, peer)) = self.standalone.as_ref().zip(caller.peer()) {
+            standalone.note_certificate(&self.hub, &peer);
+        }
+        let bound_to = match &self.access {
+            Some(access) => Some((access.admit(&caller, Verb::Create).await?, access.proof())),
+            None => None,
+        };
+        self.hub.check_ready()?;
+        let first = timeout(FOR_THE_FIRST_REPORT, requests.message()).await.unwrap_or(Ok(None))?;
+        let first = first.ok_or_else(|| Status::invalid_argument("the stream has no report"))?;
+        let node = first.node.clone();
+        if let Some((own, proof)) = bound_to.filter(|(own, _)| own.as_ref() != Some(&node)) {
+            let own = own.map_or("no node".to_owned(), |own| format!("node {own}"));
+            return Err(Status::permission_denied(format!("the {proof} is bound to {own}")));
+        }
+        let too_many = || Status::resource_exhausted("this node has too many streams");
+        let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
+        let (hub, standalone) = (Arc::clone(&self.hub), self.standalone.clone());
+        let reporter = first.reporter.as_ref().map(|it| it.id.clone()).unwrap_or_default();
+        take(&hub, standalone.as_deref(), &node, first)?;
+        let steerings = match &standalone {
+            Some(standalone) => standalone.steering_of(&node).map_ok(Some).boxed(),
+            None => stream::iter([Ok(None)]).boxed(),
+        };
+        let mut earlier = hub.earlier_episode(&node);
+        let answers = steerings.map_ok(move |steering| v1::StreamReportsResponse {
+            steering,
+            earlier: earlier.take(),
+        });
+
+        let counter = Arc::clone(&hub);
+        let agent = Connected { hub, standalone, node, reporter, _counts_while_it_lives: open };
+        let refusals =
+            requests.try_filter_map(move |request| ready(agent.take(request).map(|()| None)));
+        let refusals = refusals.map_err(move |status| counter.activity.refused(status));
+        let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
+        // The stream ends with the agent's, whatever answers may still be due.
+        let refusals = refusals.take_until(end).map(Some).chain(stream::iter([None]));
+        let both = stream::select(answers.map(Some), refusals);
+        Ok(both.take_while(|item| ready(item.is_some())).filter_map(ready).boxed())
+    }
+}
+
+/// An agent's stream. The hub hears at once when it ends.
+struct Connected {
+    hub: Arc<Hub>,
+    standalone: Option<Arc<Standalone>>,
+    node: String,
+    reporter: String,
+    _counts_while_it_lives: Open,
+}
+
+impl Connected {
+    fn take(&self, request: v1::StreamReportsRequest) -> Result<(), Status> {
+        take(&self.hub, self.standalone.as_deref(), &self.node, request)
+    }
+}
+
+impl Drop for Connected {
+    fn drop(&mut self) {
+        let Self { hub, standalone, node, reporter, .. } = self;
+        if standalone.as_ref().is_none_or(|it| it.handle_end_of_stream(node, reporter)) {
+            hub.handle_end_of_stream(node);
+        }
+    }
+}
+
+pub(crate) fn take_request(
+    hub: &Hub,
+    node: &str,
+    request: v1::StreamReportsRequest,
+) -> Result<(), Status> {
+    take(hub, None, node, request)
+}
+
+fn take(
+    hub: &Hub,
+    standalone: Option<&Standalone>,
+    node: &str,
+    request: v1::StreamReportsRequest,
+) -> Result<(), Status> {
+    if request.node != node {
+        return Err(Status::invalid_argument("a stream reports on one node only"));
+    }
+    let senseless =
+        |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
+    request.check().map_err(senseless)?;
+    let report = request.report.unwrap_or_default();
+    match (standalone, request.place) {
+        (Some(standalone), Some(place)) => {
+            let reporter = request.reporter.unwrap_or_default();
+            if !standalone.handle_report(hub, node, place, &reporter, &report)? {
+                return Ok(());
+            }
+        }
+        (None, None) => {}
+        _ => {
+            return Err(Status::failed_precondition(
+                "give --standalone to both roles, or to neither",
+            ));
+        }
+    }
+    hub.take_report(hub.now(), node, report, request.host).map_err(|rejection| match rejection {
+        Rejection::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
+        Rejection::TooOften => Status::resource_exhausted("this node reports too often"),
+    })
+}

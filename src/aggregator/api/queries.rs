@@ -1,0 +1,127 @@
+//! The gRPC service for consumers, answered from the hub.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tokio::time::sleep;
+use tonic::{Request, Response, Status};
+
+use super::{
+    access::{Access, Caller, Verb},
+    watcher::Watcher,
+};
+use crate::{
+    aggregator::{
+        Hub,
+        limits::{Pace, Streams},
+        state::NodeState,
+    },
+    rpc::v1::{self, query_service_server::QueryService},
+};
+
+/// Of all consumers together.
+const CALLS_A_SECOND: u32 = 50;
+const CALLS_AT_ONCE: u32 = 200;
+const MOST_WATCHES: usize = 64;
+const REVIEW_A_WATCH_EVERY: Duration = Duration::from_mins(5);
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub(crate) struct Queries {
+    pub hub: Arc<Hub>,
+    /// `None` with `--plaintext`.
+    pub access: Option<Arc<Access>>,
+    pub pace: Mutex<Pace>,
+    pub watches: Streams,
+}
+
+impl Queries {
+    async fn admit(&self, caller: Caller, verb: Verb) -> Result<(), Status> {
+        let admitted = async {
+            if let Some(access) = &self.access {
+                access.admit(&caller, verb).await?;
+            }
+            let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
+            if !pace.allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
+                return Err(Status::resource_exhausted("consumers call too often; use Watch"));
+            }
+            self.hub.check_ready()
+        };
+        admitted.await.map_err(|status| self.hub.activity.refused(status))
+    }
+}
+
+/// Ends once the proof has expired or has lost its right. An API server that is away is neither.
+async fn revocation(access: Option<Arc<Access>>, caller: Caller) -> Status {
+    let Some(access) = access else { return std::future::pending().await };
+    loop {
+        sleep(REVIEW_A_WATCH_EVERY).await;
+        match access.admit(&caller, Verb::Watch).await {
+            Err(status) if status.code() != tonic::Code::Unavailable => return status,
+            _ => {}
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl QueryService for Queries {
+    type WatchStream = BoxStream<'static, Result<v1::WatchResponse, Status>>;
+
+    async fn list_nodes(
+        &self,
+        call: Request<v1::ListNodesRequest>,
+    ) -> Answer<v1::ListNodesResponse> {
+        self.admit(Caller::of(&call), Verb::List).await?;
+        Ok(Response::new(v1::ListNodesResponse { nodes: self.hub.each_node(NodeState::summary) }))
+    }
+
+    async fn list_pools(
+        &self,
+        call: Request<v1::ListPoolsRequest>,
+    ) -> Answer<v1::ListPoolsResponse> {
+        self.admit(Caller::of(&call), Verb::List).await?;
+        Ok(Response::new(self.hub.pools()))
+    }
+
+    async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
+        self.admit(Caller::of(&call), Verb::Get).await?;
+        let name = call.into_inner().name;
+        let missing = || Status::not_found(format!("there is no Node {name:.253}"));
+        self.hub.node(&name).map(Response::new).ok_or_else(missing)
+    }
+
+    async fn get_plan(&self, call: Request<v1::GetPlanRequest>) -> Answer<v1::GetPlanResponse> {
+        self.admit(Caller::of(&call), Verb::Get).await?;
+        let plan = Some(v1::Plan::of(&self.hub.plan().unwrap_or_default()));
+        Ok(Response::new(v1::GetPlanResponse { plan }))
+    }
+
+    async fn list_incidents(
+        &self,
+        call: Request<v1::ListIncidentsRequest>,
+    ) -> Answer<v1::ListIncidentsResponse> {
+        self.admit(Caller::of(&call), Verb::List).await?;
+        let excerpt = self.hub.excerpt(&call.into_inner().read());
+        Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
+    }
+
+    async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
+        self.admit(Caller::of(&call), Verb::Watch).await?;
+        let too_many =
+            || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
+        let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
+        let (caller, wanted) = (Caller::of(&call), call.into_inner());
+        let watcher = Watcher::new(Arc::clone(&self.hub), wanted)?;
+        let items = stream::try_unfold((watcher, open), async |(mut watcher, open)| {
+            Ok(Some((watcher.next().await?, (watcher, open))))
+        });
+        let revoked = stream::once(revocation(self.access.clone(), caller)).map(Err);
+        Ok(Response::new(stream::select(items, revoked).boxed()))
+    }
+}

@@ -1,0 +1,17 @@
+//! The calls that change a cluster.
+
+mod annotate;
+mod cleanup;
+mod commands;
+mod events;
+mod eviction;
+mod game_servers;
+mod own_node;
+mod placeholder;
+pub(crate) mod replacement;
+mod resize;
+mod surge;
+
+pub(crate) use annotate::{Annotation, removal_of};
+pub(crate) use events::Event;
+pub(crate) use own_node::OwnNode;

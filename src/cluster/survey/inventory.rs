@@ -1,0 +1,190 @@
+//! What `doctor` reads.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::{
+    apps::v1::{DaemonSet, Deployment},
+    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    core::v1::{self as k8s, ConfigMap},
+};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
+};
+
+use crate::{
+    cluster::{
+        Cluster,
+        api::{UNFINISHED, call, list_all},
+        objects::{node, pod},
+    },
+    rebalance::{
+        checkup::{Autoscaler, selects_by_verdict},
+        view::{Node, Pod},
+    },
+};
+
+pub(crate) struct Daemons {
+    /// Under the DaemonSet's name.
+    pub template: Pod,
+    /// For the agents' DaemonSet.
+    pub release: Option<Release>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Release {
+    pub namespace: String,
+    /// What the names of its objects start with.
+    pub name: String,
+    pub is_plaintext: bool,
+    pub agent_account: String,
+    /// The ConfigMap from which agents get the certificate.
+    pub certificate: Option<String>,
+    /// Its DaemonSet has fewer pods than nodes to put them on.
+    pub lacks_pods: bool,
+    config_map: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct PodSurvey {
+    pub nodes_with_an_agent: BTreeSet<String>,
+    /// Those that no node has taken.
+    pub pending_agents: Vec<String>,
+    pub autoscalers: BTreeSet<Autoscaler>,
+    pub selecting_by_verdict: Vec<String>,
+}
+
+/// As `kubectl auth can-i` takes it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Right<'a> {
+    pub verb: &'a str,
+    /// Such as `leases.coordination.k8s.io` or `nodes/status`.
+    pub resource: &'a str,
+    pub namespace: Option<&'a str>,
+    pub name: Option<&'a str>,
+}
+
+impl Cluster {
+    pub(crate) async fn list_nodes(&self, pool_label: Option<&str>) -> Result<Vec<Node>> {
+        let project = |node| node::project(&node, pool_label).ok();
+        Ok(list_all(&self.nodes(), ListParams::default(), project).await?)
+    }
+
+    pub(crate) async fn list_daemon_sets(&self) -> Result<Vec<Daemons>> {
+        let project = |set: DaemonSet| {
+            let lacks_pods =
+                set.status.is_none_or(|it| it.number_ready < it.desired_number_scheduled);
+            let template = set.spec?.template;
+            let labels = template.metadata.and_then(|it| it.labels);
+            let (metadata, spec) = (ObjectMeta { labels, ..set.metadata }, template.spec);
+            let pod = k8s::Pod { metadata, spec, status: None };
+            let template = pod::project(&pod).ok()??;
+            Some(Daemons {
+                release: release(&pod, lacks_pods).filter(|_| template.is_an_agent()),
+                template,
+            })
+        };
+        Ok(list_all(&Api::all(self.client.clone()), ListParams::default(), project).await?)
+    }
+
+    pub(crate) async fn survey_pods(&self) -> Result<PodSurvey> {
+        let mut survey = PodSurvey::default();
+        let note = |whole: k8s::Pod| {
+            let pod = pod::project(&whole).ok()??;
+            survey.selecting_by_verdict.extend(selects_by_verdict(&pod).then(|| pod.full_name()));
+            survey
+                .nodes_with_an_agent
+                .extend(pod.node_name().filter(|_| pod.ready && pod.is_an_agent()));
+            if pod.is_an_agent() && is_unschedulable(&whole) {
+                survey.pending_agents.push(pod.name.clone());
+            }
+            survey.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
+                let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
+                let words = it.command.into_iter().chain(it.args).flatten().collect();
+                Some(Autoscaler { image, words })
+            }));
+            None::<()>
+        };
+        list_all(&Api::all(self.client.clone()), ListParams::default().fields(UNFINISHED), note)
+            .await?;
+        Ok(survey)
+    }
+
+    /// The text of its config file.
+    pub(crate) async fn config_of(&self, release: &Release) -> Result<String> {
+        let name = release.config_map.as_ref().context("the agents mount no ConfigMap")?;
+        let maps = Api::<ConfigMap>::namespaced(self.client.clone(), &release.namespace);
+        let text = call(maps.get(name)).await?.data.and_then(|mut data| data.remove("config.yaml"));
+        text.with_context(|| format!("ConfigMap {name} has no config.yaml"))
+    }
+
+    pub(crate) async fn priority_of(&self, class: &str) -> Result<Option<i32>> {
+        let kind = GroupVersionKind::gvk("scheduling.k8s.io", "v1", "PriorityClass");
+        let api =
+            Api::<DynamicObject>::all_with(self.client.clone(), &ApiResource::from_gvk(&kind));
+        Ok(call(api.get_opt(class))
+            .await?
+            .and_then(|it| it.data["value"].as_i64()?.try_into().ok()))
+    }
+
+    pub(crate) async fn aggregator_account(&self, release: &Release) -> Result<String> {
+        let deployments = Api::<Deployment>::namespaced(self.client.clone(), &release.namespace);
+        let deployment = call(deployments.get(&format!("{}-aggregator", release.name))).await?;
+        let account = deployment.spec.and_then(|it| it.template.spec?.service_account_name);
+        account.context("the aggregator has no service account")
+    }
+
+    pub(crate) async fn may(
+        &self,
+        namespace: &str,
+        account: &str,
+        right: Right<'_>,
+    ) -> Result<bool> {
+        let (resource, subresource) = right.resource.split_once('/').unzip();
+        let resource = resource.unwrap_or(right.resource);
+        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let [verb, resource, group] = [right.verb, resource, group].map(|it| Some(it.to_owned()));
+        let groups = ["system:authenticated", "system:serviceaccounts"].map(str::to_owned);
+        let spec = SubjectAccessReviewSpec {
+            user: Some(format!("system:serviceaccount:{namespace}:{account}")),
+            groups: Some([&groups[..], &[format!("system:serviceaccounts:{namespace}")]].concat()),
+            resource_attributes: Some(ResourceAttributes {
+                verb,
+                resource,
+                group,
+                subresource: subresource.map(str::to_owned),
+                namespace: right.namespace.map(str::to_owned),
+                name: right.name.map(str::to_owned),
+                ..ResourceAttributes::default()
+            }),
+            ..SubjectAccessReviewSpec::default()
+        };
+        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
+        let status = Self::swap(&Api::all(self.client.clone()), &review).await?.status;
+        Ok(status.is_some_and(|status| status.allowed))
+    }
+}
+
+fn is_unschedulable(pod: &k8s::Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == "PodScheduled" && it.status == "False")
+}
+
+/// `agent` has the name of its DaemonSet.
+fn release(agent: &k8s::Pod, lacks_pods: bool) -> Option<Release> {
+    let spec = agent.spec.as_ref()?;
+    let config_map_of = |name: &str| {
+        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == name)?;
+        Some(volume.config_map.as_ref()?.name.clone())
+    };
+    Some(Release {
+        namespace: agent.namespace()?,
+        name: agent.name_any().strip_suffix("-agent")?.to_owned(),
+        is_plaintext: spec.containers.first()?.args.iter().flatten().any(|it| it == "--plaintext"),
+        agent_account: spec.service_account_name.clone()?,
+        certificate: config_map_of("ca"),
+        lacks_pods,
+        config_map: config_map_of("config"),
+    })
+}

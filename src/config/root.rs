@@ -1,0 +1,133 @@
+//! The top level of the config file.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Deserialize;
+
+use super::{
+    CpuSettings, DiskSettings, Mode, MoveSettings, NomadSettings, PlaceholderSettings,
+    PoolSettings, QuarantineSettings, ReceiverSettings, RemedySettings, SpreadSettings,
+    TenantSettings, VerdictSettings, notify, tenants, values,
+};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Config {
+    pub mode: Mode,
+    #[serde(with = "values::SampleInterval")]
+    pub sample_interval: Duration,
+    #[serde(deserialize_with = "values::section")]
+    pub cpu: CpuSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub disks: DiskSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub verdict: VerdictSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub quarantine: QuarantineSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub moves: MoveSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub remedies: RemedySettings,
+    #[serde(deserialize_with = "values::section")]
+    pub spread: SpreadSettings,
+    #[serde(deserialize_with = "values::section")]
+    pub placeholders: PlaceholderSettings,
+    /// By name. A pool need not be declared.
+    #[serde(deserialize_with = "values::sections")]
+    pub pools: BTreeMap<String, PoolSettings>,
+    /// Names this cluster in each notice.
+    pub cluster_name: Option<String>,
+    /// Receivers of notices.
+    #[serde(deserialize_with = "notify::receivers")]
+    pub notify: Vec<ReceiverSettings>,
+    /// How long a node must be without an agent before the aggregator removes its marks.
+    #[serde(with = "values::Wait")]
+    pub dead_agent_after: Duration,
+    /// The Node label that names its pool. It is tried before the providers' labels.
+    pub pool_label: Option<String>,
+    /// Without Kubernetes: the cgroups that stand where pods do.
+    #[serde(deserialize_with = "tenants::entries")]
+    pub tenants: Vec<TenantSettings>,
+    #[serde(deserialize_with = "values::section")]
+    pub nomad: NomadSettings,
+}
+
+impl Config {
+    /// As it holds on the nodes of one pool.
+    pub(crate) fn for_pool(&self, name: &str) -> Self {
+        let own = self.pools.get(name).cloned().unwrap_or_default();
+        let top = self.clone();
+        let mut moves = own.moves.unwrap_or(top.moves);
+        moves.per_minute.cluster = moves.per_minute.cluster.min(self.moves.per_minute.cluster);
+        Self {
+            mode: own.mode.map_or(top.mode, |mode| mode.min(top.mode)),
+            cpu: own.cpu.unwrap_or(top.cpu),
+            disks: own.disks.unwrap_or(top.disks),
+            verdict: own.verdict.unwrap_or(top.verdict),
+            quarantine: own.quarantine.unwrap_or(top.quarantine),
+            moves,
+            remedies: own.remedies.unwrap_or(top.remedies),
+            pools: BTreeMap::new(),
+            ..top
+        }
+    }
+
+    /// Whether an agent would measure and judge in the same way under `other`.
+    pub(crate) fn measures_like(&self, other: &Self) -> bool {
+        self.cpu == other.cpu && self.disks == other.disks && self.verdict == other.verdict
+    }
+
+    /// With no pool that does less.
+    #[must_use]
+    pub(crate) fn everywhere_in(&self, mode: Mode) -> Self {
+        let mut config = Self { mode, ..self.clone() };
+        config.pools.values_mut().for_each(|pool| pool.mode = None);
+        config
+    }
+
+    /// Those of the top level, and of each pool that has its own.
+    pub(crate) fn all_move_settings(&mut self) -> impl Iterator<Item = &mut MoveSettings> {
+        self.pools.values_mut().filter_map(|pool| pool.moves.as_mut()).chain([&mut self.moves])
+    }
+
+    /// Each that is on in some pool. The rights and the watches follow from this.
+    pub(crate) fn remedies_anywhere(&self) -> RemedySettings {
+        let of_pools = self.pools.values().filter_map(|pool| pool.remedies);
+        of_pools.fold(self.remedies, RemedySettings::or)
+    }
+
+    /// A key that is set, and that has no meaning on Kubernetes.
+    pub(crate) fn standalone_key(&self) -> Option<&'static str> {
+        let keys = [("tenants", !self.tenants.is_empty()), ("nomad", self.nomad.address.is_some())];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    pub(crate) fn makes_room(&self) -> bool {
+        self.mode == Mode::Rebalance && self.pools.values().any(|pool| pool.make_room)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            sample_interval: Duration::from_secs(1),
+            cpu: CpuSettings::default(),
+            disks: DiskSettings::default(),
+            verdict: VerdictSettings::default(),
+            quarantine: QuarantineSettings::default(),
+            moves: MoveSettings::default(),
+            remedies: RemedySettings::default(),
+            spread: SpreadSettings::default(),
+            placeholders: PlaceholderSettings::default(),
+            pools: BTreeMap::new(),
+            cluster_name: None,
+            notify: Vec::new(),
+            dead_agent_after: Duration::from_mins(10),
+            pool_label: None,
+            tenants: Vec::new(),
+            nomad: NomadSettings::default(),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! `cpu-steal` and `cpu-credits`: the hypervisor withholds CPU.
+
+mod burstable;
+mod counters;
+mod detector;
+mod level;
+mod own_io;
+mod probe;
+mod rates;
+mod steal;
+
+pub(crate) use counters::{Burst, CpuCounters, Lateness, Ticks};
+pub(crate) use detector::CpuDetector;
+pub(crate) use probe::UsualLateness;
+pub(crate) use rates::{CpuRates, CpuTime};
+pub(crate) use steal::CpuLoad;

@@ -1,0 +1,118 @@
+//! Steal that is not reported still makes timers late.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{counters::Lateness, level::Level, steal::SUBJECT};
+use crate::{
+    detect::window::{JITTER, WINDOW, Window},
+    model::{Cause, Finding, Moment, text::millis},
+};
+
+const LATE_FACTOR: f64 = 3.0;
+/// Waking from a deep sleep state can account for less.
+const LEAST_RISE_SECONDS: f64 = 0.5e-3;
+/// Most wake-ups are on time even on a crowded host, so a mean needs many.
+const ENOUGH_WAKEUPS: f64 = 40.0;
+/// Once late, the mean must fall this far below the limit to count as well again.
+const RECOVERY: f64 = 2.0 / 3.0;
+const TRUSTED_AFTER: u32 = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Probe {
+    recent: Window<Lateness, 20>,
+    pub usual: Option<UsualLateness>,
+    gathering: Option<(Moment, Lateness)>,
+    /// Learnt only once the next stretch has passed calmly: it may hold the start of a fault.
+    on_hold: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct UsualLateness {
+    windows: u32,
+    lateness: Level,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    /// Without its worst sample, so that one pause of the machine is no finding.
+    pub lateness: f64,
+    /// Of the last few seconds, with nothing left out. It rises sooner.
+    latest: f64,
+    pub baseline: f64,
+    limit: f64,
+}
+
+impl Probe {
+    /// `None` until there is a baseline.
+    pub(super) fn observe(&mut self, now: Moment, interval: Option<Lateness>) -> Option<Reading> {
+        self.recent.advance(now, interval.filter(|interval| interval.wakeups > 0.0));
+        let usual = self.usual.filter(|usual| usual.windows >= TRUSTED_AFTER)?.lateness;
+
+        let (mut sum, mut latest, mut worst) =
+            (Lateness::default(), Lateness::default(), None::<Lateness>);
+        let can_spare = |worst: &Lateness, sum: Lateness| worst.wakeups <= sum.wakeups / 3.0;
+        for (age, &part) in self.recent.newest_first(now) {
+            let is_latest = age + JITTER < WINDOW;
+            let can_spare_one = worst.is_some_and(|worst| can_spare(&worst, sum));
+            if !is_latest && sum.wakeups >= ENOUGH_WAKEUPS && can_spare_one {
+                break;
+            }
+            sum = sum + part;
+            latest = if is_latest { sum } else { latest };
+            worst = worst.filter(|worst| worst.mean() >= part.mean()).or(Some(part));
+        }
+        let rest = sum - worst.filter(|worst| can_spare(worst, sum))?;
+        (latest.wakeups > 0.0).then(|| Reading {
+            lateness: rest.mean(),
+            latest: latest.mean(),
+            baseline: usual.baseline(),
+            limit: usual.limit(LATE_FACTOR).max(usual.baseline() + LEAST_RISE_SECONDS),
+        })
+    }
+
+    /// `None` throws away what has not been learnt yet.
+    pub(super) fn learn(&mut self, now: Moment, calm_interval: Option<Lateness>) {
+        const FINEST: f64 = 1e-6;
+        const LONGEST: Duration = Duration::from_mins(1);
+        let Some(interval) = calm_interval else {
+            (self.gathering, self.on_hold) = (None, None);
+            return;
+        };
+        let (since, sum) = self.gathering.take().unwrap_or((now, Lateness::default()));
+        let sum = sum + interval;
+        let enough =
+            sum.wakeups >= ENOUGH_WAKEUPS || sum.wakeups > 0.0 && now.since(since) >= LONGEST;
+        if !enough || now.since(since) + JITTER < WINDOW {
+            self.gathering = Some((since, sum));
+        } else if let Some(mean) = self.on_hold.replace(sum.mean().max(FINEST)) {
+            let usual =
+                self.usual.get_or_insert(UsualLateness { windows: 0, lateness: Level::new(mean) });
+            usual.windows = usual.windows.saturating_add(1);
+            usual.lateness.learn(mean, usual.windows);
+        }
+    }
+}
+
+impl Reading {
+    /// Reason enough not to blame a disk or a pod, though not yet the host.
+    pub(super) fn is_rising(&self) -> bool {
+        self.latest > self.limit
+    }
+
+    pub(super) fn suspicion(&self, already_suspect: bool) -> Option<Finding> {
+        let severity = self.lateness / self.limit;
+        (severity > if already_suspect { RECOVERY } else { 1.0 }).then(|| {
+            let message = format!(
+                "Timers fire {} late where {} is usual, apart from any wait inside the node: the \
+                 hypervisor withholds CPU without reporting it.",
+                millis(self.lateness),
+                millis(self.baseline),
+            );
+            Finding::new(Cause::CpuSteal, SUBJECT, severity.max(1.0), message)
+                .figure("wake_lateness_seconds", self.lateness)
+                .figure("baseline_wake_lateness_seconds", self.baseline)
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! What is learned of one disk, and how it is stored.
+
+mod ceiling;
+mod cost;
+mod learned;
+mod profiles;
+mod saved;
+mod sustained;
+mod usual_load;
+
+pub(crate) use cost::Estimate;
+pub(crate) use learned::Baseline;
+pub(crate) use profiles::DiskProfiles;
+pub(crate) use saved::{SavedBaselines, SavedDisk};
+pub(crate) use usual_load::OtherDisks;

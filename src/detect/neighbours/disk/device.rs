@@ -1,0 +1,285 @@
+//! One disk through time.
+
+use std::sync::Arc;
+
+use super::{
+    baseline::{Baseline, OtherDisks},
+    counters::{Disk, DiskHealth, Smart},
+    evidence,
+    hang::{self, Hang},
+    rates::{DiskRates, IoWork},
+    self_report::SelfReport,
+    siblings::AmongSiblings,
+    slowdown::Slowdown,
+    speed::{Conditions, Excuse, Reading, Speed},
+};
+use crate::{
+    detect::{assessment::Loss, window::Confirmation},
+    model::{Cause, DiskRole, DiskSignals, Finding, Moment},
+};
+
+/// Shorter samples are joined, since they hold too few requests to say anything.
+const SHORTEST_INTERVAL_SECONDS: f64 = 0.8;
+/// A disk that is slower than its siblings for this long is a finding, even if nothing waits for it.
+const OUTLIER_SECONDS: u64 = 60;
+
+#[derive(Debug)]
+pub(crate) struct Device {
+    pub disk: Arc<Disk>,
+    pub last_seen: Moment,
+    pub speed: Speed,
+    gathered: IoWork,
+    /// The interval that this sample completes, if it does.
+    latest: Option<IoWork>,
+    /// Stands until the next interval is complete. `None` while the counters are unknown.
+    judged: Option<Judged>,
+    hang: Hang,
+    self_report: SelfReport,
+    slow: Confirmation,
+    outlier: Confirmation<OUTLIER_SECONDS>,
+    saturated: Confirmation,
+}
+
+/// What the rest of the node means for this disk.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DeviceContext {
+    pub slow_factor: f64,
+    pub has_steal: bool,
+    /// False if the kernel says that no task waits for any I/O.
+    pub tasks_may_wait: bool,
+    pub others: OtherDisks,
+    pub siblings: Option<AmongSiblings>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Judged {
+    loss: Option<Loss>,
+    findings: Vec<Finding>,
+    /// It was put to the test, and was as fast as it should be.
+    is_sound: bool,
+    is_contended: bool,
+    usual_latency: Option<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct DeviceOutcome {
+    pub findings: Vec<Finding>,
+    pub losses: Vec<Loss>,
+    pub is_as_fast_as_usual: bool,
+    pub reports_health: bool,
+    pub load: Option<DiskLoad>,
+    pub signals: DiskSignals,
+}
+
+/// What is needed of a disk to blame a pod for it.
+#[derive(Clone, Debug)]
+pub(crate) struct DiskLoad {
+    /// The name under which cgroups book their I/O on it.
+    pub account: Arc<str>,
+    pub cost_per_second: f64,
+    /// The node's own requests hold each other up, and the host is not at fault.
+    pub contended: bool,
+    pub is_volume: bool,
+}
+
+impl Device {
+    pub(super) fn new(disk: Arc<Disk>, now: Moment) -> Self {
+        Self {
+            disk,
+            last_seen: now,
+            speed: Speed::default(),
+            gathered: IoWork::default(),
+            latest: None,
+            judged: None,
+            hang: Hang::default(),
+            self_report: SelfReport::default(),
+            slow: Confirmation::default(),
+            outlier: Confirmation::default(),
+            saturated: Confirmation::default(),
+        }
+    }
+
+    pub(super) fn replace_baseline(&mut self, baseline: Baseline) {
+        self.speed = Speed::with(baseline);
+        self.slow = Confirmation::default();
+        self.judged = None;
+    }
+
+    /// Comes first for every disk, so that each can be judged beside the others.
+    pub(super) fn measure(&mut self, now: Moment, rates: &DiskRates) {
+        (self.disk, self.last_seen, self.latest) = (Arc::clone(&rates.disk), now, None);
+        let Some(work) = rates.work else {
+            (self.judged, self.hang) = (None, Hang::default());
+            return;
+        };
+        self.gathered = self.gathered + work;
+        if self.gathered.span >= SHORTEST_INTERVAL_SECONDS {
+            let interval = std::mem::take(&mut self.gathered);
+            self.latest =
+                Some(self.speed.add(interval, self.hang.is_beyond_leaks(rates.in_flight)));
+        }
+    }
+
+    pub(super) fn has_no_room(&self) -> bool {
+        self.latest
+            .is_some_and(|work| !work.has_room() || work.is_deep() && work.busy_ratio() >= 0.5)
+    }
+
+    pub(super) fn has_new_interval(&self, now: Moment) -> bool {
+        self.last_seen == now && self.latest.is_some()
+    }
+
+    pub(super) fn judge(
+        &mut self,
+        now: Moment,
+        rates: &DiskRates,
+        context: &DeviceContext,
+    ) -> DeviceOutcome {
+        let is_over_allowance = self.self_report.is_over_limit(now, &rates.health);
+        if let Some(latest) = self.latest {
+            let judged =
+                self.judge_speed(now, &latest, rates.in_flight, is_over_allowance, context);
+            self.judged = Some(judged);
+        }
+        let Judged { loss, mut findings, is_sound, is_contended, usual_latency } =
+            self.judged.clone().unwrap_or_default();
+        let mut losses = Vec::from_iter(loss);
+
+        let report = self.self_report.finding(now, &self.disk.name, &rates.health);
+        let report = report.filter(|_| self.disk.role == DiskRole::LocalSsd);
+        let failure = report.clone().filter(|finding| finding.cause == Cause::FailingSsd);
+        let reports_health = failure.is_none() && rates.health != DiskHealth::default();
+        losses.extend(failure.map(|finding| Loss { finding, ratio: None }));
+        findings.extend(report);
+
+        let recent = self.judged.is_some().then(|| self.speed.recent());
+        DeviceOutcome {
+            findings,
+            losses,
+            is_as_fast_as_usual: is_sound,
+            reports_health,
+            load: recent.map(|work| DiskLoad {
+                account: Arc::clone(&self.disk.account),
+                cost_per_second: work.cost_per_second(),
+                contended: is_contended,
+                is_volume: self.disk.role == DiskRole::Volume,
+            }),
+            signals: self.signals(recent, usual_latency, &rates.health),
+        }
+    }
+
+    fn judge_speed(
+        &mut self,
+        now: Moment,
+        latest: &IoWork,
+        in_flight: u64,
+        is_over_allowance: bool,
+        context: &DeviceContext,
+    ) -> Judged {
+        let recent = self.speed.recent();
+        let stopped = self.stopped(latest, &recent, in_flight, context);
+        let excuse = match (context.has_steal, is_over_allowance) {
+            (true, _) => Some(Excuse::Steal),
+            (false, true) => Some(Excuse::OverAllowance),
+            (false, false) => None,
+        };
+        let outlier = match context.siblings {
+            Some(AmongSiblings::Slower(outlier)) if excuse.is_none() => Some(outlier),
+            _ => None,
+        };
+        let harmful_outlier = outlier.filter(Slowdown::is_harmful);
+        let reading = self.speed.judge(&Conditions {
+            slow_factor: context.slow_factor,
+            excuse,
+            others: context.others,
+            is_slow_otherwise: stopped.is_some() || harmful_outlier.is_some(),
+        });
+
+        let disk = &*self.disk;
+        let slowdown = reading.slowdown.filter(Slowdown::is_harmful).or(harmful_outlier);
+        let (suspicion, lost_ratio) = match (stopped, slowdown) {
+            (Some(finding), _) => (Some(finding), 1.0),
+            (None, Some(it)) => (Some(evidence::slower(disk, &it)), it.lost_ratio_of(latest)),
+            (None, None) => (None, 0.0),
+        };
+        let loss = (suspicion.clone().filter(|_| lost_ratio > 0.0))
+            .map(|finding| Loss { finding, ratio: Some(lost_ratio) });
+        let agrees = slowdown.is_none_or(|window| 2.0 * lost_ratio >= window.lost_ratio());
+        let slow = self.slow.observe_mean(now, suspicion, agrees).cloned();
+        let as_outlier = outlier.map(|it| evidence::slower(disk, &it));
+        let slow = slow.or(self.outlier.observe(now, as_outlier).cloned());
+
+        let is_calm = self.slow.is_calm();
+        let is_contended = is_calm && self.is_contended(&recent, &reading);
+        let at_ceiling = match reading.excuse {
+            Some(excuse @ (Excuse::OverAllowance | Excuse::SharedCap)) => Some(excuse),
+            _ => (is_contended && recent.is_deep()).then_some(Excuse::OwnLoad),
+        };
+        let at_ceiling = at_ceiling.filter(|_| is_calm && recent.requests() > 0.0);
+        let saturation = at_ceiling.and_then(|why| evidence::saturated(disk, &recent, why));
+        let saturated = self.saturated.observe(now, saturation).cloned();
+
+        let is_tested = reading.is_tested || context.siblings.is_some() && excuse.is_none();
+        Judged {
+            loss,
+            findings: Vec::from_iter(slow.or(saturated)),
+            is_sound: is_tested && is_calm && reading.slowdown.is_none() && outlier.is_none(),
+            is_contended,
+            usual_latency: reading.usual_latency,
+        }
+    }
+
+    /// It hangs, or all but does. That needs no history.
+    fn stopped(
+        &mut self,
+        latest: &IoWork,
+        recent: &IoWork,
+        in_flight: u64,
+        context: &DeviceContext,
+    ) -> Option<Finding> {
+        let is_in_use = self.speed.baseline.can_judge() || !self.disk.is_unmounted;
+        match self.hang.observe(latest, in_flight, is_in_use && context.tasks_may_wait) {
+            Some((waiting, silence)) => Some(evidence::hung(&self.disk, waiting, silence)),
+            None => hang::crawl(recent).map(|latency| evidence::crawling(&self.disk, latency)),
+        }
+    }
+
+    /// The disk is never idle, and its requests wait for each other.
+    fn is_contended(&self, recent: &IoWork, reading: &Reading) -> bool {
+        match reading.excuse {
+            Some(Excuse::OverAllowance) => true,
+            Some(Excuse::Steal | Excuse::Discards | Excuse::SharedCap) => false,
+            Some(Excuse::OwnLoad) | None => {
+                recent.is_never_idle()
+                    && recent.queue() >= 1.5
+                    && self.speed.requests_wait_for_each_other(recent)
+            }
+        }
+    }
+
+    fn signals(
+        &self,
+        work: Option<IoWork>,
+        usual_latency: Option<f64>,
+        health: &DiskHealth,
+    ) -> DiskSignals {
+        let per_second = |amount: fn(&IoWork) -> f64| work.map(|work| amount(&work) / work.span);
+        DiskSignals {
+            name: Arc::clone(&self.disk.name),
+            role: self.disk.role,
+            model: self.disk.model.clone(),
+            raid_set: self.disk.raid_set.clone(),
+            read_iops: per_second(|work| work.reads),
+            write_iops: per_second(|work| work.writes),
+            read_bytes_per_second: per_second(|work| work.read_bytes),
+            write_bytes_per_second: per_second(|work| work.write_bytes),
+            read_await_seconds: work.and_then(|work| work.read_await()),
+            write_await_seconds: work.and_then(|work| work.write_await()),
+            queue_depth: per_second(|work| work.queue_time),
+            baseline_await_seconds: usual_latency,
+            temperature_celsius: health.celsius,
+            worn_ratio: health.smart.map(Smart::worn_ratio),
+            history: Arc::clone(&self.speed.summary),
+        }
+    }
+}

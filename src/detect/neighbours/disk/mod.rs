@@ -1,0 +1,20 @@
+//! `slow-disk`, `slow-volume`, `disk-saturated`, `failing-ssd` and `worn-ssd`.
+
+mod baseline;
+mod busy_clock;
+mod counters;
+mod detector;
+mod device;
+mod evidence;
+mod hang;
+mod rates;
+mod self_report;
+mod siblings;
+mod slowdown;
+mod speed;
+
+pub(crate) use baseline::{DiskProfiles, SavedBaselines};
+pub(crate) use counters::{Disk, DiskCounters, DiskHealth, IoCounters, Smart};
+pub(crate) use detector::{DiskContext, DiskDetector};
+pub(crate) use device::{Device, DiskLoad};
+pub(crate) use rates::{DiskRates, IoWork, io_cost};

@@ -1,0 +1,163 @@
+//! Who waits for a resource, and who is using it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::rates::PodUsage;
+use crate::{
+    detect::neighbours::{cpu::CpuLoad, disk::DiskLoad},
+    model::{
+        Occupant, Resource,
+        text::{bytes, percent},
+    },
+};
+
+const FULL_CPU: f64 = 0.85;
+
+/// What the rest of the node means for its pods.
+#[derive(Debug)]
+pub(crate) struct PodContext<'a> {
+    /// Steal stalls every pod that has work.
+    pub has_steal: bool,
+    pub cpu: Option<CpuLoad>,
+    pub disks: &'a [DiskLoad],
+}
+
+/// The CPUs, the memory or one disk, while there is too little of it.
+#[derive(Debug)]
+pub(super) struct Contention<'a> {
+    pub contended: Contended<'a>,
+    pub stalled: Vec<&'a PodUsage>,
+    /// The greatest first.
+    pub users: Vec<&'a PodUsage>,
+    /// What is used outside pods, in the same unit as [`Self::used_by`].
+    pub outside: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Contended<'a> {
+    Cpu,
+    Memory,
+    /// With the cost of all of its work, for each second.
+    Disk(&'a Arc<str>, f64),
+}
+
+impl<'a> Contention<'a> {
+    pub(super) fn all_for(
+        resource: Resource,
+        pods: &'a [PodUsage],
+        stalled: &[&'a PodUsage],
+        context: &PodContext,
+    ) -> Vec<Self> {
+        match resource {
+            Resource::Cpu => Vec::from_iter(Self::for_cpu(pods, stalled, context.cpu)),
+            Resource::Memory => {
+                vec![Self::new(Contended::Memory, pods.iter(), stalled.to_vec(), 0.0)]
+            }
+            Resource::Io => {
+                let devices: BTreeSet<_> = pods.iter().flat_map(|pod| pod.io.keys()).collect();
+                let contention = |device| Self::for_disk(device, pods, stalled, context.disks);
+                devices.into_iter().filter_map(contention).collect()
+            }
+        }
+    }
+
+    fn for_cpu(
+        pods: &'a [PodUsage],
+        stalled: &[&'a PodUsage],
+        load: Option<CpuLoad>,
+    ) -> Option<Self> {
+        // With CPU to spare, pods that wait for each other's turn still get all that they ask for.
+        if load.is_some_and(|cpu| cpu.busiest < FULL_CPU) {
+            return None;
+        }
+        let in_pods: f64 = pods.iter().map(PodUsage::cpus).sum();
+        let outside = load.map_or(0.0, |cpu| (cpu.busy * cpu.cpus - in_pods).max(0.0));
+        let sharing = pods.iter().filter(|pod| !pod.has_exclusive_cpus);
+        let stalled = stalled.iter().copied().filter(|pod| !pod.has_exclusive_cpus).collect();
+        Some(Self::new(Contended::Cpu, sharing, stalled, outside))
+    }
+
+    fn for_disk(
+        device: &'a Arc<str>,
+        pods: &'a [PodUsage],
+        stalled: &[&'a PodUsage],
+        disks: &[DiskLoad],
+    ) -> Option<Self> {
+        let cost = |pod: &PodUsage| pod.io_per_second(device);
+        let of_pods: f64 = pods.iter().map(cost).sum();
+        let paths = || disks.iter().filter(|load| load.account == *device);
+        let on_disk: f64 = paths().map(|load| load.cost_per_second).sum();
+        // The disk has a say only if its counters account for what the pods did.
+        if on_disk >= of_pods / 2.0 && !paths().any(|load| load.contended) {
+            return None;
+        }
+        // A pod that does its waiting elsewhere is no victim here. One with no I/O to its name may
+        // be waiting for a shared journal, but not for another pod's volume.
+        let is_shared = !paths().any(|load| load.is_volume);
+        let waits_here = |pod: &&PodUsage| match pod.io.values().copied().reduce(f64::max) {
+            Some(most) => cost(pod) * pod.time.span >= most / 2.0,
+            None => is_shared,
+        };
+        let stalled = stalled.iter().copied().filter(waits_here).collect();
+        let total = on_disk.max(of_pods);
+        Some(Self::new(Contended::Disk(device, total), pods.iter(), stalled, 1.0 - of_pods / total))
+    }
+
+    fn new(
+        contended: Contended<'a>,
+        pods: impl Iterator<Item = &'a PodUsage>,
+        stalled: Vec<&'a PodUsage>,
+        outside: f64,
+    ) -> Self {
+        let mut contention = Self { contended, stalled, users: Vec::new(), outside };
+        let mut users: Vec<_> = pods.filter(|pod| contention.used_by(pod) > 0.0).collect();
+        users.sort_by(|a, b| contention.used_by(b).total_cmp(&contention.used_by(a)));
+        contention.users = users;
+        contention
+    }
+
+    pub(super) fn resource(&self) -> Resource {
+        match self.contended {
+            Contended::Cpu => Resource::Cpu,
+            Contended::Memory => Resource::Memory,
+            Contended::Disk(..) => Resource::Io,
+        }
+    }
+
+    /// CPUs, bytes, or a share of the disk's work.
+    pub(super) fn used_by(&self, pod: &PodUsage) -> f64 {
+        match self.contended {
+            Contended::Cpu => pod.cpus(),
+            Contended::Memory => pod.memory_bytes.unwrap_or(0.0),
+            Contended::Disk(device, total) => pod.io_per_second(device) / total,
+        }
+    }
+
+    /// No other pod, nor all that is outside pods, uses clearly more. Such a pod waits for its own
+    /// appetite.
+    pub(super) fn is_greatest_user(&self, pod: &PodUsage) -> bool {
+        let greatest = self.users.first().map_or(0.0, |user| self.used_by(user));
+        greatest.max(self.outside) <= 1.25 * self.used_by(pod)
+    }
+
+    /// Such as `uses 1.80 CPUs on a request of 100m`.
+    pub(super) fn use_in_words(&self, pod: &PodUsage) -> String {
+        let used = self.used_by(pod);
+        match (self.contended, pod.cpu_request) {
+            (Contended::Cpu, Some(request)) if pod.occupant == Occupant::Tenant => {
+                let weight =
+                    if request > 0.0 { format!("{request:.2} times ") } else { String::new() };
+                format!("uses {used:.2} CPUs at {weight}the default weight")
+            }
+            (Contended::Cpu, Some(0.0)) => format!("uses {used:.2} CPUs with no request"),
+            (Contended::Cpu, Some(request)) => {
+                format!("uses {used:.2} CPUs on a request of {:.0}m", request * 1e3)
+            }
+            (Contended::Cpu, None) => format!("uses {used:.2} CPUs"),
+            (Contended::Memory, _) => format!("holds {}", bytes(used)),
+            (Contended::Disk(device, _), _) => {
+                format!("does {} of the I/O on {device}", percent(used))
+            }
+        }
+    }
+}

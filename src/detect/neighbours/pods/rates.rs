@@ -1,0 +1,143 @@
+//! What each pod used, and how long it waited, between two readings.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use derive_more::Add;
+
+use super::counters::{PodCounters, PodsReading};
+use crate::{
+    detect::{
+        neighbours::disk::io_cost,
+        stall::{ByResource, StallTime},
+    },
+    model::{Occupant, Resource},
+};
+
+#[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+pub(crate) struct PodUsage {
+    pub uid: Arc<str>,
+    pub occupant: Occupant,
+    /// In CPUs.
+    pub cpu_request: Option<f64>,
+    pub has_exclusive_cpus: bool,
+    pub memory_bytes: Option<f64>,
+    pub is_within_memory_request: bool,
+    /// Its cgroup has held a process.
+    pub has_run: bool,
+    pub has_pressure: bool,
+    pub time: PodTime,
+    /// As [`io_cost`], by device.
+    pub io: BTreeMap<Arc<str>, f64>,
+}
+
+/// Seconds.
+#[derive(Clone, Copy, Debug, Default, Add)]
+pub(crate) struct PodTime {
+    pub span: f64,
+    pub cpu: f64,
+    pub throttled: f64,
+    pub at_memory_limit: f64,
+    /// With all of its tasks waiting. `some` misleads: an offender shows more than its victim.
+    pub cpu_stall: f64,
+    pub io_stall: f64,
+    pub memory_stall: f64,
+}
+
+impl PodUsage {
+    /// Of the pods that are in both readings.
+    pub(crate) fn between(before: &PodsReading, after: &PodsReading) -> Vec<Self> {
+        let span = after.at.since(before.at);
+        let usage = after.pods.iter().filter(|_| !span.is_zero()).filter_map(|now| {
+            let at = before.pods.binary_search_by(|pod| pod.uid.cmp(&now.uid)).ok()?;
+            Self::of(&before.pods[at], now, span)
+        });
+        usage.collect()
+    }
+
+    fn of(before: &PodCounters, after: &PodCounters, span: std::time::Duration) -> Option<Self> {
+        let stalls: ByResource<_> = std::array::from_fn(|resource| {
+            StallTime::between(before.stalls[resource]?, after.stalls[resource]?, span)?
+                .full_ratio()
+        });
+        let span = span.as_secs_f64();
+        let [cpu_stall, io_stall, memory_stall] = stalls.map(|ratio| ratio.unwrap_or(0.0) * span);
+        // The pod's own cgroup and its containers count the same wait, each for its own limit.
+        let throttled = after.throttled_micros.iter().map(|(cgroup, micros)| {
+            micros.saturating_sub(before.throttled_micros.get(cgroup).copied().unwrap_or(0))
+        });
+        let io = after.io.iter().map(|(device, [requests, bytes])| {
+            let [earlier_requests, earlier_bytes] =
+                before.io.get(device).copied().unwrap_or_default();
+            let (requests, bytes) =
+                (requests.saturating_sub(earlier_requests), bytes.saturating_sub(earlier_bytes));
+            (Arc::clone(device), io_cost(requests as f64, bytes as f64))
+        });
+        // Page cache keeps many a pod near its limit, so that counts only for want of better.
+        let hits = before.memory_limit_hits.zip(after.memory_limit_hits);
+        let at_memory_limit =
+            hits.map_or(after.near_memory_limit, |(before, after)| after > before);
+        Some(Self {
+            uid: Arc::clone(&after.uid),
+            occupant: after.occupant,
+            cpu_request: after.cpu_request,
+            has_exclusive_cpus: after.has_exclusive_cpus,
+            is_within_memory_request: after.is_within_memory_request,
+            has_run: after.cpu_micros > 0,
+            memory_bytes: after.memory_bytes.map(|bytes| bytes as f64),
+            has_pressure: stalls.iter().any(Option::is_some),
+            time: PodTime {
+                span,
+                cpu: after.cpu_micros.checked_sub(before.cpu_micros)? as f64 / 1e6,
+                throttled: throttled.max().unwrap_or(0) as f64 / 1e6,
+                at_memory_limit: if at_memory_limit { span } else { 0.0 },
+                cpu_stall,
+                io_stall,
+                memory_stall,
+            },
+            io: io.filter(|(_, cost)| *cost > 0.0).collect(),
+        })
+    }
+
+    pub(crate) fn include_earlier(&mut self, earlier: &Self) {
+        self.time = self.time + earlier.time;
+        for (device, cost) in &earlier.io {
+            *self.io.entry(Arc::clone(device)).or_default() += cost;
+        }
+    }
+
+    /// Such as `Pod 3f6c`, to begin a sentence.
+    pub(crate) fn title(&self) -> String {
+        format!("{} {}", self.occupant.capitalised(), self.uid)
+    }
+
+    pub(crate) fn cpus(&self) -> f64 {
+        self.time.cpu / self.time.span
+    }
+
+    pub(crate) fn io_per_second(&self, device: &str) -> f64 {
+        self.io.get(device).map_or(0.0, |cost| cost / self.time.span)
+    }
+
+    /// Throttled time is summed over CPUs, so a wide pod's is weighed against the time that it ran.
+    pub(crate) fn throttled_ratio(&self) -> f64 {
+        self.time.throttled / self.time.span.max(self.time.throttled + self.time.cpu)
+    }
+
+    pub(crate) fn stall_ratio(&self, resource: Resource) -> f64 {
+        let seconds = match resource {
+            Resource::Cpu => self.time.cpu_stall,
+            Resource::Io => self.time.io_stall,
+            Resource::Memory => self.time.memory_stall,
+        };
+        seconds / self.time.span
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PodRates {
+    /// With those that are too new to have rates.
+    pub found: usize,
+    /// Sorted by UID.
+    pub usage: Vec<PodUsage>,
+}

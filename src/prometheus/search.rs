@@ -1,0 +1,45 @@
+//! Which machines are asked for, and at which times.
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+pub(super) type Labels = BTreeMap<String, String>;
+
+/// Evenly spaced Unix seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grid {
+    pub start: i64,
+    pub end: i64,
+    pub step: i64,
+}
+
+impl Grid {
+    pub(super) fn len(self) -> i64 {
+        (self.end - self.start) / self.step + 1
+    }
+
+    pub(super) fn pieces(self, steps: i64) -> impl Iterator<Item = Self> {
+        (0..self.len()).step_by(steps as usize).map(move |first| Self {
+            start: self.start + first * self.step,
+            end: self.start + ((first + steps).min(self.len()) - 1) * self.step,
+            step: self.step,
+        })
+    }
+
+    /// For labels, which seldom change. Each point stands for the step that ends at it.
+    pub(super) fn coarse(self) -> Self {
+        const POINTS: i64 = 24;
+        let step = self.step * (self.len() / POINTS + 1);
+        Self { start: self.end - (POINTS - 1) * step, end: self.end, step }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Search {
+    pub grid: Grid,
+    /// Label matchers, without their braces.
+    pub selector: String,
+    /// Tried before the usual labels that name a node.
+    pub node_label: Option<String>,
+}
+
+pub(super) type Span = RangeInclusive<i64>;

@@ -1,0 +1,143 @@
+//! What an eviction and a surge have in common: each has a pod's replacement made on another node.
+
+use std::time::Duration;
+
+use super::{
+    Claim,
+    state::{OperationState, Progress, Retry, Round},
+};
+use crate::{
+    model::{Code, Directive, Hardness, Refusal},
+    rebalance::{
+        Answer,
+        inputs::Inputs,
+        problem::{self, Problem, ProblemKind, Route},
+        scheduling::Scheduling,
+        view::{Node, Pod, Workload},
+    },
+};
+
+pub(crate) const TAINT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Longer than a deposed leader may go on, with the timeouts of its calls.
+pub(crate) const ANSWER_TIMEOUT: Duration = Duration::from_mins(1);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(10);
+
+pub(crate) fn claims(
+    Problem { pod, node, kind, .. }: &Problem,
+    workload: &Workload,
+    route: &Route,
+    most_at_once: usize,
+    inputs: Inputs,
+) -> Vec<Claim> {
+    let requests = inputs.cluster.view.catalogue.requests_of_a_replacement(pod);
+    let mut claims = vec![
+        Claim::Workload {
+            owner: workload.owner.clone(),
+            controller_uid: workload.uid.clone(),
+            most_at_once,
+        },
+        Claim::Rate { pool: node.pool.clone(), node: node.name.clone() },
+        Claim::Placement { node: route.to.name.clone(), requests },
+    ];
+    claims.extend(route.repel_names().into_iter().map(|node| Claim::Repel { node }));
+    // Should the node recover or give up its slot, the replacement must still not come back.
+    if kind.is_of_a_quarantine() {
+        claims.push(Claim::Repel { node: node.name.clone() });
+    }
+    claims
+}
+
+/// `of_the_workload` is why its workload cannot have it moved yet.
+pub(crate) fn wait<'a>(
+    problem: &Problem<'a>,
+    route: &Route,
+    of_the_workload: Option<Refusal>,
+    scheduling: &Scheduling<'a>,
+) -> Option<Refusal> {
+    let placeholder = scheduling.inputs.cluster.placeholder_for(&problem.pod.uid);
+    if placeholder.is_some_and(|placeholder| placeholder.node.is_none()) {
+        return Some(Refusal::new(Code::Placeholder, "Its placeholder is not bound."));
+    }
+    let of_the_landing = || problem::wait_for_a_safe_landing(problem, scheduling);
+    of_the_workload.or_else(|| route.waits.clone()).or_else(of_the_landing)
+}
+
+/// `None` once each of `repels` has its soft taint.
+pub(crate) fn await_taints(
+    repels: &[String],
+    operation: &OperationState,
+    round: &Round,
+) -> Option<Progress> {
+    if repels.iter().all(|name| round.cluster.node(name).is_some_and(is_repelling)) {
+        return None;
+    }
+    if operation.remaining.is_over() {
+        let why = Refusal::new(Code::NoTaint, "Its node was not tainted in time.");
+        return Some(Progress::Deferred(why, backoff(round)));
+    }
+    Some(Progress::Wait(Code::Tainting))
+}
+
+/// The end of an operation whose call has certainly changed nothing.
+pub(crate) fn end_if_refused(operation: &mut OperationState, round: &Round) -> Option<Progress> {
+    let ending = match round.answer? {
+        // As when a game server has just been allocated.
+        Answer::Outdated => outdated(),
+        Answer::Denied(why) if why.code == Code::Unconfirmed => Progress::Cancelled(why.clone()),
+        Answer::Denied(why) => Progress::Deferred(why.clone(), backoff(round)),
+        Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => return None,
+    };
+    operation.replacement = None;
+    Some(ending)
+}
+
+pub(crate) fn outdated() -> Progress {
+    Progress::Cancelled(Refusal::new(Code::Outdated, "The pod or a node had just changed."))
+}
+
+/// A breached node with no taint is a risk that was taken knowingly, and no failure.
+pub(crate) fn check_landing(
+    node: &Node,
+    repels: &[String],
+    operation: &OperationState,
+    round: &Round,
+) -> Result<(), Refusal> {
+    let name = &node.name;
+    if name == operation.node() && !node.paused {
+        return Err(failure(operation, Code::CameBack, &format!("came back to {name}")));
+    }
+    let has_crossed_a_fence =
+        node.pool != operation.pool() && operation.problem.is_fenced(round.policy);
+    let flaw = match &operation.problem {
+        _ if node.verdict.state.is_breached() && node.taint.is_some() => "is breached",
+        _ if has_crossed_a_fence => "is outside its pool",
+        _ if repels.contains(name) && !node.paused => "has as many",
+        ProblemKind::AwayFromHome { home } if !home.includes(node) => "is outside its pool",
+        _ => return Ok(()),
+    };
+    Err(failure(operation, Code::LandedBadly, &format!("got {name}, which {flaw}")))
+}
+
+/// The replacement has its room, so the taints can go.
+pub(crate) fn note_binding(operation: &mut OperationState, replacement: &Pod, node: &Node) {
+    operation.step.to = Some(node.name.clone());
+    if let Some(tracker) = &mut operation.replacement {
+        tracker.bound = Some(replacement.uid.clone());
+    }
+    operation.claims.retain(|it| !matches!(it, Claim::Placement { .. } | Claim::Repel { .. }));
+}
+
+pub(crate) fn failure(operation: &OperationState, code: Code, what: &str) -> Refusal {
+    Refusal::new(code, format!("The replacement of {} {what}.", operation.pod_name()))
+}
+
+fn is_repelling(node: &Node) -> bool {
+    let is_asked_to = matches!(node.directive, Some(Directive::Repel { .. }));
+    is_asked_to && node.taint == Some(Hardness::Soft)
+        || node.is_quarantined_by_hand() && node.has_hard_taint()
+}
+
+fn backoff(round: &Round) -> Retry {
+    let first = round.policy.moves.cool_down;
+    Retry { first, longest: LONGEST_BACKOFF.max(first) }
+}
