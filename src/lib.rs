@@ -22,6 +22,7 @@ mod http_client;
 mod model;
 mod nomad;
 mod notify;
+mod present;
 mod prometheus;
 mod rebalance;
 mod rpc;

@@ -18,7 +18,6 @@ use crate::{
     detect::{Monitor, Rates, SavedVerdict, Status},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report, State},
-    rpc::v1,
 };
 
 #[derive(Debug)]
@@ -47,10 +46,18 @@ impl Measurer {
         let monitor = Monitor::new(config, fastrand::u64(..));
         let status = monitor.status().clone();
         let status = watch::Sender::new(Published { status, adopted: false, is_stopping: false });
-        let (activity, earlier, certificate) = <_>::default();
+        let (activity, earlier, guidance, certificate) = <_>::default();
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
-            agent: Arc::new(Agent { node, status, activity, standalone, earlier, certificate }),
+            agent: Arc::new(Agent {
+                node,
+                status,
+                activity,
+                standalone,
+                earlier,
+                guidance,
+                certificate,
+            }),
             config: config.clone(),
             measures_by: config.clone(),
             host,
@@ -82,6 +89,7 @@ impl Measurer {
         };
         let started = Instant::now();
         self.catch_up();
+        self.monitor.handle_guidance(self.agent.guidance.borrow().clone());
         let rates = self.sampler.sample_for(&mut self.monitor, &mut self.host, now);
         if let Some(burst) = rates.burst {
             tracing::info!(asked = burst.asked, lost = burst.lost, "put the idle node to the test");
@@ -103,9 +111,9 @@ impl Measurer {
         if !self.adopted || self.agent.earlier.borrow().is_none() {
             return;
         }
-        if let Some(earlier) = self.agent.earlier.send_replace(None)
-            && let Some(harm) = earlier.harm.clone().and_then(v1::Harm::read)
-            && let Some(saved) = SavedVerdict::with_harm(earlier.verdict(), harm)
+        if let Some(Report { verdict, harm: Some(harm), .. }) =
+            self.agent.earlier.send_replace(None)
+            && let Some(saved) = SavedVerdict::with_harm(verdict, harm)
         {
             self.monitor.catch_up(&saved, self.has_no_marks);
         }
@@ -177,7 +185,7 @@ fn log_changes(earlier: &Report, report: &Report) {
         let episode = report.verdict.episode.as_ref();
         tracing::info!(
             state = %report.verdict.state,
-            cause = episode.map(|episode| <&str>::from(episode.cause)),
+            cause = episode.map(|episode| episode.cause.as_ref()),
             episode = episode.map(|episode| &episode.id),
             harm = report.harm.as_ref().map(ToString::to_string),
             blind_spots = ?report.blind_spots,

@@ -7,7 +7,10 @@ use strum::VariantArray;
 use super::shared::{Activity, Agent};
 use crate::{
     detect::Status,
-    model::{Cause, DiskSignals, Hardness, Report, Resource, Signal, Signals, Space, State},
+    model::{
+        Cause, DiskSignals, Gauge, Guidance, Reading, Report, Resource, Signal, Signals, Space,
+        State, marks::Hardness,
+    },
     web::{Exposed, Scrape},
 };
 
@@ -30,6 +33,8 @@ impl Exposed for Agent {
         );
         scrape.certificate(self.certificate.borrow().map(|it| [it.from, it.until]));
         harm(scrape, status);
+        readings(scrape, &report.signals.readings);
+        peers(scrape, self.guidance.borrow().as_ref());
         cpu_and_pressure(scrape, &report.signals);
         disks(scrape, &report.signals.disks);
         space_and_pods(scrape, &report.signals);
@@ -54,20 +59,16 @@ fn verdict(scrape: &mut Scrape, report: &Report) {
         "finding",
         "1 for each finding that holds now.",
         ["cause", "subject"],
-        report.findings.iter().map(|finding| ([finding.cause.into(), &*finding.subject], 1.0)),
+        report.findings.iter().map(|finding| ([finding.cause.as_ref(), &*finding.subject], 1.0)),
     );
     scrape.gauges(
         "episode_relapses",
         "Relapses in the open episode.",
         ["cause"],
-        report
-            .verdict
-            .episode
-            .iter()
-            .map(|open| ([<&str>::from(open.cause)], open.relapses.into())),
+        report.verdict.episode.iter().map(|open| ([open.cause.as_ref()], open.relapses.into())),
     );
     let series = |signals: &[Signal], value| {
-        signals.iter().map(|s| ([<&str>::from(s)], value)).collect::<Vec<_>>()
+        signals.iter().map(|s| ([s.to_string()], value)).collect::<Vec<_>>()
     };
     scrape.gauges(
         "signal_available",
@@ -79,45 +80,66 @@ fn verdict(scrape: &mut Scrape, report: &Report) {
 
 fn harm(scrape: &mut Scrape, status: &Status) {
     // From zero, or `increase` would miss a cause's first loss.
-    let measured =
-        [Cause::CpuSteal, Cause::CpuCredits, Cause::SlowDisk, Cause::SlowVolume, Cause::NoisyPod];
+    let measured = Cause::known().filter(|cause| cause.info().harm.is_some());
     let lost = |cause| status.lost_seconds.get(&cause).copied().unwrap_or(0.0);
     let help = "Time that work has lost, in seconds of the whole node, one disk or one pod.";
     scrape.counters(
         "lost_seconds_total",
         help,
         ["cause"],
-        measured.map(|it| ([<&str>::from(it)], lost(it))),
+        measured.map(|it| ([it.to_string()], lost(it))),
     );
     let harm = status.report.harm.as_ref().filter(|_| status.report.verdict.episode.is_some());
     scrape.gauges(
         "episode_lost_ratio",
         "The share of its time that work has lost in the open episode.",
         ["cause"],
-        harm.and_then(|harm| Some(([<&str>::from(harm.cause)], harm.lost_ratio()?))),
+        harm.and_then(|harm| Some(([harm.cause.as_ref()], harm.lost_ratio()?))),
     );
     scrape.gauges(
         "episode_harm_duration_seconds",
         "From the first sign of the open episode's fault to its latest.",
         ["cause"],
-        harm.map(|harm| ([<&str>::from(harm.cause)], harm.over_seconds)),
+        harm.map(|harm| ([harm.cause.as_ref()], harm.over_seconds)),
+    );
+}
+
+fn readings(scrape: &mut Scrape, readings: &[Reading]) {
+    for gauge in Gauge::known() {
+        let info = gauge.info();
+        let mut export = |metric: Option<[&str; 2]>, figure: fn(&Reading) -> Option<f64>| {
+            let Some([name, help]) = metric else { return };
+            let own = readings.iter().filter(|reading| reading.gauge == gauge);
+            let mut series = own
+                .filter_map(|it| Some(([it.subject.as_deref().unwrap_or_default()], figure(it)?)));
+            match info.label {
+                Some(label) => scrape.gauges(name, help, [label], series),
+                None => scrape.gauge(name, help, series.next().map(|(_, value)| value)),
+            }
+        };
+        export(info.metric, |reading| reading.value);
+        export(info.baseline_metric, |reading| reading.baseline);
+    }
+}
+
+fn peers(scrape: &mut Scrape, guidance: Option<&Guidance>) {
+    let medians = guidance.into_iter().flat_map(|it| &it.peer_medians);
+    let help = "The median of a gauge on the nodes of the same machine type.";
+    scrape.gauges(
+        "peer_median",
+        help,
+        ["gauge"],
+        medians.map(|it| ([it.gauge.to_string()], it.median)),
     );
 }
 
 fn cpu_and_pressure(scrape: &mut Scrape, signals: &Signals) {
-    let cpu = &signals.cpu;
-    scrape.gauge("cpu_busy_ratio", "Busy time over all CPU time.", cpu.busy_ratio);
-    scrape.gauge("cpu_steal_ratio", "Stolen time over all CPU time.", cpu.steal_ratio);
     scrape.gauges(
         "per_cpu_steal_ratio",
         "Stolen time over one CPU's time.",
         ["cpu"],
-        cpu.steal_by_cpu.iter().map(|(id, ratio)| ([id.to_string()], *ratio)),
+        signals.steal_ratio_by_cpu.iter().map(|(id, ratio)| ([id.to_string()], *ratio)),
     );
-    let help = "How late timers fire, where that stands in for steal.";
-    scrape.gauge("wake_lateness_seconds", help, cpu.wake_lateness_seconds);
-    let help = "How late timers usually fire.";
-    scrape.gauge("baseline_wake_lateness_seconds", help, cpu.baseline_wake_lateness_seconds);
     let stalls = signals.pressure.iter().flat_map(|stall| {
         let kinds = [("some", Some(stall.some_ratio)), ("full", stall.full_ratio)];
         kinds.into_iter().filter_map(|(kind, ratio)| Some(([stall.resource.into(), kind], ratio?)))
@@ -152,9 +174,6 @@ fn disks(scrape: &mut Scrape, disks: &[DiskSignals]) {
         scrape.gauges(name, help, ["device"], series);
     };
     by_device("disk_queue_depth", "Mean requests outstanding.", |disk| disk.queue_depth);
-    by_device("disk_baseline_await_seconds", "What the present work should take.", |disk| {
-        disk.baseline_await_seconds
-    });
     by_device("ssd_temperature_celsius", "A local SSD's temperature.", |disk| {
         disk.temperature_celsius
     });

@@ -27,6 +27,7 @@ use crate::{
         client::{Target, stream_reports},
         v1,
         validity::Validity,
+        wire::Twin,
     },
 };
 
@@ -130,9 +131,10 @@ async fn keep_streaming(
                 tracing::info!(%address, "streaming to the aggregator");
                 open = Some(OpenStream::count(&agent));
             }
-            if answer.earlier.is_some() {
-                agent.earlier.send_replace(answer.earlier);
+            if let Some(earlier) = answer.earlier {
+                agent.earlier.send_replace(earlier.read());
             }
+            agent.guidance.send_replace(answer.guidance.unwrap_or_default().read());
             if let Some((standalone, steering)) = agent.standalone.as_ref().zip(answer.steering) {
                 standalone.handle_steering(steering);
             }
@@ -189,7 +191,8 @@ fn reports(
                 _ = statuses.changed() => sleep_until(earliest).await,
             }
         }
-        let report = Some(v1::Report::of(&statuses.borrow_and_update().status.report));
+        let report =
+            Some(v1::Report::of(statuses.borrow_and_update().status.report.clone()).truncated());
         let place = agent.standalone.as_ref().map(|it| it.place.clone());
         let (node, is_stopping) = (agent.node.clone(), agent.is_stopping());
         let reporter = agent.standalone.as_ref().map(|it| it.reporter(is_stopping));

@@ -13,7 +13,8 @@ use tokio::{sync::watch, time::sleep};
 use super::{Standalone, published::Published};
 use crate::{
     cluster::WriteCounts,
-    rpc::{v1, validity::Validity},
+    model::{Guidance, Report},
+    rpc::validity::Validity,
 };
 
 /// What the loops share.
@@ -25,7 +26,9 @@ pub(crate) struct Agent {
     pub activity: Activity,
     pub standalone: Option<Arc<Standalone>>,
     /// What an aggregator knows of the open episode, perhaps from the agent before this one.
-    pub earlier: watch::Sender<Option<v1::Report>>,
+    pub earlier: watch::Sender<Option<Report>>,
+    /// From the aggregator that spoke last.
+    pub guidance: watch::Sender<Option<Guidance>>,
     /// Its own, if it has one.
     pub certificate: watch::Sender<Option<Validity>>,
 }

@@ -20,7 +20,7 @@ use super::published::{NodeNews, Published};
 use crate::{
     config::{Config, Mode},
     detect::{NodeFacts, NodeOverrides, SavedBaselines, SavedVerdict, Status, hardness},
-    model::{Directive, Hardness, Verdict},
+    model::{Directive, Verdict, marks::Hardness},
     rpc::v1,
     state_dir::{StateDir, StateFile},
 };

@@ -1,4 +1,4 @@
-//! All that differs between Kubernetes and hosts without it: where nodes come from, where commands
+//! What the aggregator's loops need of Kubernetes, or of what stands in for it: where nodes come from, where commands
 //! go, where state is stored, and who may call.
 
 use std::{convert::Infallible, sync::Arc};
@@ -84,9 +84,6 @@ impl Backend {
 
     /// Once no command can follow.
     pub(super) async fn finish(&self, hub: &Hub, config: &Config) {
-        if hub.leads() {
-            hub.history.save(self, hub).await;
-        }
         match self {
             Self::Kubernetes(cluster) => watches::finish(hub, config, cluster).await,
             Self::Standalone(standalone) => _ = standalone.save(hub).await,
@@ -157,20 +154,4 @@ impl CommandRunner for Backend {
             }
         }
     }
-}
-
-/// What a replica knows of a record that all of them share.
-#[derive(Clone, Debug, Default)]
-pub(super) enum Storage {
-    /// In `local` and the demo.
-    #[default]
-    None,
-    Unread,
-    /// `version` is `None` while nothing is stored.
-    Read {
-        version: Option<u64>,
-        failure: Option<String>,
-    },
-    /// It is left as it is.
-    Unreadable(String),
 }

@@ -2,74 +2,25 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use strum::VariantArray;
 
 use super::{
     Hub,
-    state::{NodeState, usage},
+    state::{NodeState, summarise_pools},
 };
 use crate::{
-    cluster::WriteCounts,
     config::Policy,
-    model::{Hardness, Order, State},
+    model::{Freezes, Order, State, marks::Hardness},
+    present::PoolSummary,
     rebalance::{
         Action, Plan, Step,
-        ledger::ActionRecord,
-        view::{Freezes, Node, by_pool},
+        view::{Node, by_pool},
     },
-    rpc::v1,
     web::{Exposed, Scrape},
 };
-
-#[derive(Debug, Default)]
-pub(super) struct Activity {
-    pub reports: AtomicU64,
-    pub plans: AtomicU64,
-    pub planning_nanos: AtomicU64,
-    pub node_writes: WriteCounts,
-    pub ledger_writes: WriteCounts,
-    pub eviction_calls: WriteCounts,
-    pub placeholder_writes: WriteCounts,
-    pub game_server_writes: WriteCounts,
-    pub surge_writes: WriteCounts,
-    pub resize_writes: WriteCounts,
-    pub replacement_writes: WriteCounts,
-    pub token_reviews: WriteCounts,
-    refusals: Mutex<BTreeMap<[String; 1], f64>>,
-    pub moves_in_flight: AtomicU64,
-    /// There is no Lease with no cluster.
-    pub contends: AtomicBool,
-    actions: Mutex<BTreeMap<[String; 4], f64>>,
-}
-
-impl Activity {
-    pub(super) fn refused(&self, status: tonic::Status) -> tonic::Status {
-        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-        *refusals.entry([format!("{:?}", status.code())]).or_default() += 1.0;
-        status
-    }
-
-    pub(super) fn keep_pools(&self, exists: impl Fn(&String) -> bool) {
-        self.actions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .retain(|[pool, ..], _| exists(pool));
-    }
-
-    pub(super) fn count(&self, ActionRecord { step, outcome, .. }: &ActionRecord) {
-        let pool = step.pool.as_deref().unwrap_or_default();
-        let labels =
-            [pool, step.action.into(), outcome.into(), &step.code.to_string()].map(str::to_owned);
-        *self.actions.lock().unwrap_or_else(PoisonError::into_inner).entry(labels).or_default() +=
-            1.0;
-    }
-}
 
 impl Exposed for Hub {
     fn describe(&self, scrape: &mut Scrape) {
@@ -77,7 +28,7 @@ impl Exposed for Hub {
             let nodes = self.each_node(NodeState::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
-            pools(scrape, &usage::pools(&nodes, &self.policy, &self.usage()));
+            pools(scrape, &summarise_pools(&nodes, &self.policy, &self.lock().usage));
             orders(scrape, &nodes, &self.freezes());
             steps(scrape, &plan);
             blockers(scrape, &plan, &self.policy);
@@ -89,7 +40,7 @@ impl Exposed for Hub {
         scrape.counter("plans_total", "Plans made.", read(&activity.plans));
         let seconds = read(&activity.planning_nanos) / 1e9;
         scrape.counter("planning_seconds_total", "Time spent making plans.", seconds);
-        let leads = activity.contends.load(Relaxed).then(|| f64::from(self.leads()));
+        let leads = self.leadership.has_a_lease.load(Relaxed).then(|| f64::from(self.leads()));
         scrape.gauge("leader", "1 on the replica that holds the Lease.", leads);
         let help = "Moves whose replacement is not Ready yet.";
         scrape.gauge("moves_in_flight", help, read(&activity.moves_in_flight));
@@ -97,9 +48,9 @@ impl Exposed for Hub {
             "actions_total",
             "What this replica has done, and what came of it.",
             ["pool", "action", "outcome", "code"],
-            activity.actions.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            activity.actions.lock().clone(),
         );
-        let refusals = activity.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let refusals = activity.refusals.lock().clone();
         scrape.counters(
             "failed_calls_total",
             "gRPC calls that were refused or broke off.",
@@ -209,14 +160,15 @@ fn orders(scrape: &mut Scrape, nodes: &[Node], freezes: &Freezes) {
     scrape.gauges("order_end_timestamp_seconds", "When it ends by itself.", labels, ends);
 }
 
-fn pools(scrape: &mut Scrape, pools: &[v1::Pool]) {
-    let each = |of: fn(&v1::Pool) -> u32| pools.iter().map(move |it| ([&it.name], of(it).into()));
+fn pools(scrape: &mut Scrape, pools: &[PoolSummary]) {
+    let each =
+        |of: fn(&PoolSummary) -> u32| pools.iter().map(move |it| ([&it.name], of(it).into()));
     let help = "How many of a pool's nodes may be quarantined or unready.";
     scrape.gauges("pool_budget_nodes", help, ["pool"], each(|it| it.budget));
     scrape.gauges("pool_budget_used_nodes", "How many are.", ["pool"], each(|it| it.budget_used));
     let kinds = pools.iter().map(|pool| ([&pool.name, &pool.kind], 1.0));
     scrape.gauges("pool_info", "1 for each pool, declared or found.", ["pool", "kind"], kinds);
-    let mut by_pool = |name, help, seconds: fn(&v1::Pool) -> f64| {
+    let mut by_pool = |name, help, seconds: fn(&PoolSummary) -> f64| {
         scrape.counters(
             name,
             help,

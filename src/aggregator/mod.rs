@@ -15,7 +15,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use anyhow::Result;
 use futures::future::OptionFuture;
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -26,7 +26,8 @@ use crate::{
     web,
 };
 use api::{Access, Loaded, ingest, queries};
-use kubernetes::{events, leader};
+use kubernetes::{EventQueue, events, leader};
+use standalone::Control;
 
 pub(crate) use crate::aggregator::ingest::take_request;
 pub(crate) use api::Certificate;
@@ -56,8 +57,8 @@ pub(crate) async fn run(
     let (cluster, mode) = (backend.cluster().ok(), config.mode);
     let namespace = cluster.map(Cluster::namespace);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
-    let (queue, events) = mpsc::channel(events::QUEUE);
-    let hub = Arc::new(Hub::new(config, cluster.map(|_| queue)).on(backend.platform(), notifier));
+    let (queue, events) = cluster.map(|_| EventQueue::new()).unzip();
+    let hub = Arc::new(Hub::new(config, queue).on(backend.platform(), notifier));
     backend.restore(&hub);
     for key in hub.policy.capped_rules() {
         tracing::warn!(key, "the top level of the config allows less, and decides");
@@ -74,7 +75,8 @@ pub(crate) async fn run(
         exposed.push(loaded.clone());
     }
     let load = certificate.as_ref().map(|it| it.keep_loading(&backend, &loaded));
-    let write_events = cluster.map(|cluster| events::keep_writing_events(cluster, events));
+    let write_events =
+        cluster.zip(events).map(|(cluster, events)| events::keep_writing_events(cluster, events));
     let store_notices =
         hub.notifier.has_receivers().then(|| hub.notices.keep_sharing(&backend, &hub));
     let stopped = CancellationToken::new();
@@ -91,11 +93,14 @@ pub(crate) async fn run(
             failure = plan_and_serve(config, &hub, Some(&backend), grpc, serving) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
+        if hub.leads() {
+            hub.history.save(&backend, &hub).await;
+        }
         backend.finish(&hub, config).await;
         result
     };
     let Some(cluster) = cluster else { return work.await };
-    hub.activity.contends.store(true, Relaxed);
+    hub.leadership.has_a_lease.store(true, Relaxed);
     let lease = leader::contend(Arc::clone(&hub), cluster.locator().clone(), stopped.clone());
     tokio::try_join!(work, lease).map(drop)
 }
@@ -109,7 +114,7 @@ pub(crate) async fn plan_and_serve(
     Serving { security, standalone }: Serving,
 ) -> Result<()> {
     let (tls, access) = security.unzip();
-    let control = standalone.clone().map(|standalone| standalone::Control {
+    let control = standalone.clone().map(|standalone| Control {
         hub: Arc::clone(hub),
         access: access.clone(),
         standalone,

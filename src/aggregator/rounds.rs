@@ -47,16 +47,18 @@ pub(super) async fn keep_running(
         hub.activity.planning_nanos.fetch_add(took.as_nanos() as u64, Relaxed);
         log_wide_events(hub, &plan);
         let waits = || plan.steps.iter().filter_map(|step| step.waits.as_ref());
-        let mut is_busy = waits().any(|wait| !takes_long(wait));
+        let mut is_busy = waits().any(|wait| !wait.takes_long());
         patience = match waits().next() {
             None => AT_LEAST_EVERY,
             Some(_) if is_busy => WHILE_MOVING,
             Some(_) => (config.moves.after / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
         };
-        hub.feed.publish_plan(&Arc::new(plan));
+        hub.publish_plan(now, &Arc::new(plan));
 
         if let Some(cluster) = cluster {
-            while let Some(command) = executor.next_command().filter(|_| hub.leads()) {
+            while let Some(command) = executor.next_command()
+                && hub.leads()
+            {
                 is_busy = true;
                 hub.is_busy.store(is_busy, Relaxed);
                 let answer = perform(hub, cluster, &command).await;
@@ -64,27 +66,13 @@ pub(super) async fn keep_running(
             }
         }
         hub.end_round(&mut executor);
-        if executor.waits_of_operations().any(|waits| !waits.is_some_and(takes_long)) {
+        if executor.waits_of_operations().any(|waits| !waits.is_some_and(Code::takes_long)) {
             (is_busy, patience) = (true, WHILE_MOVING);
         }
         hub.is_busy.store(is_busy, Relaxed);
         // However busy the cluster, planning takes at most a tenth of a core.
         sleep(SHORTEST_REST.max(9 * took)).await;
     }
-}
-
-/// No change to a pod would end such a wait, so a round every second would be wasted on it.
-fn takes_long(wait: &Code) -> bool {
-    matches!(
-        wait,
-        Code::Settling
-            | Code::Draining
-            | Code::Frozen
-            | Code::NoReplacer
-            | Code::NotReplaced
-            | Code::EarlierReplacement
-            | Code::Occupied
-    )
 }
 
 async fn perform(hub: &Hub, cluster: &impl CommandRunner, command: &Command) -> Answer {

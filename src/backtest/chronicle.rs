@@ -132,7 +132,8 @@ mod tests {
         let mut chronicle = Chronicle::default();
         for (minute, cause) in (0..).zip([Cause::SlowDisk, Cause::CpuSteal, Cause::CpuSteal]) {
             let (id, subject, evidence) = ("one".to_owned(), String::new(), String::new());
-            let episode = Episode { id, cause, subject, evidence, relapses: 0, hold_seconds: 1.0 };
+            let episode =
+                Episode { hold_seconds: 1.0, ..Episode::new(id, cause, subject, evidence) };
             let verdict = Verdict { state: State::Breached, episode: Some(episode) };
             let now = Moment::START + Duration::from_mins(minute);
             chronicle.note(now, 60, &Rates::default(), &Report { verdict, ..Report::default() });

@@ -26,7 +26,7 @@ pub(super) struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub(super) fn new(config: &'a Config, grid: Grid, keeps_plots: bool) -> Self {
-        let plots = keeps_plots.then(|| Plots::new(grid, config.cpu.steal_threshold));
+        let plots = keeps_plots.then(|| Plots::new(grid));
         Self {
             config,
             measures_by: config.clone(),
@@ -101,9 +101,6 @@ impl<'a> Follower<'a> {
     fn join_its_pool(&mut self) {
         let of_pool = self.config.for_pool(&self.chronicle.outcome.pool);
         if !of_pool.measures_like(&self.measures_by) {
-            if let Some(plots) = &mut self.chronicle.outcome.plots {
-                plots.steal_limit = of_pool.cpu.steal_threshold;
-            }
             self.measures_by = of_pool;
             self.restart_from_what_is_saved();
         }

@@ -8,6 +8,7 @@ mod limits;
 mod outcome;
 mod plots;
 mod pools;
+mod screen;
 mod sweep;
 
 use std::{collections::BTreeMap, sync::mpsc, thread};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use derive_more::{Add, Sum};
 use serde::Serialize;
 
-use crate::model::{Cause, Hardness, Series};
+use crate::model::{Cause, Series, marks::Hardness};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Outcome {
@@ -119,14 +119,8 @@ pub(crate) struct EpisodeOutcome {
     /// `None` if the data ends first.
     pub released: Option<i64>,
     pub relapses: u32,
-    #[serde(serialize_with = "effect")]
     pub taint: Option<Hardness>,
     /// Why it got no hard taint, as a code of the plan.
     pub refused: Option<String>,
     pub evidence: String,
-}
-
-#[expect(clippy::ref_option, clippy::trivially_copy_pass_by_ref, reason = "serde passes it so")]
-fn effect<S: serde::Serializer>(taint: &Option<Hardness>, to: S) -> Result<S::Ok, S::Error> {
-    taint.map(Hardness::effect).serialize(to)
 }

@@ -1,14 +1,13 @@
 //! A node's signals at the width of a plot. Each point is the worst of the time that it stands for.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use crate::{
-    model::{Point, Report, Series, Unit},
+    model::{Cause, Point, Report, Series},
     prometheus::Grid,
 };
 
 pub(crate) const POINTS: i64 = 400;
-const MOST_DISKS: usize = 8;
+/// Unless a further one has a finding.
+const MOST_LINES: usize = 9;
 
 /// The number of the point, its value, and its baseline.
 type Line = Vec<(u16, f32, Option<f32>)>;
@@ -16,66 +15,47 @@ type Line = Vec<(u16, f32, Option<f32>)>;
 #[derive(Debug)]
 pub(crate) struct Plots {
     grid: Grid,
-    pub(super) steal_limit: f64,
-    steal: Line,
-    disks: BTreeMap<Arc<str>, Line>,
+    lines: Vec<(Series, Line)>,
 }
 
 impl Plots {
-    pub(super) fn new(grid: Grid, steal_limit: f64) -> Self {
-        Self { grid, steal_limit, steal: Line::new(), disks: BTreeMap::new() }
+    pub(super) fn new(grid: Grid) -> Self {
+        Self { grid, lines: Vec::new() }
     }
 
     pub(super) fn add(&mut self, at: i64, Report { signals, findings, .. }: &Report) {
         let number = ((at - self.grid.start) / self.width()).clamp(0, POINTS) as u16;
-        let add = |line: &mut Line, value: f64, baseline: Option<f64>| {
-            let point = (number, value as f32, baseline.map(|it| it as f32));
-            match line.last_mut().filter(|last| last.0 == number) {
-                Some(last) if last.1 < point.1 => *last = point,
-                Some(_) => {}
-                None => line.push(point),
+        for reading in &signals.readings {
+            let Some(value) = reading.value else { continue };
+            let point = (number, value as f32, reading.baseline.map(|it| it as f32));
+            if let Some((_, line)) = self.lines.iter_mut().find(|(it, _)| it.is_of(reading)) {
+                match line.last_mut().filter(|last| last.0 == number) {
+                    Some(last) if last.1 < point.1 => *last = point,
+                    Some(_) => {}
+                    None => line.push(point),
+                }
+                continue;
             }
-        };
-        signals.cpu.steal_ratio.into_iter().for_each(|ratio| add(&mut self.steal, ratio, None));
-        for disk in &signals.disks {
-            let has_room = self.disks.len() < MOST_DISKS
-                || self.disks.contains_key(&disk.name)
-                || findings.iter().any(|it| it.cause.breaches() && *it.subject == *disk.name);
-            if let Some(latency) = disk.await_seconds().filter(|_| has_room) {
-                add(
-                    self.disks.entry(Arc::clone(&disk.name)).or_default(),
-                    latency,
-                    disk.baseline_await_seconds,
-                );
+            let is_found = findings
+                .iter()
+                .any(|it| it.cause.breaches() && reading.subject.as_deref() == Some(&it.subject));
+            let bears_one_out = Cause::known().any(|it| it.info().gauges.contains(&reading.gauge));
+            if bears_one_out && (self.lines.len() < MOST_LINES || is_found) {
+                self.lines.push((Series::like(reading), vec![point]));
             }
         }
     }
 
     pub(super) fn series(&self) -> impl Iterator<Item = Series> {
-        let points = |line: &Line| {
-            let point = |&(number, value, baseline): &(u16, f32, Option<f32>)| Point {
-                t: self.grid.start + i64::from(number) * self.width(),
-                value: value.into(),
-                baseline: baseline.map(f64::from),
-            };
-            line.iter().map(point).collect()
+        let point = |&(number, value, baseline): &(u16, f32, Option<f32>)| Point {
+            t: self.grid.start + i64::from(number) * self.width(),
+            value: value.into(),
+            baseline: baseline.map(f64::from),
         };
-        let limit = Some(self.steal_limit);
-        let steal = Series {
-            signal: "steal".into(),
-            subject: None,
-            unit: Unit::Ratio,
-            limit,
-            points: points(&self.steal),
-        };
-        let disks = self.disks.iter().map(move |(name, line)| Series {
-            signal: "await".into(),
-            subject: Some(name.to_string()),
-            unit: Unit::Seconds,
-            limit: None,
-            points: points(line),
-        });
-        [steal].into_iter().chain(disks).filter(|series| !series.points.is_empty())
+        (self.lines.iter()).map(move |(series, line)| Series {
+            points: line.iter().map(point).collect(),
+            ..series.clone()
+        })
     }
 
     fn width(&self) -> i64 {

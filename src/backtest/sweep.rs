@@ -6,7 +6,7 @@ use super::{NodeOutcome, PoolOutcome};
 use crate::{
     config::{Config, Policy},
     detect::{NodeOverrides, hardness},
-    model::{Hardness, Verdict},
+    model::{Verdict, marks::Hardness},
     prometheus::Grid,
     rebalance::{
         Action, ClusterView, MoveHistory, plan_quarantines, quarantine::Budget, view::Node,

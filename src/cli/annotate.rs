@@ -21,8 +21,8 @@ use crate::{
         marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
         text::printable,
     },
-    rebalance::overview::{Consequences, Explanation},
-    rpc::{client::Queries, v1},
+    present::{Consequences, Explanation},
+    rpc::{client::Queries, v1, wire::Twin},
 };
 
 /// For the aggregator to see the change, and plan with it.
@@ -50,22 +50,19 @@ pub(super) struct WithOrder {
 impl NodeRequest {
     fn annotations(&self) -> Vec<Annotation> {
         let now = || Some(jiff::Timestamp::now().to_string());
+        let mut annotations: Vec<_> = self.ends().iter().copied().flat_map(removal_of).collect();
         match self {
             Self::Order(order) => {
-                let own = order.action.annotation().map(|key| (key, Some(order.text())));
-                let pause = match order.action {
-                    OrderKind::Pause => vec![(PAUSE_ANNOTATION, Some("true".to_owned()))],
-                    _ => removal_of(OrderKind::Pause).collect(),
-                };
-                own.into_iter().chain(pause).collect()
+                annotations.extend(order.action.annotation().map(|key| (key, Some(order.text()))));
+                if order.action == OrderKind::Pause {
+                    annotations.push((PAUSE_ANNOTATION, Some("true".to_owned())));
+                }
             }
-            Self::Resume => removal_of(OrderKind::Pause).collect(),
-            Self::Release => {
-                removal_of(OrderKind::Pause).chain(removal_of(OrderKind::Quarantine)).collect()
-            }
-            Self::Retry => vec![(RETRY_ANNOTATION, now())],
-            Self::Rebaseline => vec![(REBASELINE_ANNOTATION, now())],
+            Self::Retry => annotations.push((RETRY_ANNOTATION, now())),
+            Self::Rebaseline => annotations.push((REBASELINE_ANNOTATION, now())),
+            Self::Resume | Self::Release => {}
         }
+        annotations
     }
 
     fn past_tense(&self) -> &'static str {
@@ -80,7 +77,8 @@ impl NodeRequest {
         }
     }
 
-    fn shows_in(&self, Explanation { node, steps, .. }: &Explanation) -> bool {
+    fn shows_in(&self, Explanation { node, plan, .. }: &Explanation) -> bool {
+        let steps = &plan.steps;
         match self {
             Self::Order(order) if order.action.closes_the_node() => steps
                 .iter()

@@ -6,10 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{name, output};
-use crate::{
-    cluster::Locator,
-    rebalance::{Step, overview::NodeSummary},
-};
+use crate::{cluster::Locator, present::NodeSummary, rebalance::Step};
 
 /// The exit code of a command that worked, and found something wrong. Bad usage is 2.
 pub(super) const NEEDS_ATTENTION: u8 = 3;

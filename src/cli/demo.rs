@@ -4,16 +4,15 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
 
-use super::{
-    args::Format,
-    explain, history, listen,
-    output::{Tone, demo_banner, print},
-    status, stop, watch,
-};
+use super::{args::Format, listen, output::print, stop, watch};
 use crate::{
     aggregator::{Hub, plan_and_serve},
     demo::{self, Fleet, HURT, Turn},
     history::Query,
+    present::{
+        Document, Explanation, Overview, Tone, demo_banner, incident_list, node_screen,
+        status_screen,
+    },
     rpc::client::{Queries, Route},
     web::{self, Shown},
 };
@@ -68,21 +67,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 fn introduction(page: SocketAddr, grpc: SocketAddr) -> String {
     format!(
-        "{}The decisions are partywall's own, in mode rebalance, with waits of seconds instead of minutes.\n\
+        "{}\nThe decisions are partywall's own, in mode rebalance, with waits of seconds instead of minutes.\n\
          It takes about 90 seconds, and touches no cluster. Meanwhile, look at:\n\n    \
          http://{page}/\n    \
          partywall status --aggregator {grpc}\n    \
          partywall explain {HURT} --aggregator {grpc}\n\n",
-        demo_banner(true)
+        Document::of([demo_banner(true)]).text()
     )
 }
 
 fn told(turn: Turn, hub: &Hub) -> Result<String> {
     let now = hub.now().unix_seconds();
     let heading = |text: &str| format!("\n{}\n\n", Tone::Strong.paint(text));
-    let (overview, _) = hub.overview().context("there is no plan yet")?;
+    // The introduction has said that it is a demo.
+    let overview = Overview { demo: false, ..hub.overview().context("there is no plan yet")?.0 };
     let open = hub.history(&Query::default()).incidents;
-    let status = heading("$ partywall status") + &status::render(&overview, &open, false, now);
+    let status =
+        heading("$ partywall status") + &status_screen(&overview, &open, &[], false, now).text();
     Ok(match turn {
         Turn::NeighbourCame => {
             heading(&format!("Another tenant of the host of {HURT} begins to take its CPU."))
@@ -90,14 +91,19 @@ fn told(turn: Turn, hub: &Hub) -> Result<String> {
         Turn::Drained => {
             let explanation = hub.explain(HURT).context("the node has gone")?;
             let command = heading(&format!("$ partywall explain {HURT}"));
-            status + &command + &explain::render(&explanation, now)
+            status
+                + &command
+                + &node_screen(&Explanation { demo: false, ..explanation }, &[], now).text()
         }
         Turn::NeighbourLeft => {
             heading("The other tenant leaves. The node is released once it has stayed calm.")
         }
         Turn::Released => {
             let incidents = hub.history(&Query { since: Some(0), ..Query::default() }).incidents;
-            status + &heading("$ partywall history") + &history::list(&incidents, now) + "\n"
+            status
+                + &heading("$ partywall history")
+                + &Document::of([incident_list(&incidents, usize::MAX, now)]).text()
+                + "\n"
         }
     })
 }

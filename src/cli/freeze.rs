@@ -12,8 +12,8 @@ use super::{
     status,
 };
 use crate::{
-    model::{Order, OrderKind, text::printable},
-    rebalance::{overview::Freeze, view::Freezes},
+    model::{Freezes, Order, OrderKind, text::printable},
+    present::freezes_in_words,
     rpc::client::Queries,
 };
 
@@ -52,7 +52,7 @@ pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globa
                    node that recovers is released.";
     let freezes = in_force(&args, &target, globals).await?;
     // By the clock that will end it, which may not be this machine's.
-    let now = freezes.iter().filter_map(|freeze| freeze.order.since).max();
+    let now = freezes.iter().filter_map(|(_, order)| order.since).max();
     tell(&args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
@@ -63,12 +63,10 @@ pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
         write(None, &args, &target, globals).await?;
     }
     let after = in_force(&args, &target, globals).await?;
-    let follows = match (before.len() - after.len().min(before.len()), &after[..]) {
-        (0, []) => "Nothing was frozen.",
-        (0, _) => "Nothing was thawed: that pool has no freeze of its own.",
-        (_, [Freeze { pool: None, .. }, ..]) => {
-            "Its own freeze has ended, but that of all pools holds."
-        }
+    let follows = match (after.iter().count() < before.iter().count(), &after.all) {
+        (false, _) if after.is_empty() => "Nothing was frozen.",
+        (false, _) => "Nothing was thawed: that pool has no freeze of its own.",
+        (true, Some(_)) => "Its own freeze has ended, but that of all pools holds.",
         _ => "Thawed. What was held back begins now, within the budgets: partywall plan shows it.",
     };
     tell(&args, &after, target.now().await, follows)
@@ -104,21 +102,17 @@ async fn write(
     written.context("cannot write ConfigMap partywall-freeze")
 }
 
-async fn in_force(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Vec<Freeze>> {
+async fn in_force(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Freezes> {
     let OrderTarget::Cluster(cluster) = target else {
         return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
     };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
-    let in_force: Freezes = stored.at(target.now().await);
-    let freeze = |(pool, order): (Option<&str>, &_)| Freeze {
-        pool: pool.map(str::to_owned),
-        order: Clone::clone(order),
-    };
-    Ok(in_force.iter().map(freeze).collect())
+    Ok(stored.at(target.now().await))
 }
 
-fn tell(args: &Args, freezes: &[Freeze], now: i64, follows: &str) -> Result<()> {
-    let lines = freezes.iter().map(|freeze| freeze.sentence(now)).chain([follows.to_owned()]);
+fn tell(args: &Args, freezes: &Freezes, now: i64, follows: &str) -> Result<()> {
+    let lines = freezes_in_words(freezes, now).chain([follows.to_owned()]);
+    let list = freezes.serialize_as_a_list(serde_json::value::Serializer)?;
     args.output
-        .print(&json!({ "freezes": freezes }), || lines.map(|it| printable(&it) + "\n").collect())
+        .print(&json!({ "freezes": list }), || lines.map(|it| printable(&it) + "\n").collect())
 }

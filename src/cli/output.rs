@@ -6,43 +6,9 @@ use std::{
     path::Path,
 };
 
-use anstyle::{AnsiColor, Style};
-use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use crate::{
-    model::text::{can_steer, printable},
-    rebalance::overview::{Attention, MADE_UP},
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tone {
-    Plain,
-    Strong,
-    Warning,
-    Alarm,
-}
-
-impl Tone {
-    pub(super) fn of(standing: Attention) -> Self {
-        match standing {
-            Attention::Breached | Attention::Quarantined => Self::Alarm,
-            Attention::Warm | Attention::Ok => Self::Plain,
-            _ => Self::Warning,
-        }
-    }
-
-    /// For [`stdout`], which takes the colour out again where it is not wanted.
-    pub(super) fn paint(self, text: &str) -> String {
-        let style = match self {
-            Self::Plain => Style::new(),
-            Self::Strong => Style::new().bold(),
-            Self::Warning => AnsiColor::Yellow.on_default(),
-            Self::Alarm => AnsiColor::Red.on_default(),
-        };
-        format!("{style}{text}{style:#}")
-    }
-}
+use crate::model::text::{can_steer, printable};
 
 /// It has colour only on a terminal, and heeds `NO_COLOR` and `CLICOLOR_FORCE`.
 pub(super) fn stdout() -> impl Write {
@@ -69,55 +35,6 @@ pub(super) fn save(path: &Path, page: &str) -> io::Result<()> {
 
 pub(super) fn warn(text: &str) {
     eprintln!("warning: {}", printable(text));
-}
-
-/// Aligned columns, as kubectl prints them.
-pub(super) fn table(
-    indent: &str,
-    header: impl IntoIterator<Item = impl AsRef<str>>,
-    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
-) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(header.into_iter().map(|it| printable(it.as_ref())));
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.lines().flat_map(|line| [indent, line.trim_end(), "\n"].map(str::to_owned)).collect()
-}
-
-pub(super) fn toned_table<const N: usize>(
-    indent: &str,
-    header: [&str; N],
-    rows: impl IntoIterator<Item = (Tone, [String; N])>,
-) -> String {
-    let (tones, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-    let tones = [Tone::Plain].into_iter().chain(tones);
-    table(indent, header, rows)
-        .lines()
-        .zip(tones)
-        .map(|(line, tone)| tone.paint(line) + "\n")
-        .collect()
-}
-
-/// Lines under one title, which stands before the first. Nothing if there are none.
-pub(super) fn titled(title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let titles = std::iter::once(title).chain(std::iter::repeat(""));
-    let row =
-        |(title, line): (&str, _)| format!("{title:<9} {}\n", printable(AsRef::as_ref(&line)));
-    titles.zip(lines).map(row).collect()
-}
-
-/// The first paragraph of what a demo shows.
-pub(super) fn demo_banner(is_a_demo: bool) -> String {
-    if is_a_demo { Tone::Warning.paint(MADE_UP) + "\n\n" } else { String::new() }
-}
-
-/// A cell with nothing to say.
-pub(super) fn or_dash(text: Option<impl ToString>) -> String {
-    text.map(|it| it.to_string()).filter(|it| !it.is_empty()).unwrap_or_else(|| "-".to_owned())
 }
 
 pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::{
-    detect::{CpuTime, DiskRates, IoWork, Rates, Smart, stalls},
+    detect::{CpuTime, DiskRates, IoWork, Rates, Smart},
     model::{
-        Cause, DiskRole, Finding, Harm, Moment, Report, ResourceUser, Signal, Space, Stall, State,
-        Victim,
+        Cause, DiskRole, Finding, Harm, Moment, Report, Resource, ResourceUser, Signal, Space,
+        Stall, State, Victim,
     },
 };
 
@@ -77,9 +78,11 @@ impl<'a> Sample<'a> {
                     .map(|late| late.mean() * 1e3),
                 each: rates.cpu.each.iter().map(one_cpu).collect(),
             },
-            pressure: stalls(rates.pressure),
+            pressure: (rates.pressure.iter().zip(Resource::VARIANTS))
+                .filter_map(|(time, &resource)| Some(time.as_ref()?.of_the_machine(resource)))
+                .collect(),
             disks: rates.disks.iter().map(Disk::new).collect(),
-            spaces: &rates.spaces,
+            spaces: &report.signals.spaces,
             stalled_pods: report.signals.stalled_pods.iter().map(victim).collect(),
         }
     }

@@ -6,9 +6,8 @@ use serde::Serialize;
 use super::{
     args::{Format, Globals, OutputArg},
     ask::AggregatorArg,
-    explain::sentence,
     name,
-    output::{Tone, json_line, stdout},
+    output::{json_line, stdout},
     status, stop,
 };
 use crate::{
@@ -16,13 +15,12 @@ use crate::{
         Code,
         text::{clock, count, printable},
     },
-    rebalance::{
-        Action, Plan, Step,
-        overview::{NodeSummary, Overview, PastAction},
-    },
+    present::{NodeSummary, Overview, PastAction, Tone, step_in_words},
+    rebalance::{Action, Plan, Step},
     rpc::{
         client::{Changes, Queries},
         v1::{self, watch_response::Item},
+        wire::Twin,
     },
 };
 
@@ -88,7 +86,7 @@ enum Listing {
 /// What has been printed, so that a new connection prints only what has changed meanwhile.
 #[derive(Default)]
 pub(super) struct Seen {
-    nodes: BTreeMap<String, v1::Node>,
+    nodes: BTreeMap<String, NodeSummary>,
     /// Until the snapshot is complete, those that it has not had.
     unconfirmed: Vec<String>,
     /// The last text about each node. A line leaves out some of what can change.
@@ -186,13 +184,14 @@ impl Seen {
     fn news(&mut self, item: Item) -> Vec<Event> {
         match item {
             Item::Node(node) => {
+                let Some(node) = node.read() else { return Vec::new() };
                 if let Ok(at) = self.unconfirmed.binary_search(&node.name) {
                     self.unconfirmed.remove(at);
                 }
                 let comparable = node.clone().without_figures();
                 let is_new =
                     self.nodes.insert(node.name.clone(), comparable.clone()) != Some(comparable);
-                is_new.then(|| Event::Node { node: node.read().into() }).into_iter().collect()
+                is_new.then(|| Event::Node { node: node.into() }).into_iter().collect()
             }
             Item::RemovedNode(name) => {
                 self.nodes.remove(&name);
@@ -200,7 +199,7 @@ impl Seen {
                 vec![Event::Removed { name }]
             }
             Item::Plan(plan) => {
-                let earlier = std::mem::replace(&mut self.plan, plan.read());
+                let earlier = std::mem::replace(&mut self.plan, plan.read().unwrap_or_default());
                 let planned =
                     added(&self.plan.steps, &earlier.steps).map(|step| Event::Planned { step });
                 let refused =
@@ -254,7 +253,8 @@ fn added<'a>(steps: &'a [Step], earlier: &'a [Step]) -> impl Iterator<Item = Ste
 
 fn line(event: &Event) -> String {
     let subject = |step: &Step| step.node.clone().or(step.pool.clone()).unwrap_or("cluster".into());
-    let about = |step: &Step, what: &str| format!("{}  {what}: {}", subject(step), sentence(step));
+    let about =
+        |step: &Step, what: &str| format!("{}  {what}: {}", subject(step), step_in_words(step));
     let (tone, text) = match event {
         Event::Node { node } => {
             let taint = node.taint.as_ref().map(|taint| format!(", tainted {taint}"));
@@ -266,7 +266,7 @@ fn line(event: &Event) -> String {
             // A report comes a moment before the marks that it calls for.
             let is_ahead = !node.fresh && !node.findings.is_empty();
             let state = if is_ahead { "awaiting its marks".into() } else { node.state_in_words() };
-            (Tone::of(node.standing()), format!("{}  {state}{details}", node.name))
+            (Tone::of(node.attention()), format!("{}  {state}{details}", node.name))
         }
         Event::Removed { name } => (Tone::Plain, format!("{name}  gone")),
         Event::Planned { step } => (Tone::Plain, about(step, "planned")),
@@ -278,7 +278,7 @@ fn line(event: &Event) -> String {
             (Tone::Plain, format!("{}  no longer {was}: {action}{pod} ({code})", subject(step)))
         }
         Event::Gap => (Tone::Warning, "some deeds were missed; see partywall history".to_owned()),
-        Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome)),
+        Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome.into())),
         Event::Synced { nodes } => (Tone::Plain, format!("watching {}", count(*nodes, "node"))),
     };
     tone.paint(&printable(&text))

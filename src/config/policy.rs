@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Config, CpuSettings, DiskSettings, Mode, MoveSettings, PlaceholderSettings, PoolSettings,
-    QuarantineSettings, RemedySettings, VerdictSettings,
+    Config, CpuSettings, Mode, MoveSettings, PlaceholderSettings, PoolSettings, QuarantineSettings,
+    RemedySettings, VerdictSettings,
 };
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,6 @@ pub(crate) struct PoolPolicy {
     name: String,
     pub mode: Mode,
     pub cpu: CpuSettings,
-    pub disks: DiskSettings,
     pub verdict: VerdictSettings,
     pub quarantine: QuarantineSettings,
     pub moves: MoveSettings,
@@ -81,7 +80,6 @@ impl PoolPolicy {
             name: String::new(),
             mode: config.mode,
             cpu: config.cpu,
-            disks: config.disks,
             verdict: config.verdict,
             quarantine: config.quarantine,
             moves: config.moves,

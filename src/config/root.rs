@@ -9,6 +9,7 @@ use super::{
     PoolSettings, QuarantineSettings, ReceiverSettings, RemedySettings, SpreadSettings,
     TenantSettings, VerdictSettings, notify, tenants, values,
 };
+use crate::model::Cause;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -71,6 +72,11 @@ impl Config {
             pools: BTreeMap::new(),
             ..top
         }
+    }
+
+    /// The share of its time from which work counts as harmed, for the causes that have a setting.
+    pub(crate) fn harm_thresholds(&self) -> BTreeMap<Cause, f64> {
+        [Cause::CpuSteal, Cause::CpuCredits].map(|it| (it, self.cpu.steal_threshold)).into()
     }
 
     /// Whether an agent would measure and judge in the same way under `other`.

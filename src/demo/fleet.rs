@@ -16,7 +16,7 @@ use crate::{
         ledger::{self, Stored},
         view::{Node, Pod},
     },
-    rpc::v1,
+    rpc::{v1, wire::Twin},
 };
 
 const SECONDS_TO_BE_READY: i64 = 2;
@@ -105,7 +105,7 @@ impl Objects {
                 *node = Node { version: self.version, ..marked };
                 hub.update_nodes(hub.now(), Update::Set(name.clone(), node.clone()));
             }
-            let report = Some(v1::Report::of(&status.report));
+            let report = Some(v1::Report::of(status.report.clone()));
             let request = v1::StreamReportsRequest { node: name.clone(), report, ..<_>::default() };
             take_request(hub, name, request)?;
         }

@@ -1,6 +1,7 @@
 //! What the detectors make of one sample.
 
-use crate::model::{Cause, Finding, Signal, Signals};
+use super::masks::Masks;
+use crate::model::{Cause, Finding, Health, Signal, Signals};
 
 /// Work that loses less of a few seconds to a disk or to a pod is not harmed.
 pub(super) const HARMFUL_RATIO: f64 = 0.10;
@@ -11,15 +12,14 @@ pub(crate) struct Assessment {
     pub findings: Vec<Finding>,
     /// What harmed work in this sample. Bursts are too short to become findings, but they add up.
     pub losses: Vec<Loss>,
-    /// How the open episode's subject did, if this sample put it to the test.
-    pub healthy: Option<bool>,
-    /// Some signal could have shown a breach.
-    pub usable: bool,
+    /// Of the open episode's subject, by this sample alone.
+    pub health: Health,
     pub warming_up: bool,
     pub blind_spots: Vec<Signal>,
-    /// A disk that fails for good drops off the bus.
-    pub misses_accused_disk: bool,
+    /// The causes whose last culprit can no longer be measured, as when a failed disk drops off the bus.
+    pub out_of_sight: &'static [Cause],
     pub signals: Signals,
+    pub masks: Masks,
 }
 
 #[derive(Clone, Debug)]
@@ -30,19 +30,23 @@ pub(crate) struct Loss {
 }
 
 impl Assessment {
+    /// For a signal that this node has need of.
+    pub(crate) fn note_signal(&mut self, signal: Signal, is_offered: bool) {
+        if is_offered {
+            self.signals.offered.push(signal);
+        } else {
+            self.blind_spots.push(signal);
+        }
+    }
+
+    /// Some signal could have shown a breach.
+    pub(super) fn is_usable(&self) -> bool {
+        self.signals.offered.iter().any(|signal| signal.can_breach())
+    }
+
     pub(super) fn is_blind_to(&self, cause: Cause) -> bool {
-        let (signals, is_of_a_disk): (&[Signal], bool) = match cause {
-            Cause::CpuSteal | Cause::CpuCredits => (&[Signal::Steal, Signal::Probe], false),
-            Cause::NoisyPod | Cause::StarvedPod => (&[Signal::PodPressure], false),
-            Cause::SelfThrottled => (&[Signal::PodUsage], false),
-            Cause::FailingSsd | Cause::WornSsd => {
-                (&[Signal::SsdTemperature, Signal::SsdSmart], true)
-            }
-            Cause::SlowDisk | Cause::SlowVolume | Cause::DiskSaturated => (&[Signal::Disks], true),
-            Cause::SsdFull => (&[Signal::SsdSpace], true),
-        };
-        let lacks_signals = signals.iter().all(|signal| self.blind_spots.contains(signal));
-        lacks_signals || is_of_a_disk && self.misses_accused_disk
+        cause.info().signals.iter().all(|signal| self.blind_spots.contains(signal))
+            || self.out_of_sight.contains(&cause)
     }
 
     /// The greatest, where several disks or pods did harm.

@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use crate::model::FastMap;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Call {
-    /// Answered with the file's text.
-    File(String),
-    /// The same, for a file that does not change while its device is there.
-    Constant(String),
+    /// Answered with the text of the file at this path under the host's root, read this often.
+    File(String, Duration),
     /// Answered with the start of the page, in hexadecimal.
     LogPage(LogPage),
     /// Answered with a file system's bytes, free bytes, inodes and free inodes.
@@ -26,7 +26,7 @@ impl Call {
     /// Where a recording keeps the answer among its files.
     pub(crate) fn path(&self) -> String {
         match self {
-            Self::File(path) | Self::Constant(path) => path.clone(),
+            Self::File(path, _) => path.clone(),
             Self::LogPage(LogPage { device, id, .. }) => {
                 format!("calls/nvme-log/{device}/{id:02x}")
             }
@@ -39,8 +39,11 @@ impl Call {
         const FIRST_VENDOR_PAGE: u8 = 0xc0;
         match self {
             Self::LogPage(page) if page.id >= FIRST_VENDOR_PAGE => Duration::from_secs(5),
-            Self::File(_) | Self::LogPage(_) | Self::Space(_) => Duration::from_secs(15),
-            Self::Constant(_) => Duration::from_mins(2),
+            Self::LogPage(_) | Self::Space(_) => Duration::from_secs(15),
+            Self::File(_, every) => *every,
         }
     }
 }
+
+/// The latest answer to each call that has one.
+pub(crate) type Answers = FastMap<Call, String>;

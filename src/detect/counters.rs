@@ -1,7 +1,10 @@
 //! What the kernel has counted since boot, as read at one moment.
 
-use super::{Burst, ByResource, CpuCounters, DiskCounters, Lateness, PodsReading, StallCounters};
-use crate::model::{Moment, Space};
+use super::{
+    Burst, ByResource, CpuCounters, DiskCounters, Lateness, PodsReading, StallCounters,
+    call::Answers,
+};
+use crate::model::Moment;
 
 /// A part that could not be read is `None` or empty.
 #[derive(Clone, Debug, Default)]
@@ -11,7 +14,9 @@ pub(crate) struct Counters {
     pub pressure: ByResource<Option<StallCounters>>,
     pub disks: Vec<DiskCounters>,
     pub sees_mounts: bool,
-    pub spaces: Vec<Space>,
+    /// For each of `disks.mounts`, where it is known.
+    pub devices_of_mounts: Vec<Option<String>>,
+    pub answers: Answers,
     /// Since the last sample.
     pub probe: Option<Lateness>,
     /// One that has ended since the last sample.

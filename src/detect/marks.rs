@@ -1,11 +1,11 @@
 //! A verdict becomes the marks that its Node should carry.
 
-use super::monitor::Status;
+use super::Status;
 use crate::{
     config::Mode,
     model::{
-        Cause, Directive, Episode, Hardness, Harm, Marks, State, Verdict,
-        marks::{Condition, Taint},
+        Directive, Episode, Harm, Marks, State, Verdict,
+        marks::{Condition, Hardness, Taint},
     },
 };
 
@@ -75,8 +75,19 @@ fn condition(verdict: &Verdict, harm: Option<&Harm>) -> Condition {
         (State::Breached, Some(episode)) => {
             let chronic = " It keeps coming back: replace the node.";
             let advice = if episode.is_chronic() { chronic } else { "" };
-            ("True", reason(episode.cause), format!("{}{cost}{advice}", episode.evidence))
+            (
+                "True",
+                episode.cause.reason().unwrap_or("Breached"),
+                format!("{}{cost}{advice}", episode.evidence),
+            )
         }
+        (State::Probation, Some(Episode { evidence, is_emptied: true, .. })) => (
+            "True",
+            "Probation",
+            format!(
+                "It is emptied; the marks stay until it is shown well. At the breach: {evidence}{cost}"
+            ),
+        ),
         (State::Probation, Some(Episode { cause, evidence, .. })) => (
             "True",
             "Probation",
@@ -93,28 +104,12 @@ fn condition(verdict: &Verdict, harm: Option<&Harm>) -> Condition {
     Condition { status, reason, message }
 }
 
-fn reason(cause: Cause) -> &'static str {
-    match cause {
-        Cause::CpuSteal => "CPUSteal",
-        Cause::SlowDisk => "SlowDisk",
-        Cause::FailingSsd => "FailingSSD",
-        Cause::NoisyPod => "NoisyPod",
-        Cause::CpuCredits
-        | Cause::SlowVolume
-        | Cause::DiskSaturated
-        | Cause::StarvedPod
-        | Cause::SelfThrottled
-        | Cause::SsdFull
-        | Cause::WornSsd => "Breached",
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
         detect::SavedVerdict,
-        model::{Isolation, Report},
+        model::{Cause, Isolation, Report},
     };
 
     fn status(state: State, cause: Cause) -> Status {
@@ -125,6 +120,7 @@ mod tests {
             evidence: "Half is stolen.".into(),
             relapses: 0,
             hold_seconds: 300.0,
+            is_emptied: false,
         };
         let verdict = Verdict { state, episode: Some(episode) };
         let report = Report { verdict: verdict.clone(), ..Report::default() };
@@ -142,7 +138,7 @@ mod tests {
 
     #[test]
     fn the_hard_taint_needs_a_directive_for_this_episode_and_a_host_cause() {
-        use {Cause::*, Hardness::*, State::*};
+        use crate::model::{Cause::*, State::*, marks::Hardness::*};
         assert_eq!(taint(Breached, CpuSteal, &NodeOverrides::default()), Some(Soft));
         assert_eq!(taint(Breached, CpuSteal, &granted("e1")), Some(Hard));
         assert_eq!(taint(Probation, CpuSteal, &granted("e1")), Some(Hard));

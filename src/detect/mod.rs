@@ -6,34 +6,36 @@ mod call;
 mod counters;
 mod detector;
 mod marks;
+mod masks;
 mod monitor;
 mod neighbours;
 mod rates;
 mod repel;
 mod saved_verdict;
 mod stall;
+mod status;
 mod verdict;
 mod window;
 
 pub(crate) use call::{Call, LogPage};
 pub(crate) use counters::Counters;
+pub(crate) use detector::Extras;
 pub(crate) use marks::{NodeOverrides, hardness, wanted_marks};
-pub(crate) use monitor::{Monitor, NodeFacts, Status};
+pub(crate) use monitor::{Monitor, NodeFacts};
 pub(crate) use neighbours::{
-    Burst, CpuCounters, CpuTime, Device, Disk, DiskCounters, DiskHealth, DiskRates, IoCounters,
-    IoWork, Lateness, PodCounters, PodsReading, SavedBaselines, Smart, Ticks,
+    Burst, CpuCounters, CpuTime, Disk, DiskCounters, DiskHealth, DiskRates, IoCounters, IoWork,
+    Lateness, PodCounters, PodsReading, Smart, Ticks, detectors,
 };
 pub(crate) use rates::Rates;
 pub(crate) use repel::RepelTimer;
 pub(crate) use saved_verdict::SavedVerdict;
-pub(crate) use stall::{ByResource, StallCounters, stalls};
+pub(crate) use stall::{ByResource, StallCounters};
+pub(crate) use status::{SavedBaselines, Status};
 pub(crate) use window::Window;
 
+pub(crate) use assessment::Assessment;
 #[cfg(test)]
-pub(crate) use {
-    assessment::{Assessment, Loss},
-    verdict::Judge,
-};
+pub(crate) use {assessment::Loss, verdict::Judge};
 
 #[cfg(test)]
 mod tests;

@@ -1,49 +1,32 @@
 //! Follows one node through time. Live running and replay both drive this.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    assessment::Assessment,
-    counters::Counters,
-    detector::Detector,
-    neighbours::{SavedBaselines, pods},
-    rates::Rates,
-    saved_verdict::{Reference, SavedVerdict},
+    Assessment, Counters, Rates, SavedBaselines, SavedVerdict, Status,
+    detector::{Detector, Extras, Glance, Sample},
+    neighbours::detectors,
     verdict::Judge,
+    window::{CONFIRM, JITTER},
 };
 use crate::{
     config::Config,
-    model::{Cause, Moment, Report},
+    model::{Guidance, Moment},
 };
 
-/// A burst is repeated only if the last one could not tell.
-const BETWEEN_BURSTS: Duration = Duration::from_secs(30);
-/// What has been learned is compared this often with what is saved.
-const REVIEW_BASELINES_EVERY: Duration = Duration::from_mins(5);
+/// Until a finding could have appeared, the lack of one means nothing.
+const WARM_UP: Duration = CONFIRM.saturating_add(Duration::from_secs(2));
 
 #[derive(Debug)]
 pub(crate) struct Monitor {
+    started: Option<Moment>,
     previous: Counters,
-    detector: Detector,
+    detectors: Vec<Box<dyn Detector>>,
     judge: Judge,
-    /// The probe's baseline while it accuses the host. It is taken once, so the Node stays still.
-    reference: Option<Reference>,
-    /// The last request to reset the baselines that was carried out.
-    rebaselined: Option<String>,
-    baselines_reviewed: Option<Moment>,
-    last_burst: Option<Moment>,
+    instance_type: Option<String>,
+    /// `None` until an aggregator has spoken.
+    guidance: Option<Guidance>,
     status: Status,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Status {
-    pub report: Report,
-    pub saved: SavedVerdict,
-    pub baselines: Arc<SavedBaselines>,
-    /// The verdict is unknown only because measuring has just begun.
-    pub warming_up: bool,
-    /// To each cause, since the start.
-    pub lost_seconds: BTreeMap<Cause, f64>,
 }
 
 /// What the Node says that bears on measuring.
@@ -58,13 +41,12 @@ impl Monitor {
     /// `seed` makes episode ids, and must differ between runs on one Node.
     pub(crate) fn new(config: &Config, seed: u64) -> Self {
         Self {
+            started: None,
             previous: Counters::default(),
-            detector: Detector::new(config),
+            detectors: detectors(config),
             judge: Judge::new(config, seed),
-            reference: None,
-            rebaselined: None,
-            baselines_reviewed: None,
-            last_burst: None,
+            instance_type: None,
+            guidance: None,
             status: Status { warming_up: true, ..Status::default() },
         }
     }
@@ -73,18 +55,13 @@ impl Monitor {
         &self.status
     }
 
-    /// Call it once before each sample.
-    pub(crate) fn wants_a_burst(&mut self, now: Moment) -> bool {
-        let rested = self.last_burst.is_none_or(|last| now.since(last) >= BETWEEN_BURSTS);
-        let burst = rested && self.judge.needs_a_burst();
-        self.last_burst = if burst { Some(now) } else { self.last_burst };
-        burst
-    }
-
-    /// Call it once for each sample, with all but its pods, which are costly to read.
-    pub(crate) fn wants_pods(&mut self, counters: &Counters) -> bool {
-        let has_stalled = pods::one_may_be_held_up(&self.previous, counters);
-        self.detector.pods.wants_reading(counters.at, has_stalled)
+    /// Call it once for each sample, with the part that is cheap to read.
+    pub(crate) fn extras_for(&mut self, counters: &Counters) -> Extras {
+        let glance =
+            Glance { before: &self.previous, after: counters, to_test: self.judge.cause_to_test() };
+        let mut extras = Extras::default();
+        self.detectors.iter_mut().for_each(|detector| detector.ask(&glance, &mut extras));
+        extras
     }
 
     /// Judges the interval since the last reading, and returns its rates.
@@ -97,54 +74,39 @@ impl Monitor {
     }
 
     pub(crate) fn observe(&mut self, now: Moment, rates: &Rates) {
-        let seen = self.detector.observe(now, rates, self.judge.episode());
+        if let Some(guidance) = &self.guidance {
+            self.judge.set_emptied(guidance.emptied_episode.as_deref());
+        }
+        let sample = Sample {
+            now,
+            rates,
+            episode: self.judge.episode(),
+            instance_type: self.instance_type.as_deref(),
+            peer_medians: self.guidance.as_ref().map_or(&[], |it| &it.peer_medians),
+        };
+        let warming_up = now.since(*self.started.get_or_insert(now)) + JITTER < WARM_UP;
+        let mut seen = Assessment { warming_up, ..Assessment::default() };
+        self.detectors.iter_mut().for_each(|detector| detector.observe(&sample, &mut seen));
         self.judge.observe(now, &seen);
-        self.review_baselines(now);
 
-        let Assessment { mut findings, blind_spots, signals, warming_up, .. } = seen;
-        findings.extend(self.judge.lasting_findings().cloned());
-        findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        findings.dedup_by(|a, b| a.identity() == b.identity());
-        self.status.report.findings = findings;
-        self.status.report.blind_spots = blind_spots;
-        self.status.report.signals = signals;
+        let report = &mut self.status.report;
+        (report.findings, report.blind_spots, report.signals) =
+            (seen.findings, seen.blind_spots, seen.signals);
+        report.findings.extend(self.judge.lasting_findings().cloned());
+        report.findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        report.findings.dedup_by(|a, b| a.identity() == b.identity());
+        report.blind_spots.sort();
+        report.signals.offered.sort();
         self.status.warming_up = warming_up;
         self.status.lost_seconds.clone_from(self.judge.lost_seconds());
         self.publish_verdict();
     }
 
-    /// Saves what has been learned: rarely, but at once for a disk that a restart could clear.
-    fn review_baselines(&mut self, now: Moment) {
-        let harm = self.judge.harm().filter(|harm| harm.cause == Cause::SlowDisk);
-        let slow_disk = harm.as_ref().map(|harm| &*harm.subject);
-        let is_urgent = slow_disk.is_some_and(|disk| {
-            !self.status.baselines.has(disk) && self.detector.disks.has_learned(disk)
-        });
-        let last = *self.baselines_reviewed.get_or_insert(now);
-        if !is_urgent && now.since(last) < REVIEW_BASELINES_EVERY {
-            return;
-        }
-        self.baselines_reviewed = Some(now);
-        let learned = self.detector.disks.save(slow_disk);
-        if learned.is_news_after(&self.status.baselines) {
-            self.status.baselines = Arc::new(learned);
-        }
-    }
-
     /// Continues what an earlier agent left on the Node.
-    pub(crate) fn adopt(&mut self, saved: &SavedVerdict, mut baselines: SavedBaselines) {
+    pub(crate) fn adopt(&mut self, saved: &SavedVerdict, baselines: SavedBaselines) {
         self.judge.adopt(saved);
-        self.rebaselined.clone_from(&saved.rebaselined);
-        match &saved.reference {
-            Some(Reference::Probe(usual)) => {
-                self.detector.cpu.replace_usual_lateness(Some(*usual));
-                self.reference.clone_from(&saved.reference);
-            }
-            Some(Reference::Disk(profiles)) => baselines = profiles.to_baselines(),
-            None => {}
-        }
-        self.detector.disks.adopt(&baselines);
-        self.status.baselines = Arc::new(baselines);
+        (self.status.saved, self.status.baselines) = (saved.clone(), Arc::new(baselines));
+        self.detectors.iter_mut().for_each(|detector| detector.adopt(&mut self.status));
         self.publish_verdict();
     }
 
@@ -159,28 +121,26 @@ impl Monitor {
         self.publish_verdict();
     }
 
-    /// Returns whether the baselines were reset.
-    pub(crate) fn handle_node(&mut self, facts: NodeFacts) -> bool {
-        self.detector.cpu.set_instance_type(facts.instance_type.as_deref());
-        let resets = facts.rebaseline.is_some() && facts.rebaseline != self.rebaselined;
-        if resets {
-            self.rebaseline();
-        }
-        self.rebaselined = facts.rebaseline;
-        self.publish_verdict();
-        resets
+    /// It holds from the next sample on.
+    pub(crate) fn handle_guidance(&mut self, guidance: Option<Guidance>) {
+        self.guidance = guidance;
     }
 
-    /// The operator calls the present normal, so harm that rests on a baseline is void.
-    fn rebaseline(&mut self) {
-        self.detector.disks.forget_baselines();
-        self.status.baselines = Arc::default();
-        self.judge.dismiss(Cause::SlowDisk);
-        self.judge.dismiss(Cause::SlowVolume);
-        if self.detector.cpu.usual_lateness().is_some() {
-            self.detector.cpu.replace_usual_lateness(None);
-            self.judge.dismiss(Cause::CpuSteal);
+    /// Returns whether the baselines were reset.
+    pub(crate) fn handle_node(&mut self, facts: NodeFacts) -> bool {
+        let resets =
+            facts.rebaseline.is_some() && facts.rebaseline != self.status.saved.rebaselined;
+        if resets {
+            // The operator calls the present normal, so harm that rests on a baseline is void.
+            self.status.baselines = Arc::default();
+            for &cause in self.detectors.iter_mut().flat_map(|detector| detector.rebaseline()) {
+                self.judge.dismiss(cause);
+            }
         }
+        (self.instance_type, self.status.saved.rebaselined) =
+            (facts.instance_type, facts.rebaseline);
+        self.publish_verdict();
+        resets
     }
 
     /// Drops an episode of which nothing more can be known.
@@ -192,21 +152,12 @@ impl Monitor {
     }
 
     fn publish_verdict(&mut self) {
-        let saved = self.judge.saved();
-        let of_episode = saved.episode.as_ref().map(|episode| episode.cause);
-        let cause = of_episode.or(saved.harm.as_ref().map(|so_far| so_far.harm.cause));
-        if cause != Some(Cause::CpuSteal) {
-            self.reference = None;
-        } else if self.reference.is_none() {
-            self.reference = self.detector.cpu.usual_lateness().map(Reference::Probe);
+        self.judge.describe(&mut self.status.report);
+        let earlier = std::mem::replace(&mut self.status.saved, self.judge.saved());
+        if self.status.saved.cause() == earlier.cause() {
+            self.status.saved.reference = earlier.reference;
         }
-        self.status.report.verdict = self.judge.verdict();
-        self.status.report.harm = self.judge.harm();
-        self.status.report.hold_left_seconds = self.judge.hold_left_seconds();
-        self.status.saved = SavedVerdict {
-            reference: self.reference.clone(),
-            rebaselined: self.rebaselined.clone(),
-            ..saved
-        };
+        self.status.saved.rebaselined = earlier.rebaselined;
+        self.detectors.iter_mut().for_each(|detector| detector.save(&mut self.status));
     }
 }

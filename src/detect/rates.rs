@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use super::{
     Burst, IoWork, Lateness,
+    call::Answers,
     counters::Counters,
     neighbours::{CpuRates, DiskRates, PodRates, PodUsage},
     stall::{ByResource, StallTime},
 };
-use crate::model::Space;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rates {
@@ -19,7 +19,8 @@ pub(crate) struct Rates {
     pub pressure: ByResource<Option<StallTime>>,
     pub disks: Vec<DiskRates>,
     pub sees_mounts: bool,
-    pub spaces: Vec<Space>,
+    pub devices_of_mounts: Vec<Option<String>>,
+    pub answers: Answers,
     pub probe: Option<Lateness>,
     pub burst: Option<Burst>,
     /// Since pods were last read, if they were read now.
@@ -61,7 +62,8 @@ impl Rates {
             pressure,
             disks: disks.collect(),
             sees_mounts: after.sees_mounts,
-            spaces: after.spaces.clone(),
+            devices_of_mounts: after.devices_of_mounts.clone(),
+            answers: after.answers.clone(),
             probe: after.probe,
             burst: after.burst,
             pods,

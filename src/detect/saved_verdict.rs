@@ -1,11 +1,9 @@
 //! The verdict annotation: what a restarted agent needs. It holds durations, never deadlines.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{
-    assessment::Loss,
-    neighbours::{DiskProfiles, UsualLateness},
-};
+use super::assessment::Loss;
 use crate::model::{Cause, Episode, Harm, State, Verdict, versioned};
 
 const VERSION: u32 = 1;
@@ -22,8 +20,10 @@ pub(crate) struct SavedVerdict {
     pub harm: Option<HarmSoFar>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released: Option<Released>,
+    /// The healthy history behind the fault, in its detector's own form. Without it, a restarted
+    /// agent would learn the fault as normal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reference: Option<Reference>,
+    pub reference: Option<Value>,
     /// The last request to reset the baselines that was carried out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rebaselined: Option<String>,
@@ -45,15 +45,6 @@ pub(crate) struct Released {
     pub relapses: u32,
 }
 
-/// The healthy history behind a fault. Without it, a restarted agent would learn the fault as normal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "of", rename_all = "camelCase")]
-pub(crate) enum Reference {
-    Probe(UsualLateness),
-    /// Only read. It is carried over to the baselines annotation.
-    Disk(DiskProfiles),
-}
-
 impl SavedVerdict {
     pub(crate) fn of(Verdict { state, episode }: Verdict) -> Self {
         Self { state, episode, ..Self::default() }
@@ -72,10 +63,16 @@ impl SavedVerdict {
     fn checked(mut self) -> Option<Self> {
         self.harm = self.harm.filter(HarmSoFar::makes_sense);
         let makes_sense = match &self.episode {
-            Some(episode) => episode.cause.breaches() && self.state != State::Ok,
+            Some(episode) => episode.cause.may_breach() && self.state != State::Ok,
             None => !self.state.is_breached(),
         };
         makes_sense.then_some(self)
+    }
+
+    /// Of its episode, or else of the fault that is being weighed.
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        let of_episode = self.episode.as_ref().map(|episode| episode.cause);
+        of_episode.or(self.harm.as_ref().map(|so_far| so_far.harm.cause))
     }
 
     pub(crate) fn annotation(&self) -> String {
@@ -120,7 +117,7 @@ impl HarmSoFar {
         const LONGEST_SECONDS: f64 = 1e9;
         let Harm { cause, over_seconds, present_seconds, lost_seconds, .. } = self.harm;
         let is_a_part = |seconds: f64| (0.0..=over_seconds).contains(&seconds);
-        cause.breaches()
+        cause.may_breach()
             && (0.0..LONGEST_SECONDS).contains(&self.quiet_seconds)
             && over_seconds < LONGEST_SECONDS
             && is_a_part(present_seconds)

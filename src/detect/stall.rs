@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use derive_more::{Add, Sum};
-use strum::VariantArray;
 
 use crate::model::{Resource, Stall};
 
@@ -36,19 +35,15 @@ impl StallTime {
         self.some / self.span
     }
 
+    pub(crate) fn of_the_machine(self, resource: Resource) -> Stall {
+        // For the whole machine the kernel defines full CPU pressure as zero.
+        let full_ratio = if resource == Resource::Cpu { None } else { self.full_ratio() };
+        Stall { resource, some_ratio: self.some_ratio(), full_ratio }
+    }
+
     pub(crate) fn full_ratio(self) -> Option<f64> {
         (self.full_span > 0.0).then(|| self.full / self.full_span)
     }
-}
-
-/// The whole machine's stall, for each resource where it is known.
-pub(crate) fn stalls(times: ByResource<Option<StallTime>>) -> Vec<Stall> {
-    let stalls = times.into_iter().zip(Resource::VARIANTS).filter_map(|(time, &resource)| {
-        // For the whole machine the kernel defines full CPU pressure as zero.
-        let full_ratio = time?.full_ratio().filter(|_| resource != Resource::Cpu);
-        Some(Stall { resource, some_ratio: time?.some_ratio(), full_ratio })
-    });
-    stalls.collect()
 }
 
 /// One value for each of [`Resource::VARIANTS`](crate::model::Resource), in that order.

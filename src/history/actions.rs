@@ -1,8 +1,8 @@
-//! The executor's deeds become entries.
+//! The executor's actions become entries.
 
-use super::incident::{Effect, Entry, EntryKind, FollowUp, Incident};
+use super::incident::{Effect, Entry, EntryKind, FollowUp, Incident, IncidentKind};
 use crate::{
-    model::{Cause, Code},
+    model::Code,
     rebalance::{
         Action, Outcome,
         ledger::ActionRecord,
@@ -13,7 +13,7 @@ use crate::{
 /// A successor, or a replacement that is slow to start, can come this long after the incident's end.
 const LATEST_OUTCOME: i64 = 24 * 3600;
 
-/// `incidents` are those of the deed's node, which may have gone, like its pod.
+/// `incidents` are those of the action's node, which may have gone, like its pod.
 pub(super) fn note(
     incidents: &mut Vec<Incident>,
     now: i64,
@@ -45,7 +45,8 @@ pub(super) fn note(
         ) => return,
     };
     let is_recent = |it: &&mut Incident| it.ended.is_none_or(|at| now < at + LATEST_OUTCOME);
-    let recent = incidents.iter_mut().filter(|it| !it.is_a_resize()).filter(is_recent);
+    let recent =
+        incidents.iter_mut().filter(|it| it.kind != IncidentKind::Resize).filter(is_recent);
     let Some(incident) = recent.max_by_key(|it| (it.is_open(), it.began)) else { return };
     // To move a noisy pod is to help those that stay.
     let helped_node = if step.code == Code::NoisyPod { &step.node } else { &step.to };
@@ -67,7 +68,7 @@ fn note_resize(
     if let (Outcome::Resized, Some((node, pod))) = (record.outcome, subject) {
         if incidents.iter().all(|incident| incident.id != id) {
             let mut incident =
-                Incident { cause: Some(Cause::StarvedPod), ..Incident::on(node, id, now) };
+                Incident { kind: IncidentKind::Resize, ..Incident::on(node, id, now) };
             let follow_up = FollowUp { before: stall, ..incident.follow_up_on(&node.name) };
             incident.add(Entry {
                 follow_up: Some(follow_up),

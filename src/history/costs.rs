@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::loss::Loss;
+use super::interval::Interval;
 use crate::{model::Cause, rebalance::view::Node};
 
 const DAY: i64 = 86_400;
@@ -31,6 +31,9 @@ pub(crate) struct Cost {
     /// Those of every CPU, while steal was known.
     pub cpu_seconds: f64,
     pub stolen_cpu_seconds: f64,
+    /// Node time in which a disk was measured.
+    #[serde(default)]
+    pub disk_observed_seconds: f64,
     /// That work lost to a slow disk.
     pub lost_disk_seconds: f64,
 }
@@ -44,20 +47,23 @@ impl Cost {
         self.node_seconds = by(self.node_seconds, other.node_seconds);
         self.cpu_seconds = by(self.cpu_seconds, other.cpu_seconds);
         self.stolen_cpu_seconds = by(self.stolen_cpu_seconds, other.stolen_cpu_seconds);
+        self.disk_observed_seconds = by(self.disk_observed_seconds, other.disk_observed_seconds);
         self.lost_disk_seconds = by(self.lost_disk_seconds, other.lost_disk_seconds);
     }
 }
 
 impl Costs {
-    pub(super) fn add(&mut self, now: i64, node: &Node, loss: &Loss) {
+    pub(super) fn add(&mut self, now: i64, node: &Node, interval: &Interval) {
         let (pool, zone) = (node.pool.clone(), node.zone.clone());
-        let cpu_seconds = loss.steal_ratio.map_or(0.0, |_| f64::from(loss.cpus) * loss.seconds);
+        let cpu_seconds =
+            interval.steal_ratio.map_or(0.0, |_| f64::from(interval.cpus) * interval.seconds);
         let cost = Cost {
             place: Place { pool, zone, machine_type: node.instance_type.clone() },
-            node_seconds: loss.seconds,
+            node_seconds: interval.seconds,
             cpu_seconds,
-            stolen_cpu_seconds: cpu_seconds * loss.steal_ratio.unwrap_or(0.0),
-            lost_disk_seconds: loss.seconds_lost_to(Cause::SlowDisk).unwrap_or(0.0),
+            stolen_cpu_seconds: cpu_seconds * interval.steal_ratio.unwrap_or(0.0),
+            disk_observed_seconds: if interval.sees_disks { interval.seconds } else { 0.0 },
+            lost_disk_seconds: interval.seconds_lost_to(Cause::SlowDisk).unwrap_or(0.0),
         };
         self.combine(now / DAY, cost, |a, b| a + b);
     }

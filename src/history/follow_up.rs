@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    incident::{Effect, EntryKind, FollowUp, Incident},
-    loss::Loss,
+    incident::{Effect, EntryKind, FollowUp, Incident, IncidentKind},
+    interval::Interval,
 };
 use crate::model::Cause;
 
@@ -21,6 +21,9 @@ pub(super) struct Meters(BTreeMap<String, BTreeMap<[String; 3], Meter>>);
 #[derive(Debug)]
 struct Meter {
     cause: Cause,
+    /// For a quarantine, which is judged by what the pods that stay go on losing. Its calm hold would
+    /// water that down.
+    counts_only_harm: bool,
     /// The first report reaches back before the action, and does not count.
     has_begun: bool,
     seconds: f64,
@@ -35,12 +38,14 @@ impl Meter {
 }
 
 impl Meters {
-    pub(super) fn add(&mut self, node: &str, loss: &Loss) {
+    pub(super) fn add(&mut self, node: &str, interval: &Interval) {
         for meter in self.0.get_mut(node).into_iter().flat_map(BTreeMap::values_mut) {
-            if std::mem::replace(&mut meter.has_begun, true) {
-                let lost = meter.lost_seconds.zip(loss.seconds_lost_to(meter.cause));
+            let counts = meter.has_begun && (interval.is_harmed || !meter.counts_only_harm);
+            meter.has_begun = true;
+            if counts {
+                let lost = meter.lost_seconds.zip(interval.seconds_lost_to(meter.cause));
                 meter.lost_seconds = lost.map(|(so_far, more)| so_far + more);
-                meter.seconds += loss.seconds;
+                meter.seconds += interval.seconds;
             }
         }
     }
@@ -53,8 +58,8 @@ impl Meters {
         window_of: impl Fn(&str) -> Duration,
     ) {
         let mut earlier = std::mem::take(&mut self.0);
-        for incident in incidents.filter(|incident| !incident.is_a_resize()) {
-            let Some(cause) = incident.cause else { continue };
+        for incident in incidents {
+            let IncidentKind::Episode(cause) = incident.kind else { continue };
             let marks = incident.last_of(&[EntryKind::Quarantined, EntryKind::Released]);
             let is_quarantined = incident.is_open() && marks == Some(EntryKind::Quarantined);
             let window = window_of(&incident.pool);
@@ -64,7 +69,14 @@ impl Meters {
                 };
                 let key = [&incident.node, &incident.id, &entry.id].map(String::clone);
                 let meter = earlier.get_mut(&follow_up.node).and_then(|it| it.remove(&key));
-                let new = Meter { cause, has_begun: false, seconds: 0.0, lost_seconds: Some(0.0) };
+                let counts_only_harm = entry.kind == EntryKind::Quarantined;
+                let new = Meter {
+                    cause,
+                    counts_only_harm,
+                    has_begun: false,
+                    seconds: 0.0,
+                    lost_seconds: Some(0.0),
+                };
                 let meter = meter.unwrap_or(new);
                 let is_late = now > entry.t + window.as_secs().cast_signed() + GIVEN_UP_AFTER;
                 follow_up.effect = match entry.kind {

@@ -65,7 +65,7 @@ impl<'a> PlanByNode<'a> {
     }
 
     /// `None` for a pod that nobody means to move.
-    fn fate(&self, pod: &Pod, node: &Node) -> Option<PodDisposition> {
+    fn disposition(&self, pod: &Pod, node: &Node) -> Option<PodDisposition> {
         let part = self.nodes.get(&*node.name)?;
         let name = Some(pod.full_name());
         let is_its_move = |step: &&&Step| step.action == Action::Move && step.pod == name;
@@ -99,11 +99,11 @@ impl AffectedWorkloads {
     /// Names are kept after their pods have left.
     pub(super) fn update(&mut self, node: &Node, pods: &[Arc<Pod>], plan: &PlanByNode) {
         (self.to_move, self.blocked, self.staying) = (0, 0, 0);
-        for pod in pods.iter().filter(|pod| is_a_guest(pod)) {
+        for pod in pods.iter().filter(|pod| pod.is_a_guest()) {
             if node.cause() != Some(Cause::NoisyPod) || is_a_victim(pod, node) {
                 self.name(pod.top_owner(), &pod.namespace);
             }
-            match plan.fate(pod, node) {
+            match plan.disposition(pod, node) {
                 Some(PodDisposition::ToMove) => self.to_move += 1,
                 Some(PodDisposition::Blocked) => self.blocked += 1,
                 Some(PodDisposition::Stays) => self.staying += 1,
@@ -120,11 +120,6 @@ impl AffectedWorkloads {
             self.namespaces.insert(namespace.to_owned());
         }
     }
-}
-
-/// It could run elsewhere, and is not on its way out.
-pub(super) fn is_a_guest(pod: &Pod) -> bool {
-    !pod.belongs_to_its_node() && !pod.is_leaving() && pod.stands_for.is_none()
 }
 
 fn is_a_victim(pod: &Pod, node: &Node) -> bool {

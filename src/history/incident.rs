@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::{Display, EnumString};
 
 use crate::{
-    model::{Cause, Code, Harm, Series},
+    model::{Cause, Code, Harm, Series, Word},
     rebalance::view::Node,
 };
 
@@ -27,8 +27,8 @@ pub(crate) struct Incident {
     pub zone: Option<String>,
     pub machine_type: Option<String>,
     pub provider_id: Option<String>,
-    /// `None` on a healthy node that was quarantined by hand.
-    pub cause: Option<Cause>,
+    #[serde(rename = "cause")]
+    pub kind: IncidentKind,
     pub evidence: Option<String>,
     /// Of its fault, which took until `began` to be confirmed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -37,6 +37,9 @@ pub(crate) struct Incident {
     pub ended: Option<i64>,
     /// Of the breach and its relapses together.
     pub harm: Option<Harm>,
+    /// The same, one by one. Only an excerpt has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spells: Vec<Spell>,
     pub hurt: AffectedWorkloads,
     /// Oldest first.
     pub entries: Vec<Entry>,
@@ -44,6 +47,45 @@ pub(crate) struct Incident {
     pub signals: Vec<Series>,
     #[serde(default, skip_serializing_if = "Bookkeeping::is_blank")]
     pub bookkeeping: Bookkeeping,
+}
+
+/// It is stored and shown as a cause, or none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Option<Cause>", into = "Option<Cause>")]
+pub(crate) enum IncidentKind {
+    Episode(Cause),
+    /// Of a healthy node.
+    #[default]
+    ManualQuarantine,
+    Resize,
+}
+
+impl From<Option<Cause>> for IncidentKind {
+    fn from(cause: Option<Cause>) -> Self {
+        match cause {
+            None => Self::ManualQuarantine,
+            Some(Cause::StarvedPod) => Self::Resize,
+            Some(cause) => Self::Episode(cause),
+        }
+    }
+}
+
+impl From<IncidentKind> for Option<Cause> {
+    fn from(kind: IncidentKind) -> Self {
+        match kind {
+            IncidentKind::Episode(cause) => Some(cause),
+            IncidentKind::ManualQuarantine => None,
+            IncidentKind::Resize => Some(Cause::StarvedPod),
+        }
+    }
+}
+
+/// The breach, or one relapse.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Spell {
+    pub first_sign: Option<i64>,
+    pub harm: Harm,
 }
 
 /// What a replica needs to go on where another left off. It is stored, and not shown.
@@ -55,6 +97,8 @@ pub(crate) struct Bookkeeping {
     pub node_version: u64,
     /// By the number of relapses before it.
     pub harms: BTreeMap<u32, Harm>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub first_signs: BTreeMap<u32, i64>,
     /// The ids of the entries that have been handed to `notify`.
     pub announced: BTreeSet<String>,
     /// Since when silent agents have held its work up.
@@ -86,7 +130,7 @@ pub(crate) struct Entry {
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
-    /// These three are of the deed that it tells of.
+    /// These three are of the action that it tells of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,13 +142,15 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[derive(Display, EnumString, IntoStaticStr)]
+#[derive(Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum EntryKind {
     Breached,
     Recovering,
     Relapsed,
+    /// It stands empty to be replaced.
+    Emptied,
     /// The node got the hard taint, and lost it.
     Quarantined,
     Released,
@@ -120,10 +166,13 @@ pub(crate) enum EntryKind {
     Superseded,
     Undone,
     Stopped,
-    /// The last three end the incident.
+    /// These three end the incident.
     Recovered,
     Deleted,
     Ended,
+    #[serde(untagged)]
+    #[strum(default, transparent)]
+    Later(Word),
 }
 
 /// Harm is the share of its time that work lost.
@@ -186,8 +235,9 @@ impl Incident {
 
     /// When its cause had gone for good.
     pub(crate) fn stopped(&self) -> Option<i64> {
-        let is_a_turn =
-            |it: &&Entry| matches!(it.kind, EntryKind::Recovering | EntryKind::Relapsed);
+        let is_a_turn = |it: &&Entry| {
+            matches!(it.kind, EntryKind::Recovering | EntryKind::Relapsed | EntryKind::Emptied)
+        };
         self.entries
             .iter()
             .rfind(is_a_turn)
@@ -195,11 +245,31 @@ impl Incident {
             .map(|it| it.t)
     }
 
-    pub(super) fn is_a_resize(&self) -> bool {
-        self.cause == Some(Cause::StarvedPod)
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.kind.into()
     }
 
-    pub(super) fn entries_of(&self, kind: EntryKind) -> impl Iterator<Item = &Entry> {
+    /// It follows its node, which has only one such at a time.
+    pub(super) fn is_open_on_its_node(&self) -> bool {
+        self.is_open() && self.kind != IncidentKind::Resize
+    }
+
+    /// As `history` shows it.
+    pub(super) fn shown(&self, with_signals: bool) -> Self {
+        let Bookkeeping { harms, first_signs, .. } = &self.bookkeeping;
+        let spell = |(relapses, harm): (&u32, &Harm)| Spell {
+            first_sign: first_signs.get(relapses).copied(),
+            harm: harm.clone(),
+        };
+        Self {
+            spells: harms.iter().map(spell).collect(),
+            signals: if with_signals { self.signals.clone() } else { Vec::new() },
+            bookkeeping: Bookkeeping::default(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn entries_of(&self, kind: EntryKind) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.kind == kind)
     }
 
@@ -257,12 +327,12 @@ impl Incident {
             before: latest.and_then(Harm::lost_ratio),
             after: None,
             node: node.to_owned(),
-            effect: if self.cause.is_some() { Effect::Pending } else { Effect::NoHarm },
+            effect: if self.cause().is_some() { Effect::Pending } else { Effect::NoHarm },
         }
     }
 
     /// Keeps the longer account of that stretch.
-    pub(super) fn count_harm(&mut self, relapses: u32, harm: Harm) {
+    pub(super) fn count_harm(&mut self, relapses: u32, harm: Harm, first_sign: Option<i64>) {
         let harms = &mut self.bookkeeping.harms;
         let is_known =
             |known: &Harm| known.cause == harm.cause && known.over_seconds >= harm.over_seconds;
@@ -270,7 +340,11 @@ impl Incident {
         if !harms.get(&stretch).is_some_and(is_known) {
             harms.insert(stretch, harm);
         }
-        let of_its_cause = harms.values().filter(|harm| Some(harm.cause) == self.cause);
+        if let Some(first_sign) = first_sign {
+            self.bookkeeping.first_signs.entry(stretch).or_insert(first_sign);
+        }
+        let of_its_cause =
+            harms.values().filter(|harm| self.kind == IncidentKind::Episode(harm.cause));
         self.harm = of_its_cause.cloned().reduce(|sum, next| Harm {
             over_seconds: sum.over_seconds + next.over_seconds,
             present_seconds: sum.present_seconds + next.present_seconds,

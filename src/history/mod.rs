@@ -11,17 +11,18 @@ mod follow_up;
 mod format;
 mod hurt;
 mod incident;
-mod loss;
+mod interval;
 mod observation;
 mod record;
 mod signals;
-mod wording;
 
 pub(crate) use costs::{Cost, Place};
 pub(crate) use format::Contents;
 pub(crate) use hurt::PlanByNode;
-pub(crate) use incident::{AffectedWorkloads, Effect, Entry, EntryKind, FollowUp, Incident};
-pub(crate) use loss::Loss;
+pub(crate) use incident::{
+    AffectedWorkloads, Effect, Entry, EntryKind, FollowUp, Incident, IncidentKind, Spell,
+};
+pub(crate) use interval::Interval;
 pub(crate) use observation::Observation;
 pub(crate) use record::{Excerpt, History, Query, Reach};
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    hurt::{PlanByNode, is_a_guest},
-    incident::{Effect, Entry, EntryKind, Incident},
+    hurt::PlanByNode,
+    incident::{Effect, Entry, EntryKind, Incident, IncidentKind},
     signals,
 };
 use crate::{
-    model::{Code, Episode, Harm, InNomad, Platform, Series, State, text::first_sentence},
+    model::{Code, Episode, Harm, Platform, SchedulerStatus, Series, State, text::first_sentence},
     rebalance::view::{Node, Pod},
 };
 
@@ -39,7 +39,7 @@ impl Observation<'_> {
         }
         let current = self.current_id(incidents);
         let mut inherited = Vec::new();
-        for incident in incidents.iter_mut().filter(|it| it.is_open() && !it.is_a_resize()) {
+        for incident in incidents.iter_mut().filter(|it| it.is_open_on_its_node()) {
             if Some(&incident.id) != current.as_ref() {
                 self.end(incident);
                 inherited = incident.standing_marks();
@@ -70,17 +70,17 @@ impl Observation<'_> {
         if let Some(episode) = self.episode() {
             return Some(episode.id.clone());
         }
-        let open = incidents.iter().find(|it| it.is_open() && !it.is_a_resize());
+        let open = incidents.iter().find(|it| it.is_open_on_its_node());
         let is_closed = self.node.is_quarantined_by_hand() || self.node.has_hard_taint();
         if let Some(open) = open {
             // The order outlasts the fault, and is an incident of its own from then on.
-            if open.cause.is_some()
+            if open.cause().is_some()
                 && self.node.state() == State::Ok
                 && self.node.is_quarantined_by_hand()
             {
                 return Some(format!("by-hand-after-{}", open.id));
             }
-            let is_unheard = open.cause.is_some()
+            let is_unheard = open.cause().is_some()
                 && (!self.node.fresh || self.node.state() == State::Unknown)
                 && (self.now - open.bookkeeping.last_seen).abs() < LONGEST_SILENCE;
             return (is_closed || is_unheard).then(|| open.id.clone());
@@ -111,17 +111,19 @@ impl Observation<'_> {
             incident.hurt.update(node, pods, plan);
             self.note_obstacles(incident);
         }
-        let is_drained = node.in_nomad == Some(InNomad::Drained);
+        let is_drained = node.in_scheduler == Some(SchedulerStatus::Drained);
         if is_drained {
             let text = "Its services run on other nodes again.";
             incident.add(Entry::new("drained".to_owned(), now, EntryKind::Drained, text));
         }
         let had_pods = !incident.hurt.workloads.is_empty();
-        let is_empty = node.has_hard_taint() && !pods.iter().any(|it| is_a_guest(it));
+        let is_empty = node.has_hard_taint() && !pods.iter().any(|it| it.is_a_guest());
         let effect = match node.platform {
             Platform::Kubernetes if is_empty && had_pods => Some(Effect::Helped),
             Platform::Kubernetes => is_empty.then_some(Effect::NoHarm),
-            Platform::Nomad if node.in_nomad == Some(InNomad::Stranded) => Some(Effect::NoHelp),
+            Platform::Nomad if node.in_scheduler == Some(SchedulerStatus::Stranded) => {
+                Some(Effect::NoHelp)
+            }
             Platform::Nomad => is_drained.then_some(Effect::Helped),
             // It is not known what became of its work.
             Platform::Standalone => Some(Effect::Unknown),
@@ -149,27 +151,38 @@ impl Observation<'_> {
     }
 
     fn follow_the_episode(&self, incident: &mut Incident, episode: &Episode) {
-        use EntryKind::{Breached, Recovering, Relapsed};
+        use EntryKind::{Breached, Emptied, Recovering, Relapsed};
         let evidence = first_sentence(&episode.evidence);
-        (incident.cause, incident.evidence) = (Some(episode.cause), Some(evidence.to_owned()));
+        (incident.kind, incident.evidence) =
+            (IncidentKind::Episode(episode.cause), Some(evidence.to_owned()));
         if let Some(harm) = self.harm.clone().filter(|harm| harm.cause == episode.cause) {
-            if incident.harm.is_none() && episode.relapses == 0 {
-                incident.first_sign = Some(incident.began.min(self.now - harm.over_seconds as i64));
+            let mut first_sign = self.now - harm.over_seconds as i64;
+            if incident.harm.is_none() {
+                first_sign = first_sign.min(incident.began);
+                incident.first_sign = Some(first_sign);
             }
-            incident.count_harm(episode.relapses, harm);
+            incident.count_harm(episode.relapses, harm, Some(first_sign));
         }
         let breach = format!("{}: {evidence}", episode.cause);
-        match (incident.last_of(&[Breached, Recovering, Relapsed]), self.node.verdict.state) {
+        match (
+            incident.last_of(&[Breached, Recovering, Relapsed, Emptied]),
+            self.node.verdict.state,
+        ) {
             (None, _) => incident.note(incident.began, Breached, breach),
             (Some(Recovering), State::Breached) => incident.note(self.now, Relapsed, breach),
-            (Some(Breached | Relapsed), State::Probation) => {
+            (Some(Breached | Recovering | Relapsed), _) if episode.is_emptied => {
+                let text = "No work is left to harm. It stays quarantined until it is shown well or replaced.";
+                incident.note(self.now, Emptied, text);
+            }
+            (Some(Breached | Relapsed | Emptied), _) if self.node.is_recovering() => {
                 incident.note(self.now, Recovering, "The cause is no longer seen.");
             }
             _ => {}
         }
         let last_point = incident.signals.iter().filter_map(|it| Some(it.points.last()?.t)).max();
         if last_point.is_none_or(|t| t + BETWEEN_POINTS <= self.now) {
-            signals::extend(&mut incident.signals, (self.recent_signals)(), episode);
+            let began = incident.first_sign.unwrap_or(incident.began);
+            signals::extend(&mut incident.signals, (self.recent_signals)(), episode, began);
         }
     }
 
@@ -203,7 +216,7 @@ impl Observation<'_> {
 
     fn end(&self, incident: &mut Incident) {
         self.follow_the_marks(incident);
-        let (kind, text) = match (self.episode(), self.node.state(), incident.cause) {
+        let (kind, text) = match (self.episode(), self.node.state(), incident.cause()) {
             (Some(_), ..) => (EntryKind::Ended, "Another episode has begun."),
             (None, _, None) => (EntryKind::Ended, "The node takes work again."),
             (None, State::Ok, Some(_)) => (EntryKind::Recovered, "The node is healthy again."),

@@ -10,8 +10,8 @@ use super::{
     coverage::Coverage,
     follow_up::Meters,
     format::Contents,
-    incident::{Effect, Entry, EntryKind, FollowUp, Incident},
-    loss::Loss,
+    incident::{Effect, Entry, EntryKind, FollowUp, Incident, IncidentKind},
+    interval::Interval,
     observation::Observation,
 };
 use crate::{
@@ -57,9 +57,8 @@ pub(crate) struct Excerpt {
     /// Why it will not outlive the replica that answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_stored: Option<String>,
-    /// `None` from an aggregator that does not tell.
     #[serde(flatten)]
-    pub reach: Option<Reach>,
+    pub reach: Reach,
 }
 
 /// What the absence of an incident proves.
@@ -83,8 +82,8 @@ impl History {
         seen.apply(self.by_node.entry(seen.node.name.clone()).or_default());
     }
 
-    /// `subject` is the deed's node and pod, while both are there.
-    pub(crate) fn note_deed(
+    /// `subject` is the action's node and pod, while both are there.
+    pub(crate) fn note_action(
         &mut self,
         now: i64,
         record: &ActionRecord,
@@ -95,23 +94,23 @@ impl History {
         }
     }
 
-    pub(crate) fn note_loss(&mut self, now: i64, node: &Node, loss: &Loss) {
-        self.costs.add(now, node, loss);
-        self.meters.add(&node.name, loss);
+    pub(crate) fn note_interval(&mut self, now: i64, node: &Node, interval: &Interval) {
+        self.costs.add(now, node, interval);
+        self.meters.add(&node.name, interval);
     }
 
     pub(crate) fn note_harm(&mut self, node: &str, episode: &Episode, harm: Harm) {
         let mut incidents = self.by_node.get_mut(node).into_iter().flatten();
         if let Some(incident) = incidents.find(|it| it.id == episode.id && it.harm.is_some())
-            && incident.cause == Some(harm.cause)
+            && incident.kind == IncidentKind::Episode(harm.cause)
         {
-            incident.count_harm(episode.relapses, harm);
+            incident.count_harm(episode.relapses, harm, None);
         }
     }
 
     /// Resizes are left out.
     pub(crate) fn latest_of(&self, node: &str) -> Option<&Incident> {
-        let incidents = self.by_node.get(node)?.iter().filter(|it| !it.is_a_resize());
+        let incidents = self.by_node.get(node)?.iter().filter(|it| it.kind != IncidentKind::Resize);
         incidents.max_by_key(|it| (it.is_open(), it.ended))
     }
 
@@ -119,13 +118,10 @@ impl History {
     pub(crate) fn open_episode(&self, node: &str, uid: &str) -> Option<Report> {
         let incident = self.latest_of(node).filter(|it| it.is_open() && it.node_uid == uid)?;
         let (&relapses, harm) = incident.bookkeeping.harms.last_key_value()?;
+        let (id, subject) = (incident.id.clone(), harm.subject.clone());
         let episode = Episode {
-            id: incident.id.clone(),
-            cause: harm.cause,
-            subject: harm.subject.clone(),
-            evidence: incident.evidence.clone()?,
             relapses,
-            hold_seconds: 0.0,
+            ..Episode::new(id, harm.cause, subject, incident.evidence.clone()?)
         };
         let state = if incident.stopped().is_some() { State::Probation } else { State::Breached };
         let verdict = Verdict { state, episode: Some(episode) };
@@ -137,7 +133,8 @@ impl History {
         for incident in self.by_node.values_mut().flatten().filter(|it| it.is_open()) {
             if !exists(&incident.node, &incident.node_uid) {
                 incident.end(now, EntryKind::Deleted, "The Node was found to be gone.");
-            } else if incident.is_a_resize() && now > incident.began + LONGEST_RESIZE {
+            } else if incident.kind == IncidentKind::Resize && now > incident.began + LONGEST_RESIZE
+            {
                 let follow_ups = incident.entries.iter_mut().filter_map(|it| it.follow_up.as_mut());
                 follow_ups.for_each(|follow_up| follow_up.effect = Effect::Unknown);
                 incident.end(now, EntryKind::Ended, "What came of it is not known.");
@@ -179,12 +176,13 @@ impl History {
         }
     }
 
-    /// It changes with all but the figures.
-    pub(crate) fn outline(&self) -> [usize; 3] {
+    /// Changes when an entry is added, concluded or announced, and not with the figures. A new value calls for a save.
+    pub(crate) fn revision(&self) -> usize {
         let entries = || self.all().flat_map(|incident| &incident.entries);
-        let pending = entries().filter_map(|it| it.follow_up.as_ref()).filter(|it| it.is_pending());
+        let concluded =
+            entries().filter_map(|it| it.follow_up.as_ref()).filter(|it| !it.is_pending());
         let announced = self.all().map(|incident| incident.bookkeeping.announced.len());
-        [entries().count(), pending.count(), announced.sum()]
+        entries().count() + concluded.count() + announced.sum::<usize>()
     }
 
     pub(crate) fn excerpt(&self, query: &Query) -> Excerpt {
@@ -192,18 +190,14 @@ impl History {
             query.node.as_ref().is_none_or(|node| *node == it.node)
                 && it.ended.is_none_or(|end| query.since.is_some_and(|since| end >= since))
         };
-        let shown = |incident: &Incident| Incident {
-            signals: if query.with_signals { incident.signals.clone() } else { Vec::new() },
-            bookkeeping: <_>::default(),
-            ..incident.clone()
-        };
+        let shown = |incident: &Incident| incident.shown(query.with_signals);
         let mut incidents: Vec<_> = self.all().filter(is_wanted).map(shown).collect();
         incidents.sort_by_key(|incident| Reverse(incident.began));
         let since = query.since.unwrap_or(self.now);
         let dropped_until = self.coverage.dropped_until.filter(|until| *until >= since);
         let watched_seconds =
             self.coverage.seconds_watched(dropped_until.unwrap_or(since), self.now);
-        let reach = Some(Reach { watched_seconds, dropped_until, node_state: None });
+        let reach = Reach { watched_seconds, dropped_until, node_state: None };
         Excerpt { incidents, costs: self.costs.of_the_week(self.now), not_stored: None, reach }
     }
 
@@ -255,7 +249,7 @@ fn merged(mut stored: Incident, ours: Incident) -> Incident {
     }
     stored.entries.sort_by_key(|entry| entry.t);
     for (relapses, harm) in ours.bookkeeping.harms {
-        stored.count_harm(relapses, harm);
+        stored.count_harm(relapses, harm, ours.bookkeeping.first_signs.get(&relapses).copied());
     }
     stored.ended = stored.ended.or(ours.ended);
     if stored.signals.is_empty() {

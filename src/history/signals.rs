@@ -1,11 +1,13 @@
 //! The signals that bear an incident out, thinned so that one of any length takes the same room.
 
-use crate::model::{Cause, Episode, Point, Series};
+use crate::model::{Episode, Point, Series};
 
 const MOST_POINTS: usize = 120;
+/// Seconds before its first sign, which show what was usual.
+const LEAD_IN: i64 = 300;
 
 /// `recent` are the node's last minutes, which may overlap what is `kept`.
-pub(super) fn extend(kept: &mut Vec<Series>, recent: Vec<Series>, episode: &Episode) {
+pub(super) fn extend(kept: &mut Vec<Series>, recent: Vec<Series>, episode: &Episode, began: i64) {
     for series in recent.into_iter().filter(|series| bears_on(series, episode)) {
         let title = series.title();
         let at = kept.iter().position(|it| it.title() == title).unwrap_or_else(|| {
@@ -13,8 +15,8 @@ pub(super) fn extend(kept: &mut Vec<Series>, recent: Vec<Series>, episode: &Epis
             kept.len() - 1
         });
         let points = &mut kept[at].points;
-        let last = points.last().map(|point| point.t);
-        points.extend(series.points.iter().filter(|point| Some(point.t) > last).map(rounded));
+        let last = points.last().map_or(began - LEAD_IN, |point| point.t);
+        points.extend(series.points.iter().filter(|point| point.t > last).map(rounded));
         if points.len() > MOST_POINTS {
             *points = thinned(points);
         }
@@ -22,23 +24,22 @@ pub(super) fn extend(kept: &mut Vec<Series>, recent: Vec<Series>, episode: &Epis
 }
 
 fn bears_on(series: &Series, episode: &Episode) -> bool {
-    match episode.cause {
-        Cause::CpuSteal => matches!(&*series.signal, "steal" | "wake lateness"),
-        Cause::NoisyPod => series.signal.ends_with("pressure"),
-        _ => series.subject.as_ref() == Some(&episode.subject) || series.signal == "io pressure",
-    }
+    // It is not known which gauges bear out a cause of a later release.
+    let is_its_gauge =
+        episode.cause.info().gauges.contains(&series.signal) || !episode.cause.is_known();
+    is_its_gauge && series.subject.as_ref().is_none_or(|subject| *subject == episode.subject)
 }
 
-/// To about half as many, each the mean of an equal time.
+/// To about half as many, each the peak of an equal time.
 fn thinned(points: &[Point]) -> Vec<Point> {
     let (first, last) = (points[0].t, points[points.len() - 1].t);
     let width = 2 * (last - first) / MOST_POINTS.cast_signed() as i64 + 1;
     let spans = points.chunk_by(|a, b| (a.t - first) / width == (b.t - first) / width);
-    let mean = |span: &[Point]| {
-        let value = span.iter().map(|point| point.value).sum::<f64>() / span.len() as f64;
-        rounded(&Point { value, ..span[span.len() - 1] })
+    let peak = |span: &[Point]| Point {
+        value: span.iter().map(|point| point.value).fold(0.0, f64::max),
+        ..span[span.len() - 1]
     };
-    spans.map(mean).collect()
+    spans.map(peak).collect()
 }
 
 /// Further digits are noise, which does not compress.

@@ -5,8 +5,9 @@ use flate2::{Compression, write::GzEncoder};
 use super::*;
 use crate::{
     model::{
-        Cause, Code, Episode, Hardness, Harm, Order, OrderKind, Point, Series, State, Unit,
-        Verdict, versioned::FITS_A_CONFIG_MAP,
+        Cause, Code, Episode, Gauge, Harm, Order, OrderKind, Point, Series, State, Unit, Verdict,
+        marks::Hardness,
+        versioned::{self, FITS_A_CONFIG_MAP},
     },
     rebalance::{
         Action, Outcome, Plan, Step,
@@ -41,7 +42,7 @@ fn node(name: &str) -> Node {
 fn stolen() -> Node {
     let (id, subject, evidence) = ("e1".into(), "cpu".into(), "Much is stolen. Leave.".into());
     let episode =
-        Episode { id, cause: Cause::CpuSteal, subject, evidence, relapses: 0, hold_seconds: 60.0 };
+        Episode { hold_seconds: 60.0, ..Episode::new(id, Cause::CpuSteal, subject, evidence) };
     Node { verdict: Verdict { state: State::Breached, episode: Some(episode) }, ..node("a") }
 }
 
@@ -101,7 +102,7 @@ impl Rig {
             };
             let points = vec![Point { t: *now, value: 0.4, baseline: None }];
             let steal = Series {
-                signal: "steal".into(),
+                signal: Gauge::Steal,
                 subject: None,
                 unit: Unit::Ratio,
                 limit: None,
@@ -130,8 +131,14 @@ impl Rig {
 
     fn report(&mut self, name: &str, steal: f64, times: usize) {
         for _ in 0..times {
-            let loss = Loss { seconds: 10.0, cpus: 4, steal_ratio: Some(steal), fault: None };
-            self.history.note_loss(self.now, &node(name), &loss);
+            let interval = Interval {
+                seconds: 10.0,
+                cpus: 4,
+                steal_ratio: Some(steal),
+                is_harmed: steal > 0.1,
+                ..<_>::default()
+            };
+            self.history.note_interval(self.now, &node(name), &interval);
             self.round();
         }
     }
@@ -140,7 +147,7 @@ impl Rig {
         let pod = self.pods.remove(0);
         let step = step(&pod.name, Code::CpuSteal);
         let record = ActionRecord { serial, outcome: Outcome::Replaced, uid: String::new(), step };
-        self.history.note_deed(self.now, &record, None);
+        self.history.note_action(self.now, &record, None);
         self.round();
     }
 
@@ -210,7 +217,7 @@ fn each_pod_is_counted_by_its_fate_and_a_workload_stays_named_after_it_has_left(
     rig.round();
     rig.move_to_b(1);
     let hurt = rig.incident().hurt;
-    assert_eq!(hurt.pods_in_words(), "1 moved, 1 to move, 1 blocked, 1 must stay");
+    assert_eq!(rig.incident().pods_in_words(), "1 moved, 1 to move, 1 blocked, 1 must stay");
     assert_eq!((hurt.workloads.len(), &*hurt.some_namespaces()), (4, "shop"));
     assert_eq!(rig.kinds(), "breached blocked moved");
 }
@@ -241,7 +248,7 @@ fn a_new_leader_announces_only_what_the_last_did_not_and_tells_of_a_node_deleted
     second.node = None;
     second.round();
     assert_eq!(second.announced(), ["deleted-1"]);
-    assert_eq!(second.incident().harm_in_brief().unwrap(), "40% for 1m 40s");
+    assert_eq!(second.incident().harm_in_brief().unwrap(), "40% for 2 minutes");
 }
 
 #[test]
@@ -251,10 +258,13 @@ fn costs_are_counted_once_by_two_replicas_and_for_a_week() {
     second.history.merge(first.stored());
     second.now += 6 * DAY;
     second.report("b", 0.0, 360);
-    assert_eq!(second.all().costs[0].cells()[3..], ["2h", "1.00", "12%", "0s"]);
+    let hours = |cost: &Cost| {
+        [cost.node_seconds, cost.cpu_seconds, cost.stolen_cpu_seconds].map(|it| it / 3600.0)
+    };
+    assert_eq!(hours(&second.all().costs[0]), [2.0, 8.0, 1.0]);
     second.now += DAY;
     second.round();
-    assert_eq!(second.all().costs[0].cells()[3..5], ["1h", "0.00"]);
+    assert_eq!(hours(&second.all().costs[0]), [1.0, 4.0, 0.0]);
     let points = &first.incident().signals[0].points;
     assert!(points.len() <= 120 && points[0].t < first.now - 3400, "{points:?}");
 }
@@ -269,7 +279,7 @@ fn a_harm_that_grows_is_counted_by_its_growth_and_a_new_one_by_no_more_than_the_
         lost_seconds: Some(seconds),
     };
     let growth =
-        |earlier: Option<f64>, now| Loss::growth(earlier.map(harm).as_ref(), &harm(now), 10.0);
+        |earlier: Option<f64>, now| Interval::growth(earlier.map(harm).as_ref(), &harm(now), 10.0);
     assert_eq!(
         [growth(Some(50.0), 54.0), growth(None, 54.0), growth(Some(50.0), 3.0)],
         [4.0, 10.0, 3.0].map(Some)
@@ -341,7 +351,7 @@ fn a_run_with_the_clock_a_year_ahead_empties_nothing_and_hides_nothing_afterward
     rig.change(|it| *it = Node { version: 10, ..node("a") });
     let Excerpt { incidents, costs, .. } = rig.all();
     assert_eq!(incidents.iter().map(Incident::is_open).collect::<Vec<_>>(), [false, false]);
-    assert_eq!(costs[0].cells()[3], "1m");
+    assert_eq!(costs[0].node_seconds, 60.0);
 }
 
 #[test]
@@ -377,7 +387,7 @@ fn an_order_that_outlasts_a_fault_goes_on_by_itself_and_is_not_announced_again()
         rig.change(edit);
         rig.history.announce(rig.now, |_, entry| told.push(entry.kind.to_string()));
         let open = rig.history.excerpt(&Query::default()).incidents;
-        open.into_iter().map(|it| (it.cause, it.whether_it_helped())).collect::<Vec<_>>()
+        open.into_iter().map(|it| (it.cause(), it.whether_it_helped())).collect::<Vec<_>>()
     };
     let ordered = after(|node| {
         (node.orders, node.taint) = (vec![Order::bare(OrderKind::Drain)], Some(Hardness::Hard));
@@ -392,4 +402,65 @@ fn an_order_that_outlasts_a_fault_goes_on_by_itself_and_is_not_announced_again()
     assert!(after(|node| (node.orders, node.taint) = (Vec::new(), None)).is_empty());
     let expected = "breached ordered quarantined recovered order-ended released ended";
     assert_eq!(told.join(" "), expected);
+}
+
+#[test]
+fn the_words_of_a_later_release_are_kept_through_a_save() {
+    let sample = include_str!("history-v1.json");
+    let later_words = [
+        ("\"cpu-steal\"", "\"cache-thrash\""),
+        ("\"steal\"", "\"cache misses\""),
+        ("\"ratio\"", "\"hertz\""),
+        ("\"moved\",", "\"teleported\","),
+    ];
+    let later =
+        later_words.iter().fold(sample.to_owned(), |text, (old, new)| text.replace(old, new));
+    let mut history = History::default();
+    history.merge(Contents::unpack(&versioned::compress(&later).unwrap()).unwrap());
+
+    let saved = versioned::decompress(&history.contents().pack().unwrap()).unwrap();
+    for (_, word) in later_words {
+        assert!(saved.contains(word), "{word} is not in {saved}");
+    }
+    let incidents = history.contents().incidents;
+    assert_eq!(incidents[0].cause_in_words(), "cache-thrash");
+}
+
+#[test]
+fn a_quarantine_is_judged_by_the_harm_that_went_on_and_not_by_its_calm_hold() {
+    let mut rig = Rig::new(&["web"]);
+    rig.plan.would_stay.push(step("web", Code::Pinned));
+    rig.change(|node| node.taint = Some(Hardness::Hard));
+    rig.report("a", 0.4, 6);
+    rig.report("a", 0.0, 30);
+    rig.change(|it| *it = Node { version: it.version, ..node("a") });
+    assert_eq!(rig.incident().whether_it_helped().unwrap(), "no, since pods stayed: 40% → 40%");
+    assert_eq!(rig.incident().pods_in_words(), "1 stayed");
+}
+
+#[test]
+fn each_spell_has_its_own_beginning() {
+    let mut rig = Rig::new(&[]);
+    rig.round();
+    let first = rig.now - 100;
+    rig.change(|node| node.verdict.state = State::Probation);
+    rig.now += 600;
+    rig.change(|node| {
+        node.verdict.state = State::Breached;
+        node.verdict.episode.as_mut().unwrap().relapses = 1;
+    });
+    let beginnings: Vec<_> = rig.incident().spells.iter().map(|it| it.first_sign).collect();
+    assert_eq!(beginnings, [Some(first), Some(rig.now - 100)]);
+}
+
+#[test]
+fn an_emptied_host_is_not_said_to_have_recovered() {
+    let mut rig = Rig::new(&[]);
+    rig.round();
+    rig.change(|node| {
+        node.verdict.state = State::Probation;
+        node.verdict.episode.as_mut().unwrap().is_emptied = true;
+    });
+    rig.round();
+    assert_eq!((&*rig.kinds(), rig.incident().stopped()), ("breached emptied", None));
 }

@@ -14,5 +14,6 @@ pub(crate) fn host_facts() -> HostFacts {
         cpu_model: cpus.first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default(),
         cpus: cpus.len() as u32,
         memory_bytes: system.as_ref().map_or(0, System::total_memory),
+        agent_version: env!("CARGO_PKG_VERSION").to_owned(),
     }
 }

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     config::{Config, DiskSettings},
-    detect::{Call, Counters, DiskCounters, Monitor, Rates},
-    model::{Moment, Space},
+    detect::{Call, Counters, DiskCounters, Extras, Monitor, Rates, detectors},
+    model::Moment,
 };
 
 /// A device that comes or goes is noticed at once. This is for one that is resized or remounted.
@@ -22,6 +22,7 @@ const PRESSURE: [&str; 3] = ["proc/pressure/cpu", "proc/pressure/io", "proc/pres
 pub(crate) struct Sampler {
     may_probe: bool,
     settings: DiskSettings,
+    calls: Vec<Call>,
     /// Every name in `proc/diskstats`, in its order.
     names: Vec<String>,
     devices: Devices,
@@ -35,6 +36,7 @@ impl Sampler {
         Self {
             may_probe: config.cpu.probe,
             settings: config.disks.clone(),
+            calls: detectors(config).iter().flat_map(|detector| detector.calls()).collect(),
             names: Vec::new(),
             devices: Devices::default(),
             discovered: Moment::START,
@@ -50,19 +52,27 @@ impl Sampler {
         source: &mut impl Source,
         now: Moment,
     ) -> Rates {
-        let mut counters = self.all_but_pods(source, now, monitor.wants_a_burst(now));
-        if monitor.wants_pods(&counters) {
-            counters.pods = Some(self.cgroups.read(source, now, &self.devices.accounts));
-        }
+        let mut counters = self.glance(source, now);
+        let extras = monitor.extras_for(&counters);
+        self.add(extras, &mut counters, source);
         monitor.sample(counters)
     }
 
     pub(crate) fn sample_all(&mut self, source: &mut impl Source, now: Moment) -> Counters {
-        let counters = self.all_but_pods(source, now, false);
-        Counters { pods: Some(self.cgroups.read(source, now, &self.devices.accounts)), ..counters }
+        let mut counters = self.glance(source, now);
+        self.add(Extras { pods: true, burst: false }, &mut counters, source);
+        counters
     }
 
-    fn all_but_pods(&mut self, source: &mut impl Source, now: Moment, burst: bool) -> Counters {
+    fn add(&mut self, extras: Extras, counters: &mut Counters, source: &mut impl Source) {
+        counters.burst = source.burst(self.may_probe && extras.burst);
+        if extras.pods {
+            counters.pods = Some(self.cgroups.read(source, counters.at, &self.devices.accounts));
+        }
+    }
+
+    /// What is cheap to read.
+    fn glance(&mut self, source: &mut impl Source, now: Moment) -> Counters {
         let cpu = source.poll("proc/stat").and_then(|text| kernel::cpu_counters(&text));
         let hides_steal = cpu.as_ref().is_some_and(|cpu| cpu.all.steal.unwrap_or(0) == 0);
         Counters {
@@ -71,9 +81,12 @@ impl Sampler {
             pressure: PRESSURE.map(|path| kernel::stall_counters(&source.poll(path)?)),
             disks: self.disks(source, now),
             sees_mounts: self.devices.sees_mounts,
-            spaces: self.spaces(source),
+            devices_of_mounts: self.devices.holders.clone(),
+            answers: (self.calls.iter())
+                .filter_map(|call| Some((call.clone(), source.call(call)?.into_owned())))
+                .collect(),
             probe: source.probe(self.may_probe && hides_steal),
-            burst: source.burst(self.may_probe && burst),
+            burst: None,
             pressure_of_pods: self.cgroups.pressure(source, now),
             pods: None,
         }
@@ -113,34 +126,6 @@ impl Sampler {
             }
         }
         disks
-    }
-
-    fn spaces(&self, source: &mut impl Source) -> Vec<Space> {
-        let spaces = self.settings.mounts.iter().enumerate().filter_map(|(at, mount)| {
-            let answer = source.call(&Call::Space(mount.path().to_owned()))?;
-            let mut numbers = answer.split_ascii_whitespace().map(|word| word.parse::<u64>().ok());
-            let [size, free, inodes, free_inodes] =
-                std::array::from_fn(|_| Some(numbers.next()?? as f64));
-            let mount = mount.path().display().to_string();
-            Some(Space {
-                device: self
-                    .devices
-                    .holders
-                    .get(at)
-                    .cloned()
-                    .flatten()
-                    .unwrap_or_else(|| mount.clone()),
-                mount,
-                size_bytes: size.filter(|size| *size > 0.0)?,
-                free_bytes: free?,
-                // Some file systems make inodes as they need them, and report none.
-                free_inode_ratio: inodes
-                    .filter(|all| *all > 0.0)
-                    .zip(free_inodes)
-                    .map(|(all, free)| free / all),
-            })
-        });
-        spaces.collect()
     }
 }
 

@@ -202,11 +202,25 @@ impl Code {
         )
     }
 
+    /// No change to a pod would end such a wait, so a round every second would be wasted on it.
+    pub(crate) fn takes_long(&self) -> bool {
+        matches!(
+            self,
+            Self::Settling
+                | Self::Draining
+                | Self::Frozen
+                | Self::NoReplacer
+                | Self::NotReplaced
+                | Self::EarlierReplacement
+                | Self::Occupied
+        )
+    }
+
     /// What a step with this wait is waiting for, to follow "Waits for".
     pub(crate) fn awaited(&self) -> &'static str {
         match self {
             Self::Settling => "the problem to last",
-            Self::NoEvidence => "its agent to measure the harm again",
+            Self::NoEvidence => "its agent to find that it is still bad",
             Self::Tainting | Self::NoTaint => "the agent to set a taint",
             Self::Evicting | Self::Unconfirmed => "the eviction to be confirmed",
             Self::Leaving => "the pod to terminate",
@@ -256,7 +270,7 @@ impl From<Code> for String {
 
 impl From<Cause> for Code {
     fn from(cause: Cause) -> Self {
-        Self::from(<&str>::from(cause))
+        Self::from(cause.as_ref())
     }
 }
 

@@ -32,7 +32,7 @@ impl Harm {
 
     /// From 0 to 1, for comparing nodes.
     pub(crate) fn weight(&self) -> f64 {
-        if self.cause == Cause::FailingSsd {
+        if self.cause.host_fault().is_some_and(|fault| fault.if_fatal.is_some()) {
             return 1.0;
         }
         self.lost_ratio().unwrap_or(Self::USUAL_LOSS * self.share(self.present_seconds))
@@ -47,24 +47,12 @@ impl fmt::Display for Harm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cause, subject, .. } = self;
         let time = spelled_out(self.over_seconds);
-        let Some(lost) = self.lost_ratio().map(percent) else {
+        let Some((lost, who_lost)) = self.lost_ratio().zip(cause.info().harm) else {
             let present = percent(self.share(self.present_seconds));
             return write!(f, "The node had {cause} for {present} of {time}.");
         };
-        match cause {
-            Cause::CpuSteal | Cause::CpuCredits => {
-                write!(f, "The node lost {lost} of its CPU time over {time}.")
-            }
-            Cause::NoisyPod | Cause::StarvedPod | Cause::SelfThrottled => {
-                write!(f, "The worst stalled pod lost {lost} of its time over {time}.")
-            }
-            Cause::SlowDisk
-            | Cause::SlowVolume
-            | Cause::DiskSaturated
-            | Cause::FailingSsd
-            | Cause::WornSsd
-            | Cause::SsdFull => write!(f, "Work on {subject} lost {lost} of its time over {time}."),
-        }
+        let who_lost = who_lost.replace("{lost}", &percent(lost)).replace("{subject}", subject);
+        write!(f, "{who_lost} over {time}.")
     }
 }
 

@@ -45,10 +45,10 @@ pub(crate) struct Marks {
 
 impl Marks {
     /// Each of our labels, with `None` for one that should be absent.
-    pub(crate) fn labels(&self) -> [(&'static str, Option<&'static str>); 3] {
+    pub(crate) fn labels(&self) -> [(&'static str, Option<&str>); 3] {
         [
             (ISOLATION_LABEL, self.isolation.map(Into::into)),
-            (CAUSE_LABEL, self.cause.map(Into::into)),
+            (CAUSE_LABEL, self.cause.as_ref().map(Cause::as_ref)),
             (LOCAL_SSD_LABEL, self.local_ssd.then_some("true")),
         ]
     }
@@ -87,9 +87,9 @@ pub(crate) struct Taint {
 }
 
 impl Taint {
-    pub(crate) fn value(self) -> &'static str {
-        match (self.cause, self.hardness) {
-            (Some(cause), _) => cause.into(),
+    pub(crate) fn value(&self) -> &str {
+        match (&self.cause, self.hardness) {
+            (Some(cause), _) => cause.as_ref(),
             (None, Hardness::Soft) => "repel",
             (None, Hardness::Hard) => BY_HAND,
         }
@@ -97,10 +97,13 @@ impl Taint {
 }
 
 /// There is no `NoExecute`: it would evict with no regard for budgets or room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Display, EnumString, IntoStaticStr)]
 pub(crate) enum Hardness {
+    #[serde(rename = "PreferNoSchedule")]
     #[strum(serialize = "PreferNoSchedule")]
     Soft,
+    #[serde(rename = "NoSchedule")]
     #[strum(serialize = "NoSchedule")]
     Hard,
 }

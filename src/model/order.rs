@@ -51,6 +51,18 @@ pub(crate) enum NodeRequest {
     Rebaseline,
 }
 
+impl NodeRequest {
+    /// The orders that it takes off the node.
+    pub(crate) fn ends(&self) -> &'static [OrderKind] {
+        match self {
+            Self::Order(order) if order.action.closes_the_node() => &[OrderKind::Pause],
+            Self::Resume => &[OrderKind::Pause],
+            Self::Release => &[OrderKind::Pause, OrderKind::Quarantine],
+            Self::Order(_) | Self::Retry | Self::Rebaseline => &[],
+        }
+    }
+}
+
 impl OrderKind {
     /// A freeze is on no Node.
     pub(crate) fn annotation(self) -> Option<&'static str> {

@@ -1,10 +1,10 @@
 use serde::Serialize;
-use strum::{EnumString, IntoStaticStr};
+use strum::{Display, EnumString};
 
 use super::Occupant;
 
 /// What places work on a node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Platform {
@@ -21,6 +21,16 @@ impl Platform {
             Self::Kubernetes => Occupant::Pod,
             Self::Nomad | Self::Standalone => Occupant::Tenant,
         }
+    }
+
+    /// partywall knows what runs on each node, and has a Node object to hand to a replacer.
+    pub(crate) fn has_pods_and_nodes(self) -> bool {
+        self == Self::Kubernetes
+    }
+
+    /// Its scheduler can be asked to move all of a node's work.
+    pub(crate) fn drains_whole_nodes(self) -> bool {
+        self == Self::Nomad
     }
 
     /// How a person keeps new work off a node.
@@ -51,11 +61,11 @@ impl Platform {
     }
 }
 
-/// What has come of a quarantine in Nomad.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+/// What has come of a quarantine in a scheduler that drains whole nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum InNomad {
+pub(crate) enum SchedulerStatus {
     Ineligible,
     Draining,
     /// Its services run elsewhere.
@@ -66,7 +76,7 @@ pub(crate) enum InNomad {
     Overruled,
 }
 
-impl InNomad {
+impl SchedulerStatus {
     pub(crate) fn in_words(self) -> &'static str {
         match self {
             Self::Ineligible => "ineligible in Nomad",

@@ -1,4 +1,7 @@
-use super::{DiskRole, Finding, Harm, Signal, Signals, Verdict};
+use super::{
+    Cause, DiskRole, Finding, Harm, Health, PeerMedian, Signal, Signals, State, Verdict,
+    text::{bytes, count},
+};
 
 /// What an agent knows of its node at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -8,6 +11,7 @@ pub(crate) struct Report {
     pub harm: Option<Harm>,
     /// On probation: how much of the hold is still to be served.
     pub hold_left_seconds: Option<f64>,
+    pub health: Health,
     /// Worst cause first.
     pub findings: Vec<Finding>,
     pub blind_spots: Vec<Signal>,
@@ -19,6 +23,7 @@ impl Report {
     pub(crate) fn is_news_after(&self, earlier: &Self) -> bool {
         let identities = self.findings.iter().map(Finding::identity);
         self.verdict != earlier.verdict
+            || self.verdict.state == State::Probation && self.health != earlier.health
             || self.has_local_ssd() != earlier.has_local_ssd()
             || self.blind_spots != earlier.blind_spots
             || !identities.eq(earlier.findings.iter().map(Finding::identity))
@@ -33,6 +38,26 @@ impl Report {
         self.findings.iter().filter(move |finding| !is_in_other(finding))
     }
 
+    /// On probation, it has failed a test, or has stood empty through its hold and passed none.
+    pub(crate) fn is_still_bad(&self) -> bool {
+        let is_emptied = self.verdict.episode.as_ref().is_some_and(|episode| episode.is_emptied);
+        match (self.verdict.state, self.health) {
+            (State::Probation, Health::StillBad) => true,
+            (State::Probation, Health::Unknown) => {
+                is_emptied && self.hold_left_seconds == Some(0.0)
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn findings_of(&self, cause: Cause) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().filter(move |finding| finding.cause == cause)
+    }
+
+    pub(crate) fn finds(&self, cause: Cause) -> bool {
+        self.findings_of(cause).next().is_some()
+    }
+
     pub(crate) fn has_local_ssd(&self) -> bool {
         self.signals.disks.iter().any(|disk| disk.role == DiskRole::LocalSsd)
     }
@@ -45,4 +70,27 @@ pub(crate) struct HostFacts {
     pub cpu_model: String,
     pub cpus: u32,
     pub memory_bytes: u64,
+    pub agent_version: String,
+}
+
+/// The commands print it as one line.
+impl serde::Serialize for HostFacts {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl std::fmt::Display for HostFacts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (cpus, memory) = (count(self.cpus as usize, "CPU"), bytes(self.memory_bytes as f64));
+        write!(f, "Linux {}, {cpus}, {memory}, agent {}", self.kernel, self.agent_version)
+    }
+}
+
+/// What an agent cannot see from its own node, and hears from the aggregator.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Guidance {
+    /// The id of its open episode, while the host stands empty to be replaced.
+    pub emptied_episode: Option<String>,
+    pub peer_medians: Vec<PeerMedian>,
 }

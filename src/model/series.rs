@@ -1,12 +1,11 @@
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
 
-use super::text::{millis, percent};
+use super::{Gauge, Reading, Unit};
 
 /// One signal through time, for people to look at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Series {
-    pub signal: String,
+    pub signal: Gauge,
     /// A device name.
     pub subject: Option<String>,
     pub unit: Unit,
@@ -24,26 +23,24 @@ pub(crate) struct Point {
     pub baseline: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Unit {
-    Ratio,
-    Seconds,
-}
-
-impl Unit {
-    pub(crate) fn show(self, value: f64) -> String {
-        match self {
-            Self::Ratio => percent(value),
-            Self::Seconds => millis(value),
+impl Series {
+    /// With no points yet.
+    pub(crate) fn like(reading: &Reading) -> Self {
+        Self {
+            signal: reading.gauge,
+            subject: reading.subject.as_deref().map(str::to_owned),
+            unit: reading.unit,
+            // One that follows a baseline is no straight line.
+            limit: if reading.baseline.is_none() { reading.limit } else { None },
+            points: Vec::new(),
         }
     }
-}
 
-impl Series {
+    pub(crate) fn is_of(&self, reading: &Reading) -> bool {
+        self.signal == reading.gauge && self.subject.as_deref() == reading.subject.as_deref()
+    }
     pub(crate) fn title(&self) -> String {
-        self.subject.as_ref().map_or(self.signal.clone(), |it| format!("{it} {}", self.signal))
+        self.subject.as_ref().map_or(self.signal.to_string(), |it| format!("{it} {}", self.signal))
     }
 
     pub(crate) fn peak(&self) -> f64 {
@@ -55,7 +52,9 @@ impl Series {
         let usual = self.points.iter().filter_map(|point| point.baseline).fold(0.0, f64::max);
         let least = match self.unit {
             Unit::Ratio => self.limit.map_or(1.0, |limit| (2.0 * limit).min(1.0)),
-            Unit::Seconds => (3.0 * usual).max(1e-3),
+            Unit::Seconds | Unit::Other(_) => {
+                (3.0 * usual).max(self.limit.map_or(1e-3, |limit| 2.0 * limit))
+            }
         };
         self.peak().max(least)
     }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::node::{Happening, NomadNode};
-use crate::model::InNomad;
+use crate::model::SchedulerStatus;
 
 /// Among the metadata of a drain of ours. Its value tells one hold's drain from an earlier one's.
 pub(super) const DRAIN_KEY: &str = "partywall";
@@ -91,15 +91,15 @@ impl Hold {
         self.was_eligible && !self.is_overruled && !node.is_eligible()
     }
 
-    pub(crate) fn progress(&self, node: &NomadNode) -> Option<InNomad> {
+    pub(crate) fn progress(&self, node: &NomadNode) -> Option<SchedulerStatus> {
         Some(match (node.drain, self.has_the_last_drain(node)) {
-            _ if self.is_overruled => InNomad::Overruled,
+            _ if self.is_overruled => SchedulerStatus::Overruled,
             _ if node.is_eligible() => return None,
-            _ if self.stranded.is_some() => InNomad::Stranded,
-            (true, _) => InNomad::Draining,
-            (false, true) if !self.services.is_empty() => InNomad::Draining,
-            (false, true) => InNomad::Drained,
-            (false, false) => InNomad::Ineligible,
+            _ if self.stranded.is_some() => SchedulerStatus::Stranded,
+            (true, _) => SchedulerStatus::Draining,
+            (false, true) if !self.services.is_empty() => SchedulerStatus::Draining,
+            (false, true) => SchedulerStatus::Drained,
+            (false, false) => SchedulerStatus::Ineligible,
         })
     }
 

@@ -12,7 +12,7 @@ mod told;
 use std::{
     convert::Infallible,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -20,18 +20,20 @@ use std::{
 
 use anyhow::Result;
 use futures::future::{join_all, pending};
-pub(crate) use notice::Notice;
-pub(crate) use outbox::{Attempt, Due, Outbox, Situation};
-use receiver::Receiver;
-pub(crate) use subscription::Subscription;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::watch,
     task::spawn_blocking,
     time::{Instant, timeout},
 };
-pub(crate) use told::NodeNotice;
 
 use crate::{config::Config, model::Moment};
+use receiver::Receiver;
+
+pub(crate) use notice::Notice;
+pub(crate) use outbox::{Attempt, Due, Outbox, Situation};
+pub(crate) use subscription::Subscription;
+pub(crate) use told::NodeNotice;
 
 /// Also how late the end of a back-off is noticed.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -84,7 +86,7 @@ impl Notifier {
     }
 
     pub(crate) fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
+        self.outbox.lock()
     }
 
     /// Wakes whatever waits for the outbox.

@@ -56,6 +56,8 @@ impl Notice {
             | EntryKind::Released
             | EntryKind::Recovering
             | EntryKind::Relapsed
+            | EntryKind::Emptied
+            | EntryKind::Later(_)
             | EntryKind::OrderEnded
             | EntryKind::Replaced
             | EntryKind::Superseded
@@ -215,7 +217,7 @@ impl Notice {
 }
 
 fn data_of(incident: &Incident) -> Value {
-    let Incident { id, node, pool, zone, provider_id, cause, harm, hurt, .. } = incident;
+    let Incident { id, node, pool, zone, provider_id, kind: cause, harm, hurt, .. } = incident;
     json!({
         "incident": id, "node": node, "pool": pool, "zone": zone, "providerId": provider_id,
         "cause": cause, "harm": harm, "hurt": hurt,

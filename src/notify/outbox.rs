@@ -19,8 +19,8 @@ use super::{
     told::{NodeNotice, NodesByName, Stamp, ToldNodes},
 };
 use crate::{
-    model::{Moment, Order},
-    rebalance::view::{Freezes, Scope},
+    model::{Freezes, Moment, Order},
+    rebalance::view::Scope,
 };
 
 pub(super) const MOST_QUEUED: usize = 2000;
@@ -220,7 +220,7 @@ impl Outbox {
     }
 
     fn follow_freezes(&mut self, now: Moment, receivers: &[Subscription], freezes: &Freezes) {
-        if *freezes == Freezes::Unread {
+        if freezes.is_unread {
             return;
         }
         let by_name = freezes.iter().map(|(pool, it)| (pool.unwrap_or("").to_owned(), it.clone()));

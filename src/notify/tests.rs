@@ -8,8 +8,8 @@ use super::{outbox::MOST_QUEUED, *};
 use crate::{
     config::NoticeFormat,
     history::{Entry, EntryKind, Incident},
-    model::{Hardness, Order, OrderKind},
-    rebalance::view::{Freezes, Node, Scope},
+    model::{Freezes, Order, OrderKind, marks::Hardness},
+    rebalance::view::{Node, Scope},
 };
 
 struct Rig {
@@ -238,7 +238,7 @@ fn a_receiver_gets_only_its_types_and_pools() {
     let mut rig = Rig::new("types: [node.quarantined, pool.frozen], pools: [p]", &["p1", "q1"]);
     rig.outbox.enqueue(breach("p1"), std::slice::from_ref(&rig.wishes));
     let freeze = |pool: Option<&str>| (pool.map(str::to_owned), Order::bare(OrderKind::Freeze));
-    rig.freezes = Freezes::Read([None, Some("p"), Some("q")].map(freeze).into());
+    rig.freezes = Freezes::from_iter([None, Some("p"), Some("q")].map(freeze));
     assert_eq!(rig.run(1, delivered), ["pool.frozen cluster", "pool.frozen p"]);
     for (is_closed, told) in [(true, 1), (false, 0), (true, 1)] {
         ["p1", "q1"].into_iter().for_each(|name| rig.close(name, is_closed));
@@ -250,7 +250,7 @@ fn a_receiver_gets_only_its_types_and_pools() {
 fn a_wide_event_and_a_freeze_are_each_told_once_across_restarts() {
     let mut rig = Rig::new("", &[]);
     rig.wide_events.insert(Scope::Zone("z".into()));
-    rig.freezes = Freezes::Read([(None, Order::bare(OrderKind::Freeze))].into());
+    rig.freezes = Freezes::from_iter([(None, Order::bare(OrderKind::Freeze))]);
     assert_eq!(rig.run(1, delivered), ["wide-event.began z", "pool.frozen cluster"]);
     rig.restart();
     assert_eq!(rig.run(1, delivered), [""; 0]);

@@ -7,8 +7,7 @@ use anyhow::Result;
 use super::{
     Grid, Prometheus,
     client::Series,
-    readings::{CPU, DISK_METRICS},
-    search::{Labels, Search, Span},
+    search::{CPU, DISK_METRICS, Labels, Search, Span},
 };
 
 const NODE_LABELS: [&str; 4] = ["node", "kubernetes_node", "node_name", "kubernetes_io_hostname"];

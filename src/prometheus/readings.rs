@@ -8,29 +8,14 @@ use super::{
     Grid, Prometheus,
     client::{Point, Series},
     machines::{Key, by_key},
+    search::{CPU, DISK_METRICS},
 };
 use crate::{
     detect::{CpuCounters, IoCounters, Ticks},
     model::Moment,
 };
 
-pub(super) const CPU: &str = "node_cpu_seconds_total";
 const MODES: [&str; 8] = ["idle", "iowait", "steal", "user", "nice", "system", "irq", "softirq"];
-pub(super) const DISK_METRICS: [&str; 13] = [
-    "node_disk_reads_completed_total",
-    "node_disk_read_time_seconds_total",
-    "node_disk_read_bytes_total",
-    "node_disk_writes_completed_total",
-    "node_disk_write_time_seconds_total",
-    "node_disk_written_bytes_total",
-    "node_disk_discards_completed_total",
-    "node_disk_discarded_sectors_total",
-    "node_disk_discard_time_seconds_total",
-    "node_disk_flush_requests_total",
-    "node_disk_io_now",
-    "node_disk_io_time_seconds_total",
-    "node_disk_io_time_weighted_seconds_total",
-];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DiskFacts {

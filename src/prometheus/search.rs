@@ -43,3 +43,21 @@ pub(crate) struct Search {
 }
 
 pub(super) type Span = RangeInclusive<i64>;
+
+pub(super) const CPU: &str = "node_cpu_seconds_total";
+
+pub(super) const DISK_METRICS: [&str; 13] = [
+    "node_disk_reads_completed_total",
+    "node_disk_read_time_seconds_total",
+    "node_disk_read_bytes_total",
+    "node_disk_writes_completed_total",
+    "node_disk_write_time_seconds_total",
+    "node_disk_written_bytes_total",
+    "node_disk_discards_completed_total",
+    "node_disk_discarded_sectors_total",
+    "node_disk_discard_time_seconds_total",
+    "node_disk_flush_requests_total",
+    "node_disk_io_now",
+    "node_disk_io_time_seconds_total",
+    "node_disk_io_time_weighted_seconds_total",
+];

@@ -5,7 +5,6 @@
 
 mod advice;
 mod blockers;
-pub(crate) mod checkup;
 pub(crate) mod election;
 mod eligibility;
 pub(crate) mod executor;
@@ -14,7 +13,6 @@ pub(crate) mod ledger;
 pub(crate) mod migration;
 mod move_history;
 mod operation;
-pub(crate) mod overview;
 mod plan;
 mod planner;
 mod problem;

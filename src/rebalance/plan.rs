@@ -22,6 +22,9 @@ pub(crate) struct Plan {
     /// What each node's directive should be. The others should have none.
     #[serde(skip)]
     pub directives: BTreeMap<String, Directive>,
+    /// By node, the episode for which it stands empty to be replaced.
+    #[serde(skip)]
+    pub emptied: BTreeMap<String, String>,
     #[serde(skip)]
     pub wide_events: BTreeSet<Scope>,
     /// Nodes that give their slot to another.

@@ -235,6 +235,9 @@ impl<'a> Planning<'a> {
 
     fn propose_replacements(&mut self, inputs: Inputs<'a>) {
         for problem in lasting_fault::find(inputs, &self.plan) {
+            if let Some(episode) = lasting_fault::emptied_episode(problem.node, inputs) {
+                self.plan.emptied.insert(problem.node.name.clone(), episode.id.clone());
+            }
             let mut proposal = None;
             if !inputs.history.ongoing.contains_key(&problem.node.uid) {
                 match Remedy::propose_for_a_host(&problem, inputs) {

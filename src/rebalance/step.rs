@@ -16,7 +16,7 @@ pub(crate) enum Action {
     Repel,
     Release,
     Move,
-    /// Of a whole node, by Nomad.
+    /// Of a whole node, by its scheduler.
     Drain,
     Resize,
     Replace,
@@ -48,7 +48,19 @@ pub(crate) struct Step {
 }
 
 /// What came of a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Outcome {
@@ -101,7 +113,7 @@ impl Step {
         }
     }
 
-    pub(super) fn new(action: Action, code: Code, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(action: Action, code: Code, reason: impl Into<String>) -> Self {
         Self {
             action,
             pool: None,

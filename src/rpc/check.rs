@@ -5,7 +5,8 @@ use crate::model::text::{is_a_name, is_a_pool_name};
 
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
-pub(super) const MOST_DISKS: usize = 1024;
+const MOST_DISKS: usize = 1024;
+const MOST_READINGS: usize = 2 * MOST_DISKS;
 /// Of victims, users, figures, blind spots, mounts and kinds of work.
 const MOST_DETAILS: usize = 64;
 const LONGEST_NAME: usize = 256;
@@ -45,6 +46,14 @@ impl v1::StreamReportsRequest {
 }
 
 impl v1::Report {
+    /// A node can have more disks than are taken.
+    pub(crate) fn truncated(mut self) -> Self {
+        if let Some(signals) = &mut self.signals {
+            signals.disks.truncate(MOST_DISKS);
+            signals.readings.truncate(MOST_READINGS);
+        }
+        self
+    }
     pub(crate) fn check(&self) -> Checked {
         let is_breached = matches!(self.state(), v1::State::Breached | v1::State::Probation);
         require("state", self.state > 0)?;
@@ -120,6 +129,12 @@ fn signals(signals: &v1::Signals) -> Checked {
             space.mount.len().max(space.device.len()) <= LONGEST_PATH_OR_SENTENCE,
         )?;
         up_to(LARGEST_FIGURE, "signals.spaces", [space.size_bytes, space.free_bytes])?;
+    }
+    require("signals.readings", signals.readings.len() <= MOST_READINGS)?;
+    for reading in &signals.readings {
+        names("signals.readings", &reading.subject)?;
+        let figures = [reading.value, reading.baseline, reading.limit].into_iter().flatten();
+        up_to(LARGEST_FIGURE, "signals.readings", figures.map(f64::abs))?;
     }
     disks.iter().try_for_each(disk)?;
     victims("signals.stalled_pods", &signals.stalled_pods)

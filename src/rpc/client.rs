@@ -23,14 +23,13 @@ use super::{
         ingest_service_client::IngestServiceClient, query_service_client::QueryServiceClient,
         watch_response::Item,
     },
+    wire::Twin,
 };
 use crate::{
     history::{Excerpt, Query},
     model::{NodeRequest, Order},
-    rebalance::{
-        Plan,
-        overview::{Explanation, Overview},
-    },
+    present::{Explanation, Overview},
+    rebalance::Plan,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -124,7 +123,7 @@ impl Queries {
         pools: Vec<String>,
         order: Option<&Order>,
     ) -> Result<Decided<Option<String>>> {
-        Ok(if let order @ Some(_) = order.map(v1::Order::of) {
+        Ok(if let order @ Some(_) = order.cloned().map(v1::Order::of) {
             let call = self.1.freeze_pools(v1::FreezePoolsRequest { pools, order });
             decision(call).await?.map(|answer| answer.not_stored)
         } else {
@@ -134,30 +133,30 @@ impl Queries {
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Plan> {
-        Ok(answer(self.0.get_plan(v1::GetPlanRequest {})).await?.plan.unwrap_or_default().read())
+        understood(answer(self.0.get_plan(v1::GetPlanRequest {})).await?.plan.unwrap_or_default())
     }
 
     pub(crate) async fn overview(&mut self) -> Result<Overview> {
         let pools = self.pools().await?;
         let nodes = answer(self.0.list_nodes(v1::ListNodesRequest {})).await?.nodes;
-        Ok(Overview { nodes: nodes.into_iter().map(v1::Node::read).collect(), ..pools }.sorted())
+        Ok(Overview { nodes: nodes.into_iter().filter_map(v1::Node::read).collect(), ..pools }
+            .sorted())
     }
 
     /// An overview with no nodes.
     pub(crate) async fn pools(&mut self) -> Result<Overview> {
-        Ok(answer(self.0.list_pools(v1::ListPoolsRequest {})).await?.read())
+        understood(answer(self.0.list_pools(v1::ListPoolsRequest {})).await?)
     }
 
-    /// `None` from an aggregator of an earlier release.
-    pub(crate) async fn history(&mut self, query: Query) -> Result<Option<Excerpt>> {
-        let call = self.0.list_incidents(v1::ListIncidentsRequest::of(query));
-        Ok(answer_unless(Code::Unimplemented, call).await?.map(v1::ListIncidentsResponse::read))
+    pub(crate) async fn history(&mut self, query: Query) -> Result<Excerpt> {
+        understood(answer(self.0.list_incidents(v1::ListIncidentsRequest::of(query))).await?)
     }
 
     /// `None` if the cluster has no such Node.
     pub(crate) async fn explain(&mut self, name: &str) -> Result<Option<Explanation>> {
         let call = self.0.get_node(v1::GetNodeRequest { name: name.to_owned() });
-        Ok(answer_unless(Code::NotFound, call).await?.map(v1::GetNodeResponse::read))
+        let found = answer_unless(Code::NotFound, call).await?;
+        Ok(found.map(understood).transpose()?.map(Explanation::concluded))
     }
 
     /// It resumes where it can, and otherwise begins with a snapshot.
@@ -189,6 +188,10 @@ impl Changes {
             }
         }
     }
+}
+
+fn understood<T: Twin>(answer: T) -> Result<T::Model> {
+    answer.read().context("the answer is of a later release")
 }
 
 async fn answer_unless<T>(

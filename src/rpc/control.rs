@@ -1,13 +1,16 @@
 //! An operator's requests go on the wire, and come off it.
 
-use super::v1::{self, NodeCommand, change_node_request::Change};
+use super::{
+    v1::{self, NodeCommand, change_node_request::Change},
+    wire::Twin,
+};
 use crate::model::{NodeRequest, Order, OrderKind};
 
 impl v1::ChangeNodeRequest {
     pub(crate) fn of(node: &str, request: &NodeRequest) -> Self {
         let command = |command: NodeCommand| Change::Command(command.into());
         let change = match request {
-            NodeRequest::Order(order) => Change::Order(v1::Order::of(order)),
+            NodeRequest::Order(order) => Change::Order(v1::Order::of(order.clone())),
             NodeRequest::Resume => command(NodeCommand::Resume),
             NodeRequest::Release => command(NodeCommand::Release),
             NodeRequest::Retry => command(NodeCommand::Retry),

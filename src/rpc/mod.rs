@@ -1,15 +1,15 @@
 //! gRPC, and its conversions.
 
+#[macro_use]
+pub(crate) mod wire;
+
 mod check;
 pub(crate) mod client;
 mod codec;
 mod control;
-mod convert;
 mod credentials;
-mod evidence;
 mod expiry;
-mod history;
-mod overview;
+mod messages;
 pub(crate) mod peer;
 pub(crate) mod server;
 pub(crate) mod tls;

@@ -3,14 +3,16 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{client::stream_reports, v1};
+use super::{client::stream_reports, v1, wire::Twin};
 use crate::{
     aggregator::{Backend, Hub, plan_and_serve},
     cluster::Update,
     config::Config,
     detect::Monitor,
     host::{Sampler, recording::Playback},
-    rebalance::view::Node,
+    model::Cause,
+    rebalance::view::{Evidence, Node},
+    rpc::wire::Wire,
 };
 
 #[test]
@@ -24,7 +26,7 @@ fn every_report_from_every_recording_is_within_the_bounds() {
         let (mut sampler, mut monitor) = (Sampler::new(&config), Monitor::new(&config, 0));
         while let Some(now) = playback.advance().unwrap() {
             sampler.sample_for(&mut monitor, &mut playback.files, now);
-            let report = v1::Report::of(&monitor.status().report);
+            let report = v1::Report::of(monitor.status().report.clone());
             assert_eq!(report.check(), Ok(()), "{}: {report:?}", file.display());
             findings += report.findings.len();
         }
@@ -36,9 +38,21 @@ fn every_report_from_every_recording_is_within_the_bounds() {
 fn a_node_that_is_out_of_cpu_credit_is_no_place_to_move_a_pod_to() {
     let is_suspect = |cause: v1::Cause| {
         let findings = vec![v1::Finding { cause: cause.into(), ..<_>::default() }];
-        v1::Report { findings, ..<_>::default() }.evidence().suspect
+        Evidence::of(&v1::Report { findings, ..<_>::default() }.read().unwrap()).suspect
     };
     assert_eq!([v1::Cause::CpuCredits, v1::Cause::WornSsd].map(is_suspect), [true, false]);
+}
+
+#[test]
+fn each_cause_has_a_number_on_the_wire_and_one_of_a_later_release_goes_by_its_name() {
+    for cause in Cause::known() {
+        let (number, name): (i32, String) = cause.to_wire();
+        assert_ne!(number, 0, "add {name} to the enum Cause in types.proto");
+        assert_eq!(Cause::from_wire((number, String::new())), Some(cause));
+    }
+    let later = v1::Finding { cause: 99, cause_name: "cache-thrash\n<".into(), ..<_>::default() };
+    let again = v1::Finding::of(later.read().unwrap());
+    assert_eq!((again.cause(), &*again.cause_name), (v1::Cause::Unspecified, "cache-thrash"));
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ use crate::{
         ledger::{self, Stored},
         view::Node,
     },
+    rpc::wire::Twin,
     v1,
     web::{Scrape, Shown},
 };
@@ -65,7 +66,7 @@ impl Agent {
         self.sampler.sample_for(&mut self.monitor, files, self.now);
         let status = self.monitor.status();
         wanted_marks(status, &NodeOverrides::default(), Mode::Taint);
-        v1::Report::of(&status.report).encode_to_vec();
+        v1::Report::of(status.report.clone()).encode_to_vec();
     }
 
     /// A line `@PATH` begins a file, and a line `@` ends a sample.

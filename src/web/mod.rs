@@ -1,8 +1,6 @@
 //! `/metrics`, `/healthz`, `/readyz` and the status page.
 
-pub(crate) mod html;
 mod page;
-pub(crate) mod plot;
 mod scrape;
 mod server;
 

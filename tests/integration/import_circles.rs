@@ -9,9 +9,6 @@ use syn::{Item, UseTree};
 
 use crate::support::in_repository;
 
-/// The modules that are free of circles.
-const CHECKED: [&str; 2] = ["detect", "rebalance"];
-
 type ModulePath = Vec<String>;
 
 /// Each file's modules and imports, as whole paths.
@@ -49,16 +46,16 @@ impl Imports {
         }
     }
 
-    /// What is left once every file that imports no other that is left has been taken away.
-    fn files_in_or_above_a_circle(&self) -> Vec<String> {
-        let mut left: BTreeSet<_> = self.0.keys().collect();
-        while let Some(leaf) = left.iter().copied().find(|file| {
-            let mut imported = self.0[*file].iter().filter_map(|path| self.file_of(path));
-            imported.all(|other| other == *file || !left.contains(other))
-        }) {
-            left.remove(leaf);
-        }
-        left.into_iter().map(|file| file.join("::")).collect()
+    fn files_in_a_circle(&self) -> Vec<String> {
+        let reaches_itself = |start: &&ModulePath| {
+            let (mut reached, mut next) = (BTreeSet::new(), vec![*start]);
+            while let Some(file) = next.pop() {
+                let imported = self.0[file].iter().filter_map(|path| self.file_of(path));
+                next.extend(imported.filter(|other| *other != file && reached.insert(*other)));
+            }
+            reached.contains(start)
+        };
+        self.0.keys().filter(reaches_itself).map(|file| file.join("::")).collect()
     }
 }
 
@@ -90,12 +87,15 @@ fn no_module_imports_in_a_circle() {
         let file = if path.is_dir() { path.join("mod.rs") } else { path.with_extension("rs") };
         fs::read_to_string(file).unwrap()
     };
-    for module in CHECKED {
-        let mut imports = Imports::default();
-        imports.add(&[module.to_owned()], &source_of);
-        assert!(imports.0.len() > 20);
-        assert_eq!(imports.files_in_or_above_a_circle(), [""; 0]);
+    let mut imports = Imports::default();
+    for entry in fs::read_dir(in_repository("src")).unwrap() {
+        let module = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        if !["lib", "main"].contains(&&*module) {
+            imports.add(&[module], &source_of);
+        }
     }
+    assert!(imports.0.len() > 300);
+    assert_eq!(imports.files_in_a_circle(), [""; 0]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn the_check_follows_re_exports_and_sees_a_child_that_imports_its_parent() {
         };
         let mut imports = Imports::default();
         imports.add(&["top".to_owned()], &source_of);
-        imports.files_in_or_above_a_circle().len()
+        imports.files_in_a_circle().len()
     };
-    assert_eq!(["", "use crate::top::{A};", "use super::Own;"].map(circles), [0, 3, 3]);
+    assert_eq!(["", "use crate::top::{A};", "use super::Own;"].map(circles), [0, 2, 3]);
 }

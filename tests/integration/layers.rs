@@ -7,16 +7,18 @@ use proc_macro2::{TokenStream, TokenTree};
 use crate::support::in_repository;
 
 /// Lowest first.
-const LAYERS: [&[&str]; 7] = [
-    &["model", "config"],
+const LAYERS: [&[&str]; 9] = [
+    &["model"],
+    &["config"],
     &["detect", "rebalance"],
     &["history", "http_client", "state_dir"],
+    &["present"],
     &["host", "prometheus", "notify", "nomad", "cluster", "rpc", "web"],
     &["agent", "aggregator", "backtest"],
     &["demo"],
     &["cli", "unstable"],
 ];
-const PURE: [&str; 4] = ["model", "detect", "rebalance", "history"];
+const PURE: [&str; 5] = ["model", "detect", "rebalance", "history", "present"];
 const IMPURE: [&str; 13] = [
     "tokio",
     "kube",

@@ -46,7 +46,11 @@ impl Filter {
                 plan.steps.retain(|step| self.concerns(step));
                 plan.refused.retain(|step| self.concerns(step));
                 plan.blockers.retain(|step| self.concerns(step));
-                (self.plan.replace(plan.clone()) != self.plan).then_some(Item::Plan(plan))
+                if self.plan.as_ref() == Some(&plan) {
+                    return None;
+                }
+                self.plan = Some(plan.clone());
+                Some(Item::Plan(plan))
             }
             Item::Deed(deed) => self.concerns(deed.step.as_ref()?).then_some(Item::Deed(deed)),
             Item::Synced(_) => Some(item),

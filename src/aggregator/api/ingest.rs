@@ -3,7 +3,7 @@
 use std::{future::ready, sync::Arc, time::Duration};
 
 use futures::{
-    StreamExt, TryStreamExt,
+    Stream, StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
 use tokio::time::{sleep, timeout};
@@ -16,7 +16,10 @@ use crate::{
         hub::Rejection,
         limits::{Open, Streams},
     },
-    rpc::v1::{self, ingest_service_server::IngestService},
+    rpc::{
+        v1::{self, ingest_service_server::IngestService},
+        wire::{Twin, Wire},
+    },
 };
 
 /// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
@@ -72,15 +75,7 @@ impl Ingest {
         let (hub, standalone) = (Arc::clone(&self.hub), self.standalone.clone());
         let reporter = first.reporter.as_ref().map(|it| it.id.clone()).unwrap_or_default();
         take(&hub, standalone.as_deref(), &node, first)?;
-        let steerings = match &standalone {
-            Some(standalone) => standalone.steering_of(&node).map_ok(Some).boxed(),
-            None => stream::iter([Ok(None)]).boxed(),
-        };
-        let mut earlier = hub.earlier_episode(&node);
-        let answers = steerings.map_ok(move |steering| v1::StreamReportsResponse {
-            steering,
-            earlier: earlier.take(),
-        });
+        let answers = answers(&hub, standalone.as_deref(), &node)?;
 
         let counter = Arc::clone(&hub);
         let agent = Connected { hub, standalone, node, reporter, _counts_while_it_lives: open };
@@ -93,6 +88,29 @@ impl Ingest {
         let both = stream::select(answers.map(Some), refusals);
         Ok(both.take_while(|item| ready(item.is_some())).filter_map(ready).boxed())
     }
+}
+
+/// The first, and then one for each change.
+fn answers(
+    hub: &Hub,
+    standalone: Option<&Standalone>,
+    node: &str,
+) -> Result<impl Stream<Item = Result<v1::StreamReportsResponse, Status>> + use<>, Status> {
+    let guidance = hub.with_node(node, |state, _| state.guidance.subscribe());
+    let guidance = guidance.ok_or_else(|| Status::not_found("its Node has just gone"))?;
+    let steerings = match standalone {
+        Some(standalone) => standalone.steering_of(node).map_ok(Some).boxed(),
+        None => stream::iter([Ok(None)]).boxed(),
+    };
+    let new_guidance = stream::unfold(guidance.clone(), async |mut guidance| {
+        guidance.changed().await.ok().map(|()| (Ok(None), guidance))
+    });
+    let mut earlier = hub.earlier_episode(node);
+    Ok(stream::select(steerings, new_guidance).map_ok(move |steering| v1::StreamReportsResponse {
+        steering,
+        earlier: earlier.take().to_wire(),
+        guidance: guidance.borrow().clone().to_wire(),
+    }))
 }
 
 /// An agent's stream. The hub hears at once when it ends.
@@ -139,11 +157,11 @@ fn take(
     let senseless =
         |field| Status::invalid_argument(format!("{field} is missing or out of bounds"));
     request.check().map_err(senseless)?;
-    let report = request.report.unwrap_or_default();
+    let report = request.report.and_then(v1::Report::read).ok_or_else(|| senseless("report"))?;
     match (standalone, request.place) {
         (Some(standalone), Some(place)) => {
             let reporter = request.reporter.unwrap_or_default();
-            if !standalone.handle_report(hub, node, place, &reporter, &report)? {
+            if !standalone.handle_report(hub, node, place, &reporter, &report.verdict)? {
                 return Ok(());
             }
         }
@@ -154,8 +172,12 @@ fn take(
             ));
         }
     }
-    hub.take_report(hub.now(), node, report, request.host).map_err(|rejection| match rejection {
-        Rejection::NoSuchNode => Status::not_found(format!("the cluster has no Node {node:.253}")),
-        Rejection::TooOften => Status::resource_exhausted("this node reports too often"),
-    })
+    hub.take_report(hub.now(), node, report, request.host.and_then(v1::Host::read)).map_err(
+        |rejection| match rejection {
+            Rejection::NoSuchNode => {
+                Status::not_found(format!("the cluster has no Node {node:.253}"))
+            }
+            Rejection::TooOften => Status::resource_exhausted("this node reports too often"),
+        },
+    )
 }

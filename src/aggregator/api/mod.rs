@@ -1,7 +1,6 @@
 //! The gRPC services, and who may call them.
 
 mod access;
-mod answers;
 mod certificate;
 mod filter;
 pub(crate) mod ingest;

@@ -1,14 +1,12 @@
 //! The gRPC service for consumers, answered from the hub.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use parking_lot::Mutex;
 use tokio::time::sleep;
 use tonic::{Request, Response, Status};
 
@@ -22,7 +20,11 @@ use crate::{
         limits::{Pace, Streams},
         state::NodeState,
     },
-    rpc::v1::{self, query_service_server::QueryService},
+    rpc::{
+        v1::{self, query_service_server::QueryService},
+        wire::{Twin, Wire},
+    },
+    web::Shown,
 };
 
 /// Of all consumers together.
@@ -47,8 +49,7 @@ impl Queries {
             if let Some(access) = &self.access {
                 access.admit(&caller, verb).await?;
             }
-            let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
-            if !pace.allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
+            if !self.pace.lock().allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
                 return Err(Status::resource_exhausted("consumers call too often; use Watch"));
             }
             self.hub.check_ready()
@@ -78,7 +79,9 @@ impl QueryService for Queries {
         call: Request<v1::ListNodesRequest>,
     ) -> Answer<v1::ListNodesResponse> {
         self.admit(Caller::of(&call), Verb::List).await?;
-        Ok(Response::new(v1::ListNodesResponse { nodes: self.hub.each_node(NodeState::summary) }))
+        Ok(Response::new(v1::ListNodesResponse {
+            nodes: self.hub.each_node(NodeState::summary).to_wire(),
+        }))
     }
 
     async fn list_pools(
@@ -86,19 +89,19 @@ impl QueryService for Queries {
         call: Request<v1::ListPoolsRequest>,
     ) -> Answer<v1::ListPoolsResponse> {
         self.admit(Caller::of(&call), Verb::List).await?;
-        Ok(Response::new(self.hub.pools()))
+        Ok(Response::new(self.hub.pools().to_wire()))
     }
 
     async fn get_node(&self, call: Request<v1::GetNodeRequest>) -> Answer<v1::GetNodeResponse> {
         self.admit(Caller::of(&call), Verb::Get).await?;
         let name = call.into_inner().name;
         let missing = || Status::not_found(format!("there is no Node {name:.253}"));
-        self.hub.node(&name).map(Response::new).ok_or_else(missing)
+        self.hub.explain(&name).map(v1::GetNodeResponse::of).map(Response::new).ok_or_else(missing)
     }
 
     async fn get_plan(&self, call: Request<v1::GetPlanRequest>) -> Answer<v1::GetPlanResponse> {
         self.admit(Caller::of(&call), Verb::Get).await?;
-        let plan = Some(v1::Plan::of(&self.hub.plan().unwrap_or_default()));
+        let plan = Arc::unwrap_or_clone(self.hub.plan().unwrap_or_default()).to_wire();
         Ok(Response::new(v1::GetPlanResponse { plan }))
     }
 
@@ -107,7 +110,7 @@ impl QueryService for Queries {
         call: Request<v1::ListIncidentsRequest>,
     ) -> Answer<v1::ListIncidentsResponse> {
         self.admit(Caller::of(&call), Verb::List).await?;
-        let excerpt = self.hub.excerpt(&call.into_inner().read());
+        let excerpt = self.hub.history(&call.into_inner().read().unwrap_or_default());
         Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
     }
 

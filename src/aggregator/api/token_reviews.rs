@@ -1,11 +1,8 @@
 //! Who may call, on Kubernetes. The API server decides, and its answers are remembered for a while.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use tokio::{
     sync::Semaphore,
@@ -13,8 +10,10 @@ use tokio::{
 };
 use tonic::{Status, metadata::MetadataMap};
 
-use crate::aggregator::Hub;
-use crate::cluster::{AUDIENCE, Cluster, Review};
+use crate::{
+    aggregator::Hub,
+    cluster::{AUDIENCE, Cluster, Review},
+};
 
 const REMEMBER_YES: Duration = Duration::from_mins(2);
 const REMEMBER_NO: Duration = Duration::from_secs(5);
@@ -65,7 +64,7 @@ impl TokenReviews {
 
     async fn review(&self, token: &str, verb: &'static str) -> Result<Review, Status> {
         let question = (digest(&SHA256, token.as_bytes()).as_ref().to_vec(), verb);
-        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let answers = || self.answers.lock();
         if let Some((review, _)) =
             answers().get(&question).filter(|(_, until)| Instant::now() < *until)
         {

@@ -13,7 +13,10 @@ use crate::{
         state::NodeState,
     },
     rebalance::Plan,
-    rpc::v1::{self, watch_response::Item},
+    rpc::{
+        v1::{self, watch_response::Item},
+        wire::Twin,
+    },
 };
 
 const FELL_BEHIND: &str = "this consumer fell behind; watch again";
@@ -97,7 +100,8 @@ impl Watcher {
     fn take_a_snapshot(&mut self, deeds_after: Option<u64>) {
         // The position is taken first, so that nothing can fall between the two.
         let present = self.hub.feed.present(deeds_after);
-        let nodes = self.hub.each_node(NodeState::summary).into_iter().map(Item::Node);
+        let nodes =
+            self.hub.each_node(NodeState::summary).into_iter().map(v1::Node::of).map(Item::Node);
         let deeds = present.deeds.into_iter().map(Item::Deed);
         self.position = present.position;
         self.stage =
@@ -117,7 +121,7 @@ impl Watcher {
         Ok(match change {
             Change::Item(item) => Some(Arc::unwrap_or_clone(item)),
             Change::LargeNode(name) => hub.with_node(&name, |it, _| {
-                Item::Node(it.summary(hub.policy_of(it).mode, hub.now()))
+                Item::Node(v1::Node::of(it.summary(&hub.policy, hub.now())))
             }),
             Change::Plan => self.plan(),
         })
@@ -126,7 +130,8 @@ impl Watcher {
     fn plan(&mut self) -> Option<Item> {
         let plan = self.hub.plan()?;
         let earlier = self.last_plan.replace(Arc::clone(&plan));
-        earlier.is_none_or(|it| !Arc::ptr_eq(&it, &plan)).then(|| Item::Plan(v1::Plan::of(&plan)))
+        let is_new = earlier.is_none_or(|it| !Arc::ptr_eq(&it, &plan));
+        is_new.then(|| Item::Plan(v1::Plan::of(Arc::unwrap_or_clone(plan))))
     }
 }
 
@@ -182,7 +187,7 @@ mod tests {
         let (listed, cursor) = until_synced(&hub, "", None).await;
         put(&hub, "a", "q");
         put(&hub, "c", "q");
-        hub.feed.publish_deed(deed(4));
+        hub.feed.publish_action(deed(4));
         put(&hub, "d", "p");
         assert_eq!(
             [listed, until_synced(&hub, &cursor, None).await.0],
@@ -198,7 +203,7 @@ mod tests {
         let refusal = |hub: &Arc<Hub>| {
             Watcher::new(Arc::clone(hub), request.clone()).err().map(|it| it.code())
         };
-        (0..8192).for_each(|serial| hub.feed.publish_deed(deed(serial)));
+        (0..8192).for_each(|serial| hub.feed.publish_action(deed(serial)));
         assert_eq!([refusal(&hub), refusal(&other)], [None, Some(tonic::Code::OutOfRange)]);
         put(&hub, "c", "p");
         assert_eq!(refusal(&hub), Some(tonic::Code::OutOfRange));
@@ -207,7 +212,7 @@ mod tests {
     #[tokio::test]
     async fn a_new_list_has_the_deeds_that_were_missed_or_says_that_some_are_lost() {
         let hub = hub();
-        hub.feed.recall_deeds([7, 9].map(deed).into_iter(), 6);
+        hub.feed.recall_actions([7, 9].map(deed).into_iter(), 6);
         assert_eq!(until_synced(&hub, "", Some(7)).await.0, "a b plan 9 end");
         assert_eq!(until_synced(&hub, "", Some(5)).await.0, "a b plan 7 9 gap");
     }

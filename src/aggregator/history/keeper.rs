@@ -1,10 +1,6 @@
-//! This replica's history, and the stored one, through which all replicas share theirs.
+//! Reads and writes the stored history, through which all replicas share theirs.
 
-use std::{
-    convert::Infallible,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{convert::Infallible, time::Duration};
 
 use anyhow::Result;
 use futures::StreamExt;
@@ -13,10 +9,11 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval},
 };
 
-use crate::aggregator::{Backend, Hub, backend::Storage};
+use super::{HistoryStore, stores::Storage};
 use crate::{
-    cluster::{StoredBlob, WriteCounts, WriteError},
-    history::{Contents, Excerpt, History, Query},
+    aggregator::{Backend, Hub},
+    cluster::{StoredBlob, WriteError},
+    history::Contents,
 };
 
 /// What has happened is saved this soon, and figures alone after the longer time.
@@ -24,60 +21,26 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 const FIGURES_EVERY: Duration = Duration::from_mins(5);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(20);
 
-#[derive(Debug, Default)]
-pub(crate) struct HistoryKeeper {
-    history: Mutex<History>,
-    storage: Mutex<Storage>,
-    pub writes: WriteCounts,
-}
-
-impl HistoryKeeper {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, History> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Until it has been read, it is not known what an earlier leader has announced.
-    pub(crate) fn is_unread(&self) -> bool {
-        matches!(*self.storage(), Storage::Unread)
-    }
-
-    pub(crate) fn excerpt(&self, query: &Query) -> Excerpt {
-        let why = match self.storage().clone() {
-            Storage::None => Some("this command stores nothing".into()),
-            Storage::Unread => Some("ConfigMap partywall-history has not been read".into()),
-            Storage::Read { failure, .. } => failure,
-            Storage::Unreadable(error) => Some(format!(
-                "ConfigMap partywall-history cannot be read ({error}); upgrade, or delete it"
-            )),
-        };
-        let not_stored =
-            why.map(|why| format!("This will not outlive the aggregator, since {why}."));
-        Excerpt { not_stored, ..self.lock().excerpt(query) }
-    }
-
-    pub(crate) fn expect_a_store(&self) {
-        *self.storage() = Storage::Unread;
-    }
-
+impl HistoryStore {
     pub(crate) async fn keep_sharing(&self, backend: &Backend, hub: &Hub) -> Infallible {
         let (mut updates, mut ticks) = (backend.watch_history(), interval(LOOK_EVERY));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut saved_outline, mut due) = (<_>::default(), Instant::now() + FIGURES_EVERY);
+        let (mut saved_revision, mut due) = (<_>::default(), Instant::now() + FIGURES_EVERY);
         loop {
             tokio::select! {
                 Some(stored) = updates.next() => {
                     if stored.is_none() {
-                        saved_outline = <_>::default();
+                        saved_revision = <_>::default();
                     }
                     self.handle_stored(stored).await;
                 }
                 _ = ticks.tick() => {
-                    let outline = self.lock().outline();
-                    let is_due = outline != saved_outline || due <= Instant::now();
+                    let revision = self.lock().revision();
+                    let is_due = revision != saved_revision || due <= Instant::now();
                     if is_due && hub.leads() {
                         let is_saved = self.save(backend, hub).await;
                         let rest = if is_saved { FIGURES_EVERY } else { AFTER_A_FAILURE };
-                        (saved_outline, due) = (outline, Instant::now() + rest);
+                        (saved_revision, due) = (revision, Instant::now() + rest);
                     }
                 }
             }
@@ -86,10 +49,10 @@ impl HistoryKeeper {
 
     async fn handle_stored(&self, stored: Option<StoredBlob>) {
         let Some(StoredBlob { version, bytes }) = stored else {
-            *self.storage() = Storage::Read { version: None, failure: None };
+            *self.storage.lock() = Storage::Read { version: None, failure: None };
             return;
         };
-        if matches!(*self.storage(), Storage::Read { version: known, .. } if known == Some(version))
+        if matches!(*self.storage.lock(), Storage::Read { version: known, .. } if known == Some(version))
         {
             return;
         }
@@ -105,7 +68,7 @@ impl HistoryKeeper {
                 Storage::Unreadable(error.to_string())
             }
         };
-        *self.storage() = storage;
+        *self.storage.lock() = storage;
     }
 
     /// Returns whether it was saved.
@@ -113,14 +76,14 @@ impl HistoryKeeper {
         let contents = self.lock().contents();
         // The history says which notices have been queued, so those are stored first.
         hub.notices.save(backend, hub).await;
-        let Storage::Read { version, .. } = *self.storage() else { return false };
+        let Storage::Read { version, .. } = *self.storage.lock() else { return false };
         let result = match aside(|| contents.pack()).await {
             Ok(bytes) => backend.write_history(bytes, version).await,
             Err(error) => Err(WriteError::Failed(error)),
         };
         self.writes.count(&result);
         let is_saved = result.is_ok();
-        *self.storage() = match result {
+        *self.storage.lock() = match result {
             Ok(version) => Storage::Read { version: Some(version), failure: None },
             // The watch brings what is newer.
             Err(WriteError::Conflict) => return false,
@@ -130,10 +93,6 @@ impl HistoryKeeper {
             }
         };
         is_saved
-    }
-
-    fn storage(&self) -> MutexGuard<'_, Storage> {
-        self.storage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

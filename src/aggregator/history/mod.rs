@@ -4,6 +4,6 @@ mod incidents;
 mod keeper;
 mod notice_keeper;
 mod notices;
+mod stores;
 
-pub(crate) use keeper::HistoryKeeper;
-pub(crate) use notice_keeper::{NoticeKeeper, StoredOutbox};
+pub(crate) use stores::{HistoryStore, NoticeStore, StoredOutbox};

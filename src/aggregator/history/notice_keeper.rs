@@ -1,59 +1,22 @@
 //! Stores the outbox, through which one leader hands its notices to the next.
 
-use std::{
-    convert::Infallible,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{convert::Infallible, time::Duration};
 
-use anyhow::Result;
 use futures::StreamExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::aggregator::{Backend, Hub, backend::Storage};
-use crate::{cluster::WriteError, notify::Outbox};
+use super::{NoticeStore, StoredOutbox, stores::Storage};
+use crate::{
+    aggregator::{Backend, Hub},
+    cluster::WriteError,
+    notify::Outbox,
+};
 
 /// A quarantine or a release waits for its save. All else is saved at the slower pace.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const USUAL_REST: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Default)]
-pub(crate) struct NoticeKeeper {
-    storage: Mutex<Storage>,
-    /// Held for a whole save, so that each knows the version of the last.
-    saving: tokio::sync::Mutex<()>,
-}
-
-/// With its version.
-pub(crate) type StoredOutbox = (u64, Result<Outbox>);
-
-impl NoticeKeeper {
-    /// Until then, it is not known what an earlier leader has told.
-    pub(crate) fn is_read(&self) -> bool {
-        matches!(*self.storage(), Storage::None | Storage::Read { .. })
-    }
-
-    pub(crate) fn stores_nothing(&self) -> bool {
-        matches!(*self.storage(), Storage::None)
-    }
-
-    pub(crate) fn expect_a_store(&self) {
-        *self.storage() = Storage::Unread;
-    }
-
-    /// Why no receiver hears of a quarantine.
-    pub(crate) fn failure(&self, has_just_started: bool) -> Option<String> {
-        let why = match &*self.storage() {
-            Storage::Unread if !has_just_started => "has not been read".to_owned(),
-            Storage::None | Storage::Unread => return None,
-            Storage::Read { failure, .. } => format!("cannot be saved ({})", failure.as_ref()?),
-            Storage::Unreadable(error) => {
-                format!("cannot be read ({error}); upgrade, or delete ConfigMap partywall-notices")
-            }
-        };
-        Some(format!("No receiver is told of a quarantine, since the record of notices {why}."))
-    }
-
+impl NoticeStore {
     pub(crate) async fn keep_sharing(&self, backend: &Backend, hub: &Hub) -> Infallible {
         let read = backend.watch_outbox().for_each(|stored| self.handle_stored(stored, hub));
         tokio::join!(read, self.keep_saving(backend, hub)).1
@@ -76,7 +39,7 @@ impl NoticeKeeper {
 
     async fn handle_stored(&self, stored: Option<StoredOutbox>, hub: &Hub) {
         let _saving = self.saving.lock().await;
-        let known = match *self.storage() {
+        let known = match *self.storage.lock() {
             Storage::Read { version, .. } => version,
             Storage::None | Storage::Unread | Storage::Unreadable(_) => None,
         };
@@ -92,7 +55,7 @@ impl NoticeKeeper {
                 Storage::Read { version: None, failure: None }
             }
         };
-        *self.storage() = storage;
+        *self.storage.lock() = storage;
         if known.is_none() {
             hub.open_the_outbox();
             hub.plan_is_stale.notify_one();
@@ -102,13 +65,13 @@ impl NoticeKeeper {
     /// Returns whether nothing is left to save.
     pub(crate) async fn save(&self, backend: &Backend, hub: &Hub) -> bool {
         let _saving = self.saving.lock().await;
-        let Storage::Read { version, .. } = *self.storage() else { return false };
+        let Storage::Read { version, .. } = *self.storage.lock() else { return false };
         let unstored = hub.notifier.outbox().unstored_revision();
         let Some(revision) = unstored.filter(|_| hub.leads()) else { return true };
         let outbox = hub.notifier.outbox().clone();
         match backend.write_outbox(outbox, version, hub).await {
             Ok(version) => {
-                *self.storage() = Storage::Read { version: Some(version), failure: None };
+                *self.storage.lock() = Storage::Read { version: Some(version), failure: None };
                 hub.notifier.change(|outbox| outbox.handle_stored(revision));
                 return true;
             }
@@ -122,13 +85,9 @@ impl NoticeKeeper {
                         "cannot save the record of notices; will retry"
                     );
                 }
-                *self.storage() = Storage::Read { version, failure: Some(failure) };
+                *self.storage.lock() = Storage::Read { version, failure: Some(failure) };
             }
         }
         false
-    }
-
-    fn storage(&self) -> MutexGuard<'_, Storage> {
-        self.storage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::{
     aggregator::{Hub, state::NodeState},
-    model::{Code, Moment, Refusal},
+    model::{Code, Freezes, Moment, Refusal},
     notify::{NodeNotice, Notice, Sender, Situation},
-    rebalance::view::{BackendError, Freezes},
+    rebalance::view::BackendError,
 };
 
 impl Hub {

@@ -3,9 +3,10 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
 use tokio::sync::watch;
 
@@ -18,7 +19,7 @@ use crate::{
 const CHANGES_KEPT: usize = 8192;
 /// Bytes. With `CHANGES_KEPT` it bounds the log.
 const LARGEST_CHANGE_KEPT: usize = 4096;
-const DEEDS_KEPT: usize = 1024;
+const ACTIONS_KEPT: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) struct Feed {
@@ -105,9 +106,9 @@ impl Feed {
         self.append(log, Change::Item(Arc::new(Item::RemovedNode(name))), Some(pool_change));
     }
 
-    pub(crate) fn publish_deed(&self, deed: v1::Deed) {
+    pub(crate) fn publish_action(&self, deed: v1::Deed) {
         let log = &mut *self.lock();
-        if log.deeds.len() == DEEDS_KEPT {
+        if log.deeds.len() == ACTIONS_KEPT {
             log.deeds_complete_after = log.deeds.pop_front().map(|oldest| oldest.serial);
         }
         log.deeds.push_back(deed.clone());
@@ -115,7 +116,11 @@ impl Feed {
     }
 
     /// Those from before this replica started.
-    pub(crate) fn recall_deeds(&self, deeds: impl Iterator<Item = v1::Deed>, complete_after: u64) {
+    pub(crate) fn recall_actions(
+        &self,
+        deeds: impl Iterator<Item = v1::Deed>,
+        complete_after: u64,
+    ) {
         let log = &mut *self.lock();
         (log.deeds, log.deeds_complete_after) = (deeds.collect(), Some(complete_after));
     }
@@ -181,7 +186,7 @@ impl Feed {
     }
 
     fn lock(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        self.log.lock()
     }
 }
 

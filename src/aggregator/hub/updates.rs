@@ -1,50 +1,33 @@
 //! What the watches and the agents tell the hub.
 
-use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Hub, Rejection};
+use super::Hub;
 use crate::{
-    aggregator::kubernetes::events,
-    cluster::{CatalogueUpdate, Event, Update},
-    model::Moment,
+    aggregator::state::{ClusterState, count_usage},
+    cluster::{CatalogueUpdate, Update},
+    model::{Freezes, HostFacts, Moment, Report},
     rebalance::{
         ledger::Stored,
-        view::{ApiOutage, BackendError, Freezes, GameServer, Node, Pod},
+        view::{ApiOutage, BackendError, GameServer, Node, Pod},
     },
-    rpc::v1,
 };
 
-/// An agent sends at most five a second.
-const REPORTS_A_SECOND: u32 = 30;
-const REPORTS_AT_ONCE: u32 = 200;
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Rejection {
+    NoSuchNode,
+    TooOften,
+}
 
 impl Hub {
     pub(crate) fn update_nodes(&self, now: Moment, update: Update<Node>) {
-        let known = &mut *self.lock();
-        let (set, removed) = match update {
-            Update::Set(name, node) => (vec![(name, node)], Vec::new()),
-            Update::Remove(name) => (Vec::new(), vec![name]),
-            Update::All(nodes) => {
-                known.nodes_listed = true;
-                let listed: BTreeSet<_> = nodes.iter().map(|(name, _)| name).collect();
-                let gone =
-                    known.nodes.keys().filter(|name| !listed.contains(name)).cloned().collect();
-                (nodes, gone)
-            }
-        };
-        let mut is_everyday = set.len() == 1 && removed.is_empty();
-        for (name, node) in set {
-            let record = known.nodes.entry(name).or_default();
-            known.nodes_version = known.nodes_version.max(node.version);
-            is_everyday =
-                is_everyday && node == Node { version: node.version, ..record.node.clone() };
-            record.update(node);
-            self.publish_news_of(now, record);
+        let cluster = &mut *self.lock();
+        let changes = cluster.update_nodes(update);
+        for name in changes.set {
+            cluster.nodes.entry(name).and_modify(|state| self.publish_news_of(now, state));
         }
-        for name in removed.into_iter().filter(|name| known.nodes.remove(name).is_some()) {
-            self.feed.publish_removal(name);
-        }
-        self.note_change(is_everyday);
+        changes.removed.into_iter().for_each(|name| self.feed.publish_removal(name));
+        self.note_change(changes.is_everyday);
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
@@ -67,10 +50,7 @@ impl Hub {
     }
 
     pub(crate) fn update_catalogue(&self, update: CatalogueUpdate) {
-        let known = &mut *self.lock();
-        known.attach_limits_listed |= matches!(update, CatalogueUpdate::AttachLimits(_));
-        known.namespaces_listed |= matches!(update, CatalogueUpdate::Namespaces(_));
-        update.apply(&mut known.catalogue);
+        self.lock().update_catalogue(update);
     }
 
     pub(crate) fn update_ledger(&self, stored: Stored) {
@@ -92,16 +72,16 @@ impl Hub {
     }
 
     pub(crate) fn update_troubles(&self, troubles: Vec<BackendError>) {
-        let known = &mut *self.lock();
-        if known.troubles != troubles {
-            known.troubles = troubles;
+        let cluster = &mut *self.lock();
+        if cluster.troubles != troubles {
+            cluster.troubles = troubles;
             self.plan_is_stale.notify_one();
         }
     }
 
     pub(crate) fn handle_end_of_stream(&self, name: &str) {
-        if let Some(record) = self.lock().nodes.get_mut(name) {
-            record.handle_end_of_stream();
+        if let Some(state) = self.lock().nodes.get_mut(name) {
+            state.handle_end_of_stream();
         }
     }
 
@@ -110,35 +90,33 @@ impl Hub {
         &self,
         now: Moment,
         name: &str,
-        mut report: v1::Report,
-        host: Option<v1::Host>,
+        mut report: Report,
+        host: Option<HostFacts>,
     ) -> Result<(), Rejection> {
-        let known = &mut *self.lock();
-        let record = known.nodes.get_mut(name).ok_or(Rejection::NoSuchNode)?;
-        if !record.pace.allows(now, REPORTS_A_SECOND, REPORTS_AT_ONCE) {
+        let ClusterState { nodes, pods, usage, .. } = &mut *self.lock();
+        let state = nodes.get_mut(name).ok_or(Rejection::NoSuchNode)?;
+        if !state.may_report(now) {
             return Err(Rejection::TooOften);
         }
-        known.pods.name_those_in(&mut report, name);
-        let policy = self.policy_of(record);
-        if let Some(queue) = self.events.as_ref().filter(|_| self.leads() && policy.marks_nodes()) {
-            let notices = events::of_report(&report, name, &known.pods).into_iter();
-            let has_room = |_: &Event| queue.capacity() > events::KEPT_FOR_ACTIONS;
-            notices.take_while(has_room).for_each(|notice| _ = queue.try_send(notice));
-        }
-        if let Some(earlier) = record.recent(now) {
-            known.usage.entry(record.node.pool.clone()).or_default().add(earlier, now);
-            let loss = earlier.loss_until(&report, now, record.cpus());
-            self.history.lock().note_loss(now.unix_seconds(), &record.node, &loss);
-        }
-        if let Some(harm) = report.harm.clone().and_then(v1::Harm::read)
-            && let Some(episode) = report.verdict().episode
+        pods.name_those_in(&mut report, name);
+        let policy = self.policy.of_pool(&state.node.pool);
+        if let Some(events) = &self.events
+            && self.leads()
+            && policy.marks_nodes()
         {
-            // At once, since this may be the last report of an agent that is being restarted.
-            self.history.lock().note_harm(name, &episode, harm);
+            events.tell_of_findings(&report, name, pods);
         }
-        record.handle_report(report, host, policy.verdict.finding_reach(), now);
+        if let Some((interval, verdict)) = state.interval_until(&report, now) {
+            count_usage(usage.entry(state.node.pool.clone()).or_default(), verdict, &interval);
+            self.history.lock().note_interval(now.unix_seconds(), &state.node, &interval);
+        }
+        if let Some((harm, episode)) = report.harm.as_ref().zip(report.verdict.episode.as_ref()) {
+            // At once, since this may be the last report of an agent that is being restarted.
+            self.history.lock().note_harm(name, episode, harm.clone());
+        }
+        state.handle_report(report, host, policy.verdict.finding_reach(), now);
         self.activity.reports.fetch_add(1, Relaxed);
-        self.publish_news_of(now, record);
+        self.publish_news_of(now, state);
         Ok(())
     }
 }

@@ -85,7 +85,7 @@ mod tests {
     fn breach<'a>(node: usize, id: &str, pods: &'a [Pod]) -> Breach<'a> {
         let (id, cause, [subject, evidence]) = (id.into(), Cause::CpuSteal, <_>::default());
         let episode =
-            Some(Episode { id, cause, subject, evidence, relapses: 0, hold_seconds: 0.0 });
+            Some(Episode { hold_seconds: 0.0, ..Episode::new(id, cause, subject, evidence) });
         let verdict = Verdict { state: State::Breached, episode };
         let node = Node { uid: node.to_string(), verdict, ..Node::default() };
         Breach { node, harm: None, pods: pods.iter().collect() }

@@ -11,14 +11,10 @@ use tokio::{
 use crate::{
     aggregator::state::Pods,
     cluster::{Cluster, Event},
-    model::{Code, text::percent},
+    model::{Cause, Code, Report, Victim, text::percent},
     rebalance::{Action, Outcome, ledger::ActionRecord},
-    rpc::v1,
 };
 
-pub(crate) const QUEUE: usize = 1024;
-/// Notices of noise come again with the next report, so they leave this much room for actions.
-pub(crate) const KEPT_FOR_ACTIONS: usize = 896;
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
 const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// More than an agent sends, so that a faulty one cannot fill the queue.
@@ -26,18 +22,18 @@ const MOST_IN_A_REPORT: usize = 40;
 pub(crate) const JUDGE: &str = "Judge";
 
 /// `report` has its pods named.
-pub(crate) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Event> {
+pub(crate) fn of_report(report: &Report, node: &str, pods: &Pods) -> Vec<Event> {
     let notice = |uid: &str, reason, note| {
         let pod = pods.on_node(node, uid)?;
         let (node, uid, pod) = (node.to_owned(), pod.uid.clone(), Some(pod.full_name()));
         Some(Event { node, pod, uid, is_warning: true, action: JUDGE, reason, note, once_in: None })
     };
-    let noisy = report.findings.iter().filter(|finding| finding.cause() == v1::Cause::NoisyPod);
+    let noisy = report.findings_of(Cause::NoisyPod);
     let notices = noisy.flat_map(|finding| {
         let offender = finding.pod.as_ref().unwrap_or(&finding.subject);
         let names = finding.victims.iter().map(|victim| victim.pod.as_ref().unwrap_or(&victim.uid).as_str());
         let note = format!("{} Stalled: {}.", finding.message, names.collect::<Vec<_>>().join(", "));
-        let victims = finding.victims.iter().map(move |v1::Victim { uid, resource, stall_ratio, .. }| {
+        let victims = finding.victims.iter().map(move |Victim { uid, resource, stall_ratio, .. }| {
             let time = percent(*stall_ratio);
             let note = format!("Waited for {resource} {time} of the time on node {node}, because of pod {offender}.");
             notice(uid, "StalledByNeighbour", note)
@@ -45,7 +41,7 @@ pub(crate) fn of_report(report: &v1::Report, node: &str, pods: &Pods) -> Vec<Eve
         [notice(&finding.subject, "NoisyNeighbour", note)].into_iter().chain(victims)
     });
     // One that an offender stalls has just been told so, and is not told twice.
-    let starved = report.findings.iter().filter(|finding| finding.cause() == v1::Cause::StarvedPod);
+    let starved = report.findings_of(Cause::StarvedPod);
     let starved = starved.map(|it| notice(&it.subject, "StalledByNeighbour", it.message.clone()));
     notices.chain(starved).flatten().take(MOST_IN_A_REPORT).collect()
 }

@@ -55,7 +55,7 @@ async fn keep_trying(hub: &Hub, cluster: &Cluster, election: &mut Election) {
             }
             Err(_) => tracing::warn!("cannot take the Lease: no answer in {ONE_TRY:?}"),
         }
-        hub.lead_until(election.leads_until());
+        hub.leadership.hold_until(election.leads_until());
         match (std::mem::replace(&mut led, hub.leads()), led) {
             (false, true) => {
                 tracing::info!("this replica now leads");

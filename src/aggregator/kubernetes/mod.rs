@@ -2,9 +2,10 @@
 
 mod api_health;
 mod breach_events;
+mod event_queue;
 pub(crate) mod events;
 pub(crate) mod leader;
 pub(crate) mod watches;
 
-pub(crate) use breach_events::{Breach, BreachEvents};
+pub(crate) use event_queue::EventQueue;
 pub(crate) use watches::keep_watching;

@@ -10,7 +10,7 @@ use crate::{
     aggregator::Hub,
     cluster::Cluster,
     config::{Config, Mode},
-    rebalance::view::Freezes,
+    model::Freezes,
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(20);
@@ -52,7 +52,7 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
     let mut ledger = pin!(cluster.watch_ledger());
     let mut freezes = pin!(cluster.watch_freezes());
     let acts = config.mode != Mode::Observe;
-    hub.update_freezes(Freezes::Unread);
+    hub.update_freezes(Freezes { is_unread: true, ..Freezes::default() });
     let mut probes = pin!(api_health::keep_probing(hub, cluster));
     loop {
         tokio::select! {

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use tonic::{Request, Response, Status};
 
-use super::{Standalone, freezes::StoredFreezes, order_clock::dated_here};
+use super::{Standalone, order_clock::dated_here};
 use crate::{
     aggregator::{
         Hub,
         api::{Access, Caller, Verb},
     },
-    model::{NodeRequest, Order, OrderKind},
-    rpc::v1::{self, control_service_server::ControlService},
+    model::{Freezes, NodeRequest, Order, OrderKind},
+    rpc::{
+        v1::{self, control_service_server::ControlService},
+        wire::Twin,
+    },
 };
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -40,11 +43,11 @@ impl Control {
         Ok(Order { by: by.or(order.by), ..order })
     }
 
-    async fn change_freezes(&self, change: impl FnOnce(&mut StoredFreezes)) -> Option<String> {
+    async fn change_freezes(&self, change: impl FnOnce(&mut Freezes)) -> Option<String> {
         {
-            let freezes = &mut self.standalone.state().freezes;
+            let freezes = &mut self.standalone.state().freezes.orders;
             change(freezes);
-            self.hub.update_freezes(freezes.view());
+            self.hub.update_freezes(freezes.clone());
         }
         self.standalone.save(&self.hub).await
     }
@@ -66,7 +69,7 @@ impl ControlService for Control {
         let mut recorded = None;
         if let NodeRequest::Order(order) = &mut request {
             *order = self.accepted(order.clone(), by.clone())?;
-            recorded = Some(v1::Order::of(order));
+            recorded = Some(v1::Order::of(order.clone()));
         }
         let (id, words) = (format!("{:016x}", fastrand::u64(..)), format!("{request:?}"));
         if !self.standalone.state().hosts.change(hub, node, |it| it.handle_request(request, id)) {
@@ -90,7 +93,7 @@ impl ControlService for Control {
             return Err(Status::not_found(format!("there is no pool {name:.128}")));
         }
         tracing::info!(?pools, by = order.by, "an operator's freeze");
-        let freeze = |freezes: &mut StoredFreezes| match &pools[..] {
+        let freeze = |freezes: &mut Freezes| match &pools[..] {
             [] => freezes.all = Some(order),
             pools => freezes.pools.extend(pools.iter().map(|pool| (pool.clone(), order.clone()))),
         };
@@ -104,8 +107,8 @@ impl ControlService for Control {
         let by = self.admit(Caller::of(&call)).await?;
         let pools = call.into_inner().pools;
         tracing::info!(?pools, by, "an operator's thaw");
-        let thaw = |freezes: &mut StoredFreezes| match &pools[..] {
-            [] => *freezes = StoredFreezes::default(),
+        let thaw = |freezes: &mut Freezes| match &pools[..] {
+            [] => *freezes = Freezes::default(),
             pools => freezes.pools.retain(|pool, _| !pools.contains(pool)),
         };
         Ok(Response::new(v1::ThawPoolsResponse { not_stored: self.change_freezes(thaw).await }))

@@ -1,13 +1,15 @@
 //! The aggregator's files. Each is apart from the others, so that losing one loses no other.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
 
-use super::{hosts::StoredHosts, nomad_keeper::Holds};
+use super::hosts::StoredHosts;
 use crate::{
     history::Contents,
     model::versioned::{self, LaterRelease},
+    nomad::Hold,
     notify::Outbox,
     rebalance::ledger::{self, Ledger},
     state_dir::{StateDir, StateFile},
@@ -70,4 +72,16 @@ fn parse_ledger(bytes: Vec<u8>) -> Result<Box<Ledger>> {
         Ok(version) if version > ledger::VERSION => anyhow!(LaterRelease(version)),
         _ => anyhow!(why),
     })
+}
+
+/// By host.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Holds {
+    pub hosts: BTreeMap<String, Hold>,
+}
+
+impl Holds {
+    pub(super) fn is_empty(&self) -> bool {
+        self.hosts.is_empty()
+    }
 }

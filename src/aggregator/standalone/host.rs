@@ -1,16 +1,16 @@
 //! One host. It has what a Node would, and becomes the same [`Node`] for every decision.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     order_clock::move_the_end,
     presence::{Presence, Whereabouts},
 };
-use serde::{Deserialize, Serialize};
-
 use crate::{
     aggregator::Hub,
     config::Policy,
     detect::{NodeOverrides, hardness},
-    model::{Directive, Hardness, Harm, Isolation, NodeRequest, Order, OrderKind, Verdict},
+    model::{Directive, Harm, Isolation, NodeRequest, Order, OrderKind, Verdict, marks::Hardness},
     rebalance::view::Node,
     rpc::v1,
 };
@@ -61,20 +61,24 @@ impl Host {
 
     /// `id` is new with each request.
     pub(super) fn handle_request(&mut self, request: NodeRequest, id: String) {
+        request.ends().iter().for_each(|kind| self.end_order(*kind));
         match request {
-            NodeRequest::Order(order) if order.action == OrderKind::Pause => {
-                self.pause = Some(order);
+            NodeRequest::Order(order) => {
+                let kind = order.action;
+                *self.place_of(kind) = Some(order);
             }
-            NodeRequest::Order(order) => (self.pause, self.quarantine) = (None, Some(order)),
-            NodeRequest::Resume => self.pause = None,
-            NodeRequest::Release => (self.pause, self.quarantine) = (None, None),
+            NodeRequest::Resume | NodeRequest::Release => {}
             NodeRequest::Retry => self.retry = Some(id),
             NodeRequest::Rebaseline => self.rebaseline = Some(id),
         }
     }
 
     pub(super) fn end_order(&mut self, kind: OrderKind) {
-        *(if kind == OrderKind::Pause { &mut self.pause } else { &mut self.quarantine }) = None;
+        *self.place_of(kind) = None;
+    }
+
+    fn place_of(&mut self, kind: OrderKind) -> &mut Option<Order> {
+        if kind.closes_the_node() { &mut self.quarantine } else { &mut self.pause }
     }
 
     pub(super) fn orders(&self) -> impl Iterator<Item = &Order> {
@@ -125,7 +129,7 @@ impl Host {
             name: name.to_owned(),
             uid: self.uid.clone(),
             platform: hub.platform,
-            in_nomad: standing.progress,
+            in_scheduler: standing.progress,
             version: presence.version,
             pool: self.pool.clone(),
             zone: self.zone.clone(),

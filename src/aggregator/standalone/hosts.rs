@@ -15,7 +15,7 @@ use crate::{
     aggregator::Hub,
     cluster::Update,
     config::Mode,
-    model::{Code, Hardness, Refusal},
+    model::{Code, Refusal, marks::Hardness},
     rebalance::{
         NodeRef,
         view::{BackendError, Node},

@@ -7,10 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::{Standalone, files::VERSION, presence::NomadStanding};
+use super::{
+    Standalone,
+    files::{Holds, VERSION},
+    presence::NomadStanding,
+};
 use crate::{
     aggregator::Hub,
     model::{Code, Refusal},
@@ -25,18 +28,6 @@ const LIST_EVERY: Duration = Duration::from_secs(5);
 const TRY_A_DRAIN_EVERY: Duration = Duration::from_secs(15);
 /// Ineligible and then drained takes two.
 const MOST_CALLS_IN_A_ROW: usize = 3;
-
-/// By host.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Holds {
-    hosts: BTreeMap<String, Hold>,
-}
-
-impl Holds {
-    pub(super) fn is_empty(&self) -> bool {
-        self.hosts.is_empty()
-    }
-}
 
 pub(super) struct NomadKeeper<'a> {
     standalone: &'a Standalone,

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::namesakes::Namesakes;
 use crate::{
     aggregator::state::SILENT_AFTER,
-    model::{InNomad, Moment},
+    model::{Moment, SchedulerStatus},
     rpc::v1,
 };
 
@@ -33,7 +33,7 @@ pub(super) struct NomadStanding {
     pub is_down: bool,
     /// Someone else has made it ineligible.
     pub is_cordoned: bool,
-    pub progress: Option<InNomad>,
+    pub progress: Option<SchedulerStatus>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Presence {
         match self.in_nomad {
             Some(NomadStanding {
                 is_down: false,
-                progress: None | Some(InNomad::Overruled),
+                progress: None | Some(SchedulerStatus::Overruled),
                 ..
             }) => Whereabouts::Silent,
             Some(NomadStanding { is_down: false, .. }) => Whereabouts::QuarantinedWithoutAnAgent,
@@ -114,7 +114,7 @@ mod tests {
         assert_eq!([after(40, false, None), after(600, false, None)], [Silent, Stopped]);
 
         let ready = NomadStanding::default();
-        let held = NomadStanding { progress: Some(InNomad::Ineligible), ..ready };
+        let held = NomadStanding { progress: Some(SchedulerStatus::Ineligible), ..ready };
         assert_eq!(after(900, true, Some(ready)), Silent);
         assert_eq!(after(900, true, Some(held)), QuarantinedWithoutAnAgent);
         let crashed = NomadStanding { is_down: true, ..ready };

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use crate::{
     cluster::Update,
+    model::Report,
     rebalance::view::{GameServer, Pod},
-    rpc::v1,
 };
 
 #[derive(Debug, Default)]
@@ -70,10 +70,9 @@ impl Pods {
     }
 
     /// Turns UIDs into names. One that is not known stays as it is.
-    pub(crate) fn name_those_in(&self, report: &mut v1::Report, node: &str) {
+    pub(crate) fn name_those_in(&self, report: &mut Report, node: &str) {
         let name = |uid: &str| self.on_node(node, uid).map(|pod| pod.full_name());
-        let mut victims: Vec<_> =
-            report.signals.iter_mut().flat_map(|s| &mut s.stalled_pods).collect();
+        let mut victims: Vec<_> = report.signals.stalled_pods.iter_mut().collect();
         for finding in &mut report.findings {
             finding.pod = name(&finding.subject);
             if let Some(pod) = &finding.pod {

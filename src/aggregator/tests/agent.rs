@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::Config,
     detect::{Assessment, Judge, Loss, RepelTimer, Status, wanted_marks},
-    model::{Cause, Finding, Moment, Report, Resource, Signal, Victim},
+    model::{Cause, Finding, Health, Moment, Report, Resource, Signal, Victim},
     rebalance::view::Pod,
 };
 
@@ -34,6 +34,8 @@ pub(super) struct Machine {
     pub lies: usize,
     /// When its replacer first saw a request for it.
     pub requested_at: Option<u64>,
+    /// It did harm until the last of its work left it under quarantine.
+    pub was_emptied: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +67,7 @@ pub(super) enum Release {
 }
 
 pub(super) struct Agent {
-    judge: Judge,
+    pub judge: Judge,
     repel: RepelTimer,
     pub clock: Moment,
     pub has_jumped: bool,
@@ -86,6 +88,18 @@ impl Machine {
         })
     }
 
+    /// The fault that work, or a test, would meet now.
+    pub(super) fn fault_at(
+        &self,
+        name: &str,
+        api: &Api,
+        workloads: &Workloads,
+        now: u64,
+    ) -> Option<Fault> {
+        let fault = self.host_fault(name, api, workloads)?;
+        fault.rhythm.is_none_or(|(on, off)| now % (on + off) < on).then_some(fault)
+    }
+
     pub(super) fn losses(
         &self,
         name: &str,
@@ -93,12 +107,17 @@ impl Machine {
         workloads: &Workloads,
         now: u64,
     ) -> Vec<Loss> {
-        if let Some(Fault { cause, loss, rhythm }) = self.host_fault(name, api, workloads) {
-            if rhythm.is_some_and(|(on, off)| now % (on + off) >= on) {
-                return Vec::new();
-            }
-            let finding = Finding::new(cause, "cpu", 2.0, String::new());
-            return vec![Loss { finding, ratio: Some(loss) }];
+        if self.host_fault(name, api, workloads).is_some() {
+            // Harm follows load. Only an SSD tells of its fault by itself.
+            let harms =
+                |fault: &Fault| fault.cause == Cause::FailingSsd || has_work(name, api, workloads);
+            let loss = |Fault { cause, loss, .. }| Loss {
+                finding: Finding::new(cause, "cpu", 2.0, String::new()),
+                ratio: Some(loss),
+            };
+            return Vec::from_iter(
+                self.fault_at(name, api, workloads, now).filter(harms).map(loss),
+            );
         }
         let running = || api.pods_on(name).filter(|pod| !pod.terminating);
         let noisy = running().filter(|pod| workloads.habit_of(pod) == Habit::Noisy);
@@ -109,6 +128,19 @@ impl Machine {
         };
         noisy.filter(|_| running().count() > 1).map(|pod| loss(&pod.uid)).collect()
     }
+}
+
+pub(super) fn has_work(name: &str, api: &Api, workloads: &Workloads) -> bool {
+    api.pods_on(name)
+        .any(|pod| !matches!(workloads.habit_of(pod), Habit::Daemon | Habit::Placeholder))
+}
+
+/// What one sample has met.
+pub(super) struct Met {
+    pub losses: Vec<Loss>,
+    pub has_work: bool,
+    /// A burst would find steal.
+    pub is_stolen: bool,
 }
 
 /// Findings that breach no node.
@@ -142,13 +174,8 @@ impl Agent {
         }
     }
 
-    /// `losses` is `None` while it is blind. `node` is `None` while it cannot be read.
-    pub(super) fn sample(
-        &mut self,
-        seconds: u64,
-        losses: Option<Vec<Loss>>,
-        node: Option<&NodeObject>,
-    ) {
+    /// `met` is `None` while it is blind. `node` is `None` while it cannot be read.
+    pub(super) fn sample(&mut self, seconds: u64, met: Option<Met>, node: Option<&NodeObject>) {
         self.clock = self.clock + Duration::from_secs(seconds);
         self.samples += 1;
         if let Some(node) = node.filter(|_| !self.has_adopted) {
@@ -156,23 +183,28 @@ impl Agent {
             self.has_adopted = true;
         }
         let warming_up = self.samples <= 2;
-        self.is_blind = losses.is_none() || warming_up;
-        let mut seen = Assessment {
-            usable: losses.is_some(),
-            healthy: losses.as_ref().is_some_and(Vec::is_empty).then_some(true),
-            blind_spots: if losses.is_some() {
-                Vec::new()
-            } else {
-                vec![Signal::Steal, Signal::Probe]
-            },
-            losses: losses.filter(|_| !warming_up).unwrap_or_default(),
-            warming_up,
-            ..Assessment::default()
-        };
+        self.is_blind = met.is_none() || warming_up;
+        let mut seen = Assessment { warming_up, ..Assessment::default() };
+        [Signal::Steal, Signal::Probe]
+            .into_iter()
+            .for_each(|it| seen.note_signal(it, met.is_some()));
+        if let Some(Met { losses, has_work, is_stolen }) = met {
+            let bursts = self.judge.cause_to_test() == Some(Cause::CpuSteal);
+            let takes_work = self
+                .judge
+                .episode()
+                .is_some_and(|it| matches!(it.cause, Cause::CpuSteal | Cause::SlowDisk));
+            seen.health = match (bursts, losses.is_empty()) {
+                (true, _) if is_stolen => Health::StillBad,
+                (_, true) if bursts || has_work || !takes_work => Health::Well,
+                _ => Health::Unknown,
+            };
+            seen.losses = if warming_up { Vec::new() } else { losses };
+        }
         seen.findings = seen.losses.iter().map(|loss| loss.finding.clone()).collect();
         self.judge.observe(self.clock, &seen);
-        let (verdict, harm) = (self.judge.verdict(), self.judge.harm());
-        let report = Report { verdict, harm, findings: seen.findings, ..Report::default() };
+        let mut report = Report { findings: seen.findings, ..Report::default() };
+        self.judge.describe(&mut report);
         self.status = Status { report, saved: self.judge.saved(), warming_up, ..Status::default() };
     }
 

@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::{Directive, Hardness, State, marks::TAINT_KEY},
+    model::{
+        Directive, State,
+        marks::{Hardness, TAINT_KEY},
+    },
     rebalance::{
         Action, Eviction, Plan,
         view::{MoveMark, Node, Pod},
@@ -215,8 +218,12 @@ impl Referee {
         };
         // A finding rests on the last 15 s.
         let is_harmed = by.heard.get(&it.from.name).is_some_and(|heard| {
-            (now - heard.at < 15 && heard.state == State::Breached && heard.has_a_finding)
-                && heard.returned.is_some_and(|returned| heard.at - returned >= 15)
+            let finds_harm = heard.state == State::Breached
+                && heard.has_a_finding
+                && heard.returned.is_some_and(|returned| heard.at - returned >= 15);
+            let is_to_be_replaced =
+                heard.has_failed_a_test && self.rules_of(from.unwrap()).replaces.is_some();
+            now - heard.at < 15 && (finds_harm || is_to_be_replaced)
         });
         let is_of_a_breach = from.is_some_and(|from| from.verdict.state.is_breached());
         let is_vouched =

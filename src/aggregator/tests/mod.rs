@@ -66,6 +66,8 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
         "undone no-help",
         "requested by condition",
         "requested by drift",
+        "requested for cpu-steal with no harm left",
+        "requested for slow-disk with no harm left",
         "replaced a node",
         "undone withdrawn",
         "stopped no-successor",

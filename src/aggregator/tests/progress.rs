@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::{Code, Hardness, Harm, State},
+    model::{Cause, Code, Harm, State, marks::Hardness},
     rebalance::{
         Action, Outcome, Plan, Step,
         ledger::ActionRecord,
@@ -187,7 +187,10 @@ impl Truth<'_> {
             let provider = &self.providers.by_pool[&node.pool];
             let is_steady = self.machines[&node.name].fault.is_some_and(|it| it.rhythm.is_none());
             let is_a_daemon = |pod: &Pod| self.workloads.habit_of(pod) == Habit::Daemon;
-            (is_steady && provider.replacer == Replacer::Works)
+            let machine = &self.machines[&node.name];
+            let is_known = machine.was_emptied
+                || machine.fault.is_some_and(|it| it.cause == Cause::FailingSsd);
+            (is_steady && is_known && provider.replacer == Replacer::Works)
                 && self.referee.rules_of(node).replaces > Some(provider.turns_in_the_hour_to(now))
                 && self.api.pods_on(&node.name).all(is_a_daemon)
                 && self.may_be_drained(node, &bad)

@@ -7,7 +7,7 @@ use crate::{
     aggregator::Hub,
     cluster::{CatalogueUpdate, Update},
     config::{Config, Mode, Policy},
-    model::{Moment, State},
+    model::{Cause, Guidance, Health, Moment, State},
     notify::Outbox,
     rebalance::{
         Plan,
@@ -16,7 +16,7 @@ use crate::{
         ledger::Stored,
         view::{ApiOutage, Catalogue, Node},
     },
-    rpc::v1,
+    rpc::{v1, wire::Twin},
 };
 
 /// Each `_until` is a second of the history.
@@ -40,6 +40,8 @@ pub(super) struct Replica {
     pub usurps_until: u64,
     /// By node.
     pub heard: BTreeMap<String, Heard>,
+    /// What each agent was last told on its present stream.
+    told: BTreeMap<String, Guidance>,
 }
 
 /// A node's last report.
@@ -48,6 +50,7 @@ pub(super) struct Heard {
     pub at: u64,
     pub state: State,
     pub has_a_finding: bool,
+    pub has_failed_a_test: bool,
     /// When its agent came back. `None` while it is away.
     pub returned: Option<u64>,
 }
@@ -78,6 +81,7 @@ impl Replica {
             paused_until: 0,
             usurps_until: 0,
             heard: BTreeMap::new(),
+            told: BTreeMap::new(),
         };
         let back = |length: usize, least| length.saturating_sub(lag).max(least);
         let ledgers = &api.ledgers[ledger];
@@ -164,19 +168,31 @@ impl Replica {
     }
 
     pub(super) fn hear(&mut self, now: u64, node: &str, report: &v1::Report) {
+        let report = report.clone().read().unwrap();
         if self.hub.take_report(self.clock(now), node, report.clone(), None).is_ok() {
             let before = self.heard.get(node).filter(|it| now - it.at < 15);
             let heard = Heard {
                 at: now,
-                state: report.verdict().state,
-                has_a_finding: report.findings.iter().any(|it| it.cause() != v1::Cause::StarvedPod),
+                state: report.verdict.state,
+                has_failed_a_test: report.verdict.state == State::Probation
+                    && report.health == Health::StillBad,
+                has_a_finding: report.findings.iter().any(|it| it.cause != Cause::StarvedPod),
                 returned: before.and_then(|it| it.returned).or(Some(now)),
             };
             self.heard.insert(node.to_owned(), heard);
         }
     }
 
+    /// As on a stream: once at its start, and then on each change.
+    pub(super) fn new_guidance_for(&mut self, node: &str) -> Option<Guidance> {
+        self.hub.plan()?;
+        let guidance = self.hub.with_node(node, |state, _| state.guidance.borrow().clone())?;
+        let earlier = self.told.insert(node.to_owned(), guidance.clone());
+        (earlier.as_ref() != Some(&guidance)).then_some(guidance)
+    }
+
     pub(super) fn lose_the_stream_of(&mut self, node: &str) {
+        self.told.remove(node);
         self.hub.handle_end_of_stream(node);
         self.heard.entry(node.to_owned()).and_modify(|heard| heard.returned = None);
     }
@@ -190,7 +206,7 @@ impl Replica {
         let clock = self.clock(now);
         let view = self.hub.begin_round(clock, &mut self.executor).unwrap();
         let plan = Arc::new(self.executor.round(clock, view));
-        self.hub.feed.publish_plan(&plan);
+        self.hub.publish_plan(clock, &plan);
         plan
     }
 }

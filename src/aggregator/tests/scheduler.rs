@@ -7,7 +7,7 @@ use super::{
     workloads::{Habit, Workloads, owner},
 };
 use crate::{
-    model::Hardness,
+    model::marks::Hardness,
     rebalance::view::{Node, Pod},
 };
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     cluster::{Cluster, Release},
     model::text::{age, clock},
-    rebalance::checkup::{Check, Level},
+    present::checkup::{Check, Level},
     rpc::validity::Validity,
 };
 

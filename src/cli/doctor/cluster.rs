@@ -10,11 +10,11 @@ use crate::{
     cluster::{Cluster, Daemons, PodSurvey, Release},
     config::{Config, Mode},
     model::text::count,
-    rebalance::{
+    present::{
+        Overview,
         checkup::{self, Check, Level},
-        overview::Overview,
-        view::Node,
     },
+    rebalance::view::Node,
     rpc::client::Queries,
 };
 

@@ -12,7 +12,7 @@ use crate::{
         Report, Signal,
         text::{count, percent},
     },
-    rebalance::checkup::{Check, Level},
+    present::checkup::{Check, Level},
 };
 
 /// The first gives counters, the second rates, and by the third the slow calls have answered.
@@ -32,8 +32,8 @@ pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
     let (learning, blind): (Vec<_>, Vec<_>) =
         report.blind_spots.iter().copied().partition(is_learning);
     let offered = [&report.signals.offered[..], &learning].concat();
-    let seen = offered.iter().map(|it| Level::Ok.of(it.into(), detail(*it, report, &rates)));
-    let missing = blind.iter().map(|it| Level::Warning.of(it.into(), it.remedy()));
+    let seen = offered.iter().map(|it| Level::Ok.of(it.as_ref(), detail(*it, report, &rates)));
+    let missing = blind.iter().map(|it| Level::Warning.of(it.as_ref(), it.remedy()));
     let useless = (!offered.iter().any(|signal| signal.can_breach())).then(|| {
         let message =
             "No signal could show a breach. Is --host-root the directory with proc/ and sys/?";
@@ -47,7 +47,7 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
     match signal {
         Signal::Steal => format!(
             "The hypervisor reports it: {} of {} now.",
-            percent(signals.cpu.steal_ratio.unwrap_or_default()),
+            percent(signals.cpu_steal_ratio.unwrap_or_default()),
             count(rates.cpu.each.len(), "CPU")
         ),
         Signal::Probe => "It stands in for steal, after a minute of learning.".to_owned(),
@@ -66,5 +66,10 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
         Signal::PodPressure => "Victims can be told by their stalls.".to_owned(),
         Signal::SsdTemperature | Signal::SsdSmart => "Read from every local SSD.".to_owned(),
         Signal::SsdSpace => list(signals.spaces.iter().map(|it| it.mount.clone()).collect()),
+        #[allow(
+            clippy::match_wildcard_for_single_variants,
+            reason = "a new signal needs no detail"
+        )]
+        _ => "It is offered.".to_owned(),
     }
 }

@@ -13,12 +13,14 @@ use serde::Serialize;
 use super::{
     args::{Globals, HostArg, NEEDS_ATTENTION, OutputArg},
     ask::AggregatorArg,
-    output::{Tone, toned_table},
 };
 use crate::{
     cluster::{Cluster, Locator},
     config::Config,
-    rebalance::checkup::{Check, Level},
+    present::{
+        Block, Row, Tone, block_as_text,
+        checkup::{Check, Level},
+    },
     rpc::client::Queries,
 };
 
@@ -87,7 +89,10 @@ fn render(checks: &[Check]) -> String {
             Level::Warning => Tone::Warning,
             Level::Failure => Tone::Alarm,
         };
-        (tone, [check.clone(), result.to_string(), message.clone()])
+        Row { tone, ..Row::new(check, [check.clone(), result.to_string(), message.clone()]) }
     };
-    toned_table("  ", ["CHECK", "RESULT", "DETAIL"], checks.iter().map(row))
+    block_as_text(
+        &Block::table(&["Check", "Result", "Detail"], usize::MAX, checks.iter().map(row)),
+        "  ",
+    )
 }

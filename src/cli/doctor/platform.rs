@@ -6,10 +6,8 @@ use crate::{
     cluster::{Admission, Cluster, Release},
     config::Mode,
     model::text::{count, some_of},
-    rebalance::{
-        checkup::{Check, Level},
-        view::Node,
-    },
+    present::checkup::{Check, Level},
+    rebalance::view::Node,
 };
 
 const WITHOUT_HOST_MOUNTS: &str = "If that is for its host mounts, label the namespace \

@@ -124,15 +124,15 @@ struct Line<'a> {
 
 #[derive(Serialize)]
 struct MarksJson<'a> {
-    labels: BTreeMap<&'static str, &'static str>,
+    labels: BTreeMap<&'static str, &'a str>,
     condition: Option<&'a marks::Condition>,
-    taint: Option<BTreeMap<&'static str, &'static str>>,
+    taint: Option<BTreeMap<&'static str, &'a str>>,
 }
 
 impl<'a> MarksJson<'a> {
     fn of(wanted: &'a Marks) -> Self {
         let labels = wanted.labels().into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let taint = wanted.taint.map(|taint| {
+        let taint = wanted.taint.as_ref().map(|taint| {
             [
                 ("key", marks::TAINT_KEY),
                 ("value", taint.value()),

@@ -7,16 +7,12 @@ use std::{
 };
 
 use crate::{
-    cli::{
-        output::{table, titled},
-        plan,
-    },
     detect::Status,
     model::{
-        CpuSignals, DiskSignals, HostFacts, Marks, Moment, Report, Signals, Space, Stall, State,
-        Victim, marks,
+        DiskSignals, HostFacts, Marks, Moment, Report, Signals, Space, Stall, State, Victim, marks,
         text::{bytes, count, duration, millis, percent},
     },
+    present::{plan_screen, table, titled},
     rebalance::Plan,
 };
 
@@ -113,14 +109,14 @@ fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
         ),
         rows("Harm", report.harm.iter().map(ToString::to_string), ""),
         rows("Findings", findings, "none"),
-        row("CPU", &cpu(&signals.cpu)),
+        row("CPU", &cpu(signals)),
         row("Pressure", if stalls.is_empty() { "unknown" } else { &stalls }),
         disks(&signals.disks),
         rows("SSDs", ssds(signals), ""),
         rows("Stalled", signals.stalled_pods.iter().map(stalled), ""),
         rows("Blind to", [], &blind_spots),
         rows("Would set", marks(wanted), "nothing, in mode observe"),
-        rows("Plan", plan::render(plan, &<_>::default()).lines().map(str::to_owned), ""),
+        rows("Plan", plan_screen(plan, &<_>::default()).text().lines().map(str::to_owned), ""),
     ]
     .concat()
 }
@@ -138,18 +134,20 @@ fn verdict(status: &Status) -> String {
     }
 }
 
-fn cpu(cpu: &CpuSignals) -> String {
-    let Some(busy) = cpu.busy_ratio.map(percent) else { return "unknown".to_owned() };
-    if let Some((late, usual)) = cpu.wake_lateness_seconds.zip(cpu.baseline_wake_lateness_seconds) {
+fn cpu(signals: &Signals) -> String {
+    let Some(busy) = signals.cpu_busy_ratio.map(percent) else { return "unknown".to_owned() };
+    if let Some((late, usual)) =
+        signals.wake_lateness_seconds.zip(signals.baseline_wake_lateness_seconds)
+    {
         return format!(
             "busy {busy}, steal not reported, timers {} late (usually {})",
             millis(late),
             millis(usual)
         );
     }
-    let steal = cpu.steal_ratio.map_or("not reported".to_owned(), percent);
-    let worst = cpu
-        .steal_by_cpu
+    let steal = signals.cpu_steal_ratio.map_or("not reported".to_owned(), percent);
+    let worst = signals
+        .steal_ratio_by_cpu
         .iter()
         .filter(|(_, ratio)| *ratio > 0.0)
         .max_by(|a, b| a.1.total_cmp(&b.1));

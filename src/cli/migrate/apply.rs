@@ -14,14 +14,15 @@ use crate::{
     cluster::{Cluster, WriteError},
     config::{Config, Mode, Policy, RateLimits},
     model::{
-        Code,
+        Code, Freezes,
         text::{count, printable},
     },
+    rebalance::Outcome,
     rebalance::{
-        Answer, ClusterView, Command, Outcome, Plan, Step,
+        Answer, ClusterView, Command, Plan, Step,
         executor::Migrator,
         migration::{Migration, Target, plan_with_cordons},
-        view::{Freezes, Node},
+        view::Node,
     },
 };
 
@@ -119,7 +120,11 @@ impl Drain<'_> {
                 self.migrator.handle_ledger(stored);
             }
             let Some(mut view) = hub.view() else { continue };
-            view.freezes = self.ledger.freezes().await.unwrap_or(Freezes::Unread);
+            view.freezes = self
+                .ledger
+                .freezes()
+                .await
+                .unwrap_or(Freezes { is_unread: true, ..Freezes::default() });
             if !self.cordon(&view).await? {
                 continue;
             }

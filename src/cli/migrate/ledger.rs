@@ -8,7 +8,8 @@ use futures::{
 
 use crate::{
     cluster::{Cluster, WriteError},
-    rebalance::{Answer, Command, ledger::Stored, view::Freezes},
+    model::Freezes,
+    rebalance::{Answer, Command, ledger::Stored},
 };
 
 pub(super) enum LedgerHome {

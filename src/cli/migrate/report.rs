@@ -8,8 +8,8 @@ use std::{
 use indexmap::IndexMap;
 
 use crate::{
-    cli::output::table,
     model::text::{bytes, count, percent, printable},
+    present::table,
     rebalance::{
         Resources,
         migration::{Migration, Misfit, MisfitCode, ShapeReport},

@@ -15,7 +15,10 @@ use crate::{
         Cluster, WriteError,
         objects::{node, patch},
     },
-    model::{Hardness, Marks, marks},
+    model::{
+        Marks,
+        marks::{self, Hardness},
+    },
 };
 
 /// An Event from the aggregator, about a pod or else about its node.

@@ -12,7 +12,10 @@ use crate::{
         objects::{node, patch},
     },
     detect::{NodeFacts, NodeOverrides, SavedBaselines, SavedVerdict},
-    model::{Hardness, Marks, marks},
+    model::{
+        Marks,
+        marks::{self, Hardness},
+    },
 };
 
 #[derive(Debug)]

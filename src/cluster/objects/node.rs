@@ -14,8 +14,9 @@ use crate::{
     cluster::api::version_of,
     detect::SavedVerdict,
     model::{
-        Cause, Directive, Episode, Hardness, Harm, Isolation, Marks, Order, OrderKind, Platform,
-        State, Verdict, marks,
+        Cause, Directive, Episode, Harm, Health, Isolation, Marks, Order, OrderKind, Platform,
+        State, Verdict,
+        marks::{self, Hardness},
     },
     rebalance::view::{Node, Taint},
 };
@@ -67,7 +68,7 @@ pub(crate) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         name: node.name_any(),
         uid: node.uid().unwrap_or_default(),
         platform: Platform::Kubernetes,
-        in_nomad: None,
+        in_scheduler: None,
         version: version_of(node),
         pool: pool.to_owned(),
         pool_label: pool_label.map(str::to_owned),
@@ -105,6 +106,8 @@ pub(crate) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         fresh: false,
         harm: harm(node),
         harm_goes_on: false,
+        health: Health::Unknown,
+        is_still_bad: false,
         retry_request: request(node, marks::RETRY_ANNOTATION),
         evidence: None,
     })
@@ -205,7 +208,7 @@ pub(crate) fn saved_verdict(node: &k8s::Node) -> Option<SavedVerdict> {
 pub(crate) fn verdict(node: &k8s::Node) -> Verdict {
     let label = |key: &str| node.labels().get(key).map_or("", String::as_str);
     let isolation = label(marks::ISOLATION_LABEL).parse().unwrap_or(Isolation::Unknown);
-    let cause = label(marks::CAUSE_LABEL).parse::<Cause>().ok();
+    let cause = node.labels().get(marks::CAUSE_LABEL).map(|word| Cause::from(&**word));
     if let Some(SavedVerdict { state, episode, .. }) = saved_verdict(node)
         && Isolation::from(state) == isolation
         && (!state.is_breached() || episode.as_ref().map(|episode| episode.cause) == cause)
@@ -217,16 +220,14 @@ pub(crate) fn verdict(node: &k8s::Node) -> Verdict {
         Isolation::Unknown => Verdict::default(),
         Isolation::Breached => Verdict {
             state: State::Breached,
-            episode: cause.filter(|cause| cause.breaches()).map(|cause| Episode {
-                id: match directive(node) {
+            episode: cause.filter(|cause| cause.may_breach()).map(|cause| {
+                let id = match directive(node) {
                     Some(Directive::Quarantine { episode }) => episode,
                     _ => String::new(),
-                },
-                cause,
-                subject: if cause == Cause::CpuSteal { "cpu" } else { "" }.to_owned(),
-                evidence: format!("The Node's labels name {cause}; the figures are lost."),
-                relapses: 0,
-                hold_seconds: 0.0,
+                };
+                let subject = if cause == Cause::CpuSteal { "cpu" } else { "" };
+                let evidence = format!("The Node's labels name {cause}; the figures are lost.");
+                Episode::new(id, cause, subject.to_owned(), evidence)
             }),
         },
     }

@@ -87,7 +87,7 @@ pub(crate) fn condition<'a>(node: &'a Node, kind: &str) -> Option<&'a NodeCondit
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Cause, Hardness, Isolation};
+    use crate::model::{Cause, Isolation, marks::Hardness};
 
     fn marked(hardness: Hardness) -> Marks {
         let taint = Some(marks::Taint { cause: Some(Cause::SlowDisk), hardness });

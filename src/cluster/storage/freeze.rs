@@ -11,8 +11,7 @@ use crate::{
         Cluster, WriteError,
         api::{call, own_metadata, patch_params, retried},
     },
-    model::{Order, OrderKind},
-    rebalance::view::Freezes,
+    model::{Freezes, Order, OrderKind},
 };
 
 pub(crate) const NAME: &str = "partywall-freeze";
@@ -71,5 +70,5 @@ fn read(object: Option<ConfigMap>) -> Freezes {
     let freeze = |(key, text): (&String, &String)| {
         (key.strip_prefix(POOL_PREFIX).map(str::to_owned), Order::parse(text, OrderKind::Freeze))
     };
-    Freezes::Read(entries.iter().map(freeze).collect())
+    entries.iter().map(freeze).collect()
 }

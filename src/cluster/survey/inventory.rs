@@ -19,10 +19,8 @@ use crate::{
         api::{UNFINISHED, call, list_all},
         objects::{node, pod},
     },
-    rebalance::{
-        checkup::{Autoscaler, selects_by_verdict},
-        view::{Node, Pod},
-    },
+    present::checkup::{Autoscaler, selects_by_verdict},
+    rebalance::view::{Node, Pod},
 };
 
 pub(crate) struct Daemons {

@@ -1,20 +1,31 @@
-//! Each kind of neighbour.
+//! Each kind of neighbour has a folder, or a file if it is small, with its counters, rules and baseline.
 
 mod cpu;
 mod disk;
 pub(crate) mod pods;
-pub(crate) mod space;
+mod pressure;
+mod space;
 
-pub(crate) use cpu::{
-    Burst, CpuCounters, CpuDetector, CpuRates, CpuTime, Lateness, Ticks, UsualLateness,
-};
+use super::detector::Detector;
+use crate::config::Config;
+
+pub(crate) use cpu::{Burst, CpuCounters, CpuRates, CpuTime, Lateness, Ticks};
 pub(crate) use disk::{
-    Device, Disk, DiskContext, DiskCounters, DiskDetector, DiskHealth, DiskProfiles, DiskRates,
-    IoCounters, IoWork, SavedBaselines, Smart,
+    Disk, DiskCounters, DiskHealth, DiskProfiles, DiskRates, IoCounters, IoWork, Smart,
 };
-pub(crate) use pods::{
-    PodContext, PodCounters, PodDetector, PodOutcome, PodRates, PodUsage, PodsReading,
-};
+pub(crate) use pods::{PodCounters, PodRates, PodUsage, PodsReading};
 
 #[cfg(test)]
 pub(crate) use pods::PodTime;
+
+/// In the order in which they judge a sample. Steal also slows disks and stalls pods, and a slow
+/// disk stalls pods too, so each leaves `Masks` for those that follow.
+pub(crate) fn detectors(config: &Config) -> Vec<Box<dyn Detector>> {
+    vec![
+        Box::new(pressure::PressureDetector::default()),
+        Box::new(cpu::CpuDetector::new(&config.cpu)),
+        Box::new(disk::DiskDetector::new(config.disks.slow_factor)),
+        Box::new(pods::PodDetector::default()),
+        Box::new(space::SpaceDetector::new(config)),
+    ]
+}

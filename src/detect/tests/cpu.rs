@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::{Gauge, Guidance, PeerMedian};
 
 #[test]
 fn steal_counts_in_total_per_cpu_and_against_demand() {
@@ -184,12 +185,28 @@ fn a_burst_decides_for_an_idle_node() {
         node.pass(90, &cpus(&[(4, 0.5, 0.5)]));
         let mut bursts = 0;
         for _ in 0..1000 {
-            let burst = node.monitor.wants_a_burst(node.now).then_some(Burst { asked: 0.5, lost });
+            let burst = node
+                .monitor
+                .extras_for(&Counters { at: node.now, ..<_>::default() })
+                .burst
+                .then_some(Burst { asked: 0.5, lost });
             bursts += u32::from(burst.is_some());
             node.second(&Rates { burst, ..cpus(&[(4, 0.01, 0.0)]) });
         }
-        assert_eq!((node.state(), bursts), (state, if state == State::Ok { 1 } else { 3 }));
+        // Once it has failed one, it is tested twice a minute.
+        assert_eq!((node.state(), bursts), (state, if state == State::Ok { 1 } else { 25 }));
+        assert_eq!(node.monitor.status().report.is_still_bad(), state == State::Probation);
     }
+}
+
+#[test]
+fn a_finding_says_what_its_peers_lose() {
+    let mut node = Node::new();
+    let peer_medians = vec![PeerMedian { gauge: Gauge::Steal, median: 0.004, nodes: 12 }];
+    node.monitor.handle_guidance(Some(Guidance { peer_medians, ..<_>::default() }));
+    node.pass(20, &cpus(&[(4, 0.5, 0.3)]));
+    let message = &node.finding(Cause::CpuSteal).message;
+    assert!(message.contains("The median of 12 nodes of its type is 0.4%. Move work"), "{message}");
 }
 
 #[test]

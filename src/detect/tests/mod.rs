@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    model::{Cause, DiskRole, Finding, Moment, Signal, State},
+    model::{Cause, DiskRole, Finding, Guidance, Health, Moment, Signal, State},
 };
 
 struct Node {
@@ -162,6 +162,38 @@ fn version_1_baselines_are_adopted_whole() {
     let mut node = Node::new();
     node.monitor.adopt(&SavedVerdict::default(), SavedBaselines::parse(stored).unwrap());
     assert_eq!(node.pass(10, &on_disk(reads(200.0, 4.0, 8.0))), ["slow-disk sda"]);
-    assert_eq!(node.monitor.status().baselines.annotation().unwrap(), stored);
+    let json = |text: &str| text.parse::<serde_json::Value>().unwrap();
+    assert_eq!(json(&node.monitor.status().baselines.annotation().unwrap()), json(stored));
     assert_eq!(SavedBaselines::parse(&stored.replace(r#""version":1"#, r#""version":2"#)), None);
+}
+
+#[test]
+fn the_disk_of_an_emptied_host_is_judged_by_whatever_work_is_left() {
+    let (slow_trickle, usual_trickle) = (reads(3.0, 4.0, 8.0), reads(3.0, 4.0, 0.5));
+    for (work, health, state) in [
+        (slow_trickle, Health::StillBad, State::Probation),
+        (reads(0.0, 4.0, 0.0), Health::Unknown, State::Probation),
+        (usual_trickle, Health::Unknown, State::Ok),
+    ] {
+        let mut node = Node::new();
+        node.pass(300, &on_disk(reads(200.0, 4.0, 0.5)));
+        node.pass(90, &on_disk(reads(200.0, 4.0, 8.0)));
+        let emptied_episode = Some(node.monitor.status().saved.episode.clone().unwrap().id);
+        node.monitor.handle_guidance(Some(Guidance { emptied_episode, ..<_>::default() }));
+        node.pass(2000, &on_disk(work));
+        let report = &node.monitor.status().report;
+        assert_eq!((report.health, node.state()), (health, state));
+        assert_eq!(report.is_still_bad(), state == State::Probation);
+    }
+}
+
+#[test]
+fn an_agent_drops_an_episode_that_only_a_later_release_can_judge() {
+    let stored = include_str!("verdict-v1.json").replace("slow-disk", "cache-thrash");
+    let saved = SavedVerdict::parse(&stored).unwrap();
+    assert_eq!(saved.cause().unwrap().to_string(), "cache-thrash");
+    let mut node = Node::new();
+    node.monitor.adopt(&saved, SavedBaselines::default());
+    node.pass(20, &cpus(&[(4, 0.5, 0.0)]));
+    assert_eq!(node.state(), State::Ok);
 }

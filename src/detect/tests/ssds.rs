@@ -1,5 +1,5 @@
 use super::*;
-use crate::{detect::neighbours::Smart, model::Space};
+use crate::detect::{call::Call, neighbours::Smart};
 
 fn raid(members: &[IoWork]) -> Rates {
     let member = |(at, work): (usize, &IoWork)| {
@@ -141,15 +141,18 @@ fn the_providers_word_turns_a_slow_disk_into_a_saturated_one() {
 
 #[test]
 fn a_mount_that_is_short_of_bytes_or_inodes_gets_advice() {
-    for (free_bytes, inodes, findings) in [(5e9, 0.9, 1), (5e10, 0.02, 1), (5e10, 0.9, 0)] {
-        let (mount, device) = ("/mnt/ssd".into(), "md0".into());
-        let space =
-            Space { mount, device, size_bytes: 1e11, free_bytes, free_inode_ratio: Some(inodes) };
-        let mut node = Node::new();
-        assert_eq!(
-            node.pass(90, &Rates { spaces: vec![space], ..cpus(&[(1, 0.5, 0.0)]) }),
-            vec!["ssd-full md0"; findings]
-        );
+    for (free_bytes, inodes, findings) in [(5, 90, 1), (50, 2, 1), (50, 90, 0)] {
+        let answers = [(Call::Space("/mnt/ssd".into()), format!("100 {free_bytes} 100 {inodes}"))]
+            .into_iter()
+            .collect();
+        let rates = Rates {
+            answers,
+            devices_of_mounts: vec![Some("md0".into())],
+            ..cpus(&[(1, 0.5, 0.0)])
+        };
+        let config = Config::parse("disks: {mounts: [/mnt/ssd]}").unwrap();
+        let mut node = Node { monitor: Monitor::new(&config, 0), ..Node::new() };
+        assert_eq!(node.pass(90, &rates), vec!["ssd-full md0"; findings]);
         assert_eq!(node.state(), State::Ok);
     }
 }

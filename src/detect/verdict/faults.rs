@@ -15,7 +15,7 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Faults {
     period: f64,
-    steal_threshold: f64,
+    thresholds: BTreeMap<Cause, f64>,
     by_cause: BTreeMap<Cause, Fault>,
     /// Since the start.
     pub lost_seconds: BTreeMap<Cause, f64>,
@@ -25,7 +25,7 @@ impl Faults {
     pub(super) fn new(config: &Config) -> Self {
         Self {
             period: config.verdict.breach_after.as_secs_f64(),
-            steal_threshold: config.cpu.steal_threshold,
+            thresholds: config.harm_thresholds(),
             by_cause: BTreeMap::new(),
             lost_seconds: BTreeMap::new(),
         }
@@ -79,8 +79,7 @@ impl Faults {
     }
 
     fn get_or_start(&mut self, cause: Cause) -> &mut Fault {
-        let is_steal = matches!(cause, Cause::CpuSteal | Cause::CpuCredits);
-        let threshold = if is_steal { self.steal_threshold } else { HARMFUL_RATIO };
+        let threshold = self.thresholds.get(&cause).copied().unwrap_or(HARMFUL_RATIO);
         self.by_cause.entry(cause).or_insert_with(|| Fault::new(cause, self.period, threshold))
     }
 }

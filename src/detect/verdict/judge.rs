@@ -21,7 +21,7 @@ use crate::{
         assessment::Assessment,
         saved_verdict::{HarmSoFar, Released, SavedVerdict},
     },
-    model::{Cause, Episode, Finding, Harm, Moment, State, Verdict},
+    model::{Cause, Episode, Finding, Health, Moment, Report, State, Verdict},
 };
 
 /// No configuration gives a longer one, so an annotation that does is damaged.
@@ -84,19 +84,19 @@ impl Judge {
         }
     }
 
-    /// Of the open episode, or else of the worst fault that may become one.
-    pub(crate) fn harm(&self) -> Option<Harm> {
+    /// Fills in the verdict, and the figures that go with it.
+    pub(crate) fn describe(&self, report: &mut Report) {
         let so_far = match &self.open {
             Some(open) => open.harm.clone(),
             None => self.faults.suspect().map(Fault::so_far),
         };
-        so_far.map(|so_far| so_far.harm)
-    }
-
-    pub(crate) fn hold_left_seconds(&self) -> Option<f64> {
-        let open = self.open.as_ref()?;
-        let Phase::Probation { served, .. } = open.phase else { return None };
-        Some((open.episode.hold_seconds - served.as_secs_f64()).max(0.0))
+        report.verdict = self.verdict();
+        report.harm = so_far.map(|so_far| so_far.harm);
+        report.health = self.open.as_ref().map_or(Health::Unknown, |open| open.health);
+        report.hold_left_seconds = self.open.as_ref().and_then(|open| {
+            let Phase::Probation { served, .. } = open.phase else { return None };
+            Some((open.episode.hold_seconds - served.as_secs_f64()).max(0.0))
+        });
     }
 
     pub(crate) fn lost_seconds(&self) -> &BTreeMap<Cause, f64> {
@@ -116,15 +116,15 @@ impl Judge {
         }
     }
 
-    /// An idle node hides steal, so before its release it has to ask for some CPU.
-    pub(crate) fn needs_a_burst(&self) -> bool {
-        let Some(OpenEpisode {
-            episode, phase: Phase::Probation { served, healthy: None }, ..
-        }) = &self.open
-        else {
-            return false;
-        };
-        episode.cause == Cause::CpuSteal && 2.0 * served.as_secs_f64() >= episode.hold_seconds
+    pub(crate) fn cause_to_test(&self) -> Option<Cause> {
+        self.open.as_ref().filter(|open| open.needs_a_test()).map(|open| open.episode.cause)
+    }
+
+    /// `id` is that of the episode for which the host stands empty, if it does.
+    pub(crate) fn set_emptied(&mut self, id: Option<&str>) {
+        if let Some(OpenEpisode { episode, .. }) = &mut self.open {
+            episode.is_emptied = id == Some(&episode.id);
+        }
     }
 
     /// Forgets the harm of a cause, and its episode, as if they had never been.
@@ -136,6 +136,10 @@ impl Judge {
 
     /// Takes up where an earlier agent left off. A hold starts again.
     pub(crate) fn adopt(&mut self, saved: &SavedVerdict) {
+        // This release cannot measure it, so it could never end it.
+        if saved.cause().is_some_and(|cause| !cause.is_known()) {
+            return;
+        }
         if let Some(stored) = &saved.episode {
             let phase = match (self.state(), saved.state) {
                 (State::Breached, _) | (_, State::Breached) => BREACHED,
@@ -199,12 +203,13 @@ impl Judge {
         // Other signals cannot vouch for a node that has lost the one which accused it.
         let released_of = self.released.map(|(released, _)| released.cause);
         let accuser = self.episode().map(|open| open.cause).or(released_of);
-        self.measuring = seen.usable
+        self.measuring = seen.is_usable()
             && !seen.warming_up
             && !accuser.is_some_and(|cause| seen.is_blind_to(cause));
 
         if let Some(mut open) = self.open.take() {
             open.count_harm(gap, seen, self.settings.breach_after);
+            open.note_health(gap, seen);
             self.open = self.advance(open, seen, elapsed);
         }
         if self.open.is_none() {
@@ -256,19 +261,16 @@ impl Judge {
         relapses: u32,
         harm: HarmSoFar,
     ) -> OpenEpisode {
-        let episode = Episode {
-            id,
-            cause: finding.cause,
-            subject: finding.subject.clone(),
-            evidence: finding.message.clone(),
-            relapses,
-            hold_seconds: self.hold(relapses).as_secs_f64(),
-        };
+        let Finding { cause, subject, message, .. } = finding.clone();
+        let hold_seconds = self.hold(relapses).as_secs_f64();
+        let episode =
+            Episode { relapses, hold_seconds, ..Episode::new(id, cause, subject, message) };
         self.unproven = false;
         self.saved_harm = Some((harm.rounded(), self.uptime));
         let lull = self.faults.get(finding.cause).map_or(0.0, Fault::longest_lull);
         let mut open = OpenEpisode::new(episode, BREACHED, Some(harm));
         open.longest_lull = Duration::from_secs_f64(lull);
+        open.health = Health::StillBad;
         open
     }
 
@@ -305,6 +307,9 @@ impl Judge {
         if open.is_breached() && !stays_breached {
             // A relapse has to do as much harm as a first breach.
             self.faults.forget(cause);
+            if open.health == Health::StillBad {
+                open.health = Health::Unknown;
+            }
             self.saved_harm = open.harm.as_ref().map(|harm| (harm.rounded(), self.uptime));
         }
         open.phase = next;

@@ -1,12 +1,13 @@
 use std::time::Duration;
 
+use Second::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::Judge;
 use crate::{
     config::Config,
     detect::{Assessment, Loss, SavedVerdict},
-    model::{Cause, Episode, Finding, Moment, State, Verdict},
+    model::{Cause, Episode, Finding, Health, Moment, Signal, State, Verdict},
 };
 
 /// What each second of a stretch looks like.
@@ -20,7 +21,6 @@ enum Second {
     NoSignal,
     Found(Cause),
 }
-use Second::*;
 const STEAL: Second = Found(Cause::CpuSteal);
 
 struct Run {
@@ -47,7 +47,7 @@ impl Run {
     }
 
     fn pass(&mut self, seconds: u32, like: Second) -> State {
-        let seen = Assessment {
+        let mut seen = Assessment {
             losses: match like {
                 Found(cause) => {
                     let finding = Finding::new(cause, "x", 2.0, String::new());
@@ -55,11 +55,11 @@ impl Run {
                 }
                 _ => Vec::new(),
             },
-            healthy: (like == Healthy).then_some(true),
-            usable: like != NoSignal,
+            health: if like == Healthy { Health::Well } else { Health::Unknown },
             warming_up: like == WarmingUp,
             ..Assessment::default()
         };
+        seen.signals.offered.extend((like != NoSignal).then_some(Signal::Steal));
         for _ in 0..seconds {
             self.now = self.now + Duration::from_secs(1);
             self.judge.observe(self.now, &seen);
@@ -246,4 +246,20 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn an_emptied_host_outlasts_silence_and_a_restart_and_is_released_once_it_is_shown_well() {
+    let mut run = Run::breached();
+    let id = run.episode().id;
+    run.judge.set_emptied(Some(&id));
+    assert_eq!(run.pass(5000, Silent), State::Probation);
+    assert_eq!(run.judge.cause_to_test(), Some(Cause::CpuSteal));
+    assert_eq!(run.restarted().pass(5000, Silent), State::Probation);
+
+    let mut not_to_be_replaced = run.restarted();
+    not_to_be_replaced.judge.set_emptied(Some("another episode"));
+    assert_eq!(not_to_be_replaced.pass(302, Silent), State::Unknown);
+
+    assert_eq!(run.pass(1, Healthy), State::Ok);
 }

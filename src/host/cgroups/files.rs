@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::layout::CONTROLLERS;
 use crate::host::source::Source;
 
 /// Requests and bytes, by `major:minor`.
@@ -91,3 +90,9 @@ pub(crate) fn is_cgroup(name: &str) -> bool {
         None => !matches!(name, "tasks" | "notify_on_release" | "release_agent"),
     }
 }
+
+/// What the names of a cgroup's own files begin with. systemd escapes a unit of such a name.
+pub(crate) const CONTROLLERS: [&str; 17] = [
+    "blkio", "cgroup", "cpu", "cpuacct", "cpuset", "debug", "devices", "dmem", "freezer",
+    "hugetlb", "io", "irq", "memory", "misc", "net_cls", "pids", "rdma",
+];

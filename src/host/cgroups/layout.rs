@@ -8,12 +8,6 @@ use crate::{config::CgroupPattern, host::source::Source};
 
 pub(in crate::host) const MOUNT: &str = "sys/fs/cgroup";
 
-/// What the names of a cgroup's own files begin with. systemd escapes a unit of such a name.
-pub(crate) const CONTROLLERS: [&str; 17] = [
-    "blkio", "cgroup", "cpu", "cpuacct", "cpuset", "debug", "devices", "dmem", "freezer",
-    "hugetlb", "io", "irq", "memory", "misc", "net_cls", "pids", "rdma",
-];
-
 /// Each directory is that of one hierarchy, below which all pods or tenants are.
 #[derive(Debug)]
 pub(super) struct Layout {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{
@@ -174,7 +175,7 @@ fn describe(
 fn serial(source: &mut impl Source, name: &str) -> Option<String> {
     let sys = sys_block(name);
     if name.starts_with("vd") {
-        let answer = source.call(&Call::Constant(format!("{sys}/serial")))?;
+        let answer = source.call(&Call::File(format!("{sys}/serial"), Duration::from_mins(2)))?;
         return Some(answer.trim().to_owned()).filter(|serial| !serial.is_empty());
     }
     ["wwid", "device/wwid"].into_iter().find_map(|file| source.attribute(&format!("{sys}/{file}")))

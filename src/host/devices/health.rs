@@ -1,5 +1,7 @@
 //! A disk's temperature and its NVMe log pages. Each read is a command to the device.
 
+use std::time::Duration;
+
 use super::{
     models::{AWS_EBS, AWS_INSTANCE_STORE},
     names::{multipath_head, sys_block},
@@ -35,7 +37,7 @@ impl Sensors {
         Self {
             hwmon: hwmon.map(|hwmon| {
                 ["input", "max", "crit", "alarm"]
-                    .map(|end| Call::File(format!("{hwmon}/temp1_{end}")))
+                    .map(|end| Call::File(format!("{hwmon}/temp1_{end}"), Duration::from_secs(15)))
             }),
             smart: (has_logs && is_local_ssd).then(|| page(SMART_PAGE, u32::MAX, 512)),
             aws: (has_logs && is_aws).then(|| {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::*;
-use crate::{config::Config, detect::Device, host::recording::Files};
+use super::{discovery::Device, *};
+use crate::{config::Config, host::recording::Files};
 
 /// The devices are numbered `8:0`, `8:1` and so on.
 fn discovered(names: &str, files: &[(&str, &str)], config: &str) -> Devices {

@@ -55,7 +55,7 @@ impl Calls {
         {
             if let Err(error) = &result
                 && !slot.has_failed
-                && !matches!(call, Call::File(_) | Call::Constant(_))
+                && !matches!(call, Call::File(..))
             {
                 tracing::warn!(call = call.path(), %error, "a configured signal cannot be read");
             }
@@ -72,7 +72,7 @@ impl Calls {
 
 fn answer(root: &Path, call: &Call) -> io::Result<String> {
     match call {
-        Call::File(path) | Call::Constant(path) => fs::read_to_string(root.join(path)),
+        Call::File(path, _) => fs::read_to_string(root.join(path)),
         Call::LogPage(page) => {
             let mut data = nvme::log_page(&File::open(root.join("dev").join(&page.device))?, page)?;
             data.truncate(PAGE_BYTES_KEPT);
@@ -109,7 +109,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let (root, sensor) = (directory.path(), directory.path().join("temp"));
         let (mut calls, call, start) =
-            (Calls::default(), Call::File("temp".into()), Instant::now());
+            (Calls::default(), Call::File("temp".into(), Duration::from_secs(15)), Instant::now());
         fs::write(&sensor, "41000").unwrap();
         assert_eq!(awaited(&mut calls, root, &call, start), "41000");
 

@@ -6,10 +6,12 @@
 use std::{
     fs::File,
     os::unix::fs::FileExt,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
+
+use parking_lot::Mutex;
 
 use crate::detect::{Burst, Lateness};
 
@@ -60,7 +62,7 @@ impl Sleeper {
 
     /// Since the last call. `None` where the kernel has no scheduler statistics.
     pub(crate) fn take(&self) -> Option<Lateness> {
-        let sum = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let sum = std::mem::take(&mut *self.0.lock());
         (Arc::weak_count(&self.0) > 0).then_some(sum)
     }
 }
@@ -74,7 +76,7 @@ fn keep_napping(sum: &Weak<Mutex<Lateness>>) -> Option<()> {
         let (slept, waited) = (start.elapsed(), wait.since_last()?);
         let seconds = slept.saturating_sub(nap + waited).min(LATEST_COUNTED).as_secs_f64();
         let sum = sum.upgrade()?;
-        let mut sum = sum.lock().ok()?;
+        let mut sum = sum.lock();
         *sum = *sum + Lateness { wakeups: 1.0, seconds };
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     config::{Policy, PoolKind},
-    model::{Cause, Code, Episode, Platform},
+    model::{Cause, Code, Episode},
     rebalance::{
         plan::Plan,
         problem::lasting_fault,
@@ -31,7 +31,7 @@ pub(crate) fn advise(nodes: &[&Node], policy: &Policy, plan: &mut Plan) {
 
 /// It ends with a command, where the provider is known. To delete only the Node would leave the machine.
 pub(crate) fn how_to_replace(node: &Node) -> String {
-    if node.platform != Platform::Kubernetes {
+    if !node.platform.has_pods_and_nodes() {
         return "Replace the machine.".to_owned();
     }
     // Someone will paste it into a shell.

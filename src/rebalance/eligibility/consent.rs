@@ -9,14 +9,14 @@ use crate::{
 };
 
 /// Until then, an annotation or a replica could be overlooked.
-pub(crate) fn wait_for_lists(pod: &Pod, catalogue: &Catalogue) -> Option<Refusal> {
+pub(crate) fn check_listed(pod: &Pod, catalogue: &Catalogue) -> Result<(), Refusal> {
     let controller = pod.workload().filter(|it| it.kind != ControllerKind::Other);
     let kind = match controller {
         _ if catalogue.awaits_namespaces => "Namespace",
         Some(it) if catalogue.wanted_by(it) == Wanted::Unknown => it.kind.into(),
-        Some(_) | None => return None,
+        Some(_) | None => return Ok(()),
     };
-    Some(Refusal::new(Code::Forbidden, format!("partywall has not been able to list {kind}s.")))
+    Err(Refusal::new(Code::Forbidden, format!("partywall has not been able to list {kind}s.")))
 }
 
 /// No pod of an excluded namespace is changed in any way.

@@ -2,7 +2,7 @@
 
 use super::consent;
 use crate::{
-    model::{Code, Hardness, Refusal},
+    model::{Code, Refusal, marks::Hardness},
     rebalance::{
         inputs::Inputs,
         problem::ProblemKind,

@@ -190,9 +190,8 @@ impl Executor {
         ledger.wide_events.clone_from(&planning.plan.wide_events);
         let mut operations = Operations::new(inputs, planning, &mut ledger);
         operations.follow(planning, self.store.pending(), |_| true);
-        operations.begin(planning, |_| true, |it| self.waiting.wait_of(now, it, inputs));
-        operations
-            .begin_replacements(planning, |it| self.waiting.wait_of_a_host(now, it, inputs.policy));
+        operations.begin(planning, |_| true, |it| self.waiting.check_pod(now, it, inputs).err());
+        operations.begin_replacements(planning, now, &self.waiting);
         let Operations { mut admission, mut calls, waiting, .. } = operations;
 
         let plan = &mut planning.plan;

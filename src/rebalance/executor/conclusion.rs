@@ -7,9 +7,10 @@ use crate::{
     config::PoolPolicy,
     model::{Code, Refusal},
     rebalance::{
+        Outcome,
         ledger::{Backoff, Ledger, RecentEviction},
         operation::{Claim, Note, OperationState, Remaining, Retry},
-        step::{Outcome, Step},
+        step::Step,
     },
 };
 

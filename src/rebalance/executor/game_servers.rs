@@ -86,7 +86,7 @@ impl GameServerLabels {
 
 fn label_for(node: &Node) -> Option<String> {
     if node.is_quarantined_by_hand() {
-        return Some(node.cause().map_or(BY_HAND, Into::into).to_owned());
+        return Some(node.cause().map_or(BY_HAND.to_owned(), |cause| cause.to_string()));
     }
     let is_meant_to_take_work = node.paused || node.directive == Some(Directive::Withhold);
     if !node.verdict.state.is_breached() || is_meant_to_take_work {

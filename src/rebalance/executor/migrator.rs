@@ -76,7 +76,7 @@ impl Migrator {
             if !is_due {
                 return Some(Refusal::new(Code::Settling, "Its wave has not begun."));
             }
-            consent::wait_for_lists(problem.pod, &cluster.view.catalogue)
+            consent::check_listed(problem.pod, &cluster.view.catalogue).err()
         };
         let mut operations = Operations::new(inputs, &planning, &mut ledger);
         operations.follow(&planning, self.store.pending(), is_ours);

@@ -2,10 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap, mem, time::Duration};
 
-use super::{admission::Admission, carriers, conclusion, store::PendingResult};
+use super::{
+    admission::Admission, carriers, conclusion, store::PendingResult, waiting::WaitingTimes,
+};
 use crate::{
     config::PoolPolicy,
-    model::{Code, Refusal},
+    model::{Code, Moment, Refusal},
     rebalance::{
         Answer, Command,
         inputs::Inputs,
@@ -14,7 +16,7 @@ use crate::{
             Claim, Declined, Offer, OperationState, Progress, Remaining, Round, Situation,
         },
         planner::{HostProposal, Planning, Proposal},
-        problem::{HostProblem, Problem, ProblemKind},
+        problem::{Problem, ProblemKind},
         remedy::{Remedy, RemedyKind},
         step::{Action, Step},
         view::Node,
@@ -154,7 +156,8 @@ impl<'a, 'l> Operations<'a, 'l> {
     pub(super) fn begin_replacements(
         &mut self,
         planning: &mut Planning<'a>,
-        wait_of: impl Fn(&HostProblem) -> Option<Refusal>,
+        now: Moment,
+        waiting: &WaitingTimes,
     ) {
         for (problem, proposal) in &planning.bad_hosts {
             let Some(HostProposal { offer, step }) = proposal else { continue };
@@ -163,8 +166,9 @@ impl<'a, 'l> Operations<'a, 'l> {
             }
             let kind = ProblemKind::LastingFault { cause: problem.cause };
             let state = self.new_state(&kind, &problem.node.uid, offer);
-            let wait = self.freeze_of(problem.node).or_else(|| wait_of(problem));
-            let admitted = match wait.or_else(|| offer.waits.clone()) {
+            let due = waiting.check_node(now, &kind, problem.node, self.inputs.policy);
+            let admitted = match self.freeze_of(problem.node).or(due.err()).or(offer.waits.clone())
+            {
                 Some(why) => Err(why),
                 None => self.admission.admit(None, &state, self.ledger),
             };

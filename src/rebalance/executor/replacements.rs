@@ -7,11 +7,11 @@ use crate::{
     config::Policy,
     model::{Code, Refusal, State, text::duration},
     rebalance::{
-        Command, NodeRef,
+        Command, NodeRef, Outcome,
         ledger::{Backoff, Ledger, OperationEntry, Replacements},
         operation::{Claim, Remaining},
         remedy::RemedyKind,
-        step::{Action, Outcome, Step},
+        step::{Action, Step},
         view::{ClusterIndex, Node},
     },
 };
@@ -100,7 +100,7 @@ pub(super) fn stop_after_bad_successors(ledger: &mut Ledger, cluster: &ClusterIn
         pool.successors.retain(|name, _| bad.iter().all(|node| node.name != *name));
     }
     for node in bad {
-        let cause = node.cause().map_or("a fault", Into::into);
+        let cause = node.cause().map_or("a fault".to_owned(), |cause| cause.to_string());
         let reason = format!("{} has replaced a bad host, and has {cause} too.", node.name);
         let why = Refusal::new(Code::BadSuccessor, reason);
         stop(ledger, &node.uid, &Step::refusing(Action::Replace, &why).on(node), &why);

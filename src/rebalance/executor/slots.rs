@@ -2,10 +2,10 @@
 
 use super::store::PendingResult;
 use crate::rebalance::{
+    Outcome,
     ledger::{Ledger, Slot, UnwritableNode},
     operation::Remaining,
     quarantine::uses_budget,
-    step::Outcome,
     view::{ClusterIndex, Node},
 };
 

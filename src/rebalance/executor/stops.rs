@@ -9,10 +9,11 @@ use super::replacements;
 use crate::{
     model::{Cause, Code, Refusal, text::duration},
     rebalance::{
+        Outcome,
         ledger::{Backoff, Ledger, Lenient, Relocation, Stop},
         operation::Claim,
         problem::ProblemKind,
-        step::{Outcome, Step},
+        step::Step,
         view::ClusterIndex,
     },
 };

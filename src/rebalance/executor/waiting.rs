@@ -13,8 +13,8 @@ use crate::{
         eligibility::consent,
         inputs::Inputs,
         planner::Planning,
-        problem::{HostProblem, Problem, ProblemKind},
-        view::{ClusterIndex, Node},
+        problem::{Problem, ProblemKind},
+        view::{ClusterIndex, Node, Pod},
     },
 };
 
@@ -124,60 +124,72 @@ impl WaitingTimes {
         run(&mut self.misplaced_workloads, now, misplaced);
     }
 
-    /// What a problem has to wait for, whatever its remedy.
-    pub(super) fn wait_of(
+    /// What a pod's problem has to wait for, whatever its remedy.
+    pub(super) fn check_pod(
         &self,
         now: Moment,
         problem: &Problem,
         inputs: Inputs,
-    ) -> Option<Refusal> {
+    ) -> Result<(), Refusal> {
         let Problem { pod, node, kind, .. } = problem;
-        let since = match kind {
-            ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => self.bad_since(node),
-            ProblemKind::Victim { .. } => self.victims.get(&pod.uid).map(|seen| &seen.start),
-            ProblemKind::Offender { .. } => {
-                episode_of(node).and_then(|it| self.offenders.get(&(it, pod.uid.clone())))
-            }
-            ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
-                pod.workload().and_then(|it| self.misplaced_workloads.get(&it.uid))
-            }
-            ProblemKind::Migration => return None,
-            ProblemKind::Drain => None,
-        };
-        let after = inputs.policy.of_pool(&node.pool).moves.after;
-        settling(now, since, after)
-            .filter(|_| *kind != ProblemKind::Drain)
-            .or_else(|| consent::wait_for_lists(pod, &inputs.cluster.view.catalogue))
-            .or_else(|| {
-                wait_for_the_taint(node)
-                    .filter(|_| kind.drains_the_node() && !problem.is_on_the_last_node())
-            })
-            .or_else(|| wait_for_evidence(node).filter(|_| kind.cause().is_some()))
+        self.check_lasted(now, kind, node, Some(pod), inputs.policy)?;
+        consent::check_listed(pod, &inputs.cluster.view.catalogue)?;
+        if kind.drains_the_node() && !problem.is_on_the_last_node() {
+            check_tainted(node)?;
+        }
+        check_evidence(kind, node)
     }
 
-    pub(super) fn wait_of_a_host(
+    /// The same for a node that is to be drained as a whole, or replaced.
+    pub(super) fn check_node(
         &self,
         now: Moment,
-        HostProblem { node, .. }: &HostProblem,
-        policy: &Policy,
-    ) -> Option<Refusal> {
-        self.wait_to_be_replaced(now, node, policy)
-            .or_else(|| wait_for_the_taint(node))
-            .or_else(|| wait_for_evidence(node))
-    }
-
-    pub(super) fn wait_of_a_drain(
-        &self,
-        now: Moment,
+        kind: &ProblemKind,
         node: &Node,
         policy: &Policy,
-    ) -> Option<Refusal> {
-        if node.is_drained_by_hand() {
-            return wait_for_the_taint(node);
+    ) -> Result<(), Refusal> {
+        self.check_lasted(now, kind, node, None, policy)?;
+        check_tainted(node)?;
+        check_evidence(kind, node)
+    }
+
+    fn check_lasted(
+        &self,
+        now: Moment,
+        kind: &ProblemKind,
+        node: &Node,
+        pod: Option<&Pod>,
+        policy: &Policy,
+    ) -> Result<(), Refusal> {
+        let policy = policy.of_pool(&node.pool);
+        let since = match kind {
+            ProblemKind::Drain | ProblemKind::Migration => return Ok(()),
+            ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
+                episode_of(node).and_then(|episode| self.bad_hosts.get(&episode))
+            }
+            ProblemKind::Victim { .. } => {
+                pod.and_then(|pod| Some(&self.victims.get(&pod.uid)?.start))
+            }
+            ProblemKind::Offender { .. } => {
+                pod.and_then(|pod| self.offenders.get(&(episode_of(node)?, pod.uid.clone())))
+            }
+            ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
+                pod.and_then(|pod| self.misplaced_workloads.get(&pod.workload()?.uid))
+            }
+        };
+        let to_replace = policy.remedies.replace_node.unwrap_or_default().after;
+        let after = match kind {
+            // A host that keeps relapsing has shown enough.
+            ProblemKind::LastingFault { .. } if node.breach().is_some_and(Episode::is_chronic) => {
+                to_replace.min(policy.moves.after)
+            }
+            ProblemKind::LastingFault { .. } => to_replace,
+            _ => policy.moves.after,
+        };
+        if since.is_some_and(|since| now.since(*since) >= after) {
+            return Ok(());
         }
-        settling(now, self.bad_since(node), policy.of_pool(&node.pool).moves.after)
-            .or_else(|| wait_for_the_taint(node))
-            .or_else(|| wait_for_evidence(node))
+        Err(Refusal::new(Code::Settling, format!("It has not lasted for {}.", duration(after))))
     }
 
     pub(super) fn due_for_replacement(
@@ -187,22 +199,11 @@ impl WaitingTimes {
         policy: &Policy,
     ) -> BTreeSet<String> {
         let bad_hosts = self.bad_hosts.keys().filter_map(|(name, _)| cluster.node(name));
-        let due = bad_hosts.filter(|node| self.wait_to_be_replaced(now, node, policy).is_none());
-        due.map(|node| node.name.clone()).collect()
-    }
-
-    /// A host that keeps relapsing has shown enough.
-    fn wait_to_be_replaced(&self, now: Moment, node: &Node, policy: &Policy) -> Option<Refusal> {
-        let policy = policy.of_pool(&node.pool);
-        let mut after = policy.remedies.replace_node.unwrap_or_default().after;
-        if node.breach().is_some_and(Episode::is_chronic) {
-            after = after.min(policy.moves.after);
-        }
-        settling(now, self.bad_since(node), after)
-    }
-
-    fn bad_since(&self, node: &Node) -> Option<&Moment> {
-        self.bad_hosts.get(&episode_of(node)?)
+        let is_due = |node: &&Node| {
+            let kind = node.cause().map(|cause| ProblemKind::LastingFault { cause });
+            kind.is_some_and(|kind| self.check_lasted(now, &kind, node, None, policy).is_ok())
+        };
+        bad_hosts.filter(is_due).map(|node| node.name.clone()).collect()
     }
 
     pub(super) fn untainted_nodes(&self, now: Moment) -> BTreeSet<String> {
@@ -220,21 +221,18 @@ impl WaitingTimes {
     }
 }
 
-fn settling(now: Moment, since: Option<&Moment>, after: Duration) -> Option<Refusal> {
-    if since.is_some_and(|since| now.since(*since) >= after) {
-        return None;
+fn check_tainted(node: &Node) -> Result<(), Refusal> {
+    if !node.is_quarantined() {
+        return Err(Refusal::new(Code::Tainting, "Its node has no hard taint yet."));
     }
-    Some(Refusal::new(Code::Settling, format!("It has not lasted for {}.", duration(after))))
+    Ok(())
 }
 
-fn wait_for_the_taint(node: &Node) -> Option<Refusal> {
-    (!node.is_quarantined())
-        .then(|| Refusal::new(Code::Tainting, "Its node has no hard taint yet."))
-}
-
-fn wait_for_evidence(node: &Node) -> Option<Refusal> {
-    (!node.harm_goes_on)
-        .then(|| Refusal::new(Code::NoEvidence, "Its agent does not measure the harm now."))
+fn check_evidence(kind: &ProblemKind, node: &Node) -> Result<(), Refusal> {
+    if kind.cause().is_some() && !node.harm_goes_on && !node.is_still_bad {
+        return Err(Refusal::new(Code::NoEvidence, "Its agent does not measure the harm now."));
+    }
+    Ok(())
 }
 
 /// Nodes with marks, but with neither a Ready agent pod nor a recent report.

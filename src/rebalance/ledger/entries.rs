@@ -8,9 +8,10 @@ use serde_json::{Map, Value};
 use crate::{
     model::{Cause, Directive, Refusal},
     rebalance::{
+        Outcome,
         operation::{Claim, OperationState, Remaining},
         remedy::Remedy,
-        step::{Outcome, Step},
+        step::Step,
     },
 };
 

@@ -12,10 +12,9 @@ use super::entries::{
     ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation,
     Replacements, Slot, Stop, UnwritableNode,
 };
-use crate::model::versioned::FITS_A_CONFIG_MAP;
-use crate::rebalance::{
-    step::{Outcome, Step},
-    view::Scope,
+use crate::{
+    model::versioned::FITS_A_CONFIG_MAP,
+    rebalance::{Outcome, step::Step, view::Scope},
 };
 
 pub(crate) const VERSION: u32 = 2;

@@ -7,7 +7,7 @@ use super::{
     state::{OperationState, Progress, Retry, Round},
 };
 use crate::{
-    model::{Code, Directive, Hardness, Refusal},
+    model::{Code, Directive, Refusal, marks::Hardness},
     rebalance::{
         Answer,
         inputs::Inputs,
@@ -78,17 +78,33 @@ pub(crate) fn await_taints(
     Some(Progress::Wait(Code::Tainting))
 }
 
-/// The end of an operation whose call has certainly changed nothing.
-pub(crate) fn end_if_refused(operation: &mut OperationState, round: &Round) -> Option<Progress> {
-    let ending = match round.answer? {
+/// `None` once the operation's call has taken effect, by its answer or because the cluster `shows_it`.
+/// Until then it waits with `code`. `what` is the call, such as `The eviction`.
+pub(crate) fn await_the_answer(
+    operation: &mut OperationState,
+    shows_it: bool,
+    code: Code,
+    what: &str,
+    round: &Round,
+) -> Option<Progress> {
+    let refusal = match round.answer {
         // As when a game server has just been allocated.
-        Answer::Outdated => outdated(),
-        Answer::Denied(why) if why.code == Code::Unconfirmed => Progress::Cancelled(why.clone()),
-        Answer::Denied(why) => Progress::Deferred(why.clone(), backoff(round)),
-        Answer::Done | Answer::Saved(_) | Answer::Unknown(_) => return None,
+        Some(Answer::Outdated) => outdated(),
+        Some(Answer::Denied(why)) if why.code == Code::Unconfirmed => {
+            Progress::Cancelled(why.clone())
+        }
+        Some(Answer::Denied(why)) => Progress::Deferred(why.clone(), backoff(round)),
+        Some(Answer::Done) => return None,
+        _ if shows_it => return None,
+        _ if !operation.remaining.is_over() => return Some(Progress::Wait(code)),
+        Some(Answer::Saved(_) | Answer::Unknown(_)) | None => {
+            let why = Refusal::new(Code::Unconfirmed, format!("{what} did not take place."));
+            return Some(Progress::Cancelled(why));
+        }
     };
+    // The call has certainly changed nothing.
     operation.replacement = None;
-    Some(ending)
+    Some(refusal)
 }
 
 pub(crate) fn outdated() -> Progress {

@@ -10,9 +10,9 @@ use crate::{
     config::PoolPolicy,
     model::{Code, Directive, Refusal},
     rebalance::{
-        Answer, Command, Eviction, NodeRef,
+        Answer, Command, Eviction, NodeRef, Outcome,
         problem::ProblemKind,
-        step::{Outcome, Step},
+        step::Step,
         view::{ClusterIndex, Pod},
     },
 };

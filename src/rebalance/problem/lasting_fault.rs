@@ -1,13 +1,15 @@
 //! Hosts that stay bad, or keep relapsing.
 
+use std::sync::Arc;
+
 use crate::{
     config::Policy,
-    model::{Cause, Platform, Refusal, State},
+    model::{Cause, Episode, Health, Refusal},
     rebalance::{
         inputs::Inputs,
         plan::Plan,
         quarantine::doubt_about,
-        view::{Node, worst_first},
+        view::{ClusterIndex, Node, Owner, Pod, worst_first},
     },
 };
 
@@ -21,8 +23,7 @@ pub(crate) struct HostProblem<'a> {
 
 /// Elsewhere it is not known what still runs on a node.
 pub(crate) fn may_be_replaced(node: &Node, policy: &Policy) -> bool {
-    node.platform == Platform::Kubernetes
-        && policy.of_pool(&node.pool).remedies.replace_node.is_some()
+    node.platform.has_pods_and_nodes() && policy.of_pool(&node.pool).remedies.replace_node.is_some()
 }
 
 /// The worst comes first.
@@ -37,10 +38,35 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<HostProblem<'a>> 
 pub(crate) fn on<'a>(node: &'a Node, inputs: Inputs, plan: &Plan) -> Option<HostProblem<'a>> {
     let episode =
         node.breach().filter(|it| it.cause.is_host() && may_be_replaced(node, inputs.policy))?;
-    let has_recovered = node.verdict.state == State::Probation && !episode.is_chronic();
+    let has_recovered = node.is_recovering() && !episode.is_chronic();
     // A wide event would hit the successor too.
     if has_recovered || plan.wide_event_around(node).is_some() {
         return None;
     }
     Some(HostProblem { node, cause: episode.cause, blocked_by: doubt_about(node, plan) })
+}
+
+/// For a node that has this problem. With no work left to harm, it would pass for recovered.
+pub(crate) fn emptied_episode<'a>(node: &'a Node, inputs: Inputs) -> Option<&'a Episode> {
+    let has_work = |pod: &&Arc<Pod>| pod.is_a_guest() && !pod.is_headroom;
+    let is_emptied = inputs.policy.of_pool(&node.pool).moves_pods()
+        && node.health != Health::Well
+        && !inputs.cluster.pods_on(node).iter().any(has_work)
+        && !is_of_the_control_plane(node, inputs.cluster);
+    if is_emptied { node.breach() } else { None }
+}
+
+/// Of kubeadm and its former name, and of Rancher, whose etcd may have nodes of its own.
+const CONTROL_PLANE_LABELS: [&str; 4] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/etcd",
+];
+
+pub(crate) fn is_of_the_control_plane(node: &Node, cluster: &ClusterIndex) -> bool {
+    let is_etcd =
+        |pod: &&Arc<Pod>| pod.owner == Owner::Static && pod.labels.get("component") == Some("etcd");
+    CONTROL_PLANE_LABELS.iter().any(|key| node.labels.contains_key(key))
+        || cluster.pods_on(node).iter().any(is_etcd)
 }

@@ -32,7 +32,7 @@ pub(crate) fn doubt_about(node: &Node, plan: &Plan) -> Option<Refusal> {
         let reason = format!("The state of {unknown} of the pool's {size} nodes is unknown.");
         return Some(Refusal::new(Code::PoolUnknown, reason));
     }
-    if node.verdict.state == State::Probation {
+    if node.is_recovering() {
         let reason = "The cause is no longer seen, and the node is recovering.";
         return Some(Refusal::new(Code::Probation, reason));
     }

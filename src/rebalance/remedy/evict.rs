@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     model::{Code, Refusal, text::duration},
     rebalance::{
-        Answer, Command,
+        Command, Outcome,
         eligibility::{availability::Availability, movable},
         operation::{
             Declined, Note, Offer, OperationState, Progress, Remaining, ReplacementTracker, Round,
@@ -16,7 +16,7 @@ use crate::{
         },
         problem::{self, Problem},
         scheduling::Scheduling,
-        step::{Action, Outcome, Step},
+        step::{Action, Step},
         view::Pod,
     },
 };
@@ -83,7 +83,18 @@ impl Evict {
         };
         let old = tracker.find_pod(&operation.uid, round.cluster);
         if self.phase <= Phase::Evicting {
-            return self.await_the_answer(operation, old.is_some_and(|it| !it.is_leaving()), round);
+            let has_left = old.is_none_or(|it| it.is_leaving());
+            let waiting = moving::await_the_answer(
+                operation,
+                has_left,
+                Code::Evicting,
+                "The eviction",
+                round,
+            );
+            return waiting.unwrap_or_else(|| {
+                self.enter(Phase::Leaving, TERMINATION_TIMEOUT, operation);
+                Progress::Acted(Note::of(operation, Outcome::Evicted))
+            });
         }
         let Some(replacement) = tracker.replacement(operation.node(), round.cluster) else {
             return self.await_a_replacement(operation, &tracker, old.is_some(), round);
@@ -111,26 +122,6 @@ impl Evict {
         };
         self.enter(Phase::Evicting, ANSWER_TIMEOUT, operation);
         Progress::Call(Code::Evicting, vec![Command::Evict(eviction)])
-    }
-
-    fn await_the_answer(
-        &mut self,
-        operation: &mut OperationState,
-        is_running: bool,
-        round: &Round,
-    ) -> Progress {
-        if let Some(ending) = moving::end_if_refused(operation, round) {
-            return ending;
-        }
-        if round.answer == Some(&Answer::Done) || !is_running {
-            self.enter(Phase::Leaving, TERMINATION_TIMEOUT, operation);
-            return Progress::Acted(Note::of(operation, Outcome::Evicted));
-        }
-        if operation.remaining.is_over() {
-            let why = Refusal::new(Code::Unconfirmed, "The eviction did not take place.");
-            return Progress::Cancelled(why);
-        }
-        Progress::Wait(Code::Evicting)
     }
 
     fn await_a_replacement(

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     model::{Code, Refusal, text::duration},
     rebalance::{
-        Answer, Command, Placeholder,
+        Answer, Command, Outcome, Placeholder,
         eligibility::rollout,
         operation::{
             Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry, Round,
@@ -16,7 +16,7 @@ use crate::{
         },
         problem::Problem,
         scheduling::Scheduling,
-        step::{Action, Outcome, Step},
+        step::{Action, Step},
         view::{Node, Pod},
     },
 };

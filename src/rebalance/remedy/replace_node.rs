@@ -1,7 +1,7 @@
 //! `remedies.replaceNode`. An emptied host is handed to whatever manages the pool's machines, and
 //! followed until its successor is Ready and healthy. partywall itself never deletes a node.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,26 +12,19 @@ use crate::{
         text::{duration, some_of},
     },
     rebalance::{
-        Answer, Command, NodeRef, ReplacementRequest,
+        Answer, Command, NodeRef, Outcome, ReplacementRequest,
         advice::hosts::how_to_replace,
         inputs::Inputs,
         operation::{
             Attempts, Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry,
             Round, Situation,
         },
-        problem::{HostProblem, migration},
-        step::{Action, Outcome, Step},
-        view::{ClusterIndex, Node, Owner, Pod, Replacer},
+        problem::{HostProblem, lasting_fault::is_of_the_control_plane, migration},
+        step::{Action, Step},
+        view::{ClusterIndex, Node, Replacer},
     },
 };
 
-/// Of kubeadm and its former name, and of Rancher, whose etcd may have nodes of its own.
-const CONTROL_PLANE_LABELS: [&str; 4] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-    "node-role.kubernetes.io/controlplane",
-    "node-role.kubernetes.io/etcd",
-];
 /// Karpenter takes about two seconds.
 const TIME_TO_DRIFT: Duration = Duration::from_mins(1);
 /// For a call that is on its way, a replacer that has just begun, or a node that Karpenter launches.
@@ -256,13 +249,6 @@ impl ReplaceNode {
     }
 }
 
-fn is_of_the_control_plane(node: &Node, cluster: &ClusterIndex) -> bool {
-    let is_etcd =
-        |pod: &&Arc<Pod>| pod.owner == Owner::Static && pod.labels.get("component") == Some("etcd");
-    CONTROL_PLANE_LABELS.iter().any(|key| node.labels.contains_key(key))
-        || cluster.pods_on(node).iter().any(is_etcd)
-}
-
 fn has_arrived(node: Option<&Node>, round: &Round) -> bool {
     match (round.answer, node) {
         (Some(Answer::Done), _) => true,
@@ -333,7 +319,7 @@ fn reason_to_withdraw(node: &Node, round: &Round) -> Option<Refusal> {
 
 fn request(node: &Node, round: &Round) -> Command {
     let on_it = round.cluster.view.pods.iter().filter(|pod| pod.is_on(&node.name));
-    let cause = node.cause().map_or("a fault", Into::into);
+    let cause = node.cause().map_or("a fault".to_owned(), |cause| cause.to_string());
     Command::RequestReplacement(ReplacementRequest {
         node: NodeRef::of(node),
         node_claim: node.node_claim.clone(),

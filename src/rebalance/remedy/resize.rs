@@ -11,7 +11,7 @@ use crate::{
         text::{duration, percent},
     },
     rebalance::{
-        Answer, Command, CpuEdit,
+        Answer, Command, CpuEdit, Outcome,
         eligibility::consent,
         inputs::Inputs,
         operation::{
@@ -21,7 +21,7 @@ use crate::{
         },
         problem::{Problem, ProblemKind},
         scheduling::Scheduling,
-        step::{Action, Outcome, Step},
+        step::{Action, Step},
         view::{ContainerCpu, CpuRequest, Pod},
     },
 };
@@ -152,31 +152,23 @@ impl Resize {
                 self.phase = Phase::Patching;
                 Progress::Call(Code::Resizing, vec![self.command(operation, self.from, self.to)])
             }
-            Phase::Patching => self.await_the_answer(operation, is_raised, round),
+            Phase::Patching => {
+                let waiting = moving::await_the_answer(
+                    operation,
+                    is_raised,
+                    Code::Resizing,
+                    "The resize",
+                    round,
+                );
+                waiting.unwrap_or_else(|| {
+                    self.enter(Phase::Applying, round.policy.moves.bind_timeout, operation);
+                    Progress::Acted(Note::of(operation, Outcome::Resized))
+                })
+            }
             Phase::Applying => self.await_the_kubelet(operation, container, round),
             Phase::Settling | Phase::Measuring => self.measure(operation, pod, round),
             Phase::PuttingBack { .. } => self.put_back(operation, is_raised, round.answer),
         }
-    }
-
-    fn await_the_answer(
-        &mut self,
-        operation: &mut OperationState,
-        is_raised: bool,
-        round: &Round,
-    ) -> Progress {
-        if let Some(ending) = moving::end_if_refused(operation, round) {
-            return ending;
-        }
-        if round.answer == Some(&Answer::Done) || is_raised {
-            self.enter(Phase::Applying, round.policy.moves.bind_timeout, operation);
-            return Progress::Acted(Note::of(operation, Outcome::Resized));
-        }
-        if operation.remaining.is_over() {
-            let why = Refusal::new(Code::Unconfirmed, "The resize did not take place.");
-            return Progress::Cancelled(why);
-        }
-        Progress::Wait(Code::Resizing)
     }
 
     fn await_the_kubelet(

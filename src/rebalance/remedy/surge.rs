@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     model::{Code, Refusal, text::duration},
     rebalance::{
-        Answer, Command, TemplateEdit,
+        Answer, Command, Outcome, TemplateEdit,
         eligibility::{movable, rollout},
         operation::{
             Attempts, Declined, Note, Offer, OperationState, Progress, Remaining,
@@ -15,7 +15,7 @@ use crate::{
         },
         problem::{self, Problem},
         scheduling::Scheduling,
-        step::{Action, Outcome, Step},
+        step::{Action, Step},
         view::{ClusterIndex, Deployment, Pod, Workload, WorkloadPods},
     },
 };
@@ -158,19 +158,13 @@ impl Surge {
         is_marked: bool,
         round: &Round,
     ) -> Progress {
-        if let Some(ending) = moving::end_if_refused(operation, round) {
-            return ending;
-        }
-        if round.answer == Some(&Answer::Done) || is_marked {
+        let waiting =
+            moving::await_the_answer(operation, is_marked, Code::Surging, "The rollout", round);
+        waiting.unwrap_or_else(|| {
             self.phase = Phase::Binding;
             operation.remaining = Remaining::of(round.policy.moves.bind_timeout);
-            return Progress::Acted(Note::of(operation, Outcome::Surged));
-        }
-        if operation.remaining.is_over() {
-            let why = Refusal::new(Code::Unconfirmed, "The rollout did not begin.");
-            return Progress::Cancelled(why);
-        }
-        Progress::Wait(Code::Surging)
+            Progress::Acted(Note::of(operation, Outcome::Surged))
+        })
     }
 
     fn follow(

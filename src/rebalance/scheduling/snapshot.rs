@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ptr, rc::Rc};
 
 use super::{memo::Memo, node_info::NodeInfo, topology::Topology};
 use crate::{
-    model::{FastMap, Hardness},
+    model::{FastMap, marks::Hardness},
     rebalance::view::{Catalogue, ClusterView, Node, Pod, PodTerm, Selector},
 };
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     config::{Config, Policy},
-    model::{Cause, Code, Directive, Episode, Hardness, State, Verdict},
+    model::{Cause, Code, Directive, Episode, State, Verdict, marks::Hardness},
 };
 
 fn pool(name: &str, size: usize) -> Vec<Node> {
@@ -34,7 +34,7 @@ fn pool(name: &str, size: usize) -> Vec<Node> {
 
 fn breach(node: &mut Node, cause: Cause) {
     let (id, subject, evidence) = (format!("e-{}", node.name), String::new(), String::new());
-    let episode = Episode { id, cause, subject, evidence, relapses: 0, hold_seconds: 300.0 };
+    let episode = Episode { hold_seconds: 300.0, ..Episode::new(id, cause, subject, evidence) };
     node.verdict = Verdict { state: State::Breached, episode: Some(episode) };
     (node.taint, node.harm, node.harm_goes_on) = (Some(Hardness::Soft), 0.2, true);
 }

@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Catalogue, Freezes, Node, Pod};
-use crate::model::{Code, Moment, Platform, Refusal};
+use super::{Catalogue, Node, Pod};
+use crate::model::{Code, Freezes, Moment, Platform, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClusterView {

@@ -1,9 +1,9 @@
 use std::{cmp::Ordering, sync::Arc};
 
-use super::{Labels, Resources};
+use super::{CpuNeed, Evidence, Labels, Resources};
 use crate::model::{
-    Cause, Directive, Episode, Hardness, InNomad, Order, OrderKind, Platform, Resource, State,
-    Verdict, Victim, marks,
+    Cause, Directive, Episode, Health, Order, OrderKind, Platform, SchedulerStatus, State, Verdict,
+    marks::{self, Hardness},
 };
 
 /// Fargate, virtual nodes, and those that an operator has left out.
@@ -20,7 +20,7 @@ pub(crate) struct Node {
     pub name: String,
     pub uid: String,
     pub platform: Platform,
-    pub in_nomad: Option<InNomad>,
+    pub in_scheduler: Option<SchedulerStatus>,
     /// The `resourceVersion` that a write must find. Those of Nodes only ever rise.
     pub version: u64,
     pub pool: String,
@@ -63,61 +63,14 @@ pub(crate) struct Node {
     pub harm: f64,
     /// Its agent is there, and has measured the cause of its breach since it last came back.
     pub harm_goes_on: bool,
+    /// Of its episode, by its agent's latest report.
+    pub health: Health,
+    /// It is on probation only for want of work, and its pool replaces such hosts.
+    pub is_still_bad: bool,
     /// Each new value is an operator's request to lift the stops that concern it.
     pub retry_request: Option<String>,
     /// `None` unless its agent was heard lately.
     pub evidence: Option<Arc<Evidence>>,
-}
-
-/// What planning takes from an agent's report.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Evidence {
-    /// It has a finding from which a pod that came here would suffer.
-    pub suspect: bool,
-    pub cpu_busy_ratio: Option<f64>,
-    pub cpu_steal_ratio: Option<f64>,
-    pub local_ssds: usize,
-    /// Of the disks that belong to the node.
-    pub disks: Vec<DiskHistory>,
-    pub offenders: Vec<Offender>,
-    pub victims: Vec<Victim>,
-    pub cpu_needs: Vec<CpuNeed>,
-}
-
-impl Evidence {
-    /// The share of its time for which a pod waits for CPU, if that is enough to be reported.
-    pub(crate) fn cpu_stall_of(&self, cgroup_uid: &str) -> Option<f64> {
-        let of_cpu = self.victims.iter().filter(|victim| victim.resource == Resource::Cpu);
-        of_cpu.filter(|victim| victim.uid == cgroup_uid).map(|it| it.stall_ratio).reduce(f64::max)
-    }
-}
-
-/// The request that would end a starved pod's wait.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct CpuNeed {
-    /// As its cgroup is named.
-    pub uid: String,
-    pub millicores: u64,
-    /// The UID of the pod that uses the most.
-    pub greatest_user: Option<String>,
-}
-
-/// What one disk usually takes for one kind of work.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DiskHistory {
-    pub device: String,
-    /// With its role, since virtio disks have no model.
-    pub model: String,
-    pub kind: String,
-    pub await_seconds: f64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Offender {
-    /// As its cgroup is named.
-    pub uid: String,
-    /// What it takes too much of. I/O is not among the resources that a node has room for.
-    pub uses: Resources,
 }
 
 impl Node {
@@ -149,9 +102,16 @@ impl Node {
         self.ready && self.can_run_an_agent()
     }
 
-    /// While breached or on probation.
+    /// While breached or on probation, by a cause that this release knows.
     pub(crate) fn breach(&self) -> Option<&Episode> {
-        self.verdict.episode.as_ref().filter(|_| self.verdict.state.is_breached())
+        let episode = self.verdict.episode.as_ref()?;
+        (self.verdict.state.is_breached() && episode.cause.is_known()).then_some(episode)
+    }
+
+    /// On probation, with nothing against its release.
+    pub(crate) fn is_recovering(&self) -> bool {
+        let is_emptied = self.breach().is_some_and(|episode| episode.is_emptied);
+        self.verdict.state == State::Probation && !is_emptied && !self.is_still_bad
     }
 
     pub(crate) fn cause(&self) -> Option<Cause> {

@@ -98,6 +98,11 @@ impl Pod {
         matches!(self.owner, Owner::DaemonSet(_) | Owner::Static)
     }
 
+    /// It could run elsewhere, and is not on its way out.
+    pub(crate) fn is_a_guest(&self) -> bool {
+        !self.belongs_to_its_node() && !self.is_leaving() && self.stands_for.is_none()
+    }
+
     /// What people know it by, such as `Deployment shop/web` or `Job ci/build-7`.
     pub(crate) fn top_owner(&self) -> String {
         match (self.workload(), self.labels.get("batch.kubernetes.io/job-name")) {

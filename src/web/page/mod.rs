@@ -1,9 +1,6 @@
 //! The status page. It is made here, whole, and a few lines of script fetch it again and patch it in.
 
 mod cluster;
-mod history;
-mod node;
-mod parts;
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -21,15 +18,17 @@ use maud::{DOCTYPE, Markup, html};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::html::{STYLE, text};
 use crate::{
-    history::{Excerpt, Query},
-    model::text::clock,
-    rebalance::{
-        Plan,
-        overview::{Attention, Explanation, Overview},
+    history::{Excerpt, Incident, Query},
+    model::text::{clock, count},
+    present::{
+        Block, Document, Explanation, Headline, Overview, Tone, history_screen,
+        html::{STYLE, text},
+        incident_list, incident_screen, node_screen,
     },
+    rebalance::Plan,
 };
+use cluster::Narrowing;
 
 /// Seconds for which the overview still lists an incident.
 const LATELY: i64 = 86_400;
@@ -65,7 +64,7 @@ struct Page {
 struct Wanted {
     node: Option<String>,
     pool: Option<String>,
-    standing: Option<Attention>,
+    standing: Option<String>,
     /// Of that node.
     incident: Option<String>,
     history: Option<String>,
@@ -117,41 +116,86 @@ fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
 }
 
 /// With its title. The error is what cannot be found.
-fn view(shown: &dyn Shown, wanted: &Wanted, now: i64) -> Result<(String, Markup), Markup> {
+fn view(shown: &dyn Shown, wanted: &Wanted, now: i64) -> Result<(String, Markup), String> {
     let with_signals = wanted.incident.is_some();
     let since = |since| {
         shown.history(&Query { node: wanted.node.clone(), since: Some(since), with_signals })
     };
     if let Some(name) = &wanted.node {
-        let incidents = since(0).incidents;
-        let body = match (&wanted.incident, shown.explain(name)) {
-            (Some(id), _) => {
-                let missing = || html! { h1 { "That incident is not on record" } };
-                history::in_full(incidents.iter().find(|it| it.id == *id).ok_or_else(missing)?, now)
-            }
-            (None, Some(explanation)) => node::render(&explanation, &incidents, now),
-            (None, None) => {
-                let past = history::incidents("Its incidents", &incidents, usize::MAX, now);
-                let body = html! { h1 { "The cluster has no Node " (text(name)) } (past) };
-                if incidents.is_empty() { Err(body) } else { Ok(body) }?
-            }
-        };
-        return Ok((name.clone(), body));
+        let screen = of_a_node(shown, name, wanted.incident.as_deref(), &since(0).incidents, now)?;
+        return Ok((name.clone(), screen.html()));
     }
+    let attention = wanted
+        .standing
+        .as_ref()
+        .map(|word| word.parse().map_err(|_| format!("No node is ever {word}")));
+    let narrowing = Narrowing {
+        pool: wanted.pool.clone(),
+        attention: attention.transpose()?,
+        words: wanted.q.clone(),
+    };
     if wanted.history.is_some() {
-        return Ok(("History".into(), history::render(&since(0), now)));
+        return Ok(("History".into(), history(since(0), &narrowing, now).html()));
     }
     let Some((overview, plan)) = shown.overview() else {
         return Ok(("Starting".into(), html! { h1 { "Reading the cluster…" } }));
     };
-    let body = cluster::render(&overview, &plan, &since(now - LATELY).incidents, wanted, now);
-    Ok((cluster::headline(&overview), body))
+    let title = cluster::headline(&overview);
+    Ok((title, cluster::render(overview, &plan, since(now - LATELY).incidents, &narrowing, now)))
+}
+
+fn of_a_node(
+    shown: &dyn Shown,
+    name: &str,
+    incident: Option<&str>,
+    incidents: &[Incident],
+    now: i64,
+) -> Result<Document, String> {
+    if let Some(id) = incident {
+        let incident =
+            incidents.iter().find(|it| it.id == id).ok_or("That incident is not on record")?;
+        return Ok(incident_screen(incident, now));
+    }
+    let words = format!("The cluster has no Node {name}");
+    match shown.explain(name) {
+        Some(explanation) => Ok(node_screen(&explanation, incidents, now)),
+        None if incidents.is_empty() => Err(words),
+        None => Ok(Document::of([
+            Block::Headline(Headline { words, ..<_>::default() }),
+            Block::section("Its incidents", "", incident_list(incidents, usize::MAX, now)),
+        ])),
+    }
+}
+
+fn history(mut excerpt: Excerpt, wanted: &Narrowing, now: i64) -> Document {
+    let all = excerpt.incidents.len();
+    excerpt.incidents.retain(|it| {
+        wanted.finds(&format!("{} {} {}", it.node, it.machine(), it.cause_in_words()))
+    });
+    let found = excerpt.incidents.len();
+    let note = if found < all {
+        format!("{found} of {} match {}", count(all, "incident"), wanted.words)
+    } else {
+        String::new()
+    };
+    let headline =
+        Block::Headline(Headline { words: "History".to_owned(), note, ..<_>::default() });
+    // That none matches is no proof that there was none.
+    if found == 0 && all > 0 {
+        return Document::of([headline]);
+    }
+    let not_stored = Block::Banner(Tone::Warning, excerpt.not_stored.take().unwrap_or_default());
+    Document::of(
+        [headline, not_stored].into_iter().chain(history_screen(&excerpt, None, now).blocks),
+    )
 }
 
 fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) {
     let (status, title, body) = match view(shown, wanted, now) {
         Ok((title, body)) => (StatusCode::OK, title, body),
-        Err(body) => (StatusCode::NOT_FOUND, "Not found".to_owned(), body),
+        Err(words) => {
+            (StatusCode::NOT_FOUND, "Not found".to_owned(), html! { h1 { (text(&words)) } })
+        }
     };
     let page = html! {
         (DOCTYPE)
@@ -170,6 +214,7 @@ fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) 
                     a.brand href="./" { "partywall" }
                     a href="?history" { "History" }
                     form role="search" action="./" {
+                        @if wanted.history.is_some() { input type="hidden" name="history"; }
                         input type="search" name="q" value=(text(&wanted.q)) aria-label="Find nodes"
                             placeholder="Find by name, pool, zone, state or cause";
                     }

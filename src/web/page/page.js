@@ -5,22 +5,39 @@ const PATIENCE_MS = 10000;
 const OUT_OF_DATE = "Out of date: ";
 
 /**
- * Rewrites only the part of a text that differs, so that a selection in the rest of it stays.
+ * Rewrites only the words that differ, so that a selection in the others stays.
  * @param {Node} shown
  * @param {Node} next
  * @returns {boolean} Whether Idiomorph has still to patch it.
  */
 function patchText(shown, next) {
   if (!(shown instanceof Text && next instanceof Text)) return true;
-  const [before, after] = [shown.data, next.data];
-  const shortest = Math.min(before.length, after.length);
-  let [start, end] = [0, 0];
-  while (start < shortest && before[start] === after[start]) start++;
-  while (end < shortest - start && before.at(-1 - end) === after.at(-1 - end)) end++;
-  if (before !== after) {
-    shown.replaceData(start, before.length - start - end, after.slice(start, after.length - end));
+  const [before, after] = [shown.data.split(/( )/), next.data.split(/( )/)];
+  let at = 0;
+  while (before.length > 0 || after.length > 0) {
+    const [dropped, added] = wordsUntilAlike(before, after);
+    const [gone, come] = [before.splice(0, dropped).join(""), after.splice(0, added).join("")];
+    if (gone !== come) shown.replaceData(at, gone.length, come);
+    at += come.length + (after.shift() ?? "").length;
+    before.shift();
   }
   return false;
+}
+
+/**
+ * The fewest words to take off each list, after which both begin with the same word.
+ * @param {string[]} before
+ * @param {string[]} after
+ * @returns {[number, number]}
+ */
+function wordsUntilAlike(before, after) {
+  for (let both = 0; both < before.length + after.length; both++) {
+    for (let dropped = 0; dropped <= both && dropped < before.length; dropped++) {
+      const isASpaceOutOfStep = both > 0 && before[dropped] === " ";
+      if (before[dropped] === after[both - dropped] && !isASpaceOutOfStep) return [dropped, both - dropped];
+    }
+  }
+  return [before.length, after.length];
 }
 
 /** @returns {Promise<void>} */

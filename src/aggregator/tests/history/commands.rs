@@ -12,8 +12,9 @@ use crate::{
         workloads::{Habit, owner, ready_pods},
     },
     model::{Code, Directive, Marks, Refusal, marks::DIRECTIVE_ANNOTATION},
+    rebalance::Outcome,
     rebalance::{
-        Action, Answer, Command, Eviction, FreshRead, NodeRef, Outcome,
+        Action, Answer, Command, Eviction, FreshRead, NodeRef,
         ledger::{ActionRecord, Lenient},
     },
 };

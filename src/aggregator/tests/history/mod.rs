@@ -10,6 +10,8 @@ mod troubles;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fastrand::Rng;
+use later_release::LaterRelease;
+use receivers::Receivers;
 use serde_json::json;
 
 use super::{
@@ -24,16 +26,15 @@ use super::{
     workloads::Workloads,
 };
 use crate::{
+    aggregator::tests::agent::{Met, has_work},
     config::{Config, Mode, NodeShare, RateLimits},
-    model::{State, marks::PAUSE_ANNOTATION},
+    model::{Cause, State, marks::PAUSE_ANNOTATION},
     rebalance::{
         Action, Command,
         view::{MoveMark, Namespace},
     },
-    rpc::v1,
+    rpc::{v1, wire::Twin},
 };
-use later_release::LaterRelease;
-use receivers::Receivers;
 
 const TROUBLES: u64 = 360;
 /// The longest that a trouble lasts beyond that.
@@ -305,13 +306,30 @@ impl History {
             return Ok(());
         }
         let config = &self.pool_configs[&name[..1]];
-        let losses = (machine.blind_until <= now)
-            .then(|| machine.losses(name, &self.api, &self.workloads, now));
+        let has_work = has_work(name, &self.api, &self.workloads);
+        let met = (machine.blind_until <= now).then(|| Met {
+            losses: machine.losses(name, &self.api, &self.workloads, now),
+            has_work,
+            is_stolen: machine
+                .fault_at(name, &self.api, &self.workloads, now)
+                .is_some_and(|it| it.cause == Cause::CpuSteal),
+        });
+        if let Some(node) = self.api.node(name) {
+            let is_harmed = met.as_ref().is_some_and(|it| !it.losses.is_empty());
+            // A trouble can keep the news from the agent, and a worse host can take its slot.
+            let is_let_go =
+                !node.is_quarantined() && (now < TROUBLES + 2 * AFTERMATH || node.is_bad_host());
+            machine.was_emptied = if has_work {
+                is_harmed && node.is_quarantined()
+            } else {
+                machine.was_emptied && !is_let_go
+            };
+        }
         let sees_pods =
-            losses.is_some() && machine.host_fault(name, &self.api, &self.workloads).is_none();
+            met.is_some() && machine.host_fault(name, &self.api, &self.workloads).is_none();
         let agent = machine.agent.get_or_insert_with(|| Agent::start(config, self.rng.u64(..)));
         let node = self.api.nodes.get(name).filter(|_| reaches_api).map(Arc::clone);
-        agent.sample(seconds, losses, node.as_deref());
+        agent.sample(seconds, met, node.as_deref());
         if sees_pods && !agent.is_blind {
             agent.status.report.findings.extend(starved_pods(name, &self.api, &self.workloads));
         }
@@ -322,13 +340,16 @@ impl History {
             self.referee.last_breached.insert(name.to_owned(), now);
         }
 
-        let mut report = v1::Report::of(report);
+        let mut report = v1::Report::of(report.clone());
         if machine.release == Release::Earlier {
             report.harm = None;
         }
         for (replica, cut_until) in self.replicas.iter_mut().zip(machine.cut_from_replica_until) {
             if cut_until.max(replica.paused_until) <= now {
                 replica.hear(now, name, &report);
+                if let Some(guidance) = replica.new_guidance_for(name) {
+                    agent.judge.set_emptied(guidance.emptied_episode.as_deref());
+                }
                 troubles::lie(replica, name, machine.lies, &mut self.rng, now)?;
             }
         }

@@ -9,8 +9,8 @@ use crate::{
         invariants::{Checked, Rule, require},
     },
     config::Config,
+    model::Freezes,
     notify::{Attempt, Due, Outbox, Situation, Subscription},
-    rebalance::view::Freezes,
 };
 
 pub(super) struct Receivers {

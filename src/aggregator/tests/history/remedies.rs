@@ -9,7 +9,7 @@ use crate::{
         scheduler::has_room,
         workloads::{Habit, owner},
     },
-    model::marks::REPLACEMENT_CONDITION,
+    model::{State, marks::REPLACEMENT_CONDITION},
     rebalance::{
         Answer, CpuEdit, Eviction, NodeRef, Placeholder, ReplacementRequest, TemplateEdit,
         ledger::Ledger,
@@ -137,6 +137,9 @@ impl History {
             require(Rule::Replacement, !is_a_bad_successor || self.may_miss_a_successor, || {
                 format!("{name} is a bad successor, and is replaced again")
             })?;
+        }
+        if node.verdict.state == State::Probation {
+            self.count(format!("requested for {} with no harm left", node.cause().unwrap()));
         }
         self.count(if request.node_claim.is_some() {
             "requested by drift"

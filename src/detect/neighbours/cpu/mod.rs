@@ -11,6 +11,4 @@ mod steal;
 
 pub(crate) use counters::{Burst, CpuCounters, Lateness, Ticks};
 pub(crate) use detector::CpuDetector;
-pub(crate) use probe::UsualLateness;
 pub(crate) use rates::{CpuRates, CpuTime};
-pub(crate) use steal::CpuLoad;

@@ -35,18 +35,18 @@ pub(crate) struct UsualLateness {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(super) struct Timing {
     /// Without its worst sample, so that one pause of the machine is no finding.
     pub lateness: f64,
     /// Of the last few seconds, with nothing left out. It rises sooner.
     latest: f64,
     pub baseline: f64,
-    limit: f64,
+    pub limit: f64,
 }
 
 impl Probe {
     /// `None` until there is a baseline.
-    pub(super) fn observe(&mut self, now: Moment, interval: Option<Lateness>) -> Option<Reading> {
+    pub(super) fn observe(&mut self, now: Moment, interval: Option<Lateness>) -> Option<Timing> {
         self.recent.advance(now, interval.filter(|interval| interval.wakeups > 0.0));
         let usual = self.usual.filter(|usual| usual.windows >= TRUSTED_AFTER)?.lateness;
 
@@ -64,7 +64,7 @@ impl Probe {
             worst = worst.filter(|worst| worst.mean() >= part.mean()).or(Some(part));
         }
         let rest = sum - worst.filter(|worst| can_spare(worst, sum))?;
-        (latest.wakeups > 0.0).then(|| Reading {
+        (latest.wakeups > 0.0).then(|| Timing {
             lateness: rest.mean(),
             latest: latest.mean(),
             baseline: usual.baseline(),
@@ -95,7 +95,7 @@ impl Probe {
     }
 }
 
-impl Reading {
+impl Timing {
     /// Reason enough not to blame a disk or a pod, though not yet the host.
     pub(super) fn is_rising(&self) -> bool {
         self.latest > self.limit

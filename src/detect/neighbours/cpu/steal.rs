@@ -2,7 +2,7 @@
 
 use super::rates::{CpuRates, CpuTime, find_cpu};
 use crate::{
-    detect::window::Window,
+    detect::{masks::CpuLoad, window::Window},
     model::{Cause, Finding, Moment, text::percent},
 };
 
@@ -22,15 +22,6 @@ pub(super) struct Steal {
 pub(super) struct Recent {
     pub all: CpuTime,
     by_cpu: Vec<(u32, CpuTime)>,
-}
-
-/// What is needed of the CPUs to blame a pod for them.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct CpuLoad {
-    pub cpus: f64,
-    /// The busy share of them all, and of the busiest one.
-    pub busy: f64,
-    pub busiest: f64,
 }
 
 /// The share of its demand that a node may lose and still count as served.

@@ -2,111 +2,127 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
+use serde::Deserialize;
+
 use super::{
-    baseline::{Baseline, OtherDisks, SavedBaselines, SavedDisk},
-    device::{Device, DeviceContext, DiskLoad},
+    baseline::{Baseline, OtherDisks, SavedDisk, SavedDisks},
+    device::{Device, DeviceContext},
     rates::DiskRates,
     siblings::{self, AmongSiblings},
 };
 use crate::{
-    detect::assessment::Loss,
-    model::{Cause, DiskRole, DiskSignals, FastMap, Finding, Moment},
+    detect::{
+        Assessment, Rates, Status,
+        detector::{Detector, Sample},
+        neighbours::DiskProfiles,
+    },
+    model::{Cause, DiskRole, FastMap, Moment, Signal},
 };
 
 /// A disk that is missing from a failed read keeps its history. One that was detached does not.
 const FORGET_AFTER: Duration = Duration::from_mins(10);
+/// What has been learned is compared this often with what is saved.
+const REVIEW_EVERY: Duration = Duration::from_mins(5);
+/// In the baselines annotation.
+const KEY: &str = "disks";
+const BREACHING: [Cause; 2] = [Cause::SlowDisk, Cause::FailingSsd];
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct DiskDetector {
     slow_factor: f64,
     devices: BTreeMap<Arc<str>, Device>,
     /// What an earlier agent learned, until its disk is seen.
     adopted: BTreeMap<String, SavedDisk>,
+    saved: SavedDisks,
+    since_review: Duration,
+    last_sample: Option<Moment>,
+    /// The last disk that an episode named.
+    accused: Option<String>,
 }
 
-/// What the rest of the node means for its disks.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct DiskContext<'a> {
-    pub has_steal: bool,
-    /// False if the kernel says that no task waits for any I/O.
-    pub tasks_may_wait: bool,
-    /// The cause and the subject of the open episode.
-    pub accused: Option<(Cause, &'a str)>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct DiskOutcome {
-    pub findings: Vec<Finding>,
-    pub losses: Vec<Loss>,
-    /// The disk that the episode names was put to the test, and passed.
-    pub cleared: bool,
-    pub loads: Vec<DiskLoad>,
-    pub signals: Vec<DiskSignals>,
-}
-
-impl DiskDetector {
-    pub(crate) fn new(slow_factor: f64) -> Self {
-        Self { slow_factor, devices: BTreeMap::new(), adopted: BTreeMap::new() }
-    }
-
-    pub(crate) fn adopt(&mut self, saved: &SavedBaselines) {
-        self.adopted = saved.disks.clone();
-    }
-
-    /// The disk that is called `first` comes first, should there be too many.
-    pub(crate) fn save(&self, first: Option<&str>) -> SavedBaselines {
-        // A volume comes and goes with its pod, and each change would rewrite the Node.
-        let own = self.devices.values().filter(|device| device.disk.role != DiskRole::Volume);
-        let mut own: Vec<_> = own.collect();
-        own.sort_by_key(|device| Some(&*device.disk.name) != first);
-        SavedBaselines::of(own.iter().map(|device| (&*device.disk, &device.speed.baseline)))
-    }
-
-    pub(crate) fn has_learned(&self, disk: &str) -> bool {
-        self.devices.get(disk).is_some_and(|device| device.speed.baseline.can_judge())
-    }
-
-    pub(crate) fn forget_baselines(&mut self) {
-        self.adopted.clear();
-        self.devices.values_mut().for_each(|device| device.replace_baseline(Baseline::default()));
-    }
-
-    pub(crate) fn observe(
-        &mut self,
-        now: Moment,
-        disks: &[DiskRates],
-        context: DiskContext,
-    ) -> DiskOutcome {
+impl Detector for DiskDetector {
+    fn observe(&mut self, sample: &Sample, seen: &mut Assessment) {
+        let (now, disks) = (sample.now, &sample.rates.disks);
+        self.since_review += now.since(self.last_sample.replace(now).unwrap_or(now));
         for rates in disks {
             self.measure(now, rates);
         }
         self.devices.retain(|_, device| now.since(device.last_seen) < FORGET_AFTER);
+
+        let episode = sample.episode.filter(|open| BREACHING.contains(&open.cause));
         let siblings = self.among_siblings(now);
         let shared = SharedLoad::of(self.devices.values().filter(|it| it.has_new_interval(now)));
-
-        let mut outcome = DiskOutcome::default();
-        for rates in disks {
+        // The node's own disks come first, since few readings of a gauge are plotted.
+        let is_a_volume = |rates: &&DiskRates| rates.disk.role == DiskRole::Volume;
+        for rates in
+            disks.iter().filter(|it| !is_a_volume(it)).chain(disks.iter().filter(is_a_volume))
+        {
             let name = &rates.disk.name;
             let Some(device) = self.devices.get_mut(name) else { continue };
-            let of_device = DeviceContext {
+            let context = DeviceContext {
                 slow_factor: self.slow_factor,
-                has_steal: context.has_steal,
-                tasks_may_wait: context.tasks_may_wait,
+                has_steal: seen.masks.has_steal,
+                tasks_may_wait: !seen.masks.nothing_waits_for_io,
                 others: shared.beside(device),
                 siblings: siblings.get(name).copied(),
+                episode: episode.filter(|open| *open.subject == **name),
             };
-            let judged = device.judge(now, rates, &of_device);
-            outcome.cleared |= match context.accused {
-                Some((Cause::FailingSsd, subject)) => *subject == **name && judged.reports_health,
-                Some((_, subject)) => *subject == **name && judged.is_as_fast_as_usual,
-                None => false,
-            };
-            outcome.findings.extend(judged.findings);
-            outcome.losses.extend(judged.losses);
-            outcome.loads.extend(judged.load);
-            outcome.signals.push(judged.signals);
+            device.judge(now, rates, &context, seen);
         }
-        outcome
+        seen.signals.disks.sort_by(|a, b| a.name.cmp(&b.name));
+
+        self.accused = episode.map(|open| open.subject.clone()).or(self.accused.take());
+        if self.accused.as_deref().is_some_and(|name| disks.iter().all(|it| *it.disk.name != *name))
+        {
+            seen.out_of_sight = &BREACHING;
+        }
+        note_signals(sample.rates, seen);
+    }
+
+    /// Rarely, but at once for a slow disk, which a restart could otherwise clear.
+    fn save(&mut self, status: &mut Status) {
+        let harm = status.report.harm.as_ref().filter(|harm| harm.cause == Cause::SlowDisk);
+        let slow = harm.map(|harm| &*harm.subject);
+        let is_urgent = slow.is_some_and(|disk| !self.saved.has(disk) && self.has_learned(disk));
+        if !is_urgent && self.since_review < REVIEW_EVERY {
+            return;
+        }
+        self.since_review = Duration::ZERO;
+        // A volume comes and goes with its pod, and each change would rewrite the Node.
+        let own = self.devices.values().filter(|device| device.disk.role != DiskRole::Volume);
+        let mut own: Vec<_> = own.collect();
+        // Should there be too many.
+        own.sort_by_key(|device| Some(&*device.disk.name) != slow);
+        let learned = SavedDisks::of(own.iter().map(|it| (&*it.disk, &it.speed.baseline)));
+        if learned.is_news_after(&self.saved) {
+            Arc::make_mut(&mut status.baselines).set(KEY, &learned);
+            self.saved = learned;
+        }
+    }
+
+    fn adopt(&mut self, status: &mut Status) {
+        let profiles = status.saved.reference.take_if(|reference| reference["of"] == "disk");
+        if let Some(Ok(profiles)) = profiles.map(DiskProfiles::deserialize) {
+            Arc::make_mut(&mut status.baselines).set(KEY, &profiles.to_baselines());
+        }
+        self.saved = status.baselines.get(KEY).unwrap_or_default();
+        self.adopted = self.saved.disks.clone();
+    }
+
+    fn rebaseline(&mut self) -> &'static [Cause] {
+        (self.adopted, self.saved) = <_>::default();
+        self.devices.values_mut().for_each(|device| device.replace_baseline(Baseline::default()));
+        &[Cause::SlowDisk, Cause::SlowVolume]
+    }
+}
+
+impl DiskDetector {
+    pub(crate) fn new(slow_factor: f64) -> Self {
+        Self { slow_factor, ..Self::default() }
+    }
+
+    fn has_learned(&self, disk: &str) -> bool {
+        self.devices.get(disk).is_some_and(|device| device.speed.baseline.can_judge())
     }
 
     fn measure(&mut self, now: Moment, rates: &DiskRates) {
@@ -148,6 +164,16 @@ impl DiskDetector {
             results.extend(named.filter_map(|(name, among)| Some((name, among?))));
         }
         results
+    }
+}
+
+fn note_signals(rates: &Rates, seen: &mut Assessment) {
+    seen.note_signal(Signal::Mounts, rates.sees_mounts);
+    seen.note_signal(Signal::Disks, seen.signals.disks.iter().any(|it| it.read_iops.is_some()));
+    let ssds = || rates.disks.iter().filter(|it| it.disk.role == DiskRole::LocalSsd);
+    if ssds().next().is_some() {
+        seen.note_signal(Signal::SsdTemperature, ssds().all(|it| it.health.celsius.is_some()));
+        seen.note_signal(Signal::SsdSmart, ssds().all(|it| it.health.smart.is_some()));
     }
 }
 

@@ -10,12 +10,12 @@ use super::{
     rates::{DiskRates, IoWork},
     self_report::SelfReport,
     siblings::AmongSiblings,
-    slowdown::Slowdown,
-    speed::{Conditions, Excuse, Reading, Speed},
+    slowdown::{Slowdown, Usual},
+    speed::{Comparison, Conditions, Excuse, Speed},
 };
 use crate::{
-    detect::{assessment::Loss, window::Confirmation},
-    model::{Cause, DiskRole, DiskSignals, Finding, Moment},
+    detect::{Assessment, assessment::Loss, masks::DiskLoad, window::Confirmation},
+    model::{Cause, DiskRole, DiskSignals, Episode, Finding, Gauge, Health, Moment, Reading},
 };
 
 /// Shorter samples are joined, since they hold too few requests to say anything.
@@ -38,48 +38,31 @@ pub(crate) struct Device {
     slow: Confirmation,
     outlier: Confirmation<OUTLIER_SECONDS>,
     saturated: Confirmation,
+    /// It last did harm by delivering too little under a deep queue.
+    was_slow_under_a_queue: bool,
 }
 
 /// What the rest of the node means for this disk.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct DeviceContext {
+pub(super) struct DeviceContext<'a> {
     pub slow_factor: f64,
     pub has_steal: bool,
     /// False if the kernel says that no task waits for any I/O.
     pub tasks_may_wait: bool,
     pub others: OtherDisks,
     pub siblings: Option<AmongSiblings>,
+    /// The open one, if it names this disk.
+    pub episode: Option<&'a Episode>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Judged {
     loss: Option<Loss>,
     findings: Vec<Finding>,
-    /// It was put to the test, and was as fast as it should be.
-    is_sound: bool,
+    /// Of its speed.
+    health: Health,
     is_contended: bool,
     usual_latency: Option<f64>,
-}
-
-#[derive(Debug)]
-pub(super) struct DeviceOutcome {
-    pub findings: Vec<Finding>,
-    pub losses: Vec<Loss>,
-    pub is_as_fast_as_usual: bool,
-    pub reports_health: bool,
-    pub load: Option<DiskLoad>,
-    pub signals: DiskSignals,
-}
-
-/// What is needed of a disk to blame a pod for it.
-#[derive(Clone, Debug)]
-pub(crate) struct DiskLoad {
-    /// The name under which cgroups book their I/O on it.
-    pub account: Arc<str>,
-    pub cost_per_second: f64,
-    /// The node's own requests hold each other up, and the host is not at fault.
-    pub contended: bool,
-    pub is_volume: bool,
 }
 
 impl Device {
@@ -96,6 +79,7 @@ impl Device {
             slow: Confirmation::default(),
             outlier: Confirmation::default(),
             saturated: Confirmation::default(),
+            was_slow_under_a_queue: false,
         }
     }
 
@@ -134,38 +118,52 @@ impl Device {
         now: Moment,
         rates: &DiskRates,
         context: &DeviceContext,
-    ) -> DeviceOutcome {
+        seen: &mut Assessment,
+    ) {
         let is_over_allowance = self.self_report.is_over_limit(now, &rates.health);
         if let Some(latest) = self.latest {
             let judged =
                 self.judge_speed(now, &latest, rates.in_flight, is_over_allowance, context);
             self.judged = Some(judged);
         }
-        let Judged { loss, mut findings, is_sound, is_contended, usual_latency } =
+        let Judged { loss, findings, health, is_contended, usual_latency } =
             self.judged.clone().unwrap_or_default();
-        let mut losses = Vec::from_iter(loss);
+        seen.findings.extend(findings);
+        seen.losses.extend(loss);
 
-        let report = self.self_report.finding(now, &self.disk.name, &rates.health);
-        let report = report.filter(|_| self.disk.role == DiskRole::LocalSsd);
-        let failure = report.clone().filter(|finding| finding.cause == Cause::FailingSsd);
-        let reports_health = failure.is_none() && rates.health != DiskHealth::default();
-        losses.extend(failure.map(|finding| Loss { finding, ratio: None }));
-        findings.extend(report);
+        let mut is_failing = false;
+        if self.disk.role == DiskRole::LocalSsd
+            && let Some(finding) = self.self_report.finding(now, &self.disk.name, &rates.health)
+        {
+            is_failing = finding.cause == Cause::FailingSsd;
+            seen.losses.extend(is_failing.then(|| Loss { finding: finding.clone(), ratio: None }));
+            seen.findings.push(finding);
+        }
+        if let Some(episode) = context.episode {
+            seen.health = match episode.cause {
+                Cause::FailingSsd if is_failing || rates.health == DiskHealth::default() => {
+                    Health::Unknown
+                }
+                Cause::FailingSsd => Health::Well,
+                _ => health,
+            };
+        }
 
         let recent = self.judged.is_some().then(|| self.speed.recent());
-        DeviceOutcome {
-            findings,
-            losses,
-            is_as_fast_as_usual: is_sound,
-            reports_health,
-            load: recent.map(|work| DiskLoad {
-                account: Arc::clone(&self.disk.account),
-                cost_per_second: work.cost_per_second(),
-                contended: is_contended,
-                is_volume: self.disk.role == DiskRole::Volume,
-            }),
-            signals: self.signals(recent, usual_latency, &rates.health),
-        }
+        seen.masks.disks.extend(recent.map(|work| DiskLoad {
+            account: Arc::clone(&self.disk.account),
+            cost_per_second: work.cost_per_second(),
+            contended: is_contended,
+            is_volume: self.disk.role == DiskRole::Volume,
+        }));
+        let latency = recent.filter(|work| work.requests() > 0.0).map(|work| work.latency());
+        seen.signals.readings.push(Reading {
+            subject: Some(Arc::clone(&self.disk.name)),
+            baseline: usual_latency,
+            limit: usual_latency.map(|usual| usual * context.slow_factor),
+            ..Reading::of(Gauge::Await, latency)
+        });
+        seen.signals.disks.push(self.signals(recent, usual_latency, &rates.health));
     }
 
     fn judge_speed(
@@ -188,11 +186,13 @@ impl Device {
             _ => None,
         };
         let harmful_outlier = outlier.filter(Slowdown::is_harmful);
+        // An emptied host has only a trickle of work. That is harmed by nothing, and meets no cap.
+        let is_emptied = context.episode.is_some_and(|open| open.is_emptied);
         let reading = self.speed.judge(&Conditions {
             slow_factor: context.slow_factor,
             excuse,
             others: context.others,
-            is_slow_otherwise: stopped.is_some() || harmful_outlier.is_some(),
+            is_suspect: stopped.is_some() || harmful_outlier.is_some() || is_emptied,
         });
 
         let disk = &*self.disk;
@@ -219,11 +219,21 @@ impl Device {
         let saturation = at_ceiling.and_then(|why| evidence::saturated(disk, &recent, why));
         let saturated = self.saturated.observe(now, saturation).cloned();
 
+        if let Some(slowdown) = slowdown {
+            self.was_slow_under_a_queue = matches!(slowdown.usual, Usual::Throughput { .. });
+        }
         let is_tested = reading.is_tested || context.siblings.is_some() && excuse.is_none();
+        let is_slower = reading.slowdown.is_some() || outlier.is_some();
+        let health = match (is_slower, is_emptied) {
+            (true, true) => Health::StillBad,
+            (false, true) if self.was_slow_under_a_queue && !recent.is_deep() => Health::Unknown,
+            (false, _) if is_tested && is_calm => Health::Well,
+            _ => Health::Unknown,
+        };
         Judged {
             loss,
             findings: Vec::from_iter(slow.or(saturated)),
-            is_sound: is_tested && is_calm && reading.slowdown.is_none() && outlier.is_none(),
+            health,
             is_contended,
             usual_latency: reading.usual_latency,
         }
@@ -245,7 +255,7 @@ impl Device {
     }
 
     /// The disk is never idle, and its requests wait for each other.
-    fn is_contended(&self, recent: &IoWork, reading: &Reading) -> bool {
+    fn is_contended(&self, recent: &IoWork, reading: &Comparison) -> bool {
         match reading.excuse {
             Some(Excuse::OverAllowance) => true,
             Some(Excuse::Steal | Excuse::Discards | Excuse::SharedCap) => false,

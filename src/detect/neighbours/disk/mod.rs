@@ -13,8 +13,7 @@ mod siblings;
 mod slowdown;
 mod speed;
 
-pub(crate) use baseline::{DiskProfiles, SavedBaselines};
+pub(crate) use baseline::DiskProfiles;
 pub(crate) use counters::{Disk, DiskCounters, DiskHealth, IoCounters, Smart};
-pub(crate) use detector::{DiskContext, DiskDetector};
-pub(crate) use device::{Device, DiskLoad};
+pub(crate) use detector::DiskDetector;
 pub(crate) use rates::{DiskRates, IoWork, io_cost};

@@ -78,12 +78,12 @@ pub(super) struct Conditions {
     pub slow_factor: f64,
     pub excuse: Option<Excuse>,
     pub others: OtherDisks,
-    /// Another rule has found it slow.
-    pub is_slow_otherwise: bool,
+    /// Another rule has found it slow, or its host was emptied for it. Nothing is learned then.
+    pub is_suspect: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Reading {
+pub(super) struct Comparison {
     pub excuse: Option<Excuse>,
     /// There was enough work of a known kind to tell.
     pub is_tested: bool,
@@ -136,9 +136,9 @@ impl Speed {
     }
 
     /// Judges what was last added.
-    pub(super) fn judge(&mut self, conditions: &Conditions) -> Reading {
+    pub(super) fn judge(&mut self, conditions: &Conditions) -> Comparison {
         let recent = self.recent();
-        let Some(mut latest) = self.intervals.pop_back() else { return Reading::default() };
+        let Some(mut latest) = self.intervals.pop_back() else { return Comparison::default() };
         latest.excuse = self.excuse_for(&latest, &recent, conditions);
         latest.others = conditions.others;
         self.intervals.push_back(latest);
@@ -153,7 +153,7 @@ impl Speed {
 
         // A shared cap lets a burst through first, and that is no load that this disk tolerates.
         let is_capped = latest.excuse == Some(Excuse::SharedCap);
-        if conditions.is_slow_otherwise || is_capped || slowdown.is_some_and(|it| it.is_harmful()) {
+        if conditions.is_suspect || is_capped || slowdown.is_some_and(|it| it.is_harmful()) {
             self.intervals.iter_mut().for_each(|interval| interval.weight = 0.0);
         } else if judged.is_some_and(|(window, estimate)| is_declining(&window, &estimate))
             && let Some(latest) = self.intervals.back_mut()
@@ -165,7 +165,7 @@ impl Speed {
 
         let familiar = judged.filter(|(_, estimate)| estimate.is_of_familiar_work());
         let is_known_load = sustained.is_some_and(|work| self.baseline.sustained.knows(&work));
-        Reading {
+        Comparison {
             excuse: latest.excuse.filter(|_| slowdown.is_none()),
             is_tested: familiar.is_some() || is_known_load,
             slowdown,

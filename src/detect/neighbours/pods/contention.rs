@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::rates::PodUsage;
 use crate::{
-    detect::neighbours::{cpu::CpuLoad, disk::DiskLoad},
+    detect::masks::{CpuLoad, DiskLoad, Masks},
     model::{
         Occupant, Resource,
         text::{bytes, percent},
@@ -12,15 +12,6 @@ use crate::{
 };
 
 const FULL_CPU: f64 = 0.85;
-
-/// What the rest of the node means for its pods.
-#[derive(Debug)]
-pub(crate) struct PodContext<'a> {
-    /// Steal stalls every pod that has work.
-    pub has_steal: bool,
-    pub cpu: Option<CpuLoad>,
-    pub disks: &'a [DiskLoad],
-}
 
 /// The CPUs, the memory or one disk, while there is too little of it.
 #[derive(Debug)]
@@ -46,16 +37,16 @@ impl<'a> Contention<'a> {
         resource: Resource,
         pods: &'a [PodUsage],
         stalled: &[&'a PodUsage],
-        context: &PodContext,
+        masks: &Masks,
     ) -> Vec<Self> {
         match resource {
-            Resource::Cpu => Vec::from_iter(Self::for_cpu(pods, stalled, context.cpu)),
+            Resource::Cpu => Vec::from_iter(Self::for_cpu(pods, stalled, masks.cpu)),
             Resource::Memory => {
                 vec![Self::new(Contended::Memory, pods.iter(), stalled.to_vec(), 0.0)]
             }
             Resource::Io => {
                 let devices: BTreeSet<_> = pods.iter().flat_map(|pod| pod.io.keys()).collect();
-                let contention = |device| Self::for_disk(device, pods, stalled, context.disks);
+                let contention = |device| Self::for_disk(device, pods, stalled, &masks.disks);
                 devices.into_iter().filter_map(contention).collect()
             }
         }

@@ -6,18 +6,20 @@ use strum::VariantArray;
 
 use super::{
     cadence::{Cadence, Interest},
-    contention::{Contention, PodContext},
-    offenders,
+    contention::Contention,
+    offenders, one_may_be_held_up,
     rates::PodUsage,
     starved, victims,
 };
 use crate::{
     detect::{
+        Assessment,
         assessment::Loss,
-        rates::Rates,
+        detector::{Detector, Extras, Glance, Sample},
+        masks::Masks,
         window::{Confirmation, WINDOW, Window},
     },
-    model::{Cause, Finding, Moment, Resource, Victim},
+    model::{Cause, Finding, Health, Moment, Resource, Signal, Victim},
 };
 
 /// Of each cause. It keeps reports and metrics small where every pod has a tight limit.
@@ -40,24 +42,18 @@ pub(crate) struct PodOutcome {
     pub unexplained: Vec<Victim>,
     pub sees_usage: bool,
     pub sees_pressure: bool,
-    /// Pods' stalls are in sight, and no pod is under suspicion.
-    pub cleared: bool,
 }
 
-impl PodDetector {
-    pub(crate) fn wants_reading(&mut self, now: Moment, has_stalled: bool) -> bool {
-        if has_stalled {
+impl Detector for PodDetector {
+    fn ask(&mut self, Glance { before, after, .. }: &Glance, extras: &mut Extras) {
+        if one_may_be_held_up(before, after) {
             self.cadence.note_stall();
         }
-        self.cadence.is_due(now)
+        extras.pods |= self.cadence.is_due(after.at);
     }
 
-    pub(crate) fn observe(
-        &mut self,
-        now: Moment,
-        rates: &Rates,
-        context: &PodContext,
-    ) -> PodOutcome {
+    fn observe(&mut self, sample: &Sample, seen: &mut Assessment) {
+        let Sample { now, rates, .. } = *sample;
         let pressure =
             rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
         self.cadence.note_pressure(now, pressure);
@@ -68,15 +64,28 @@ impl PodDetector {
             }
             Some(interval) => {
                 let pods = self.recent_usage(now, &interval.usage);
-                self.latest = self.judge(now, &pods, context);
-                self.latest.cleared = self.latest.sees_pressure && !self.suspects_an_offender();
+                self.latest = self.judge(now, &pods, &seen.masks);
                 self.cadence.note_read(now, interval.found, self.interest(&pods));
             }
             None => {}
         }
-        self.latest.clone()
+        let PodOutcome { findings, losses, unexplained, sees_usage, sees_pressure } =
+            self.latest.clone();
+        seen.findings.extend(findings);
+        seen.losses.extend(losses);
+        seen.signals.stalled_pods = unexplained;
+        seen.note_signal(Signal::PodUsage, sees_usage);
+        seen.note_signal(Signal::PodPressure, sees_pressure);
+        if sample.episode_of(Cause::NoisyPod).is_some()
+            && sees_pressure
+            && !self.suspects_an_offender()
+        {
+            seen.health = Health::Well;
+        }
     }
+}
 
+impl PodDetector {
     fn suspects_an_offender(&self) -> bool {
         self.confirmations.keys().any(|(cause, _)| *cause == Cause::NoisyPod)
     }
@@ -112,15 +121,15 @@ impl PodDetector {
         pods
     }
 
-    fn judge(&mut self, now: Moment, pods: &[PodUsage], context: &PodContext) -> PodOutcome {
+    fn judge(&mut self, now: Moment, pods: &[PodUsage], masks: &Masks) -> PodOutcome {
         let (mut losses, mut suspicions, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
         // Memory first: a shortage of it shows as I/O and CPU stalls as well.
         for &resource in Resource::VARIANTS.iter().rev() {
             let stalled: Vec<_> =
                 pods.iter().filter(|pod| victims::is_victim(pod, resource)).collect();
             let blamed_before = losses.len();
-            if !stalled.is_empty() && !context.has_steal {
-                for contention in Contention::all_for(resource, pods, &stalled, context) {
+            if !stalled.is_empty() && !masks.has_steal {
+                for contention in Contention::all_for(resource, pods, &stalled, masks) {
                     let blamed = offenders::blame(&contention);
                     // An offender that also waits must not be advised to ask for more.
                     let is_blameless =
@@ -149,7 +158,6 @@ impl PodDetector {
             unexplained,
             sees_usage,
             sees_pressure: sees_usage && pods.iter().any(|pod| pod.has_pressure),
-            cleared: false,
         }
     }
 

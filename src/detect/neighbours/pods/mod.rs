@@ -10,10 +10,10 @@ mod rates;
 mod starved;
 mod victims;
 
-pub(crate) use contention::PodContext;
 pub(crate) use counters::{PodCounters, PodsReading};
-pub(crate) use detector::{PodDetector, PodOutcome};
+pub(crate) use detector::PodDetector;
 pub(crate) use parent::one_may_be_held_up;
+pub(crate) use rates::{PodRates, PodUsage};
+
 #[cfg(test)]
 pub(crate) use rates::PodTime;
-pub(crate) use rates::{PodRates, PodUsage};

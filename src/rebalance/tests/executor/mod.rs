@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    model::{Moment, Refusal},
+    model::{Freezes, Moment, Refusal, marks::Hardness},
     rebalance::{
         Answer, Command, Outcome,
         executor::Executor,
         ledger::{Ledger, Stored, parse},
-        view::{ApiOutage, Catalogue, Controller, Freezes},
+        view::{ApiOutage, Catalogue, Controller},
     },
 };
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::{Order, OrderKind};
+use crate::model::{Order, OrderKind, marks::Hardness};
 
 fn order(action: OrderKind, until: Option<i64>) -> Order {
     Order { until, ..Order::bare(action) }
@@ -15,7 +15,7 @@ fn ordered(action: OrderKind, pods: Vec<Pod>) -> Rig {
 
 fn frozen(mut rig: Rig, pool: Option<&str>, until: i64) -> Rig {
     let freeze = (pool.map(str::to_owned), order(OrderKind::Freeze, Some(until)));
-    rig.freezes = Freezes::Read([freeze].into());
+    rig.freezes = Freezes::from_iter([freeze]);
     rig
 }
 
@@ -78,7 +78,7 @@ fn a_freeze_keeps_taints_begins_nothing_lets_a_release_through_and_ends() {
 fn a_freeze_of_another_pool_holds_nothing_up_and_one_that_is_unread_holds_up_all() {
     assert_eq!(frozen(Rig::new(replicas(2)), Some("b"), 999).after_settling(), ["evict web-0"]);
     let mut rig = Rig::new(replicas(2));
-    rig.freezes = Freezes::Unread;
+    rig.freezes = Freezes { is_unread: true, ..<_>::default() };
     assert_eq!(rig.after_settling(), [""; 0]);
     assert_eq!(codes(&rig.plan.blockers), [Code::FreezeUnread]);
 }

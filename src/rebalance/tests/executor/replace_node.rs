@@ -1,7 +1,10 @@
 //! `remedies.replaceNode`.
 
 use super::*;
-use crate::rebalance::view::{NodeAffinity, NodeClaim, NodeTerm, Volume, VolumeClaim};
+use crate::{
+    model::marks::Hardness,
+    rebalance::view::{NodeAffinity, NodeClaim, NodeTerm, Volume, VolumeClaim},
+};
 
 const ON: &str = "quarantine: {budget: 2}\nremedies: {replaceNode: {after: 5m, timeout: 10m}}";
 

@@ -1,7 +1,7 @@
 //! `makeRoom`.
 
 use super::*;
-use crate::rebalance::view::PodTerm;
+use crate::{model::marks::Hardness, rebalance::view::PodTerm};
 
 fn making_room(pods: Vec<Pod>, nodes: usize) -> Rig {
     let mut rig = Rig::new(pods);

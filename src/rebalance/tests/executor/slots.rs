@@ -1,6 +1,7 @@
 //! Directives, and the slots that they take.
 
 use super::*;
+use crate::model::marks::Hardness;
 
 #[test]
 fn a_reserved_slot_is_held_until_its_node_is_seen_to_have_moved_on() {

@@ -1,7 +1,7 @@
 //! What a move waits for.
 
 use super::*;
-use crate::rebalance::view::BudgetStatus;
+use crate::{model::marks::Hardness, rebalance::view::BudgetStatus};
 
 #[test]
 fn the_waiting_time_runs_on_through_lulls_and_nothing_is_evicted_in_one() {

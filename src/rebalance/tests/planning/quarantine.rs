@@ -1,6 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::model::marks::Hardness;
 
 #[test]
 fn a_healthy_cluster_has_an_empty_plan() {

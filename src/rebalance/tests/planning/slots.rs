@@ -1,6 +1,7 @@
 //! Who gets a slot when there are too few.
 
 use super::*;
+use crate::model::marks::Hardness;
 
 /// The budget is one. The first node has it, and the second is as bad.
 fn contested() -> Vec<Node> {

@@ -11,5 +11,5 @@ mod usual_load;
 pub(crate) use cost::Estimate;
 pub(crate) use learned::Baseline;
 pub(crate) use profiles::DiskProfiles;
-pub(crate) use saved::{SavedBaselines, SavedDisk};
+pub(crate) use saved::{SavedDisk, SavedDisks};
 pub(crate) use usual_load::OtherDisks;

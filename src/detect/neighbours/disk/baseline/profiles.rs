@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     learned::Baseline,
-    saved::{SavedBaselines, SavedDisk},
+    saved::{SavedDisk, SavedDisks},
     sustained::SustainedLoad,
     usual_load::OtherDisks,
 };
@@ -47,7 +47,7 @@ struct Latency {
 
 impl DiskProfiles {
     /// Learns each profile as the work that it stands for.
-    pub(crate) fn to_baselines(&self) -> SavedBaselines {
+    pub(crate) fn to_baselines(&self) -> SavedDisks {
         let mut baseline = Baseline::default();
         for profile in self.profiles.iter().rev() {
             let work = profile.work();
@@ -63,10 +63,8 @@ impl DiskProfiles {
         }
         baseline.cost.refit();
         let saved = SavedDisk::of(&self.disk_identity(), &baseline);
-        // A damaged profile can give figures that JSON cannot hold.
         let disks = saved.map(|saved| (self.name.clone(), saved)).into_iter().collect();
-        let annotation = SavedBaselines { disks }.annotation();
-        annotation.and_then(|text| SavedBaselines::parse(&text)).unwrap_or_default()
+        SavedDisks { disks }
     }
 
     fn disk_identity(&self) -> DiskIdentity<'_> {

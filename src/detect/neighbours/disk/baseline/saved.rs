@@ -1,4 +1,4 @@
-//! The baselines annotation: what was learned of the node's disks, for the next agent.
+//! What was learned of the node's disks, for the next agent.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,20 +11,17 @@ use super::{
     sustained::SustainedLoad,
     usual_load::UsualLoad,
 };
-use crate::{
-    detect::neighbours::disk::{
-        counters::{Disk, DiskIdentity},
-        rates::IoWork,
-    },
-    model::versioned,
+use crate::detect::neighbours::disk::{
+    counters::{Disk, DiskIdentity},
+    rates::IoWork,
 };
 
-const VERSION: u32 = 1;
 /// Each takes under a KiB, and every watcher of Nodes gets the annotation.
 const MOST_DISKS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SavedBaselines {
+#[serde(transparent)]
+pub(crate) struct SavedDisks {
     pub(crate) disks: BTreeMap<String, SavedDisk>,
 }
 
@@ -41,17 +38,7 @@ pub(crate) struct SavedDisk {
     usual: UsualLoad,
 }
 
-impl SavedBaselines {
-    /// `None` for a damaged annotation, or one in a version that this release cannot read.
-    pub(crate) fn parse(annotation: &str) -> Option<Self> {
-        versioned::parse(annotation, VERSION)
-    }
-
-    /// `None` while nothing has been learned.
-    pub(crate) fn annotation(&self) -> Option<String> {
-        (!self.disks.is_empty()).then(|| versioned::to_json(self, VERSION))
-    }
-
+impl SavedDisks {
     pub(crate) fn of<'a>(disks: impl Iterator<Item = (&'a Disk, &'a Baseline)>) -> Self {
         let saved = disks.filter_map(|(disk, baseline)| {
             Some((disk.name.to_string(), SavedDisk::of(&disk.identity(), baseline)?))

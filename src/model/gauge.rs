@@ -1,0 +1,151 @@
+//! The one table of the figures that are plotted, compared between nodes, and exported as metrics.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+
+use super::{
+    text::{millis, percent},
+    word::Word,
+};
+
+/// Declared in the order in which they are shown: first those that can breach a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, EnumIter, EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Gauge {
+    Steal,
+    #[serde(rename = "wake lateness")]
+    #[strum(serialize = "wake lateness")]
+    WakeLateness,
+    Await,
+    Busy,
+    #[serde(rename = "cpu pressure")]
+    #[strum(serialize = "cpu pressure")]
+    CpuPressure,
+    #[serde(rename = "io pressure")]
+    #[strum(serialize = "io pressure")]
+    IoPressure,
+    #[serde(rename = "memory pressure")]
+    #[strum(serialize = "memory pressure")]
+    MemoryPressure,
+    #[serde(untagged)]
+    #[strum(default, transparent)]
+    Later(Word),
+}
+
+#[derive(Default)]
+pub(crate) struct GaugeInfo {
+    pub unit: Unit,
+    /// The label for its subject, if it has one.
+    pub label: Option<&'static str>,
+    /// Each with its name and its help. `None` where a more detailed metric has the figure.
+    pub metric: Option<[&'static str; 2]>,
+    pub baseline_metric: Option<[&'static str; 2]>,
+}
+
+impl Gauge {
+    pub(crate) fn info(self) -> GaugeInfo {
+        match self {
+            Self::Steal => GaugeInfo {
+                metric: Some(["cpu_steal_ratio", "Stolen time over all CPU time."]),
+                ..GaugeInfo::default()
+            },
+            Self::WakeLateness => GaugeInfo {
+                unit: Unit::Seconds,
+                label: None,
+                metric: Some([
+                    "wake_lateness_seconds",
+                    "How late timers fire, where that stands in for steal.",
+                ]),
+                baseline_metric: Some([
+                    "baseline_wake_lateness_seconds",
+                    "How late timers usually fire.",
+                ]),
+            },
+            Self::Await => GaugeInfo {
+                unit: Unit::Seconds,
+                label: Some("device"),
+                metric: None,
+                baseline_metric: Some([
+                    "disk_baseline_await_seconds",
+                    "What the present work should take.",
+                ]),
+            },
+            Self::Busy => GaugeInfo {
+                metric: Some(["cpu_busy_ratio", "Busy time over all CPU time."]),
+                ..GaugeInfo::default()
+            },
+            Self::CpuPressure | Self::IoPressure | Self::MemoryPressure | Self::Later(_) => {
+                GaugeInfo::default()
+            }
+        }
+    }
+
+    pub(crate) fn known() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|gauge| gauge.is_known())
+    }
+
+    pub(crate) fn is_known(self) -> bool {
+        !matches!(self, Self::Later(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Unit {
+    #[default]
+    Ratio,
+    Seconds,
+    #[serde(untagged)]
+    #[strum(default, transparent)]
+    Other(Word),
+}
+
+impl Unit {
+    pub(crate) fn show(self, value: f64) -> String {
+        match self {
+            Self::Ratio => percent(value),
+            Self::Seconds => millis(value),
+            Self::Other(unit) => format!("{value:.1} {unit}"),
+        }
+    }
+}
+
+/// The latest value of one gauge. `None` is unknown, never zero.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Reading {
+    pub gauge: Gauge,
+    /// Such as a device name.
+    pub subject: Option<Arc<str>>,
+    pub unit: Unit,
+    pub value: Option<f64>,
+    /// What is usual for this node.
+    pub baseline: Option<f64>,
+    /// A value above this is suspect.
+    pub limit: Option<f64>,
+}
+
+impl Reading {
+    pub(crate) fn of(gauge: Gauge, value: impl Into<Option<f64>>) -> Self {
+        let unit = gauge.info().unit;
+        Self { gauge, subject: None, unit, value: value.into(), baseline: None, limit: None }
+    }
+
+    /// How much of the way from what is usual to its limit it has gone.
+    pub(crate) fn heat(&self) -> Option<f64> {
+        let usual = self.baseline.unwrap_or(0.0);
+        Some((self.value? - usual) / (self.limit? - usual))
+    }
+}
+
+/// One gauge on the nodes of the same machine type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct PeerMedian {
+    pub gauge: Gauge,
+    pub median: f64,
+    pub nodes: u32,
+}

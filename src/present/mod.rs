@@ -1,0 +1,28 @@
+//! What people are shown. Each screen is built once, as a `Document`, which is rendered as text for a
+//! terminal or as HTML for the status page and for files.
+
+pub(crate) mod checkup;
+mod consequences;
+mod document;
+mod explanation;
+pub(crate) mod html;
+mod incidents;
+mod next_steps;
+mod plot;
+mod screens;
+mod summary;
+mod text;
+
+pub(crate) use consequences::Consequences;
+pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone};
+pub(crate) use explanation::{Explanation, PastAction};
+pub(crate) use screens::{
+    banners, demo_banner, history_of_a_node, history_screen, incident_list, incident_screen,
+    node_list, node_screen, plan_screen, status_screen, step_in_words, steps_by_pool, ticket,
+    troubles,
+};
+pub(crate) use summary::{Attention, NodeSummary, Overview, PoolSummary, freezes_in_words};
+pub(crate) use text::{block_as_text, or_dash, table, titled};
+
+#[cfg(test)]
+mod tests;
