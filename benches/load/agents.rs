@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use partywall::v1::{self, ingest_service_client::IngestServiceClient};
 use tokio::{
     sync::{oneshot, watch},
@@ -131,9 +131,9 @@ impl Agent {
         let mut answers = answer?.into_inner();
         answers.message().await?;
         self.streaming.fetch_add(1, Relaxed);
-        let end = answers.message().await;
+        let end = answers.try_for_each(async |_guidance| Ok(())).await;
         self.streaming.fetch_sub(1, Relaxed);
-        Ok(end.map(drop)?)
+        Ok(end?)
     }
 }
 
@@ -169,25 +169,40 @@ fn report(is_breached: bool) -> v1::Report {
         cause,
         subject: subject.clone(),
         evidence: message.clone(),
-        relapses: 0,
         hold_seconds: 300.0,
+        ..<_>::default()
     };
+    let reading = |(gauge, subject, unit, value): (&str, Option<&str>, &str, f64)| v1::Reading {
+        gauge: gauge.into(),
+        subject: subject.map(Into::into),
+        unit: unit.into(),
+        value: about(value),
+        ..<_>::default()
+    };
+    let readings = [
+        ("steal", None, "ratio", steal),
+        ("await", Some("nvme0n1"), "seconds", 7e-4),
+        ("await", Some("nvme1n1"), "seconds", 7e-4),
+        ("busy", None, "ratio", 0.5),
+        ("cpu pressure", None, "ratio", 0.01),
+        ("io pressure", None, "ratio", 0.01),
+        ("memory pressure", None, "ratio", 0.01),
+    ];
     let finding =
         v1::Finding { cause, subject, message, severity: about(3.0).unwrap(), ..<_>::default() };
     v1::Report {
-        hold_left_seconds: None,
-        harm: None,
         state: if is_breached { v1::State::Breached } else { v1::State::Ok }.into(),
         episode: is_breached.then_some(episode),
         findings: is_breached.then_some(finding).into_iter().collect(),
-        blind_spots: Vec::new(),
         signals: Some(v1::Signals {
             cpu_busy_ratio: about(0.5),
             cpu_steal_ratio: about(steal),
             steal_ratio_by_cpu: (0..16).filter_map(|cpu| Some((cpu, about(steal)?))).collect(),
             pressure: ["cpu", "io", "memory"].map(pressure).into(),
             disks: [("nvme0n1", "system"), ("nvme1n1", "volume")].map(disk).into(),
+            readings: readings.map(reading).into(),
             ..<_>::default()
         }),
+        ..<_>::default()
     }
 }

@@ -46,18 +46,9 @@ impl Measurer {
         let monitor = Monitor::new(config, fastrand::u64(..));
         let status = monitor.status().clone();
         let status = watch::Sender::new(Published { status, adopted: false, is_stopping: false });
-        let (activity, earlier, guidance, certificate) = <_>::default();
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
-            agent: Arc::new(Agent {
-                node,
-                status,
-                activity,
-                standalone,
-                earlier,
-                guidance,
-                certificate,
-            }),
+            agent: Arc::new(Agent { node, status, standalone, ..Agent::default() }),
             config: config.clone(),
             measures_by: config.clone(),
             host,

@@ -219,7 +219,7 @@ fn activity(scrape: &mut Scrape, activity: &Activity) {
         activity.writes.by_result(),
     );
     let help = "Aggregator replicas that take this agent's reports.";
-    scrape.gauge("aggregator_streams", help, read(&activity.streams));
+    scrape.gauge("aggregator_streams", help, activity.open_streams() as f64);
 }
 
 #[cfg(test)]

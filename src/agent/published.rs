@@ -2,7 +2,7 @@
 
 use crate::detect::{NodeFacts, SavedBaselines, SavedVerdict, Status};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Published {
     pub status: Status,
     /// What an earlier agent left on the Node is part of `status`, so writing it loses nothing.

@@ -5,7 +5,7 @@ use std::{
     convert::Infallible,
     net::SocketAddr,
     pin::pin,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::Arc,
     time::Duration,
 };
 
@@ -129,7 +129,7 @@ async fn keep_streaming(
         let handle_answer = |answer: v1::StreamReportsResponse| {
             if open.is_none() {
                 tracing::info!(%address, "streaming to the aggregator");
-                open = Some(OpenStream::count(&agent));
+                open = Some((Instant::now(), Arc::clone(&agent.activity.streams)));
             }
             if let Some(earlier) = answer.earlier {
                 agent.earlier.send_replace(earlier.read());
@@ -150,10 +150,10 @@ async fn keep_streaming(
             }
             Err(error) => Err(error),
         };
-        if let Some(open) = open {
+        if let Some((since, _counted)) = open {
             last_error.clear();
             // A stream that is accepted and at once refused must not be retried at full speed.
-            if open.since.elapsed() > REPORT_EVERY {
+            if since.elapsed() > REPORT_EVERY {
                 delays = backoff();
             }
         }
@@ -199,23 +199,4 @@ fn reports(
         let request = v1::StreamReportsRequest { node, report, host, place, reporter };
         Some((request, (!is_stopping).then_some((agent, statuses, None))))
     })
-}
-
-/// Counts a stream for as long as it lives, even if its task is aborted.
-struct OpenStream<'a> {
-    agent: &'a Agent,
-    since: Instant,
-}
-
-impl<'a> OpenStream<'a> {
-    fn count(agent: &'a Agent) -> Self {
-        agent.activity.streams.fetch_add(1, Relaxed);
-        Self { agent, since: Instant::now() }
-    }
-}
-
-impl Drop for OpenStream<'_> {
-    fn drop(&mut self) {
-        self.agent.activity.streams.fetch_sub(1, Relaxed);
-    }
 }

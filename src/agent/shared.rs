@@ -1,10 +1,7 @@
 //! What the agent's loops share.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::AtomicU64},
     time::Duration,
 };
 
@@ -17,8 +14,7 @@ use crate::{
     rpc::validity::Validity,
 };
 
-/// What the loops share.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Agent {
     pub node: String,
     /// Always the latest. Listeners are woken only for more than new figures.
@@ -45,7 +41,7 @@ impl Agent {
 
     pub(super) async fn has_signed_off(&self) {
         let _ = self.status.subscribe().wait_for(|published| published.is_stopping).await;
-        while self.activity.streams.load(Relaxed) > 0 {
+        while self.activity.open_streams() > 0 {
             sleep(Duration::from_millis(20)).await;
         }
     }
@@ -56,5 +52,12 @@ pub(crate) struct Activity {
     pub samples: AtomicU64,
     pub sampling_nanos: AtomicU64,
     pub writes: WriteCounts,
-    pub streams: AtomicU64,
+    /// Each open stream holds a copy, which goes even if its task is aborted.
+    pub streams: Arc<()>,
+}
+
+impl Activity {
+    pub(super) fn open_streams(&self) -> usize {
+        Arc::strong_count(&self.streams) - 1
+    }
 }

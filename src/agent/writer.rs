@@ -100,10 +100,11 @@ async fn pass_on(
     news: &mpsc::Sender<NodeNews>,
 ) {
     let (facts, pool) = (node.facts(), pool.to_owned());
-    let earlier = told.replace((facts.clone(), pool.clone()));
-    if earlier != *told {
-        let left = (earlier.is_none())
-            .then(|| (node.saved_verdict(fastrand::u64(..)), node.saved_baselines()));
+    let latest = Some((facts.clone(), pool.clone()));
+    if *told != latest {
+        let left =
+            told.is_none().then(|| (node.saved_verdict(fastrand::u64(..)), node.saved_baselines()));
+        *told = latest;
         // The measuring loop lives as long as this one.
         let _ = news.send(NodeNews { left, facts, pool }).await;
     }

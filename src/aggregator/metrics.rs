@@ -5,13 +5,15 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use strum::VariantArray;
+use strum::{EnumMessage, VariantArray};
 
 use super::{
     Hub,
     state::{NodeState, summarise_pools},
 };
 use crate::{
+    aggregator::hub::CommandCount,
+    cluster::WriteCounts,
     config::Policy,
     model::{Freezes, Order, State, marks::Hardness},
     present::PoolSummary,
@@ -28,7 +30,7 @@ impl Exposed for Hub {
             let nodes = self.each_node(NodeState::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
-            pools(scrape, &summarise_pools(&nodes, &self.policy, &self.lock().usage));
+            pools(scrape, &summarise_pools(&nodes, &self.policy, &self.cluster.lock().usage));
             orders(scrape, &nodes, &self.freezes());
             steps(scrape, &plan);
             blockers(scrape, &plan, &self.policy);
@@ -59,39 +61,13 @@ impl Exposed for Hub {
         );
         let help = "Notices by the receiver's place in the config. An error is one attempt.";
         scrape.counters("notices_total", help, ["receiver", "result"], self.notifier.counts());
-        for (name, help, counts) in [
-            ("history_writes_total", "Attempts to store the history.", &self.history.writes),
-            (
-                "token_reviews_total",
-                "Tokens that were put to the API server.",
-                &activity.token_reviews,
-            ),
-            ("directive_writes_total", "Attempts to change a Node.", &activity.node_writes),
-            (
-                "placeholder_writes_total",
-                "Attempts to create or delete a placeholder.",
-                &activity.placeholder_writes,
-            ),
-            (
-                "game_server_writes_total",
-                "Attempts to label a GameServer.",
-                &activity.game_server_writes,
-            ),
-            ("surge_writes_total", "Attempts to begin or undo a surge.", &activity.surge_writes),
-            ("resize_writes_total", "Attempts to change a CPU request.", &activity.resize_writes),
-            (
-                "replacement_writes_total",
-                "Attempts to request a node's replacement, or to withdraw that.",
-                &activity.replacement_writes,
-            ),
-            ("ledger_writes_total", "Attempts to change the ledger.", &activity.ledger_writes),
-            (
-                "eviction_attempts_total",
-                "Attempts to evict. A refusal is ok.",
-                &activity.eviction_calls,
-            ),
-        ] {
+        let mut by_result = |name: &str, help: &str, counts: &WriteCounts| {
             scrape.counters(name, help, ["result"], counts.by_result());
+        };
+        by_result("history_writes_total", "Attempts to store the history.", &self.history.writes);
+        by_result("token_reviews_total", "Tokens put to the API server.", &activity.token_reviews);
+        for (write, counts) in CommandCount::VARIANTS.iter().zip(&activity.writes) {
+            by_result(&write.to_string(), write.get_documentation().unwrap_or_default(), counts);
         }
     }
 
@@ -246,7 +222,7 @@ mod tests {
 
     #[test]
     fn the_reference_has_each_metric() {
-        let hub = Hub::new(&Config::default(), None);
+        let hub = Hub::new(&Config::default());
         hub.feed.publish_plan(&<_>::default());
         Scrape::assert_documented(&hub, "The aggregator");
     }

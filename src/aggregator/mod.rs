@@ -5,8 +5,8 @@ mod backend;
 mod history;
 mod hub;
 mod kubernetes;
-mod limits;
 mod metrics;
+mod pace;
 mod rounds;
 mod standalone;
 mod state;
@@ -58,7 +58,8 @@ pub(crate) async fn run(
     let namespace = cluster.map(Cluster::namespace);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, events) = cluster.map(|_| EventQueue::new()).unzip();
-    let hub = Arc::new(Hub::new(config, queue).on(backend.platform(), notifier));
+    let hub =
+        Arc::new(Hub { platform: backend.platform(), events: queue, notifier, ..Hub::new(config) });
     backend.restore(&hub);
     for key in hub.policy.capped_rules() {
         tracing::warn!(key, "the top level of the config allows less, and decides");
@@ -101,7 +102,7 @@ pub(crate) async fn run(
     };
     let Some(cluster) = cluster else { return work.await };
     hub.leadership.has_a_lease.store(true, Relaxed);
-    let lease = leader::contend(Arc::clone(&hub), cluster.locator().clone(), stopped.clone());
+    let lease = leader::contend(Arc::clone(&hub), cluster.locator.clone(), stopped.clone());
     tokio::try_join!(work, lease).map(drop)
 }
 
@@ -119,18 +120,8 @@ pub(crate) async fn plan_and_serve(
         access: access.clone(),
         standalone,
     });
-    let ingest = ingest::Ingest {
-        hub: Arc::clone(hub),
-        access: access.clone(),
-        standalone,
-        streams: <_>::default(),
-    };
-    let queries = queries::Queries {
-        hub: Arc::clone(hub),
-        access,
-        pace: <_>::default(),
-        watches: <_>::default(),
-    };
+    let ingest = ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), standalone };
+    let queries = queries::Queries { hub: Arc::clone(hub), access, pace: <_>::default() };
     tokio::select! {
         failure = rounds::keep_running(hub, config, performer) => failure.map(|never| match never {}),
         never = hub.notifier.keep_sending(&**hub) => match never {},

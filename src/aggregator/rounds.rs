@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Hub;
 use crate::{
+    aggregator::hub::CommandCount,
     cluster::WriteError,
     config::{Config, Policy},
     model::Code,
@@ -31,7 +32,7 @@ pub(crate) trait CommandRunner {
 pub(super) async fn keep_running(
     hub: &Hub,
     config: &Config,
-    cluster: Option<&impl CommandRunner>,
+    runner: Option<&impl CommandRunner>,
 ) -> Result<Infallible> {
     let mut executor = Executor::new(Policy::resolve(config));
     let mut patience = AT_LEAST_EVERY;
@@ -55,13 +56,13 @@ pub(super) async fn keep_running(
         };
         hub.publish_plan(now, &Arc::new(plan));
 
-        if let Some(cluster) = cluster {
+        if let Some(runner) = runner {
             while let Some(command) = executor.next_command()
                 && hub.leads()
             {
                 is_busy = true;
                 hub.is_busy.store(is_busy, Relaxed);
-                let answer = perform(hub, cluster, &command).await;
+                let answer = execute(hub, runner, &command).await;
                 executor.handle_answer(command, &answer);
             }
         }
@@ -75,48 +76,24 @@ pub(super) async fn keep_running(
     }
 }
 
-async fn perform(hub: &Hub, cluster: &impl CommandRunner, command: &Command) -> Answer {
-    let result = cluster.execute(command, hub).await;
-    let counts = match command {
-        Command::SaveLedger { .. } => &hub.activity.ledger_writes,
-        Command::SetDirective { .. }
-        | Command::TryDirective { .. }
-        | Command::RemoveMarks { .. }
-        | Command::EndOrder { .. } => &hub.activity.node_writes,
-        Command::LabelGameServer { .. } => &hub.activity.game_server_writes,
-        Command::CreatePlaceholder(_) | Command::DeletePlaceholder { .. } => {
-            &hub.activity.placeholder_writes
-        }
-        Command::Evict(_) => &hub.activity.eviction_calls,
-        Command::Surge(..) | Command::UndoSurge(_) => &hub.activity.surge_writes,
-        Command::Resize(_) => &hub.activity.resize_writes,
-        Command::RequestReplacement(_) | Command::WithdrawReplacement { .. } => {
-            &hub.activity.replacement_writes
-        }
-    };
+async fn execute(hub: &Hub, runner: &impl CommandRunner, command: &Command) -> Answer {
+    let answer = runner.execute(command, hub).await.unwrap_or_else(Answer::from);
     // To an eviction, a refusal is an answer like any other.
     let is_eviction = matches!(command, Command::Evict(_));
-    match &result {
-        Ok(Answer::Denied(why)) if !is_eviction => {
-            tracing::warn!("cannot {command}: {}", why.reason);
-            counts.count::<()>(&Err(WriteError::Failed(anyhow!("refused"))));
-        }
-        Ok(Answer::Outdated) if !is_eviction => counts.count::<()>(&Err(WriteError::Conflict)),
-        Ok(_) => {
-            counts.count(&result);
-            // The next round puts the answer in the ledger.
-            hub.plan_is_stale.notify_one();
-        }
-        Err(_) => counts.count(&result),
-    }
+    let result = match &answer {
+        Answer::Unknown(error) => Err(WriteError::Failed(anyhow!("{error}"))),
+        Answer::Denied(why) if !is_eviction => Err(WriteError::Failed(anyhow!("{}", why.reason))),
+        Answer::Outdated if !is_eviction => Err(WriteError::Conflict),
+        _ => Ok(()),
+    };
+    hub.activity.writes[CommandCount::of(command) as usize].count(&result);
     match result {
-        Ok(answer) => answer,
-        Err(WriteError::Conflict) => Answer::Outdated,
-        Err(WriteError::Failed(error)) => {
-            tracing::warn!("cannot {command}: {error:#}");
-            Answer::Unknown(error.root_cause().to_string())
-        }
+        // The next round puts the answer in the ledger.
+        Ok(()) => hub.plan_is_stale.notify_one(),
+        Err(WriteError::Failed(error)) => tracing::warn!("cannot {command}: {error}"),
+        Err(WriteError::Conflict) => {}
     }
+    answer
 }
 
 fn log_wide_events(hub: &Hub, plan: &Plan) {

@@ -2,6 +2,7 @@
 
 use super::{EpisodeOutcome, NodeOutcome, Outcome, POINTS, PoolOutcome, RULES, Tally};
 use crate::{
+    backtest::outcome::Limit,
     model::{
         Cause, Series,
         marks::Hardness,
@@ -17,30 +18,6 @@ const MOST_PLOTTED: usize = 60;
 const QUIET_PLOTTED: usize = 3;
 const MOST_ROWS: usize = 5000;
 
-const POOLS: &[&str] = &[
-    "Pool",
-    "Nodes",
-    "Episodes",
-    "In breach",
-    "Taints",
-    "Peak budget",
-    "Wide events",
-    "Steal alerts",
-    "Disk alerts",
-];
-const NODES: &[&str] = &[
-    "Node",
-    "Pool",
-    "Observed",
-    "Episodes",
-    "In breach",
-    "Taints",
-    "Steal alerts",
-    "Disk alerts",
-    "Advice only",
-];
-const EPISODES: &[&str] = &["Marked at", "Lasted", "Node", "Cause", "Taint", "Evidence"];
-
 impl Outcome {
     pub(crate) fn screen(&self, lists_all: bool, with_plots: bool) -> Document {
         let (eventful, quiet): (Vec<_>, Vec<_>) =
@@ -53,29 +30,22 @@ impl Outcome {
                 subtitle: period(self),
                 ..<_>::default()
             }),
-            table(POOLS, self.pools.iter().map(pool)),
-            table(NODES, listed.map(node)),
+            Block::table(MOST_ROWS, self.pools.iter().map(pool)),
+            Block::table(MOST_ROWS, listed.map(node)),
         ];
         if !lists_all {
             let nodes = count(quiet.len(), "node");
             blocks
                 .push(Block::Paragraph(format!("Nothing happened on {nodes}; --all lists them.")));
         }
-        blocks.push(table(EPISODES, episodes(self)));
-        blocks.push(table(&["Cannot judge", "Why"], limits(self)));
+        blocks.push(Block::table(MOST_ROWS, episodes(self)));
+        blocks.push(Block::table(MOST_ROWS, self.cannot_judge.iter().map(limit)));
         if with_plots {
             let plotted = eventful.into_iter().chain(quiet.into_iter().take(QUIET_PLOTTED));
             blocks.extend(plotted.take(MOST_PLOTTED).map(|node| plots(node, self)));
         }
         Document::of(blocks.into_iter().chain(notes(self).map(Block::Paragraph)))
     }
-}
-
-fn table<const N: usize>(
-    columns: &'static [&str],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Block {
-    Block::table(columns, MOST_ROWS, rows.into_iter().map(|cells| Row::new(cells.concat(), cells)))
 }
 
 fn plots(node: &NodeOutcome, outcome: &Outcome) -> Block {
@@ -132,45 +102,44 @@ fn notes(outcome: &Outcome) -> impl Iterator<Item = String> {
     [RULES.to_owned()].into_iter().chain(of_pools).chain(warnings)
 }
 
-fn limits(outcome: &Outcome) -> impl Iterator<Item = [String; 2]> {
-    outcome.cannot_judge.iter().map(|limit| {
-        let causes: Vec<&str> = limit.causes.iter().map(Cause::as_ref).collect();
-        [causes.join(", "), limit.reason.clone()]
-    })
+fn limit(Limit { causes, reason }: &Limit) -> Row {
+    let causes: Vec<&str> = causes.iter().map(Cause::as_ref).collect();
+    Row::new(reason, [("Cannot judge", causes.join(", ")), ("Why", reason.clone())])
 }
 
-fn pool(pool: &PoolOutcome) -> [String; 9] {
-    [
-        within(&pool.cluster, &pool.name),
-        pool.nodes.to_string(),
-        pool.tally.episode_count.to_string(),
-        time(pool.tally.breached_seconds),
-        taints(&pool.tally),
-        format!("{} of {}", pool.peak_budget_used, pool.budget),
-        pool.wide_events.to_string(),
-        pool.tally.steal_alerts.to_string(),
-        pool.tally.disk_alerts.to_string(),
-    ]
+fn pool(pool: &PoolOutcome) -> Row {
+    let cells = [
+        ("Pool", within(&pool.cluster, &pool.name)),
+        ("Nodes", pool.nodes.to_string()),
+        ("Episodes", pool.tally.episode_count.to_string()),
+        ("In breach", time(pool.tally.breached_seconds)),
+        ("Taints", taints(&pool.tally)),
+        ("Peak budget", format!("{} of {}", pool.peak_budget_used, pool.budget)),
+        ("Wide events", pool.wide_events.to_string()),
+        ("Steal alerts", pool.tally.steal_alerts.to_string()),
+        ("Disk alerts", pool.tally.disk_alerts.to_string()),
+    ];
+    Row::new(within(&pool.cluster, &pool.name), cells)
 }
 
-fn node(node: &NodeOutcome) -> [String; 9] {
-    let advice =
-        node.advice_seconds.iter().map(|(cause, seconds)| format!("{cause} {}", age(*seconds)));
-    [
-        node.name.clone(),
-        within(&node.cluster, &node.pool),
-        time(node.tally.observed_seconds),
-        node.tally.episode_count.to_string(),
-        time(node.tally.breached_seconds),
-        taints(&node.tally),
-        node.tally.steal_alerts.to_string(),
-        node.tally.disk_alerts.to_string(),
-        or_dash(Some(advice.collect::<Vec<_>>().join(", "))),
-    ]
+fn node(node: &NodeOutcome) -> Row {
+    let advice = node.advice_seconds.iter().map(|(cause, it)| format!("{cause} {}", age(*it)));
+    let cells = [
+        ("Node", node.name.clone()),
+        ("Pool", within(&node.cluster, &node.pool)),
+        ("Observed", time(node.tally.observed_seconds)),
+        ("Episodes", node.tally.episode_count.to_string()),
+        ("In breach", time(node.tally.breached_seconds)),
+        ("Taints", taints(&node.tally)),
+        ("Steal alerts", node.tally.steal_alerts.to_string()),
+        ("Disk alerts", node.tally.disk_alerts.to_string()),
+        ("Advice only", advice.collect::<Vec<_>>().join(", ")),
+    ];
+    Row::new(within(&node.cluster, &node.name), cells)
 }
 
 /// Oldest first.
-fn episodes(outcome: &Outcome) -> Vec<[String; 6]> {
+fn episodes(outcome: &Outcome) -> Vec<Row> {
     let mut all: Vec<_> = outcome
         .nodes
         .iter()
@@ -181,14 +150,16 @@ fn episodes(outcome: &Outcome) -> Vec<[String; 6]> {
         let cut_off = if episode.released.is_none() { "+" } else { "" };
         let taint =
             episode.taint.map_or("none", |it| if it == Hardness::Hard { "hard" } else { "soft" });
-        [
-            clock(episode.start, TIME),
-            format!("{}{cut_off}", age(episode.end - episode.start)),
-            node.name.clone(),
-            episode.cause.to_string(),
-            episode.refused.as_ref().map_or(taint.to_owned(), |why| format!("{taint} ({why})")),
-            first_sentence(&episode.evidence).to_owned(),
-        ]
+        let why = episode.refused.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        let cells = [
+            ("Marked at", clock(episode.start, TIME)),
+            ("Lasted", format!("{}{cut_off}", age(episode.end - episode.start))),
+            ("Node", node.name.clone()),
+            ("Cause", episode.cause.to_string()),
+            ("Taint", format!("{taint}{why}")),
+            ("Evidence", first_sentence(&episode.evidence).to_owned()),
+        ];
+        Row::new(format!("{} {}", node.name, episode.start), cells)
     };
     all.into_iter().map(row).collect()
 }

@@ -3,17 +3,16 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::{Context, Result};
 
 use super::{
-    args::{Globals, HostArg},
+    args::{Globals, HostArg, StandaloneArgs},
     credentials::CredentialArgs,
-    listen, name,
-    standalone::StandaloneArgs,
-    stop,
+    listen, stop,
 };
 use crate::{
     agent::{self, Aggregators, Backend, Standalone},
     cluster::{Cluster, DEFAULT_POOL},
     config::Config,
     host::LiveHost,
+    model::name,
     rpc::{client::Target, v1},
 };
 
@@ -75,7 +74,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         let place = v1::Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
         Backend::Standalone(Arc::new(Standalone::open(directory, place, config)?))
     } else {
-        let cluster = Cluster::connect(&globals.locator()).await?;
+        let cluster = Cluster::connect(&globals.locator).await?;
         if let Some(name) = &args.aggregator_service {
             aggregators.push((Aggregators::Behind(cluster.clone(), name.clone()), secure(name)));
         }

@@ -2,7 +2,10 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 
-use super::{args::Globals, listen, standalone::StandaloneArgs, stop};
+use super::{
+    args::{Globals, StandaloneArgs},
+    listen, stop,
+};
 use crate::{
     aggregator::{self, Backend, Certificate, Standalone},
     cluster::Cluster,
@@ -64,7 +67,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let stop = stop::requested(None)?;
     let backend = match state_dir {
         Some(directory) => Backend::Standalone(Arc::new(Standalone::open(directory, config)?)),
-        None => Backend::Kubernetes(Cluster::connect(&globals.locator()).await?),
+        None => Backend::Kubernetes(Cluster::connect(&globals.locator).await?),
     };
     let grpc =
         listen::bind("--grpc-listen", args.grpc_listen.unwrap_or(usual(listen::GRPC_PORT))).await?;

@@ -9,16 +9,16 @@ use tokio::time::{Instant, sleep};
 use super::{
     args::{Format, Globals, OutputArg},
     ask::AggregatorArg,
-    name,
-    order::OrderArgs,
-    order_target::{OrderTarget, warn_unless_stored},
+    order::{OrderTarget, warn_unless_stored},
     output::{json, print, warn},
 };
 use crate::{
+    cli::order::WithOrder,
     cluster::{Annotation, removal_of},
     model::{
         Code, NodeRequest, Order, OrderKind,
         marks::{PAUSE_ANNOTATION, REBASELINE_ANNOTATION, RETRY_ANNOTATION},
+        name,
         text::printable,
     },
     present::{Consequences, Explanation},
@@ -37,14 +37,6 @@ pub(super) struct Args {
     aggregator: AggregatorArg,
     #[command(flatten)]
     output: OutputArg,
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct WithOrder {
-    #[command(flatten)]
-    order: OrderArgs,
-    #[command(flatten)]
-    args: Args,
 }
 
 impl NodeRequest {
@@ -103,14 +95,18 @@ impl NodeRequest {
     }
 }
 
-pub(super) async fn order(kind: OrderKind, given: WithOrder, globals: &Globals) -> Result<()> {
+pub(super) async fn order(
+    kind: OrderKind,
+    given: WithOrder<Args>,
+    globals: &Globals,
+) -> Result<()> {
     let target = OrderTarget::find(&given.args.aggregator, globals).await?;
-    let order = given.order.order(kind, &target).await;
-    carry_out(NodeRequest::Order(order), &given.args, &target, globals).await
+    let order = given.order(kind, &target).await;
+    execute(NodeRequest::Order(order), &given.args, &target, globals).await
 }
 
 pub(super) async fn run(request: NodeRequest, args: Args, globals: &Globals) -> Result<()> {
-    carry_out(request, &args, &OrderTarget::find(&args.aggregator, globals).await?, globals).await
+    execute(request, &args, &OrderTarget::find(&args.aggregator, globals).await?, globals).await
 }
 
 /// Returns the request as it was recorded.
@@ -130,7 +126,7 @@ async fn write(
     Ok(answer.order.and_then(v1::Order::read).map_or(request.clone(), NodeRequest::Order))
 }
 
-async fn carry_out(
+async fn execute(
     mut request: NodeRequest,
     args: &Args,
     target: &OrderTarget,

@@ -1,12 +1,15 @@
 //! The flags that several commands share.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 
-use super::{name, output};
-use crate::{cluster::Locator, present::NodeSummary, rebalance::Step};
+use super::output;
+use crate::{cluster::Locator, config::Config, present::NodeSummary, rebalance::Step};
 
 /// The exit code of a command that worked, and found something wrong. Bad usage is 2.
 pub(super) const NEEDS_ATTENTION: u8 = 3;
@@ -14,15 +17,8 @@ pub(super) const NEEDS_ATTENTION: u8 = 3;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(super) struct Globals {
-    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-    /// Where partywall runs [default: wherever its aggregator is, or the pod's or the context's]
-    #[arg(short, long, global = true, value_name = "NS", value_parser = name::of_object)]
-    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub locator: Locator,
     /// YAML settings; every key has a default
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -33,17 +29,6 @@ pub(super) struct Globals {
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     pub log_format: Format,
-}
-
-impl Globals {
-    pub(super) fn locator(&self) -> Locator {
-        let Self { kubeconfig, context, namespace, .. } = self;
-        Locator {
-            kubeconfig: kubeconfig.clone(),
-            context: context.clone(),
-            namespace: namespace.clone(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -91,5 +76,25 @@ impl ExitCodeArg {
         let is_breached = nodes.iter().any(|node| node.state.is_breached());
         let needs_attention = is_breached || !blockers.is_empty();
         if self.exit_code && needs_attention { NEEDS_ATTENTION.into() } else { ExitCode::SUCCESS }
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct StandaloneArgs {
+    /// Run without Kubernetes
+    #[arg(long)]
+    standalone: bool,
+    /// Where it keeps its state then
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/partywall", requires = "standalone")]
+    state_dir: PathBuf,
+}
+
+impl StandaloneArgs {
+    /// `None` on Kubernetes.
+    pub(super) fn state_dir(&self, config: &Config) -> Result<Option<&Path>> {
+        if let Some(key) = config.standalone_key().filter(|_| !self.standalone) {
+            bail!("the config's key {key} is only for --standalone");
+        }
+        Ok(self.standalone.then_some(&self.state_dir))
     }
 }

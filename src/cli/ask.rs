@@ -40,7 +40,7 @@ impl AggregatorArg {
         if let Some(target) = &self.aggregator {
             return self.ask_at(target, globals, &query).await;
         }
-        let (locator, local) = (globals.locator(), listen::loopback(listen::GRPC_PORT).into());
+        let (locator, local) = (&globals.locator, listen::loopback(listen::GRPC_PORT).into());
         if self.has_a_certificate() {
             return self.ask_at(&local, globals, &query).await;
         }
@@ -153,7 +153,7 @@ impl AggregatorArg {
 }
 
 fn no_aggregator(globals: &Globals) -> String {
-    match &globals.namespace {
+    match &globals.locator.namespace {
         Some(namespace) => format!("namespace {namespace} has no aggregator pod"),
         None => {
             "found no aggregator pod in the cluster; try -n, --context or --aggregator".to_owned()

@@ -104,7 +104,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         let has_a_directory = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
         ensure!(has_a_directory, "{}: there is no such directory", cannot_write(path));
     }
-    let known = known_nodes(args.nodes.as_deref(), config, &globals.locator()).await?;
+    let known = known_nodes(args.nodes.as_deref(), config, &globals.locator).await?;
 
     let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template(
         "Reading history {wide_bar} {percent}%, {eta} left",

@@ -1,19 +1,13 @@
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{
-    args::{Format, Globals, OutputArg},
-    output::json_line,
-};
+use super::args::{Globals, OutputArg};
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Placeholders},
     config::parse_duration,
     model::text::{count, printable},
 };
@@ -37,59 +31,37 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
-    let cluster = Cluster::connect(&globals.locator()).await?;
+    let cluster = Cluster::connect(&globals.locator).await?;
     if !args.dry_run && !args.force {
         await_writers(&cluster, args.wait).await?;
     }
     let nodes = cluster.marked_nodes().await.context("cannot list Nodes")?;
-    let to_clean = stream::iter(nodes.iter().filter(|_| !args.dry_run));
+    let Args { force, dry_run, .. } = args;
+    let to_clean = stream::iter(if dry_run { &[] } else { &nodes[..] });
     let cleaning = to_clean.map(|node| cluster.clean_node(node)).buffer_unordered(NODES_AT_ONCE);
     // One Node that fails must not leave the others marked.
     let cleaned: Result<()> = cleaning.collect::<Vec<_>>().await.into_iter().collect();
-    let placeholders = if args.dry_run {
-        cluster.placeholders(false).await.map(|all| all.into_iter().map(|(name, _)| name).collect())
-    } else {
-        cluster.delete_placeholders(false).await
-    };
-    let placeholders: Vec<_> =
-        placeholders.map_err(anyhow::Error::from).context("cannot delete the placeholders")?;
-    let records = cluster
-        .delete_records(args.force, args.dry_run)
-        .await
-        .context("cannot delete the ConfigMaps and the Lease")?;
-    let servers =
-        cluster.clean_game_servers(args.dry_run).await.context("cannot clean the GameServers")?;
-    let claims =
-        cluster.clean_node_claims(args.dry_run).await.context("cannot clean the NodeClaims")?;
+    let placeholders = cluster.delete_placeholders(Placeholders::All, dry_run).await;
+    let placeholders = placeholders.context("cannot delete the placeholders")?;
+    let records = cluster.delete_records(force, dry_run).await;
+    let records = records.context("cannot delete the ConfigMaps and the Lease")?;
+    let servers = cluster.clean_game_servers(dry_run).await.context("cannot clean GameServers")?;
+    let claims = cluster.clean_node_claims(dry_run).await.context("cannot clean NodeClaims")?;
     cleaned?;
 
-    let nodes = nodes.iter().map(|node| format!("node/{node}"));
-    let servers = servers.iter().map(|server| format!("gameserver/{server}"));
-    let claims = claims.iter().map(|claim| format!("nodeclaim/{claim}"));
-    let placeholders = placeholders.iter().map(|pod| format!("pod/{pod}"));
-    let all: Vec<_> =
-        nodes.chain(claims).chain(servers).chain(placeholders).chain(records).collect();
-    let mut out = io::stdout().lock();
-    if args.output.output == Format::Json {
-        return Ok(json_line(&mut out, &json!({ "cleaned": all, "dryRun": args.dry_run }))?);
-    } else if all.is_empty() {
-        writeln!(
-            out,
-            "Nothing to remove from the Nodes, or from namespace {}.",
-            printable(cluster.namespace())
-        )?;
-    }
-    for object in all {
-        let is_unmarked = object.starts_with("node") || object.starts_with("gameserver/");
-        let done = if is_unmarked { "unmarked" } else { "deleted" };
-        writeln!(
-            out,
-            "{} {done}{}",
-            printable(&object),
-            if args.dry_run { " (dry run)" } else { "" }
-        )?;
-    }
-    Ok(())
+    let nodes = nodes.iter().map(|node| format!("node/{node}")).collect();
+    let (unmarked, deleted) = ([nodes, claims, servers].concat(), [placeholders, records].concat());
+    let all = [&unmarked[..], &deleted].concat();
+    args.output.print(&json!({ "cleaned": all, "dryRun": dry_run }), || {
+        if all.is_empty() {
+            let namespace = printable(cluster.namespace());
+            return format!("Nothing to remove from the Nodes, or from namespace {namespace}.\n");
+        }
+        let caveat = if dry_run { " (dry run)" } else { "" };
+        let line = |object, done| format!("{} {done}{caveat}\n", printable(object));
+        let lines = unmarked.iter().map(|it| line(it, "unmarked"));
+        lines.chain(deleted.iter().map(|it| line(it, "deleted"))).collect()
+    })
 }
 
 async fn await_writers(cluster: &Cluster, patience: Duration) -> Result<()> {

@@ -38,7 +38,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     print(&introduction(http.local_addr()?, grpc_address))?;
 
     let config = demo::config();
-    let hub = Arc::new(Hub::for_a_demo(&config));
+    let hub = Arc::new(Hub { is_a_demo: true, ..Hub::alone(&config)? });
     let fleet = Fleet::start(&config, &hub)?;
     let story = async {
         demo::play(&fleet, &hub, |turn| print(&told(turn, &hub)?)).await?;

@@ -5,9 +5,8 @@ use anyhow::{Context, Result};
 use super::{
     args::{ExitCodeArg, Globals, OutputArg},
     ask::AggregatorArg,
-    name,
 };
-use crate::{present::node_screen, rpc::client::Queries};
+use crate::{model::name, present::node_screen, rpc::client::Queries};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {

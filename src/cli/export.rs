@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use super::{
     args::Globals,
     ask::AggregatorArg,
-    history, name,
+    history,
     output::{print, save},
 };
 use crate::{
     history::Query,
-    model::{Cause, text::printable},
+    model::{Cause, name, text::printable},
     present::{Block, ticket},
     rpc::client::Queries,
 };

@@ -6,12 +6,12 @@ use serde_json::json;
 use super::{
     args::{Globals, OutputArg},
     ask::AggregatorArg,
-    order::OrderArgs,
-    order_target::{OrderTarget, warn_unless_stored},
+    order::{OrderTarget, warn_unless_stored},
     output::warn,
     status,
 };
 use crate::{
+    cli::order::WithOrder,
     model::{Freezes, Order, OrderKind, text::printable},
     present::freezes_in_words,
     rpc::client::Queries,
@@ -28,15 +28,8 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-#[derive(Debug, clap::Args)]
-pub(super) struct WithOrder {
-    #[command(flatten)]
-    order: OrderArgs,
-    #[command(flatten)]
-    args: Args,
-}
-
-pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globals) -> Result<()> {
+pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<()> {
+    let args = &given.args;
     let target = find(&args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
     match target.ask(&args.aggregator, globals, Queries::pools).await {
@@ -46,7 +39,7 @@ pub(super) async fn freeze(WithOrder { order, args }: WithOrder, globals: &Globa
         }
         Err(_) => {}
     }
-    let order = order.order(OrderKind::Freeze, &target).await;
+    let order = given.order(OrderKind::Freeze, &target).await;
     write(Some(&order), &args, &target, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
@@ -75,7 +68,7 @@ pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
 /// In another namespace than the aggregator's, a freeze would do nothing.
 async fn find(args: &Args, globals: &Globals) -> Result<OrderTarget> {
     match OrderTarget::find(&args.aggregator, globals).await? {
-        OrderTarget::Cluster(cluster) if globals.namespace.is_none() => {
+        OrderTarget::Cluster(cluster) if globals.locator.namespace.is_none() => {
             let advice = "found no aggregator pod in the cluster; name its namespace with -n";
             cluster.beside_the_aggregator().await?.map(OrderTarget::Cluster).context(advice)
         }

@@ -5,12 +5,12 @@ use anyhow::{Result, bail};
 use super::{
     args::{Globals, OutputArg},
     ask::AggregatorArg,
-    name,
     output::warn,
 };
 use crate::{
     config::parse_duration,
     history::{Excerpt, Query},
+    model::name,
     present::{Block, history_of_a_node, history_screen},
     rpc::client::Queries,
 };

@@ -21,16 +21,13 @@ mod listen;
 #[cfg(target_os = "linux")]
 mod local;
 mod migrate;
-mod name;
 mod order;
-mod order_target;
 mod output;
 mod plan;
 #[cfg(target_os = "linux")]
 mod record;
 mod replay;
 mod sample;
-mod standalone;
 mod status;
 mod stop;
 mod watch;
@@ -44,15 +41,16 @@ use std::{
 };
 
 use anyhow::Result;
+use args::{Format, Globals};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 
 use crate::{
+    cli::order::WithOrder,
     config::{Config, parse_duration},
     model::{NodeRequest, OrderKind, text::printable},
 };
-use args::{Format, Globals};
 
 #[derive(Debug, Parser)]
 // The last of two flags counts, so that the chart's `extraArgs` can change its own.
@@ -81,17 +79,17 @@ enum Command {
     /// Write up a bad host's incident for the provider, with plots
     Export(export::Args),
     /// Keep new pods off nodes, whatever their verdict
-    Quarantine(annotate::WithOrder),
+    Quarantine(WithOrder<annotate::Args>),
     /// Quarantine nodes and move their pods, with every check of a move
-    Drain(annotate::WithOrder),
+    Drain(WithOrder<annotate::Args>),
     /// End a quarantine, drain or pause by hand, and give nodes back to their verdict
     Release(annotate::Args),
     /// Begin no new quarantine or remedy; taints stay, and nodes that recover are released
-    Freeze(freeze::WithOrder),
+    Freeze(WithOrder<freeze::Args>),
     /// End a freeze, or all of them
     Thaw(freeze::Args),
     /// Take the taint off nodes, and stop all action on them; measuring goes on
-    Pause(annotate::WithOrder),
+    Pause(WithOrder<annotate::Args>),
     /// End a pause
     Resume(annotate::Args),
     /// Lift the stops that keep the pods of these nodes from being moved

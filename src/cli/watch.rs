@@ -6,13 +6,12 @@ use serde::Serialize;
 use super::{
     args::{Format, Globals, OutputArg},
     ask::AggregatorArg,
-    name,
     output::{json_line, stdout},
     status, stop,
 };
 use crate::{
     model::{
-        Code,
+        Code, name,
         text::{clock, count, printable},
     },
     present::{NodeSummary, Overview, PastAction, Tone, step_in_words},
@@ -63,10 +62,12 @@ enum Event {
         was: Listing,
         step: Step,
     },
-    Deed {
-        deed: PastAction,
+    #[serde(rename = "deed")]
+    Action {
+        #[serde(rename = "deed")]
+        action: PastAction,
     },
-    /// Some deeds were not heard of.
+    /// Some actions were not heard of.
     Gap,
     Synced {
         nodes: usize,
@@ -178,7 +179,8 @@ pub(super) async fn print(
 
 impl Seen {
     fn repeats(&mut self, node: &NodeSummary, line: String) -> bool {
-        self.lines.insert(node.name.clone(), line.clone()) == Some(line)
+        let earlier = self.lines.insert(node.name.clone(), line.clone());
+        earlier == Some(line)
     }
 
     fn news(&mut self, item: Item) -> Vec<Event> {
@@ -189,8 +191,8 @@ impl Seen {
                     self.unconfirmed.remove(at);
                 }
                 let comparable = node.clone().without_figures();
-                let is_new =
-                    self.nodes.insert(node.name.clone(), comparable.clone()) != Some(comparable);
+                let is_new = self.nodes.get(&node.name) != Some(&comparable);
+                self.nodes.insert(node.name.clone(), comparable);
                 is_new.then(|| Event::Node { node: node.into() }).into_iter().collect()
             }
             Item::RemovedNode(name) => {
@@ -218,7 +220,7 @@ impl Seen {
             }
             Item::Deed(deed) => {
                 self.last_serial = Some(deed.serial);
-                deed.read().map(|deed| Event::Deed { deed }).into_iter().collect()
+                deed.read().map(|action| Event::Action { action }).into_iter().collect()
             }
             Item::Synced(v1::Synced { serial, deeds_missing }) => {
                 self.has_synced = true;
@@ -235,7 +237,7 @@ impl Seen {
     }
 }
 
-/// Its deed then tells of it.
+/// Its action then tells of it.
 fn has_been_taken(step: &Step) -> bool {
     step.action == Action::Release
         || matches!(step.waits, Some(Code::Evicting | Code::Leaving | Code::Surging))
@@ -277,8 +279,10 @@ fn line(event: &Event) -> String {
             let Step { action, code, .. } = step;
             (Tone::Plain, format!("{}  no longer {was}: {action}{pod} ({code})", subject(step)))
         }
-        Event::Gap => (Tone::Warning, "some deeds were missed; see partywall history".to_owned()),
-        Event::Deed { deed } => (Tone::Strong, about(&deed.step, deed.outcome.into())),
+        Event::Gap => (Tone::Warning, "some actions were missed; see partywall history".to_owned()),
+        Event::Action { action: PastAction { record, .. } } => {
+            (Tone::Strong, about(&record.step, record.outcome.into()))
+        }
         Event::Synced { nodes } => (Tone::Plain, format!("watching {}", count(*nodes, "node"))),
     };
     tone.paint(&printable(&text))

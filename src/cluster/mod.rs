@@ -10,7 +10,7 @@ mod storage;
 mod survey;
 mod watches;
 
-pub(crate) use actions::{Annotation, Event, OwnNode, removal_of};
+pub(crate) use actions::{Annotation, Event, OwnNode, Placeholders, removal_of};
 pub(crate) use api::{AUDIENCE, Cluster, Locator, Review, Update, WriteCounts, WriteError};
 pub(crate) use files::{manifests, snapshot};
 pub(crate) use objects::node::{
@@ -18,7 +18,6 @@ pub(crate) use objects::node::{
 };
 pub(crate) use storage::{Blob, IssuedCertificate, StoredBlob};
 pub(crate) use survey::{Admission, Daemons, PodSurvey, Release, Replica, Right};
-pub(crate) use watches::CatalogueUpdate;
 
 #[cfg(test)]
 mod tests;

@@ -13,47 +13,16 @@ use super::{
     objects::{agones, catalogue, deployment, node, pod, replacers, workloads},
 };
 use crate::{
-    config::RemedySettings,
-    rebalance::view::{
-        AttachLimits, Catalogue, Controller, ControllerKind, Deployment, DisruptionBudget, Fleet,
-        GameServer, Namespace, Node, NodeClaim, Parts, Pod, Selector, Volume, VolumeClaim,
+    cluster::{
+        objects::NODE_CLAIM,
+        watches::workloads::{BUDGET_GROUP, BUDGET_KIND},
     },
+    config::RemedySettings,
+    rebalance::view::{ByName, Catalogue, ControllerKind, GameServer, Node, Parts, Pod},
 };
 
-#[derive(Debug)]
-pub(crate) enum CatalogueUpdate {
-    Namespaces(Update<Namespace>),
-    Claims(Update<VolumeClaim>),
-    Volumes(Update<Volume>),
-    AttachLimits(Update<AttachLimits>),
-    Fleets(Update<Fleet>),
-    DisruptionBudgets(Update<DisruptionBudget>),
-    Controllers(ControllerKind, Update<Controller>),
-    Deployments(Update<Deployment>),
-    NodeClaims(Update<NodeClaim>),
-    HealthChecks(Update<Selector>),
-}
-
-impl CatalogueUpdate {
-    pub(crate) fn apply(self, catalogue: &mut Catalogue) {
-        match self {
-            Self::Namespaces(update) => update.apply(&mut catalogue.namespaces),
-            Self::Claims(update) => update.apply(&mut catalogue.claims),
-            Self::Volumes(update) => update.apply(&mut catalogue.volumes),
-            Self::AttachLimits(update) => update.apply(&mut catalogue.attach_limits),
-            Self::Fleets(update) => update.apply(&mut catalogue.fleets),
-            Self::DisruptionBudgets(update) => update.apply(&mut catalogue.disruption_budgets),
-            Self::Controllers(kind, update) => {
-                update.apply(catalogue.controllers.entry(kind).or_default());
-            }
-            Self::Deployments(update) => {
-                update.apply(catalogue.deployments.get_or_insert_default());
-            }
-            Self::NodeClaims(update) => update.apply(&mut catalogue.node_claims),
-            Self::HealthChecks(update) => update.apply(&mut catalogue.health_checks),
-        }
-    }
-}
+pub(crate) type CatalogueUpdate = Box<dyn FnOnce(&mut Catalogue) + Send>;
+type CatalogueWatch = stream::BoxStream<'static, CatalogueUpdate>;
 
 impl Cluster {
     pub(crate) fn watch_nodes(
@@ -86,25 +55,19 @@ impl Cluster {
         &self,
         remedies: RemedySettings,
     ) -> impl Stream<Item = CatalogueUpdate> + use<> {
+        let namespaces = self.watch_typed("Namespaces", |it| Some(catalogue::namespace(it)));
+        let claims = self.watch_typed("PersistentVolumeClaims", catalogue::claim);
+        let volumes = self.watch_typed("PersistentVolumes", catalogue::volume);
+        let attach_limits = self.watch_typed("CSINodes", catalogue::attach_limits);
+        let budgets = self.watch_untyped(BUDGET_GROUP, BUDGET_KIND, workloads::disruption_budget);
+        let fleets = self.watch_optional(agones::FLEET, |it| Some(agones::fleet(it)));
         let mut watches = vec![
-            self.watch_all(
-                "Namespaces",
-                |it| Some(catalogue::namespace(it)),
-                CatalogueUpdate::Namespaces,
-            ),
-            self.watch_all("PersistentVolumeClaims", catalogue::claim, CatalogueUpdate::Claims),
-            self.watch_all("PersistentVolumes", catalogue::volume, CatalogueUpdate::Volumes),
-            self.watch_all("CSINodes", catalogue::attach_limits, CatalogueUpdate::AttachLimits),
-            self.watch_optional(agones::FLEET, |it| Some(agones::fleet(it)))
-                .map(CatalogueUpdate::Fleets)
-                .boxed(),
-            self.watch_untyped(
-                workloads::BUDGET_GROUP,
-                workloads::BUDGET_KIND,
-                workloads::disruption_budget,
-            )
-            .map(CatalogueUpdate::DisruptionBudgets)
-            .boxed(),
+            kept_in(namespaces, Catalogue::listed_namespaces),
+            kept_in(claims, |it| &mut it.claims),
+            kept_in(volumes, |it| &mut it.volumes),
+            kept_in(attach_limits, Catalogue::listed_attach_limits),
+            kept_in(fleets, |it| &mut it.fleets),
+            kept_in(budgets, |it| &mut it.disruption_budgets),
             self.watch_controllers(ControllerKind::ReplicaSet),
             self.watch_controllers(ControllerKind::StatefulSet),
             self.watch_controllers(ControllerKind::ReplicationController),
@@ -112,29 +75,26 @@ impl Cluster {
         ];
         if remedies.surge {
             let all = self.watch_untyped(deployment::GROUP, deployment::KIND, deployment::project);
-            watches.push(all.map(CatalogueUpdate::Deployments).boxed());
+            watches.push(kept_in(all, |it| it.deployments.get_or_insert_default()));
         }
         if remedies.replace_node.is_some() {
-            let claims =
-                self.watch_optional(replacers::NODE_CLAIM, |it| Some(replacers::node_claim(it)));
+            let claims = self.watch_optional(NODE_CLAIM, |it| Some(replacers::node_claim(it)));
             let checks = self.watch_optional(replacers::HEALTH_CHECK, replacers::health_check);
-            watches.push(claims.map(CatalogueUpdate::NodeClaims).boxed());
-            watches.push(checks.map(CatalogueUpdate::HealthChecks).boxed());
+            watches.push(kept_in(claims, |it| &mut it.node_claims));
+            watches.push(kept_in(checks, |it| &mut it.health_checks));
         }
         stream::select_all(watches)
     }
 
-    fn watch_controllers(
-        &self,
-        kind: ControllerKind,
-    ) -> stream::BoxStream<'static, CatalogueUpdate> {
-        let wrap = move |update| CatalogueUpdate::Controllers(kind, update);
-        if kind == ControllerKind::GameServerSet {
+    fn watch_controllers(&self, kind: ControllerKind) -> CatalogueWatch {
+        let updates = if kind == ControllerKind::GameServerSet {
             let project = |it: &_| workloads::controller(ControllerKind::GameServerSet, it);
-            return self.watch_optional(agones::GAME_SERVER_SET, project).map(wrap).boxed();
-        }
-        let project = move |it: &_| workloads::controller(kind, it);
-        self.watch_untyped(workloads::group_of(kind), kind.into(), project).map(wrap).boxed()
+            self.watch_optional(agones::GAME_SERVER_SET, project).boxed()
+        } else {
+            let project = move |it: &_| workloads::controller(kind, it);
+            self.watch_untyped(workloads::group_of(kind), kind.into(), project).boxed()
+        };
+        kept_in(updates, move |it| it.controllers.entry(kind).or_default())
     }
 
     fn watch_untyped<T, P: Fn(&DynamicObject) -> Option<T>>(
@@ -147,18 +107,23 @@ impl Cluster {
         projected(kind, api, paged(), move |object| Ok(project(object)))
     }
 
-    fn watch_all<K, T: Send + 'static>(
+    fn watch_typed<K, T>(
         &self,
         what: &'static str,
         project: fn(&K) -> Option<T>,
-        wrap: fn(Update<T>) -> CatalogueUpdate,
-    ) -> stream::BoxStream<'static, CatalogueUpdate>
+    ) -> impl Stream<Item = Update<T>> + use<K, T>
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let (api, config) = (Api::all(self.client.clone()), paged());
-        projected(what, api, config, move |object| Ok(project(object))).map(wrap).boxed()
+        projected(what, Api::all(self.client.clone()), paged(), move |object| Ok(project(object)))
     }
+}
+
+fn kept_in<T: Clone + PartialEq + Send + 'static>(
+    updates: impl Stream<Item = Update<T>> + Send + 'static,
+    place: impl Fn(&mut Catalogue) -> &mut ByName<T> + Copy + Send + 'static,
+) -> CatalogueWatch {
+    updates.map(move |update| Box::new(move |all: &mut _| update.apply(place(all))) as _).boxed()
 }
 
 /// For each page the API server walks through all that is left, and pods are many.

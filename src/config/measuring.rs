@@ -3,32 +3,30 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use super::values::{self, HostPath, Pattern};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct CpuSettings {
     /// Stolen time over all CPU time. The per-CPU and demand limits scale with it.
     #[serde(with = "values::Share")]
+    #[default(0.10)]
     pub steal_threshold: f64,
     /// Allows the wake-up probe, and the burst that verifies an idle node.
+    #[default(true)]
     pub probe: bool,
 }
 
-impl Default for CpuSettings {
-    fn default() -> Self {
-        Self { steal_threshold: 0.10, probe: true }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct DiskSettings {
     /// How many times its usual cost a disk's work must take.
     #[serde(with = "values::Factor")]
+    #[default(3.0)]
     pub slow_factor: f64,
     /// The first that matches a device decides.
     #[serde(deserialize_with = "values::section")]
@@ -38,12 +36,6 @@ pub(crate) struct DiskSettings {
     pub mounts: Vec<HostPath>,
     /// Read the SMART log and the AWS statistics page, which takes `CAP_SYS_ADMIN`.
     pub nvme_logs: bool,
-}
-
-impl Default for DiskSettings {
-    fn default() -> Self {
-        Self { slow_factor: 3.0, overrides: Vec::new(), mounts: Vec::new(), nvme_logs: false }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -65,16 +57,19 @@ pub(crate) enum RoleOverride {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct VerdictSettings {
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(1))]
     pub breach_after: Duration,
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(5))]
     pub hold: Duration,
     /// The cap on a doubled hold, and how long after release a host cause counts as a relapse.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_hours(1))]
     pub max_hold: Duration,
 }
 
@@ -83,15 +78,5 @@ impl VerdictSettings {
     /// through a short lull, and each sample is judged with those of the last five seconds.
     pub(crate) fn finding_reach(self) -> Duration {
         (self.breach_after / 2).min(Duration::from_secs(30)) + Duration::from_secs(5)
-    }
-}
-
-impl Default for VerdictSettings {
-    fn default() -> Self {
-        Self {
-            breach_after: Duration::from_mins(1),
-            hold: Duration::from_mins(5),
-            max_hold: Duration::from_hours(1),
-        }
     }
 }

@@ -2,9 +2,7 @@
 
 mod load;
 mod measuring;
-mod mode;
 mod nomad;
-mod notice_type;
 mod notify;
 mod policy;
 mod pools;
@@ -20,15 +18,13 @@ mod url;
 mod values;
 
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
-pub(crate) use mode::Mode;
 pub(crate) use nomad::NomadSettings;
-pub(crate) use notice_type::NoticeType;
-pub(crate) use notify::{NoticeFormat, ReceiverSettings};
+pub(crate) use notify::{NoticeFormat, NoticeType, ReceiverSettings};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
 pub(crate) use rebalancing::{
-    MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
+    Mode, MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
 };
 pub(crate) use remedies::RemedySettings;
 pub(crate) use root::Config;

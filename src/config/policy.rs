@@ -7,7 +7,7 @@ use super::{
     RemedySettings, VerdictSettings,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     /// No pool does more than this.
     pub mode: Mode,
@@ -17,7 +17,7 @@ pub(crate) struct Policy {
     declared: BTreeMap<String, PoolPolicy>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PoolPolicy {
     /// Empty unless it is declared.
     name: String,

@@ -6,9 +6,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::{
     CpuSettings, DiskSettings, Mode, MoveSettings, QuarantineSettings, RemedySettings,
-    VerdictSettings, parse_quantity,
-    values::{self, Scalar},
+    VerdictSettings, parse_quantity, values::Scalar,
 };
+use crate::config::values;
 
 /// The top-level keys that a pool may have too.
 pub(super) const KEYS_OF_A_POLICY: [&str; 7] =

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::values::{self, KindAndGroup, NamespaceName, NodeShare};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct QuarantineSettings {
     /// How much of a pool may be hard-tainted or unready. One node always may.
+    #[default(NodeShare::Ratio(0.10))]
     pub budget: NodeShare,
 }
 
@@ -24,27 +26,25 @@ impl QuarantineSettings {
     }
 }
 
-impl Default for QuarantineSettings {
-    fn default() -> Self {
-        Self { budget: NodeShare::Ratio(0.10) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MoveSettings {
     /// How long the reason for a move must have lasted.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(5))]
     pub after: Duration,
     /// Between the end of one move of a workload and the next, whatever their reasons.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(1))]
     pub cool_down: Duration,
     /// For a replacement to be bound, once the evicted pod has gone.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(2))]
     pub bind_timeout: Duration,
     /// For a bound replacement to become Ready.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(10))]
     pub ready_timeout: Duration,
     #[serde(deserialize_with = "values::section")]
     pub per_minute: RateLimits,
@@ -54,77 +54,63 @@ pub(crate) struct MoveSettings {
     #[serde(deserialize_with = "values::section")]
     pub exclude_namespaces: Vec<NamespaceName>,
     /// With `false`, a pod is moved only within its pool.
+    #[default(true)]
     pub across_pools: bool,
     /// Further owners that recreate their pods, as `Kind.group`.
     #[serde(deserialize_with = "values::section")]
     pub controllers: Vec<KindAndGroup>,
 }
 
-impl Default for MoveSettings {
-    fn default() -> Self {
-        Self {
-            after: Duration::from_mins(5),
-            cool_down: Duration::from_mins(1),
-            bind_timeout: Duration::from_mins(2),
-            ready_timeout: Duration::from_mins(10),
-            per_minute: RateLimits::default(),
-            delete_empty_dir_data: false,
-            exclude_namespaces: Vec::new(),
-            across_pools: true,
-            controllers: Vec::new(),
-        }
-    }
-}
-
 /// The most evictions in any minute.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RateLimits {
     #[serde(with = "values::Count")]
+    #[default(3)]
     pub node: usize,
     #[serde(with = "values::Count")]
+    #[default(10)]
     pub pool: usize,
     #[serde(with = "values::Count")]
+    #[default(20)]
     pub cluster: usize,
 }
 
-impl Default for RateLimits {
-    fn default() -> Self {
-        Self { node: 3, pool: 10, cluster: 20 }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SpreadSettings {
     /// How many more pods of a spread workload one node may have than another.
     #[serde(with = "values::Count")]
+    #[default(2)]
     pub max_skew: usize,
 }
 
-impl Default for SpreadSettings {
-    fn default() -> Self {
-        Self { max_skew: 2 }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PlaceholderSettings {
+    #[default("partywall-placeholder")]
     pub priority_class: String,
     /// For a placeholder to be bound and its room to be used.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(10))]
     pub timeout: Duration,
 }
 
-impl Default for PlaceholderSettings {
-    fn default() -> Self {
-        Self {
-            priority_class: "partywall-placeholder".to_owned(),
-            timeout: Duration::from_mins(10),
-        }
-    }
+/// Each does more than the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Mode {
+    /// Changes nothing of yours. It writes only its own records, in its own namespace.
+    Observe,
+    /// Marks nodes, and only publishes the moves that it would make.
+    #[default]
+    Taint,
+    /// Also makes the moves.
+    Rebalance,
 }

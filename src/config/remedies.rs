@@ -6,6 +6,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, value::MapAccessDeserializer},
 };
+use smart_default::SmartDefault;
 
 use super::values;
 
@@ -32,25 +33,22 @@ impl RemedySettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ReplaceNodeSettings {
     /// How long the host must have been bad.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(30))]
     pub after: Duration,
     /// For the node to go, and then again for its successor to be Ready.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(30))]
     pub timeout: Duration,
     /// The most nodes of one pool in any hour.
     #[serde(with = "values::Count")]
+    #[default(2)]
     pub per_hour: usize,
-}
-
-impl Default for ReplaceNodeSettings {
-    fn default() -> Self {
-        Self { after: Duration::from_mins(30), timeout: Duration::from_mins(30), per_hour: 2 }
-    }
 }
 
 fn switch_or_section<'de, D: Deserializer<'de>>(

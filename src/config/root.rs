@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use super::{
     CpuSettings, DiskSettings, Mode, MoveSettings, NomadSettings, PlaceholderSettings,
@@ -11,12 +12,13 @@ use super::{
 };
 use crate::model::Cause;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Config {
     pub mode: Mode,
     #[serde(with = "values::SampleInterval")]
+    #[default(Duration::from_secs(1))]
     pub sample_interval: Duration,
     #[serde(deserialize_with = "values::section")]
     pub cpu: CpuSettings,
@@ -44,6 +46,7 @@ pub(crate) struct Config {
     pub notify: Vec<ReceiverSettings>,
     /// How long a node must be without an agent before the aggregator removes its marks.
     #[serde(with = "values::Wait")]
+    #[default(Duration::from_mins(10))]
     pub dead_agent_after: Duration,
     /// The Node label that names its pool. It is tried before the providers' labels.
     pub pool_label: Option<String>,
@@ -111,29 +114,5 @@ impl Config {
 
     pub(crate) fn makes_room(&self) -> bool {
         self.mode == Mode::Rebalance && self.pools.values().any(|pool| pool.make_room)
-    }
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            mode: Mode::default(),
-            sample_interval: Duration::from_secs(1),
-            cpu: CpuSettings::default(),
-            disks: DiskSettings::default(),
-            verdict: VerdictSettings::default(),
-            quarantine: QuarantineSettings::default(),
-            moves: MoveSettings::default(),
-            remedies: RemedySettings::default(),
-            spread: SpreadSettings::default(),
-            placeholders: PlaceholderSettings::default(),
-            pools: BTreeMap::new(),
-            cluster_name: None,
-            notify: Vec::new(),
-            dead_agent_after: Duration::from_mins(10),
-            pool_label: None,
-            tenants: Vec::new(),
-            nomad: NomadSettings::default(),
-        }
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::values::{self, Scalar};
+use super::values::Scalar;
+use crate::config::values;
 
 const MOST_ENTRIES: usize = 32;
 const MOST_LEVELS: usize = 8;

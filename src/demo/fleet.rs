@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use super::{machine::Machine, manifests};
 use crate::{
     aggregator::{CommandRunner, Hub, take_request},
-    cluster::{CatalogueUpdate, Update, WriteError, snapshot},
+    cluster::{Update, WriteError, snapshot},
     config::{Config, Mode},
     detect::{NodeOverrides, wanted_marks},
     rebalance::{
@@ -51,12 +51,7 @@ impl Fleet {
         let nodes = objects.nodes.iter().map(|(name, (node, _))| (name.clone(), node.clone()));
         hub.update_nodes(hub.now(), Update::All(nodes.collect()));
         hub.update_pods(Update::All(objects.pods.clone().into_iter().collect()));
-        for (kind, controllers) in &view.catalogue.controllers {
-            let all = controllers.iter().map(|(name, it)| (name.clone(), it.clone())).collect();
-            hub.update_catalogue(CatalogueUpdate::Controllers(*kind, Update::All(all)));
-        }
-        hub.update_catalogue(CatalogueUpdate::DisruptionBudgets(Update::All(Vec::new())));
-        hub.update_catalogue(CatalogueUpdate::Namespaces(Update::All(Vec::new())));
+        hub.update_catalogue(|catalogue| *catalogue = view.catalogue);
         hub.update_ledger(Stored::Missing);
         objects.run_agents(hub)?;
         Ok(Self(RefCell::new(objects)))

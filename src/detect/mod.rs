@@ -6,11 +6,9 @@ mod call;
 mod counters;
 mod detector;
 mod marks;
-mod masks;
 mod monitor;
 mod neighbours;
 mod rates;
-mod repel;
 mod saved_verdict;
 mod stall;
 mod status;
@@ -20,14 +18,13 @@ mod window;
 pub(crate) use call::{Call, LogPage};
 pub(crate) use counters::Counters;
 pub(crate) use detector::Extras;
-pub(crate) use marks::{NodeOverrides, hardness, wanted_marks};
+pub(crate) use marks::{NodeOverrides, RepelTimer, hardness, wanted_marks};
 pub(crate) use monitor::{Monitor, NodeFacts};
 pub(crate) use neighbours::{
     Burst, CpuCounters, CpuTime, Disk, DiskCounters, DiskHealth, DiskRates, IoCounters, IoWork,
     Lateness, PodCounters, PodsReading, Smart, Ticks, detectors,
 };
 pub(crate) use rates::Rates;
-pub(crate) use repel::RepelTimer;
 pub(crate) use saved_verdict::SavedVerdict;
 pub(crate) use stall::{ByResource, StallCounters};
 pub(crate) use status::{SavedBaselines, Status};

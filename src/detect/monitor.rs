@@ -17,7 +17,7 @@ use crate::{
 /// Until a finding could have appeared, the lack of one means nothing.
 const WARM_UP: Duration = CONFIRM.saturating_add(Duration::from_secs(2));
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Monitor {
     started: Option<Moment>,
     previous: Counters,
@@ -41,13 +41,10 @@ impl Monitor {
     /// `seed` makes episode ids, and must differ between runs on one Node.
     pub(crate) fn new(config: &Config, seed: u64) -> Self {
         Self {
-            started: None,
-            previous: Counters::default(),
             detectors: detectors(config),
             judge: Judge::new(config, seed),
-            instance_type: None,
-            guidance: None,
             status: Status { warming_up: true, ..Status::default() },
+            ..Self::default()
         }
     }
 

@@ -8,24 +8,20 @@ use crate::model::{Cause, Episode, Harm, State, Verdict, versioned};
 
 const VERSION: u32 = 1;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SavedVerdict {
     pub state: State,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub episode: Option<Episode>,
     /// With an episode, its harm when that was last saved. Without one, a fault that a new
     /// agent is still weighing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub harm: Option<HarmSoFar>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released: Option<Released>,
     /// The healthy history behind the fault, in its detector's own form. Without it, a restarted
     /// agent would learn the fault as normal.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<Value>,
     /// The last request to reset the baselines that was carried out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rebaselined: Option<String>,
 }
 

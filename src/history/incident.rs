@@ -119,6 +119,7 @@ pub(crate) struct AffectedWorkloads {
     pub staying: u32,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Entry {
@@ -128,16 +129,11 @@ pub(crate) struct Entry {
     pub kind: EntryKind,
     /// A sentence for people.
     pub text: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
     /// These three are of the action that it tells of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow_up: Option<FollowUp>,
 }
 

@@ -47,7 +47,7 @@ fn stolen() -> Node {
 }
 
 fn pod(name: &str) -> Arc<Pod> {
-    let workload = Workload { owner: format!("Deployment shop/{name}"), ..<_>::default() };
+    let workload = Workload { owner: format!("Deployment shop/{name}").into(), ..<_>::default() };
     let owner = Owner::Replicated(workload.into());
     Arc::new(Pod { namespace: "shop".into(), name: name.into(), owner, ..<_>::default() })
 }

@@ -18,7 +18,7 @@ use crate::{
 const REDISCOVER_EVERY: Duration = Duration::from_secs(30);
 const PRESSURE: [&str; 3] = ["proc/pressure/cpu", "proc/pressure/io", "proc/pressure/memory"];
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Sampler {
     may_probe: bool,
     settings: DiskSettings,
@@ -37,11 +37,8 @@ impl Sampler {
             may_probe: config.cpu.probe,
             settings: config.disks.clone(),
             calls: detectors(config).iter().flat_map(|detector| detector.calls()).collect(),
-            names: Vec::new(),
-            devices: Devices::default(),
-            discovered: Moment::START,
-            diskstats: String::new(),
             cgroups: Cgroups::new(&config.tenants),
+            ..Self::default()
         }
     }
 

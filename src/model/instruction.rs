@@ -2,26 +2,22 @@
 
 use super::{Code, Platform};
 
-/// A step that is refused, or waits.
-pub(crate) struct Obstacle<'a> {
-    pub code: &'a Code,
-    /// `None` if it concerns a whole pool, or the cluster.
-    pub node: Option<&'a str>,
-    pub is_waiting: bool,
-}
-
-impl Obstacle<'_> {
-    /// `None` for what passes by itself, or is as the operator wants it.
-    pub(crate) fn instruction(&self, platform: Platform) -> Option<String> {
-        match platform {
-            Platform::Kubernetes => instruction(self),
-            Platform::Nomad | Platform::Standalone => standalone_instruction(self),
-        }
+impl Code {
+    /// `None` for what passes by itself, or is as the operator wants it. With no `node`, the step
+    /// concerns a whole pool, or the cluster.
+    pub(crate) fn instruction(
+        &self,
+        platform: Platform,
+        node: Option<&str>,
+        is_waiting: bool,
+    ) -> Option<String> {
+        let own = if platform.has_pods_and_nodes() { None } else { standalone_instruction(self) };
+        own.map(str::to_owned).or_else(|| instruction(self, node, is_waiting))
     }
 }
 
-fn standalone_instruction(obstacle: &Obstacle) -> Option<String> {
-    let own = match obstacle.code {
+fn standalone_instruction(code: &Code) -> Option<&'static str> {
+    Some(match code {
         Code::StateUnwritable | Code::LedgerUnwritable | Code::NodeUnwritable => {
             "Make room on the disk of --state-dir, or mend it. Nodes are still released."
         }
@@ -42,12 +38,11 @@ fn standalone_instruction(obstacle: &Obstacle) -> Option<String> {
         Code::PoolUnknown => {
             "partywall status names the silent hosts. Those that have left go after deadAgentAfter."
         }
-        _ => return instruction(obstacle),
-    };
-    Some(own.to_owned())
+        _ => return None,
+    })
 }
 
-fn instruction(&Obstacle { code, node, is_waiting }: &Obstacle) -> Option<String> {
+fn instruction(code: &Code, node: Option<&str>, is_waiting: bool) -> Option<String> {
     let (is_of_a_pool, node) = (node.is_none(), node.unwrap_or("NODE"));
     let retry = format!("partywall retry {node}");
     Some(match code {

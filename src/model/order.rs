@@ -11,18 +11,15 @@ use super::{
     versioned,
 };
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub action: OrderKind,
     /// As the API server named them to the command line.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// Both in Unix seconds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<i64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<i64>,
 }
 

@@ -1,7 +1,5 @@
 use serde::Serialize;
-use strum::{Display, EnumString};
-
-use super::Occupant;
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// What places work on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumString)]
@@ -84,6 +82,25 @@ impl SchedulerStatus {
             Self::Drained => "drained in Nomad",
             Self::Stranded => "a service is down in Nomad",
             Self::Overruled => "overruled in Nomad",
+        }
+    }
+}
+
+/// What shares a node with others of its kind. The causes and keys say "pod" for both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Occupant {
+    #[default]
+    Pod,
+    /// A cgroup that the config names, on a host without Kubernetes.
+    Tenant,
+}
+
+impl Occupant {
+    pub(crate) fn capitalised(self) -> &'static str {
+        match self {
+            Self::Pod => "Pod",
+            Self::Tenant => "Tenant",
         }
     }
 }

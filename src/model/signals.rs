@@ -4,6 +4,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{Reading, Signal};
+use crate::model::text::percent;
 
 /// A smaller rise in a disk's latency can come from caches and power states, and harms little.
 pub(crate) const LEAST_RISE_SECONDS: f64 = 0.25e-3;
@@ -46,10 +47,11 @@ pub(crate) struct Stall {
     pub full_ratio: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum DiskRole {
+    #[default]
     System,
     LocalSsd,
     /// A pod's network volume, which would follow the pod to another node.
@@ -97,7 +99,8 @@ pub(crate) struct Space {
 }
 
 /// A pod that is held up by something other than its own limits.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, derive_more::Display)]
+#[display("{} waits for {resource} {} of the time", pod.as_ref().unwrap_or(uid), percent(*stall_ratio))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Victim {
     pub uid: String,

@@ -105,18 +105,6 @@ pub(crate) fn count(amount: usize, noun: &str) -> String {
     format!("{amount} {noun}{}", if amount == 1 { "" } else { "s" })
 }
 
-/// As Kubernetes has them for Nodes. Such a name is safe in a URL, a selector and a shell.
-pub(crate) fn is_a_name(text: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
-    text.len() <= 253 && text.starts_with(char::is_alphanumeric) && text.chars().all(allowed)
-}
-
-/// It takes any label's value, and any node pool of Nomad.
-pub(crate) fn is_a_pool_name(text: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-    (1..=128).contains(&text.len()) && text.chars().all(allowed)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

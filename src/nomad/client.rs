@@ -97,7 +97,7 @@ impl Nomad {
             ),
         };
         let path = format!("node/{}/{action}", encoded(&hold.node_id));
-        Ok(self.put::<Written>(path, body).await?.index > 0)
+        Ok(self.request::<Written>(path, Some(body)).await?.index > 0)
     }
 
     pub(super) async fn get<T: DeserializeOwned + Send + 'static>(
@@ -107,15 +107,8 @@ impl Nomad {
         self.request(path, None).await
     }
 
-    pub(super) async fn put<T: DeserializeOwned + Send + 'static>(
-        &self,
-        path: String,
-        body: Value,
-    ) -> Result<T, CallError> {
-        self.request(path, Some(body)).await
-    }
-
-    async fn request<T: DeserializeOwned + Send + 'static>(
+    /// With a body it is a `PUT`.
+    pub(super) async fn request<T: DeserializeOwned + Send + 'static>(
         &self,
         path: String,
         body: Option<Value>,

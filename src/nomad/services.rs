@@ -201,7 +201,8 @@ impl Nomad {
     /// A dry run, which changes nothing.
     async fn plan(&self, job: Value) -> Result<TrialResult> {
         let [namespace, id] = ["Namespace", "ID"].map(|key| job[key].as_str().unwrap_or_default());
-        Ok(self.put(job_path(namespace, id, "/plan"), json!({ "Job": job, "Diff": false })).await?)
+        let body = json!({ "Job": job, "Diff": false });
+        Ok(self.request(job_path(namespace, id, "/plan"), Some(body)).await?)
     }
 }
 

@@ -20,7 +20,8 @@ pub(crate) enum Block {
     Paragraph(String),
     /// Each with its title.
     Facts(Vec<(&'static str, Vec<String>)>),
-    Table(Table),
+    /// A page shows no more than so many of the rows.
+    Table(usize, Vec<Row>),
     Plots(Vec<Plot>),
     Section {
         title: String,
@@ -48,14 +49,6 @@ pub(crate) struct Headline {
     pub link: Option<Link>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Table {
-    pub columns: &'static [&'static str],
-    pub rows: Vec<Row>,
-    /// A page shows no more.
-    pub most_rows: usize,
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Row {
     /// It stays the same while the figures change, so that a page that refreshes finds it again.
@@ -63,8 +56,15 @@ pub(crate) struct Row {
     /// A terminal shows the tone, and a page the badge.
     pub tone: Tone,
     pub badge: Option<Attention>,
-    /// An empty one has nothing to say.
-    pub cells: Vec<(String, Option<Link>)>,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Cell {
+    pub column: &'static str,
+    /// Empty if it has nothing to say.
+    pub text: String,
+    pub link: Option<Link>,
 }
 
 /// To another view of the status page.
@@ -96,12 +96,8 @@ impl Block {
         Self::Section { title: title.into(), note: note.into(), blocks: vec![block] }
     }
 
-    pub(crate) fn table(
-        columns: &'static [&'static str],
-        most_rows: usize,
-        rows: impl IntoIterator<Item = Row>,
-    ) -> Self {
-        Self::Table(Table { columns, rows: rows.into_iter().collect(), most_rows })
+    pub(crate) fn table(most_rows: usize, rows: impl IntoIterator<Item = Row>) -> Self {
+        Self::Table(most_rows, rows.into_iter().collect())
     }
 
     pub(super) fn has_content(&self) -> bool {
@@ -109,7 +105,7 @@ impl Block {
             Self::Headline(_) => true,
             Self::Banner(_, words) | Self::Paragraph(words) => !words.is_empty(),
             Self::Facts(facts) => facts.iter().any(|(_, lines)| !lines.is_empty()),
-            Self::Table(table) => !table.rows.is_empty(),
+            Self::Table(_, rows) => !rows.is_empty(),
             Self::Plots(plots) => !plots.is_empty(),
             Self::Section { blocks, .. } => blocks.iter().any(Self::has_content),
         }
@@ -117,7 +113,7 @@ impl Block {
 }
 
 /// One of `Block::Facts`.
-pub(super) fn fact(
+pub(crate) fn fact(
     title: &'static str,
     lines: impl IntoIterator<Item = impl ToString>,
 ) -> (&'static str, Vec<String>) {
@@ -126,16 +122,22 @@ pub(super) fn fact(
 }
 
 impl Row {
-    pub(crate) fn new(key: impl Into<String>, cells: impl IntoIterator<Item = String>) -> Self {
-        let cells = cells.into_iter().map(|it| (it, None)).collect();
+    pub(crate) fn new<const N: usize>(
+        key: impl Into<String>,
+        cells: [(&'static str, String); N],
+    ) -> Self {
+        let cells = cells.map(|(column, text)| Cell { column, text, link: None }).into();
         Self { key: key.into(), cells, ..Self::default() }
     }
 
     /// The cell in that column names what it links to.
     #[must_use]
-    pub(crate) fn linking(mut self, column: usize, to: impl FnOnce(String) -> Link) -> Self {
-        let (name, link) = &mut self.cells[column];
-        *link = (!name.is_empty()).then(|| to(name.clone()));
+    pub(crate) fn linking(mut self, column: &str, to: impl FnOnce(String) -> Link) -> Self {
+        if let Some(cell) =
+            self.cells.iter_mut().find(|it| it.column == column && !it.text.is_empty())
+        {
+            cell.link = Some(to(cell.text.clone()));
+        }
         self
     }
 }

@@ -6,11 +6,10 @@ use super::NodeSummary;
 use crate::{
     config::Mode,
     model::{
-        Cause, Code, Finding, HostFacts, Platform, Report, Series, Signal, Victim,
-        marks::Hardness,
-        text::{first_sentence, percent},
+        Cause, Code, Finding, HostFacts, Platform, Report, Series, Signal, Victim, marks::Hardness,
+        text::first_sentence,
     },
-    rebalance::{Action, Outcome, Plan, Step, ledger::ActionRecord},
+    rebalance::{Action, Plan, Step, ledger::ActionRecord},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -51,19 +50,8 @@ pub(crate) struct Explanation {
 pub(crate) struct PastAction {
     /// Unix seconds.
     pub t: i64,
-    pub serial: u64,
-    /// Of the pod, or else of the node.
-    pub uid: String,
-    pub outcome: Outcome,
     #[serde(flatten)]
-    pub step: Step,
-}
-
-impl PastAction {
-    pub(crate) fn of(record: &ActionRecord, t: i64) -> Self {
-        let ActionRecord { serial, uid, outcome, step, .. } = record.clone();
-        Self { t, serial, uid, outcome, step }
-    }
+    pub record: ActionRecord,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -128,13 +116,9 @@ impl Explanation {
 
     /// A sentence for each.
     pub(crate) fn victims(&self) -> Vec<String> {
-        let sentence = |Victim { uid, pod, resource, stall_ratio }: &Victim, end: &str| {
-            let pod = pod.as_ref().unwrap_or(uid);
-            format!("{pod} waits for {resource} {} of the time{end}", percent(*stall_ratio))
-        };
         let of_offenders = self.noisy_pods().flat_map(|found| &found.victims);
-        let others = self.stalled_pods.iter().map(|it| sentence(it, ", with no clear offender."));
-        of_offenders.map(|it| sentence(it, ".")).chain(others).collect()
+        let others = self.stalled_pods.iter().map(|it| format!("{it}, with no clear offender."));
+        of_offenders.map(|it| format!("{it}.")).chain(others).collect()
     }
 
     /// What the Node's taint does, or why it has none.

@@ -9,7 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
     Attention, Block, Document, Headline, Row,
-    document::{Link, Table},
+    document::{Cell, Link},
     plot::figure,
 };
 use crate::model::text::printable;
@@ -59,7 +59,7 @@ fn block_as_html(block: &Block, section: &str) -> Markup {
         Block::Facts(facts) => {
             html! { dl { @for (title, lines) in facts { (fact(title, lines)) } } }
         }
-        Block::Table(rows) => table(rows, section),
+        Block::Table(most_rows, rows) => table(rows, *most_rows, section),
         Block::Plots(plots) => html! { div.plots { @for plot in plots { (figure(plot)) } } },
         Block::Section { title, note, blocks } => html! {
             section id=(element_id("section", title)) {
@@ -109,19 +109,19 @@ fn file(title: &str, body: &Markup) -> Markup {
     }
 }
 
-pub(crate) fn table(Table { columns, rows, most_rows }: &Table, section: &str) -> Markup {
+pub(crate) fn table(rows: &[Row], most_rows: usize, section: &str) -> Markup {
     /// A longer cell may be wrapped.
     const SHORT: usize = 16;
     html! {
         div.scrolls {
             table {
-                thead { tr { @for title in *columns { th scope="col" { (title) } } } }
+                thead { tr { @for cell in &rows[0].cells { th scope="col" { (cell.column) } } } }
                 tbody {
-                    @for Row { key, badge: attention, cells, .. } in rows.iter().take(*most_rows) {
-                        tr id=(element_id("row", &format!("{section} {} {key}", columns[0]))) {
-                            @for (at, (title, (cell, link))) in columns.iter().zip(cells).enumerate() {
+                    @for Row { key, badge: attention, cells, .. } in rows.iter().take(most_rows) {
+                        tr id=(element_id("row", &format!("{section} {} {key}", cells[0].column))) {
+                            @for (at, Cell { column, text: cell, link }) in cells.iter().enumerate() {
                                 // On a phone the rows stack, and each cell shows its own title.
-                                td.short[cell.len() <= SHORT] data-title=(title) {
+                                td.short[cell.len() <= SHORT] data-title=(column) {
                                     @if let (0, Some(attention)) = (at, attention) { (badge(*attention)) }
                                     @match link {
                                         Some(link) => a href=(link.address()) { (text(cell)) },
@@ -134,7 +134,7 @@ pub(crate) fn table(Table { columns, rows, most_rows }: &Table, section: &str) -
                 }
             }
         }
-        @if rows.len() > *most_rows { p.muted { "And " (rows.len() - most_rows) " more." } }
+        @if rows.len() > most_rows { p.muted { "And " (rows.len() - most_rows) " more." } }
     }
 }
 

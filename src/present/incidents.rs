@@ -7,6 +7,7 @@ use crate::{
         marks::BY_HAND,
         text::{age, count, percent, some_of, spelled_out, utc},
     },
+    present::Link,
 };
 
 impl Excerpt {
@@ -48,6 +49,10 @@ impl Excerpt {
 }
 
 impl Incident {
+    pub(crate) fn link(&self) -> Link {
+        Link::Incident { node: self.node.clone(), id: self.id.clone() }
+    }
+
     pub(crate) fn cause_in_words(&self) -> String {
         self.cause().map_or(BY_HAND.to_owned(), |cause| cause.to_string())
     }

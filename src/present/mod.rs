@@ -14,7 +14,7 @@ mod summary;
 mod text;
 
 pub(crate) use consequences::Consequences;
-pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone};
+pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone, fact};
 pub(crate) use explanation::{Explanation, PastAction};
 pub(crate) use screens::{
     banners, demo_banner, history_of_a_node, history_screen, incident_list, incident_screen,

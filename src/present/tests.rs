@@ -9,7 +9,7 @@ use crate::{
         Attention, Block, Document, Explanation, Headline, Link, NodeSummary, Overview, PastAction,
         Row, Tone, history_screen, node_screen, ticket,
     },
-    rebalance::{Action, Outcome, Plan, Step},
+    rebalance::{Action, Outcome, Plan, Step, ledger::ActionRecord},
 };
 
 fn node(name: &str, state: State, cause: Option<Cause>) -> NodeSummary {
@@ -120,12 +120,11 @@ fn the_first_seconds_of_a_relapse_have_one_instruction() {
 
 #[test]
 fn a_second_breach_does_not_list_what_was_done_about_the_first() {
-    let moved = |t, pod| PastAction {
-        t,
-        serial: 0,
-        uid: String::new(),
-        outcome: Outcome::Evicted,
-        step: step(Action::Move, "cpu-steal", Some(pod)),
+    let moved = |t, pod| {
+        let step = step(Action::Move, "cpu-steal", Some(pod));
+        let record =
+            ActionRecord { serial: 0, uid: String::new(), outcome: Outcome::Evicted, step };
+        PastAction { t, record }
     };
     let node = NodeSummary { since: 500, ..node("a", State::Breached, Some(Cause::CpuSteal)) };
     let done = vec![moved(100, "shop/then"), moved(510, "shop/now")];
@@ -181,7 +180,7 @@ fn a_ticket_has_each_spell_and_plots_the_fault_rather_than_the_hold() {
 #[test]
 fn markup_and_control_characters_stay_text_in_every_kind_of_block() {
     let bad = || "<img src=x>\x1b[2J".to_owned();
-    let row = Row::new(bad(), [bad()]).linking(0, Link::Node);
+    let row = Row::new(bad(), [("Node", bad())]).linking("Node", Link::Node);
     let mut document = Document::of([
         Block::Headline(Headline {
             attention: None,
@@ -193,7 +192,7 @@ fn markup_and_control_characters_stay_text_in_every_kind_of_block() {
         Block::Banner(Tone::Plain, bad()),
         Block::Paragraph(bad()),
         Block::Facts(vec![("Why", vec![bad()])]),
-        Block::section(bad(), bad(), Block::table(&["Node"], 1, [row])),
+        Block::section(bad(), bad(), Block::table(1, [row])),
     ]);
     document.next.push(bad());
     let (text, page) = (document.text(), document.html().into_string());

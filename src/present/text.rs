@@ -5,7 +5,7 @@ use std::iter::once;
 use anstyle::{AnsiColor, Style};
 use comfy_table::presets;
 
-use super::{Attention, Block, Document, Headline, Plot, Tone, document::Table};
+use super::{Attention, Block, Document, Headline, Plot, Tone};
 use crate::model::{
     Point, Series,
     text::{age, printable},
@@ -38,10 +38,10 @@ pub(crate) fn block_as_text(block: &Block, indent: &str) -> String {
         Block::Banner(tone, words) => line(*tone, words),
         Block::Paragraph(words) => line(Tone::Plain, words),
         Block::Facts(facts) => facts.iter().map(|(title, lines)| titled(title, lines)).collect(),
-        Block::Table(Table { columns, rows, .. }) => {
-            let cells =
-                rows.iter().map(|row| row.cells.iter().map(|(cell, _)| or_dash(Some(cell))));
-            let text = table(indent, columns.iter().map(|it| it.to_uppercase()), cells);
+        Block::Table(_, rows) => {
+            let header = rows.iter().take(1).flat_map(|row| &row.cells);
+            let cells = rows.iter().map(|row| row.cells.iter().map(|it| or_dash(Some(&it.text))));
+            let text = table(indent, header.map(|cell| cell.column.to_uppercase()), cells);
             let tones = once(Tone::Plain).chain(rows.iter().map(|row| row.tone));
             text.lines().zip(tones).map(|(line, tone)| tone.paint(line) + "\n").collect()
         }

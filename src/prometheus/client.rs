@@ -152,7 +152,7 @@ impl Prometheus {
             .build();
         let mut silences = 0;
         loop {
-            let piece = grid.pieces(size.steps()).next().unwrap_or(grid);
+            let piece = grid.pieces(size.steps).next().unwrap_or(grid);
             let (error, asked_rest) = match self.ask(query, piece) {
                 Ok(series) => {
                     size.handle_answer();

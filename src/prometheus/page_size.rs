@@ -1,28 +1,20 @@
 //! How many steps to ask a server for at once.
 
-#[derive(Debug)]
+#[derive(Debug, smart_default::SmartDefault)]
 pub(super) struct PageSize {
-    steps: i64,
+    #[default(u16::MAX.into())]
+    pub steps: i64,
     /// What the server's fixed limits allow.
+    #[default(u16::MAX.into())]
     most: i64,
     /// The good answers in a row after which it doubles.
+    #[default(1)]
     patience: u32,
     good_answers: u32,
     has_just_grown: bool,
 }
 
-impl Default for PageSize {
-    fn default() -> Self {
-        let most = u16::MAX.into();
-        Self { steps: most, most, patience: 1, good_answers: 0, has_just_grown: false }
-    }
-}
-
 impl PageSize {
-    pub(super) fn steps(&self) -> i64 {
-        self.steps
-    }
-
     pub(super) fn handle_answer(&mut self) {
         self.good_answers += 1;
         self.has_just_grown = self.good_answers >= self.patience && self.steps < self.most;
@@ -59,7 +51,7 @@ mod tests {
         for _ in 0..100 {
             let mut left = 720;
             while left > 0 {
-                let asked = size.steps().min(left);
+                let asked = size.steps.min(left);
                 requests += 1;
                 if times_out(requests, asked) {
                     timeouts += 1;

@@ -7,7 +7,7 @@ use super::{
     step::{Action, Step},
     view::ClusterIndex,
 };
-use crate::model::{Code, Obstacle, text::count};
+use crate::model::{Code, text::count};
 
 /// Picks the blockers among the plan's refusals and `waits`: one for each node and code, with what to do.
 pub(super) fn among(waits: &[Step], plan: &Plan, cluster: &ClusterIndex) -> Vec<Step> {
@@ -38,8 +38,8 @@ pub(super) fn among(waits: &[Step], plan: &Plan, cluster: &ClusterIndex) -> Vec<
     }
     let blocker = |(first, pods): (&Step, usize)| {
         let Step { code, node, waits, .. } = first;
-        let obstacle = Obstacle { code, node: node.as_deref(), is_waiting: waits.is_some() };
-        let instruction = obstacle.instruction(cluster.view.platform)?;
+        let instruction =
+            code.instruction(cluster.view.platform, node.as_deref(), waits.is_some())?;
         let who = match (&first.pod, pods) {
             (None, _) => String::new(),
             (Some(pod), _) if first.action == Action::Resize => format!("{pod} is not resized. "),

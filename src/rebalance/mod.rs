@@ -8,7 +8,6 @@ mod blockers;
 pub(crate) mod election;
 mod eligibility;
 pub(crate) mod executor;
-mod inputs;
 pub(crate) mod ledger;
 pub(crate) mod migration;
 mod move_history;
@@ -22,7 +21,7 @@ mod scheduling;
 mod step;
 pub(crate) mod view;
 
-pub(crate) use move_history::MoveHistory;
+pub(crate) use move_history::{Inputs, MoveHistory};
 pub(crate) use operation::{
     Answer, Command, CpuEdit, Eviction, FreshRead, NodeRef, Placeholder, ReplacementRequest,
     TemplateEdit,

@@ -8,9 +8,13 @@ use std::{
 use super::{
     operation::Claim,
     step::Step,
-    view::{Pod, Resources, Scope},
+    view::{ClusterIndex, Pod, Resources, Scope},
 };
-use crate::model::{Code, Refusal};
+use crate::{
+    config::Policy,
+    model::{Code, Refusal},
+    rebalance::view::TopOwner,
+};
 
 /// Workloads are named by their top controller, so that a rollout is the same workload.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +35,7 @@ pub(crate) struct MoveHistory {
     /// By the UID of its pod, each move whose call has been made or is about to be.
     pub under_way: BTreeMap<String, Step>,
     /// The workloads of those.
-    pub moving: BTreeSet<String>,
+    pub moving: BTreeSet<TopOwner>,
     /// By `Claim::backoff_key`, what waits after a failure.
     pub backed_off: BTreeMap<String, Refusal>,
     pub stopped: BTreeMap<String, Refusal>,
@@ -72,4 +76,12 @@ pub(crate) struct ExpectedPod {
     pub requests: Resources,
     /// The one that it should get.
     pub node: String,
+}
+
+/// All that a plan is made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs<'a> {
+    pub cluster: &'a ClusterIndex<'a>,
+    pub policy: &'a Policy,
+    pub history: &'a MoveHistory,
 }

@@ -8,8 +8,7 @@ use strum::VariantArray;
 use super::{
     advice, blockers,
     eligibility::rollout,
-    inputs::Inputs,
-    move_history::MoveHistory,
+    move_history::{Inputs, MoveHistory},
     operation::{Claim, Declined, Offer},
     plan::Plan,
     problem::{
@@ -164,7 +163,7 @@ fn check_solvable<'a>(
 /// It cannot go now, and that is not because of a move of ours.
 fn is_stuck<'a>(problem: &Problem<'a>, scheduling: &Scheduling<'a>) -> bool {
     let (Problem { pod, node, kind, .. }, inputs) = (problem, scheduling.inputs);
-    pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.owner))
+    pod.workload().is_some_and(|it| inputs.history.backed_off.contains_key(&it.owner.to_string()))
         || inputs.history.untainted.contains(&node.name)
         || rollout::is_workload_stuck(pod, node, kind, inputs)
         || wait_for_a_safe_landing(problem, scheduling).is_some()

@@ -23,27 +23,22 @@ pub(crate) enum Action {
     Advise,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub action: Action,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// As `namespace/name`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
     /// A prediction: the scheduler decides.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
     /// How many to add.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<u32>,
     pub code: Code,
     /// A sentence for people.
     pub reason: String,
     /// Why the executor has not taken it yet.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub waits: Option<Code>,
 }
 

@@ -1,7 +1,7 @@
 //! Bounds on all that an agent reports. They lie far above what a real node sends.
 
 use super::v1;
-use crate::model::text::{is_a_name, is_a_pool_name};
+use crate::model::name;
 
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
@@ -36,8 +36,8 @@ impl v1::StreamReportsRequest {
             self.host.iter().flat_map(|host| [&host.kernel, &host.cpu_model, &host.agent_version]);
         names("host", texts)?;
         if let Some(place) = &self.place {
-            require("node", is_a_name(&self.node))?;
-            require("place.pool", is_a_pool_name(&place.pool))?;
+            require("node", name::of_object(&self.node).is_ok())?;
+            require("place.pool", name::of_pool(&place.pool).is_ok())?;
             names("place", place.zone.iter().chain(&place.machine_type))?;
         }
         names("reporter", self.reporter.iter().map(|reporter| &reporter.id))?;

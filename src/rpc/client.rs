@@ -1,12 +1,12 @@
 //! Calling an aggregator.
 
 use std::{
-    collections::BTreeSet, error::Error, fmt, future::ready, io, net::SocketAddr, str::FromStr,
+    collections::BTreeSet, error::Error, future::ready, io, net::SocketAddr, str::FromStr,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use hyper_util::rt::TokioIo;
 use tokio::{io::DuplexStream, sync::oneshot};
 use tonic::{
@@ -35,9 +35,10 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(20);
 const LARGEST_ANSWER: usize = 256 << 20;
+const REFUSALS: &[Code] = &[Code::NotFound, Code::PermissionDenied, Code::InvalidArgument];
 
 /// `HOST:PORT`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub(crate) struct Target(String);
 
 impl FromStr for Target {
@@ -55,12 +56,6 @@ impl FromStr for Target {
 impl From<SocketAddr> for Target {
     fn from(address: SocketAddr) -> Self {
         Self(address.to_string())
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 
@@ -114,7 +109,7 @@ impl Queries {
         node: &str,
         request: &NodeRequest,
     ) -> Result<Decided<v1::ChangeNodeResponse>> {
-        decision(self.1.change_node(v1::ChangeNodeRequest::of(node, request))).await
+        answer_unless(REFUSALS, self.1.change_node(v1::ChangeNodeRequest::of(node, request))).await
     }
 
     /// With no order, it thaws them. Returns why that is not stored, if it is not.
@@ -125,10 +120,10 @@ impl Queries {
     ) -> Result<Decided<Option<String>>> {
         Ok(if let order @ Some(_) = order.cloned().map(v1::Order::of) {
             let call = self.1.freeze_pools(v1::FreezePoolsRequest { pools, order });
-            decision(call).await?.map(|answer| answer.not_stored)
+            answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored)
         } else {
             let call = self.1.thaw_pools(v1::ThawPoolsRequest { pools });
-            decision(call).await?.map(|answer| answer.not_stored)
+            answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored)
         })
     }
 
@@ -155,7 +150,7 @@ impl Queries {
     /// `None` if the cluster has no such Node.
     pub(crate) async fn explain(&mut self, name: &str) -> Result<Option<Explanation>> {
         let call = self.0.get_node(v1::GetNodeRequest { name: name.to_owned() });
-        let found = answer_unless(Code::NotFound, call).await?;
+        let found = answer_unless(&[Code::NotFound], call).await?.ok();
         Ok(found.map(understood).transpose()?.map(Explanation::concluded))
     }
 
@@ -163,7 +158,7 @@ impl Queries {
     pub(crate) async fn watch(&mut self, wanted: v1::WatchRequest) -> Result<Changes> {
         let anew = v1::WatchRequest { resume_from: String::new(), ..wanted.clone() };
         if wanted != anew
-            && let Some(items) = answer_unless(Code::OutOfRange, self.0.watch(wanted)).await?
+            && let Ok(items) = answer_unless(&[Code::OutOfRange], self.0.watch(wanted)).await?
         {
             return Ok(Changes { items, has_resumed: true });
         }
@@ -195,31 +190,13 @@ fn understood<T: Twin>(answer: T) -> Result<T::Model> {
 }
 
 async fn answer_unless<T>(
-    expected: Code,
-    call: impl Future<Output = tonic::Result<tonic::Response<T>>>,
-) -> Result<Option<T>> {
-    in_time(async {
-        match call.await {
-            Err(status) if status.code() == expected => Ok(None),
-            result => Ok(Some(result.map_err(refused)?.into_inner())),
-        }
-    })
-    .await
-}
-
-async fn decision<T>(
+    expected: &[Code],
     call: impl Future<Output = tonic::Result<tonic::Response<T>>>,
 ) -> Result<Decided<T>> {
-    const REFUSALS: [Code; 3] = [Code::NotFound, Code::PermissionDenied, Code::InvalidArgument];
-    in_time(async {
-        match call.await {
-            Err(status) if REFUSALS.contains(&status.code()) => {
-                Ok(Err(status.message().to_owned()))
-            }
-            result => Ok(Ok(result.map_err(refused)?.into_inner())),
-        }
-    })
-    .await
+    match in_time(call.map(Ok)).await? {
+        Err(status) if expected.contains(&status.code()) => Ok(Err(status.message().to_owned())),
+        result => Ok(Ok(result.map_err(refused)?.into_inner())),
+    }
 }
 
 async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {

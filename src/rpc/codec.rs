@@ -11,13 +11,8 @@ const FIRST_BYTES: usize = 256;
 /// tonic's own default: a stream's messages are sent once they fill this much.
 const BATCH_BYTES: usize = 32 << 10;
 
+#[derive(smart_default::SmartDefault)]
 pub(super) struct SmallCodec<T, U>(PhantomData<(T, U)>);
-
-impl<T, U> Default for SmallCodec<T, U> {
-    fn default() -> Self {
-        Self(PhantomData)
-    }
-}
 
 impl<T: Message + 'static, U: Message + Default + 'static> Codec for SmallCodec<T, U> {
     type Encode = T;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    v1,
+    v1::{self, NodeCommand, change_node_request::Change},
     wire::{Twin, Wire},
 };
 use crate::{
@@ -12,12 +12,12 @@ use crate::{
         Reach, Spell,
     },
     model::{
-        Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, Order,
-        PeerMedian, Point, Reading, Report, ResourceUser, Series, Signals, Space, Stall, UsualWork,
-        Verdict, Victim,
+        Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
+        Order, OrderKind, PeerMedian, Point, Reading, Report, ResourceUser, Series, Signals, Space,
+        Stall, UsualWork, Verdict, Victim,
     },
     present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
-    rebalance::{Plan, Step},
+    rebalance::{Plan, Step, ledger::ActionRecord},
 };
 
 /// A field has the same name on the wire, unless another or several follow it. Those under `unsent`
@@ -103,7 +103,7 @@ messages! {
     Plan as Plan { steps, refused, blockers }
         unsent { would_stay, directives, emptied, wide_events, yielding, unknown_pools };
     Step as Step { action, pool, node, pod, to, nodes, code, reason, waits };
-    PastAction as Deed { t: unix_seconds, serial, uid, outcome, step };
+    PastAction as Deed { t: unix_seconds, record: (serial, uid, outcome, step) };
     Series as Series { signal, subject, unit, limit, points };
     Point as Point { t: unix_seconds, value, baseline };
 }
@@ -131,6 +131,12 @@ messages! {
 wire!(Verdict as (i32, Option<v1::Episode>):
     |it| (it.state.to_wire(), it.episode.to_wire()),
     |(state, episode)| Some(Self { state: Wire::from_wire(state)?, episode: Wire::from_wire(episode)? })
+);
+wire!(ActionRecord as (u64, String, i32, Option<v1::Step>):
+    |it| (it.serial, it.uid, it.outcome.to_wire(), it.step.to_wire()),
+    |(serial, uid, outcome, step)| {
+        Some(Self { serial, uid, outcome: Wire::from_wire(outcome)?, step: step?.read()? })
+    }
 );
 wire!(IncidentKind as (i32, String):
     |kind| Option::<Cause>::from(kind).to_wire(),
@@ -191,5 +197,47 @@ impl Wire<Vec<v1::Freeze>> for Freezes {
 
     fn from_wire(freezes: Vec<v1::Freeze>) -> Option<Self> {
         Some(freezes.into_iter().filter_map(|it| Some((it.pool, it.order?.read()?))).collect())
+    }
+}
+
+impl v1::ChangeNodeRequest {
+    pub(crate) fn of(node: &str, request: &NodeRequest) -> Self {
+        let command = |command: NodeCommand| Change::Command(command.into());
+        let change = match request {
+            NodeRequest::Order(order) => Change::Order(v1::Order::of(order.clone())),
+            NodeRequest::Resume => command(NodeCommand::Resume),
+            NodeRequest::Release => command(NodeCommand::Release),
+            NodeRequest::Retry => command(NodeCommand::Retry),
+            NodeRequest::Rebaseline => command(NodeCommand::Rebaseline),
+        };
+        Self { node: node.to_owned(), change: Some(change) }
+    }
+
+    /// `None` for one that makes no sense, or is of a later release.
+    pub(crate) fn request(&self) -> Option<NodeRequest> {
+        match self.change.clone()? {
+            Change::Order(order) => {
+                order.checked().filter(|it| it.action != OrderKind::Freeze).map(NodeRequest::Order)
+            }
+            Change::Command(command) => match NodeCommand::try_from(command).ok()? {
+                NodeCommand::Unspecified => None,
+                NodeCommand::Resume => Some(NodeRequest::Resume),
+                NodeCommand::Release => Some(NodeRequest::Release),
+                NodeCommand::Retry => Some(NodeRequest::Retry),
+                NodeCommand::Rebaseline => Some(NodeRequest::Rebaseline),
+            },
+        }
+    }
+}
+
+impl v1::Order {
+    /// One that is to be stored.
+    pub(crate) fn checked(self) -> Option<Order> {
+        const YEAR_9999: i64 = 253_370_764_800;
+        let is_short = |text: &String| text.chars().count() <= Order::LONGEST_TEXT;
+        self.read().filter(|order| {
+            order.by.iter().chain(&order.reason).all(is_short)
+                && order.since.iter().chain(&order.until).all(|it| (0..YEAR_9999).contains(it))
+        })
     }
 }

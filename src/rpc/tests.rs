@@ -58,7 +58,7 @@ fn each_cause_has_a_number_on_the_wire_and_one_of_a_later_release_goes_by_its_na
 #[tokio::test]
 async fn reports_end_when_their_sender_is_dropped() {
     let (config, node) = (Config::default(), "n1".to_owned());
-    let hub = Arc::new(Hub::new(&config, None));
+    let hub = Arc::new(Hub::new(&config));
     hub.update_nodes(hub.now(), Update::All(vec![(node.clone(), Node::default())]));
     hub.update_pods(Update::All(Vec::new()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

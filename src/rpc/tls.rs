@@ -15,15 +15,19 @@ use tokio::{
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        RootCertStore, ServerConfig,
+        CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore,
+        ServerConfig, SignatureScheme,
+        client::danger::HandshakeSignatureValid,
         crypto::ring,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::WebPkiClientVerifier,
+        pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
+        server::{
+            WebPkiClientVerifier,
+            danger::{ClientCertVerified, ClientCertVerifier},
+        },
     },
     server::TlsStream,
 };
-
-use super::expiry::NamingTheExpired;
+use x509_parser::{certificate::X509Certificate, prelude::FromDer};
 
 const HANDSHAKES_AT_ONCE: usize = 512;
 /// When a whole fleet connects, the kernel turns away what has to wait. Otherwise handshakes would
@@ -109,4 +113,57 @@ pub(super) fn handshakes(
         .map(shake)
         .buffer_unordered(HANDSHAKES_AT_ONCE)
         .filter_map(async |stream| stream.map(Ok))
+}
+
+#[derive(Debug)]
+pub(super) struct NamingTheExpired(pub Arc<dyn ClientCertVerifier>);
+
+impl ClientCertVerifier for NamingTheExpired {
+    fn verify_client_cert(
+        &self,
+        own: &CertificateDer,
+        chain: &[CertificateDer],
+        now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        match self.0.verify_client_cert(own, chain, now) {
+            // Calls are checked only for the client's own dates, so no other link may have expired.
+            Err(Error::InvalidCertificate(CertificateError::ExpiredContext {
+                not_after, ..
+            })) if end_of(own) == Some(not_after.as_secs()) => {
+                self.0.verify_client_cert(own, chain, not_after)
+            }
+            verified => verified,
+        }
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        self.0.root_hint_subjects()
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.0.verify_tls12_signature(message, certificate, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.0.verify_tls13_signature(message, certificate, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_verify_schemes()
+    }
+}
+
+fn end_of(certificate: &[u8]) -> Option<u64> {
+    let (_, certificate) = X509Certificate::from_der(certificate).ok()?;
+    certificate.validity().not_after.timestamp().try_into().ok()
 }

@@ -143,7 +143,7 @@ fn annotations(input: &[u8]) -> Option<()> {
     } });
     let view = snapshot::read(node.to_string().as_bytes(), None).ok()?;
     let mut executor = Executor::new(rebalancing());
-    executor.handle_ledger(Stored::Present { version: 1, ledger: ledger::parse(ledger) });
+    executor.store.handle_ledger(Stored::Present { version: 1, ledger: ledger::parse(ledger) });
     for now in [Moment::START, agent.now] {
         executor.round(now, ClusterView::clone(&view));
     }
@@ -153,7 +153,7 @@ fn annotations(input: &[u8]) -> Option<()> {
 fn report(input: &[u8]) -> Option<()> {
     let request = v1::StreamReportsRequest::decode(input).ok()?;
     // The one mode in which reports decide.
-    let hub = Arc::new(Hub::new(&Config { mode: Mode::Observe, ..Config::default() }, None));
+    let hub = Arc::new(Hub::new(&Config { mode: Mode::Observe, ..Config::default() }));
     let node = Node { name: "a".into(), ready: true, ..Node::default() };
     hub.update_nodes(hub.now(), Update::All(vec![("a".into(), node)]));
     hub.update_pods(Update::All(Vec::new()));

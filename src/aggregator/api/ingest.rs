@@ -6,24 +6,22 @@ use futures::{
     Stream, StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, watch},
+    time::{sleep, timeout},
+};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::access::{Access, Caller, Verb};
 use crate::{
-    aggregator::{
-        Hub, Standalone,
-        hub::Rejection,
-        limits::{Open, Streams},
-    },
+    aggregator::{Hub, Standalone, hub::Rejection},
+    model::Guidance,
     rpc::{
         v1::{self, ingest_service_server::IngestService},
         wire::{Twin, Wire},
     },
 };
 
-/// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
-const STREAMS_FOR_A_NODE: usize = 4;
 const FOR_THE_FIRST_REPORT: Duration = Duration::from_secs(10);
 /// A stream ends after between this and twice this, so that none goes on with a token that is void.
 const SHORTEST_LIFE: Duration = Duration::from_mins(30);
@@ -33,7 +31,6 @@ pub(crate) struct Ingest {
     /// `None` with `--plaintext`.
     pub access: Option<Arc<Access>>,
     pub standalone: Option<Arc<Standalone>>,
-    pub streams: Streams,
 }
 
 #[tonic::async_trait]
@@ -70,12 +67,14 @@ impl Ingest {
             let own = own.map_or("no node".to_owned(), |own| format!("node {own}"));
             return Err(Status::permission_denied(format!("the {proof} is bound to {own}")));
         }
-        let too_many = || Status::resource_exhausted("this node has too many streams");
-        let open = self.streams.open(&node, STREAMS_FOR_A_NODE).ok_or_else(too_many)?;
         let (hub, standalone) = (Arc::clone(&self.hub), self.standalone.clone());
         let reporter = first.reporter.as_ref().map(|it| it.id.clone()).unwrap_or_default();
         take(&hub, standalone.as_deref(), &node, first)?;
-        let answers = answers(&hub, standalone.as_deref(), &node)?;
+        let opened = hub.with_node(&node, |state, _| state.open_stream());
+        let (open, guidance) = opened
+            .flatten()
+            .ok_or_else(|| Status::resource_exhausted("this node has too many streams"))?;
+        let answers = answers(&hub, standalone.as_deref(), &node, guidance);
 
         let counter = Arc::clone(&hub);
         let agent = Connected { hub, standalone, node, reporter, _counts_while_it_lives: open };
@@ -95,9 +94,8 @@ fn answers(
     hub: &Hub,
     standalone: Option<&Standalone>,
     node: &str,
-) -> Result<impl Stream<Item = Result<v1::StreamReportsResponse, Status>> + use<>, Status> {
-    let guidance = hub.with_node(node, |state, _| state.guidance.subscribe());
-    let guidance = guidance.ok_or_else(|| Status::not_found("its Node has just gone"))?;
+    guidance: watch::Receiver<Guidance>,
+) -> impl Stream<Item = Result<v1::StreamReportsResponse, Status>> + use<> {
     let steerings = match standalone {
         Some(standalone) => standalone.steering_of(node).map_ok(Some).boxed(),
         None => stream::iter([Ok(None)]).boxed(),
@@ -106,11 +104,11 @@ fn answers(
         guidance.changed().await.ok().map(|()| (Ok(None), guidance))
     });
     let mut earlier = hub.earlier_episode(node);
-    Ok(stream::select(steerings, new_guidance).map_ok(move |steering| v1::StreamReportsResponse {
+    stream::select(steerings, new_guidance).map_ok(move |steering| v1::StreamReportsResponse {
         steering,
         earlier: earlier.take().to_wire(),
         guidance: guidance.borrow().clone().to_wire(),
-    }))
+    })
 }
 
 /// An agent's stream. The hub hears at once when it ends.
@@ -119,7 +117,7 @@ struct Connected {
     standalone: Option<Arc<Standalone>>,
     node: String,
     reporter: String,
-    _counts_while_it_lives: Open,
+    _counts_while_it_lives: OwnedSemaphorePermit,
 }
 
 impl Connected {

@@ -15,11 +15,7 @@ use super::{
     watcher::Watcher,
 };
 use crate::{
-    aggregator::{
-        Hub,
-        limits::{Pace, Streams},
-        state::NodeState,
-    },
+    aggregator::{Hub, pace::Pace, state::NodeState},
     rpc::{
         v1::{self, query_service_server::QueryService},
         wire::{Twin, Wire},
@@ -40,7 +36,6 @@ pub(crate) struct Queries {
     /// `None` with `--plaintext`.
     pub access: Option<Arc<Access>>,
     pub pace: Mutex<Pace>,
-    pub watches: Streams,
 }
 
 impl Queries {
@@ -116,14 +111,13 @@ impl QueryService for Queries {
 
     async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
         self.admit(Caller::of(&call), Verb::Watch).await?;
-        let too_many =
-            || self.hub.activity.refused(Status::resource_exhausted("there are too many watches"));
-        let open = self.watches.open("", MOST_WATCHES).ok_or_else(too_many)?;
+        if self.hub.feed.watchers() >= MOST_WATCHES {
+            let status = Status::resource_exhausted("there are too many watches");
+            return Err(self.hub.activity.refused(status));
+        }
         let (caller, wanted) = (Caller::of(&call), call.into_inner());
         let watcher = Watcher::new(Arc::clone(&self.hub), wanted)?;
-        let items = stream::try_unfold((watcher, open), async |(mut watcher, open)| {
-            Ok(Some((watcher.next().await?, (watcher, open))))
-        });
+        let items = stream::try_unfold(watcher, async |mut it| Ok(Some((it.next().await?, it))));
         let revoked = stream::once(revocation(self.access.clone(), caller)).map(Err);
         Ok(Response::new(stream::select(items, revoked).boxed()))
     }

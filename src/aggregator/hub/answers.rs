@@ -18,7 +18,7 @@ impl Hub {
     /// An overview with no nodes.
     pub(crate) fn pools(&self) -> Overview {
         let nodes = self.each_node(NodeState::joined);
-        let pools = summarise_pools(&nodes, &self.policy, &self.lock().usage);
+        let pools = summarise_pools(&nodes, &self.policy, &self.cluster.lock().usage);
         Overview {
             mode: self.policy.mode,
             pools,

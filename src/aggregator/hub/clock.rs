@@ -12,22 +12,16 @@ use crate::model::Moment;
 /// A `Date` header has whole seconds, and takes a while to arrive.
 const TOLERANCE_SECONDS: i64 = 3;
 
-#[derive(Debug)]
+#[derive(Debug, smart_default::SmartDefault)]
 pub(crate) struct Clock {
+    #[default(Instant::now())]
     started: Instant,
+    #[default(UNIX_EPOCH.elapsed().unwrap_or_default())]
     unix_time_at_start: Duration,
     wall_clock_ahead: AtomicI64,
 }
 
 impl Clock {
-    pub(crate) fn start() -> Self {
-        Self {
-            started: Instant::now(),
-            unix_time_at_start: UNIX_EPOCH.elapsed().unwrap_or_default(),
-            wall_clock_ahead: 0.into(),
-        }
-    }
-
     pub(crate) fn uptime(&self) -> Duration {
         self.started.elapsed()
     }
@@ -56,7 +50,7 @@ mod tests {
 
     #[test]
     fn dates_follow_a_step_and_waits_do_not() {
-        let clock = Clock::start();
+        let clock = Clock::default();
         let before = clock.now();
         assert!(clock.follow(before.unix_seconds() + 7200).is_some());
         let after = clock.now();

@@ -2,11 +2,10 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    fmt,
     sync::Arc,
 };
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::watch;
 
@@ -21,9 +20,10 @@ const CHANGES_KEPT: usize = 8192;
 const LARGEST_CHANGE_KEPT: usize = 4096;
 const ACTIONS_KEPT: usize = 1024;
 
-#[derive(Debug)]
+#[derive(Debug, smart_default::SmartDefault)]
 pub(crate) struct Feed {
     /// Tells its cursors from those of other replicas, and of earlier runs.
+    #[default(fastrand::u64(..))]
     id: u64,
     /// `None` until both watches have caught up.
     plan: watch::Sender<Option<Arc<Plan>>>,
@@ -32,7 +32,8 @@ pub(crate) struct Feed {
 }
 
 /// A position is the number of changes before it.
-#[derive(Default)]
+#[derive(derive_more::Debug, Default)]
+#[debug("changes from {start}")]
 struct Log {
     changes: VecDeque<(Change, Option<Box<PoolChange>>)>,
     /// That of the oldest change that is kept.
@@ -40,9 +41,9 @@ struct Log {
     /// By node, at the end of the log.
     pools: BTreeMap<String, String>,
     /// They are kept apart, since a consumer that lists again still wants them.
-    deeds: VecDeque<v1::Deed>,
+    actions: VecDeque<v1::Deed>,
     /// None with a higher serial is missing. `None` until the ledger has been read.
-    deeds_complete_after: Option<u64>,
+    actions_complete_after: Option<u64>,
 }
 
 /// A node that came, went or changed pools, with the pool that it had.
@@ -60,19 +61,14 @@ pub(crate) enum Change {
 /// That position is no longer in the log.
 pub(crate) struct Expired;
 
-/// The log's end, with the deeds that a consumer has asked for.
+/// The log's end, with the actions that a consumer has asked for.
 pub(crate) struct Present {
     pub position: u64,
-    pub deeds: Vec<v1::Deed>,
+    pub actions: Vec<v1::Deed>,
     pub synced: v1::Synced,
 }
 
 impl Feed {
-    pub(crate) fn new() -> Self {
-        let (plan, log, has_grown) = <_>::default();
-        Self { id: fastrand::u64(..), plan, log, has_grown }
-    }
-
     pub(crate) fn plan(&self) -> Option<Arc<Plan>> {
         self.plan.borrow().clone()
     }
@@ -83,12 +79,12 @@ impl Feed {
 
     pub(crate) fn publish_plan(&self, plan: &Arc<Plan>) {
         if self.plan.send_replace(Some(Arc::clone(plan))).is_none_or(|earlier| earlier != *plan) {
-            self.append(&mut self.lock(), Change::Plan, None);
+            self.append(&mut self.log.lock(), Change::Plan, None);
         }
     }
 
     pub(crate) fn publish_node(&self, node: v1::Node) {
-        let log = &mut *self.lock();
+        let log = &mut *self.log.lock();
         let earlier = log.pools.insert(node.name.clone(), node.pool.clone());
         let pool_change =
             (earlier.as_ref() != Some(&node.pool)).then(|| (node.name.clone(), earlier));
@@ -101,53 +97,54 @@ impl Feed {
     }
 
     pub(crate) fn publish_removal(&self, name: String) {
-        let log = &mut *self.lock();
+        let log = &mut *self.log.lock();
         let pool_change = (name.clone(), log.pools.remove(&name));
         self.append(log, Change::Item(Arc::new(Item::RemovedNode(name))), Some(pool_change));
     }
 
-    pub(crate) fn publish_action(&self, deed: v1::Deed) {
-        let log = &mut *self.lock();
-        if log.deeds.len() == ACTIONS_KEPT {
-            log.deeds_complete_after = log.deeds.pop_front().map(|oldest| oldest.serial);
+    pub(crate) fn publish_action(&self, action: v1::Deed) {
+        let log = &mut *self.log.lock();
+        if log.actions.len() == ACTIONS_KEPT {
+            log.actions_complete_after = log.actions.pop_front().map(|oldest| oldest.serial);
         }
-        log.deeds.push_back(deed.clone());
-        self.append(log, Change::Item(Arc::new(Item::Deed(deed))), None);
+        log.actions.push_back(action.clone());
+        self.append(log, Change::Item(Arc::new(Item::Deed(action))), None);
     }
 
     /// Those from before this replica started.
     pub(crate) fn recall_actions(
         &self,
-        deeds: impl Iterator<Item = v1::Deed>,
+        actions: impl Iterator<Item = v1::Deed>,
         complete_after: u64,
     ) {
-        let log = &mut *self.lock();
-        (log.deeds, log.deeds_complete_after) = (deeds.collect(), Some(complete_after));
+        let log = &mut *self.log.lock();
+        (log.actions, log.actions_complete_after) = (actions.collect(), Some(complete_after));
     }
 
-    pub(crate) fn present(&self, deeds_after: Option<u64>) -> Present {
-        let log = self.lock();
-        let is_wanted = |deed: &&v1::Deed| deeds_after.is_some_and(|serial| deed.serial > serial);
-        let is_incomplete = |serial| log.deeds_complete_after.is_none_or(|known| serial < known);
+    pub(crate) fn present(&self, actions_after: Option<u64>) -> Present {
+        let log = self.log.lock();
+        let is_wanted =
+            |action: &&v1::Deed| actions_after.is_some_and(|serial| action.serial > serial);
+        let is_incomplete = |serial| log.actions_complete_after.is_none_or(|known| serial < known);
         Present {
             position: log.end(),
-            deeds: log.deeds.iter().filter(is_wanted).cloned().collect(),
+            actions: log.actions.iter().filter(is_wanted).cloned().collect(),
             synced: v1::Synced {
-                serial: log.deeds.back().map_or(0, |deed| deed.serial),
-                deeds_missing: deeds_after.is_some_and(is_incomplete),
+                serial: log.actions.back().map_or(0, |action| action.serial),
+                deeds_missing: actions_after.is_some_and(is_incomplete),
             },
         }
     }
 
     /// `None` at the end of the log.
     pub(crate) fn change_at(&self, position: u64) -> Result<Option<Change>, Expired> {
-        let log = self.lock();
+        let log = self.log.lock();
         Ok(log.changes.get(log.index_of(position)?).map(|(change, _)| change.clone()))
     }
 
     /// The nodes that there were, with their pools.
     pub(crate) fn nodes_at(&self, position: u64) -> Result<BTreeMap<String, String>, Expired> {
-        let log = self.lock();
+        let log = self.log.lock();
         let mut pools = log.pools.clone();
         let since = log.changes.range(log.index_of(position)?..);
         for (node, earlier) in since.rev().filter_map(|(_, it)| it.as_deref()) {
@@ -184,10 +181,6 @@ impl Feed {
         log.changes.push_back((change, pool_change.map(Box::new)));
         self.has_grown.send_replace(());
     }
-
-    fn lock(&self) -> MutexGuard<'_, Log> {
-        self.log.lock()
-    }
 }
 
 impl Log {
@@ -198,11 +191,5 @@ impl Log {
     fn index_of(&self, position: u64) -> Result<usize, Expired> {
         let is_kept = (self.start..=self.end()).contains(&position);
         is_kept.then(|| (position - self.start) as usize).ok_or(Expired)
-    }
-}
-
-impl fmt::Debug for Log {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "changes {} to {}", self.start, self.end())
     }
 }

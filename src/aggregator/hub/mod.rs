@@ -10,6 +10,7 @@ mod round;
 mod shared;
 mod updates;
 
-pub(crate) use feed::{Change, Expired};
+pub(crate) use activity::CommandCount;
+pub(super) use feed::{Change, Expired};
 pub(crate) use shared::Hub;
 pub(crate) use updates::Rejection;

@@ -20,7 +20,7 @@ use crate::{
 
 impl Hub {
     pub(crate) fn begin_round(&self, now: Moment, executor: &mut Executor) -> Option<ClusterView> {
-        let cluster = &mut *self.lock();
+        let cluster = &mut *self.cluster.lock();
         for state in cluster.nodes.values_mut() {
             if state.fell_silent(now) {
                 tracing::warn!(node = state.node.name, "its agent has fallen silent");
@@ -30,7 +30,7 @@ impl Hub {
             }
         }
         if let Some(stored) = cluster.ledger.take() {
-            executor.handle_ledger(stored);
+            executor.store.handle_ledger(stored);
         }
         let pools: BTreeSet<_> = cluster.nodes.values().map(|state| &state.node.pool).collect();
         let exists =
@@ -43,12 +43,12 @@ impl Hub {
     }
 
     pub(crate) fn view(&self) -> Option<ClusterView> {
-        self.lock().view(self.now(), self.platform, &self.policy)
+        self.cluster.lock().view(self.now(), self.platform, &self.policy)
     }
 
     /// To consumers, and what follows from it to the agents.
     pub(crate) fn publish_plan(&self, now: Moment, plan: &Arc<Plan>) {
-        let ClusterState { nodes, peers, .. } = &mut *self.lock();
+        let ClusterState { nodes, peers, .. } = &mut *self.cluster.lock();
         peers.renew(
             now,
             nodes.values().filter_map(|it| it.node.instance_type.as_deref().zip(it.recent(now))),
@@ -62,13 +62,16 @@ impl Hub {
     /// Every replica tells its consumers of an action. The one that took it also leaves the Event.
     pub(crate) fn end_round(&self, executor: &mut Executor) {
         self.activity.moves_in_flight.store(executor.moves_in_flight() as u64, Relaxed);
-        let (cluster, now) = (&mut *self.lock(), self.now());
-        let dated = |record: &ActionRecord| PastAction::of(record, now.unix_seconds());
-        if let Some(EarlierRecords { records, complete_after }) = executor.take_earlier_records() {
+        let (cluster, now) = (&mut *self.cluster.lock(), self.now());
+        let dated =
+            |record: &ActionRecord| PastAction { t: now.unix_seconds(), record: record.clone() };
+        if let Some(EarlierRecords { records, complete_after }) =
+            executor.store.take_earlier_records()
+        {
             self.feed.recall_actions(records.iter().map(dated).map(v1::Deed::of), complete_after);
         }
         let mut actions = Vec::new();
-        for News { record, is_own } in executor.take_news() {
+        for News { record, is_own } in executor.store.take_news() {
             if let Some(state) = cluster.nodes.get_mut(record.step.node.as_deref().unwrap_or("")) {
                 state.note(dated(&record));
             }

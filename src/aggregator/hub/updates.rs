@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Hub;
 use crate::{
     aggregator::state::{ClusterState, count_usage},
-    cluster::{CatalogueUpdate, Update},
+    cluster::Update,
     model::{Freezes, HostFacts, Moment, Report},
     rebalance::{
         ledger::Stored,
-        view::{ApiOutage, BackendError, GameServer, Node, Pod},
+        view::{ApiOutage, BackendError, Catalogue, GameServer, Node, Pod},
     },
 };
 
@@ -21,7 +21,7 @@ pub(crate) enum Rejection {
 
 impl Hub {
     pub(crate) fn update_nodes(&self, now: Moment, update: Update<Node>) {
-        let cluster = &mut *self.lock();
+        let cluster = &mut *self.cluster.lock();
         let changes = cluster.update_nodes(update);
         for name in changes.set {
             cluster.nodes.entry(name).and_modify(|state| self.publish_news_of(now, state));
@@ -31,13 +31,13 @@ impl Hub {
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
-        if self.lock().pods.update(update) {
+        if self.cluster.lock().pods.update(update) {
             self.note_change(true);
         }
     }
 
     pub(crate) fn update_game_servers(&self, update: Update<GameServer>) {
-        self.lock().pods.update_servers(update);
+        self.cluster.lock().pods.update_servers(update);
         self.note_change(true);
     }
 
@@ -49,30 +49,30 @@ impl Hub {
         }
     }
 
-    pub(crate) fn update_catalogue(&self, update: CatalogueUpdate) {
-        self.lock().update_catalogue(update);
+    pub(crate) fn update_catalogue(&self, update: impl FnOnce(&mut Catalogue)) {
+        update(&mut self.cluster.lock().catalogue);
     }
 
     pub(crate) fn update_ledger(&self, stored: Stored) {
-        self.lock().ledger = Some(stored);
+        self.cluster.lock().ledger = Some(stored);
         self.plan_is_stale.notify_one();
     }
 
     pub(crate) fn update_freezes(&self, freezes: Freezes) {
-        self.lock().freezes = freezes;
+        self.cluster.lock().freezes = freezes;
         self.plan_is_stale.notify_one();
     }
 
     pub(crate) fn update_api_outage(&self, outage: Option<ApiOutage>) {
         let is_out = outage.is_some();
-        let was_out = std::mem::replace(&mut self.lock().api_outage, outage).is_some();
+        let was_out = std::mem::replace(&mut self.cluster.lock().api_outage, outage).is_some();
         if is_out != was_out {
             self.plan_is_stale.notify_one();
         }
     }
 
     pub(crate) fn update_troubles(&self, troubles: Vec<BackendError>) {
-        let cluster = &mut *self.lock();
+        let cluster = &mut *self.cluster.lock();
         if cluster.troubles != troubles {
             cluster.troubles = troubles;
             self.plan_is_stale.notify_one();
@@ -80,7 +80,7 @@ impl Hub {
     }
 
     pub(crate) fn handle_end_of_stream(&self, name: &str) {
-        if let Some(state) = self.lock().nodes.get_mut(name) {
+        if let Some(state) = self.cluster.lock().nodes.get_mut(name) {
             state.handle_end_of_stream();
         }
     }
@@ -93,7 +93,7 @@ impl Hub {
         mut report: Report,
         host: Option<HostFacts>,
     ) -> Result<(), Rejection> {
-        let ClusterState { nodes, pods, usage, .. } = &mut *self.lock();
+        let ClusterState { nodes, pods, usage, .. } = &mut *self.cluster.lock();
         let state = nodes.get_mut(name).ok_or(Rejection::NoSuchNode)?;
         if !state.may_report(now) {
             return Err(Rejection::TooOften);

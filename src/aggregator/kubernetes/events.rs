@@ -12,7 +12,7 @@ use crate::{
     aggregator::state::Pods,
     cluster::{Cluster, Event},
     model::{Cause, Code, Report, Victim, text::percent},
-    rebalance::{Action, Outcome, ledger::ActionRecord},
+    rebalance::{Action, Outcome, Step, ledger::ActionRecord},
 };
 
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
@@ -71,18 +71,9 @@ pub(crate) fn of_action(ActionRecord { outcome, uid, step, .. }: &ActionRecord) 
         (Outcome::Done, Action::Repel) => ("Repelling", false),
         (Outcome::Done, _) => ("Released", false),
     };
-    let (node, pod) = (step.node.clone().unwrap_or_default(), step.pod.clone());
-    let note = step.reason.clone();
-    Event {
-        node,
-        pod,
-        uid: uid.clone(),
-        is_warning,
-        action: "Rebalance",
-        reason,
-        note,
-        once_in: None,
-    }
+    let Step { node, pod, reason: note, .. } = step.clone();
+    let (node, uid) = (node.unwrap_or_default(), uid.clone());
+    Event { node, pod, uid, is_warning, action: "Rebalance", reason, note, once_in: None }
 }
 
 pub(crate) async fn keep_writing_events(
@@ -94,7 +85,7 @@ pub(crate) async fn keep_writing_events(
         let key = (notice.uid.clone(), notice.reason);
         if told.get(&key).is_none_or(|at| at.elapsed() >= REPEAT_AFTER) {
             let comes_again = notice.action == JUDGE && notice.once_in.is_none();
-            if cluster.write_event(&notice).await && comes_again {
+            if cluster.write_event("aggregator", &notice).await && comes_again {
                 told.retain(|_, at| at.elapsed() < REPEAT_AFTER);
                 told.insert(key, Instant::now());
             }

@@ -56,14 +56,14 @@ async fn keep_trying(hub: &Hub, cluster: &Cluster, election: &mut Election) {
             Err(_) => tracing::warn!("cannot take the Lease: no answer in {ONE_TRY:?}"),
         }
         hub.leadership.hold_until(election.leads_until());
-        match (std::mem::replace(&mut led, hub.leads()), led) {
-            (false, true) => {
-                tracing::info!("this replica now leads");
-                hub.plan_is_stale.notify_one();
-            }
-            (true, false) => tracing::warn!("this replica no longer leads"),
-            _ => {}
+        let leads = hub.leads();
+        if leads && !led {
+            tracing::info!("this replica now leads");
+            hub.plan_is_stale.notify_one();
+        } else if led && !leads {
+            tracing::warn!("this replica no longer leads");
         }
+        led = leads;
         sleep(election.rest(hub.now())).await;
     }
 }

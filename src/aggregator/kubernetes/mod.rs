@@ -1,7 +1,5 @@
 //! What the aggregator does only on Kubernetes.
 
-mod api_health;
-mod breach_events;
 mod event_queue;
 pub(crate) mod events;
 pub(crate) mod leader;

@@ -1,16 +1,16 @@
-//! What the aggregator does only on Kubernetes: it watches, and sweeps placeholders.
+//! Keeps the hub supplied from the API server, and sweeps placeholders.
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
 use futures::StreamExt;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use super::api_health;
 use crate::{
     aggregator::Hub,
-    cluster::Cluster,
+    cluster::{Cluster, Placeholders},
     config::{Config, Mode},
     model::Freezes,
+    rebalance::view::ApiOutage,
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(20);
@@ -23,11 +23,16 @@ pub(crate) async fn keep_running(hub: &Hub, config: &Config, cluster: &Cluster) 
 }
 
 pub(crate) async fn finish(hub: &Hub, config: &Config, cluster: &Cluster) {
+    if config.makes_room() {
+        sweep(hub, cluster, Placeholders::All).await;
+    }
+}
+
+async fn sweep(hub: &Hub, cluster: &Cluster, which: Placeholders) {
     if hub.leads()
-        && config.makes_room()
-        && let Err(error) = cluster.delete_placeholders(false).await
+        && let Err(error) = cluster.delete_placeholders(which, false).await
     {
-        tracing::warn!("cannot delete the placeholders: {:#}", anyhow::Error::from(error));
+        tracing::warn!("cannot delete placeholders: {error:#}");
     }
 }
 
@@ -35,11 +40,7 @@ pub(crate) async fn finish(hub: &Hub, config: &Config, cluster: &Cluster) {
 async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
     loop {
         sleep(SWEEP_EVERY).await;
-        if hub.leads()
-            && let Err(error) = cluster.delete_placeholders(true).await
-        {
-            tracing::warn!("cannot delete finished placeholders: {:#}", anyhow::Error::from(error));
-        }
+        sweep(hub, cluster, Placeholders::Finished).await;
     }
 }
 
@@ -53,7 +54,7 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
     let mut freezes = pin!(cluster.watch_freezes());
     let acts = config.mode != Mode::Observe;
     hub.update_freezes(Freezes { is_unread: true, ..Freezes::default() });
-    let mut probes = pin!(api_health::keep_probing(hub, cluster));
+    let mut probes = pin!(keep_probing(hub, cluster));
     loop {
         tokio::select! {
             never = &mut probes => match never {},
@@ -64,5 +65,36 @@ pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster)
             Some(stored) = ledger.next(), if acts => hub.update_ledger(stored),
             Some(stored) = freezes.next() => hub.update_freezes(stored),
         }
+    }
+}
+
+const BETWEEN_PROBES: Duration = Duration::from_secs(3);
+const ONE_PROBE: Duration = Duration::from_secs(5);
+
+pub(crate) async fn keep_probing(hub: &Hub, cluster: &Cluster) -> Infallible {
+    let (mut since, mut failures) = (hub.now(), 0);
+    loop {
+        let error = match timeout(ONE_PROBE, cluster.probe()).await {
+            Ok(Ok(date)) => {
+                // Orders are dated by its clock, so that is the one to end them by.
+                if let Some(date) = date {
+                    hub.clock.follow(date);
+                }
+                None
+            }
+            Ok(Err(error)) => Some(error.root_cause().to_string()),
+            Err(_) => Some(format!("no answer in {ONE_PROBE:?}")),
+        };
+        if let Some(error) = error {
+            failures += 1;
+            // One failure may be a connection that was closed.
+            if failures > 1 {
+                hub.update_api_outage(Some(ApiOutage { since, error }));
+            }
+        } else {
+            (since, failures) = (hub.now(), 0);
+            hub.update_api_outage(None);
+        }
+        sleep(BETWEEN_PROBES).await;
     }
 }

@@ -213,7 +213,8 @@ impl Hosts {
             tracing::warn!(node = name, "two hosts report under the same name");
         }
         let whereabouts = presence.whereabouts_at(hub.now(), hub.policy.dead_agent_after);
-        if std::mem::replace(&mut presence.whereabouts, whereabouts) != whereabouts {
+        if presence.whereabouts != whereabouts {
+            presence.whereabouts = whereabouts;
             self.publish(hub, name);
         }
         self.change(hub, name, |host| host.holder_of_a_shared_name = holder);

@@ -5,7 +5,6 @@
 
 mod control;
 mod files;
-mod freezes;
 mod host;
 mod hosts;
 mod namesakes;

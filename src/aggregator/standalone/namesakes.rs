@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// The agent processes that report under one name, each known by its id.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Namesakes {
     /// The one whose reports count.
     holder: String,
@@ -27,9 +27,7 @@ impl Namesakes {
             shared_at: holder.is_some().then_some(now),
             holder: holder.unwrap_or_default(),
             holder_heard: now,
-            holder_is_streaming: false,
-            holder_is_breached: false,
-            another_has_reported: false,
+            ..Self::default()
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Order;
+use crate::model::{Freezes, Order};
 
 /// A longer pause between two runs may be a wrong clock, so it is not taken off any order.
 const LONGEST_RESTART: i64 = 300;
@@ -37,6 +37,27 @@ pub(super) fn dated_here(mut order: Order, now: i64) -> Option<Order> {
         move_the_end(&mut order, skew);
     }
     (!order.is_over(now)).then_some(order)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StoredFreezes {
+    #[serde(flatten)]
+    pub orders: Freezes,
+    #[serde(default)]
+    pub written_at: WrittenAt,
+}
+
+impl StoredFreezes {
+    pub(super) fn move_the_ends(&mut self, step: i64) {
+        let Freezes { all, pools, .. } = &mut self.orders;
+        all.iter_mut().chain(pools.values_mut()).for_each(|it| move_the_end(it, step));
+    }
+
+    pub(super) fn keep_time(&mut self, now: i64) {
+        self.orders = self.orders.at(now);
+        self.written_at = WrittenAt::of(self.orders.iter().map(|(_, order)| order), now);
+    }
 }
 
 #[cfg(test)]

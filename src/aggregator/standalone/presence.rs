@@ -11,7 +11,7 @@ use crate::{
     rpc::v1,
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Presence {
     /// It rises with each change, as a `resourceVersion` does.
     pub version: u64,
@@ -36,8 +36,9 @@ pub(super) struct NomadStanding {
     pub progress: Option<SchedulerStatus>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Whereabouts {
+    #[default]
     Reporting,
     /// It may have crashed, or be cut off.
     Silent,
@@ -50,16 +51,7 @@ pub(super) enum Whereabouts {
 
 impl Presence {
     pub(super) fn new(now: Moment, namesakes: Namesakes) -> Self {
-        Self {
-            version: 0,
-            last_heard: now,
-            has_signed_off: false,
-            last_refused: None,
-            namesakes,
-            in_nomad: None,
-            whereabouts: Whereabouts::Reporting,
-            steering: watch::Sender::default(),
-        }
+        Self { last_heard: now, namesakes, ..Self::default() }
     }
 
     pub(super) fn is_taken_for_dead(&self, now: Moment, dead_agent_after: Duration) -> bool {

@@ -10,9 +10,9 @@ use tonic::Status;
 
 use super::{
     files::{Earlier, Files, VERSION},
-    freezes::StoredFreezes,
     host::Host,
     hosts::Hosts,
+    order_clock::StoredFreezes,
 };
 use crate::{
     aggregator::Hub,

@@ -7,7 +7,7 @@ use std::{
 
 use super::{NodeState, Pods, peers::Peers};
 use crate::{
-    cluster::{CatalogueUpdate, Update},
+    cluster::Update,
     config::Policy,
     model::{Freezes, Moment, Platform},
     present::PoolSummary,
@@ -18,16 +18,15 @@ use crate::{
     },
 };
 
-#[derive(Debug, Default)]
+#[derive(Debug, smart_default::SmartDefault)]
 pub(crate) struct ClusterState {
     /// Boxed, since a third of the places in a map stand empty.
     pub nodes: BTreeMap<String, Box<NodeState>>,
     nodes_listed: bool,
     nodes_version: u64,
     pub pods: Pods,
-    catalogue: Catalogue,
-    attach_limits_listed: bool,
-    namespaces_listed: bool,
+    #[default(Catalogue { awaits_namespaces: true, awaits_attach_limits: true, ..<_>::default() })]
+    pub catalogue: Catalogue,
     /// By pool, the seconds that have been counted since this aggregator started.
     pub usage: BTreeMap<String, PoolSummary>,
     pub peers: Peers,
@@ -71,12 +70,6 @@ impl ClusterState {
         NodeChanges { set: names, removed, is_everyday }
     }
 
-    pub(crate) fn update_catalogue(&mut self, update: CatalogueUpdate) {
-        self.attach_limits_listed |= matches!(update, CatalogueUpdate::AttachLimits(_));
-        self.namespaces_listed |= matches!(update, CatalogueUpdate::Namespaces(_));
-        update.apply(&mut self.catalogue);
-    }
-
     /// `None` until both watches have caught up: half a cluster would give a wrong budget.
     pub(crate) fn view(
         &self,
@@ -84,10 +77,9 @@ impl ClusterState {
         platform: Platform,
         policy: &Policy,
     ) -> Option<ClusterView> {
-        let mut catalogue =
-            Catalogue { awaits_namespaces: !self.namespaces_listed, ..self.catalogue.clone() };
+        let mut catalogue = self.catalogue.clone();
         // Whatever else is missing makes a pod unevaluated. A missing limit would be no limit.
-        if !self.attach_limits_listed {
+        if catalogue.awaits_attach_limits {
             catalogue.claims = Arc::default();
         }
         (self.nodes_listed && self.pods.listed).then(|| ClusterView {

@@ -2,11 +2,11 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::ring::Ring;
 use crate::{
-    aggregator::limits::Pace,
+    aggregator::pace::Pace,
     config::{Mode, Policy},
     history::Interval,
     model::{Guidance, HostFacts, Isolation, Moment, PeerMedian, Report, State, Verdict},
@@ -25,7 +25,10 @@ const ACTIONS_KEPT: usize = 16;
 const REPORTS_A_SECOND: u32 = 30;
 const REPORTS_AT_ONCE: u32 = 200;
 
-#[derive(Debug, Default)]
+/// Room for a rollout's second pod, and for connections whose end has not been noticed yet.
+const MOST_STREAMS: usize = 4;
+
+#[derive(Debug, smart_default::SmartDefault)]
 pub(crate) struct NodeState {
     pub node: Node,
     pub host: Option<HostFacts>,
@@ -33,7 +36,9 @@ pub(crate) struct NodeState {
     pub ring: Ring,
     pub done: VecDeque<PastAction>,
     /// Its agent's streams follow this.
-    pub guidance: watch::Sender<Guidance>,
+    guidance: watch::Sender<Guidance>,
+    #[default(Semaphore::new(MOST_STREAMS).into())]
+    streams: Arc<Semaphore>,
     pace: Pace,
     evidence: Arc<Evidence>,
     /// When its agent came back. `None` while it is away.
@@ -61,6 +66,10 @@ impl NodeState {
             *self = Self { guidance: self.guidance.clone(), ..Self::default() };
         }
         self.node = node;
+    }
+
+    pub(crate) fn open_stream(&self) -> Option<(OwnedSemaphorePermit, watch::Receiver<Guidance>)> {
+        Some((Arc::clone(&self.streams).try_acquire_owned().ok()?, self.guidance.subscribe()))
     }
 
     pub(crate) fn may_report(&mut self, now: Moment) -> bool {
@@ -223,6 +232,15 @@ mod tests {
         model::{Cause, Episode, Finding, Health},
         rpc::{v1, wire::Twin},
     };
+
+    #[test]
+    fn a_stream_that_ends_makes_way_for_another() {
+        let state = NodeState::default();
+        let mut open: Vec<_> = (0..=MOST_STREAMS).filter_map(|_| state.open_stream()).collect();
+        assert_eq!(open.len(), MOST_STREAMS);
+        open.pop();
+        assert!(state.open_stream().is_some());
+    }
 
     fn policy(yaml: &str) -> Policy {
         Policy::resolve(&Config::parse(yaml).unwrap())

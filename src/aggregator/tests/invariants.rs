@@ -262,7 +262,7 @@ impl Referee {
             format!("{name} could cross its pool's fence")
         })?;
 
-        let workload = it.pod.workload().unwrap().owner.clone();
+        let workload = it.pod.workload().unwrap().owner.to_string();
         let this = Evicted { second: now, workload, node, pool: from.unwrap().pool.clone() };
         self.paced(&this)?;
         self.evictions.push(this);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use super::api::{Api, LedgerObject};
 use crate::{
     aggregator::Hub,
-    cluster::{CatalogueUpdate, Update},
+    cluster::Update,
     config::{Config, Mode, Policy},
     model::{Cause, Guidance, Health, Moment, State},
     notify::Outbox,
@@ -65,7 +65,7 @@ impl Replica {
         genesis: [usize; 2],
         lag: usize,
     ) -> Self {
-        let hub = Hub::new(config, None);
+        let hub = Hub::new(config);
         let mut replica = Self {
             hub,
             executor: Executor::new(Policy::resolve(config)),
@@ -144,16 +144,9 @@ impl Replica {
             self.read[2] = log.len();
         }
         if follows[3] && catalogue < api.catalogue_changes {
-            for (kind, controllers) in &api.catalogue.controllers {
-                self.hub.update_catalogue(CatalogueUpdate::Controllers(*kind, all(controllers)));
-            }
-            let budgets = all(&api.catalogue.disruption_budgets);
-            self.hub.update_catalogue(CatalogueUpdate::DisruptionBudgets(budgets));
-            let Catalogue { namespaces, deployments, node_claims, .. } = &api.catalogue;
-            let deployments = deployments.clone().unwrap_or_default();
-            self.hub.update_catalogue(CatalogueUpdate::Namespaces(all(namespaces)));
-            self.hub.update_catalogue(CatalogueUpdate::Deployments(all(&deployments)));
-            self.hub.update_catalogue(CatalogueUpdate::NodeClaims(all(node_claims)));
+            let deployments = Some(api.catalogue.deployments.clone().unwrap_or_default());
+            self.hub
+                .update_catalogue(|it| *it = Catalogue { deployments, ..api.catalogue.clone() });
             self.read[3] = api.catalogue_changes;
         }
     }
@@ -186,7 +179,8 @@ impl Replica {
     /// As on a stream: once at its start, and then on each change.
     pub(super) fn new_guidance_for(&mut self, node: &str) -> Option<Guidance> {
         self.hub.plan()?;
-        let guidance = self.hub.with_node(node, |state, _| state.guidance.borrow().clone())?;
+        let guidance =
+            self.hub.with_node(node, |state, _| state.open_stream().unwrap().1.borrow().clone())?;
         let earlier = self.told.insert(node.to_owned(), guidance.clone());
         (earlier.as_ref() != Some(&guidance)).then_some(guidance)
     }
@@ -216,10 +210,6 @@ fn stored(log: &[Option<LedgerObject>]) -> Stored {
         Some(Some(it)) => Stored::Present { version: it.version, ledger: Ok(it.read.clone()) },
         Some(None) | None => Stored::Missing,
     }
-}
-
-fn all<T: Clone>(objects: &BTreeMap<String, T>) -> Update<T> {
-    Update::All(objects.clone().into_iter().collect())
 }
 
 fn update<T: Clone>((key, object): &(String, Option<T>)) -> Update<T> {

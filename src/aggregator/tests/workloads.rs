@@ -295,7 +295,7 @@ impl Workload {
             kind,
             name: format!("{namespace}/{name}-{set}"),
             uid: format!("{name}-{set}"),
-            owner: format!("{top} {namespace}/{name}"),
+            owner: format!("{top} {namespace}/{name}").into(),
         }
     }
 

@@ -48,7 +48,8 @@ pub(super) async fn check(
     let mut checks = Checks(Vec::new());
     let daemons = checks.with("daemon-sets", cluster.list_daemon_sets().await);
     let survey = checks.with("autoscaler", cluster.survey_pods().await);
-    let is_wanted = |it: &&Release| globals.namespace.as_ref().is_none_or(|ns| *ns == it.namespace);
+    let is_wanted =
+        |it: &&Release| globals.locator.namespace.as_ref().is_none_or(|ns| *ns == it.namespace);
     let release = daemons.iter().flatten().flat_map(|it| &it.release).find(is_wanted);
 
     let mut config = own_config.clone();

@@ -44,7 +44,7 @@ struct Checks {
 }
 
 pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<ExitCode> {
-    let locator = globals.locator();
+    let locator = &globals.locator;
     let aggregator = &args.aggregator;
     let answer = if aggregator.is_given() || aggregator.has_a_certificate() {
         Some(aggregator.ask(globals, Queries::pools).await)
@@ -89,10 +89,9 @@ fn render(checks: &[Check]) -> String {
             Level::Warning => Tone::Warning,
             Level::Failure => Tone::Alarm,
         };
-        Row { tone, ..Row::new(check, [check.clone(), result.to_string(), message.clone()]) }
+        let cells =
+            [("Check", check.clone()), ("Result", result.to_string()), ("Detail", message.clone())];
+        Row { tone, ..Row::new(check, cells) }
     };
-    block_as_text(
-        &Block::table(&["Check", "Result", "Detail"], usize::MAX, checks.iter().map(row)),
-        "  ",
-    )
+    block_as_text(&Block::table(usize::MAX, checks.iter().map(row)), "  ")
 }

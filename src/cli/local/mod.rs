@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     args::{Format, HostArg, OutputArg},
@@ -28,6 +29,7 @@ use crate::{
     detect::{NodeOverrides, wanted_marks},
     host::{LiveHost, host_facts},
     model::{Marks, Verdict, marks},
+    present::titled,
     rebalance::{Plan, view::Node},
     web,
 };
@@ -59,7 +61,11 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let http = listen::on_loopback("--listen", args.listen, listen::AGENT_PORT).await?;
     let grpc = listen::on_loopback("--grpc-listen", args.grpc_listen, listen::GRPC_PORT).await?;
     let grpc_address = grpc.local_addr()?;
-    let mut screen = screen::Screen::new(&host_facts(), http.local_addr()?, grpc_address);
+    let page = format!("http://{}/", http.local_addr()?);
+    let serving = format!("{page}metrics, the status page at {page}, gRPC on {grpc_address}");
+    let heading = titled("Host", [host_facts().to_string()]) + &titled("Serving", [serving]);
+    let mut out = io::stdout();
+    let mut screen = screen::Screen { heading, redraws: out.is_terminal(), ..<_>::default() };
     let stop = stop::requested(args.limit)?;
     let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host, None)?;
     let agent = measurer.agent();
@@ -70,8 +76,6 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     );
     hub.update_pods(Update::All(Vec::new()));
 
-    let mut out = io::stdout();
-    let redraws = out.is_terminal();
     let show = async {
         loop {
             let earlier = measurer.status().report.verdict.state;
@@ -86,9 +90,9 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
             let plan = hub.plan().unwrap_or_default();
             if args.output.output == Format::Json {
                 let sample = Sample::new(now, &rates, report);
-                json_line(&mut out, &Line { sample, marks: MarksJson::of(&marks), plan: &plan })?;
+                json_line(&mut out, &Line { sample, marks: as_json(&marks), plan: &plan })?;
             } else {
-                screen.show(&mut out, redraws, now, measurer.status(), &marks, &plan)?;
+                screen.show(now, measurer.status(), &marks, &plan)?;
             }
         }
     };
@@ -105,7 +109,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         never = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => match never {},
     };
     result?;
-    Ok(out.write_all(screen.unshown().as_bytes())?)
+    Ok(out.write_all(screen.unshown.as_bytes())?)
 }
 
 fn node(verdict: Verdict, taint: Option<marks::Taint>) -> Node {
@@ -118,28 +122,14 @@ fn node(verdict: Verdict, taint: Option<marks::Taint>) -> Node {
 struct Line<'a> {
     #[serde(flatten)]
     sample: Sample<'a>,
-    marks: MarksJson<'a>,
+    marks: serde_json::Value,
     plan: &'a Plan,
 }
 
-#[derive(Serialize)]
-struct MarksJson<'a> {
-    labels: BTreeMap<&'static str, &'a str>,
-    condition: Option<&'a marks::Condition>,
-    taint: Option<BTreeMap<&'static str, &'a str>>,
-}
-
-impl<'a> MarksJson<'a> {
-    fn of(wanted: &'a Marks) -> Self {
-        let labels = wanted.labels().into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let taint = wanted.taint.as_ref().map(|taint| {
-            [
-                ("key", marks::TAINT_KEY),
-                ("value", taint.value()),
-                ("effect", taint.hardness.effect()),
-            ]
-            .into()
-        });
-        Self { labels: labels.collect(), condition: wanted.condition.as_ref(), taint }
-    }
+fn as_json(wanted: &Marks) -> serde_json::Value {
+    let labels = wanted.labels().into_iter().filter_map(|(key, value)| Some((key, value?)));
+    let taint = wanted
+        .taint
+        .map(|it| json!({ "key": marks::TAINT_KEY, "value": it.value(), "effect": it.hardness }));
+    json!({ "labels": BTreeMap::from_iter(labels), "condition": wanted.condition, "taint": taint })
 }

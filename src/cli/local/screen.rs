@@ -2,56 +2,34 @@
 
 use std::{
     io::{self, Write},
-    net::SocketAddr,
     time::Duration,
 };
 
 use crate::{
     detect::Status,
     model::{
-        DiskSignals, HostFacts, Marks, Moment, Report, Signals, Space, Stall, State, Victim, marks,
-        text::{bytes, count, duration, millis, percent},
+        DiskSignals, Marks, Moment, Reading, Report, Signals, State, marks,
+        text::{bytes, duration, millis, percent},
     },
-    present::{plan_screen, table, titled},
+    present::{Block, Document, fact, or_dash, plan_screen, table},
     rebalance::Plan,
 };
 
 const REPEAT_EVERY: Duration = Duration::from_secs(10);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
+#[derive(Default)]
 pub(super) struct Screen {
-    heading: String,
-    shown: Option<(Moment, Report, Plan)>,
-    unshown: String,
+    pub heading: String,
+    pub redraws: bool,
+    pub shown: Option<(Moment, Report, Plan)>,
+    /// The last frame, if a pipe has not had it.
+    pub unshown: String,
 }
 
 impl Screen {
-    pub(super) fn new(host: &HostFacts, http: SocketAddr, grpc: SocketAddr) -> Self {
-        let heading = format!(
-            "{}{}",
-            row(
-                "Host",
-                &format!(
-                    "Linux {}, {}, {}",
-                    host.kernel,
-                    count(host.cpus as usize, "CPU"),
-                    bytes(host.memory_bytes as f64)
-                )
-            ),
-            row(
-                "Serving",
-                &format!(
-                    "http://{http}/metrics, the status page at http://{http}/, gRPC on {grpc}"
-                )
-            ),
-        );
-        Self { heading, shown: None, unshown: String::new() }
-    }
-
     pub(super) fn show(
         &mut self,
-        out: &mut impl Write,
-        redraws: bool,
         now: Moment,
         status: &Status,
         marks: &Marks,
@@ -61,124 +39,83 @@ impl Screen {
         if now.since(Moment::START) < Duration::from_millis(900) {
             return Ok(());
         }
-        let frame = frame(now, status, marks, plan);
-        if redraws {
-            write!(out, "{CLEAR_SCREEN}{}{frame}", self.heading)?;
-        } else if self.shown.as_ref().is_none_or(|(then, report, shown_plan)| {
-            now.since(*then) >= REPEAT_EVERY
-                || status.report.is_news_after(report)
-                || plan != shown_plan
-        }) {
-            write!(out, "{}{frame}", std::mem::take(&mut self.heading))?;
+        let (frame, mut out) = (frame(now, status, marks, plan).text(), io::stdout());
+        let is_due = |(then, report, shown): &(Moment, Report, Plan)| {
+            now.since(*then) >= REPEAT_EVERY || status.report.is_news_after(report) || plan != shown
+        };
+        if self.redraws {
+            write!(out, "{CLEAR_SCREEN}{}\n{frame}", self.heading)?;
+        } else if self.shown.as_ref().is_none_or(is_due) {
+            write!(out, "{}\n{frame}", std::mem::take(&mut self.heading))?;
             self.shown = Some((now, status.report.clone(), plan.clone()));
             self.unshown.clear();
         } else {
-            self.unshown = frame;
+            self.unshown = format!("\n{frame}");
         }
         out.flush()
     }
-
-    /// The last frame, if a pipe has not had it.
-    pub(super) fn unshown(&self) -> &str {
-        &self.unshown
-    }
 }
 
-fn row(title: &str, text: &str) -> String {
-    titled(title, [text])
-}
-
-fn rows(title: &str, lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
-    let text = titled(title, lines);
-    if text.is_empty() && !if_none.is_empty() { row(title, if_none) } else { text }
-}
-
-fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> String {
-    let report = &status.report;
-    let signals = &report.signals;
-    let stalls = signals.pressure.iter().map(stall).collect::<Vec<_>>().join(", ");
+fn frame(now: Moment, status: &Status, wanted: &Marks, plan: &Plan) -> Document {
+    let Report { harm, findings, blind_spots, signals, .. } = &status.report;
     let findings =
-        report.findings.iter().map(|f| format!("{} on {}: {}", f.cause, f.subject, f.message));
-    let blind_spots =
-        report.blind_spots.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    [
-        "\n".to_owned(),
-        row(
+        findings.iter().map(|it| format!("{} on {}: {}", it.cause, it.subject, it.message));
+    let of_the_node = signals.readings.iter().filter(|reading| reading.subject.is_none());
+    let blind_spots: Vec<&str> = blind_spots.iter().map(AsRef::as_ref).collect();
+    Document::of([Block::Facts(vec![
+        fact(
             "Verdict",
-            &format!("{} after {}", verdict(status), duration(now.since(Moment::START))),
+            [format!("{} after {}", verdict(status), duration(now.since(Moment::START)))],
         ),
-        rows("Harm", report.harm.iter().map(ToString::to_string), ""),
-        rows("Findings", findings, "none"),
-        row("CPU", &cpu(signals)),
-        row("Pressure", if stalls.is_empty() { "unknown" } else { &stalls }),
-        disks(&signals.disks),
-        rows("SSDs", ssds(signals), ""),
-        rows("Stalled", signals.stalled_pods.iter().map(stalled), ""),
-        rows("Blind to", [], &blind_spots),
-        rows("Would set", marks(wanted), "nothing, in mode observe"),
-        rows("Plan", plan_screen(plan, &<_>::default()).text().lines().map(str::to_owned), ""),
-    ]
-    .concat()
+        fact("Harm", harm),
+        fact("Findings", findings),
+        fact("Signals", [of_the_node.filter_map(reading).collect::<Vec<_>>().join(", ")]),
+        fact("Disks", disks(&signals.disks).lines().filter(|_| !signals.disks.is_empty())),
+        fact("SSDs", ssds(signals)),
+        fact(
+            "Stalled",
+            signals.stalled_pods.iter().map(|it| format!("{it}, with no clear offender.")),
+        ),
+        fact("Blind to", [blind_spots.join(", ")]),
+        fact("Would set", marks(wanted)),
+        fact("Plan", plan_screen(plan, &<_>::default()).text().lines()),
+    ])])
 }
 
 fn verdict(status: &Status) -> String {
     let verdict = &status.report.verdict;
-    match (verdict.state, &verdict.episode) {
-        (state, Some(episode)) => format!("{state} ({} on {})", episode.cause, episode.subject),
-        (State::Unknown, None) if status.warming_up => "unknown (warming up)".to_owned(),
-        (State::Unknown, None) if status.report.harm.is_some() => {
-            "unknown (a fault may last)".to_owned()
-        }
-        (State::Unknown, None) => "unknown (no usable signal)".to_owned(),
-        (state, None) => state.to_string(),
-    }
+    let why = match (verdict.state, &verdict.episode) {
+        (_, Some(episode)) => &format!("{} on {}", episode.cause, episode.subject),
+        (State::Unknown, None) if status.warming_up => "warming up",
+        (State::Unknown, None) if status.report.harm.is_some() => "a fault may last",
+        (State::Unknown, None) => "no usable signal",
+        (state, None) => return state.to_string(),
+    };
+    format!("{} ({why})", verdict.state)
 }
 
-fn cpu(signals: &Signals) -> String {
-    let Some(busy) = signals.cpu_busy_ratio.map(percent) else { return "unknown".to_owned() };
-    if let Some((late, usual)) =
-        signals.wake_lateness_seconds.zip(signals.baseline_wake_lateness_seconds)
-    {
-        return format!(
-            "busy {busy}, steal not reported, timers {} late (usually {})",
-            millis(late),
-            millis(usual)
-        );
-    }
-    let steal = signals.cpu_steal_ratio.map_or("not reported".to_owned(), percent);
-    let worst = signals
-        .steal_ratio_by_cpu
-        .iter()
-        .filter(|(_, ratio)| *ratio > 0.0)
-        .max_by(|a, b| a.1.total_cmp(&b.1));
-    let worst = worst
-        .map_or(String::new(), |(id, ratio)| format!(" (most on cpu{id}: {})", percent(*ratio)));
-    format!("busy {busy}, steal {steal}{worst}")
-}
-
-fn stall(stall: &Stall) -> String {
-    format!("{} {}", stall.resource, percent(stall.some_ratio))
+fn reading(Reading { gauge, unit, value, baseline, .. }: &Reading) -> Option<String> {
+    let usual = baseline.map(|usual| format!(" (usually {})", unit.show(usual)));
+    Some(format!("{gauge} {}{}", unit.show((*value)?), usual.unwrap_or_default()))
 }
 
 fn disks(disks: &[DiskSignals]) -> String {
-    let or_dash = |value: Option<f64>, show: fn(f64) -> String| value.map_or("-".to_owned(), show);
     let cells = disks.iter().map(|disk| {
         let throughput = disk.read_bytes_per_second.zip(disk.write_bytes_per_second);
         [
             disk.name.to_string(),
             disk.role.to_string(),
-            or_dash(disk.read_iops, |iops| format!("{iops:.0}")),
-            or_dash(disk.write_iops, |iops| format!("{iops:.0}")),
-            or_dash(throughput.map(|(read, written)| read + written), bytes),
-            or_dash(disk.read_await_seconds, millis),
-            or_dash(disk.write_await_seconds, millis),
-            or_dash(disk.baseline_await_seconds, millis),
-            or_dash(disk.queue_depth, |depth| format!("{depth:.1}")),
+            or_dash(disk.read_iops.map(f64::round)),
+            or_dash(disk.write_iops.map(f64::round)),
+            or_dash(throughput.map(|(read, written)| bytes(read + written))),
+            or_dash(disk.read_await_seconds.map(millis)),
+            or_dash(disk.write_await_seconds.map(millis)),
+            or_dash(disk.baseline_await_seconds.map(millis)),
+            or_dash(disk.queue_depth.map(|depth| format!("{depth:.1}"))),
         ]
     });
     let header = ["NAME", "ROLE", "R/S", "W/S", "BYTES/S", "R-AWAIT", "W-AWAIT", "USUAL", "QUEUE"];
-    let table = if disks.is_empty() { String::new() } else { table("", header, cells) };
-    rows("Disks", table.lines().map(str::to_owned), "none found")
+    table("", header, cells)
 }
 
 fn ssds(signals: &Signals) -> impl Iterator<Item = String> {
@@ -188,25 +125,17 @@ fn ssds(signals: &Signals) -> impl Iterator<Item = String> {
         let known = [heat, wear].into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))?;
         Some(format!("{}: {known}", disk.name))
     });
-    let space = |space: &Space| {
+    health.chain(signals.spaces.iter().map(|space| {
         format!("{}: {} of {} free", space.mount, bytes(space.free_bytes), bytes(space.size_bytes))
-    };
-    health.chain(signals.spaces.iter().map(space))
-}
-
-fn stalled(Victim { uid, resource, stall_ratio, .. }: &Victim) -> String {
-    format!(
-        "pod {uid} waits for {resource} {} of the time, with no clear offender",
-        percent(*stall_ratio)
-    )
+    }))
 }
 
 fn marks(wanted: &Marks) -> impl Iterator<Item = String> {
     let labels = wanted.labels().into_iter();
     let labels = labels.filter_map(|(key, value)| Some(format!("label {key}={}", value?)));
     let condition = (wanted.condition.as_ref())
-        .map(|c| format!("condition {}={} ({})", marks::CONDITION, c.status, c.reason));
-    let taint = (wanted.taint)
-        .map(|t| format!("taint {}={}:{}", marks::TAINT_KEY, t.value(), t.hardness.effect()));
+        .map(|it| format!("condition {}={} ({})", marks::CONDITION, it.status, it.reason));
+    let taint =
+        wanted.taint.map(|it| format!("taint {}={}:{}", marks::TAINT_KEY, it.value(), it.hardness));
     labels.chain(condition).chain(taint)
 }

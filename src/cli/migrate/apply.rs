@@ -11,15 +11,14 @@ use super::ledger::LedgerHome;
 use crate::{
     aggregator::{Hub, keep_watching},
     cli::stop,
-    cluster::{Cluster, WriteError},
+    cluster::Cluster,
     config::{Config, Mode, Policy, RateLimits},
     model::{
         Code, Freezes,
         text::{count, printable},
     },
-    rebalance::Outcome,
     rebalance::{
-        Answer, ClusterView, Command, Plan, Step,
+        Answer, ClusterView, Command, Outcome, Plan, Step,
         executor::Migrator,
         migration::{Migration, Target, plan_with_cordons},
         view::Node,
@@ -53,7 +52,7 @@ pub(super) async fn run(
 
     // In this mode the hub wants no ledger, and with no reports it goes by the marks.
     let watching = &config.everywhere_in(Mode::Observe);
-    let hub = Hub::new(watching, None);
+    let hub = Hub::new(watching);
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} pods  {wide_msg}")?;
     let bar = ProgressBar::new(0).with_style(style);
     let migrator = Migrator::new(policy, waves);
@@ -117,7 +116,7 @@ impl Drain<'_> {
         loop {
             sleep(BETWEEN_ROUNDS).await;
             while let Some(Some(stored)) = ledgers.next().now_or_never() {
-                self.migrator.handle_ledger(stored);
+                self.migrator.store.handle_ledger(stored);
             }
             let Some(mut view) = hub.view() else { continue };
             view.freezes = self
@@ -174,20 +173,18 @@ impl Drain<'_> {
             };
             let answer = match result {
                 Ok(Answer::Denied(why)) if why.code == Code::Forbidden => bail!("{}", why.reason),
-                Ok(answer) => answer,
-                Err(WriteError::Conflict) => Answer::Outdated,
-                Err(WriteError::Failed(error)) => {
-                    self.say(&format!("cannot {command}: {error:#}"));
-                    Answer::Unknown(format!("{error:#}"))
-                }
+                result => result.unwrap_or_else(Answer::from),
             };
+            if let Answer::Unknown(error) = &answer {
+                self.say(&format!("cannot {command}: {error}"));
+            }
             self.migrator.handle_answer(&command, &answer);
         }
         Ok(())
     }
 
     fn show_progress(&mut self, plan: &Plan) {
-        for news in self.migrator.take_news() {
+        for news in self.migrator.store.take_news() {
             let (outcome, step) = (news.record.outcome, news.record.step);
             if step.pool.as_deref() == Some(self.pool) && outcome != Outcome::Done {
                 let (outcome, pod) = (<&str>::from(outcome), step.pod.unwrap_or_default());

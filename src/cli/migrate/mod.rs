@@ -73,7 +73,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
         ensure!(!view.pods.is_empty(), input::NO_PODS);
         (view, None)
     } else {
-        let cluster = Cluster::connect(&globals.locator()).await?;
+        let cluster = Cluster::connect(&globals.locator).await?;
         (cluster.snapshot(config).await?, Some(cluster))
     };
     let request = Request {

@@ -67,7 +67,7 @@ impl Cluster {
         result.map_err(anyhow::Error::from).with_context(|| format!("cannot clean Node {name}"))
     }
 
-    /// Returns them, as `namespace/name`.
+    /// Returns each as `gameserver/NAMESPACE/NAME`.
     pub(crate) async fn clean_game_servers(&self, dry_run: bool) -> Result<Vec<String>> {
         let mut cleaned = Vec::new();
         for (namespace, name) in self.labelled_game_servers().await? {
@@ -76,12 +76,12 @@ impl Cluster {
             {
                 bail!(why.reason);
             }
-            cleaned.push(format!("{namespace}/{name}"));
+            cleaned.push(format!("gameserver/{namespace}/{name}"));
         }
         Ok(cleaned)
     }
 
-    /// Returns their names. Without the right to list them, partywall has changed none.
+    /// Returns each as `nodeclaim/NAME`. Without the right to list them, partywall has changed none.
     pub(crate) async fn clean_node_claims(&self, dry_run: bool) -> Result<Vec<String>> {
         let names = match self.requested_node_claims().await {
             Err(error) if error.is_forbidden() => Vec::new(),
@@ -99,7 +99,7 @@ impl Cluster {
                 result => result?,
             }
         }
-        Ok(names)
+        Ok(names.iter().map(|name| format!("nodeclaim/{name}")).collect())
     }
 
     /// Returns each ConfigMap and Lease that was there.

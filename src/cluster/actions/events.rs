@@ -7,7 +7,7 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{Api, api::ObjectMeta};
+use kube::{Api, ResourceExt, api::ObjectMeta};
 use ring::digest::{SHA256, digest};
 
 use crate::{
@@ -21,8 +21,12 @@ use crate::{
     },
 };
 
-/// An Event from the aggregator, about a pod or else about its node.
-#[derive(Debug)]
+const LONGEST_PREFIX: usize = 230;
+const LONGEST_NOTE: usize = 1024;
+const LONGEST_INSTANCE: usize = 128;
+
+/// About a pod, or else about its node.
+#[derive(Debug, Default)]
 pub(crate) struct Event {
     pub node: String,
     /// As `namespace/name`.
@@ -36,112 +40,90 @@ pub(crate) struct Event {
     pub once_in: Option<String>,
 }
 
-pub(crate) struct Content {
-    kind: EventType,
-    reason: &'static str,
-    action: &'static str,
-    note: String,
-    /// Of its name, after that of its object.
-    suffix: String,
-}
-
-#[derive(Clone, Copy, strum::Display)]
-enum EventType {
-    Normal,
-    Warning,
-}
-
 impl Cluster {
-    /// Returns whether the Event was written.
-    pub(crate) async fn write_event(&self, notice: &Event) -> bool {
-        let pod = notice.pod.as_ref().and_then(|pod| pod.split_once('/'));
-        let about = ObjectReference {
-            api_version: Some("v1".to_owned()),
-            kind: Some(if pod.is_some() { "Pod" } else { "Node" }.to_owned()),
-            namespace: pod.map(|(namespace, _)| namespace.to_owned()),
-            name: Some(pod.map_or(&*notice.node, |(_, name)| name).to_owned()),
-            uid: Some(notice.uid.clone()),
-            ..ObjectReference::default()
+    /// Returns whether it was written. An Event is a courtesy, so a failure is only logged.
+    pub(crate) async fn write_event(&self, role: &str, event: &Event) -> bool {
+        let Event { node, uid, reason, .. } = event;
+        let (namespace, pod) = event.pod.as_ref().and_then(|pod| pod.split_once('/')).unzip();
+        let (name, now) = (pod.unwrap_or(node), jiff::Timestamp::now());
+        let suffix = match &event.once_in {
+            Some(episode) => hex::encode(
+                &digest(&SHA256, [uid, *reason, episode].concat().as_bytes()).as_ref()[..8],
+            ),
+            // As the kubelet names them, so that a list is in the order of time.
+            None => format!("{:x}", now.as_nanosecond()),
         };
-        let kind = if notice.is_warning { EventType::Warning } else { EventType::Normal };
-        let mut event = event(kind, notice.reason, notice.action, &notice.note);
-        if let Some(episode) = &notice.once_in {
-            let identity = [&notice.uid, notice.reason, episode].concat();
-            event.suffix = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..8]);
-        }
-        self.tell("aggregator", &notice.node, &about, &event).await
-    }
-
-    /// An Event is a courtesy, so a failure is only logged.
-    pub(crate) async fn tell(
-        &self,
-        role: &str,
-        node: &str,
-        about: &ObjectReference,
-        event: &Content,
-    ) -> bool {
-        const LONGEST_PREFIX: usize = 230;
-        let name = about.name.as_deref().unwrap_or_default();
-        let prefix = name[..name.floor_char_boundary(LONGEST_PREFIX)].trim_end_matches(['.', '-']);
-        let name = Some(format!("{prefix}.{}", event.suffix));
+        let prefix = cut(name, LONGEST_PREFIX).trim_end_matches(['.', '-']);
         let object = k8s::Event {
-            metadata: ObjectMeta { name, ..ObjectMeta::default() },
-            event_time: Some(MicroTime(jiff::Timestamp::now())),
-            regarding: Some(about.clone()),
-            type_: Some(event.kind.to_string()),
-            reason: Some(event.reason.to_owned()),
+            metadata: ObjectMeta { name: Some(format!("{prefix}.{suffix}")), ..<_>::default() },
+            event_time: Some(MicroTime(now)),
+            regarding: Some(ObjectReference {
+                api_version: Some("v1".to_owned()),
+                kind: Some(if pod.is_some() { "Pod" } else { "Node" }.to_owned()),
+                namespace: namespace.map(str::to_owned),
+                name: Some(name.to_owned()),
+                uid: Some(uid.clone()),
+                ..ObjectReference::default()
+            }),
+            type_: Some(if event.is_warning { "Warning" } else { "Normal" }.to_owned()),
+            reason: Some((*reason).to_owned()),
             action: Some(event.action.to_owned()),
-            note: Some(event.note.clone()),
+            note: Some(cut(&event.note, LONGEST_NOTE).to_owned()),
             reporting_controller: Some(format!("partywall.io/{role}")),
-            reporting_instance: Some(node[..node.floor_char_boundary(128)].to_owned()),
+            reporting_instance: Some(cut(node, LONGEST_INSTANCE).to_owned()),
             ..k8s::Event::default()
         };
-        let namespace = about.namespace.as_deref().unwrap_or("default");
-        let result = Self::swap(&Api::namespaced(self.client.clone(), namespace), &object).await;
+        let events = Api::namespaced(self.client.clone(), namespace.unwrap_or("default"));
+        let result = Self::swap(&events, &object).await;
         if let Err(WriteError::Failed(error)) = &result {
-            tracing::warn!(reason = event.reason, "cannot write an Event: {error:#}");
+            tracing::warn!(reason, "cannot write an Event: {error:#}");
         }
         result.is_ok()
     }
 }
 
-pub(crate) fn of_taint(before: &Node, wanted: &Marks) -> Option<Content> {
-    let (kind, reason, note) = match (node::hardness(before), wanted.taint) {
-        (before, after) if before == after.map(|taint| taint.hardness) => return None,
-        (_, Some(taint)) => {
-            let note = format!("Tainted {} for {}.", taint.hardness.effect(), taint.value());
-            match taint.hardness {
-                Hardness::Hard => (EventType::Warning, "Quarantined", note),
-                Hardness::Soft => (EventType::Normal, "SoftTainted", note),
-            }
-        }
-        (_, None) => (EventType::Normal, "Untainted", "Removed the taint.".to_owned()),
+pub(crate) fn of_taint(before: &Node, wanted: &Marks) -> Option<Event> {
+    let hardness = wanted.taint.map(|taint| taint.hardness);
+    let reason = match hardness {
+        _ if hardness == node::hardness(before) => return None,
+        Some(Hardness::Hard) => "Quarantined",
+        Some(Hardness::Soft) => "SoftTainted",
+        None => "Untainted",
     };
-    Some(event(kind, reason, "Taint", &note))
+    let note = wanted.taint.map(|it| format!("Tainted {} for {}.", it.hardness, it.value()));
+    let note = note.unwrap_or_else(|| "Removed the taint.".to_owned());
+    let is_warning = hardness == Some(Hardness::Hard);
+    Some(Event { is_warning, action: "Taint", reason, note, ..about(before) })
 }
 
 /// A node that was never breached has no Events.
-pub(crate) fn of_condition(before: &Node, wanted: &Marks) -> Option<Content> {
-    let wanted = wanted.condition.as_ref()?;
-    let before = patch::condition(before, marks::CONDITION);
-    let reason_before = before.and_then(|condition| condition.reason.as_deref());
+pub(super) fn of_condition(before: &Node, wanted: &Marks) -> Option<Event> {
+    let (wanted, present) =
+        (wanted.condition.as_ref()?, patch::condition(before, marks::CONDITION));
+    let reason_before = present.and_then(|condition| condition.reason.as_deref());
     let had_episode =
-        before.is_some_and(|before| before.status == "True") || reason_before == Some("Unverified");
-    let (kind, reason) = match (wanted.status, wanted.reason) {
+        present.is_some_and(|it| it.status == "True") || reason_before == Some("Unverified");
+    let (reason, is_warning) = match (wanted.status, wanted.reason) {
         (_, reason) if reason_before == Some(reason) => return None,
-        (_, "Probation") => (EventType::Normal, "IsolationProbation"),
-        (_, "Unverified") => (EventType::Normal, "IsolationUnverified"),
-        ("True", _) => (EventType::Warning, "IsolationBreached"),
-        ("False", _) if had_episode => (EventType::Normal, "IsolationRestored"),
+        (_, "Probation") => ("IsolationProbation", false),
+        (_, "Unverified") => ("IsolationUnverified", false),
+        ("True", _) => ("IsolationBreached", true),
+        ("False", _) if had_episode => ("IsolationRestored", false),
         _ => return None,
     };
-    Some(event(kind, reason, "Judge", &wanted.message))
+    Some(Event {
+        is_warning,
+        action: "Judge",
+        reason,
+        note: wanted.message.clone(),
+        ..about(before)
+    })
 }
 
-fn event(kind: EventType, reason: &'static str, action: &'static str, note: &str) -> Content {
-    const LONGEST_NOTE: usize = 1024;
-    let note = note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned();
-    // As the kubelet names them, so that a list is in the order of time.
-    let suffix = format!("{:x}", jiff::Timestamp::now().as_nanosecond());
-    Content { kind, reason, action, note, suffix }
+fn about(node: &Node) -> Event {
+    Event { node: node.name_any(), uid: node.uid().unwrap_or_default(), ..Event::default() }
+}
+
+fn cut(text: &str, most_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(most_bytes)]
 }

@@ -15,3 +15,4 @@ mod surge;
 pub(crate) use annotate::{Annotation, removal_of};
 pub(crate) use events::Event;
 pub(crate) use own_node::OwnNode;
+pub(crate) use placeholder::Placeholders;

@@ -2,7 +2,7 @@
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Node;
-use kube::{Resource, ResourceExt, api::Patch, runtime::watcher::watch_object};
+use kube::{ResourceExt, api::Patch, runtime::watcher::watch_object};
 
 use super::events;
 use crate::{
@@ -121,7 +121,7 @@ impl Cluster {
         let result = written.await;
         // No marks at all is the mode that adds nothing to the cluster.
         for event in news.iter().rev().filter(|_| wanted.isolation.is_some()) {
-            self.tell("agent", &name, &node.object_ref(&()), event).await;
+            self.write_event("agent", event).await;
         }
         result.map(|()| OwnNode(node))
     }

@@ -23,6 +23,12 @@ use crate::{
 
 const WORKLOAD_LABEL: &str = "partywall.io/placeholder-of";
 
+#[derive(Clone, Copy)]
+pub(crate) enum Placeholders {
+    All,
+    Finished,
+}
+
 impl Cluster {
     /// It belongs to the aggregator's own pod, so it goes when that does, and runs the same image.
     pub(crate) async fn create_placeholder(
@@ -48,29 +54,26 @@ impl Cluster {
         answer(self.own_pods().delete(name, &params)).await
     }
 
-    /// Returns their names.
+    /// Returns each as `pod/NAME`.
     pub(crate) async fn delete_placeholders(
         &self,
-        finished_only: bool,
-    ) -> Result<Vec<String>, WriteError> {
-        let all = self.placeholders(finished_only).await?;
-        for (name, uid) in &all {
-            if let Answer::Denied(why) = self.delete_placeholder(name, uid).await? {
-                return Err(WriteError::Failed(anyhow::anyhow!(why.reason)));
-            }
-        }
-        Ok(all.into_iter().map(|(name, _)| name).collect())
-    }
-
-    /// As names and UIDs.
-    pub(crate) async fn placeholders(
-        &self,
-        finished_only: bool,
-    ) -> Result<Vec<(String, String)>, WriteError> {
-        let fields = if finished_only { "status.phase!=Pending,status.phase!=Running" } else { "" };
+        which: Placeholders,
+        dry_run: bool,
+    ) -> anyhow::Result<Vec<String>> {
+        let fields = match which {
+            Placeholders::All => "",
+            Placeholders::Finished => "status.phase!=Pending,status.phase!=Running",
+        };
         let wanted = ListParams::default().labels(PLACEHOLDER_LABEL).fields(fields);
-        let all = call(self.own_pods().list_metadata(&wanted)).await?;
-        Ok(all.iter().map(|pod| (pod.name_any(), pod.uid().unwrap_or_default())).collect())
+        let mut deleted = Vec::new();
+        for pod in call(self.own_pods().list_metadata(&wanted)).await? {
+            let (name, uid) = (pod.name_any(), pod.uid().unwrap_or_default());
+            if !dry_run && let Answer::Denied(why) = self.delete_placeholder(&name, &uid).await? {
+                anyhow::bail!(why.reason);
+            }
+            deleted.push(format!("pod/{name}"));
+        }
+        Ok(deleted)
     }
 
     fn own_pods(&self) -> Api<Pod> {

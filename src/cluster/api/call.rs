@@ -7,8 +7,13 @@ use std::{
 };
 
 use anyhow::anyhow;
-use kube::{Api, Resource, api::ListParams};
+use kube::{Api, Resource, api::ListParams, core::Status};
 use serde::de::DeserializeOwned;
+
+use crate::{
+    model::{Code, Refusal},
+    rebalance::Answer,
+};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -91,4 +96,58 @@ pub(crate) async fn call<T>(
         Ok(Err(error)) => Err(WriteError::Failed(error.into())),
         Err(_) => Err(WriteError::Failed(anyhow!("no answer from the API server in {TIMEOUT:?}"))),
     }
+}
+
+impl From<WriteError> for Answer {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::Conflict => Self::Outdated,
+            WriteError::Failed(error) => Self::Unknown(error.root_cause().to_string()),
+        }
+    }
+}
+
+/// In place of a call that was not made, since the read before it failed.
+pub(crate) fn unconfirmed(what: &str, error: WriteError) -> Answer {
+    let code = if error.is_forbidden() { Code::Forbidden } else { Code::Unconfirmed };
+    match error {
+        WriteError::Conflict => Answer::Outdated,
+        WriteError::Failed(error) => Answer::Denied(Refusal::new(
+            code,
+            format!("{what} could not be read afresh: {error:#}."),
+        )),
+    }
+}
+
+/// To a call that changes an object which is there.
+pub(crate) async fn answer<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<Answer, WriteError> {
+    call(async {
+        match request.await {
+            Err(kube::Error::Api(status)) => denial(&status).ok_or(kube::Error::Api(status)),
+            result => result.map(|_| Answer::Done),
+        }
+    })
+    .await
+}
+
+/// `None` for a failure after which the pod may be gone all the same.
+fn denial(status: &Status) -> Option<Answer> {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    let (code, message) = match (status.code, causes.find(|c| c.reason == "DisruptionBudget")) {
+        (404 | 409, _) => return Some(Answer::Outdated),
+        (429, Some(cause)) => (Code::DisruptionBudget, &cause.message),
+        (429, None) => (Code::Throttled, &status.message),
+        (500, _) if status.message.contains("more than one PodDisruptionBudget") => {
+            (Code::SeveralBudgets, &status.message)
+        }
+        (403, _) if status.message.contains("exceeded quota") => (Code::Quota, &status.message),
+        // A token that has just expired says nothing of the object.
+        (401, _) => return None,
+        (400..500, _) => (Code::Forbidden, &status.message),
+        _ => return None,
+    };
+    let message = message[..message.floor_char_boundary(300)].trim_end_matches('.');
+    Some(Answer::Denied(Refusal::new(code, format!("The API server refused: {message}."))))
 }

@@ -17,24 +17,30 @@ use super::{
     call::{TIMEOUT, WriteError, call},
     proxy,
 };
+use crate::model::name;
 
 const MANAGER: &str = "partywall";
 /// A watch of a kind that ever changes gets a bookmark about every minute.
 const LONGEST_SILENCE: Duration = Duration::from_secs(80);
 
-/// What is not given comes from `KUBECONFIG`, or else from the pod's service account.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+// Which cluster, by the flags that every command takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub(crate) struct Locator {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
-    /// Where our own objects live.
+    /// Where partywall runs [default: wherever its aggregator is, or the pod's or the context's]
+    #[arg(short, long, global = true, value_name = "NS", value_parser = name::of_object)]
     pub namespace: Option<String>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(crate) client: Client,
-    locator: Locator,
+    pub locator: Locator,
 }
 
 impl Locator {
@@ -103,10 +109,6 @@ impl Cluster {
         });
         let retrying = tower::retry::Retry::new(RetryPolicy::server_retry(), send);
         Self { client: Client::new(retrying, self.namespace()), locator: self.locator.clone() }
-    }
-
-    pub(crate) fn locator(&self) -> &Locator {
-        &self.locator
     }
 
     pub(crate) fn namespace(&self) -> &str {

@@ -1,10 +1,9 @@
 //! Asking the API server whose a token is, and what its holder may do.
 
-use k8s_openapi::api::{
-    authentication::v1::{TokenReview, TokenReviewSpec},
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
-};
+use k8s_openapi::api::{authentication::v1::TokenReview, authorization::v1::SubjectAccessReview};
 use kube::Api;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, WriteError};
 
@@ -27,11 +26,8 @@ pub(crate) enum Review {
 impl Cluster {
     /// `verb` is on `reports.partywall.io`, which exists for RBAC alone.
     pub(crate) async fn review(&self, token: &str, verb: &str) -> Result<Review, WriteError> {
-        let spec = TokenReviewSpec {
-            token: token.to_owned().into(),
-            audiences: Some(vec![AUDIENCE.to_owned()]),
-        };
-        let review = TokenReview { spec, ..TokenReview::default() };
+        let spec = json!({ "token": token, "audiences": [AUDIENCE] });
+        let review: TokenReview = from_spec(&spec)?;
         let status =
             Self::swap(&Api::all(self.client.clone()), &review).await?.status.unwrap_or_default();
         let is_for_us = status.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
@@ -40,26 +36,24 @@ impl Cluster {
             return Ok(Review::Unauthenticated);
         };
         let node = user.extra.as_ref().and_then(|extra| extra.get(NODE_NAME)?.first().cloned());
-        let resource_attributes = Some(ResourceAttributes {
-            group: Some("partywall.io".to_owned()),
-            resource: Some("reports".to_owned()),
-            verb: Some(verb.to_owned()),
-            ..ResourceAttributes::default()
+        let spec = json!({
+            "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
+            "resourceAttributes": { "group": "partywall.io", "resource": "reports", "verb": verb },
         });
-        let spec = SubjectAccessReviewSpec {
-            user: user.username.clone(),
-            uid: user.uid,
-            groups: user.groups,
-            extra: user.extra,
-            resource_attributes,
-            ..SubjectAccessReviewSpec::default()
-        };
-        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
-        let status = Self::swap(&Api::all(self.client.clone()), &review).await?.status;
-        Ok(if status.is_some_and(|status| status.allowed) {
+        Ok(if self.allows(&spec).await? {
             Review::Allowed { node }
         } else {
             Review::Forbidden { user: user.username.unwrap_or_default() }
         })
     }
+
+    pub(crate) async fn allows(&self, spec: &Value) -> Result<bool, WriteError> {
+        let review: SubjectAccessReview = from_spec(spec)?;
+        let status = Self::swap(&Api::all(self.client.clone()), &review).await?.status;
+        Ok(status.is_some_and(|status| status.allowed))
+    }
+}
+
+fn from_spec<K: DeserializeOwned>(spec: &Value) -> Result<K, WriteError> {
+    serde_json::from_value(json!({ "spec": spec })).map_err(|it| WriteError::Failed(it.into()))
 }

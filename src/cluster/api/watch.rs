@@ -3,18 +3,24 @@
 use std::{fmt::Debug, future::ready, io, mem, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use kube::{
     Api, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
     runtime::{
         WatchStreamExt,
-        utils::{Backoff, ResetTimerBackoff},
+        utils::ResetTimerBackoff,
         watcher::{self, Event, watcher},
     },
 };
 use serde::de::DeserializeOwned;
+use tokio::time::sleep;
 
-use crate::rebalance::view::ByName;
+use super::call::call;
+use crate::{
+    cluster::{Cluster, WriteError},
+    rebalance::view::ByName,
+};
 
 pub(crate) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// A page of whole objects is the most that is in memory at once.
@@ -89,28 +95,6 @@ where
     })
 }
 
-/// The usual back-off reaches a minute, which would be the delay of a quarantine after an outage.
-#[derive(Default)]
-struct Reconnects {
-    failures: u32,
-}
-
-impl Iterator for Reconnects {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        self.failures = (self.failures + 1).min(3);
-        // Jittered, so that a fleet does not return all at once.
-        Some(Duration::from_millis(500 << self.failures).mul_f64(1.0 + fastrand::f64()))
-    }
-}
-
-impl Backoff for Reconnects {
-    fn reset(&mut self) {
-        self.failures = 0;
-    }
-}
-
 /// A watch that has been silent for long is opened again at once: it may only have had no news.
 pub(crate) fn retried<T>(
     what: &'static str,
@@ -122,7 +106,64 @@ pub(crate) fn retried<T>(
             && causes.any(|cause| cause.kind() == io::ErrorKind::TimedOut)
     };
     let warn = move |error: &_| tracing::warn!("cannot watch {what}; will retry: {error}");
+    // The usual back-off reaches a minute, which would be the delay of a quarantine after an outage.
+    let waits = backon::ExponentialBuilder::new().with_max_delay(Duration::from_secs(4));
+    let waits = watcher::ExponentialBackoff::from(waits.without_max_times().with_jitter());
     (watch.filter(move |result| ready(!result.as_ref().is_err_and(is_silence))))
-        .backoff(ResetTimerBackoff::new(Reconnects::default(), Duration::from_mins(2)))
+        .backoff(ResetTimerBackoff::new(waits, Duration::from_mins(2)))
         .filter_map(move |result| ready(result.inspect_err(warn).ok()))
+}
+
+const LOOK_EVERY: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CustomKind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub kind: &'static str,
+}
+
+impl CustomKind {
+    pub(crate) fn resource(self) -> ApiResource {
+        ApiResource::from_gvk(&GroupVersionKind::gvk(self.group, self.version, self.kind))
+    }
+}
+
+impl Cluster {
+    /// Empty while the cluster has no such kind, which may come and go at any time.
+    pub(crate) fn watch_optional<T: Debug>(
+        &self,
+        kind: CustomKind,
+        project: fn(&DynamicObject) -> Option<T>,
+    ) -> impl Stream<Item = Update<T>> + use<T> {
+        let while_installed = move |cluster: Self| async move {
+            cluster.clone().until_served(kind, true).await;
+            let updates =
+                projected(kind.kind, cluster.all_of(kind), paged(), move |it| Ok(project(it)));
+            let gone = stream::once(async { Update::All(Vec::new()) });
+            updates.take_until(cluster.until_served(kind, false)).chain(gone)
+        };
+        stream::repeat(self.clone()).then(while_installed).flatten()
+    }
+
+    async fn until_served(self, kind: CustomKind, wanted: bool) {
+        while self.serves(kind).await.ok() != Some(wanted) {
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Asks in two steps, since the client logs the 404 of a group that is not there.
+    pub(crate) async fn serves(&self, wanted: CustomKind) -> Result<bool, WriteError> {
+        let version = format!("{}/{}", wanted.group, wanted.version);
+        let groups = call(self.client.list_api_groups()).await?.groups;
+        if !groups.iter().flat_map(|group| &group.versions).any(|it| it.group_version == version) {
+            return Ok(false);
+        }
+        let kinds = call(self.client.list_api_group_resources(&version)).await?;
+        Ok(kinds.resources.iter().any(|served| served.kind == wanted.kind))
+    }
+
+    pub(crate) fn all_of(&self, kind: CustomKind) -> Api<DynamicObject> {
+        Api::all_with(self.client.clone(), &kind.resource())
+    }
 }

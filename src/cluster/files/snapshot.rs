@@ -48,19 +48,7 @@ impl<'a> Found<'a> {
     }
 
     pub(crate) fn keep(&mut self, object: &Object) -> Result<()> {
-        let Catalogue {
-            namespaces,
-            claims,
-            volumes,
-            attach_limits,
-            fleets,
-            disruption_budgets,
-            controllers,
-            deployments,
-            node_claims,
-            health_checks,
-            awaits_namespaces: _,
-        } = &mut self.catalogue;
+        let all = &mut self.catalogue;
         let (name, full_name) = (object.name.clone(), object.full_name());
         match (&*object.group, &*object.kind) {
             ("", "Node") => {
@@ -77,40 +65,46 @@ impl<'a> Found<'a> {
                 None => _ = self.pods.remove(&full_name),
             },
             ("", "Namespace") => {
-                set(namespaces, name, Some(catalogue::namespace(&object.typed()?)));
+                set(&mut all.namespaces, name, Some(catalogue::namespace(&object.typed()?)));
             }
             ("", "PersistentVolumeClaim") => {
-                set(claims, full_name, catalogue::claim(&object.typed()?));
+                set(&mut all.claims, full_name, catalogue::claim(&object.typed()?));
             }
-            ("", "PersistentVolume") => set(volumes, name, catalogue::volume(&object.typed()?)),
+            ("", "PersistentVolume") => {
+                set(&mut all.volumes, name, catalogue::volume(&object.typed()?))
+            }
             ("storage.k8s.io", "CSINode") => {
-                set(attach_limits, name, catalogue::attach_limits(&object.typed()?));
+                set(&mut all.attach_limits, name, catalogue::attach_limits(&object.typed()?));
             }
             (agones::GROUP, "GameServer") => {
                 self.servers.insert(full_name, agones::game_server(&object.typed()?));
             }
             (agones::GROUP, "Fleet") => {
-                set(fleets, full_name, Some(agones::fleet(&object.typed()?)));
+                set(&mut all.fleets, full_name, Some(agones::fleet(&object.typed()?)));
             }
             (workloads::BUDGET_GROUP, workloads::BUDGET_KIND) => {
-                set(disruption_budgets, full_name, workloads::disruption_budget(&object.typed()?));
+                set(
+                    &mut all.disruption_budgets,
+                    full_name,
+                    workloads::disruption_budget(&object.typed()?),
+                );
             }
             (deployment::GROUP, deployment::KIND) => {
                 let deployment = deployment::project(&object.typed()?);
-                set(deployments.get_or_insert_default(), full_name, deployment);
+                set(all.deployments.get_or_insert_default(), full_name, deployment);
             }
             ("karpenter.sh", "NodeClaim") => {
-                set(node_claims, name, Some(replacers::node_claim(&object.typed()?)));
+                set(&mut all.node_claims, name, Some(replacers::node_claim(&object.typed()?)));
             }
             ("remediation.medik8s.io", "NodeHealthCheck") => {
-                set(health_checks, name, replacers::health_check(&object.typed()?));
+                set(&mut all.health_checks, name, replacers::health_check(&object.typed()?));
             }
             (group, kind) => {
                 if let Ok(kind) = kind.parse::<ControllerKind>()
                     && group == workloads::group_of(kind)
                 {
                     let controller = workloads::controller(kind, &object.typed()?);
-                    set(controllers.entry(kind).or_default(), full_name, controller);
+                    set(all.controllers.entry(kind).or_default(), full_name, controller);
                 } else {
                     let kind = format!("{kind}.{group}").trim_end_matches('.').to_owned();
                     *self.left_out.entry(kind).or_default() += 1;

@@ -32,7 +32,7 @@ pub(crate) fn game_server(object: &DynamicObject) -> GameServer {
             kind: ControllerKind::GameServerSet,
             name: format!("{namespace}/{}", set.name),
             uid: set.uid.clone(),
-            owner: format!("Fleet {namespace}/{}", fleet.unwrap_or(&set.name)),
+            owner: format!("Fleet {namespace}/{}", fleet.unwrap_or(&set.name)).into(),
         }),
         fleet: format!("{namespace}/{}", fleet.map_or("", String::as_str)),
         is_distributed: is_distributed(object),

@@ -14,8 +14,7 @@ use crate::{
     cluster::api::version_of,
     detect::SavedVerdict,
     model::{
-        Cause, Directive, Episode, Harm, Health, Isolation, Marks, Order, OrderKind, Platform,
-        State, Verdict,
+        Cause, Directive, Episode, Harm, Isolation, Marks, Order, OrderKind, State, Verdict,
         marks::{self, Hardness},
     },
     rebalance::view::{Node, Taint},
@@ -67,8 +66,6 @@ pub(crate) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
     Ok(Node {
         name: node.name_any(),
         uid: node.uid().unwrap_or_default(),
-        platform: Platform::Kubernetes,
-        in_scheduler: None,
         version: version_of(node),
         pool: pool.to_owned(),
         pool_label: pool_label.map(str::to_owned),
@@ -92,7 +89,6 @@ pub(crate) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         allocatable: resources(allocatable).context("allocatable")?,
         ready,
         is_stopped: !ready && is_meant_to_stop,
-        is_running_unheard: false,
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false)
             || node.metadata.deletion_timestamp.is_some(),
         paused: is_paused(node),
@@ -103,13 +99,9 @@ pub(crate) fn project(node: &k8s::Node, pool_label: Option<&str>) -> Result<Node
         marked_since: marked_since(node),
         taint: hardness(node),
         directive: directive(node),
-        fresh: false,
         harm: harm(node),
-        harm_goes_on: false,
-        health: Health::Unknown,
-        is_still_bad: false,
         retry_request: request(node, marks::RETRY_ANNOTATION),
-        evidence: None,
+        ..Node::default()
     })
 }
 

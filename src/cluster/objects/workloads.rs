@@ -69,7 +69,7 @@ pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
     let template = typed(&spec["template"]["spec"]).ok();
     Some(Controller {
         uid: object.uid().unwrap_or_default(),
-        owner: top_controller(kind, &namespace, &object.name_any(), object.labels()),
+        owner: top_controller(kind, &namespace, &object.name_any(), object.labels()).into(),
         replicas,
         requests: template.and_then(|spec| requests_of(&spec, None).ok()).unwrap_or_default(),
         is_ordered: kind == ControllerKind::StatefulSet

@@ -64,7 +64,9 @@ impl Cluster {
         let mut public = call(maps.get(name)).await?;
         let wanted =
             [(CHAIN, chain), (CA, ca)].map(|(key, text)| (key.to_owned(), text.to_owned()));
-        if public.data.replace(wanted.into()) != public.data {
+        let wanted = Some(wanted.into());
+        if public.data != wanted {
+            public.data = wanted;
             Self::swap(&maps, &public).await?;
         }
         Ok(())

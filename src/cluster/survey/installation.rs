@@ -72,7 +72,7 @@ impl Cluster {
         let namespaces: &[&str] = match call(everywhere.list(&params.clone().limit(1))).await {
             Ok(_) => return Ok(list_all(&everywhere, params, Some).await?),
             Err(error) if !error.is_forbidden() => return Err(error.into()),
-            Err(_) if self.locator().namespace.is_some() => &[self.namespace()],
+            Err(_) if self.locator.namespace.is_some() => &[self.namespace()],
             Err(_) => &[self.namespace(), USUAL_NAMESPACE],
         };
         let mut answers = Vec::new();
@@ -88,8 +88,7 @@ impl Cluster {
     pub(crate) async fn replicas(&self) -> Result<Vec<Replica>> {
         let pods = self.role_pods("aggregator").await.context("cannot look for the aggregator")?;
         let mut replicas: Vec<_> = pods.iter().filter_map(Replica::of).collect();
-        replicas
-            .retain(|it| self.locator().namespace.as_ref().is_none_or(|ns| *ns == it.namespace));
+        replicas.retain(|it| self.locator.namespace.as_ref().is_none_or(|ns| *ns == it.namespace));
         if let Some(other) = replicas.iter().find(|it| it.namespace != replicas[0].namespace) {
             // Anyone can give a pod our labels, and it would be sent a token.
             let (first, other) = (&replicas[0].namespace, &other.namespace);
@@ -104,7 +103,7 @@ impl Cluster {
     /// The same cluster, in the namespace of its aggregator. `None` if it has none.
     pub(crate) async fn beside_the_aggregator(&self) -> Result<Option<Self>> {
         let Some(replica) = self.replicas().await?.into_iter().next() else { return Ok(None) };
-        let locator = Locator { namespace: Some(replica.namespace), ..self.locator().clone() };
+        let locator = Locator { namespace: Some(replica.namespace), ..self.locator.clone() };
         Self::connect(&locator).await.map(Some)
     }
 

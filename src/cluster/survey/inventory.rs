@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment},
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
     core::v1::{self as k8s, ConfigMap},
 };
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
 };
+use serde_json::json;
 
 use crate::{
     cluster::{
@@ -142,25 +142,16 @@ impl Cluster {
         let (resource, subresource) = right.resource.split_once('/').unzip();
         let resource = resource.unwrap_or(right.resource);
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let [verb, resource, group] = [right.verb, resource, group].map(|it| Some(it.to_owned()));
-        let groups = ["system:authenticated", "system:serviceaccounts"].map(str::to_owned);
-        let spec = SubjectAccessReviewSpec {
-            user: Some(format!("system:serviceaccount:{namespace}:{account}")),
-            groups: Some([&groups[..], &[format!("system:serviceaccounts:{namespace}")]].concat()),
-            resource_attributes: Some(ResourceAttributes {
-                verb,
-                resource,
-                group,
-                subresource: subresource.map(str::to_owned),
-                namespace: right.namespace.map(str::to_owned),
-                name: right.name.map(str::to_owned),
-                ..ResourceAttributes::default()
-            }),
-            ..SubjectAccessReviewSpec::default()
-        };
-        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
-        let status = Self::swap(&Api::all(self.client.clone()), &review).await?.status;
-        Ok(status.is_some_and(|status| status.allowed))
+        let of_the_namespace = format!("system:serviceaccounts:{namespace}");
+        let spec = json!({
+            "user": format!("system:serviceaccount:{namespace}:{account}"),
+            "groups": ["system:authenticated", "system:serviceaccounts", of_the_namespace],
+            "resourceAttributes": {
+                "verb": right.verb, "group": group, "resource": resource, "subresource": subresource,
+                "namespace": right.namespace, "name": right.name,
+            },
+        });
+        Ok(self.allows(&spec).await?)
     }
 }
 

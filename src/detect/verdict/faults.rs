@@ -12,7 +12,7 @@ use crate::{
     model::{Cause, Finding},
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Faults {
     period: f64,
     thresholds: BTreeMap<Cause, f64>,
@@ -23,12 +23,8 @@ pub(super) struct Faults {
 
 impl Faults {
     pub(super) fn new(config: &Config) -> Self {
-        Self {
-            period: config.verdict.breach_after.as_secs_f64(),
-            thresholds: config.harm_thresholds(),
-            by_cause: BTreeMap::new(),
-            lost_seconds: BTreeMap::new(),
-        }
+        let period = config.verdict.breach_after.as_secs_f64();
+        Self { period, thresholds: config.harm_thresholds(), ..Self::default() }
     }
 
     pub(super) fn get(&self, cause: Cause) -> Option<&Fault> {

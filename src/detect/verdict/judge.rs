@@ -31,7 +31,7 @@ const LEAST_BETWEEN_SAVES: Duration = Duration::from_secs(2);
 /// An episode's harm is saved each time that it has lasted twice as long, and no more often than this.
 const LEAST_SECONDS_BETWEEN_HARMS: f64 = 60.0;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Judge {
     settings: VerdictSettings,
     next_id: u64,
@@ -55,15 +55,9 @@ impl Judge {
         Self {
             settings: config.verdict,
             next_id: seed,
-            last_sample: None,
-            last_gap: Duration::ZERO,
-            uptime: Duration::ZERO,
             faults: Faults::new(config),
-            open: None,
-            released: None,
-            measuring: false,
             unproven: true,
-            saved_harm: None,
+            ..Self::default()
         }
     }
 

@@ -34,7 +34,7 @@ pub(crate) use timing::Sleeper;
 /// Above the mount table of a full node, which is the largest file that we read.
 const LARGEST_FILE: usize = 16 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct LiveHost {
     root: PathBuf,
     kept_open: Vec<(String, File)>,
@@ -51,15 +51,7 @@ impl LiveHost {
         if !root.join("proc").is_dir() {
             tracing::warn!(root = %root.display(), "the host root has no proc/: nothing to measure");
         }
-        Ok(Self {
-            root: root.to_owned(),
-            kept_open: Vec::new(),
-            buffer: vec![0; 8192],
-            calls: Calls::default(),
-            is_guest: None,
-            sleeper: None,
-            burst: None,
-        })
+        Ok(Self { root: root.to_owned(), buffer: vec![0; 8192], ..Self::default() })
     }
 
     /// Our own threads say nothing of a host root that is a copy, or made up.

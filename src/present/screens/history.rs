@@ -14,22 +14,13 @@ const MOST_ROWS: usize = 1000;
 
 /// `span` is how far back was asked for, in seconds.
 pub(crate) fn history_screen(excerpt: &Excerpt, span: Option<i64>, now: i64) -> Document {
-    let columns = &[
-        "Pool",
-        "Zone",
-        "Machine type",
-        "Node time",
-        "CPU-hours stolen",
-        "Of all CPU",
-        "Disk time lost",
-    ];
     Document::of([
         incident_list(&excerpt.incidents, MOST_ROWS, now),
         reach(excerpt, None, span),
         Block::section(
             "What neighbours on the hosts have cost",
             "in the node time that was watched, of the last seven days",
-            Block::table(columns, MOST_ROWS, excerpt.costs.iter().map(cost)),
+            Block::table(MOST_ROWS, excerpt.costs.iter().map(cost)),
         ),
     ])
 }
@@ -54,43 +45,34 @@ pub(crate) fn incident_list<'a>(
 ) -> Block {
     let row = |incident: &Incident| {
         let cells = [
-            clock(incident.began, "%b %d %H:%M"),
-            incident.node.clone(),
-            incident.pool.clone(),
-            incident.cause_in_words(),
-            incident.length(now),
-            incident.harm_in_brief().unwrap_or_default(),
-            incident.what_was_done(),
-            incident.whether_it_helped().unwrap_or_default(),
+            ("Began (UTC)", clock(incident.began, "%b %d %H:%M")),
+            ("Node", incident.node.clone()),
+            ("Pool", incident.pool.clone()),
+            ("Cause", incident.cause_in_words()),
+            ("Lasted", incident.length(now)),
+            ("Time lost", incident.harm_in_brief().unwrap_or_default()),
+            ("Done", incident.what_was_done()),
+            ("Did it help", incident.whether_it_helped().unwrap_or_default()),
         ];
-        incident_row(incident, cells).linking(1, Link::Node)
+        let row = Row::new(format!("{}/{}", incident.node, incident.id), cells);
+        row.linking("Began (UTC)", |_| incident.link()).linking("Node", Link::Node)
     };
-    let columns =
-        &["Began (UTC)", "Node", "Pool", "Cause", "Lasted", "Time lost", "Done", "Did it help"];
-    Block::table(columns, most, incidents.into_iter().map(row))
-}
-
-/// Its first cell links to the incident.
-pub(super) fn incident_row(
-    Incident { node, id, .. }: &Incident,
-    cells: impl IntoIterator<Item = String>,
-) -> Row {
-    Row::new(format!("{node}/{id}"), cells)
-        .linking(0, |_| Link::Incident { node: node.clone(), id: id.clone() })
+    Block::table(most, incidents.into_iter().map(row))
 }
 
 /// What was not measured is a dash, and never zero.
 fn cost(cost: &Cost) -> Row {
     let has_steal = cost.cpu_seconds > 0.0;
     let has_disks = cost.disk_observed_seconds > 0.0 || cost.lost_disk_seconds > 0.0;
+    let when = |is_measured: bool, text: String| or_dash(is_measured.then_some(text));
     let cells = [
-        cost.place.pool.clone(),
-        or_dash(cost.place.zone.as_ref()),
-        or_dash(cost.place.machine_type.as_ref()),
-        age(cost.node_seconds as i64),
-        or_dash(has_steal.then(|| format!("{:.2}", cost.stolen_cpu_seconds / 3600.0))),
-        or_dash(has_steal.then(|| percent(cost.stolen_cpu_seconds / cost.cpu_seconds))),
-        or_dash(has_disks.then(|| age(cost.lost_disk_seconds as i64))),
+        ("Pool", cost.place.pool.clone()),
+        ("Zone", cost.place.zone.clone().unwrap_or_default()),
+        ("Machine type", cost.place.machine_type.clone().unwrap_or_default()),
+        ("Node time", age(cost.node_seconds as i64)),
+        ("CPU-hours stolen", when(has_steal, format!("{:.2}", cost.stolen_cpu_seconds / 3600.0))),
+        ("Of all CPU", when(has_steal, percent(cost.stolen_cpu_seconds / cost.cpu_seconds))),
+        ("Disk time lost", when(has_disks, age(cost.lost_disk_seconds as i64))),
     ];
-    Row::new(cells[..3].join(" "), cells)
+    Row::new(format!("{:?}", cost.place), cells)
 }

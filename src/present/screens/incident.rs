@@ -23,7 +23,8 @@ pub(crate) fn incident_screen(incident: &Incident, now: i64) -> Document {
             .as_ref()
             .map(|it| format!(" Did it help? {}", incident.effect_in_words(it)));
         let details = entry.sentence() + &helped.unwrap_or_default();
-        Row::new(&entry.id, [clock(entry.t, "%H:%M:%S"), entry.kind.to_string(), details])
+        let (time, what) = (clock(entry.t, "%H:%M:%S"), entry.kind.to_string());
+        Row::new(&entry.id, [("UTC", time), ("What", what), ("Details", details)])
     };
     let is_the_hosts = incident.cause().is_some_and(Cause::is_host);
     Document::of([
@@ -47,11 +48,7 @@ pub(crate) fn incident_screen(incident: &Incident, now: i64) -> Document {
             ),
         ]),
         signals(incident, now),
-        Block::section(
-            "What happened",
-            "",
-            Block::table(&["UTC", "What", "Details"], usize::MAX, entries.iter().map(row)),
-        ),
+        Block::section("What happened", "", Block::table(usize::MAX, entries.iter().map(row))),
     ])
 }
 

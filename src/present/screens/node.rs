@@ -26,8 +26,8 @@ pub(crate) fn node_screen(explanation: &Explanation, incidents: &[Incident], now
     // An earlier breach has an incident of its own.
     let done =
         done.iter().filter(|it| !node.state.is_breached() || it.t + SKEW_SECONDS >= node.since);
-    let done = done.map(|PastAction { t, outcome, step, .. }| {
-        format!("{} ago, {outcome}: {}", age(now - t), step_in_words(step))
+    let done = done.map(|PastAction { t, record }| {
+        format!("{} ago, {}: {}", age(now - t), record.outcome, step_in_words(&record.step))
     });
     let blocks = vec![
         demo_banner(explanation.demo),

@@ -32,7 +32,8 @@ pub(crate) fn steps_by_pool(
     }
     for step in refused {
         let mut row = row(step);
-        row.cells.remove(3);
+        row.cells.retain(|cell| cell.column != "To");
+        row.cells[0].column = "Refused";
         pools.entry(step.pool.as_deref()).or_default()[1].push(row);
     }
     let section = |(pool, [steps, refused]): (Option<&str>, [Vec<Row>; 2])| {
@@ -44,10 +45,7 @@ pub(crate) fn steps_by_pool(
         Block::Section {
             title: pool.map_or("Cluster".to_owned(), |pool| format!("Pool {pool}{caveat}")),
             note: String::new(),
-            blocks: vec![
-                Block::table(&["Action", "Node", "Pod", "To", "Code", "Reason"], MOST_ROWS, steps),
-                Block::table(&["Refused", "Node", "Pod", "Code", "Reason"], MOST_ROWS, refused),
-            ],
+            blocks: vec![Block::table(MOST_ROWS, steps), Block::table(MOST_ROWS, refused)],
         }
     };
     pools.into_iter().map(section).collect()
@@ -57,18 +55,23 @@ fn row(step: &Step) -> Row {
     let [node, pod, to] =
         [&step.node, &step.pod, &step.to].map(|it| it.clone().unwrap_or_default());
     let key = format!("{} {} {node} {pod}", step.action, step.code);
-    let cells = [step.action.to_string(), node, pod, to, step.code.to_string(), step.sentence()];
-    Row::new(key, cells).linking(1, Link::Node).linking(3, Link::Node)
+    let (action, code, reason) = (step.action.to_string(), step.code.to_string(), step.sentence());
+    let cells = [
+        ("Action", action),
+        ("Node", node),
+        ("Pod", pod),
+        ("To", to),
+        ("Code", code),
+        ("Reason", reason),
+    ];
+    Row::new(key, cells).linking("Node", Link::Node).linking("To", Link::Node)
 }
 
 pub(super) fn blockers<'a>(blockers: impl IntoIterator<Item = &'a Step>) -> Block {
     let row = |Step { pool, node, code, reason, .. }: &Step| {
-        let cells = [node.clone().unwrap_or_default(), code.to_string(), reason.clone()];
-        Row::new(format!("{pool:?} {node:?} {code}"), cells).linking(0, Link::Node)
+        let (key, node) = (format!("{pool:?} {node:?} {code}"), node.clone().unwrap_or_default());
+        let cells = [("Node", node), ("Code", code.to_string()), ("What to do", reason.clone())];
+        Row::new(key, cells).linking("Node", Link::Node)
     };
-    Block::section(
-        "Blocked",
-        "",
-        Block::table(&["Node", "Code", "What to do"], MOST_ROWS, blockers.into_iter().map(row)),
-    )
+    Block::section("Blocked", "", Block::table(MOST_ROWS, blockers.into_iter().map(row)))
 }

@@ -1,6 +1,6 @@
 //! `status`. The page's overview is made of the same parts, with a heat map for the table of pools.
 
-use super::{history::incident_row, plan::blockers};
+use super::plan::blockers;
 use crate::{
     history::Incident,
     model::text::{age, count, percent},
@@ -27,22 +27,9 @@ pub(crate) fn status_screen(
     let healthy = overview.nodes.iter().filter(|node| !node.needs_attention()).count();
     let unlisted = if lists_all || healthy <= MOST_HEALTHY_LISTED { 0 } else { healthy };
     let listed = overview.nodes.iter().filter(|node| unlisted == 0 || node.needs_attention());
-    let columns = &[
-        "Pool",
-        "Kind",
-        "Nodes",
-        "Breached",
-        "Quarantined",
-        "Unknown",
-        "Budget",
-        "Node time",
-        "Stolen",
-        "In breach",
-        "By cause",
-    ];
 
     let mut blocks = banners(overview, steps, now);
-    blocks.push(Block::table(columns, usize::MAX, overview.pools.iter().map(pool)));
+    blocks.push(Block::table(usize::MAX, overview.pools.iter().map(pool)));
     blocks.push(node_list(listed, usize::MAX, now));
     blocks.extend(troubles(overview, incidents, now));
     blocks.push(Block::Paragraph(footer(overview, unlisted)));
@@ -83,22 +70,19 @@ pub(crate) fn node_list<'a>(
 ) -> Block {
     let row = |node: &NodeSummary| {
         let cells = [
-            node.name.clone(),
-            node.pool.clone(),
-            node.state_in_words(),
-            node.age(now),
-            node.worst_cause().map(|cause| cause.to_string()).unwrap_or_default(),
-            node.taint.map(|taint| taint.to_string()).unwrap_or_default(),
-            node.measured().unwrap_or_default(),
+            ("Node", node.name.clone()),
+            ("Pool", node.pool.clone()),
+            ("State", node.state_in_words()),
+            ("For", node.age(now)),
+            ("Cause", node.worst_cause().map(|cause| cause.to_string()).unwrap_or_default()),
+            ("Taint", node.taint.map(|taint| taint.to_string()).unwrap_or_default()),
+            ("Evidence", node.measured().unwrap_or_default()),
         ];
-        let row = Row::new(&node.name, cells).linking(0, Link::Node).linking(1, Link::Pool);
+        let row =
+            Row::new(&node.name, cells).linking("Node", Link::Node).linking("Pool", Link::Pool);
         Row { tone: Tone::of(node.attention()), badge: Some(node.attention()), ..row }
     };
-    Block::table(
-        &["Node", "Pool", "State", "For", "Cause", "Taint", "Evidence"],
-        most,
-        nodes.into_iter().map(row),
-    )
+    Block::table(most, nodes.into_iter().map(row))
 }
 
 /// Who is hurt, what was ordered and what is blocked, in the order of the nodes.
@@ -109,47 +93,40 @@ pub(crate) fn troubles(overview: &Overview, incidents: &[Incident], now: i64) ->
     let mut hurting: Vec<_> = open.filter(hurts).collect();
     hurting.sort_by_cached_key(|it| overview.nodes.iter().position(|node| node.name == it.node));
     let hurt = hurting.into_iter().map(|it| {
-        incident_row(
-            it,
-            [
-                it.node.clone(),
-                it.hurt.some_workloads(),
-                it.hurt.some_namespaces(),
-                it.pods_in_words(),
-            ],
-        )
+        let cells = [
+            ("Node", it.node.clone()),
+            ("Workloads", it.hurt.some_workloads()),
+            ("Namespaces", it.hurt.some_namespaces()),
+            ("Pods", it.pods_in_words()),
+        ];
+        Row::new(format!("{}/{}", it.node, it.id), cells).linking("Node", |_| it.link())
     });
     let orders = overview.nodes.iter().filter_map(|NodeSummary { name, order, .. }| {
-        Some(
-            Row::new(name, [name.clone(), order.as_ref()?.with_time_left(now)])
-                .linking(0, Link::Node),
-        )
+        let cells = [("Node", name.clone()), ("Order", order.as_ref()?.with_time_left(now))];
+        Some(Row::new(name, cells).linking("Node", Link::Node))
     });
     [
-        Block::section(
-            "Who is hurt",
-            "",
-            Block::table(&["Node", "Workloads", "Namespaces", "Pods"], MOST_ROWS, hurt),
-        ),
-        Block::section("By hand", "", Block::table(&["Node", "Order"], MOST_ROWS, orders)),
+        Block::section("Who is hurt", "", Block::table(MOST_ROWS, hurt)),
+        Block::section("By hand", "", Block::table(MOST_ROWS, orders)),
         blockers(overview.blockers.iter().filter(|step| step.pool.is_some())),
     ]
 }
 
 fn pool(pool: &PoolSummary) -> Row {
     let causes = pool.ratio_by_cause().map(|(cause, ratio)| format!("{cause} {}", percent(ratio)));
+    let of_most = pool.max_nodes.map(|most| format!(" of {most}")).unwrap_or_default();
     let cells = [
-        pool.name.clone(),
-        pool.kind.clone(),
-        pool.max_nodes.map_or(pool.nodes.to_string(), |most| format!("{} of {most}", pool.nodes)),
-        pool.breached_nodes.to_string(),
-        pool.quarantined_nodes.to_string(),
-        pool.unknown_nodes.to_string(),
-        format!("{} of {}", pool.budget_used, pool.budget),
-        age(pool.observed_seconds as i64),
-        pool.stolen_ratio().map(percent).unwrap_or_default(),
-        pool.breached_ratio().map(percent).unwrap_or_default(),
-        causes.collect::<Vec<_>>().join(", "),
+        ("Pool", pool.name.clone()),
+        ("Kind", pool.kind.clone()),
+        ("Nodes", format!("{}{of_most}", pool.nodes)),
+        ("Breached", pool.breached_nodes.to_string()),
+        ("Quarantined", pool.quarantined_nodes.to_string()),
+        ("Unknown", pool.unknown_nodes.to_string()),
+        ("Budget", format!("{} of {}", pool.budget_used, pool.budget)),
+        ("Node time", age(pool.observed_seconds as i64)),
+        ("Stolen", pool.stolen_ratio().map(percent).unwrap_or_default()),
+        ("In breach", pool.breached_ratio().map(percent).unwrap_or_default()),
+        ("By cause", causes.collect::<Vec<_>>().join(", ")),
     ];
     let tone = if pool.breached_nodes > 0 { Tone::Alarm } else { Tone::Plain };
     Row { tone, ..Row::new(&pool.name, cells) }

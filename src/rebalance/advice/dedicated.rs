@@ -6,7 +6,6 @@ use crate::{
     model::Code,
     rebalance::{
         plan::Plan,
-        scheduling::selects,
         step::{Action, Step},
         view::{ClusterView, DedicatedPool, Node, Owner, Pod},
     },
@@ -101,7 +100,7 @@ impl DedicatedPool<'_> {
                 .requests
                 .iter()
                 .all(|(name, amount)| amount == 0 || node.allocatable.get(name) > 0);
-            (offers && selects(pod, node)).then(|| pod.liking(node))
+            (offers && pod.selects(node)).then(|| pod.liking(node))
         };
         let best_inside = self.members.iter().map(appeal).max().flatten();
         let rules = &pod.rules;

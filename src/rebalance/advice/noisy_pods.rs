@@ -1,7 +1,7 @@
 //! For an offender that stays: first what each of its victims needs, then a limit on itself.
 
 use crate::{
-    model::{Advice, Code, Resource},
+    model::{Advice, Code, Occupant, Resource},
     rebalance::{
         plan::Plan,
         step::{Action, Step},
@@ -37,7 +37,7 @@ pub(crate) fn advise(
     let reason = format!(
         "{} uses {used} of {resource} on a request of {requested}. {}",
         offender.full_name(),
-        Advice::RestrainUser(resource),
+        Advice::RestrainUser(Occupant::Pod, resource),
     );
     plan.steps.push(Step::new(Action::Advise, Code::LimitOffender, reason).on(node).of(offender));
 }

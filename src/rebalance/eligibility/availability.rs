@@ -5,7 +5,7 @@ use super::group::Groups;
 use crate::{
     model::{Code, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         problem::ProblemKind,
         view::{Catalogue, ControllerKind, Node, Pod, Workload, WorkloadPods},
     },

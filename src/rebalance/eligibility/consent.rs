@@ -3,7 +3,7 @@
 use crate::{
     model::{Code, Refusal, marks::MOVE_ANNOTATION},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         view::{Catalogue, ControllerKind, MoveMark, Node, Pod, Wanted},
     },
 };

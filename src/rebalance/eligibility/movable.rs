@@ -4,7 +4,7 @@ use super::consent;
 use crate::{
     model::{Code, Refusal, marks::Hardness},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         problem::ProblemKind,
         view::{ClusterView, ControllerKind, MoveMark, Node, Owner, Pod, Taint, Workload},
     },
@@ -23,7 +23,7 @@ pub(crate) fn check<'p>(
         _ => Err(why),
     })?;
     consent()?;
-    let owner = workload.kind_of_owner();
+    let owner = &workload.owner.kind;
     if workload.kind == ControllerKind::Other && !consent::is_opted_in(pod, owner, node, inputs) {
         let rule = inputs.policy.of_pool(&node.pool).rule("moves.controllers");
         let reason = format!("Its {owner} is not in {rule}, and may not recreate it.");
@@ -38,11 +38,11 @@ pub(crate) fn check<'p>(
         let reason = format!("It has {constraint}, which partywall cannot evaluate.");
         return Err(Refusal::new(Code::Unevaluated, reason));
     }
-    if let Some(stop) = inputs.history.stopped.get(&workload.owner) {
+    if let Some(stop) = inputs.history.stopped.get(&workload.owner.to_string()) {
         return Err(stop.clone());
     }
     if kind.is_elective()
-        && let Some(stop) = inputs.history.stopped_for_electives.get(&workload.owner)
+        && let Some(stop) = inputs.history.stopped_for_electives.get(&workload.owner.to_string())
     {
         return Err(stop.clone());
     }

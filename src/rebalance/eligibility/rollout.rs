@@ -4,7 +4,7 @@ use super::availability::Availability;
 use crate::{
     model::{Code, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         operation::{Claim, Declined},
         problem::ProblemKind,
         view::{Deployment, Node, Pod},

@@ -7,7 +7,7 @@ use crate::{
     config::PoolPolicy,
     model::{Code, Directive, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         ledger::{Ledger, OperationEntry, Slot},
         operation::{Claim, OperationState},
         plan::Plan,

@@ -14,7 +14,7 @@ use super::{
     move_history,
     operations::{Call, Operations},
     replacements, slots, stops,
-    store::{EarlierRecords, LedgerStore, News, PendingResult},
+    store::{LedgerStore, PendingResult},
     waiting::WaitingTimes,
     writes::NodeWrites,
 };
@@ -22,9 +22,8 @@ use crate::{
     config::Policy,
     model::{Code, Directive, Moment, Refusal, text::duration},
     rebalance::{
-        Answer, Command, NodeRef, blockers,
-        inputs::Inputs,
-        ledger::{Ledger, OperationEntry, Stored},
+        Answer, Command, Inputs, NodeRef, blockers,
+        ledger::{Ledger, OperationEntry},
         operation::Claim,
         plan::Plan,
         planner::Planning,
@@ -36,10 +35,10 @@ use crate::{
 /// Of each kind, so that a round does not outlast its view.
 const MOST_WRITES: usize = 32;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Executor {
     policy: Policy,
-    store: LedgerStore,
+    pub store: LedgerStore,
     waiting: WaitingTimes,
     node_writes: NodeWrites,
     server_labels: GameServerLabels,
@@ -53,21 +52,7 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self {
-            policy,
-            store: LedgerStore::default(),
-            waiting: WaitingTimes::default(),
-            node_writes: NodeWrites::default(),
-            server_labels: GameServerLabels::default(),
-            wide_events: BTreeSet::new(),
-            round_began: Moment::START,
-            calls: VecDeque::new(),
-            asking: None,
-        }
-    }
-
-    pub(crate) fn handle_ledger(&mut self, stored: Stored) {
-        self.store.handle_ledger(stored);
+        Self { policy, ..Self::default() }
     }
 
     /// Plans, and replaces the commands that are due.
@@ -323,15 +308,6 @@ impl Executor {
         }
     }
 
-    pub(crate) fn take_news(&mut self) -> Vec<News> {
-        self.store.take_news()
-    }
-
-    /// Those that were in the ledger when this process first read it.
-    pub(crate) fn take_earlier_records(&mut self) -> Option<EarlierRecords> {
-        self.store.take_earlier_records()
-    }
-
     /// As last seen.
     pub(crate) fn moves_in_flight(&self) -> usize {
         let claims = self.store.ledger().operations.iter().flat_map(OperationEntry::claims);
@@ -357,7 +333,7 @@ fn hold_everything_up(plan: &mut Plan, why: &Refusal) {
     }
 }
 
-/// Left by a leader that crashed, or by a ledger that was lost.
+/// Those whose operation has ended, or was lost with the ledger.
 fn orphaned_placeholders<'c>(
     cluster: &'c ClusterIndex,
     ledger: &'c Ledger,

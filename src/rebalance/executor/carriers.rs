@@ -88,12 +88,22 @@ pub(super) fn stop_carriers(ledger: &mut Ledger, cluster: &ClusterIndex, policy:
     for (pod, node, cause, why) in carriers {
         let Some(workload) = pod.workload() else { continue };
         // Two of its pods are one finding, and no second failure.
-        if ledger.stops.get(&workload.owner).is_some_and(|it| it.backoff.holds() && !it.is_elective)
+        if ledger
+            .stops
+            .get(&workload.owner.to_string())
+            .is_some_and(|it| it.backoff.holds() && !it.is_elective)
         {
             continue;
         }
         let step = Step::refusing(Action::Move, &why).on(node).of(pod);
-        stops::stop(ledger, &workload.owner, &pod.uid, &ProblemKind::BadHost { cause }, &step, why);
+        stops::stop(
+            ledger,
+            &workload.owner.to_string(),
+            &pod.uid,
+            &ProblemKind::BadHost { cause },
+            &step,
+            why,
+        );
     }
 }
 

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     model::{Code, Directive},
     rebalance::{
-        Command, NodeRef,
-        inputs::Inputs,
+        Command, Inputs, NodeRef,
         ledger::Ledger,
         operation::Claim,
         plan::Plan,

@@ -4,7 +4,7 @@ use super::waiting::WaitingTimes;
 use crate::{
     model::{Code, Moment, SchedulerStatus},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         plan::Plan,
         problem::ProblemKind,
         quarantine::doubt_about,

@@ -8,16 +8,14 @@ use super::{
     move_history,
     operations::{Call, Operations},
     stops,
-    store::{LedgerStore, News, PendingResult},
+    store::{LedgerStore, PendingResult},
 };
 use crate::{
     config::Policy,
     model::{Code, Moment, Refusal},
     rebalance::{
-        Answer, Command,
+        Answer, Command, Inputs,
         eligibility::consent,
-        inputs::Inputs,
-        ledger::Stored,
         migration::{plan_drain, trust_the_marks},
         plan::Plan,
         problem::{Problem, ProblemKind},
@@ -26,13 +24,14 @@ use crate::{
     },
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Migrator {
     policy: Policy,
     waves: Vec<Vec<String>>,
     /// The last wave that has begun.
     wave: usize,
-    store: LedgerStore,
+    /// Its news include those of the aggregator, which follows these moves too.
+    pub store: LedgerStore,
     calls: VecDeque<Call>,
     /// The operation whose command was last taken.
     asking: Option<u64>,
@@ -40,12 +39,7 @@ pub(crate) struct Migrator {
 
 impl Migrator {
     pub(crate) fn new(policy: Policy, waves: Vec<Vec<String>>) -> Self {
-        let store = LedgerStore::default();
-        Self { policy, waves, wave: 0, store, calls: VecDeque::new(), asking: None }
-    }
-
-    pub(crate) fn handle_ledger(&mut self, stored: Stored) {
-        self.store.handle_ledger(stored);
+        Self { policy, waves, ..Self::default() }
     }
 
     /// For a node that has joined the pool since.
@@ -130,11 +124,6 @@ impl Migrator {
         if matches!(command, Command::SaveLedger { .. }) && !self.store.handle_answer(answer) {
             self.calls.clear();
         }
-    }
-
-    /// With those of the aggregator, which follows these moves too.
-    pub(crate) fn take_news(&mut self) -> Vec<News> {
-        self.store.take_news()
     }
 
     pub(crate) fn moves_in_flight(&self) -> usize {

@@ -9,8 +9,7 @@ use crate::{
     config::PoolPolicy,
     model::{Code, Moment, Refusal},
     rebalance::{
-        Answer, Command,
-        inputs::Inputs,
+        Answer, Command, Inputs,
         ledger::{Ledger, Operation, OperationEntry},
         operation::{
             Claim, Declined, Offer, OperationState, Progress, Remaining, Round, Situation,

@@ -94,7 +94,7 @@ fn key_by_top_controller<T>(entries: &mut BTreeMap<String, T>, cluster: &Cluster
     let owner_of = |uid: &String| {
         let pods =
             Some(uid).filter(|key| !key.contains('/')).and_then(|uid| cluster.workload(uid))?;
-        Some(pods.all.first()?.workload()?.owner.clone())
+        Some(pods.all.first()?.workload()?.owner.to_string())
     };
     let renamed: Vec<_> =
         entries.keys().filter_map(|uid| Some((uid.clone(), owner_of(uid)?))).collect();
@@ -109,12 +109,13 @@ fn key_by_top_controller<T>(entries: &mut BTreeMap<String, T>, cluster: &Cluster
 pub(super) fn lift_on_request(ledger: &mut Ledger, cluster: &ClusterIndex) {
     for node in &cluster.view.nodes {
         let Some(request) = &node.retry_request else { continue };
-        if ledger.retries.insert(node.name.clone(), request.clone()).as_ref() == Some(request) {
+        if ledger.retries.get(&node.name) == Some(request) {
             continue;
         }
+        ledger.retries.insert(node.name.clone(), request.clone());
         let pods: Vec<_> = cluster.view.pods.iter().filter(|pod| pod.is_on(&node.name)).collect();
         let workloads: BTreeSet<_> =
-            pods.iter().filter_map(|pod| Some(&pod.workload()?.owner)).collect();
+            pods.iter().filter_map(|pod| Some(pod.workload()?.owner.to_string())).collect();
         let is_halted = halted_pools(ledger).contains_key(&node.pool);
         ledger.stops.retain(|workload, stop| {
             let halts_it = is_halted && stop.pool == node.pool;

@@ -20,7 +20,7 @@ const LONGEST_LAG: Duration = Duration::from_mins(10);
 const AFTER_AN_OUTAGE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
-pub(super) struct LedgerStore {
+pub(crate) struct LedgerStore {
     state: State,
     /// The last that could be read. If the ledger is deleted, this is written again.
     copy: Ledger,
@@ -90,7 +90,7 @@ pub(crate) struct EarlierRecords {
 
 impl LedgerStore {
     /// Ignored if a later version is known.
-    pub(super) fn handle_ledger(&mut self, stored: Stored) {
+    pub(crate) fn handle_ledger(&mut self, stored: Stored) {
         let Stored::Present { version, ledger } = stored else {
             if !self.has_been_asked() {
                 self.earlier_records = Some(EarlierRecords::default());
@@ -209,11 +209,11 @@ impl LedgerStore {
         true
     }
 
-    pub(super) fn take_news(&mut self) -> Vec<News> {
+    pub(crate) fn take_news(&mut self) -> Vec<News> {
         mem::take(&mut self.news)
     }
 
-    pub(super) fn take_earlier_records(&mut self) -> Option<EarlierRecords> {
+    pub(crate) fn take_earlier_records(&mut self) -> Option<EarlierRecords> {
         self.earlier_records.take()
     }
 

@@ -10,8 +10,8 @@ use crate::{
     config::Policy,
     model::{Code, Directive, Episode, Moment, Refusal, text::duration},
     rebalance::{
+        Inputs,
         eligibility::consent,
-        inputs::Inputs,
         planner::Planning,
         problem::{Problem, ProblemKind},
         view::{ClusterIndex, Node, Pod},

@@ -9,12 +9,12 @@ use crate::{
     config::{Policy, Shape},
     model::Code,
     rebalance::{
+        Inputs,
         eligibility::{availability::Availability, movable},
-        inputs::Inputs,
         move_history::MoveHistory,
         problem::{ProblemKind, migration},
         quarantine::Budget,
-        scheduling::{Daemons, Template, selects},
+        scheduling::{Daemons, Template},
         view::{ClusterIndex, ClusterView, Node, Owner, Pod, Resources, Taint},
     },
 };
@@ -180,7 +180,7 @@ pub(crate) fn compare(
 /// Whether a pod that is not running could be scheduled to `node`, given room.
 fn is_meant_for(pod: &Pod, node: &Node) -> bool {
     let is_lasting = |taint: &&Taint| !taint.key.starts_with("node.kubernetes.io/");
-    selects(pod, node) && pod.passes(node.foreign_taints.iter().filter(is_lasting))
+    pod.selects(node) && pod.passes(node.foreign_taints.iter().filter(is_lasting))
 }
 
 fn report(
@@ -241,7 +241,7 @@ fn misfit(
     Some(Misfit {
         name: pod.full_name(),
         kind: kind.map_or("Pod", String::as_str).to_owned(),
-        workload: pod.workload().map(|workload| workload.owner.clone()),
+        workload: pod.workload().map(|workload| workload.owner.to_string()),
         is_running: kind.is_none(),
         code,
         resource: resource.map(str::to_owned),

@@ -4,7 +4,7 @@ use crate::{
     config::Policy,
     model::State,
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         move_history::MoveHistory,
         plan::Plan,
         planner::Planning,

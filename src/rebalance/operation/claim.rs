@@ -1,6 +1,8 @@
 //! What an operation needs that others compete for. A remedy names its claims, and
 //! `executor/admission.rs` grants all of them or none.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -64,7 +66,7 @@ impl Claim {
         format!("raised/{pod_uid}/")
     }
 
-    pub(crate) fn key_of_a_surge(owner: &str) -> String {
+    pub(crate) fn key_of_a_surge(owner: impl Display) -> String {
         format!("surge/{owner}")
     }
 }

@@ -9,8 +9,7 @@ use super::{
 use crate::{
     model::{Code, Directive, Refusal, marks::Hardness},
     rebalance::{
-        Answer,
-        inputs::Inputs,
+        Answer, Inputs,
         problem::{self, Problem, ProblemKind, Route},
         scheduling::Scheduling,
         view::{Node, Pod, Workload},
@@ -32,7 +31,7 @@ pub(crate) fn claims(
     let requests = inputs.cluster.view.catalogue.requests_of_a_replacement(pod);
     let mut claims = vec![
         Claim::Workload {
-            owner: workload.owner.clone(),
+            owner: workload.owner.to_string(),
             controller_uid: workload.uid.clone(),
             most_at_once,
         },

@@ -6,10 +6,9 @@ use super::{kind::ProblemKind, statement::Problem};
 use crate::{
     model::{Code, Directive, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         plan::Plan,
         quarantine::doubt_about,
-        scheduling::selects,
         view::{Catalogue, MoveMark, Node, Pod, worst_first},
     },
 };
@@ -98,7 +97,7 @@ fn urgency(
         return (Urgency::Asked, " It is marked to move first.");
     }
     // Kubernetes checks a node affinity only when it schedules the pod.
-    if !selects(pod, node) && selects(pod, healthy) {
+    if !pod.selects(node) && pod.selects(healthy) {
         return (Urgency::Asked, " It requires a node that is not breached.");
     }
     let victims = node.evidence.iter().flat_map(|evidence| &evidence.victims);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{kind::ProblemKind, statement::Problem};
 use crate::{
     model::{Code, Refusal},
-    rebalance::{inputs::Inputs, view::Node},
+    rebalance::{Inputs, view::Node},
 };
 
 /// Large pods first, since they are the hardest to place.

@@ -6,7 +6,7 @@ use crate::{
     config::Policy,
     model::{Cause, Episode, Health, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         plan::Plan,
         quarantine::doubt_about,
         view::{ClusterIndex, Node, Owner, Pod, worst_first},

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     model::{Cause, Code, Directive, Refusal, State},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         plan::Plan,
         quarantine::doubt_about,
         scheduling::Scheduling,

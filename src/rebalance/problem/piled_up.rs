@@ -12,8 +12,8 @@ use super::{
 use crate::{
     model::{Code, Refusal},
     rebalance::{
+        Inputs,
         eligibility::movable,
-        inputs::Inputs,
         scheduling::Scheduling,
         step::{Action, Step},
         view::{Node, Pod},
@@ -156,7 +156,7 @@ fn max_skew(node: &Node, inputs: Inputs) -> usize {
 }
 
 fn advise(pod: &Pod, node: &Node, counts: &str, inputs: Inputs) -> Step {
-    let workload = pod.workload().map_or("", |workload| &workload.owner);
+    let workload = pod.top_owner();
     let reason = format!(
         "{workload} has {counts}. Give its pod template topologySpreadConstraints: [{{maxSkew: \
          {}, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}}], with a \

@@ -2,7 +2,7 @@
 
 use super::{kind::ProblemKind, statement::Problem};
 use crate::rebalance::{
-    inputs::Inputs,
+    Inputs,
     plan::Plan,
     quarantine::doubt_about,
     view::{CpuNeed, Pod},

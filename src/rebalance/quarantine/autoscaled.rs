@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::rebalance::{inputs::Inputs, view::Node};
+use crate::rebalance::{Inputs, view::Node};
 
 /// Longer than a node takes to come.
 const LONGEST_PENDING: Duration = Duration::from_mins(5);

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     model::{Code, Directive, Refusal},
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         plan::Plan,
         step::{Action, Step},
         view::{Node, worst_first},

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::rebalance::{
-    inputs::Inputs,
+    Inputs,
     view::{Node, worst_first},
 };
 

@@ -15,7 +15,7 @@ use strum::{EnumDiscriminants, VariantArray};
 
 use super::{
     Command,
-    inputs::Inputs,
+    move_history::Inputs,
     operation::{Declined, Offer, OperationState, Progress, Round},
     problem::{HostProblem, Problem},
     scheduling::Scheduling,

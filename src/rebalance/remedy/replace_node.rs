@@ -12,9 +12,8 @@ use crate::{
         text::{duration, some_of},
     },
     rebalance::{
-        Answer, Command, NodeRef, Outcome, ReplacementRequest,
+        Answer, Command, Inputs, NodeRef, Outcome, ReplacementRequest,
         advice::hosts::how_to_replace,
-        inputs::Inputs,
         operation::{
             Attempts, Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry,
             Round, Situation,

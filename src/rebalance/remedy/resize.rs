@@ -11,9 +11,8 @@ use crate::{
         text::{duration, percent},
     },
     rebalance::{
-        Answer, Command, CpuEdit, Outcome,
+        Answer, Command, CpuEdit, Inputs, Outcome,
         eligibility::consent,
-        inputs::Inputs,
         operation::{
             Attempts, Claim, Declined, Note, Offer, OperationState, Progress, Remaining, Retry,
             Round,

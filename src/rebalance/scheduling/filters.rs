@@ -1,22 +1,18 @@
 //! The scheduler's filters, prepared for one pod.
 
-use std::{cell::OnceCell, collections::BTreeMap, fmt, rc::Rc};
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
 use super::{
     memo::Memo,
-    node_affinity::selects,
     node_info::NodeInfo,
     pod_affinity::Neighbours,
-    ports,
-    requests::Requests,
     snapshot::{OldPod, Snapshot},
     spread::{Counted, Reach, Tally},
-    taints,
     volumes::Volumes,
 };
 use crate::{
     model::{Code, Refusal},
-    rebalance::view::{NodeAffinity, Pod, Selector, Toleration},
+    rebalance::view::{Catalogue, NodeAffinity, Pod, Resources, Selector, Toleration},
 };
 
 pub(super) struct Filters<'a> {
@@ -50,18 +46,28 @@ pub(super) struct FilterCache<'a> {
 }
 
 /// Why one node will not do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub(super) enum Misfit<'a> {
+    #[display("short of {_0}")]
     Short(&'a str),
+    #[display("with its host port taken")]
     Port,
+    #[display("at the limit of attached volumes")]
     Attachments,
+    #[display("outside its node selector or affinity")]
     Selector,
+    #[display("with a taint that it does not tolerate")]
     Taint,
+    #[display("that its volume cannot reach")]
     Volume,
+    #[display("without the pods that it must run near")]
     Affinity,
+    #[display("ruled out by an anti-affinity")]
     AntiAffinity,
+    #[display("ruled out by its topology spread")]
     Spread,
     /// The scheduler does not check this one.
+    #[display("without the CSI driver of its volume")]
     Driver,
 }
 
@@ -89,7 +95,7 @@ impl<'a> NodeFilters<'a> {
     }
 
     fn misfit(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
-        let try_it = || (selects(self.pod, host.node), taints::admit(host, self.pod));
+        let try_it = || (self.pod.selects(host.node), host.admits(self.pod));
         match self.admissions[host.at].get_or_init(try_it) {
             (false, _) => Some(Misfit::Selector),
             (true, false) => Some(Misfit::Taint),
@@ -139,7 +145,7 @@ impl<'a> Filters<'a> {
             Misfit::Spread
         } else if let Some(resource) = self.of_nodes.shortage(host) {
             Misfit::Short(resource)
-        } else if !ports::are_free(snapshot, host, pod) {
+        } else if !has_free_ports(snapshot, host, pod) {
             Misfit::Port
         } else if !self.volumes.can_attach(snapshot, host) {
             Misfit::Attachments
@@ -162,23 +168,6 @@ impl Misfit<'_> {
     }
 }
 
-impl fmt::Display for Misfit<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Short(resource) => return write!(f, "short of {resource}"),
-            Self::Port => "with its host port taken",
-            Self::Attachments => "at the limit of attached volumes",
-            Self::Selector => "outside its node selector or affinity",
-            Self::Taint => "with a taint that it does not tolerate",
-            Self::Volume => "that its volume cannot reach",
-            Self::Affinity => "without the pods that it must run near",
-            Self::AntiAffinity => "ruled out by an anti-affinity",
-            Self::Spread => "ruled out by its topology spread",
-            Self::Driver => "without the CSI driver of its volume",
-        })
-    }
-}
-
 /// `misfits` counts the healthy nodes.
 pub(super) fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
     let parts: Vec<_> = misfits.iter().map(|(misfit, nodes)| format!("{nodes} {misfit}")).collect();
@@ -188,4 +177,36 @@ pub(super) fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
         format!("No healthy node can take it: {}.", parts.join(", "))
     };
     Refusal::new(Code::NoRoom, reason)
+}
+
+pub(super) fn has_free_ports(snapshot: &Snapshot, host: &NodeInfo, pod: &Pod) -> bool {
+    pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).all(|wanted| {
+        let others = snapshot.on(host).filter(|placed| !placed.is(pod));
+        !others.flat_map(|other| &other.pod.rules.host_ports).any(|taken| wanted.clashes(taken))
+    })
+}
+
+/// What a pod's replacement asks for: no less than the pod, and no less than its template.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Requests<'a> {
+    of_the_pod: &'a Resources,
+    /// Only if it asks for more of something, as after the pod was shrunk in place.
+    of_its_template: Option<&'a Resources>,
+}
+
+impl<'a> Requests<'a> {
+    pub(super) fn of(pod: &'a Pod, catalogue: &'a Catalogue) -> Self {
+        Self { of_the_pod: &pod.requests, of_its_template: catalogue.larger_template_of(pod) }
+    }
+
+    /// A resource that there is too little of.
+    pub(super) fn beyond(self, room: &Resources) -> Option<&'a str> {
+        self.of_the_pod.beyond(room).or_else(|| self.of_its_template?.beyond(room))
+    }
+}
+
+/// Like the scheduler's default score: the free shares of CPU and memory, added. In millionths.
+pub(super) fn emptiness(host: &NodeInfo) -> u64 {
+    let free = |name| host.room.get(name) as f64 / host.node.allocatable.get(name).max(1) as f64;
+    ((free("cpu") + free("memory")) * 1e6) as u64
 }

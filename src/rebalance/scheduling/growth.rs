@@ -10,7 +10,7 @@ use crate::{
         text::{bytes, count},
     },
     rebalance::{
-        inputs::Inputs,
+        Inputs,
         step::{Action, Step},
         view::{Catalogue, Node, Pod},
     },

@@ -34,6 +34,10 @@ impl NodeInfo<'_> {
         (pod.priority > *priority && !pod.never_preempts).then_some(room)
     }
 
+    pub(super) fn admits(&self, pod: &Pod) -> bool {
+        pod.passes(self.node.foreign_taints.iter().chain(&self.hard_taint))
+    }
+
     pub(super) fn holds_room_for(&self, pod: &Pod) -> bool {
         self.held_for.iter().any(|uid| *uid == pod.uid)
     }

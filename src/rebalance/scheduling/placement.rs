@@ -1,9 +1,7 @@
 //! The scheduler knows nothing of the room that we keep for a replacement, and may give it to
 //! another. So two moves overlap only if each would still fit wherever the other lands.
 
-use super::{
-    filters::Misfit, node_affinity::selects, node_info::NodeInfo, simulation::Scheduling, taints,
-};
+use super::{filters::Misfit, node_info::NodeInfo, simulation::Scheduling};
 use crate::{
     model::{Code, Refusal},
     rebalance::{
@@ -54,7 +52,7 @@ impl<'a> Scheduling<'a> {
     }
 
     fn could_land_on(&self, expected: &ExpectedPod, host: &NodeInfo) -> bool {
-        let is_admitted = |like: &Pod| selects(like, host.node) && taints::admit(host, like);
+        let is_admitted = |like: &Pod| like.selects(host.node) && host.admits(like);
         expected.like.as_deref().is_none_or(is_admitted)
             && self.had_room_for(&expected.requests, host)
     }

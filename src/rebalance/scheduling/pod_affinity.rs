@@ -4,8 +4,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use super::{
     node_info::NodeInfo,
-    snapshot::{OldPod, PlacedPod, PodGroup, Presence, Snapshot},
-    topology::Topology,
+    snapshot::{OldPod, PlacedPod, PodGroup, Presence, Snapshot, Topology},
 };
 use crate::rebalance::view::{Labels, Pod, PodTerm, Requirement};
 

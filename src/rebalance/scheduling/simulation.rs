@@ -8,24 +8,23 @@ use std::{
 };
 
 use super::{
-    filters::{self, FilterCache, Filters, NodeFilters},
+    filters::{self, FilterCache, Filters, NodeFilters, Requests},
     growth::Growth,
     memo::Memo,
-    node_affinity::selects,
     node_info::NodeInfo,
     pod_affinity,
-    requests::{self, Requests},
     snapshot::{OldPod, PlacedPod, Snapshot},
     volumes::Volumes,
 };
 use crate::{
     model::{Code, Directive, FastMap, Refusal, State},
     rebalance::{
+        Inputs,
         eligibility::movable,
-        inputs::Inputs,
         move_history::ExpectedPod,
         plan::Plan,
         problem::ProblemKind,
+        scheduling::filters::emptiness,
         step::Step,
         view::{Node, Pod, Resources},
     },
@@ -118,7 +117,7 @@ impl<'a> Scheduling<'a> {
     fn keep_room_for(&mut self, expected: &'a ExpectedPod) {
         let Some(host) = self.snapshot.host(&expected.node) else { return };
         // A replacement from a changed template may have no use for that node.
-        if expected.like.as_ref().is_some_and(|like| !selects(like, host.node)) {
+        if expected.like.as_ref().is_some_and(|like| !like.selects(host.node)) {
             return;
         }
         let at = host.at;
@@ -369,7 +368,7 @@ impl<'a> Scheduling<'a> {
 }
 
 fn rank(host: &NodeInfo) -> Rank {
-    (Reverse(requests::emptiness(host)), host.at)
+    (Reverse(emptiness(host)), host.at)
 }
 
 fn is_healthy(node: &Node, plan: &Plan) -> bool {

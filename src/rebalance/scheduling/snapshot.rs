@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ptr, rc::Rc};
 
-use super::{memo::Memo, node_info::NodeInfo, topology::Topology};
+use super::{memo::Memo, node_info::NodeInfo};
 use crate::{
     model::{FastMap, marks::Hardness},
     rebalance::view::{Catalogue, ClusterView, Node, Pod, PodTerm, Selector},
@@ -239,4 +239,29 @@ fn labels_among<'a>(keys: &BTreeSet<&str>, pod: &'a Pod) -> impl Iterator<Item =
 
 fn terms(pod: &Pod) -> impl Iterator<Item = &PodTerm> {
     pod.rules.affinity.iter().chain(&pod.rules.anti_affinity)
+}
+
+pub(super) struct Topology<'a> {
+    /// The label's values.
+    pub domains: Vec<&'a str>,
+    by_host: Vec<Option<u32>>,
+}
+
+impl<'a> Topology<'a> {
+    pub(super) fn of(key: &str, hosts: &[NodeInfo<'a>]) -> Self {
+        let (mut domains, mut numbers) = (Vec::new(), FastMap::default());
+        let number = |host: &NodeInfo<'a>| {
+            let value = host.node.labels.get(key)?;
+            Some(*numbers.entry(value).or_insert_with(|| {
+                domains.push(value);
+                domains.len() as u32 - 1
+            }))
+        };
+        Self { by_host: hosts.iter().map(number).collect(), domains }
+    }
+
+    /// `None` for a host without the label.
+    pub(super) fn domain(&self, host: usize) -> Option<usize> {
+        self.by_host[host].map(|domain| domain as usize)
+    }
 }

@@ -5,11 +5,8 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use super::{
     memo::Memo,
-    node_affinity::selects,
     node_info::NodeInfo,
-    snapshot::{OldPod, Presence, Snapshot},
-    taints,
-    topology::Topology,
+    snapshot::{OldPod, Presence, Snapshot, Topology},
 };
 use crate::rebalance::view::{NodeAffinity, Pod, Requirement, Selector, Spread, Toleration};
 
@@ -107,8 +104,8 @@ fn counted<'a>(
             rules.spreads.iter().map(|it| snapshot.topology(&it.topology_key)).collect();
         let counts = |host: &NodeInfo| {
             all.iter().all(|any| any.domain(host.at).is_some())
-                && (!rule.honours_affinity || selects(pod, host.node))
-                && (!rule.honours_taints || taints::admit(host, pod))
+                && (!rule.honours_affinity || pod.selects(host.node))
+                && (!rule.honours_taints || host.admits(pod))
         };
         let hosts: Vec<_> = snapshot.hosts.iter().map(counts).collect();
         let domains = (0..hosts.len()).filter(|at| hosts[*at]).map(|at| topology.domain(at));

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use super::{daemons::Daemons, node_affinity::selects, volumes::volumes_reach};
+use super::{daemons::Daemons, volumes::volumes_reach};
 use crate::{
     config::{Policy, PoolSettings, Shape},
     model::marks,
@@ -133,7 +133,7 @@ impl Template {
 
     /// By labels and taints.
     pub(crate) fn admits(&self, pod: &Pod) -> bool {
-        self.in_zones.iter().any(|node| selects(pod, node))
+        self.in_zones.iter().any(|node| pod.selects(node))
             && pod.passes(&self.node().foreign_taints)
     }
 
@@ -148,7 +148,7 @@ impl Template {
     /// It would take the pod if it had a local SSD.
     pub(crate) fn lacks_an_ssd_for(&self, pod: &Pod) -> bool {
         let node = Node { labels: with_ssd(&self.node().labels), ..self.node().clone() };
-        !self.admits(pod) && !selects(pod, self.node()) && selects(pod, &node)
+        !self.admits(pod) && !pod.selects(self.node()) && pod.selects(&node)
     }
 
     /// First fit, largest first, for pods that it takes.

@@ -63,7 +63,7 @@ fn workload(name: &str) -> Workload {
         kind: ControllerKind::ReplicaSet,
         name: format!("shop/{name}"),
         uid: name.into(),
-        owner: format!("Deployment shop/{name}"),
+        owner: format!("Deployment shop/{name}").into(),
     }
 }
 
@@ -83,7 +83,7 @@ fn pod(name: &str, node: &str, millicores: u64) -> Pod {
 }
 
 fn of_an_operator(pod: Pod) -> Pod {
-    let owner = format!("Cluster.postgresql.cnpg.io shop/{}", pod.name);
+    let owner = format!("Cluster.postgresql.cnpg.io shop/{}", pod.name).into();
     let cluster = Workload { kind: ControllerKind::Other, owner, ..workload(&pod.name) };
     Pod { owner: Owner::Replicated(cluster.into()), ..pod }
 }

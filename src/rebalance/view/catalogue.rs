@@ -6,9 +6,11 @@ use std::{
     sync::Arc,
 };
 
+use strum::Display;
+
 use super::{
     AttachLimits, Controller, ControllerKind, Deployment, DisruptionBudget, Labels, MoveMark, Node,
-    NodeClaim, Pod, Resources, Selector, Volume, VolumeClaim, Workload,
+    Pod, Resources, Selector, Volume, VolumeClaim, Workload,
 };
 
 /// Shared between views, since it seldom changes.
@@ -24,6 +26,7 @@ pub(crate) struct Catalogue {
     pub volumes: ByName<Volume>,
     /// By node.
     pub attach_limits: ByName<AttachLimits>,
+    pub awaits_attach_limits: bool,
     pub fleets: ByName<Fleet>,
     pub disruption_budgets: ByName<DisruptionBudget>,
     /// Only the kinds that have been listed, and only those that want a pod.
@@ -57,6 +60,15 @@ pub(crate) enum Wanted {
 }
 
 impl Catalogue {
+    pub(crate) fn listed_namespaces(&mut self) -> &mut ByName<Namespace> {
+        self.awaits_namespaces = false;
+        &mut self.namespaces
+    }
+
+    pub(crate) fn listed_attach_limits(&mut self) -> &mut ByName<AttachLimits> {
+        self.awaits_attach_limits = false;
+        &mut self.attach_limits
+    }
     /// Whether the pod's workload asks to be spread. A `Packed` fleet never does.
     pub(crate) fn spreads(&self, pod: &Pod) -> bool {
         pod.server.as_ref().map_or(pod.asks_to_spread, |server| {
@@ -157,5 +169,41 @@ impl Catalogue {
             .take_while(|(name, _)| name.starts_with(&prefix))
             .filter(|(_, budget)| budget.pods.matches(&pod.labels))
             .collect()
+    }
+}
+
+/// Karpenter's object for one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct NodeClaim {
+    /// We have changed its hash, so that Karpenter takes it for drifted.
+    pub is_requested: bool,
+    pub is_drifted: bool,
+    /// Karpenter has begun to replace it.
+    pub is_disrupted: bool,
+}
+
+const GARDENER_LABEL: &str = "worker.gardener.cloud/pool";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+pub(crate) enum Replacer {
+    Karpenter,
+    #[strum(serialize = "Cluster API")]
+    ClusterApi,
+    #[strum(serialize = "medik8s")]
+    Medik8s,
+    Gardener,
+}
+
+impl Replacer {
+    pub(crate) fn of(node: &Node, catalogue: &Catalogue) -> Option<Self> {
+        if node.node_claim.is_some() {
+            Some(Self::Karpenter)
+        } else if catalogue.health_checks.values().any(|nodes| nodes.matches(&node.labels)) {
+            Some(Self::Medik8s)
+        } else if node.labels.contains_key(GARDENER_LABEL) {
+            Some(Self::Gardener)
+        } else {
+            node.has_a_cluster_api_machine.then_some(Self::ClusterApi)
+        }
     }
 }

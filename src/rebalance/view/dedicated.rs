@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use super::{Node, Pod, Taint};
@@ -10,7 +11,8 @@ use super::{Node, Pod, Taint};
 const KNOWN_KEYS: [&str; 3] =
     ["dedicated", "agones.dev/agones-system", "agones.dev/agones-metrics"];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[display("{key}={value}")]
 pub(crate) struct DedicatedLabel {
     pub key: String,
     /// Of the label, or of the taint where there is no label.
@@ -69,12 +71,6 @@ impl DedicatedLabel {
             it.key == self.key
                 && it.value.as_ref().is_none_or(|value| values().any(|own| own == value))
         })
-    }
-}
-
-impl std::fmt::Display for DedicatedLabel {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}={}", self.key, self.value)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, ptr, sync::Arc};
 
 use super::{Catalogue, ClusterView, Node, Pod, Workload};
-use crate::model::FastMap;
+use crate::{model::FastMap, rebalance::view::TopOwner};
 
 pub(crate) struct ClusterIndex<'a> {
     pub view: &'a ClusterView,
@@ -19,7 +19,7 @@ struct PodIndex<'a> {
     workloads: Vec<WorkloadPods<'a>>,
     /// Places in `workloads`.
     by_controller_uid: FastMap<&'a str, usize>,
-    by_owner: FastMap<&'a str, usize>,
+    by_owner: FastMap<&'a TopOwner, usize>,
     /// By the UID of the pod that each holds room for.
     placeholders: FastMap<&'a str, &'a Pod>,
 }
@@ -60,7 +60,7 @@ impl<'a> ClusterIndex<'a> {
     }
 
     /// By its top controller, such as `Deployment shop/web`.
-    pub(crate) fn workload_named(&self, owner: &str) -> Option<&WorkloadPods<'a>> {
+    pub(crate) fn workload_named(&self, owner: &TopOwner) -> Option<&WorkloadPods<'a>> {
         let pods = self.pods();
         pods.by_owner.get(owner).map(|&at| &pods.workloads[at])
     }

@@ -2,20 +2,14 @@
 
 mod catalogue;
 mod cluster;
-mod cpu_request;
 mod dedicated;
-mod deployment;
 mod disruption_budget;
 mod evidence;
-mod game_server;
 mod index;
 mod labels;
-mod move_mark;
 mod node;
-mod node_claim;
 mod parts;
 mod pod;
-mod replacer;
 mod resources;
 mod scope;
 mod selector;
@@ -23,25 +17,23 @@ mod shared;
 mod storage;
 mod workload;
 
-pub(crate) use catalogue::{ByName, Catalogue, Fleet, Namespace, Wanted};
+pub(crate) use catalogue::{ByName, Catalogue, Fleet, Namespace, NodeClaim, Replacer, Wanted};
 pub(crate) use cluster::{ApiOutage, BackendError, ClusterView, by_pool};
-pub(crate) use cpu_request::{ContainerCpu, CpuRequest};
 pub(crate) use dedicated::{DedicatedLabel, DedicatedPool};
-pub(crate) use deployment::Deployment;
 pub(crate) use disruption_budget::{Amount, BudgetRule, BudgetStatus, DisruptionBudget};
 pub(crate) use evidence::{CpuNeed, DiskHistory, Evidence, Offender};
-pub(crate) use game_server::GameServer;
 pub(crate) use index::{ClusterIndex, WorkloadPods};
 pub(crate) use labels::Labels;
-pub(crate) use move_mark::MoveMark;
 pub(crate) use node::{Node, Taint, worst_first};
-pub(crate) use node_claim::NodeClaim;
 pub(crate) use parts::Parts;
-pub(crate) use pod::{HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration};
-pub(crate) use replacer::Replacer;
+pub(crate) use pod::{
+    ContainerCpu, CpuRequest, HostPort, Owner, Pod, PodTerm, Rules, Spread, Toleration,
+};
 pub(crate) use resources::Resources;
 pub(crate) use scope::Scope;
 pub(crate) use selector::{NodeAffinity, NodeTerm, Requirement, Selector};
 pub(crate) use shared::Shared;
 pub(crate) use storage::{AttachLimits, Volume, VolumeClaim};
-pub(crate) use workload::{Controller, ControllerKind, Workload};
+pub(crate) use workload::{
+    Controller, ControllerKind, Deployment, GameServer, MoveMark, TopOwner, Workload,
+};

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::{
-    CpuRequest, GameServer, Labels, MoveMark, Node, NodeAffinity, NodeTerm, Resources, Selector,
-    Shared, Taint, Workload,
+    GameServer, Labels, MoveMark, Node, NodeAffinity, NodeTerm, Resources, Selector, Shared, Taint,
+    Workload,
 };
 
 /// A pod that has not finished.
@@ -106,7 +106,7 @@ impl Pod {
     /// What people know it by, such as `Deployment shop/web` or `Job ci/build-7`.
     pub(crate) fn top_owner(&self) -> String {
         match (self.workload(), self.labels.get("batch.kubernetes.io/job-name")) {
-            (Some(workload), _) => workload.owner.clone(),
+            (Some(workload), _) => workload.owner.to_string(),
             (None, Some(job)) => format!("Job {}/{job}", self.namespace),
             (None, None) => format!("Pod {}", self.full_name()),
         }
@@ -137,10 +137,15 @@ impl Pod {
         met.fold(0, |sum, (weight, _)| sum.saturating_add(*weight))
     }
 
-    /// Were the node empty, and without our taint.
-    pub(crate) fn could_run_on(&self, node: &Node) -> bool {
+    /// By its node selector and its required node affinity.
+    pub(crate) fn selects(&self, node: &Node) -> bool {
         self.rules.node_selector.matches(&node.labels)
             && self.rules.node_affinity.as_ref().is_none_or(|affinity| affinity.admits(node))
+    }
+
+    /// Were the node empty, and without our taint.
+    pub(crate) fn could_run_on(&self, node: &Node) -> bool {
+        self.selects(node)
             && self.passes(&node.foreign_taints)
             && self.requests.beyond(&node.allocatable).is_none()
     }
@@ -244,4 +249,23 @@ pub(crate) struct Spread {
     pub honours_affinity: bool,
     /// Nor are those with a taint that it does not tolerate.
     pub honours_taints: bool,
+}
+
+/// The CPU request of a pod, as far as it can be changed while the pod runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, smart_default::SmartDefault)]
+pub(crate) enum CpuRequest {
+    Resizable(ContainerCpu),
+    /// With why, as a sentence.
+    #[default]
+    Fixed(#[default("It has no container.")] &'static str),
+}
+
+/// Of the container that requests the most. In millicores.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ContainerCpu {
+    pub name: String,
+    pub requested: u64,
+    /// What the kubelet says that it runs with.
+    pub granted: Option<u64>,
+    pub limit: Option<u64>,
 }

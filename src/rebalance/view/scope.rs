@@ -1,15 +1,26 @@
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Node;
 
 /// Nodes that can fail together.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    derive_more::Display
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Scope {
+    #[display("pool {_0}")]
     Pool(String),
+    #[display("zone {_0}")]
     Zone(String),
+    #[display("the cluster")]
     Cluster,
 }
 
@@ -27,16 +38,6 @@ impl Scope {
             Self::Pool(name) => ("pool", name),
             Self::Zone(name) => ("zone", name),
             Self::Cluster => ("cluster", ""),
-        }
-    }
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pool(name) => write!(f, "pool {name}"),
-            Self::Zone(name) => write!(f, "zone {name}"),
-            Self::Cluster => f.write_str("the cluster"),
         }
     }
 }

@@ -57,7 +57,9 @@ impl History {
             }
         }
         for at in 0..self.replicas.len() {
-            for news in self.replicas[at].executor.take_news().into_iter().filter(|it| it.is_own) {
+            for news in
+                self.replicas[at].executor.store.take_news().into_iter().filter(|it| it.is_own)
+            {
                 self.count(format!(
                     "{} {}",
                     <&str>::from(news.record.outcome),

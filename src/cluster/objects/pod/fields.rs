@@ -79,7 +79,7 @@ fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
         (ControllerKind::Other, None) => format!("{} {name}", owner.kind),
         _ => workloads::top_controller(kind, namespace, &owner.name, pod.labels()),
     };
-    Owner::Replicated(Workload { kind, name, uid: owner.uid.clone(), owner: top }.into())
+    Owner::Replicated(Workload { kind, name, uid: owner.uid.clone(), owner: top.into() }.into())
 }
 
 /// Each pins unless it has the one value that plainly does not.

@@ -38,7 +38,7 @@ pub(crate) enum Reference {
     Probe(UsualLateness),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct CpuDetector {
     threshold: f64,
     last_burst: Option<Moment>,
@@ -50,14 +50,7 @@ pub(crate) struct CpuDetector {
 
 impl CpuDetector {
     pub(crate) fn new(settings: &CpuSettings) -> Self {
-        Self {
-            threshold: settings.steal_threshold,
-            last_burst: None,
-            steal: Steal::default(),
-            probe: Probe::default(),
-            own_io: OwnIo::default(),
-            confirmation: Confirmation::default(),
-        }
+        Self { threshold: settings.steal_threshold, ..Self::default() }
     }
 
     /// What the probe is judged against, if it is the probe that judges this node.

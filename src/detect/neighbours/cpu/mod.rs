@@ -3,7 +3,6 @@
 mod burstable;
 mod counters;
 mod detector;
-mod level;
 mod own_io;
 mod probe;
 mod rates;

@@ -2,7 +2,7 @@
 
 use super::rates::{CpuRates, CpuTime, find_cpu};
 use crate::{
-    detect::{masks::CpuLoad, window::Window},
+    detect::{assessment::CpuLoad, window::Window},
     model::{Cause, Finding, Moment, text::percent},
 };
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::model::DiskRole;
 
 /// A device that does its own I/O, as opposed to a partition or a layer above others.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Disk {
     pub name: Arc<str>,
     /// Where cgroups book their I/O on it: under its name, or that of its multipath head.

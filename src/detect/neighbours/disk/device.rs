@@ -14,7 +14,7 @@ use super::{
     speed::{Comparison, Conditions, Excuse, Speed},
 };
 use crate::{
-    detect::{Assessment, assessment::Loss, masks::DiskLoad, window::Confirmation},
+    detect::{Assessment, assessment::DiskLoad, assessment::Loss, window::Confirmation},
     model::{Cause, DiskRole, DiskSignals, Episode, Finding, Gauge, Health, Moment, Reading},
 };
 
@@ -23,8 +23,8 @@ const SHORTEST_INTERVAL_SECONDS: f64 = 0.8;
 /// A disk that is slower than its siblings for this long is a finding, even if nothing waits for it.
 const OUTLIER_SECONDS: u64 = 60;
 
-#[derive(Debug)]
-pub(crate) struct Device {
+#[derive(Debug, Default)]
+pub(super) struct Device {
     pub disk: Arc<Disk>,
     pub last_seen: Moment,
     pub speed: Speed,
@@ -67,20 +67,7 @@ struct Judged {
 
 impl Device {
     pub(super) fn new(disk: Arc<Disk>, now: Moment) -> Self {
-        Self {
-            disk,
-            last_seen: now,
-            speed: Speed::default(),
-            gathered: IoWork::default(),
-            latest: None,
-            judged: None,
-            hang: Hang::default(),
-            self_report: SelfReport::default(),
-            slow: Confirmation::default(),
-            outlier: Confirmation::default(),
-            saturated: Confirmation::default(),
-            was_slow_under_a_queue: false,
-        }
+        Self { disk, last_seen: now, ..Self::default() }
     }
 
     pub(super) fn replace_baseline(&mut self, baseline: Baseline) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::rates::PodUsage;
 use crate::{
-    detect::masks::{CpuLoad, DiskLoad, Masks},
+    detect::assessment::{CpuLoad, DiskLoad, Masks},
     model::{
         Occupant, Resource,
         text::{bytes, percent},

@@ -15,8 +15,8 @@ use crate::{
     detect::{
         Assessment,
         assessment::Loss,
+        assessment::Masks,
         detector::{Detector, Extras, Glance, Sample},
-        masks::Masks,
         window::{Confirmation, WINDOW, Window},
     },
     model::{Cause, Finding, Health, Moment, Resource, Signal, Victim},

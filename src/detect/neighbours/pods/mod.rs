@@ -5,14 +5,13 @@ mod contention;
 mod counters;
 mod detector;
 mod offenders;
-mod parent;
 mod rates;
 mod starved;
 mod victims;
 
+pub(crate) use cadence::one_may_be_held_up;
 pub(crate) use counters::{PodCounters, PodsReading};
 pub(crate) use detector::PodDetector;
-pub(crate) use parent::one_may_be_held_up;
 pub(crate) use rates::{PodRates, PodUsage};
 
 #[cfg(test)]

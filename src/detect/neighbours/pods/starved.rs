@@ -86,7 +86,7 @@ fn advised(
     is_mostly_outside: bool,
 ) -> Finding {
     if resource != Resource::Cpu {
-        return finding.advising(Advice::RestrainUser(resource));
+        return finding.advising(Advice::RestrainUser(Occupant::Pod, resource));
     }
     let (request, needed) = (pod.cpu_request.unwrap_or_default(), needed_cpus(pod));
     finding = finding.figure("used_cpus", pod.cpus()).figure("request_cpus", request);
@@ -98,7 +98,7 @@ fn advised(
         finding =
             finding.figure("needed_cpus", needed).advising(Advice::RaiseVictimRequest(needed));
     }
-    finding.advising(Advice::RestrainUser(resource))
+    finding.advising(Advice::RestrainUser(Occupant::Pod, resource))
 }
 
 /// What it would use if it never waited, with headroom up to the next whole CPU.

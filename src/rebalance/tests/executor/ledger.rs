@@ -127,7 +127,7 @@ fn once_the_ledger_is_lost_each_problem_settles_again() {
     rig.after(0);
     rig.after(299);
     rig.ledger = None;
-    rig.executor.handle_ledger(Stored::Missing);
+    rig.executor.store.handle_ledger(Stored::Missing);
     assert_eq!(rig.after_settling(), ["evict web-0"]);
 }
 

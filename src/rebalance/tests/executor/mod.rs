@@ -85,7 +85,7 @@ impl Rig {
 
     fn restart(&mut self) {
         self.executor = Executor::new(self.policy.clone());
-        self.executor.handle_ledger(match &self.ledger {
+        self.executor.store.handle_ledger(match &self.ledger {
             Some((version, text)) => Stored::Present { version: *version, ledger: parse(text) },
             None => Stored::Missing,
         });
@@ -184,7 +184,7 @@ impl Rig {
 
     /// What has been recorded since this was last called.
     fn news(&mut self) -> Vec<(Outcome, Code)> {
-        let records = self.executor.take_news().into_iter().map(|news| news.record);
+        let records = self.executor.store.take_news().into_iter().map(|news| news.record);
         records.map(|record| (record.outcome, record.step.code)).collect()
     }
 }

@@ -40,7 +40,7 @@ fn a_stop_is_lifted_once_by_each_request_to_retry() {
 fn a_stop_is_not_lifted_by_deleting_the_ledger() {
     let mut rig = stopped();
     rig.ledger = None;
-    rig.executor.handle_ledger(Stored::Missing);
+    rig.executor.store.handle_ledger(Stored::Missing);
     assert!(rig.after(600).is_empty());
     rig.restart();
     assert!(rig.after_settling().is_empty(), "it has been written again");
@@ -51,7 +51,7 @@ fn a_stop_is_not_lifted_by_a_blank_ledger_from_a_replica_that_never_saw_it() {
     let mut rig = stopped();
     let blank = r#"{"version":2,"serial":0}"#;
     rig.ledger = Some((99, blank.into()));
-    rig.executor.handle_ledger(Stored::Present { version: 99, ledger: parse(blank) });
+    rig.executor.store.handle_ledger(Stored::Present { version: 99, ledger: parse(blank) });
     assert!(rig.after(600).is_empty());
 }
 
@@ -60,7 +60,7 @@ fn a_new_ledger_with_something_of_a_later_release_is_not_taken_for_blank() {
     let mut rig = stopped();
     let later = r#"{"version":2,"serial":0,"freezes":[]}"#;
     rig.ledger = Some((99, later.into()));
-    rig.executor.handle_ledger(Stored::Present { version: 99, ledger: parse(later) });
+    rig.executor.store.handle_ledger(Stored::Present { version: 99, ledger: parse(later) });
     rig.after(600);
     assert!(rig.ledger().later_fields.contains_key("freezes"));
 }
