@@ -71,7 +71,7 @@ fn inherit(config: &mut Value) -> BTreeMap<String, BTreeMap<String, String>> {
     {
         let own_keys = by_pool.entry(name.clone()).or_default();
         for key in KEYS_OF_A_POLICY {
-            if let Some(own) = pool.get_mut(key) {
+            if let Some(own) = pool.get_mut(key).filter(|own| !own.is_null()) {
                 let mut whole = top[key].clone();
                 overlay(&mut whole, own.take(), key, own_keys);
                 *own = whole;
@@ -83,6 +83,7 @@ fn inherit(config: &mut Value) -> BTreeMap<String, BTreeMap<String, String>> {
 
 fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<String, String>) {
     match own {
+        Value::Null => {}
         Value::Object(fields) => {
             if !into.is_object() {
                 *into = Value::Object(serde_json::Map::new());
@@ -90,7 +91,7 @@ fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<Stri
             if fields.is_empty() {
                 own_keys.insert(key.to_owned(), "{}".to_owned());
             }
-            for (name, value) in fields {
+            for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
                 overlay(&mut into[&name], value, &format!("{key}.{name}"), own_keys);
             }
         }
