@@ -89,7 +89,7 @@ fn harm(scrape: &mut Scrape, status: &Status) {
         ["cause"],
         measured.map(|it| ([it.to_string()], lost(it))),
     );
-    let harm = status.report.harm.as_ref().filter(|_| status.report.verdict.episode.is_some());
+    let harm = status.report.verdict.episode.as_ref().and(status.report.harm.as_ref());
     scrape.gauges(
         "episode_lost_ratio",
         "The share of its time that work has lost in the open episode.",

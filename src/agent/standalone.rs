@@ -89,7 +89,7 @@ impl Standalone {
             directive: heard.directive.as_deref().and_then(Directive::parse),
             ..NodeOverrides::default()
         };
-        hardness(verdict, &steering).filter(|_| self.mode != Mode::Observe)
+        if self.mode == Mode::Observe { None } else { hardness(verdict, &steering) }
     }
 
     pub(super) fn handle_steering(&self, steering: v1::Steering) {

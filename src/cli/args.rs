@@ -92,7 +92,9 @@ pub(super) struct StandaloneArgs {
 impl StandaloneArgs {
     /// `None` on Kubernetes.
     pub(super) fn state_dir(&self, config: &Config) -> Result<Option<&Path>> {
-        if let Some(key) = config.standalone_key().filter(|_| !self.standalone) {
+        if let Some(key) = config.standalone_key()
+            && !self.standalone
+        {
             bail!("the config's key {key} is only for --standalone");
         }
         Ok(self.standalone.then_some(&self.state_dir))

@@ -38,7 +38,7 @@ impl Cluster {
         let own_namespace = self.namespace().to_owned();
         // Anyone can give a pod the label of a placeholder.
         let vetted = move |pod: Pod| Pod {
-            stands_for: pod.stands_for.filter(|_| *pod.namespace == own_namespace),
+            stands_for: if *pod.namespace == own_namespace { pod.stands_for } else { None },
             ..pod
         };
         let mut parts = Parts::default();

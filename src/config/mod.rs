@@ -3,11 +3,11 @@
 mod load;
 mod measuring;
 mod nomad;
-mod notify;
 mod policy;
 mod pools;
 mod quantity;
 mod rebalancing;
+mod receivers;
 mod remedies;
 mod root;
 #[cfg(test)]
@@ -19,13 +19,13 @@ mod values;
 
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
 pub(crate) use nomad::NomadSettings;
-pub(crate) use notify::{NoticeFormat, NoticeType, ReceiverSettings};
 pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
 pub(crate) use rebalancing::{
     Mode, MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
 };
+pub(crate) use receivers::{NoticeFormat, NoticeType, ReceiverSettings};
 pub(crate) use remedies::RemedySettings;
 pub(crate) use root::Config;
 pub(crate) use tenants::{CgroupPattern, NamePattern, TenantSettings};

@@ -8,7 +8,7 @@ use smart_default::SmartDefault;
 use super::{
     CpuSettings, DiskSettings, Mode, MoveSettings, NomadSettings, PlaceholderSettings,
     PoolSettings, QuarantineSettings, ReceiverSettings, RemedySettings, SpreadSettings,
-    TenantSettings, VerdictSettings, notify, tenants, values,
+    TenantSettings, VerdictSettings, receivers, tenants, values,
 };
 use crate::model::Cause;
 
@@ -42,7 +42,7 @@ pub(crate) struct Config {
     /// Names this cluster in each notice.
     pub cluster_name: Option<String>,
     /// Receivers of notices.
-    #[serde(deserialize_with = "notify::receivers")]
+    #[serde(deserialize_with = "receivers::list")]
     pub notify: Vec<ReceiverSettings>,
     /// How long a node must be without an agent before the aggregator removes its marks.
     #[serde(with = "values::Wait")]

@@ -28,16 +28,15 @@ pub(crate) fn wanted_marks(status: &Status, steering: &NodeOverrides, mode: Mode
         return Marks::default();
     }
     let verdict = &status.report.verdict;
-    let episode = verdict.episode.as_ref();
+    let cause = verdict.episode.as_ref().map(|episode| episode.cause);
     Marks {
         isolation: Some(verdict.state.into()),
-        cause: episode.filter(|_| verdict.state.is_breached()).map(|episode| episode.cause),
+        cause: if verdict.state.is_breached() { cause } else { None },
         local_ssd: status.report.has_local_ssd(),
         verdict_annotation: Some(status.saved.annotation()),
         baselines_annotation: status.baselines.annotation(),
         condition: Some(condition(verdict, status.saved.harm.as_ref().map(|saved| &saved.harm))),
-        taint: hardness(verdict, steering)
-            .map(|hardness| Taint { cause: episode.map(|episode| episode.cause), hardness }),
+        taint: hardness(verdict, steering).map(|hardness| Taint { cause, hardness }),
     }
 }
 

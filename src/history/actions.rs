@@ -51,7 +51,7 @@ pub(super) fn note(
     // To move a noisy pod is to help those that stay.
     let helped_node = if step.code == Code::NoisyPod { &step.node } else { &step.to };
     let follow_up = helped_node.as_deref().map(|node| incident.follow_up_on(node));
-    let follow_up = follow_up.filter(|_| *outcome == Outcome::Replaced);
+    let follow_up = if *outcome == Outcome::Replaced { follow_up } else { None };
     incident.add(Entry { follow_up, ..entry(now, kind, record) });
 }
 

@@ -33,7 +33,8 @@ struct Meter {
 
 impl Meter {
     fn lost_ratio(&self) -> Option<f64> {
-        self.lost_seconds.filter(|_| self.seconds > 0.0).map(|lost| (lost / self.seconds).min(1.0))
+        let lost = self.lost_seconds?;
+        (self.seconds > 0.0).then(|| (lost / self.seconds).min(1.0))
     }
 }
 

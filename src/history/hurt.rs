@@ -57,8 +57,9 @@ impl<'a> PlanByNode<'a> {
 
     /// What holds up the work on a node, each with a sentence.
     pub(super) fn obstacles(&self, node: &Node) -> Vec<(&'a Code, String)> {
-        let Some(part) = self.nodes.get(&*node.name).filter(|_| self.is_the_leaders) else {
-            return Vec::new();
+        let part = match self.nodes.get(&*node.name) {
+            Some(part) if self.is_the_leaders => part,
+            _ => return Vec::new(),
         };
         let held = part.steps.iter().chain(&part.refused).filter(|it| holds_back(it.obstacle()));
         part.blockers.iter().chain(held).map(|step| (step.obstacle(), step.sentence())).collect()

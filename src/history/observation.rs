@@ -91,7 +91,8 @@ impl Observation<'_> {
 
     fn beginning(&self) -> i64 {
         let began = match self.episode() {
-            Some(_) => self.node.marked_since.filter(|_| self.node.verdict.state.is_breached()),
+            Some(_) if self.node.verdict.state.is_breached() => self.node.marked_since,
+            Some(_) => None,
             None => self.node.order().and_then(|order| order.since),
         };
         began.unwrap_or(self.now).min(self.now)

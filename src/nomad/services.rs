@@ -104,8 +104,10 @@ impl Nomad {
                 services.push(Service { namespace, job, group, running, healthy, failed });
             }
         }
-        for other in draining.iter().filter(|_| !services.is_empty()) {
-            demands.extend(self.demands_of(other).await?);
+        if !services.is_empty() {
+            for other in draining {
+                demands.extend(self.demands_of(other).await?);
+            }
         }
         if demands.len() > 1 && self.plan(trial::all_at_once(&demands, node)).await?.lacks_room() {
             let jobs = count(demands.len(), "job");

@@ -269,7 +269,8 @@ impl Outbox {
         };
         let node = record.nodes.next(now, may_be_sent);
         let node = node.map(|(name, told)| Due::Node(name.clone(), told.clone()));
-        let first = self.first_queued_for(key).filter(|_| record.queue_backoff.is_over(now));
+        let first =
+            if record.queue_backoff.is_over(now) { self.first_queued_for(key) } else { None };
         let queued = first.map(|first| Due::Queued(Arc::clone(&first.notice)));
         if record.is_the_queues_turn { queued.or(node) } else { node.or(queued) }
     }

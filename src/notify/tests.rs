@@ -68,7 +68,9 @@ impl Rig {
     }
 
     fn store(&mut self) {
-        if let Some(revision) = self.outbox.unstored_revision().filter(|_| self.can_store) {
+        if let Some(revision) = self.outbox.unstored_revision()
+            && self.can_store
+        {
             self.stored = Some(self.outbox.text());
             self.outbox.handle_stored(revision);
         }

@@ -42,7 +42,7 @@ impl Plan {
 
     /// The event that the node's own breach is part of.
     pub(crate) fn wide_event_of(&self, node: &Node) -> Option<&Scope> {
-        self.wide_event_around(node).filter(|_| node.is_bad_host())
+        if node.is_bad_host() { self.wide_event_around(node) } else { None }
     }
 
     /// Without its steps.

@@ -85,7 +85,7 @@ fn no_module_imports_in_a_circle() {
     let source_of = |module: &[String]| {
         let path = in_repository("src").join(module.join("/"));
         let file = if path.is_dir() { path.join("mod.rs") } else { path.with_extension("rs") };
-        fs::read_to_string(file).unwrap()
+        fs::read_to_string(&file).unwrap_or_else(|error| panic!("{}: {error}", file.display()))
     };
     let mut imports = Imports::default();
     for entry in fs::read_dir(in_repository("src")).unwrap() {

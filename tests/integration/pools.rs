@@ -63,3 +63,16 @@ fn one_node_is_quarantined_three_are_a_wide_event_and_observe_leaves_the_marks_t
         });
     }
 }
+
+#[test]
+fn each_agent_hears_the_medians_of_its_machine_type() {
+    let nodes = ["a", "b", "c", "d", "e"];
+    let cluster = Cluster::with_nodes(&nodes);
+    cluster.kubectl(&["label", "nodes", "--all", "node.kubernetes.io/instance-type=m"]).succeeds();
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let (_hosts, agents) = cluster.agents(nodes, &aggregator.address("grpc_listen"));
+    wait_until("the median", || {
+        let busy = agents[0].metric(r#"partywall_peer_median{gauge="busy"}"#);
+        busy.is_some_and(|busy| (0.3..0.5).contains(&busy))
+    });
+}

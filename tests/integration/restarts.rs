@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    cluster::{ANY_PORT, Cluster, TAINT},
+    cluster::{ANY_PORT, Cluster},
     host::Host,
     marked::Marked,
-    process::Finish,
     wait_until,
 };
 
@@ -15,15 +14,7 @@ const SOFT: &str = "slow-disk:PreferNoSchedule";
 #[test]
 fn a_node_that_version_1_marked_keeps_its_state_and_what_its_disk_had_learned() {
     let cluster = Cluster::with_nodes(&["a"]);
-    let stored = include_str!("../../src/detect/tests/verdict-v1.json");
-    let stored = stored.trim().replace("sda", "nvme0n1").replace("m/1/100", "nvme_card0//");
-    let labels = ["partywall.io/isolation=breached", "partywall.io/cause=slow-disk"];
-    cluster.kubectl(&["label", "node", "a"]).args(labels).succeeds();
-    cluster
-        .kubectl(&["annotate", "node", "a", &format!("partywall.io/verdict={stored}")])
-        .succeeds();
-    let taint = json!({ "key": TAINT, "value": "slow-disk", "effect": "PreferNoSchedule" });
-    cluster.edit_taints("a", |taints| taints.push(taint.clone()));
+    let stored = cluster.mark_as_slow_disk("a");
     let episode = serde_json::from_str::<Value>(&stored).unwrap()["episode"].take();
 
     let host = Host::quiet();

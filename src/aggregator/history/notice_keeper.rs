@@ -67,7 +67,10 @@ impl NoticeStore {
         let _saving = self.saving.lock().await;
         let Storage::Read { version, .. } = *self.storage.lock() else { return false };
         let unstored = hub.notifier.outbox().unstored_revision();
-        let Some(revision) = unstored.filter(|_| hub.leads()) else { return true };
+        let Some(revision) = unstored else { return true };
+        if !hub.leads() {
+            return true;
+        }
         let outbox = hub.notifier.outbox().clone();
         match backend.write_outbox(outbox, version, hub).await {
             Ok(version) => {

@@ -47,7 +47,9 @@ impl Hub {
             if overflow > 0 {
                 tracing::warn!(overflow, "dropped the oldest notices, since their queue is full");
             }
-            if let Some(revision) = outbox.unstored_revision().filter(|_| stores_nothing) {
+            if let Some(revision) = outbox.unstored_revision()
+                && stores_nothing
+            {
                 outbox.handle_stored(revision);
             }
         });

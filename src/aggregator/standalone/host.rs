@@ -109,7 +109,7 @@ impl Host {
         };
         let unknown = Verdict::default();
         let verdict = self.marks.as_ref().map_or(&unknown, |marks| &marks.verdict);
-        hardness(verdict, &steering).filter(|_| policy.of_pool(&self.pool).marks_nodes())
+        if policy.of_pool(&self.pool).marks_nodes() { hardness(verdict, &steering) } else { None }
     }
 
     pub(super) fn steering(&self, policy: &Policy) -> v1::Steering {

@@ -141,7 +141,8 @@ impl<'a> NomadKeeper<'a> {
         let all = self.nodes.get(host)?;
         match all.iter().filter(|node| node.is_ready()).collect::<Vec<_>>()[..] {
             [ready] => Some(ready),
-            _ => all.first().filter(|_| all.len() == 1),
+            _ if all.len() == 1 => all.first(),
+            _ => None,
         }
     }
 

@@ -118,7 +118,9 @@ impl Standalone {
         let freezes = freezes.await;
         let failure = hosts.and(freezes).err().map(|error| format!("{error:#}"));
         let earlier = mem::replace(&mut self.state().failed_save, failure.clone());
-        if let Some(error) = failure.as_ref().filter(|_| earlier.is_none()) {
+        if let Some(error) = failure.as_ref()
+            && earlier.is_none()
+        {
             tracing::error!(error, "cannot store the state; will retry");
         }
         self.publish_troubles(hub);

@@ -178,7 +178,9 @@ impl Agent {
     pub(super) fn sample(&mut self, seconds: u64, met: Option<Met>, node: Option<&NodeObject>) {
         self.clock = self.clock + Duration::from_secs(seconds);
         self.samples += 1;
-        if let Some(node) = node.filter(|_| !self.has_adopted) {
+        if let Some(node) = node
+            && !self.has_adopted
+        {
             self.judge.adopt(&node.own.saved_verdict(self.samples.into()));
             self.has_adopted = true;
         }

@@ -86,10 +86,10 @@ pub(super) async fn run(args: Args, config: &Config, globals: &super::Globals) -
     let migration = migration::compare(&view, &Policy::resolve(config), &request)
         .map_err(|error| anyhow!(error))?;
     args.output.print(&migration, || report::render(&migration))?;
-    match cluster.filter(|_| args.apply) {
-        Some(cluster) => {
+    match cluster {
+        Some(cluster) if args.apply => {
             apply::run(&migration, &args.to, &view, &cluster, config, args.per_minute.get()).await
         }
-        None => Ok(()),
+        _ => Ok(()),
     }
 }

@@ -87,7 +87,11 @@ impl Cluster {
             Err(error) if error.is_forbidden() => Vec::new(),
             listed => listed?,
         };
-        for name in names.iter().filter(|_| !dry_run) {
+        let cleaned = names.iter().map(|name| format!("nodeclaim/{name}")).collect();
+        if dry_run {
+            return Ok(cleaned);
+        }
+        for name in &names {
             let attempt = async || match self.set_drift(name, false).await? {
                 Answer::Denied(why) => Err(WriteError::Failed(anyhow!(why.reason))),
                 // Karpenter keeps writing its status.
@@ -99,7 +103,7 @@ impl Cluster {
                 result => result?,
             }
         }
-        Ok(names.iter().map(|name| format!("nodeclaim/{name}")).collect())
+        Ok(cleaned)
     }
 
     /// Returns each ConfigMap and Lease that was there.

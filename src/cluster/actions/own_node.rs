@@ -120,8 +120,10 @@ impl Cluster {
         };
         let result = written.await;
         // No marks at all is the mode that adds nothing to the cluster.
-        for event in news.iter().rev().filter(|_| wanted.isolation.is_some()) {
-            self.write_event("agent", event).await;
+        if wanted.isolation.is_some() {
+            for event in news.iter().rev() {
+                self.write_event("agent", event).await;
+            }
         }
         result.map(|()| OwnNode(node))
     }

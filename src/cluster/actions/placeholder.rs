@@ -107,7 +107,7 @@ fn manifest(wanted: &Placeholder, own_pod: Option<&Pod>) -> Value {
         "args": ["idle", format!("{seconds}s")],
         // Extended resources need a limit as well.
         "resources": { "requests": requests, "limits": requests },
-        "ports": pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).map(port).collect::<Value>(),
+        "ports": pod.lasting_ports().iter().map(port).collect::<Value>(),
         "livenessProbe": probe,
         "readinessProbe": probe,
         // It names no user, since OpenShift gives one. Elsewhere the image's is taken.

@@ -31,9 +31,9 @@ impl Cluster {
         let status =
             Self::swap(&Api::all(self.client.clone()), &review).await?.status.unwrap_or_default();
         let is_for_us = status.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
-        let Some(user) = status.user.filter(|_| status.authenticated == Some(true) && is_for_us)
-        else {
-            return Ok(Review::Unauthenticated);
+        let user = match status.user {
+            Some(user) if status.authenticated == Some(true) && is_for_us => user,
+            _ => return Ok(Review::Unauthenticated),
         };
         let node = user.extra.as_ref().and_then(|extra| extra.get(NODE_NAME)?.first().cloned());
         let spec = json!({

@@ -27,11 +27,16 @@ pub(crate) fn namespace(namespace: &k8s::Namespace) -> Namespace {
 
 pub(crate) fn claim(claim: &k8s::PersistentVolumeClaim) -> Option<VolumeClaim> {
     // The scheduler binds no pod to a claim that is being deleted.
-    let spec = claim.spec.as_ref().filter(|_| claim.metadata.deletion_timestamp.is_none())?;
+    if claim.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
+    let spec = claim.spec.as_ref()?;
     let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
-    let is_bound = phase.is_none_or(|phase| phase == "Bound");
+    if phase.is_some_and(|phase| phase != "Bound") {
+        return None;
+    }
     Some(VolumeClaim {
-        volume: spec.volume_name.clone().filter(|_| is_bound)?,
+        volume: spec.volume_name.clone()?,
         single_node: !spec.access_modes.iter().flatten().any(|mode| mode.ends_with("Many")),
     })
 }

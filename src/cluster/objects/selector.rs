@@ -22,7 +22,7 @@ pub(crate) fn of_term(term: &k8s::NodeSelectorTerm) -> Option<NodeTerm> {
     let labels = term.match_expressions.iter().flatten();
     let labels = labels.map(|one| Some((one.key.clone(), read(one)?)));
     let fields = term.match_fields.iter().flatten();
-    let name = fields.map(|one| read(one).filter(|_| one.key == "metadata.name"));
+    let name = fields.map(|one| if one.key == "metadata.name" { read(one) } else { None });
     let labels = Selector(labels.collect::<Option<_>>()?);
     Some(NodeTerm { labels, name: name.collect::<Option<_>>()? })
 }

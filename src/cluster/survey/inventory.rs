@@ -79,7 +79,7 @@ impl Cluster {
             let pod = k8s::Pod { metadata, spec, status: None };
             let template = pod::project(&pod).ok()??;
             Some(Daemons {
-                release: release(&pod, lacks_pods).filter(|_| template.is_an_agent()),
+                release: if template.is_an_agent() { release(&pod, lacks_pods) } else { None },
                 template,
             })
         };
@@ -91,9 +91,9 @@ impl Cluster {
         let note = |whole: k8s::Pod| {
             let pod = pod::project(&whole).ok()??;
             survey.selecting_by_verdict.extend(selects_by_verdict(&pod).then(|| pod.full_name()));
-            survey
-                .nodes_with_an_agent
-                .extend(pod.node_name().filter(|_| pod.ready && pod.is_an_agent()));
+            if pod.ready && pod.is_an_agent() {
+                survey.nodes_with_an_agent.extend(pod.node_name());
+            }
             if pod.is_an_agent() && is_unschedulable(&whole) {
                 survey.pending_agents.push(pod.name.clone());
             }

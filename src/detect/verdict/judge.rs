@@ -220,9 +220,9 @@ impl Judge {
     /// is new it saves what it has seen, and does not call the node `ok` in the meantime.
     fn save_undecided_fault(&mut self, seen: &Assessment) {
         let window = self.settings.breach_after.mul_f64(WINDOW_PERIODS);
-        let is_undecided = |fault: &&Fault| fault.span() < window.as_secs_f64();
-        let suspect = self.faults.suspect().filter(is_undecided);
-        let Some(fault) = suspect.filter(|_| self.uptime < window) else {
+        let is_undecided =
+            |fault: &&Fault| self.uptime < window && fault.span() < window.as_secs_f64();
+        let Some(fault) = self.faults.suspect().filter(is_undecided) else {
             self.unproven &= seen.warming_up;
             self.saved_harm = None;
             return;

@@ -19,7 +19,9 @@ impl Stack {
                 None => source.list(&format!("{}/slaves", sys_block(name)), |_| true),
             };
             below.entry(name.to_owned()).or_default().extend(lower);
-            if let Some(head) = multipath_head(name).filter(|_| !is_partition(name, names)) {
+            if let Some(head) = multipath_head(name)
+                && !is_partition(name, names)
+            {
                 below.entry(head).or_default().push(name.to_owned());
             }
         }

@@ -97,7 +97,7 @@ impl Source for Files {
     }
 
     fn probe(&mut self, wanted: bool) -> Option<Lateness> {
-        self.probe.filter(|_| wanted)
+        if wanted { self.probe } else { None }
     }
 
     /// The past cannot be put to a test.

@@ -64,7 +64,10 @@ impl DedicatedPool<'_> {
         }
         let is_drawn = self.draws(pod);
         let mut faults = Vec::new();
-        if let Some(taint) = taint.filter(|_| !is_invited && !is_drawn) {
+        if let Some(taint) = taint
+            && !is_invited
+            && !is_drawn
+        {
             let how = if pod.tolerates(taint) {
                 "it tolerates every taint"
             } else {

@@ -162,7 +162,7 @@ impl<'a> Availability<'a> {
         if !self.pod.ready {
             return None;
         }
-        let breached_at = self.node.marked_since.filter(|_| self.node.breach().is_some());
+        let breached_at = self.node.breach().and(self.node.marked_since);
         self.others_down().find(|other| {
             let is_to_be_drained = self.inputs.cluster.node_of(other).is_some_and(|node| {
                 node.cordoned || node.name == self.node.name && self.drains_the_node

@@ -40,7 +40,9 @@ pub(super) fn done(
         if note.outcome == Outcome::Helped || note.code == Code::Unmeasured {
             note_the_resize(state, ledger);
         }
-        if let Some(workload) = workload_of(state).filter(|_| note.code == Code::Reverted) {
+        if let Some(workload) = workload_of(state)
+            && note.code == Code::Reverted
+        {
             let why = Refusal::new(Code::Reverted, "something has put back an earlier surge");
             leave_alone(Claim::key_of_a_surge(workload), why, ledger);
         }

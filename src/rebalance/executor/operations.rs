@@ -98,7 +98,9 @@ impl<'a, 'l> Operations<'a, 'l> {
         let begun = self.ledger.known_operations().map(|it| (&it.state.uid, &it.remedy));
         for (uid, kind) in proposed.chain(begun).map(|(uid, remedy)| (uid, remedy.kind())) {
             // A resize takes no pod off its node, so it is no better way to do that.
-            if let Some(best) = best.get_mut(uid).filter(|_| kind != RemedyKind::Resize) {
+            if let Some(best) = best.get_mut(uid)
+                && kind != RemedyKind::Resize
+            {
                 *best = Some(best.map_or(kind, |best: RemedyKind| best.min(kind)));
             }
         }

@@ -138,7 +138,8 @@ pub(super) fn withdrawals<'c>(
     let nodes = cluster.view.nodes.iter();
     let requested = nodes.filter(|node| cluster.view.catalogue.has_a_replacement_request(node));
     requested.filter(move |node| node.paused || !is_claimed(node)).map(|node| {
-        let node_claim = node.node_claim.clone().filter(|_| !node.has_the_replacement_condition);
+        let node_claim =
+            if node.has_the_replacement_condition { None } else { node.node_claim.clone() };
         (node, Command::WithdrawReplacement { node: NodeRef::of(node), node_claim })
     })
 }

@@ -230,7 +230,7 @@ impl LedgerStore {
             self.news.extend(new.map(|record| News { record: record.clone(), is_own }));
         } else {
             let records: Vec<_> = records.cloned().collect();
-            let oldest = records.first().filter(|_| ledger.journal.len() >= RECORDS_KEPT);
+            let oldest = if ledger.journal.len() >= RECORDS_KEPT { records.first() } else { None };
             let complete_after = oldest.map_or(0, |it| it.serial.saturating_sub(1));
             self.earlier_records = Some(EarlierRecords { records, complete_after });
         }

@@ -45,7 +45,10 @@ pub(super) struct WaitingTimes {
 type EpisodeId = (String, String);
 
 fn episode_of(node: &Node) -> Option<EpisodeId> {
-    let episode = node.breach().filter(|_| !node.paused)?;
+    if node.paused {
+        return None;
+    }
+    let episode = node.breach()?;
     Some((node.name.clone(), episode.id.clone()))
 }
 

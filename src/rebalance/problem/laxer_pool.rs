@@ -23,7 +23,9 @@ pub(super) fn keep_off_its_stolen_nodes<'a>(
         .collect();
     if route.can_also_repel(&stolen, scheduling) {
         route.repels.extend(stolen);
-    } else if let Some(other) = stolen.first().filter(|_| !node.is_bad_host()) {
+    } else if let Some(other) = stolen.first()
+        && !node.is_bad_host()
+    {
         // A pod on a bad host has little to lose, and takes the risk.
         let rule = scheduling.inputs.policy.of_pool(&node.pool).rule("cpu.stealThreshold");
         let reason =

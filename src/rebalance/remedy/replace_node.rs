@@ -160,7 +160,7 @@ impl ReplaceNode {
     ) -> Progress {
         let is_overdue = self.phase == Phase::Requested && operation.remaining.is_over();
         let replacer = Replacer::of(node, &round.cluster.view.catalogue);
-        let has_been_ignored = replacer.filter(|_| is_overdue);
+        let has_been_ignored = if is_overdue { replacer } else { None };
         if let Some(why) = reason_to_withdraw(node, round) {
             let ignored = has_been_ignored.map(|it| ignored_by(it, node, timeout));
             let stops = ignored.is_some();

@@ -90,8 +90,12 @@ impl<'a> NodeFilters<'a> {
 
     /// The pod's own placeholder will give way to it.
     fn shortage(&self, host: &NodeInfo) -> Option<&'a str> {
-        let room = host.room_for(self.pod).filter(|_| self.preempts).unwrap_or(&host.room);
-        self.requests.beyond(room).filter(|_| !host.holds_room_for(self.pod))
+        let room = match host.room_for(self.pod) {
+            Some(room) if self.preempts => room,
+            _ => &host.room,
+        };
+        let lacking = self.requests.beyond(room)?;
+        (!host.holds_room_for(self.pod)).then_some(lacking)
     }
 
     fn misfit(&self, host: &NodeInfo) -> Option<Misfit<'a>> {
@@ -180,7 +184,7 @@ pub(super) fn no_room(misfits: &BTreeMap<Misfit, usize>) -> Refusal {
 }
 
 pub(super) fn has_free_ports(snapshot: &Snapshot, host: &NodeInfo, pod: &Pod) -> bool {
-    pod.rules.host_ports.iter().filter(|_| pod.keeps_its_ports()).all(|wanted| {
+    pod.lasting_ports().iter().all(|wanted| {
         let others = snapshot.on(host).filter(|placed| !placed.is(pod));
         !others.flat_map(|other| &other.pod.rules.host_ports).any(|taken| wanted.clashes(taken))
     })

@@ -142,7 +142,9 @@ impl<'a> Snapshot<'a> {
             presence,
             is_placeholder: pod.stands_for.is_some(),
         });
-        if let Some(uid) = pod.stands_for.as_deref().filter(|_| presence == Presence::Staying) {
+        if let Some(uid) = pod.stands_for.as_deref()
+            && presence == Presence::Staying
+        {
             host.held_for.push(uid);
             self.held.entry(uid).or_default().push(at);
         }

@@ -182,7 +182,7 @@ fn keep_apart(a: &Pod, b: &Pod) -> bool {
                 && (term.namespace_selector.is_some() || term.names(&b.namespace))
         })
     };
-    let mut ports = a.rules.host_ports.iter().filter(|_| a.keeps_its_ports());
+    let mut ports = a.lasting_ports().iter();
     repels(a, b)
         || repels(b, a)
         || ports.any(|port| b.rules.host_ports.iter().any(|it| port.clashes(it)))

@@ -50,7 +50,10 @@ impl<'a> Volumes<'a> {
 
     pub(super) fn can_attach(&self, snapshot: &Snapshot<'a>, host: &NodeInfo) -> bool {
         let limits = snapshot.catalogue.attach_limits.get(&host.node.name);
-        let Some(limits) = limits.filter(|_| !self.0.is_empty()) else { return true };
+        let Some(limits) = limits else { return true };
+        if self.0.is_empty() {
+            return true;
+        }
         let mut all = self.0.clone();
         all.extend(snapshot.on(host).flat_map(|other| volumes(other.pod, snapshot.catalogue)));
         // A claim that cannot be followed to its volume may be of any driver.

@@ -126,9 +126,12 @@ impl Pod {
         self.terminating || self.server.as_ref().is_some_and(|server| server.state == "Shutdown")
     }
 
-    /// Its replacement asks for the same host ports.
-    pub(crate) fn keeps_its_ports(&self) -> bool {
-        self.server.as_ref().is_none_or(|server| server.has_static_port)
+    /// The host ports that its replacement asks for again.
+    pub(crate) fn lasting_ports(&self) -> &[HostPort] {
+        match &self.server {
+            Some(server) if !server.has_static_port => &[],
+            _ => &self.rules.host_ports,
+        }
     }
 
     /// The weights of its preferences that `node` meets.

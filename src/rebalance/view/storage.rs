@@ -33,9 +33,10 @@ impl Volume {
     /// A CSI driver for local disks names the node in the volume's affinity, under a key of its own, and
     /// by its name or by any id. `all` are the cluster's nodes.
     pub(crate) fn is_local_to(&self, node: &Node, all: &[Node]) -> bool {
-        let Some(affinity) = self.affinity.as_ref().filter(|_| !self.local) else {
-            return self.local;
-        };
+        if self.local {
+            return true;
+        }
+        let Some(affinity) = &self.affinity else { return false };
         let is_its_name =
             |test: &Requirement| matches!(test, Requirement::In(names) if *names == [&*node.name]);
         let names_it = |term: &NodeTerm| {

@@ -88,14 +88,16 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     );
     assert!(!ticket.contains("web") && !fs::read_to_string(&path).unwrap().contains("default/"));
     let browser = Browser::start();
-    browser.set_size(1280, 600);
-    browser.open(&format!("file://{}", path.display()));
-    assert_eq!(browser.count("svg path.value[d*=L]"), 1);
-    browser.photograph("ticket");
-    browser.open(&format!("http://{}/?history", aggregator.address("listen")));
-    browser.photograph("history");
-    browser.eval("document.querySelector('#incidents a').click()");
-    wait_until("the incident's page", || browser.text().contains("What happened"));
-    expect(&browser.text(), &["cpu-steal on a", "Its replacement is on b", "yes: "]);
-    browser.photograph("incident");
+    for width in [1280, 820, 390] {
+        browser.set_size(width, 600);
+        browser.open(&format!("file://{}", path.display()));
+        assert_eq!(browser.count("svg path.value[d*=L]"), 1);
+        browser.photograph("ticket");
+        browser.open(&format!("http://{}/?history", aggregator.address("listen")));
+        browser.photograph("history");
+        browser.eval("document.querySelector('a[href*=incident]').click()");
+        wait_until("the incident's page", || browser.text().contains("What happened"));
+        expect(&browser.text(), &["a: cpu-steal from", "Its replacement is on b", "yes: "]);
+        browser.photograph("incident");
+    }
 }

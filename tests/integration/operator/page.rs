@@ -29,13 +29,7 @@ fn the_page_follows_a_breach_by_itself_and_markup_stays_text() {
 
     let (cause, subject, message) =
         (v1::Cause::SlowDisk.into(), MARKUP.to_owned(), format!("{MARKUP}\x1b[2J is slow."));
-    let disk = v1::Disk {
-        name: subject.clone(),
-        role: "system".into(),
-        read_iops: Some(9.0),
-        read_await_seconds: Some(0.04),
-        ..<_>::default()
-    };
+    let signals = Some(slow_reads_of(&subject));
     a.send(v1::Report {
         state: v1::State::Breached.into(),
         episode: Some(v1::Episode {
@@ -46,7 +40,7 @@ fn the_page_follows_a_breach_by_itself_and_markup_stays_text() {
             ..<_>::default()
         }),
         findings: vec![v1::Finding { cause, subject, message, severity: 2.0, ..<_>::default() }],
-        signals: Some(v1::Signals { disks: vec![disk], ..<_>::default() }),
+        signals,
         ..ok_report()
     });
     wait_until("the page to change", || browser.text().contains("1 of 2 nodes breached"));
@@ -74,6 +68,19 @@ fn the_page_follows_a_breach_by_itself_and_markup_stays_text() {
 
     drop(aggregator);
     wait_until("a warning", || browser.text().contains("This page is out of date"));
+}
+
+fn reading(gauge: &str, unit: &str, value: f64) -> v1::Reading {
+    v1::Reading { gauge: gauge.into(), unit: unit.into(), value: Some(value), ..<_>::default() }
+}
+
+fn slow_reads_of(disk: &str) -> v1::Signals {
+    let slow = v1::Reading {
+        subject: Some(disk.into()),
+        baseline: Some(0.002),
+        ..reading("await", "seconds", 0.04)
+    };
+    v1::Signals { readings: vec![slow], ..<_>::default() }
 }
 
 fn breached(cause: v1::Cause, subject: &str, message: &str) -> v1::Report {
@@ -109,7 +116,10 @@ fn stolen() -> v1::Report {
         "The hypervisor withholds 35%. Move work off this node.",
     );
     v1::Report {
-        signals: Some(v1::Signals { cpu_steal_ratio: Some(0.35), ..<_>::default() }),
+        signals: Some(v1::Signals {
+            readings: vec![reading("steal", "ratio", 0.35)],
+            ..<_>::default()
+        }),
         ..report
     }
 }
@@ -165,7 +175,7 @@ impl Fleet {
 fn scroll_focus_and_a_selection_survive_while_the_content_changes() {
     let (fleet, browser) = (Fleet::start(), Browser::start());
     let shows = |words: &str| wait_until(words, || browser.text().contains(words));
-    for width in [1280, 390] {
+    for width in [1280, 820, 390] {
         (1..=4).for_each(|node| fleet.set(node, if node < 3 { ok_report() } else { stolen() }));
         browser.set_size(width, 250);
         browser.open(&fleet.url(""));
@@ -173,7 +183,7 @@ fn scroll_focus_and_a_selection_survive_while_the_content_changes() {
         browser.eval(
             "(() => {
                 document.querySelector('details').open = true;
-                window.link = [...document.querySelectorAll('#nodes a')].find(it => it.innerText == 'games-04');
+                window.link = [...document.querySelectorAll('td a')].find(it => it.innerText == 'games-04');
                 link.focus();
                 const words = link.closest('tr').lastChild.firstChild, at = words.data.indexOf('hypervisor');
                 getSelection().setBaseAndExtent(words, at, words, at + 10);
@@ -196,8 +206,7 @@ fn scroll_focus_and_a_selection_survive_while_the_content_changes() {
         });
         assert_eq!(browser.eval(state), json!(["hypervisor", true, true]), "at {width}");
         assert!((height() - before).abs() < 2.0, "from {before} to {} at {width}", height());
-        let order =
-            "[...document.querySelectorAll('#nodes a[id], .tiles a')].map(it => it.id).join()";
+        let order = "[...document.querySelectorAll('tr[id], .tiles a')].map(it => it.id).join()";
         let (first, updated) = (browser.eval(order), browser.eval("updated.innerText"));
         wait_until("a refresh", || browser.eval("updated.innerText") != updated);
         assert_eq!(browser.eval(order), first);
@@ -222,15 +231,7 @@ fn each_view_says_what_is_so_now() {
         "nvme0n1",
         "nvme0n1 takes 40 ms a request. Move work off this node.",
     );
-    let disk = v1::Disk {
-        name: "nvme0n1".into(),
-        role: "local-ssd".into(),
-        read_iops: Some(9.0),
-        read_await_seconds: Some(0.04),
-        baseline_await_seconds: Some(0.002),
-        ..<_>::default()
-    };
-    slow.signals = Some(v1::Signals { disks: vec![disk], ..<_>::default() });
+    slow.signals = Some(slow_reads_of("nvme0n1"));
     let [offender, victim] = ["hog", "web"].map(|name| {
         let spec = json!({ "nodeName": "ci-09", "containers": [{ "name": "c", "image": "c" }] });
         let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "namespace": "default" }, "spec": spec });
@@ -252,7 +253,7 @@ fn each_view_says_what_is_so_now() {
     let grpc = fleet.aggregator.address("grpc_listen");
     fleet.cluster.operate(&grpc, &["pause", "games-03", "--for", "2h", "--reason", MARKUP]);
 
-    for width in [1280, 390] {
+    for width in [1280, 820, 390] {
         browser.set_size(width, 600);
         for (name, query, words) in [
             (
@@ -279,6 +280,8 @@ fn each_view_says_what_is_so_now() {
                 "?node=games-02",
                 &["is recovering", "the marks go in about 3m", "Before it stopped"],
             ),
+            ("one-pool", "?pool=ci", &["Showing 4 nodes."]),
+            ("incidents", "?history", &["History", "games-01", "noisy-pod"]),
             ("silent", "?node=ci-12", &["is unknown (silent)", "why its agent is silent"]),
             (
                 "paused",

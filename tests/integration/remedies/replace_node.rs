@@ -70,6 +70,47 @@ fn hosts_are_drained_and_replaced_one_at_a_time_until_a_successor_is_bad_too() {
     aggregator.check_metrics();
 }
 
+/// Drains node a, whose disk is slow, and with that its work ends.
+fn empty_a_host_with_a_slow_disk(cluster: &Cluster) -> (Host, String, impl Sized + use<>) {
+    cluster.kubectl(&["annotate", "nodes", "--all", "cluster.x-k8s.io/machine=m"]).succeeds();
+    let stand_ins = (Kubelet::start(&cluster.api), heed_the_condition(&cluster.api));
+    cluster.run_on("a", &[&workload("Deployment", "web", 2, "100m")]);
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let grpc = aggregator.address("grpc_listen");
+    let others = cluster.agents(["b", "c", "d"], &grpc);
+    cluster.mark_as_slow_disk("a");
+    let host = Host::as_the_node(&cluster.api, "a");
+    host.set_read_ms(4.0);
+    let agent = cluster.agent("a", &host, &grpc);
+    wait_until("the harm to end with the work", || {
+        let explained = ask(&grpc, &["explain", "a"]);
+        explained.contains("It was harmed until it was emptied")
+    });
+    (host, grpc, (stand_ins, aggregator, others, agent))
+}
+
+#[test]
+fn a_host_whose_disk_was_slow_until_it_was_emptied_is_replaced() {
+    let cluster = replacing(&["a", "b", "c", "d"], "5m");
+    cluster.set_config(&format!("{REBALANCE}\nremedies: {{replaceNode: {{after: 30s}}}}"));
+    let _running = empty_a_host_with_a_slow_disk(&cluster);
+    assert_eq!(cluster.node("a").taint(), "slow-disk:NoSchedule");
+    wait_until("it to go", || cluster.node_names() == ["b", "c", "d"]);
+}
+
+#[test]
+fn an_emptied_host_that_tests_well_is_released_instead() {
+    let cluster = replacing(&["a", "b", "c", "d"], "5m");
+    cluster.set_config(&format!("{REBALANCE}\nremedies: {{replaceNode: {{after: 1h}}}}"));
+    let (mut host, grpc, _running) = empty_a_host_with_a_slow_disk(&cluster);
+    assert!(ask(&grpc, &["plan"]).contains("replace"));
+    host.set_read_ms(0.5);
+    host.keep_working();
+    wait_until("the replacement to leave the plan", || !ask(&grpc, &["plan"]).contains("replace"));
+    assert!(ask(&grpc, &["explain", "a"]).contains("It is released by itself"));
+    assert_eq!(cluster.count_of_events("ReplacementRequested"), 0);
+}
+
 #[test]
 fn with_no_replacer_it_says_what_to_run_and_a_successor_that_never_comes_stops_the_pool() {
     let cluster = replacing(&["a", "b", "c", "d"], "5s");

@@ -1,6 +1,6 @@
 //! The API server as its administrator, in plain JSON, for when kubectl would be too slow.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube::{
@@ -10,7 +10,10 @@ use kube::{
     core::Request,
 };
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use tokio::{
+    runtime::{Builder, Runtime},
+    time::timeout,
+};
 
 use super::text;
 
@@ -39,6 +42,17 @@ impl Api {
     pub(crate) fn get(&self, path: &str) -> Value {
         let call = tonic::codegen::http::Request::get(path).body(Vec::new()).unwrap();
         self.runtime.block_on(self.client.request(call)).unwrap()
+    }
+
+    /// Apart from those of DaemonSets. `None` while the server is away.
+    pub(crate) fn has_running_pods(&self, node: &str) -> Option<bool> {
+        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName={node},status.phase=Running");
+        let call = tonic::codegen::http::Request::get(path).body(Vec::new()).unwrap();
+        let ask =
+            async { timeout(Duration::from_secs(2), self.client.request::<Value>(call)).await };
+        let list = self.runtime.block_on(ask).ok()?.ok()?;
+        let is_work = |pod: &Value| pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet";
+        Some(list["items"].as_array()?.iter().any(is_work))
     }
 
     /// Each item gets its kind, as kubectl would give it.

@@ -128,6 +128,19 @@ impl Cluster {
         }
     }
 
+    /// As an agent left it that had learned what is usual for a quiet host's disk. Returns the annotation.
+    pub(crate) fn mark_as_slow_disk(&self, node: &str) -> String {
+        let stored = include_str!("../../../src/detect/tests/verdict-v1.json");
+        let stored = stored.trim().replace("sda", "nvme0n1").replace("m/1/100", "nvme_card0//");
+        let labels = ["partywall.io/isolation=breached", "partywall.io/cause=slow-disk"];
+        self.kubectl(&["label", "node", node]).args(labels).succeeds();
+        self.kubectl(&["annotate", "node", node, &format!("partywall.io/verdict={stored}")])
+            .succeeds();
+        let taint = json!({ "key": TAINT, "value": "slow-disk", "effect": "PreferNoSchedule" });
+        self.edit_taints(node, |taints| taints.push(taint.clone()));
+        stored
+    }
+
     /// By the API server's own count.
     pub(crate) fn evictions_answered(&self, code: u16) -> u32 {
         let metrics = self.kubectl(&["get", "--raw", "/metrics"]).succeeds();

@@ -1,24 +1,43 @@
-//! A synthetic host root, whose counters follow the clock at the rates that a test sets.
+//! A synthetic host root, whose counters follow the clock at the rates that a test sets. Harm
+//! follows load: a host with no work has nothing to steal, and no request to slow.
 
 use std::{
     fs,
     path::Path,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
 
 use tempfile::TempDir;
 
-const READS_A_SECOND: f64 = 200.0;
+use super::{api::Api, repeating::Repeating};
 
-pub(crate) struct Host(Arc<Shared>);
+const READS_A_SECOND: f64 = 200.0;
+/// What the node's own daemons ask of the CPU, as a share of what its pods do.
+const IDLE_LOAD: f64 = 0.02;
+
+pub(crate) struct Host(Arc<Shared>, Option<Repeating>);
 
 struct Shared {
     root: TempDir,
     steal: Mutex<f64>,
     read_ms: Mutex<f64>,
+    is_idle: AtomicBool,
     offender_and_victim: OnceLock<[String; 2]>,
+}
+
+/// In seconds, since the start.
+#[derive(Default)]
+struct Totals {
+    elapsed: f64,
+    busy: f64,
+    stolen: f64,
+    reading: f64,
+    waited_ms: f64,
 }
 
 impl Host {
@@ -28,23 +47,41 @@ impl Host {
             root: TempDir::new().unwrap(),
             steal: Mutex::new(0.0),
             read_ms: Mutex::new(0.5),
+            is_idle: AtomicBool::new(false),
             offender_and_victim: OnceLock::new(),
         });
         shared.write("sys/block/nvme0n1/device/model", "nvme_card0\n");
-        shared.write_counters(0.0, 0.0, 0.0);
+        shared.write_counters(&Totals::default());
         let (weak, start) = (Arc::downgrade(&shared), Instant::now());
         thread::spawn(move || {
-            let (mut seconds, mut stolen, mut waited_ms) = (0.0, 0.0, 0.0);
+            let mut totals = Totals::default();
             while let Some(shared) = weak.upgrade() {
-                let step = start.elapsed().as_secs_f64() - seconds;
-                (seconds, stolen) = (seconds + step, stolen + step * *shared.steal.lock().unwrap());
-                waited_ms += step * READS_A_SECOND * *shared.read_ms.lock().unwrap();
-                shared.write_counters(seconds, stolen, waited_ms);
+                shared.advance(&mut totals, start.elapsed().as_secs_f64());
+                shared.write_counters(&totals);
                 drop(shared);
                 thread::sleep(Duration::from_millis(100));
             }
         });
-        Self(shared)
+        Self(shared, None)
+    }
+
+    /// Once it has had pods, they are its only work.
+    pub(crate) fn as_the_node(api: &Api, node: &str) -> Self {
+        let Self(shared, _) = Self::quiet();
+        let (api, node, host) = (api.clone(), node.to_owned(), Arc::clone(&shared));
+        let mut has_had_pods = false;
+        let follow = Repeating::every(Duration::from_secs(1), move || {
+            let Some(has_pods) = api.has_running_pods(&node) else { return };
+            has_had_pods |= has_pods;
+            host.is_idle.store(has_had_pods && !has_pods, Relaxed);
+        });
+        Self(shared, Some(follow))
+    }
+
+    /// From now on it has work whatever its pods do, such as a backup.
+    pub(crate) fn keep_working(&mut self) {
+        self.1 = None;
+        self.0.is_idle.store(false, Relaxed);
     }
 
     pub(crate) fn root(&self) -> &str {
@@ -71,9 +108,21 @@ impl Host {
 }
 
 impl Shared {
-    fn write_counters(&self, seconds: f64, stolen: f64, waited_ms: f64) {
+    fn advance(&self, totals: &mut Totals, elapsed: f64) {
+        let step = elapsed - totals.elapsed;
+        let (load, reading) =
+            if self.is_idle.load(Relaxed) { (IDLE_LOAD, 0.0) } else { (1.0, step) };
+        totals.elapsed = elapsed;
+        totals.busy += step * load * 0.4;
+        totals.stolen += step * load * *self.steal.lock().unwrap();
+        totals.reading += reading;
+        totals.waited_ms += reading * READS_A_SECOND * *self.read_ms.lock().unwrap();
+    }
+
+    fn write_counters(&self, totals: &Totals) {
+        let &Totals { elapsed: seconds, busy, stolen, reading, waited_ms } = totals;
         let line = |name: &str, cpus: f64| {
-            let [busy, idle, steal] = [0.4 * seconds, 0.6 * seconds - stolen, stolen]
+            let [busy, idle, steal] = [busy, seconds - busy - stolen, stolen]
                 .map(|seconds| (100.0 * cpus * (seconds + 10.0)) as u64);
             format!("{name} {busy} 0 0 {idle} 0 0 0 {steal} 0 0\n")
         };
@@ -81,7 +130,7 @@ impl Shared {
             "proc/stat",
             &[line("cpu ", 2.0), line("cpu0", 1.0), line("cpu1", 1.0)].concat(),
         );
-        let reads = (READS_A_SECOND * seconds) as u64;
+        let reads = (READS_A_SECOND * reading) as u64;
         let (sectors, ms) = (8 * reads, waited_ms as u64);
         self.write(
             "proc/diskstats",

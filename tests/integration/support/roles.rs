@@ -40,7 +40,7 @@ impl Cluster {
         nodes: [&str; N],
         aggregators: &str,
     ) -> ([Host; N], [Running; N]) {
-        let hosts = nodes.map(|_| Host::quiet());
+        let hosts = nodes.map(|node| Host::as_the_node(&self.api, node));
         let agents = std::array::from_fn(|at| self.agent(nodes[at], &hosts[at], aggregators));
         nodes.iter().for_each(|node| drop(self.node_when(node, "ok", Marked::is_ok)));
         (hosts, agents)

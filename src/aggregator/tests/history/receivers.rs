@@ -142,7 +142,9 @@ impl History {
         };
         let wishes = self.receivers.all.each_ref().map(|it| it.wishes.clone());
         replica.outbox.reconcile(clock, &wishes, &situation);
-        if let Some(revision) = replica.outbox.unstored_revision().filter(|_| reaches_api) {
+        if let Some(revision) = replica.outbox.unstored_revision()
+            && reaches_api
+        {
             let version = self.api.next_revision();
             *stored = Some((version, replica.outbox.text()));
             replica.outbox_version = Some(version);

@@ -76,7 +76,9 @@ impl History {
         pod.cpu_request =
             CpuRequest::Resizable(ContainerCpu { requested: edit.to, ..container }).into();
         let node = self.api.node(pod.node.as_deref().unwrap());
-        if let Some(node) = node.filter(|_| edit.to > edit.from) {
+        if let Some(node) = node
+            && edit.to > edit.from
+        {
             self.referee.acting_on(node, self.referee.rules_of(node).resizes)?;
             require(Rule::Policy, !self.referee.is_excluded(&pod), || {
                 format!("{} is excluded", pod.name)

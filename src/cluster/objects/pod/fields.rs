@@ -18,10 +18,10 @@ const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub(crate) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     let status = pod.status.as_ref();
     let phase = status.and_then(|status| status.phase.as_deref());
-    let Some(spec) = pod.spec.as_ref().filter(|_| !matches!(phase, Some("Succeeded" | "Failed")))
-    else {
+    if matches!(phase, Some("Succeeded" | "Failed")) {
         return Ok(None);
-    };
+    }
+    let Some(spec) = &pod.spec else { return Ok(None) };
     let namespace = pod.namespace().unwrap_or_else(|| "default".to_owned());
     let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
     let labels = Labels::from(pod.labels());

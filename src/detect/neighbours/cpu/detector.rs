@@ -55,7 +55,7 @@ impl CpuDetector {
 
     /// What the probe is judged against, if it is the probe that judges this node.
     fn usual_lateness(&self) -> Option<UsualLateness> {
-        self.probe.usual.filter(|_| !self.steal.reported)
+        if self.steal.reported { None } else { self.probe.usual }
     }
 
     fn note_signals(
@@ -102,13 +102,13 @@ impl Detector for CpuDetector {
         let accused = sample.episode_of(Cause::CpuSteal).is_some();
         let recent = self.steal.observe(now, &rates.cpu);
         let time = recent.as_ref().map(|recent| recent.all);
-        let stolen = recent.as_ref().filter(|_| self.steal.reported);
-        let lateness = rates.probe.filter(|_| !self.steal.reported);
+        let stolen = if self.steal.reported { recent.as_ref() } else { None };
+        let lateness = if self.steal.reported { None } else { rates.probe };
         let probed = self.probe.observe(now, lateness);
         let excused_cpus = self.own_io.observe(now, &rates.disks);
         // Lateness has no share to take off, so the probe has no say where own I/O could matter.
         let io_is_light = excused_cpus < self.threshold / 2.0 * rates.cpu.each.len().max(1) as f64;
-        let telling = probed.filter(|_| io_is_light);
+        let telling = if io_is_light { probed } else { None };
         let suspicion = match stolen {
             Some(stolen) => stolen.suspicion(self.threshold, excused_cpus),
             None => telling.and_then(|late| late.suspicion(!self.confirmation.is_calm())),

@@ -48,7 +48,10 @@ impl PodUsage {
     /// Of the pods that are in both readings.
     pub(crate) fn between(before: &PodsReading, after: &PodsReading) -> Vec<Self> {
         let span = after.at.since(before.at);
-        let usage = after.pods.iter().filter(|_| !span.is_zero()).filter_map(|now| {
+        if span.is_zero() {
+            return Vec::new();
+        }
+        let usage = after.pods.iter().filter_map(|now| {
             let at = before.pods.binary_search_by(|pod| pod.uid.cmp(&now.uid)).ok()?;
             Self::of(&before.pods[at], now, span)
         });

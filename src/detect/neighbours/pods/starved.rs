@@ -60,7 +60,7 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
         uid: user.uid.to_string(),
         pod: None,
         used: contention.used_by(user),
-        request: user.cpu_request.filter(|_| resource == Resource::Cpu),
+        request: if resource == Resource::Cpu { user.cpu_request } else { None },
     };
     let has_thrashing_user =
         users.first().is_some_and(|it| victims::rereads_its_files(it, resource));

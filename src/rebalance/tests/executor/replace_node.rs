@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    model::marks::Hardness,
+    model::{Health, marks::Hardness},
     rebalance::view::{NodeAffinity, NodeClaim, NodeTerm, Volume, VolumeClaim},
 };
 
@@ -127,6 +127,18 @@ fn a_request_is_withdrawn_on_probation_when_a_pod_comes_and_without_the_ledger()
         rig.show_the_condition(true);
         change(&mut rig);
         assert_eq!([rig.after(1), rig.after(1)].concat(), ["withdraw a00"]);
+    }
+}
+
+#[test]
+fn a_host_with_too_little_work_to_be_harmed_is_replaced_only_if_it_is_still_bad() {
+    for (health, calls) in [(Health::StillBad, 1), (Health::Well, 0)] {
+        let mut rig = replacing(vec![]);
+        for node in &mut rig.nodes[..2] {
+            (node.verdict.state, node.health) = (State::Probation, health);
+        }
+        let requests = rig.after_settling().into_iter().filter(|it| it.starts_with("request"));
+        assert_eq!(requests.count(), calls);
     }
 }
 

@@ -69,9 +69,7 @@ impl<'de> Deserialize<'de> for NoticeType {
     }
 }
 
-pub(super) fn receivers<'de, D: Deserializer<'de>>(
-    from: D,
-) -> Result<Vec<ReceiverSettings>, D::Error> {
+pub(super) fn list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<ReceiverSettings>, D::Error> {
     let receivers: Vec<ReceiverSettings> = values::section(from)?;
     if receivers.len() > MOST_RECEIVERS {
         return Err(de::Error::custom(format!("there may be up to {MOST_RECEIVERS} receivers")));
