@@ -20,7 +20,7 @@ impl Imports {
         let (mut children, mut used) = (Vec::new(), Vec::new());
         for item in syn::parse_file(&source_of(module)).unwrap().items {
             match item {
-                Item::Mod(child) if child.ident != "tests" => {
+                Item::Mod(child) if child.ident != "tests" && child.content.is_none() => {
                     children.push(child.ident.to_string());
                 }
                 Item::Use(import) => flatten(&import.tree, module.to_vec(), &mut used),

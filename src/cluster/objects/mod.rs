@@ -8,6 +8,7 @@ pub(crate) mod patch;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod replacers;
+mod requests;
 pub(crate) mod selector;
 pub(crate) mod workloads;
 

@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use super::{agones, move_mark, pod::requests_of, selector};
+use super::{agones, move_mark, requests, selector};
 use crate::{
     cluster::files::typed,
     rebalance::view::{
@@ -71,7 +71,9 @@ pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
         uid: object.uid().unwrap_or_default(),
         owner: top_controller(kind, &namespace, &object.name_any(), object.labels()).into(),
         replicas,
-        requests: template.and_then(|spec| requests_of(&spec, None).ok()).unwrap_or_default(),
+        requests: template
+            .and_then(|spec| requests::effective(&spec, None).ok())
+            .unwrap_or_default(),
         is_ordered: kind == ControllerKind::StatefulSet
             && spec["podManagementPolicy"] != "Parallel",
         move_mark: move_mark(object),

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
 
-use super::{cpu_request, local_volumes, requests, rules};
+use super::{cpu_request, local_volumes, rules};
+use crate::cluster::objects::requests;
 use crate::{
     cluster::objects::{catalogue::move_mark, workloads},
     model::marks::{PLACEHOLDER_LABEL, SPREAD_ANNOTATION},

@@ -3,9 +3,9 @@
 use k8s_openapi::{api::core::v1 as k8s, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use kube::ResourceExt;
 
-use super::{local_volumes::is_declared_safe, requests::is_sidecar};
+use super::local_volumes::is_declared_safe;
 use crate::{
-    cluster::objects::selector,
+    cluster::objects::{requests::is_sidecar, selector},
     rebalance::view::{
         HostPort, Labels, PodTerm, Requirement, Rules, Selector, Spread, Toleration,
     },
