@@ -24,3 +24,10 @@ images:
   - name: partywall
     newName: partywall
     newTag: 0.1.0
+# A policy lets the aggregator create placeholders in that image alone.
+replacements:
+  - source: {kind: Deployment, name: partywall-aggregator, fieldPath: spec.template.spec.containers.0.image}
+    targets:
+      - select: {kind: ValidatingAdmissionPolicy, name: partywall-placeholder-image}
+        fieldPaths: [spec.validations.0.expression]
+        options: {delimiter: "'", index: 1}

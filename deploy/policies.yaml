@@ -235,7 +235,8 @@ spec:
         !variables.guard.?capabilities.?add.hasValue() &&
         variables.guard.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault'
 ---
-# Apart from the rest, which must hold even while the Deployment is missing.
+# The image is written out. An API server stops following a paramKind once its binding has been
+# deleted, as by an uninstall (kubernetes/kubernetes#130887).
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -246,7 +247,6 @@ metadata:
     app.kubernetes.io/name: partywall
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: apps/v1, kind: Deployment}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
@@ -255,7 +255,7 @@ spec:
   validations:
     - message: a placeholder must idle in the aggregator's image
       reason: Forbidden
-      expression: object.spec.containers[0].image == params.spec.template.spec.containers[0].image
+      expression: object.spec.containers[0].image == 'partywall:0.1.0'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -304,8 +304,3 @@ metadata:
 spec:
   policyName: partywall-placeholder-image
   validationActions: [Deny]
-  # With Deny, nobody could create a pod here while the Deployment is missing.
-  paramRef: {name: partywall-aggregator, namespace: "partywall", parameterNotFoundAction: Allow}
-  matchResources:
-    namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: "partywall"}

@@ -44,6 +44,11 @@ impl Api {
         self.runtime.block_on(self.client.request(call)).unwrap()
     }
 
+    pub(crate) fn metrics(&self) -> String {
+        let call = tonic::codegen::http::Request::get("/metrics").body(Vec::new()).unwrap();
+        self.runtime.block_on(self.client.request_text(call)).unwrap()
+    }
+
     /// Apart from those of DaemonSets. `None` while the server is away.
     pub(crate) fn has_running_pods(&self, node: &str) -> Option<bool> {
         let path = format!("/api/v1/pods?fieldSelector=spec.nodeName={node},status.phase=Running");

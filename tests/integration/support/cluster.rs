@@ -1,12 +1,20 @@
 //! A real control plane with `deploy/` applied.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    path::PathBuf,
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
     api::Api,
+    control_plane::ControlPlane,
     eventually, in_repository,
     marked::Marked,
     process::{Finish, partywall},
@@ -18,6 +26,11 @@ pub(crate) const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/pa
 pub(crate) const ANY_PORT: &str = "127.0.0.2:0";
 
 pub(crate) struct Cluster {
+    plane: Option<ControlPlane>,
+    /// A part of it was stopped, or it has learned a kind that it would not forget at once.
+    is_spent: AtomicBool,
+    /// Its counters run on from test to test.
+    metrics_at_first: String,
     directory: TempDir,
     pub api: Api,
     /// As `HOST:PORT`.
@@ -27,10 +40,19 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// With no Nodes, and nothing of ours.
     pub(crate) fn bare() -> Self {
-        let directory = TempDir::new().unwrap();
-        let kubeconfig = control_plane("up", &directory).succeeds();
-        let (api, api_server) = Api::connect(kubeconfig.trim());
-        Self { directory, api, api_server }
+        let (plane, directory) = (ControlPlane::take(), TempDir::new().unwrap());
+        symlink(&plane.directory, directory.path().join("state")).unwrap();
+        let (api, api_server) =
+            Api::connect(plane.directory.join("admin.kubeconfig").to_str().unwrap());
+        let metrics_at_first = api.metrics();
+        Self {
+            plane: Some(plane),
+            is_spent: false.into(),
+            metrics_at_first,
+            directory,
+            api,
+            api_server,
+        }
     }
 
     pub(crate) fn with_nodes(names: &[&str]) -> Self {
@@ -51,6 +73,7 @@ impl Cluster {
 
     /// A kind of an operator that is not installed, with any fields.
     pub(crate) fn define(&self, kind: &str, api_version: &str, scope: &str) {
+        self.is_spent.store(true, Relaxed);
         let (group, version) = api_version.split_once('/').unwrap();
         let plural = format!("{}s", kind.to_lowercase());
         let name = format!("{plural}.{group}");
@@ -143,11 +166,13 @@ impl Cluster {
 
     /// By the API server's own count.
     pub(crate) fn evictions_answered(&self, code: u16) -> u32 {
-        let metrics = self.kubectl(&["get", "--raw", "/metrics"]).succeeds();
         let series = format!("apiserver_request_total{{code=\"{code}\"");
-        let lines = metrics.lines().filter(|line| line.starts_with(&series));
-        let counts = lines.filter(|line| line.contains(r#"subresource="eviction""#));
-        counts.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
+        let count = |metrics: &str| -> u32 {
+            let lines = metrics.lines().filter(|line| line.starts_with(&series));
+            let counts = lines.filter(|line| line.contains(r#"subresource="eviction""#));
+            counts.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
+        };
+        count(&self.api.metrics()) - count(&self.metrics_at_first)
     }
 
     /// The reasons of the aggregator's Events, each with its object's name.
@@ -195,7 +220,8 @@ impl Cluster {
 
     /// A verb of `scripts/control-plane`.
     pub(crate) fn control(&self, verb: &str) {
-        control_plane(verb, &self.directory).succeeds();
+        self.is_spent.store(true, Relaxed);
+        self.plane.as_ref().unwrap().control(verb);
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -216,14 +242,11 @@ pub(crate) fn node(name: &str) -> Value {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        let _ = control_plane("down", &self.directory).status();
+        let plane = self.plane.take().unwrap();
+        if !self.is_spent.load(Relaxed) && !thread::panicking() {
+            plane.give_back();
+        }
     }
-}
-
-fn control_plane(verb: &str, directory: &TempDir) -> Command {
-    let mut command = Command::new(in_repository("scripts/control-plane"));
-    command.arg(verb).arg(directory.path().join("state"));
-    command
 }
 
 /// The plan, as `action node-or-pod code` for its steps and for its refusals.

@@ -1,6 +1,7 @@
 pub(crate) mod api;
 pub(crate) mod browser;
 pub(crate) mod cluster;
+mod control_plane;
 pub(crate) mod exporter;
 pub(crate) mod grpc;
 pub(crate) mod host;

@@ -111,14 +111,14 @@ spec:
 {{ include "partywall.policyBinding" (list . "placeholders") }}
 {{- if .Values.pinPlaceholderImage }}
 ---
-# Apart from the rest, which must hold even while the Deployment is missing.
+# The image is written out. An API server stops following a paramKind once its binding has been
+# deleted, as by an uninstall (kubernetes/kubernetes#130887).
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   {{- include "partywall.clusterMetadata" (list . "placeholder-image") | nindent 2 }}
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: apps/v1, kind: Deployment}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
@@ -127,13 +127,8 @@ spec:
   validations:
     - message: a placeholder must idle in the aggregator's image
       reason: Forbidden
-      expression: object.spec.containers[0].image == params.spec.template.spec.containers[0].image
+      expression: object.spec.containers[0].image == '{{ (include "partywall.image" . | fromYaml).image }}'
 ---
 {{ include "partywall.policyBinding" (list . "placeholder-image") }}
-  # With Deny, nobody could create a pod here while the Deployment is missing.
-  paramRef: {name: {{ $name }}-aggregator, namespace: {{ .Release.Namespace | quote }}, parameterNotFoundAction: Allow}
-  matchResources:
-    namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
 {{- end }}
 {{- end }}
