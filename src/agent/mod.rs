@@ -60,7 +60,7 @@ pub(crate) async fn run(
                 writer::keep_marks(&agent, cluster, config, node_news).await;
             }
             Backend::Standalone(standalone) => {
-                standalone.keep_marks(agent.status.subscribe(), node_news).await
+                standalone.keep_marks(agent.status.subscribe(), node_news).await;
             }
         }
     };

@@ -44,7 +44,7 @@ impl AggregatorArg {
         if self.has_a_certificate() {
             return self.ask_at(&local, globals, &query).await;
         }
-        let absence = match Cluster::connect(&locator).await {
+        let absence = match Cluster::connect(locator).await {
             Ok(cluster) => match cluster.replicas().await? {
                 replicas if replicas.is_empty() => anyhow!(no_aggregator(globals)),
                 replicas => return self.ask_one_of(&cluster, &replicas, &query).await,

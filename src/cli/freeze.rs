@@ -30,7 +30,7 @@ pub(super) struct Args {
 
 pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<()> {
     let args = &given.args;
-    let target = find(&args, globals).await?;
+    let target = find(args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
     match target.ask(&args.aggregator, globals, Queries::pools).await {
         Ok(overview) => status::check_pools(&overview, &args.pool)?,
@@ -40,13 +40,13 @@ pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<
         Err(_) => {}
     }
     let order = given.order(OrderKind::Freeze, &target).await;
-    write(Some(&order), &args, &target, globals).await?;
+    write(Some(&order), args, &target, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    let freezes = in_force(&args, &target, globals).await?;
+    let freezes = in_force(args, &target, globals).await?;
     // By the clock that will end it, which may not be this machine's.
     let now = freezes.iter().filter_map(|(_, order)| order.since).max();
-    tell(&args, &freezes, now.or(order.since).unwrap_or_default(), follows)
+    tell(args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
 pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {

@@ -59,7 +59,7 @@ impl OrderTarget {
         if aggregator.has_a_certificate() {
             return Ok(Self::Aggregator);
         }
-        let cluster = Cluster::connect(&locator).await;
+        let cluster = Cluster::connect(locator).await;
         let means_a_cluster =
             cluster.is_ok() || locator.is_given() || Locator::finds_a_kubeconfig();
         if !aggregator.is_given() && means_a_cluster {

@@ -45,7 +45,7 @@ impl Explanation {
             (State::Breached, Some(cause)) => next.extend(self.remedies(cause)),
             (State::Probation, _) if self.node.has_order(OrderKind::Quarantine) => {}
             (State::Probation, Some(cause)) if !self.node.is_recovering() => {
-                next.extend(self.remedies(cause))
+                next.extend(self.remedies(cause));
             }
             (State::Probation, Some(cause)) if self.node.is_relapsing() => {
                 next.push(format!("Wait. It is breached again if {cause} lasts."));

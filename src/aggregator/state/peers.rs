@@ -39,7 +39,7 @@ impl Peers {
             let own: BTreeMap<_, _> =
                 of_the_node.filter_map(|it| Some((it.gauge, it.value?))).collect();
             own.into_iter().for_each(|(gauge, value)| {
-                values.entry((machine_type, gauge)).or_default().push(value)
+                values.entry((machine_type, gauge)).or_default().push(value);
             });
         }
         *self = Self { renewed: Some(now), ..Self::default() };

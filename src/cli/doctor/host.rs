@@ -70,6 +70,6 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
             clippy::match_wildcard_for_single_variants,
             reason = "a new signal needs no detail"
         )]
-        _ => "It is offered.".to_owned(),
+        Signal::Later(_) => "It is offered.".to_owned(),
     }
 }

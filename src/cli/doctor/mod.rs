@@ -53,7 +53,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     };
     let is_standalone =
         aggregator.has_a_certificate() || matches!(&answer, Some(Ok(it)) if it.standalone);
-    let cluster = match Cluster::connect(&locator).await {
+    let cluster = match Cluster::connect(locator).await {
         _ if is_standalone => answer.as_ref().map(cluster::standalone),
         Ok(cluster) => Some(cluster::check(&cluster, aggregator, config, globals).await),
         Err(error) if locator.is_given() => return Err(error),

@@ -131,5 +131,5 @@ fn as_json(wanted: &Marks) -> serde_json::Value {
     let taint = wanted
         .taint
         .map(|it| json!({ "key": marks::TAINT_KEY, "value": it.value(), "effect": it.hardness }));
-    json!({ "labels": BTreeMap::from_iter(labels), "condition": wanted.condition, "taint": taint })
+    json!({ "labels": labels.collect::<BTreeMap<_, _>>(), "condition": wanted.condition, "taint": taint })
 }

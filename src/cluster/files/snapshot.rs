@@ -71,7 +71,7 @@ impl<'a> Found<'a> {
                 set(&mut all.claims, full_name, catalogue::claim(&object.typed()?));
             }
             ("", "PersistentVolume") => {
-                set(&mut all.volumes, name, catalogue::volume(&object.typed()?))
+                set(&mut all.volumes, name, catalogue::volume(&object.typed()?));
             }
             ("storage.k8s.io", "CSINode") => {
                 set(&mut all.attach_limits, name, catalogue::attach_limits(&object.typed()?));
