@@ -26,6 +26,7 @@ fn node(name: &str, pool: &str) -> Value {
         "kind": "Node",
         "metadata": { "name": name, "uid": name, "labels": { "agentpool": pool } },
         "status": {
+            "capacity": { "cpu": "4" },
             "allocatable": { "cpu": "4", "memory": "16Gi", "pods": "110" },
             "conditions": [{ "type": "Ready", "status": "True" }],
         },
