@@ -42,7 +42,7 @@ impl Assessment {
 
     /// Some signal could have shown a breach.
     pub(super) fn is_usable(&self) -> bool {
-        self.signals.offered.iter().any(|signal| signal.can_breach())
+        self.signals.offered.iter().any(|signal| Cause::some_shows_in(*signal))
     }
 
     pub(super) fn is_blind_to(&self, cause: Cause) -> bool {

@@ -36,6 +36,9 @@ pub(crate) struct Cost {
     pub disk_observed_seconds: f64,
     /// That work lost to a slow disk.
     pub lost_disk_seconds: f64,
+    /// That work lost to each other fault of the host.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_lost_seconds: BTreeMap<String, f64>,
 }
 
 /// By the number of its day since 1970.
@@ -49,6 +52,10 @@ impl Cost {
         self.stolen_cpu_seconds = by(self.stolen_cpu_seconds, other.stolen_cpu_seconds);
         self.disk_observed_seconds = by(self.disk_observed_seconds, other.disk_observed_seconds);
         self.lost_disk_seconds = by(self.lost_disk_seconds, other.lost_disk_seconds);
+        for (cause, lost) in &other.other_lost_seconds {
+            let known = self.other_lost_seconds.entry(cause.clone()).or_default();
+            *known = by(*known, *lost);
+        }
     }
 }
 
@@ -57,7 +64,13 @@ impl Costs {
         let (pool, zone) = (node.pool.clone(), node.zone.clone());
         let cpu_seconds =
             interval.steal_ratio.map_or(0.0, |_| f64::from(interval.cpus) * interval.seconds);
+        let other = match interval.fault {
+            Some((Cause::CpuSteal | Cause::SlowDisk, _)) => None,
+            Some((cause, Some(lost))) if cause.is_host() => Some((cause.to_string(), lost)),
+            _ => None,
+        };
         let cost = Cost {
+            other_lost_seconds: other.into_iter().collect(),
             place: Place { pool, zone, machine_type: node.instance_type.clone() },
             node_seconds: interval.seconds,
             cpu_seconds,

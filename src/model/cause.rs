@@ -51,6 +51,8 @@ pub(crate) struct HostFault {
     pub reason: &'static str,
     /// The fault, for the provider.
     pub ticket: &'static str,
+    /// Where the evidence comes from, also for the provider.
+    pub method: &'static str,
     /// For a fault that does not pass, such as broken hardware: what to do instead of waiting.
     pub if_fatal: Option<Advice>,
     /// For a fault that rests on a baseline: when to reset that instead.
@@ -69,6 +71,7 @@ impl Cause {
                 scope: CauseScope::Host(HostFault {
                     reason: "FailingSSD",
                     ticket: "A local SSD is failing.",
+                    method: "The drive's own SMART log and temperature.",
                     if_fatal: Some(Advice::ReplaceFailingSsd),
                     if_intended: None,
                 }),
@@ -80,6 +83,7 @@ impl Cause {
                 scope: CauseScope::Host(HostFault {
                     reason: "CPUSteal",
                     ticket: "CPU steal: the hypervisor withheld CPU time from this machine.",
+                    method: "Steal in /proc/stat, or the lateness of timers where that is hidden.",
                     if_fatal: None,
                     if_intended: None,
                 }),
@@ -91,6 +95,7 @@ impl Cause {
                 scope: CauseScope::Host(HostFault {
                     reason: "SlowDisk",
                     ticket: "A disk took far longer than it usually does for the same work.",
+                    method: "The guest kernel's counters in /proc/diskstats.",
                     if_fatal: None,
                     if_intended: Some("If the disk was slowed on purpose"),
                 }),
@@ -152,6 +157,12 @@ impl Cause {
 
     pub(crate) fn breaches(self) -> bool {
         self.reason().is_some()
+    }
+
+    /// A node with this signal would show harm of some breaching cause. Other signals cannot vouch for it.
+    pub(crate) fn some_shows_in(signal: Signal) -> bool {
+        let measured = Self::known().filter(|cause| cause.breaches()).map(Self::info);
+        measured.filter(|info| info.harm.is_some()).any(|info| info.signals.contains(&signal))
     }
 
     /// Under this release, or under the one that named it.

@@ -23,7 +23,7 @@ pub(crate) struct Harm {
 }
 
 impl Harm {
-    /// Stands in for a loss that cannot be measured, or that an older agent does not tell.
+    /// Stands in for a loss that cannot be measured.
     pub(crate) const USUAL_LOSS: f64 = 0.2;
 
     pub(crate) fn lost_ratio(&self) -> Option<f64> {

@@ -29,11 +29,6 @@ pub(crate) enum Signal {
 }
 
 impl Signal {
-    /// The others add detail or advice, and cannot vouch for a node by themselves.
-    pub(crate) fn can_breach(self) -> bool {
-        matches!(self, Self::Steal | Self::Probe | Self::Disks | Self::PodPressure)
-    }
-
     /// What its lack costs, and how to get it.
     pub(crate) fn remedy(self) -> &'static str {
         match self {

@@ -124,7 +124,7 @@ messages! {
     FollowUp as FollowUp { before, after, node, effect };
     Cost as Cost {
         place: (pool, zone, machine_type), node_seconds, cpu_seconds, stolen_cpu_seconds,
-        disk_observed_seconds, lost_disk_seconds,
+        disk_observed_seconds, lost_disk_seconds, other_lost_seconds,
     };
 }
 

@@ -9,7 +9,7 @@ use crate::{
     detect::{Monitor, Rates},
     host::{LiveHost, Sampler, Ticker},
     model::{
-        Report, Signal,
+        Cause, Report, Signal,
         text::{count, percent},
     },
     present::checkup::{Check, Level},
@@ -34,7 +34,7 @@ pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
     let offered = [&report.signals.offered[..], &learning].concat();
     let seen = offered.iter().map(|it| Level::Ok.of(it.as_ref(), detail(*it, report, &rates)));
     let missing = blind.iter().map(|it| Level::Warning.of(it.as_ref(), it.remedy()));
-    let useless = (!offered.iter().any(|signal| signal.can_breach())).then(|| {
+    let useless = (!offered.iter().any(|signal| Cause::some_shows_in(*signal))).then(|| {
         let message =
             "No signal could show a breach. Is --host-root the directory with proc/ and sys/?";
         Level::Failure.of("verdict", message)
@@ -42,6 +42,7 @@ pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
     Ok(seen.chain(missing).chain(useless).collect())
 }
 
+#[allow(clippy::match_wildcard_for_single_variants, reason = "a new signal needs no detail")]
 fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> String {
     let list = |items: Vec<String>| format!("{}.", items.join(", "));
     match signal {
@@ -66,10 +67,6 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
         Signal::PodPressure => "Victims can be told by their stalls.".to_owned(),
         Signal::SsdTemperature | Signal::SsdSmart => "Read from every local SSD.".to_owned(),
         Signal::SsdSpace => list(signals.spaces.iter().map(|it| it.mount.clone()).collect()),
-        #[allow(
-            clippy::match_wildcard_for_single_variants,
-            reason = "a new signal needs no detail"
-        )]
-        Signal::Later(_) => "It is offered.".to_owned(),
+        _ => "It is offered.".to_owned(),
     }
 }

@@ -65,6 +65,10 @@ fn cost(cost: &Cost) -> Row {
     let has_steal = cost.cpu_seconds > 0.0;
     let has_disks = cost.disk_observed_seconds > 0.0 || cost.lost_disk_seconds > 0.0;
     let when = |is_measured: bool, text: String| or_dash(is_measured.then_some(text));
+    let others = cost
+        .other_lost_seconds
+        .iter()
+        .map(|(cause, lost)| format!("{cause} {}", age(*lost as i64)));
     let cells = [
         ("Pool", cost.place.pool.clone()),
         ("Zone", cost.place.zone.clone().unwrap_or_default()),
@@ -73,6 +77,7 @@ fn cost(cost: &Cost) -> Row {
         ("CPU-hours stolen", when(has_steal, format!("{:.2}", cost.stolen_cpu_seconds / 3600.0))),
         ("Of all CPU", when(has_steal, percent(cost.stolen_cpu_seconds / cost.cpu_seconds))),
         ("Disk time lost", when(has_disks, age(cost.lost_disk_seconds as i64))),
+        ("Other time lost", others.collect::<Vec<_>>().join(", ")),
     ];
     Row::new(format!("{:?}", cost.place), cells)
 }

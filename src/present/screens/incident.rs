@@ -78,10 +78,7 @@ pub(crate) fn ticket(incident: &Incident, now: i64) -> Document {
             fact("Harm", known(incident.harm.as_ref().map(ToString::to_string).as_deref())),
             fact("Spells", spells(incident)),
             fact("Evidence", known(incident.evidence.as_deref())),
-            fact(
-                "Method",
-                ["The guest kernel's own counters, such as /proc/stat and /proc/diskstats."],
-            ),
+            fact("Method", incident.cause().and_then(Cause::host_fault).map(|fault| fault.method)),
         ]),
         signals(incident, now),
     ])
