@@ -1,4 +1,4 @@
-//! Three agents with a Node and one standalone, each with a TLS stream, beside `node_exporter`.
+//! Four agents with a Node and one standalone, each with a TLS stream, beside `node_exporter`.
 
 use std::{
     fs::{self, File},
@@ -22,7 +22,8 @@ use crate::{
     },
 };
 
-const NODES: [&str; 3] = ["this-machine", "with-30-pods", "large"];
+const NODES: [&str; 4] = ["this-machine", "with-30-pods", "large", "with-250-pods"];
+const PODS: [usize; 2] = [30, 250];
 
 /// As after a boot. How much of a program is resident depends on how it came into the page cache.
 /// Pages that another process has mapped stay there.
@@ -36,12 +37,18 @@ fn drop_from_page_cache(program: &str) {
 pub(crate) fn run(span: Duration) {
     drop_from_page_cache(env!("CARGO_BIN_EXE_partywall"));
     drop_from_page_cache("prometheus-node-exporter");
-    let [usual, large, dense] = [(); 3].map(|()| TempDir::new().unwrap());
-    let cgroups = [(&usual, 30), (&large, 250)]
+    let [usual, large, full, dense] = [(); 4].map(|()| TempDir::new().unwrap());
+    let cgroups = [(&usual, PODS[0]), (&large, PODS[1])]
         .map(|(it, pods)| Cgroups::shown_in(it.path(), Kind::Pods, pods));
+    // One pod in ten is throttled.
+    let _workers: Vec<_> = (cgroups.iter().zip(PODS))
+        .flat_map(|(cgroups, pods)| (0..pods).map(|pod| cgroups.work(pod, pod % 10 == 9)))
+        .collect();
+    fs::create_dir(full.path().join("sys")).unwrap();
+    symlink(large.path().join("sys/fs"), full.path().join("sys/fs")).unwrap();
     for path in ["proc", "sys/block"] {
         fs::create_dir_all(dense.path().join("sys")).unwrap();
-        for root in [&usual, &dense] {
+        for root in [&usual, &full, &dense] {
             symlink(format!("/{path}"), root.path().join(path)).unwrap();
         }
     }
@@ -52,8 +59,10 @@ pub(crate) fn run(span: Duration) {
     let cluster = stage::cluster(0, "");
     fs::write(cluster.path("config.yaml"), "").unwrap();
     let (aggregator, _) = stage::aggregator(&cluster, 0);
-    let roots = ["/", usual.path().to_str().unwrap(), large.path().to_str().unwrap()];
-    let agents = [0, 1, 2].map(|at| {
+    let [usual_root, large_root, full_root] =
+        [&usual, &large, &full].map(|it| it.path().to_str().unwrap());
+    let roots = ["/", usual_root, large_root, full_root];
+    let agents = [0, 1, 2, 3].map(|at| {
         cluster.api.create(&node(NODES[at]));
         let servers = [&*cluster.api_server, &aggregator.address("grpc_listen")];
         cluster.secure_agent(NODES[at], roots[at], servers)
@@ -87,6 +96,10 @@ pub(crate) fn run(span: Duration) {
     for (name, meter) in &meters {
         let [cpu, memory] = [Meter::millicores, Meter::resident].map(|of| of(meter) / of(&peer));
         println!("{name}: {}; {cpu:.2} and {memory:.2} times node_exporter's", meter.summary());
+    }
+    for at in [1, 3] {
+        let throttled = stage::sum(&agents[at], "partywall_finding", "self-throttled");
+        println!("{}: {throttled} pods are reported as throttled", NODES[at]);
     }
     let after = written();
     let changed =

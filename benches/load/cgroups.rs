@@ -85,6 +85,22 @@ impl Cgroups {
         process
     }
 
+    /// A process in the pod that does a little work, or that wants more than its limit allows.
+    pub(crate) fn work(&self, pod: usize, is_throttled: bool) -> Running {
+        let micros = if is_throttled { "4000" } else { "200" };
+        let program = std::env::current_exe().unwrap();
+        let process = Running::start(Command::new(program).args(["worker", micros]));
+        for container in self.of(pod).map(|cgroup| cgroup.join("app")) {
+            fs::write(container.join("cgroup.procs"), process.id().to_string()).unwrap();
+            for (file, quota) in [("cpu.cfs_quota_us", "1000"), ("cpu.max", "1000 100000")] {
+                if is_throttled && container.join(file).exists() {
+                    fs::write(container.join(file), quota).unwrap();
+                }
+            }
+        }
+        process
+    }
+
     /// A process in the sandbox that does nothing, for at most an hour.
     pub(crate) fn sleep(&self, sandbox: usize) -> Running {
         let script = r#"for cgroup; do echo $$ > "$cgroup/cgroup.procs"; done; exec sleep 3600"#;

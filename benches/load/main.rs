@@ -19,6 +19,7 @@ mod stage;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/integration/support/mod.rs"]
 mod support;
+mod worker;
 
 use std::time::Duration;
 
@@ -57,6 +58,9 @@ enum Run {
     Backtest,
     /// Files beyond each limit, under caps on memory and CPU time
     Limits,
+    /// What a pod of the run `agent` does
+    #[command(hide = true)]
+    Worker { micros: u64 },
 }
 
 fn main() {
@@ -70,6 +74,7 @@ fn main() {
         Some(Run::Replay) => replay::run(),
         Some(Run::Backtest) => backtest::run(),
         Some(Run::Limits) => limits::run(),
+        Some(Run::Worker { micros }) => worker::run(Duration::from_micros(micros)),
         None => println!("Name a run: `cargo bench --bench load -- --help` lists them."),
     }
 }

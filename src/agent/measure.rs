@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -20,6 +20,9 @@ use crate::{
     model::{Moment, Report, State},
 };
 
+/// A sample that is later than this was held up by more than a busy CPU.
+const SHORTEST_GAP: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub(crate) struct Measurer {
     agent: Arc<Agent>,
@@ -28,6 +31,7 @@ pub(crate) struct Measurer {
     measures_by: Config,
     host: LiveHost,
     ticker: Ticker,
+    last_sample: Option<Moment>,
     sampler: Sampler,
     monitor: Monitor,
     news: mpsc::Receiver<NodeNews>,
@@ -53,6 +57,7 @@ impl Measurer {
             measures_by: config.clone(),
             host,
             ticker: Ticker::every(config.sample_interval)?,
+            last_sample: None,
             sampler: Sampler::new(config),
             monitor,
             news,
@@ -79,6 +84,7 @@ impl Measurer {
             }
         };
         let started = Instant::now();
+        self.note_gap(now);
         self.catch_up();
         self.monitor.handle_guidance(self.agent.guidance.borrow().clone());
         let rates = self.sampler.sample_for(&mut self.monitor, &mut self.host, now);
@@ -89,6 +95,17 @@ impl Measurer {
         self.agent.activity.samples.fetch_add(1, Relaxed);
         self.agent.activity.sampling_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
         (now, rates)
+    }
+
+    /// The kernel has gone on counting, so the sample that follows covers the gap.
+    fn note_gap(&mut self, now: Moment) {
+        let last = self.last_sample.replace(now).unwrap_or(now);
+        let gap = now.since(last).saturating_sub(self.config.sample_interval);
+        if gap >= SHORTEST_GAP {
+            let seconds = gap.as_secs_f64();
+            tracing::warn!(seconds, "the agent was stalled; that time is judged as one sample");
+            self.agent.activity.gap_millis.fetch_add(gap.as_millis() as u64, Relaxed);
+        }
     }
 
     pub(super) fn finish(&mut self) {
@@ -131,7 +148,7 @@ impl Measurer {
         self.join_pool(&news.pool);
         if let Some((verdict, baselines)) = news.left {
             if let Some(episode) = &verdict.episode {
-                tracing::info!(episode = episode.id, "adopting the episode on the Node");
+                tracing::info!(episode = episode.id, "adopting an earlier agent's episode");
             }
             self.monitor.adopt(&verdict, baselines);
             self.has_no_marks = self.agent.standalone.is_none()

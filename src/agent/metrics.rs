@@ -203,7 +203,7 @@ fn space_and_pods(scrape: &mut Scrape, signals: &Signals) {
         ([<&str>::from(resource)], pods.count() as f64)
     });
     let help = "Pods that are stalled with no clear offender, up to 10.";
-    let known = signals.offered.contains(&Signal::PodPressure);
+    let known = Cause::StarvedPod.info().signals.iter().any(|it| signals.offered.contains(it));
     scrape.gauges("stalled_pods", help, ["resource"], stalled.filter(|_| known));
 }
 
@@ -212,6 +212,8 @@ fn activity(scrape: &mut Scrape, activity: &Activity) {
     scrape.counter("samples_total", "Samples taken.", read(&activity.samples));
     let seconds = read(&activity.sampling_nanos) / 1e9;
     scrape.counter("sampling_seconds_total", "Time spent from read to verdict.", seconds);
+    let help = "Time in which the agent was stalled, and took no sample.";
+    scrape.counter("sampling_gap_seconds_total", help, read(&activity.gap_millis) / 1e3);
     scrape.counters(
         "node_writes_total",
         "Attempts to change the Node's marks.",

@@ -13,6 +13,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{Stream, StreamExt, stream};
 use tokio::{
     sync::Notify,
+    task::spawn_blocking,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -139,7 +140,10 @@ async fn keep_streaming(
                 standalone.handle_steering(steering);
             }
         };
-        let ending = match credentials.as_ref().map(CredentialFiles::read).transpose() {
+        // The files may be on a disk that hangs.
+        let files = credentials.clone();
+        let read = spawn_blocking(move || files.as_ref().map(CredentialFiles::read).transpose());
+        let ending = match read.await.expect("reading files does not panic") {
             Ok(read) => {
                 note_certificate(
                     &agent,

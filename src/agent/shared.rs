@@ -51,6 +51,7 @@ impl Agent {
 pub(crate) struct Activity {
     pub samples: AtomicU64,
     pub sampling_nanos: AtomicU64,
+    pub gap_millis: AtomicU64,
     pub writes: WriteCounts,
     /// Each open stream holds a copy, which goes even if its task is aborted.
     pub streams: Arc<()>,

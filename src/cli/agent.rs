@@ -11,7 +11,7 @@ use crate::{
     agent::{self, Aggregators, Backend, Standalone},
     cluster::{Cluster, DEFAULT_POOL},
     config::Config,
-    host::LiveHost,
+    host::{LiveHost, PinnedCode},
     model::name,
     rpc::{client::Target, v1},
 };
@@ -81,5 +81,8 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         Backend::Kubernetes(cluster)
     };
     let listener = listen::bind("--listen", args.listen).await?;
+    let _code = PinnedCode::of_this_process().inspect_err(|error| {
+        tracing::warn!(%error, "its code is not kept in memory, so a hung disk can stall the agent");
+    });
     agent::run(config, node, host, backend, aggregators, listener, stop).await
 }

@@ -23,6 +23,7 @@ pub(crate) struct TenantSettings {
 enum Preset {
     Nomad,
     Docker,
+    Podman,
     Systemd,
     Libvirt,
     E2b,
@@ -31,9 +32,22 @@ enum Preset {
 impl Preset {
     fn patterns(self) -> &'static [&'static str] {
         match self {
-            // From Nomad 1.7, before it, and on cgroup v1.
-            Self::Nomad => &["nomad.slice/*.slice/*.scope", "nomad.slice/*.scope", "nomad/*"],
+            Self::Nomad => &[
+                // From Nomad 1.7, before it, and on cgroup v1.
+                "nomad.slice/*.slice/*.scope",
+                "nomad.slice/*.scope",
+                "nomad/*",
+                // Its Docker tasks run in Docker's own cgroups.
+                "system.slice/docker-*.scope",
+                "docker/*",
+            ],
             Self::Docker => &["system.slice/docker-*.scope", "docker/*"],
+            // Alone, in a pod, and with cgroupfs.
+            Self::Podman => &[
+                "machine.slice/libpod-*.scope",
+                "machine.slice/machine-libpod_pod_*.slice",
+                "libpod_parent/libpod-*",
+            ],
             Self::Systemd => &["system.slice/*.service"],
             Self::Libvirt => &["machine.slice/machine-qemu*.scope", "machine/*.libvirt-qemu"],
             Self::E2b => &["e2b/sbx-*"],

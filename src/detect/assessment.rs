@@ -46,7 +46,9 @@ impl Assessment {
     }
 
     pub(super) fn is_blind_to(&self, cause: Cause) -> bool {
-        cause.info().signals.iter().all(|signal| self.blind_spots.contains(signal))
+        let signals = cause.info().signals;
+        let is_missing = signals.iter().any(|signal| self.blind_spots.contains(signal));
+        is_missing && !signals.iter().any(|signal| self.signals.offered.contains(signal))
             || self.out_of_sight.contains(&cause)
     }
 
@@ -73,9 +75,12 @@ pub(crate) struct DiskLoad {
     /// The name under which cgroups book their I/O on it.
     pub account: Arc<str>,
     pub cost_per_second: f64,
+    /// Of its reads or of its writes, whichever wait longer.
+    pub await_seconds: Option<f64>,
     /// The node's own requests hold each other up, and the host is not at fault.
     pub contended: bool,
-    pub is_volume: bool,
+    /// For whatever reason.
+    pub has_a_queue: bool,
 }
 
 /// Each detector reads what those before it have set.

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::{Assessment, Call, Counters, Rates, Status};
+use super::{Assessment, Call, Counters, PodsWanted, Rates, Status};
 use crate::model::{Cause, Episode, Gauge, Moment, PeerMedian};
 
 /// Only `observe` is needed by all.
@@ -63,8 +63,8 @@ pub(crate) struct Glance<'a> {
 }
 
 /// The costly part.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Extras {
     pub burst: bool,
-    pub pods: bool,
+    pub pods: Option<PodsWanted>,
 }

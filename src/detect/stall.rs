@@ -41,6 +41,11 @@ impl StallTime {
         Stall { resource, some_ratio: self.some_ratio(), full_ratio }
     }
 
+    /// The share of the wait in which no other task of the same cgroup ran on that CPU.
+    pub(crate) fn full_share_of_some(self) -> Option<f64> {
+        (self.full_span > 0.0 && self.some > 0.0).then(|| (self.full / self.some).min(1.0))
+    }
+
     pub(crate) fn full_ratio(self) -> Option<f64> {
         (self.full_span > 0.0).then(|| self.full / self.full_span)
     }

@@ -59,6 +59,17 @@ pub(super) struct Confirmation<const SECONDS: u64 = { CONFIRM.as_secs() }> {
 }
 
 impl<const SECONDS: u64> Confirmation<SECONDS> {
+    /// For a suspicion whose first signs came earlier.
+    pub(super) fn since(first_signs: Moment) -> Self {
+        Self { since: Some(first_signs), ..Self::default() }
+    }
+
+    /// When it will have lasted, if it has not yet.
+    pub(super) fn due(&self) -> Option<Moment> {
+        let since = self.since.filter(|_| self.confirmed.is_none())?;
+        Some(since + Duration::from_secs(SECONDS))
+    }
+
     pub(super) fn observe(&mut self, now: Moment, suspicion: Option<Finding>) -> Option<&Finding> {
         self.observe_mean(now, suspicion, true)
     }

@@ -15,4 +15,7 @@ pub(crate) use facts::host_facts;
 pub(crate) use sampler::Sampler;
 
 #[cfg(target_os = "linux")]
-pub(crate) use live::{LiveHost, Sleeper, Ticker};
+pub(crate) use live::{LiveHost, PinnedCode, Sleeper, Ticker};
+
+#[cfg(test)]
+mod tests;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config::{Config, DiskSettings},
-    detect::{Call, Counters, DiskCounters, Extras, Monitor, Rates, detectors},
+    detect::{Call, Counters, DiskCounters, Extras, Monitor, PodsWanted, Rates, detectors},
     model::Moment,
 };
 
@@ -57,14 +57,19 @@ impl Sampler {
 
     pub(crate) fn sample_all(&mut self, source: &mut impl Source, now: Moment) -> Counters {
         let mut counters = self.glance(source, now);
-        self.add(Extras { pods: true, burst: false }, &mut counters, source);
+        self.add(
+            Extras { pods: Some(PodsWanted::EVERYTHING), burst: false },
+            &mut counters,
+            source,
+        );
         counters
     }
 
     fn add(&mut self, extras: Extras, counters: &mut Counters, source: &mut impl Source) {
         counters.burst = source.burst(self.may_probe && extras.burst);
-        if extras.pods {
-            counters.pods = Some(self.cgroups.read(source, counters.at, &self.devices.accounts));
+        if let Some(wanted) = extras.pods {
+            let accounts = &self.devices.accounts;
+            counters.pods = Some(self.cgroups.read(source, counters.at, accounts, &wanted));
         }
     }
 
@@ -102,7 +107,8 @@ impl Sampler {
                 lines().map(|(name, line)| (kernel::device_number(line), name)).collect();
             let has_requests = |line| kernel::io_counters(line).is_some_and(|io| io.in_flight > 0);
             let at_work = lines().filter(|(_, line)| has_requests(line)).map(|(name, _)| name);
-            self.devices = discover(source, &listed, &at_work.collect(), &self.settings);
+            let at_work = at_work.collect();
+            self.devices = discover(source, &listed, &at_work, &self.devices, &self.settings);
             self.names = names().map(str::to_owned).collect();
             self.discovered = now;
         }

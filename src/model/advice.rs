@@ -1,7 +1,7 @@
 //! Everything that partywall advises about a finding. Findings, the plan and `explain` all quote it
 //! from here, so that they cannot disagree.
 
-use super::{DiskRole, Occupant, Resource};
+use super::{CpuWeight, DiskRole, Occupant, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub(crate) enum Advice {
@@ -32,10 +32,14 @@ pub(crate) enum Advice {
     AddDiskCapacity(DiskRole),
     #[display("Use an instance type with a higher I/O limit, or lower the other disk's limit.")]
     RaiseMachineAllowance,
-    #[display("Clear it, limit the pods' ephemeral storage, or give the pool more local SSDs.")]
+    #[display("It ends by itself. To leave more for other work, lower the set's sync_speed_max.")]
+    AwaitResync,
+    #[display("Clear it, limit the space that each workload may take, or add local SSDs.")]
     FreeSpace,
     #[display("Raise its CPU limit, or remove it.")]
     RaiseCpuLimit,
+    #[display("Raise that limit, or run fewer beneath it.")]
+    RaiseSharedCpuLimit,
     #[display("Raise its memory limit.")]
     RaiseMemoryLimit,
     /// With the CPUs that it needs.
@@ -43,9 +47,14 @@ pub(crate) enum Advice {
     RaiseVictimRequest(f64),
     #[display("Raise the CPU requests of the pods that wait.")]
     RaiseVictimsRequests,
-    /// A tenant's weight counts only beside the others', so there is no figure to give.
-    #[display("Give each tenant that waits several times the CPU weight of the greatest user.")]
-    RaiseVictimWeight,
+    #[display("Raise the weight of each tenant that waits to {_0}.")]
+    RaiseVictimWeight(CpuWeight),
+    /// For where the greatest user's is unknown.
+    #[display(
+        "Give each tenant that waits four times the greatest user's weight, as its cgroup has it. \
+         Twice Docker's default --cpu-shares can give less than the default."
+    )]
+    OutweighGreatestUser,
     #[display("{}", restraint(*_0, *_1))]
     RestrainUser(Occupant, Resource),
     /// For the greatest user of a disk, where it thrashes at its own memory limit.
@@ -61,12 +70,19 @@ pub(crate) enum Advice {
 }
 
 impl Advice {
-    /// In the order in which to try them.
-    pub(crate) fn for_noisy(occupant: Occupant, resource: Resource) -> Vec<Self> {
+    /// In the order in which to try them. `weight` is the greatest user's.
+    pub(crate) fn for_noisy(
+        occupant: Occupant,
+        resource: Resource,
+        weight: Option<CpuWeight>,
+    ) -> Vec<Self> {
         let restrain = Self::RestrainUser(occupant, resource);
         match (occupant, resource) {
             (Occupant::Pod, Resource::Cpu) => vec![Self::RaiseVictimsRequests, restrain],
-            (Occupant::Tenant, Resource::Cpu) => vec![Self::RaiseVictimWeight, restrain],
+            (Occupant::Tenant, Resource::Cpu) => match weight {
+                Some(weight) => vec![Self::RaiseVictimWeight(weight.outweighed()), restrain],
+                None => vec![Self::OutweighGreatestUser, restrain],
+            },
             (_, Resource::Io | Resource::Memory) => vec![restrain],
         }
     }
@@ -75,9 +91,9 @@ impl Advice {
 fn more_capacity(role: DiskRole) -> &'static str {
     match role {
         DiskRole::System => {
-            "Give the pool a larger or faster disk, local SSDs, or fewer such pods a node."
+            "Give the pool a larger or faster disk, local SSDs, or less such work a node."
         }
-        DiskRole::LocalSsd => "Give the pool more local SSDs, or fewer such pods a node.",
+        DiskRole::LocalSsd => "Give the pool more local SSDs, or less such work a node.",
         DiskRole::Volume => {
             "Give the volume more IOPS or throughput, or check the instance's own limit."
         }

@@ -105,9 +105,9 @@ impl Cause {
             },
             Self::NoisyPod => CauseInfo {
                 scope: CauseScope::Pod { reason: "NoisyPod" },
-                signals: &[Signal::PodPressure],
+                signals: &[Signal::PodPressure, Signal::PodThreads],
                 gauges: &[Gauge::CpuPressure, Gauge::IoPressure, Gauge::MemoryPressure],
-                harm: Some("The worst stalled pod lost {lost} of its time"),
+                harm: Some("The worst stalled victim lost {lost} of its time"),
             },
             Self::CpuCredits => CauseInfo {
                 scope: CauseScope::Advice { hurts_new_pods: true },
@@ -116,7 +116,7 @@ impl Cause {
             },
             Self::SlowVolume => CauseInfo { harm: DISK_TIME, ..advice(&[Signal::Disks]) },
             Self::DiskSaturated => advice(&[Signal::Disks]),
-            Self::StarvedPod => advice(&[Signal::PodPressure]),
+            Self::StarvedPod => advice(&[Signal::PodPressure, Signal::PodThreads]),
             Self::SelfThrottled => advice(&[Signal::PodUsage]),
             Self::SsdFull => advice(&[Signal::SsdSpace]),
             Self::WornSsd => advice(&[Signal::SsdTemperature, Signal::SsdSmart]),

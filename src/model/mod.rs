@@ -3,6 +3,7 @@
 mod advice;
 mod cause;
 mod code;
+mod cpu_weight;
 mod directive;
 mod finding;
 mod freezes;
@@ -26,6 +27,7 @@ mod word;
 pub(crate) use advice::Advice;
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Refusal};
+pub(crate) use cpu_weight::CpuWeight;
 pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, ResourceUser};
 pub(crate) use freezes::Freezes;

@@ -20,6 +20,10 @@ pub(crate) enum Signal {
     Mounts,
     PodUsage,
     PodPressure,
+    /// Stands in for the pods' CPU pressure.
+    PodThreads,
+    PodIo,
+    PodMemory,
     SsdTemperature,
     SsdSmart,
     SsdSpace,
@@ -37,8 +41,8 @@ impl Signal {
                  stealclock.enable; bare metal needs neither."
             }
             Self::Probe => {
-                "Without steal, cpu-steal goes unseen. The probe needs cpu.probe, a virtual machine \
-                 and a minute to learn."
+                "Without steal, cpu-steal may go unseen. The probe needs cpu.probe, a virtual \
+                 machine whose timers are steady, and a minute to learn."
             }
             Self::Pressure => {
                 "The kernel has no PSI; steal and disks are still judged. Boot Linux 4.20 or \
@@ -49,22 +53,37 @@ impl Signal {
             }
             Self::Mounts => {
                 "Only the boot disk, local SSDs and those in disks.overrides can mark the node. \
-                 Set agent.hostMounts, and under SELinux give the agent the type spc_t."
+                 The agent must be able to read the host's /proc/1/mountinfo. With the chart, set \
+                 agent.hostMounts, and under SELinux give the agent the type spc_t."
             }
             Self::PodUsage => {
-                "No finding on pods is made. It takes running pods, the host's /sys/fs/cgroup \
-                 (agent.hostMounts), and the same cgroup driver in the kubelet and the runtime. \
-                 Without Kubernetes, it takes only patterns in tenants that match."
+                "No finding on pods or tenants is made. On Kubernetes it takes running pods, \
+                 agent.hostMounts in the chart, and the same cgroup driver in the kubelet and the \
+                 runtime. Elsewhere it takes patterns in tenants that match."
             }
             Self::PodPressure => {
-                "noisy-pod and starved-pod go unseen; steal and disks are still judged. It takes \
-                 running pods, cgroup v2 or a hybrid tree, psi=1, and agent.hostMounts."
+                "Waits for a disk or for memory go unseen, and those for a CPU unless pod-threads \
+                 is offered. It takes pod-usage, cgroup v2 or a hybrid tree, and psi=1."
+            }
+            Self::PodThreads => "It takes the host's /proc, mounted without hidepid.",
+            Self::PodIo => {
+                "Who fills a disk cannot be told, since some cgroups have no io.stat. Turn on the \
+                 io controller: under systemd, set IOAccounting=yes on the unit, or \
+                 DefaultIOAccounting=yes in system.conf."
+            }
+            Self::PodMemory => {
+                "Who holds the memory cannot be told, since some cgroups do not count it. Turn on \
+                 the memory controller: boot with cgroup_enable=memory, and under systemd set \
+                 MemoryAccounting=yes."
             }
             Self::SsdTemperature => {
-                "Overheating goes unseen. It takes CONFIG_NVME_HWMON, or agent.nvmeLogs."
+                "Overheating goes unseen. It takes CONFIG_NVME_HWMON or the logs of ssd-smart, \
+                 and for a SATA disk the module drivetemp."
             }
             Self::SsdSmart => {
-                "Wear and warnings go unseen. Set agent.nvmeLogs, which makes the agent privileged."
+                "Wear and warnings go unseen. Those of NVMe disks take CAP_SYS_ADMIN: set \
+                 agent.nvmeLogs in the chart, or under systemd set disks.nvmeLogs and install the \
+                 drop-in nvme-logs.conf. Those of SATA disks are not read."
             }
             Self::SsdSpace => "ssd-full goes unseen. List the SSDs' mounts in disks.mounts.",
             Self::Later(_) => "",

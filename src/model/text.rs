@@ -105,6 +105,15 @@ pub(crate) fn count(amount: usize, noun: &str) -> String {
     format!("{amount} {noun}{}", if amount == 1 { "" } else { "s" })
 }
 
+/// With a container's id cut to twelve digits, as Docker shows it.
+pub(crate) fn short_name(name: &str) -> String {
+    let mut words = name.split(|c: char| !c.is_ascii_hexdigit());
+    match words.find(|word| word.len() == 64) {
+        Some(id) => name.replace(id, &id[..12]),
+        None => name.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -189,7 +189,7 @@ impl Explanation {
             Some(Resource::Io) if noisy.is_some_and(is_self_throttled) => {
                 vec![Advice::EndThrashing]
             }
-            Some(resource) => Advice::for_noisy(self.node.platform.occupant(), resource),
+            Some(resource) => Advice::for_noisy(self.node.platform.occupant(), resource, None),
             None => return Some("Follow the advice that was given at the breach.".to_owned()),
         };
         let advice: Vec<_> = advice.iter().map(ToString::to_string).collect();

@@ -1,9 +1,11 @@
-//! What this host lets an agent see, found by measuring it for a second.
+//! What this host lets an agent see. A running agent is asked, since its sandbox may hide what this
+//! user can see. The details come from measuring the host for a second.
 
-use std::{path::Path, time::Duration};
+use std::{net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::Result;
 
+use super::agent::{AgentSignals, USUAL_ADDRESS};
 use crate::{
     config::Config,
     detect::{Monitor, Rates},
@@ -19,7 +21,16 @@ use crate::{
 const SAMPLES: usize = 3;
 const INTERVAL: Duration = Duration::from_millis(600);
 
-pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
+pub(super) async fn check(
+    root: &Path,
+    agent: Option<SocketAddr>,
+    config: &Config,
+) -> Result<Vec<Check>> {
+    let of_agent = match agent {
+        Some(address) => Some(AgentSignals::ask(address)?),
+        None if root == Path::new("/") => AgentSignals::ask(USUAL_ADDRESS).ok(),
+        None => None,
+    };
     let (mut host, mut ticker) = (LiveHost::new(root)?, Ticker::every(INTERVAL)?);
     let (mut sampler, mut monitor) = (Sampler::new(config), Monitor::new(config, 0));
     let mut rates = Rates::default();
@@ -27,19 +38,38 @@ pub(super) async fn check(root: &Path, config: &Config) -> Result<Vec<Check>> {
         rates = monitor.sample(sampler.sample_all(&mut host, ticker.tick().await));
     }
     let report = &monitor.status().report;
-    // A probe that runs has only yet to learn.
-    let is_learning = |signal: &Signal| *signal == Signal::Probe && rates.probe.is_some();
-    let (learning, blind): (Vec<_>, Vec<_>) =
-        report.blind_spots.iter().copied().partition(is_learning);
-    let offered = [&report.signals.offered[..], &learning].concat();
-    let seen = offered.iter().map(|it| Level::Ok.of(it.as_ref(), detail(*it, report, &rates)));
+    let (seen_by, AgentSignals { offered, blind }) = if let Some(signals) = of_agent {
+        ("The agent that runs here.", signals)
+    } else {
+        // A probe that runs has only yet to learn.
+        let is_learning = |signal: &Signal| *signal == Signal::Probe && rates.probe.is_some();
+        let (learning, blind): (Vec<_>, Vec<_>) =
+            report.blind_spots.iter().copied().partition(is_learning);
+        let offered = [&report.signals.offered[..], &learning].concat();
+        (
+            "This user, since no agent was reached. One may see less.",
+            AgentSignals { offered, blind },
+        )
+    };
+
+    let seen = offered.iter().map(|it| {
+        let is_unknown_here = *it != Signal::Probe && !report.signals.offered.contains(it);
+        let detail =
+            if is_unknown_here { "It is offered.".to_owned() } else { detail(*it, report, &rates) };
+        Level::Ok.of(it.as_ref(), detail)
+    });
     let missing = blind.iter().map(|it| Level::Warning.of(it.as_ref(), it.remedy()));
     let useless = (!offered.iter().any(|signal| Cause::some_shows_in(*signal))).then(|| {
         let message =
             "No signal could show a breach. Is --host-root the directory with proc/ and sys/?";
         Level::Failure.of("verdict", message)
     });
-    Ok(seen.chain(missing).chain(useless).collect())
+    Ok([Level::Ok.of("seen-by", seen_by)]
+        .into_iter()
+        .chain(seen)
+        .chain(missing)
+        .chain(useless)
+        .collect())
 }
 
 #[allow(clippy::match_wildcard_for_single_variants, reason = "a new signal needs no detail")]
@@ -65,6 +95,8 @@ fn detail(signal: Signal, Report { signals, .. }: &Report, rates: &Rates) -> Str
             format!("{} found.", count(pods.found, occupant.into()))
         }
         Signal::PodPressure => "Victims can be told by their stalls.".to_owned(),
+        Signal::PodThreads => "Victims can be told by their threads' wait for a CPU.".to_owned(),
+        Signal::PodIo | Signal::PodMemory => "Every cgroup counts it.".to_owned(),
         Signal::SsdTemperature | Signal::SsdSmart => "Read from every local SSD.".to_owned(),
         Signal::SsdSpace => list(signals.spaces.iter().map(|it| it.mount.clone()).collect()),
         _ => "It is offered.".to_owned(),

@@ -1,3 +1,5 @@
+#[cfg(target_os = "linux")]
+mod agent;
 mod certificate;
 mod cluster;
 #[cfg(target_os = "linux")]
@@ -29,6 +31,10 @@ pub(super) struct Args {
     #[cfg(target_os = "linux")]
     #[command(flatten)]
     host: HostArg,
+    /// Where this host's agent serves /metrics [default: 127.0.0.1:9740, unless --host-root is given]
+    #[cfg(target_os = "linux")]
+    #[arg(long, value_name = "ADDRESS")]
+    agent: Option<std::net::SocketAddr>,
     #[command(flatten)]
     aggregator: AggregatorArg,
     #[command(flatten)]
@@ -63,7 +69,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         Err(_) => answer.as_ref().map(cluster::standalone),
     };
     #[cfg(target_os = "linux")]
-    let host = host::check(&args.host.host_root, config).await?;
+    let host = host::check(&args.host.host_root, args.agent, config).await?;
     #[cfg(not(target_os = "linux"))]
     let host = Vec::new();
     let checks = Checks { host, cluster };

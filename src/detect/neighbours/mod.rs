@@ -9,11 +9,11 @@ mod space;
 use super::detector::Detector;
 use crate::config::Config;
 
-pub(crate) use cpu::{Burst, CpuCounters, CpuRates, CpuTime, Lateness, Ticks};
+pub(crate) use cpu::{Burst, CpuCounters, CpuRates, CpuTime, LATEST_COUNTED, Lateness, Ticks};
 pub(crate) use disk::{
     Disk, DiskCounters, DiskHealth, DiskProfiles, DiskRates, IoCounters, IoWork, Smart,
 };
-pub(crate) use pods::{PodCounters, PodRates, PodUsage, PodsReading};
+pub(crate) use pods::{PodCounters, PodRates, PodUsage, PodsReading, PodsWanted, ThreadTime};
 
 #[cfg(test)]
 pub(crate) use pods::PodTime;

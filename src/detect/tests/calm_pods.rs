@@ -59,7 +59,7 @@ impl Host {
         let (mut monitor, mut readings) = (Monitor::new(&Config::default(), 0), 0);
         for second in 0..self.onset + 600 {
             let mut counters = self.counters(second);
-            if monitor.extras_for(&counters).pods {
+            if monitor.extras_for(&counters).pods.is_some() {
                 counters.pods = Some(PodsReading { at: counters.at, pods: self.pods(second) });
                 readings += u32::from(second <= self.onset);
             }
@@ -109,7 +109,7 @@ fn pods_that_were_all_replaced_during_a_calm_leave_no_blind_spot() {
     let mut monitor = Monitor::new(&Config::default(), 0);
     for second in 0..320 {
         let mut counters = host.counters(second);
-        if monitor.extras_for(&counters).pods {
+        if monitor.extras_for(&counters).pods.is_some() {
             let mut pods = host.pods(second);
             pods.iter_mut().for_each(|it| it.uid = format!("{}-{}", second / 100, it.uid).into());
             counters.pods = Some(PodsReading { at: counters.at, pods });

@@ -247,6 +247,17 @@ fn late_timers_are_steal_and_a_restart_does_not_learn_them() {
 }
 
 #[test]
+fn the_probe_finds_a_fifth_of_hidden_steal_or_says_that_it_cannot() {
+    for (usual_ms, can) in [(0.1, true), (1.0, true), (3.0, true), (9.0, false)] {
+        let mut node = Node::new();
+        node.pass_unaccused(120, &probed(usual_ms));
+        let is_blind = node.monitor.status().report.blind_spots.contains(&Signal::Probe);
+        let found = node.pass(30, &probed(0.8 * usual_ms + 0.2 * 20.0));
+        assert_eq!((!is_blind, found == ["cpu-steal cpu"]), (can, can), "{usual_ms}");
+    }
+}
+
+#[test]
 fn a_pause_or_a_deeper_sleep_state_is_no_steal() {
     let mut node = Node::new();
     for _ in 0..10 {

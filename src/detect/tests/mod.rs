@@ -8,6 +8,7 @@ mod properties;
 mod simulated_disk;
 mod slow_disks;
 mod ssds;
+mod uneven_work;
 mod week;
 
 use std::{sync::Arc, time::Duration};

@@ -258,7 +258,8 @@ fn with_no_parent_to_go_by_pods_are_read_every_five_seconds_and_each_second_unde
             rates.pressure[0] =
                 StallTime::between(stall(0), stall(stalled), Duration::from_secs(1));
             let at = node.now + Duration::from_secs(1);
-            let wanted = node.monitor.extras_for(&Counters { at, ..Counters::default() }).pods;
+            let wanted =
+                node.monitor.extras_for(&Counters { at, ..Counters::default() }).pods.is_some();
             node.second(&if wanted { with_pods(rates, usage.clone()) } else { rates });
             wanted
         });

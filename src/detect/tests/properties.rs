@@ -47,6 +47,16 @@ enum Harmless {
         kib: f64,
         write_share: f64,
     },
+    /// For some seconds in each period, with next to nothing between.
+    Bursts {
+        depth: usize,
+        on: u32,
+        off: u32,
+    },
+    /// So many times the usual requests, whether or not the disk can serve them.
+    Surge(f64),
+    /// This share of the requests that the disk's cap allows.
+    NearTheCap(f64),
     /// The disk is this much slower, while next to nothing uses it.
     SlowButIdle(f64),
     /// The disk is this much slower for some seconds.
@@ -66,6 +76,13 @@ fn harmless() -> impl Strategy<Value = Harmless> {
             kib,
             write_share
         }),
+        (1..200_usize, 1..20_u32, 2..40_u32).prop_map(|(depth, on, off)| Harmless::Bursts {
+            depth,
+            on,
+            off
+        }),
+        (4.0..30.0).prop_map(Harmless::Surge),
+        (0.85..1.15).prop_map(Harmless::NearTheCap),
         (3.0..10.0).prop_map(Harmless::SlowButIdle),
         (5.0..40.0, 1..25_u32).prop_map(|(factor, seconds)| Harmless::Blip(factor, seconds)),
     ]
@@ -137,6 +154,22 @@ proptest! {
     }
 
     #[test]
+    fn a_disk_that_slows_under_bursty_work_is_breached(
+        (hardware, seed) in (hardware(), any::<u64>()),
+        (on, off, factor) in (4..20_u32, 1..8_u32, 12.0..40.0),
+    ) {
+        let mut rig = Rig::new(hardware, 1, seed);
+        for (until, pace) in [(400, NORMAL), (600, Pace::Times(factor))] {
+            prop_assert!(rig.breaches.is_empty());
+            while rig.second < until {
+                rig.run(on, load_of(hardware, 0.2, 16.0, 0.3), pace);
+                rig.run(off, Load::random_reads(2.0), pace);
+            }
+        }
+        prop_assert_eq!(rig.breaches.len(), 1);
+    }
+
+    #[test]
     fn harmless_changes_on_a_disk_are_no_breach(
         (hardware, step, seed) in (hardware(), step(), any::<u64>()),
         changes in prop::collection::vec((harmless(), 20..300_u32), 1..6),
@@ -151,6 +184,18 @@ proptest! {
                 }
                 Harmless::OwnQueue { depth, kib, write_share } => {
                     rig.run(seconds, Load { closed_loop: depth, kib, write_share, ..usual }, NORMAL)
+                }
+                Harmless::Bursts { depth, on, off } => (0..=seconds / (on + off))
+                    .map(|_| {
+                        rig.run(on, Load { closed_loop: depth, ..usual }, NORMAL)
+                            + rig.run(off, Load::random_reads(2.0), NORMAL)
+                    })
+                    .sum(),
+                Harmless::Surge(times) => {
+                    rig.run(seconds, Load { iops: times * usual.iops, ..usual }, NORMAL)
+                }
+                Harmless::NearTheCap(share) => {
+                    rig.run(seconds, Load { iops: share * hardware.iops_cap, ..usual }, NORMAL)
                 }
                 Harmless::SlowButIdle(factor) => {
                     rig.run(seconds, load_of(hardware, 0.03 / factor, 16.0, 0.3), Pace::Times(factor))

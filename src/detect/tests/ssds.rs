@@ -156,3 +156,28 @@ fn a_mount_that_is_short_of_bytes_or_inodes_gets_advice() {
         assert_eq!(node.state(), State::Ok);
     }
 }
+
+#[test]
+fn an_ssd_with_two_paths_fails_once_and_recovers() {
+    let by_both_paths = |warnings| {
+        let path = |name| {
+            let mut path = disk(name, DiskRole::LocalSsd, reads(10.0, 4.0, 0.1));
+            Arc::make_mut(&mut path.disk).account = "nvme0n1".into();
+            DiskRates { health: smart(|log| log.warnings = warnings), ..path }
+        };
+        Rates { disks: vec![path("nvme0c0n1"), path("nvme0c1n1")], ..Rates::default() }
+    };
+    let mut node = Node::new();
+    assert_eq!(node.pass(70, &by_both_paths(1)), ["failing-ssd nvme0n1"]);
+    node.pass(500, &by_both_paths(0));
+    assert_eq!(node.state(), State::Ok);
+}
+
+#[test]
+fn a_raid_set_that_is_being_rebuilt_is_not_told_to_get_more_disks() {
+    let mut rates = raid(&[IoWork { busy_time: 1.0, ..reads(1000.0, 64.0, 32.0) }; 2]);
+    rates.disks.iter_mut().for_each(|member| member.health.is_resyncing = true);
+    let mut node = Node::new();
+    node.pass(20, &rates);
+    assert!(node.finding(Cause::DiskSaturated).message.contains("checked or rebuilt"));
+}

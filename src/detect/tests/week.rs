@@ -77,7 +77,8 @@ fn a_week_of_own_load_gives_no_breaching_finding_and_memory_stays_flat() {
         let lost = if random.u32(..900) == 0 { 0.8 } else { between(&mut random, 0.005, 0.05) };
         let mut rates = on_disk(disk_work(&mut random, load, surge));
         rates.cpu = cpus(&[(2, demand * (1.0 - lost), demand * lost)]).cpu;
-        if node.monitor.extras_for(&Counters { at: node.now, ..Counters::default() }).pods {
+        if node.monitor.extras_for(&Counters { at: node.now, ..Counters::default() }).pods.is_some()
+        {
             let service = pod("service", 1.0, 1.2 * load, |pod| pod.time.cpu_stall = 0.2 * demand);
             let job = pod(&format!("job-{surges}"), 1.0, 2.0 * demand - 1.2 * load, |pod| {
                 pod.time.throttled = surge.cpu / 2.0;

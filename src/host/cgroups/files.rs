@@ -25,15 +25,22 @@ pub(super) fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.trim().parse().ok())
 }
 
-/// A device with no counters gets no newline, so counters belong to the last device before them.
-pub(super) fn io_of_v2(stat: &str) -> Io {
-    let mut io = Io::new();
+/// Each device, name and number of `io.stat` or `io.max`. A device with no counters gets no newline,
+/// so those belong to the last device before them.
+fn by_device(text: &str) -> impl Iterator<Item = (&str, &str, u64)> {
     let mut device = None;
-    for word in stat.split_ascii_whitespace() {
+    text.split_ascii_whitespace().filter_map(move |word| {
         let Some((name, value)) = word.split_once('=') else {
             device = Some(word).filter(|word| word.contains(':'));
-            continue;
+            return None;
         };
+        Some((device?, name, value.parse().ok()?))
+    })
+}
+
+pub(super) fn io_of_v2(stat: &str) -> Io {
+    let mut io = Io::new();
+    for (device, name, value) in by_device(stat) {
         match name {
             "rios" | "wios" => add(&mut io, device, 0, value),
             "rbytes" | "wbytes" => add(&mut io, device, 1, value),
@@ -43,13 +50,23 @@ pub(super) fn io_of_v2(stat: &str) -> Io {
     io
 }
 
+/// For each limit of an `io.max`, how long the I/O that `stat` has counted takes at that rate.
+pub(super) fn micros_at_io_limits(limits: &str, stat: &str) -> impl Iterator<Item = (String, u64)> {
+    by_device(limits).filter_map(move |(device, limit, per_second)| {
+        let counter = limit.replace("iops", "ios").replace("bps", "bytes");
+        let (.., count) = by_device(stat).find(|it| it.0 == device && it.1 == counter)?;
+        let micros = 1e6 * count as f64 / per_second.max(1) as f64;
+        Some((format!("{device} {limit}={per_second}"), micros as u64))
+    })
+}
+
 pub(super) fn io_of_v1(requests: &str, bytes: &str) -> Io {
     let mut io = Io::new();
     for (column, text) in [requests, bytes].into_iter().enumerate() {
         for line in text.lines() {
             let mut words = line.split_ascii_whitespace();
-            if let (device, Some("Read" | "Write"), Some(value)) =
-                (words.next(), words.next(), words.next())
+            if let (Some(device), Some("Read" | "Write"), Some(Ok(value))) =
+                (words.next(), words.next(), words.next().map(str::parse))
             {
                 add(&mut io, device, column, value);
             }
@@ -58,11 +75,9 @@ pub(super) fn io_of_v1(requests: &str, bytes: &str) -> Io {
     io
 }
 
-fn add(io: &mut Io, device: Option<&str>, column: usize, value: &str) {
-    if let Some((device, value)) = device.zip(value.parse().ok()) {
-        let count = &mut io.entry(device.to_owned()).or_default()[column];
-        *count = count.saturating_add(value);
-    }
+fn add(io: &mut Io, device: &str, column: usize, value: u64) {
+    let count = &mut io.entry(device.to_owned()).or_default()[column];
+    *count = count.saturating_add(value);
 }
 
 #[derive(Debug)]

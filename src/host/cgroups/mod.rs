@@ -3,7 +3,9 @@
 mod files;
 mod kubepods;
 mod layout;
+mod memory;
 mod pod;
+mod processes;
 mod tenants;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -11,11 +13,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use super::{kernel, source::Source};
 use crate::{
     config::{CgroupPattern, TenantSettings},
-    detect::{ByResource, PodCounters, PodsReading, StallCounters},
+    detect::{ByResource, PodCounters, PodsReading, PodsWanted, StallCounters},
     model::{Moment, Resource},
 };
 use layout::Layout;
 use pod::{Accounts, PRESSURE, PodFiles};
+use processes::Processes;
 
 pub(super) use layout::MOUNT;
 
@@ -33,18 +36,15 @@ pub(super) struct Cgroups {
     parents: Vec<ByResource<String>>,
     parents_found: Option<Moment>,
     /// By UID, as of the last reading.
-    memory: BTreeMap<Arc<str>, MemoryHistory>,
+    history: BTreeMap<Arc<str>, History>,
+    processes: Processes,
 }
 
-/// Each hit of a memory limit is a stall, so the count stands until the stalled time changes.
+/// A pod that meets a limit stalls. So its limits are read only when its stalled time has changed.
 #[derive(Clone, Copy, Debug)]
-struct MemoryHistory {
-    stalled_micros: u64,
-    limit_hits: Option<u64>,
-}
-
-fn memory_stall(pod: &PodCounters) -> Option<u64> {
-    Some(pod.stalls[Resource::Memory as usize]?.some_micros)
+struct History {
+    stalls: ByResource<Option<StallCounters>>,
+    memory_limit_hits: Option<u64>,
 }
 
 impl Cgroups {
@@ -81,56 +81,92 @@ impl Cgroups {
         source: &mut impl Source,
         now: Moment,
         accounts: &Accounts,
+        wanted: &PodsWanted,
     ) -> PodsReading {
         if self.layout.is_none() && self.searched.is_none_or(|then| now.since(then) >= SEARCH_EVERY)
         {
             (self.layout, self.searched) = (Layout::find(source, &self.patterns), Some(now));
             self.parents_found = None;
         }
-        let mut pods = match &self.layout {
-            Some(layout) => self.read_pods(source, layout, accounts),
+        let layout = self.layout.take();
+        let mut pods = match &layout {
+            Some(layout) => self.read_pods(source, now, layout, accounts, wanted),
             None => Vec::new(),
         };
-        if pods.is_empty() {
-            self.layout = None;
-        }
+        self.layout = layout.filter(|_| !pods.is_empty());
         pods.sort_by(|a, b| a.uid.cmp(&b.uid));
         pods.dedup_by(|a, b| a.uid == b.uid);
-        let history = |pod: &PodCounters| {
-            let (stalled_micros, limit_hits) = (memory_stall(pod)?, pod.memory_limit_hits);
-            Some((Arc::clone(&pod.uid), MemoryHistory { stalled_micros, limit_hits }))
+        let history = |&PodCounters { ref uid, stalls, memory_limit_hits, .. }: &PodCounters| {
+            (Arc::clone(uid), History { stalls, memory_limit_hits })
         };
-        self.memory = pods.iter().filter_map(history).collect();
+        self.history = pods.iter().filter(|pod| !pod.has_only_pressure).map(history).collect();
         PodsReading { at: now, pods }
     }
 
     fn read_pods(
-        &self,
+        &mut self,
         source: &mut impl Source,
+        now: Moment,
         layout: &Layout,
         accounts: &Accounts,
+        wanted: &PodsWanted,
     ) -> Vec<PodCounters> {
-        let mut read = Vec::new();
-        let mut some_pod_has_stalled = false;
+        let (mut swept, mut read) = (Vec::new(), Vec::new());
+        let mut throttled_parents = BTreeMap::new();
+        let mut some_pod_waits_for_memory = false;
         for cgroup in layout.pods(source, &self.patterns).into_iter().take(MOST_PODS) {
+            if !wanted.usage.has(&cgroup.uid) {
+                swept.push(pod::only_pressure(source, layout, &cgroup, wanted.pressure));
+                continue;
+            }
             let files = PodFiles::find(source, layout, cgroup);
             let Some(mut pod) = files.counters(source, accounts) else { continue };
-            if let Some(stalled_micros) = memory_stall(&pod) {
-                let earlier = self.memory.get(&pod.uid);
-                some_pod_has_stalled |=
-                    earlier.is_some_and(|it| it.stalled_micros != stalled_micros);
-                pod.memory_limit_hits = match earlier {
-                    Some(earlier) if earlier.stalled_micros == stalled_micros => earlier.limit_hits,
-                    _ => files.memory_limit_hits(source),
-                };
+            pod.throttled_above_micros = files.throttling_above(source, &mut throttled_parents);
+
+            let earlier = self.history.get(&pod.uid);
+            let has_stalled = |resource: Resource| {
+                let stall = pod.stalls[resource as usize];
+                stall.is_some() && earlier.is_none_or(|it| it.stalls[resource as usize] != stall)
+            };
+            let [waits_for_io, waits_for_memory] =
+                [Resource::Io, Resource::Memory].map(has_stalled);
+            if waits_for_io && !pod.io.is_empty() {
+                pod.micros_at_io_limit = files.io_limits(source);
+            }
+            some_pod_waits_for_memory |= waits_for_memory && earlier.is_some();
+            pod.memory_limit_hits = match earlier.and_then(|it| it.memory_limit_hits) {
+                Some(hits) if !waits_for_memory => Some(hits),
+                _ if pod.stalls[Resource::Memory as usize].is_some() => {
+                    files.memory_limit_hits(source)
+                }
+                _ => None,
+            };
+            if pod.stalls[Resource::Memory as usize].is_some() && pod.memory_limit_hits.is_none() {
+                pod.uncounted.push(Resource::Memory);
+            }
+            if wanted.threads.has(&pod.uid) {
+                pod.threads = self.processes.threads_in(source, now, &files.cgroup);
             }
             read.push((files, pod));
         }
+
         // Who holds the memory matters only while somebody waits for it.
-        if some_pod_has_stalled {
-            read.iter_mut().for_each(|(files, pod)| files.add_memory(source, pod));
+        if some_pod_waits_for_memory {
+            for (files, pod) in &mut read {
+                files.add_memory(source, pod);
+            }
+            // Only a pod that holds much can be blamed.
+            let held = read.iter().filter_map(|(_, pod)| pod.memory_bytes);
+            let all = held.fold(0, u64::saturating_add);
+            for (files, pod) in &mut read {
+                if let Some(bytes) = pod.memory_bytes.filter(|bytes| *bytes > all / 4) {
+                    let request = files.memory_request(source, now, &mut self.processes);
+                    pod.is_within_memory_request |= bytes <= request;
+                }
+            }
         }
-        read.into_iter().map(|(_, pod)| pod).collect()
+        swept.extend(read.into_iter().map(|(_, pod)| pod));
+        swept
     }
 }
 

@@ -7,9 +7,9 @@ use super::{
     layout::Layout,
 };
 use crate::{
-    detect::PodCounters,
+    detect::{ByResource, PodCounters},
     host::{kernel, source::Source},
-    model::Occupant,
+    model::{CpuWeight, Occupant, Resource},
 };
 
 /// By `major:minor`, the name under which I/O on a device counts.
@@ -18,16 +18,37 @@ pub(super) type Accounts = BTreeMap<String, Option<Arc<str>>>;
 const SHARES_FOR_A_CPU: f64 = 1024.0;
 /// The kubelet maps 2 to 262,144 shares evenly onto weights of 1 to 10,000, and rounds down.
 const SHARES_FOR_A_WEIGHT: f64 = 262_142.0 / 9999.0;
-const DEFAULT_WEIGHT: u64 = 100;
+const DEFAULT_WEIGHT: CpuWeight = CpuWeight::V2(100);
 pub(super) const PRESSURE: [&str; 3] = ["cpu.pressure", "io.pressure", "memory.pressure"];
+
+/// One file for each resource that is `wanted`.
+pub(super) fn only_pressure(
+    source: &mut impl Source,
+    layout: &Layout,
+    cgroup: &PodCgroup,
+    wanted: ByResource<bool>,
+) -> PodCounters {
+    let stall = |resource: usize| {
+        let unified = layout.unified.as_ref().filter(|_| wanted[resource])?;
+        let path = [unified, &cgroup.path, PRESSURE[resource]].join("/");
+        kernel::stall_counters(&source.read(&path)?)
+    };
+    PodCounters {
+        uid: cgroup.uid.as_str().into(),
+        occupant: if cgroup.class == Class::Tenant { Occupant::Tenant } else { Occupant::Pod },
+        stalls: std::array::from_fn(stall),
+        has_only_pressure: true,
+        ..PodCounters::default()
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct PodFiles<'a> {
-    layout: &'a Layout,
-    cgroup: PodCgroup,
+    pub layout: &'a Layout,
+    pub cgroup: PodCgroup,
     /// Its directory in the hierarchy that has the CPU controller.
-    cpu: String,
-    containers: Vec<String>,
+    pub cpu: String,
+    pub containers: Vec<String>,
 }
 
 impl<'a> PodFiles<'a> {
@@ -36,7 +57,7 @@ impl<'a> PodFiles<'a> {
         Self { layout, cgroup, containers: source.list(&cpu, files::is_cgroup), cpu }
     }
 
-    fn below(&self, root: &str, file: &str) -> String {
+    pub(super) fn below(&self, root: &str, file: &str) -> String {
         format!("{root}/{}/{file}", self.cgroup.path)
     }
 
@@ -48,29 +69,29 @@ impl<'a> PodFiles<'a> {
     ) -> Option<PodCounters> {
         let stat = source.read(&format!("{}/cpu.stat", self.cpu)).unwrap_or_default().into_owned();
         let is_a_tenant = self.cgroup.class == Class::Tenant;
-        let cpu_request =
-            if is_a_tenant { Some(self.tenants_request(source)) } else { self.cpu_request(source) };
+        let cpu_request = if is_a_tenant { None } else { self.cpu_request(source) };
         let mut pod = PodCounters {
-            uid: self.cgroup.uid.as_str().into(),
-            occupant: if is_a_tenant { Occupant::Tenant } else { Occupant::Pod },
+            has_only_pressure: false,
             cpu_micros: self.cpu_micros(source, &stat)?,
             cpu_request,
+            cpu_weight: is_a_tenant.then(|| self.cpu_weight(source).unwrap_or(DEFAULT_WEIGHT)),
             has_exclusive_cpus: cpu_request
                 .is_some_and(|cpus| self.has_exclusive_cpus(source, cpus)),
-            ..PodCounters::default()
+            ..only_pressure(source, self.layout, &self.cgroup, [true; 3])
         };
         // Usage includes the containers below a pod. Throttling does not.
         let mut throttled = vec![(".".to_owned(), throttled_micros(&stat))];
         throttled
             .extend(self.containers.iter().map(|it| (it.clone(), self.throttling(source, it))));
         pod.throttled_micros = throttled.into_iter().filter(|(_, micros)| *micros > 0).collect();
-        if let Some(unified) = &self.layout.unified {
-            pod.stalls = PRESSURE
-                .map(|file| kernel::stall_counters(&source.read(&self.below(unified, file))?));
-        }
         let name = |number: String| accounts.get(&number).cloned().unwrap_or(Some(number.into()));
-        let io = self.io(source).into_iter();
-        pod.io = io.filter_map(|(number, counts)| Some((name(number)?, counts))).collect();
+        match self.io(source) {
+            Some(io) => {
+                let named = |(number, counts)| Some((name(number)?, counts));
+                pod.io = io.into_iter().filter_map(named).collect();
+            }
+            None => pod.uncounted.push(Resource::Io),
+        }
         Some(pod)
     }
 
@@ -88,25 +109,24 @@ impl<'a> PodFiles<'a> {
         if self.cgroup.class == Class::BestEffort {
             return Some(0.0);
         }
-        if self.layout.v1.is_some() {
-            let shares = number(source, &format!("{}/cpu.shares", self.cpu))? as f64;
-            return Some((shares / SHARES_FOR_A_CPU * 100.0).round() / 100.0);
+        match self.cpu_weight(source)? {
+            CpuWeight::V1(shares) => {
+                Some((shares as f64 / SHARES_FOR_A_CPU * 100.0).round() / 100.0)
+            }
+            CpuWeight::V2(weight) => {
+                // The middle of the requests that give this weight, to the round figure that it
+                // likely was.
+                let shares = 2.0 + (weight as f64 - 0.5) * SHARES_FOR_A_WEIGHT;
+                Some((shares / SHARES_FOR_A_CPU * 40.0).round() / 40.0)
+            }
         }
-        let weight = number(source, &format!("{}/cpu.weight", self.cpu))? as f64;
-        // The middle of the requests that give this weight, to the round figure that it likely was.
-        let shares = 2.0 + (weight - 0.5) * SHARES_FOR_A_WEIGHT;
-        Some((shares / SHARES_FOR_A_CPU * 40.0).round() / 40.0)
     }
 
-    /// A weight that was left at its default asks for nothing. Any other asks for a CPU for each
-    /// time that it holds the default.
-    fn tenants_request(&self, source: &mut impl Source) -> f64 {
-        let (file, default) = match self.layout.v1 {
-            Some(_) => ("cpu.shares", SHARES_FOR_A_CPU as u64),
-            None => ("cpu.weight", DEFAULT_WEIGHT),
-        };
-        let weight = number(source, &format!("{}/{file}", self.cpu)).filter(|it| *it != default);
-        weight.map_or(0.0, |weight| weight as f64 / default as f64)
+    fn cpu_weight(&self, source: &mut impl Source) -> Option<CpuWeight> {
+        match self.layout.v1 {
+            Some(_) => number(source, &format!("{}/cpu.shares", self.cpu)).map(CpuWeight::V1),
+            None => number(source, &format!("{}/cpu.weight", self.cpu)).map(CpuWeight::V2),
+        }
     }
 
     /// Under the static policy, such a pod has a container that is confined to what it asked for.
@@ -121,63 +141,64 @@ impl<'a> PodFiles<'a> {
         })
     }
 
-    /// Under systemd, crun runs the processes one level further down, with the quota at both.
     fn throttling(&self, source: &mut impl Source, container: &str) -> u64 {
         let directory = format!("{}/{container}", self.cpu);
         let stat = source.read(&format!("{directory}/cpu.stat")).unwrap_or_default();
         let (own, has_no_quota) = (throttled_micros(&stat), field(&stat, "nr_periods") == Some(0));
-        let is_a_scope = container.rsplit('.').next() == Some("scope");
-        if has_no_quota || !is_a_scope {
-            return own;
-        }
-        let below = source.read(&format!("{directory}/container/cpu.stat")).unwrap_or_default();
-        own.saturating_add(throttled_micros(&below))
+        let below = match container {
+            // From libvirt 7.1, each vCPU has its quota down there.
+            "libvirt" => source.list(&directory, files::is_cgroup),
+            // Under systemd, crun runs the processes one level further down, with the quota at both.
+            _ if !has_no_quota && container.rsplit('.').next() == Some("scope") => {
+                vec!["container".to_owned()]
+            }
+            _ => Vec::new(),
+        };
+        let of_children = below.iter().map(|it| throttled_in(source, &format!("{directory}/{it}")));
+        of_children.fold(own, u64::saturating_add)
     }
 
-    fn io(&self, source: &mut impl Source) -> files::Io {
+    /// `known` spares reading a parent again for each of its pods.
+    pub(super) fn throttling_above(
+        &self,
+        source: &mut impl Source,
+        known: &mut BTreeMap<String, u64>,
+    ) -> u64 {
+        let ends = self.cpu.match_indices('/').map(|(at, _)| at);
+        let parents = ends.filter(|at| *at >= self.layout.cpu.len()).map(|at| &self.cpu[..at]);
+        let throttled = parents
+            .map(|it| *known.entry(it.to_owned()).or_insert_with(|| throttled_in(source, it)));
+        throttled.fold(0, u64::saturating_add)
+    }
+
+    /// `None` without the controller.
+    fn io(&self, source: &mut impl Source) -> Option<files::Io> {
         let Some(v1) = &self.layout.v1 else {
-            let stat = source.read(&format!("{}/io.stat", self.cpu));
-            return files::io_of_v2(&stat.unwrap_or_default());
+            return Some(files::io_of_v2(&source.read(&format!("{}/io.stat", self.cpu))?));
         };
         let [requests, bytes] = ["io_serviced", "io_service_bytes"].map(|name| {
             let file = self.below(&v1.blkio, &format!("blkio.throttle.{name}_recursive"));
-            source.read(&file).unwrap_or_default().into_owned()
+            source.read(&file).map(String::from)
         });
-        files::io_of_v1(&requests, &bytes)
+        Some(files::io_of_v1(&requests?, &bytes.unwrap_or_default()))
     }
 
-    /// Its containers' included.
-    pub(super) fn memory_limit_hits(&self, source: &mut impl Source) -> Option<u64> {
-        let Some(v1) = &self.layout.v1 else {
-            let events = source.read(&format!("{}/memory.events", self.cpu))?;
-            let counts = ["high", "max"].into_iter().filter_map(|name| field(&events, name));
-            return counts.reduce(u64::saturating_add);
-        };
-        let of_containers = self.containers.iter().map(|name| format!("{name}/memory.failcnt"));
-        let files = of_containers.chain(["memory.failcnt".to_owned()]);
-        let counts = files.filter_map(|file| number(source, &self.below(&v1.memory, &file)));
-        counts.reduce(u64::saturating_add)
+    /// Of its own cgroup and of each container's.
+    pub(super) fn io_limits(&self, source: &mut impl Source) -> BTreeMap<String, u64> {
+        let mut used = BTreeMap::new();
+        let containers = self.containers.iter().map(|name| format!("{}/{name}", self.cpu));
+        for cgroup in containers.chain([self.cpu.clone()]) {
+            let Some(limits) = source.attribute(&format!("{cgroup}/io.max")) else { continue };
+            let stat = source.read(&format!("{cgroup}/io.stat")).unwrap_or_default();
+            let each = files::micros_at_io_limits(&limits, &stat);
+            used.extend(each.map(|(limit, micros)| (format!("{cgroup} {limit}"), micros)));
+        }
+        used
     }
+}
 
-    pub(super) fn add_memory(&self, source: &mut impl Source, pod: &mut PodCounters) {
-        let (root, [usage, limit], [cache, shared]) = match &self.layout.v1 {
-            Some(v1) => (
-                &v1.memory,
-                ["memory.usage_in_bytes", "memory.limit_in_bytes"],
-                ["total_cache", "total_shmem"],
-            ),
-            None => (&self.layout.cpu, ["memory.current", "memory.max"], ["file", "shmem"]),
-        };
-        let Some(usage) = number(source, &self.below(root, usage)) else { return };
-        // With no limit, v2 has a word and v1 a number near the largest.
-        let limit = number(source, &self.below(root, limit)).filter(|bytes| *bytes < 1 << 60);
-        let stat = source.read(&self.below(root, "memory.stat")).unwrap_or_default();
-        // Shared memory counts as page cache, but cannot be dropped.
-        let [cache, shared] = [cache, shared].map(|name| field(&stat, name).unwrap_or(0));
-        pod.memory_bytes = Some(usage.saturating_sub(cache.saturating_sub(shared)));
-        pod.near_memory_limit = limit.is_some_and(|limit| usage >= limit / 10 * 9);
-        pod.is_within_memory_request = self.cgroup.class == Class::Guaranteed && limit.is_some();
-    }
+fn throttled_in(source: &mut impl Source, cgroup: &str) -> u64 {
+    throttled_micros(&source.read(&format!("{cgroup}/cpu.stat")).unwrap_or_default())
 }
 
 fn throttled_micros(stat: &str) -> u64 {

@@ -8,6 +8,9 @@ use crate::{
     host::source::Source,
 };
 
+/// The agent itself, and the monitor that podman runs beside each container.
+const NO_TENANTS: [&str; 2] = ["partywall-agent.service", "libpod-conmon-"];
+
 pub(super) fn matching(
     source: &mut impl Source,
     hierarchy: &str,
@@ -17,7 +20,8 @@ pub(super) fn matching(
         let uid = path.rsplit('/').next().unwrap_or_default().to_owned();
         PodCgroup { uid, path, class: Class::Tenant }
     };
-    paths(source, hierarchy, &pattern.names).into_iter().map(tenant).collect()
+    let all = paths(source, hierarchy, &pattern.names).into_iter().map(tenant);
+    all.filter(|it| !NO_TENANTS.iter().any(|prefix| it.uid.starts_with(prefix))).collect()
 }
 
 /// Those that exist, and lie in no other.

@@ -19,7 +19,9 @@ fn tree(files: &[(String, &str)]) -> Files {
 
 fn read(files: &[(String, &str)]) -> Vec<PodCounters> {
     let accounts = [("8:0".to_owned(), Some("sda".into())), ("253:0".to_owned(), None)].into();
-    Cgroups::default().read(&mut tree(files), Moment::START, &accounts).pods
+    Cgroups::default()
+        .read(&mut tree(files), Moment::START, &accounts, &PodsWanted::EVERYTHING)
+        .pods
 }
 
 #[test]
@@ -123,7 +125,8 @@ fn hits_of_a_memory_limit_are_read_again_when_the_pod_has_stalled() {
         ] {
             files.set(&format!("{MOUNT}/kubepods/poda/{name}"), Some(text));
         }
-        cgroups.read(&mut files, Moment::START, &Accounts::new()).pods[0].memory_limit_hits
+        cgroups.read(&mut files, Moment::START, &Accounts::new(), &PodsWanted::EVERYTHING).pods[0]
+            .memory_limit_hits
     });
     assert_eq!(hits, [Some(3), Some(3), Some(5)]);
 }
@@ -183,7 +186,10 @@ fn memory_is_read_while_a_pod_stalls_on_it_and_without_page_cache() {
                 (at(memory, limit), "1000"),
                 (at(memory, "memory.stat"), stat),
             ]);
-            cgroups.read(&mut files, Moment::START, &Accounts::new()).pods.remove(0)
+            cgroups
+                .read(&mut files, Moment::START, &Accounts::new(), &PodsWanted::EVERYTHING)
+                .pods
+                .remove(0)
         });
         assert_eq!(pods.each_ref().map(|pod| pod.memory_bytes), [None, None, Some(390)]);
         assert!(pods[2].near_memory_limit && pods[2].is_within_memory_request);
@@ -202,6 +208,8 @@ fn each_preset_finds_the_tenants_of_its_runtime_and_no_others() {
         ("nomad", "nomad/7c1e.web"),
         ("docker", "system.slice/docker-9af0.scope"),
         ("docker", "docker/9af0"),
+        ("podman", "machine.slice/libpod-5d1c.scope"),
+        ("podman", "machine.slice/machine-libpod_pod_e07a.slice"),
         ("systemd", "system.slice/nginx.service"),
         ("libvirt", r"machine.slice/machine-qemu\x2d1\x2dweb.scope"),
         ("libvirt", "machine/qemu-1-web.libvirt-qemu"),
@@ -212,38 +220,26 @@ fn each_preset_finds_the_tenants_of_its_runtime_and_no_others() {
         let parent = path.rsplit_once('/').unwrap().0;
         files.extend([path, parent].map(|it| (format!("{it}/cpu.stat"), "usage_usec 5")));
     }
+    for path in ["system.slice/partywall-agent.service", "machine.slice/libpod-conmon-5d1c.scope"] {
+        files.push((format!("{path}/cpu.stat"), "usage_usec 5"));
+    }
     for (preset, _) in hosts {
         let mut cgroups = of_tenants(&format!("{{preset: {preset}}}"));
-        let found = cgroups.read(&mut tree(&files), Moment::START, &Accounts::new()).pods;
-        let own = hosts.iter().filter(|(its, _)| *its == preset);
+        let found = cgroups
+            .read(&mut tree(&files), Moment::START, &Accounts::new(), &PodsWanted::EVERYTHING)
+            .pods;
+        let own =
+            hosts.iter().filter(|(its, _)| *its == preset || (preset, *its) == ("nomad", "docker"));
         let expected: BTreeSet<_> = own.map(|(_, path)| path.rsplit('/').next().unwrap()).collect();
         assert_eq!(found.iter().map(|it| &*it.uid).collect::<Vec<_>>(), Vec::from_iter(expected));
     }
 }
 
 #[test]
-fn a_tenant_asks_for_cpu_only_by_a_weight_that_is_not_the_default() {
-    let requests = [["cpu/", "cpu.shares", "1024", "512"], ["", "cpu.weight", "100", "250"]].map(
-        |[hierarchy, file, default, own]| {
-            let mut files = Vec::new();
-            for (name, weight) in [("a", default), ("b", own)] {
-                let at = |file| format!("{hierarchy}vm/{name}/{file}");
-                files.push((at(file), weight));
-                files.extend([(at("cpu.stat"), "usage_usec 1"), (at("cpuacct.usage"), "1000")]);
-            }
-            let mut cgroups = of_tenants("{cgroup: /sys/fs/cgroup/vm/*}");
-            let found = cgroups.read(&mut tree(&files), Moment::START, &Accounts::new()).pods;
-            found.iter().map(|it| it.cpu_request.unwrap()).collect::<Vec<_>>()
-        },
-    );
-    assert_eq!(requests, [[0.0, 0.5], [0.0, 2.5]]);
-}
-
-#[test]
 fn the_pressure_of_all_tenants_is_unknown_while_that_of_one_parent_is() {
     let mut cgroups = of_tenants("{preset: e2b}, {preset: docker}, {cgroup: e2b/more/*}");
     let mut files = tree(&[("e2b/sbx-1/cpu.stat".to_owned(), "usage_usec 1")]);
-    cgroups.read(&mut files, Moment::START, &Accounts::new());
+    cgroups.read(&mut files, Moment::START, &Accounts::new(), &PodsWanted::EVERYTHING);
     let mut now = Moment::START;
     let mut after_adding = |paths: &[&str]| {
         for path in paths {

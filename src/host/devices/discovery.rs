@@ -31,6 +31,12 @@ pub(crate) struct Devices {
     pub holders: Vec<Option<String>>,
 }
 
+impl Devices {
+    fn role_of(&self, name: &str) -> Option<DiskRole> {
+        Some(self.leaves.iter().find(|leaf| *leaf.disk.name == *name)?.disk.role)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Device {
     pub disk: Arc<Disk>,
@@ -40,11 +46,12 @@ pub(crate) struct Device {
 }
 
 /// `listed` has the numbers and names in `proc/diskstats`, which is all that some hosts offer.
-/// Those that are `at_work` have requests in flight.
+/// Those that are `at_work` have requests in flight. `earlier` is what was last found.
 pub(crate) fn discover(
     source: &mut impl Source,
     listed: &[(String, &str)],
     at_work: &BTreeSet<&str>,
+    earlier: &Devices,
     settings: &DiskSettings,
 ) -> Devices {
     let all: BTreeSet<&str> = listed.iter().map(|(_, name)| *name).collect();
@@ -72,7 +79,19 @@ pub(crate) fn discover(
             Use::Hidden if raid_set.is_some() => Use::Unknown,
             used => used,
         };
-        let Some(disk) = leaf(source, name, &stack, used, settings) else { continue };
+        let Some(mut disk) = leaf(source, name, &stack, used, settings) else { continue };
+        if disk.role == DiskRole::System
+            && let Some(model) = disk.model.as_deref()
+            && overridden(name, true, Some(model), settings).is_none()
+        {
+            // A file of the queue takes a lock that a hung queue can hold.
+            let known = earlier.role_of(name).filter(|_| at_work.contains(name));
+            let is_an_ssd = match known {
+                Some(role) => role == DiskRole::LocalSsd,
+                None => models::is_physical_ssd(source, name, model),
+            };
+            disk.role = if is_an_ssd { DiskRole::LocalSsd } else { DiskRole::System };
+        }
         let disk = Disk { raid_set: raid_set.map(|(set, _)| Arc::from(*set)), ..disk };
         leaves.extend(describe(source, disk, at_work.contains(name), settings));
     }

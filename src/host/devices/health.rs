@@ -21,6 +21,7 @@ pub(crate) struct Sensors {
     hwmon: Option<[Call; 4]>,
     smart: Option<Call>,
     aws: Option<Call>,
+    raid_action: Option<Call>,
 }
 
 impl Sensors {
@@ -39,6 +40,9 @@ impl Sensors {
                 ["input", "max", "crit", "alarm"]
                     .map(|end| Call::File(format!("{hwmon}/temp1_{end}"), Duration::from_secs(15)))
             }),
+            raid_action: disk.raid_set.as_ref().map(|set| {
+                Call::File(format!("{}/md/sync_action", sys_block(set)), Duration::from_secs(5))
+            }),
             smart: (has_logs && is_local_ssd).then(|| page(SMART_PAGE, u32::MAX, 512)),
             aws: (has_logs && is_aws).then(|| {
                 let namespace = source.attribute(&format!("{}/nsid", sys_block(&device)));
@@ -55,6 +59,7 @@ impl Sensors {
         let mut number = |call: &Call| source.call(call)?.trim().parse::<i32>().ok();
         let [millidegrees, limit, critical, alarm] =
             self.hwmon.as_ref().map_or([None; 4], |calls| calls.each_ref().map(&mut number));
+        let raid_action = self.raid_action.as_ref().and_then(|call| source.call(call));
         let celsius = |millidegrees: Option<i32>| plausible(f64::from(millidegrees?) / 1e3);
         DiskHealth {
             celsius: celsius(millidegrees).or(smart.and_then(|(_, celsius)| celsius)),
@@ -62,6 +67,7 @@ impl Sensors {
             heat_alarm: alarm == Some(1),
             smart: smart.map(|(smart, _)| smart),
             over_limit_micros,
+            is_resyncing: raid_action.is_some_and(|it| !matches!(it.trim(), "idle" | "frozen")),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How the clouds mark their local SSDs, and how a disk shows that it is across a network.
+//! How a disk shows that it is a local SSD, or that it is across a network.
 
 use super::names::{has_driver, sys_block};
 use crate::host::source::Source;
@@ -6,7 +6,28 @@ use crate::host::source::Source;
 pub(super) const AWS_INSTANCE_STORE: &str = "Amazon EC2 NVMe Instance Storage";
 pub(super) const AWS_EBS: &str = "Amazon Elastic Block Store";
 
-/// By the whole model string, since `nvme_card-pd` is not an `nvme_card`.
+/// How the models of disks begin that only pose as NVMe devices.
+const NOT_PHYSICAL: [&str; 6] = [
+    AWS_EBS,
+    "nvme_card-pd",
+    "MSFT NVMe Accelerator",
+    "Alibaba Cloud Elastic Block Storage",
+    "VMware Virtual NVMe",
+    "ORCL-VBOX-NVME",
+];
+
+/// An NVMe disk on the machine's own PCIe bus, or a SATA disk that does not spin.
+pub(super) fn is_physical_ssd(source: &mut impl Source, name: &str, model: &str) -> bool {
+    let mut attribute = |file: &str| source.attribute(&format!("{}/{file}", sys_block(name)));
+    if name.starts_with("nvme") {
+        return attribute("device/transport").as_deref() == Some("pcie")
+            && !NOT_PHYSICAL.iter().any(|start| model.starts_with(start));
+    }
+    attribute("device/vendor").as_deref() == Some("ATA")
+        && attribute("queue/rotational").as_deref() == Some("0")
+}
+
+/// A cloud's, by the whole model string, since `nvme_card-pd` is not an `nvme_card`.
 pub(super) fn is_local_ssd(source: &mut impl Source, name: &str, model: &str) -> bool {
     match model {
         AWS_INSTANCE_STORE
@@ -28,6 +49,11 @@ pub(super) fn is_remote(source: &mut impl Source, name: &str) -> bool {
     if name.starts_with("nvme") {
         let transport = source.attribute(&format!("{device}/transport"));
         return matches!(transport.as_deref(), Some("tcp" | "rdma" | "fc"));
+    }
+    // The software targets: tgt and IET, which Longhorn uses, LIO and SCST.
+    let vendor = source.attribute(&format!("{device}/vendor")).unwrap_or_default();
+    if matches!(&*vendor, "IET" | "LIO-ORG") || vendor.starts_with("SCST_") {
+        return true;
     }
     // An iSCSI disk sits below its target, and that below its session.
     let session = format!("{device}/../../iscsi_session");

@@ -72,11 +72,17 @@ fn device_of(mount: &MountInfo, by_number: &BTreeMap<String, String>) -> Option<
 }
 
 impl Mount {
-    /// The kubelet's root can be anywhere, so this goes by the part that the kubelet adds.
+    /// The root of the kubelet or of Nomad can be anywhere, so this goes by the part that they add.
     pub(super) fn is_of_a_volume(&self) -> bool {
         let point = self.point.to_string_lossy();
-        let of_a_plugin =
-            ["/plugins/kubernetes.io/", "/kubernetes.io~", "/volume-subpaths/", "/globalmount"];
+        let of_a_plugin = [
+            "/plugins/kubernetes.io/",
+            "/kubernetes.io~",
+            "/volume-subpaths/",
+            "/globalmount",
+            "/client/csi/node/",
+            "/client/csi/monolith/",
+        ];
         let stays_here = ["local-volume", "kubernetes.io~empty-dir", "kubernetes.io~host-path"];
         of_a_plugin.iter().any(|part| point.contains(part))
             && !stays_here.iter().any(|part| point.contains(part))

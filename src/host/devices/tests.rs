@@ -16,6 +16,7 @@ fn discovered(names: &str, files: &[(&str, &str)], config: &str) -> Devices {
         &mut Files::of(&[files, table.as_slice()].concat()),
         &listed,
         &BTreeSet::new(),
+        &Devices::default(),
         &Config::parse(config).unwrap().disks,
     )
 }
@@ -217,4 +218,35 @@ fn hwmon_is_found_on_old_and_new_kernels() {
             discovered("nvme0n1", &files, "").leaves[0].sensors.read(&mut Files::of(&files));
         assert_eq!((health.celsius, health.limit_celsius), (Some(41.85), None));
     }
+}
+
+#[test]
+fn a_physical_ssd_is_a_local_one_and_what_poses_as_one_is_not() {
+    let files = [
+        ("sys/block/nvme0n1/device/model", "SAMSUNG MZQL2960HCJR-00A07"),
+        ("sys/block/nvme0n1/device/transport", "pcie"),
+        ("sys/block/nvme1n1/device/model", "Amazon Elastic Block Store"),
+        ("sys/block/nvme1n1/device/transport", "pcie"),
+        ("sys/block/sda/device/model", "Micron_5300_MTFD"),
+        ("sys/block/sda/device/vendor", "ATA     "),
+        ("sys/block/sda/queue/rotational", "0"),
+        ("sys/block/sdb/device/model", "ST16000NM001G-2K"),
+        ("sys/block/sdb/device/vendor", "ATA     "),
+        ("sys/block/sdb/queue/rotational", "1"),
+    ];
+    let names = "nvme0n1 nvme1n1 sda sdb";
+    assert_eq!(
+        found(names, &files, ""),
+        "nvme0n1:local-ssd nvme1n1:system sda:local-ssd sdb:system"
+    );
+    let config = "disks: {overrides: [{device: sda, role: system}]}";
+    assert!(found(names, &files, config).contains("sda:system"));
+}
+
+#[test]
+fn a_volume_is_known_by_its_iscsi_vendor_or_by_nomads_mount() {
+    let mounts = "1 0 8:0 / / rw - ext4 /dev/sda rw\n\
+        2 1 8:2 / /srv/nomad/client/csi/node/gce/staging/default/db/rw rw - ext4 /dev/sdc rw\n";
+    let files = [("proc/1/mountinfo", mounts), ("sys/block/sdb/device/vendor", "IET     ")];
+    assert_eq!(found("sda sdb sdc sdd", &files, ""), "sda:system sdb:volume sdc:volume sdd:system");
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod nvme;
+mod pinned_code;
 mod ticker;
 mod timing;
 
@@ -28,6 +29,7 @@ use super::source::Source;
 use crate::detect::{Burst, Call, Lateness};
 use calls::Calls;
 
+pub(crate) use pinned_code::PinnedCode;
 pub(crate) use ticker::Ticker;
 pub(crate) use timing::Sleeper;
 

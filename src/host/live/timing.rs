@@ -13,12 +13,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::detect::{Burst, Lateness};
+use crate::detect::{Burst, LATEST_COUNTED, Lateness};
 
 /// Three a second: in an idle guest each costs about 95 µs. Random, so as never to lock onto a tick.
 const NAP_MICROS: std::ops::Range<u64> = 235_000..435_000;
-/// A longer one is a pause of the whole machine, which must not outweigh all the others.
-const LATEST_COUNTED: Duration = Duration::from_millis(20);
 const BURST: Duration = Duration::from_millis(500);
 /// An interrupt takes less.
 const SHORTEST_GAP: Duration = Duration::from_micros(250);

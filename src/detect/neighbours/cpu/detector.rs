@@ -86,7 +86,8 @@ impl CpuDetector {
         }
         seen.note_signal(Signal::Steal, stolen.is_some());
         if stolen.is_none() {
-            seen.note_signal(Signal::Probe, probed.is_some());
+            let is_telling = |timing: Timing| timing.is_keen() || !self.confirmation.is_calm();
+            seen.note_signal(Signal::Probe, probed.is_some_and(is_telling));
         }
     }
 

@@ -10,4 +10,5 @@ mod steal;
 
 pub(crate) use counters::{Burst, CpuCounters, Lateness, Ticks};
 pub(crate) use detector::CpuDetector;
+pub(crate) use probe::LATEST_COUNTED;
 pub(crate) use rates::{CpuRates, CpuTime};

@@ -13,6 +13,11 @@ use crate::{
 const LATE_FACTOR: f64 = 3.0;
 /// Waking from a deep sleep state can account for less.
 const LEAST_RISE_SECONDS: f64 = 0.5e-3;
+/// A longer one is a pause of the whole machine, which must not outweigh all the others.
+pub(crate) const LATEST_COUNTED: Duration = Duration::from_millis(20);
+/// A host that withholds a fifth of the time makes as many wake-ups that late. With some margin,
+/// this is the rise that the probe must notice.
+const TELLING_RISE_SECONDS: f64 = LATEST_COUNTED.as_secs_f64() / 5.0 * 0.6;
 /// Most wake-ups are on time even on a crowded host, so a mean needs many.
 const ENOUGH_WAKEUPS: f64 = 40.0;
 /// Once late, the mean must fall this far below the limit to count as well again.
@@ -64,11 +69,12 @@ impl Probe {
             worst = worst.filter(|worst| worst.mean() >= part.mean()).or(Some(part));
         }
         let rest = sum - worst.filter(|worst| can_spare(worst, sum))?;
+        let factor = LATE_FACTOR.min(1.0 + TELLING_RISE_SECONDS / usual.baseline());
         (latest.wakeups > 0.0).then(|| Timing {
             lateness: rest.mean(),
             latest: latest.mean(),
             baseline: usual.baseline(),
-            limit: usual.limit(LATE_FACTOR).max(usual.baseline() + LEAST_RISE_SECONDS),
+            limit: usual.limit(factor).max(usual.baseline() + LEAST_RISE_SECONDS),
         })
     }
 
@@ -96,6 +102,11 @@ impl Probe {
 }
 
 impl Timing {
+    /// False where timers are so late, or so unsteady, that a fifth of the time could go unnoticed.
+    pub(super) fn is_keen(&self) -> bool {
+        self.limit - self.baseline < (LATEST_COUNTED.as_secs_f64() - self.baseline) / 5.0
+    }
+
     /// Reason enough not to blame a disk or a pod, though not yet the host.
     pub(super) fn is_rising(&self) -> bool {
         self.latest > self.limit
@@ -103,7 +114,8 @@ impl Timing {
 
     pub(super) fn suspicion(&self, already_suspect: bool) -> Option<Finding> {
         let severity = self.lateness / self.limit;
-        (severity > if already_suspect { RECOVERY } else { 1.0 }).then(|| {
+        let recovered = (RECOVERY * self.limit).max(f64::midpoint(self.baseline, self.limit));
+        (self.lateness > if already_suspect { recovered } else { self.limit }).then(|| {
             let message = format!(
                 "Timers fire {} late where {} is usual, apart from any wait inside the node: the \
                  hypervisor withholds CPU without reporting it.",

@@ -31,6 +31,10 @@ pub(crate) struct DiskIdentity<'a> {
 }
 
 impl Disk {
+    /// A path to a disk also answers to that disk's name.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        *self.name == *name || *self.account == *name
+    }
     pub(crate) fn identity(&self) -> DiskIdentity<'_> {
         let (model, serial) = (self.model.as_deref(), self.serial.as_deref());
         DiskIdentity { model, serial, sectors: self.sectors }
@@ -79,6 +83,8 @@ pub(crate) struct DiskHealth {
     pub smart: Option<Smart>,
     /// Time for which the provider found the node's demand above its allowance.
     pub over_limit_micros: Option<u64>,
+    /// Its RAID set is being checked or rebuilt.
+    pub is_resyncing: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

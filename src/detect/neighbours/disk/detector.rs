@@ -64,15 +64,18 @@ impl Detector for DiskDetector {
                 has_steal: seen.masks.has_steal,
                 tasks_may_wait: !seen.masks.nothing_waits_for_io,
                 others: shared.beside(device),
-                siblings: siblings.get(name).copied(),
-                episode: episode.filter(|open| *open.subject == **name),
+                siblings: siblings.get(name).copied().unwrap_or_default(),
+                episode: episode.filter(|open| rates.disk.is_called(&open.subject)),
             };
             device.judge(now, rates, &context, seen);
         }
         seen.signals.disks.sort_by(|a, b| a.name.cmp(&b.name));
 
         self.accused = episode.map(|open| open.subject.clone()).or(self.accused.take());
-        if self.accused.as_deref().is_some_and(|name| disks.iter().all(|it| *it.disk.name != *name))
+        if self
+            .accused
+            .as_deref()
+            .is_some_and(|name| !disks.iter().any(|it| it.disk.is_called(name)))
         {
             seen.out_of_sight = &BREACHING;
         }
@@ -157,11 +160,22 @@ impl DiskDetector {
         let mut results = FastMap::default();
         for family in families.values().filter(|family| family.len() > 1) {
             let disk = &family[0].disk;
-            let at_work = family.iter().filter_map(|it| Some((&it.disk, it.speed.unexcused()?)));
-            let (disks, windows): (Vec<_>, Vec<_>) = at_work.unzip();
-            let compared = siblings::compare(disk, &windows, self.slow_factor);
-            let named = disks.into_iter().map(|disk| Arc::clone(&disk.name)).zip(compared);
-            results.extend(named.filter_map(|(name, among)| Some((name, among?))));
+            let at_work = family.iter().filter_map(|it| Some((*it, it.speed.unexcused()?)));
+            let (devices, windows): (Vec<_>, Vec<_>) = at_work.unzip();
+            let mut compared: Vec<_> =
+                siblings::compare(disk, &windows, self.slow_factor).collect();
+            // In a burst, any of them can lag far behind for some seconds.
+            if compared.iter().any(AmongSiblings::is_slower) {
+                let windows: Vec<_> =
+                    devices.iter().map(|it| it.speed.lately_unexcused()).collect();
+                let for_longer = siblings::compare(disk, &windows, self.slow_factor);
+                for (now, for_longer) in compared.iter_mut().zip(for_longer) {
+                    if now.is_slower() && !for_longer.is_slower() {
+                        *now = AmongSiblings::Unknown;
+                    }
+                }
+            }
+            results.extend(devices.iter().map(|it| Arc::clone(&it.disk.name)).zip(compared));
         }
         results
     }

@@ -1,6 +1,6 @@
 //! One disk through time.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     baseline::{Baseline, OtherDisks},
@@ -22,6 +22,10 @@ use crate::{
 const SHORTEST_INTERVAL_SECONDS: f64 = 0.8;
 /// A disk that is slower than its siblings for this long is a finding, even if nothing waits for it.
 const OUTLIER_SECONDS: u64 = 60;
+/// Requests outstanding, on average, from which some have to wait for others.
+const A_QUEUE: f64 = 1.5;
+/// Siblings do not do like work in every moment.
+const STAYS_AN_OUTLIER: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Device {
@@ -37,6 +41,7 @@ pub(super) struct Device {
     self_report: SelfReport,
     slow: Confirmation,
     outlier: Confirmation<OUTLIER_SECONDS>,
+    last_an_outlier: Option<Moment>,
     saturated: Confirmation,
     /// It last did harm by delivering too little under a deep queue.
     was_slow_under_a_queue: bool,
@@ -50,7 +55,7 @@ pub(super) struct DeviceContext<'a> {
     /// False if the kernel says that no task waits for any I/O.
     pub tasks_may_wait: bool,
     pub others: OtherDisks,
-    pub siblings: Option<AmongSiblings>,
+    pub siblings: AmongSiblings,
     /// The open one, if it names this disk.
     pub episode: Option<&'a Episode>,
 }
@@ -109,8 +114,7 @@ impl Device {
     ) {
         let is_over_allowance = self.self_report.is_over_limit(now, &rates.health);
         if let Some(latest) = self.latest {
-            let judged =
-                self.judge_speed(now, &latest, rates.in_flight, is_over_allowance, context);
+            let judged = self.judge_speed(now, &latest, rates, is_over_allowance, context);
             self.judged = Some(judged);
         }
         let Judged { loss, findings, health, is_contended, usual_latency } =
@@ -119,8 +123,9 @@ impl Device {
         seen.losses.extend(loss);
 
         let mut is_failing = false;
+        // Its health is the disk's, by whichever path it was read.
         if self.disk.role == DiskRole::LocalSsd
-            && let Some(finding) = self.self_report.finding(now, &self.disk.name, &rates.health)
+            && let Some(finding) = self.self_report.finding(now, &self.disk.account, &rates.health)
         {
             is_failing = finding.cause == Cause::FailingSsd;
             seen.losses.extend(is_failing.then(|| Loss { finding: finding.clone(), ratio: None }));
@@ -140,8 +145,9 @@ impl Device {
         seen.masks.disks.extend(recent.map(|work| DiskLoad {
             account: Arc::clone(&self.disk.account),
             cost_per_second: work.cost_per_second(),
+            await_seconds: work.read_await().into_iter().chain(work.write_await()).reduce(f64::max),
             contended: is_contended,
-            is_volume: self.disk.role == DiskRole::Volume,
+            has_a_queue: work.queue() >= A_QUEUE,
         }));
         let latency = recent.filter(|work| work.requests() > 0.0).map(|work| work.latency());
         seen.signals.readings.push(Reading {
@@ -157,19 +163,19 @@ impl Device {
         &mut self,
         now: Moment,
         latest: &IoWork,
-        in_flight: u64,
+        rates: &DiskRates,
         is_over_allowance: bool,
         context: &DeviceContext,
     ) -> Judged {
         let recent = self.speed.recent();
-        let stopped = self.stopped(latest, &recent, in_flight, context);
+        let stopped = self.stopped(latest, &recent, rates.in_flight, context);
         let excuse = match (context.has_steal, is_over_allowance) {
             (true, _) => Some(Excuse::Steal),
             (false, true) => Some(Excuse::OverAllowance),
             (false, false) => None,
         };
         let outlier = match context.siblings {
-            Some(AmongSiblings::Slower(outlier)) if excuse.is_none() => Some(outlier),
+            AmongSiblings::Slower(outlier) if excuse.is_none() => Some(outlier),
             _ => None,
         };
         let harmful_outlier = outlier.filter(Slowdown::is_harmful);
@@ -189,27 +195,42 @@ impl Device {
             (None, Some(it)) => (Some(evidence::slower(disk, &it)), it.lost_ratio_of(latest)),
             (None, None) => (None, 0.0),
         };
-        let loss = (suspicion.clone().filter(|_| lost_ratio > 0.0))
-            .map(|finding| Loss { finding, ratio: Some(lost_ratio) });
+        let loss = match suspicion.clone() {
+            Some(finding) if lost_ratio > 0.0 => Some(Loss { finding, ratio: Some(lost_ratio) }),
+            _ => None,
+        };
         let agrees = slowdown.is_none_or(|window| 2.0 * lost_ratio >= window.lost_ratio());
         let slow = self.slow.observe_mean(now, suspicion, agrees).cloned();
         let as_outlier = outlier.map(|it| evidence::slower(disk, &it));
         let slow = slow.or(self.outlier.observe(now, as_outlier).cloned());
 
         let is_calm = self.slow.is_calm();
-        let is_contended = is_calm && self.is_contended(&recent, &reading);
+        if outlier.is_some() {
+            self.last_an_outlier = Some(now);
+        }
+        // Its siblings carry the same load with ease, so the load is not what is wrong.
+        let was_an_outlier =
+            self.last_an_outlier.is_some_and(|at| now.since(at) < STAYS_AN_OUTLIER);
+        let is_contended = is_calm && !was_an_outlier && self.is_contended(&recent, &reading);
         let at_ceiling = match reading.excuse {
-            Some(excuse @ (Excuse::OverAllowance | Excuse::SharedCap)) => Some(excuse),
+            Some(Excuse::OverAllowance) => Some(Excuse::OverAllowance),
+            // A disk that is mostly idle lacks nothing, whatever holds up its few requests.
+            Some(Excuse::SharedCap) if recent.busy_ratio() >= 0.5 => Some(Excuse::SharedCap),
             _ => (is_contended && recent.is_deep()).then_some(Excuse::OwnLoad),
         };
-        let at_ceiling = at_ceiling.filter(|_| is_calm && recent.requests() > 0.0);
-        let saturation = at_ceiling.and_then(|why| evidence::saturated(disk, &recent, why));
+        let saturation = match at_ceiling {
+            Some(why) if is_calm && !was_an_outlier && recent.requests() > 0.0 => {
+                evidence::saturated(disk, &recent, why, &rates.health)
+            }
+            _ => None,
+        };
         let saturated = self.saturated.observe(now, saturation).cloned();
 
         if let Some(slowdown) = slowdown {
             self.was_slow_under_a_queue = matches!(slowdown.usual, Usual::Throughput { .. });
         }
-        let is_tested = reading.is_tested || context.siblings.is_some() && excuse.is_none();
+        let has_peers = !matches!(context.siblings, AmongSiblings::Unknown);
+        let is_tested = reading.is_tested || has_peers && excuse.is_none();
         let is_slower = reading.slowdown.is_some() || outlier.is_some();
         let health = match (is_slower, is_emptied) {
             (true, true) => Health::StillBad,
@@ -236,7 +257,9 @@ impl Device {
     ) -> Option<Finding> {
         let is_in_use = self.speed.baseline.can_judge() || !self.disk.is_unmounted;
         match self.hang.observe(latest, in_flight, is_in_use && context.tasks_may_wait) {
+            _ if self.hang.is_trimming() => None,
             Some((waiting, silence)) => Some(evidence::hung(&self.disk, waiting, silence)),
+            None if self.speed.own_queue.explains(recent) => None,
             None => hang::crawl(recent).map(|latency| evidence::crawling(&self.disk, latency)),
         }
     }
@@ -248,7 +271,7 @@ impl Device {
             Some(Excuse::Steal | Excuse::Discards | Excuse::SharedCap) => false,
             Some(Excuse::OwnLoad) | None => {
                 recent.is_never_idle()
-                    && recent.queue() >= 1.5
+                    && recent.queue() >= A_QUEUE
                     && self.speed.requests_wait_for_each_other(recent)
             }
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    counters::Disk,
+    counters::{Disk, DiskHealth},
     rates::IoWork,
     slowdown::{STOPPED, Slowdown, Usual},
     speed::Excuse,
@@ -58,8 +58,16 @@ pub(super) fn crawling(disk: &Disk, latency: f64) -> Finding {
 }
 
 /// `None` for an excuse that has nothing to do with a limit.
-pub(super) fn saturated(disk: &Disk, work: &IoWork, excuse: Excuse) -> Option<Finding> {
+pub(super) fn saturated(
+    disk: &Disk,
+    work: &IoWork,
+    excuse: Excuse,
+    health: &DiskHealth,
+) -> Option<Finding> {
     let (ceiling, advice) = match excuse {
+        Excuse::OwnLoad if health.is_resyncing => {
+            ("its RAID set is being checked or rebuilt", Advice::AwaitResync)
+        }
         Excuse::OverAllowance => (
             "the provider counts the node's own demand as over its allowance",
             Advice::AddDiskCapacity(disk.role),

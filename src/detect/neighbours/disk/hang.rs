@@ -9,6 +9,8 @@ const MOST_IN_FLIGHT: u64 = 1 << 20;
 /// A count that grows by this much while nothing completes is no leak.
 const FILLED_UP: u64 = 4;
 const TELLING_SILENCE: f64 = 3.0;
+/// A trim is taken to go on for this many times as long as its last long discard took.
+const TRIM_GOES_ON: f64 = 3.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Hang {
@@ -19,11 +21,18 @@ pub(super) struct Hang {
     leaked: u64,
     /// The count before the last completion, or when the disk was first seen.
     before_silence: Option<u64>,
+    /// Seconds for which a discard that has yet to end may hold everything up.
+    trim_left: f64,
 }
 
 impl Hang {
     pub(super) fn is_beyond_leaks(&self, in_flight: u64) -> bool {
         in_flight > self.leaked && in_flight <= MOST_IN_FLIGHT
+    }
+
+    /// A discard is counted only once it ends, so the last one has to speak for the next.
+    pub(super) fn is_trimming(&self) -> bool {
+        self.trim_left > 0.0
     }
 
     /// Returns how many requests have waited, and for how long at least.
@@ -36,6 +45,11 @@ impl Hang {
         something_may_wait: bool,
     ) -> Option<(u64, Duration)> {
         let in_flight = if in_flight <= MOST_IN_FLIGHT { in_flight } else { 0 };
+        // Discards that were held up by a hang are no trim. Those of a trim hold up the rest.
+        let each_discard = work.discard_time / work.discards.max(1.0);
+        let is_a_trim = each_discard >= TELLING_SILENCE && work.discard_bytes >= work.write_bytes;
+        self.trim_left =
+            if is_a_trim { TRIM_GOES_ON * each_discard } else { self.trim_left - work.span };
         let completed = work.requests() + work.discards + work.flushes > 0.0;
         // The device answered at once and the count stayed up, so nothing was really waiting.
         let waited = work.wait() + work.discard_time;

@@ -136,6 +136,10 @@ impl IoWork {
         self.busy() > 0.0 && self.wait() >= DEEP_QUEUE * self.busy()
     }
 
+    pub(crate) fn has_a_standing_queue(&self) -> bool {
+        self.is_deep() && self.is_never_idle()
+    }
+
     /// Each request is sent when another ends, so the disk sets the pace. Requests that come at
     /// random would leave it idle more often.
     pub(crate) fn is_waited_on(&self) -> bool {
@@ -144,7 +148,7 @@ impl IoWork {
 
     /// The disk keeps up with its load.
     pub(crate) fn has_room(&self) -> bool {
-        !(self.is_waited_on() || self.is_deep() && self.is_never_idle())
+        !(self.is_waited_on() || self.has_a_standing_queue())
     }
 
     /// The sum of both, in which this one stands for `memory_seconds` at most.

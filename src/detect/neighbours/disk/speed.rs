@@ -6,6 +6,8 @@ use std::{collections::VecDeque, sync::Arc};
 use super::{
     baseline::{Baseline, Estimate, OtherDisks},
     busy_clock::BusyClock,
+    light_work::LightWork,
+    own_queue::OwnQueue,
     rates::IoWork,
     slowdown::Slowdown,
 };
@@ -25,6 +27,12 @@ const REFIT_EVERY_SECONDS: f64 = 10.0;
 const DECLINING_FACTOR: f64 = 1.3;
 const DECLINING_RATIO: f64 = 0.03;
 const DECLINING_WEIGHT: f64 = 0.02;
+/// Under a queue, a load this much above the usual one may have met a cap.
+const A_LITTLE_MORE: f64 = 1.02;
+/// With no queue it takes a surge. That may be work of another kind, whose price is only a guess.
+const SURGE: f64 = 4.0;
+/// Where light work shows that the disk is slow, heavy work needs only this part of the factor.
+const PART_ONCE_SLOW: f64 = 2.0 / 3.0;
 /// With no history to go by, a deep queue that moves faster than this may just be a parallel device.
 const SURELY_QUEUED_SECONDS: f64 = 1e-3;
 
@@ -39,12 +47,16 @@ pub(super) struct Speed {
     since_a_discard: f64,
     busy_clock: BusyClock,
     since_refit: f64,
+    light_work: LightWork,
+    pub own_queue: OwnQueue,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Interval {
     work: IoWork,
     excuse: Option<Excuse>,
+    /// It ends some seconds in which a queue never emptied.
+    is_under_a_queue: bool,
     /// How far it is trusted to be normal. Zero near a fault.
     weight: f64,
     others: OtherDisks,
@@ -66,7 +78,7 @@ pub(super) enum Excuse {
     Discards,
     /// The provider counts the node's own demand as over its allowance.
     OverAllowance,
-    /// The node's own load has reached the most that the disk delivers.
+    /// The node's own load has reached the most that the disk is known to deliver.
     OwnLoad,
     /// Another disk has used up a cap on the whole machine.
     SharedCap,
@@ -106,8 +118,8 @@ impl Speed {
         self.baseline.ceiling.note_delivery(&work, whole_window);
         let excuse = self.is_held_back_by_own_load(&work, &recent).then_some(Excuse::OwnLoad);
         let work = self.busy_clock.corrected(work, has_requests_in_flight);
-        let others = OtherDisks::default();
-        self.intervals.push_back(Interval { work, excuse, weight: 1.0, others });
+        let (is_under_a_queue, others) = (recent.has_a_standing_queue(), OtherDisks::default());
+        self.intervals.push_back(Interval { work, excuse, is_under_a_queue, weight: 1.0, others });
         self.span_of_all += work.span;
         self.since_a_discard =
             if work.discard_time > 0.0 { 0.0 } else { self.since_a_discard + work.span };
@@ -116,10 +128,16 @@ impl Speed {
 
     fn is_held_back_by_own_load(&self, work: &IoWork, recent: &IoWork) -> bool {
         let Baseline { ceiling, cost, usual, .. } = &self.baseline;
-        (work.is_deep() || work.is_waited_on())
-            && (cost.is_ready() || work.is_deep() && work.is_never_idle())
+        if self.own_queue.stands() && work.is_deep() {
+            return true;
+        }
+        let more = if work.is_deep() || work.is_waited_on() { A_LITTLE_MORE } else { SURGE };
+        // Each burst of the usual work is above its mean, and no more load for that.
+        let lately = || self.sum_of_last(LONGEST_WINDOW_SECONDS - work.span) + *work;
+        (cost.is_ready() || work.has_a_standing_queue())
+            && usual.is_exceeded_by(recent, more)
             && ceiling.may_cap(work)
-            && usual.is_exceeded_by(recent)
+            && usual.is_exceeded_by(&lately(), A_LITTLE_MORE)
             && self.requests_wait_for_each_other(work)
     }
 
@@ -143,13 +161,27 @@ impl Speed {
         latest.others = conditions.others;
         self.intervals.push_back(latest);
 
-        let window = self.window(|interval| interval.excuse.is_none());
-        let estimate = window.and_then(|window| self.baseline.cost.estimate(&window));
-        let judged = window.zip(estimate).filter(|_| latest.excuse.is_none());
-        let sustained = self.unexcused().filter(|_| latest.is_up_to_the_disk());
+        self.light_work.observe(&latest.work, latest.excuse.is_some(), &self.baseline.cost);
+
         let factor = conditions.slow_factor;
-        let slowdown = (sustained.and_then(|work| self.baseline.sustained.slowdown(&work, factor)))
-            .or_else(|| judged.and_then(|(work, cost)| Slowdown::by_cost(&work, &cost, factor)));
+        let is_light_work_slow = self.light_work.is_slow(factor);
+        let load_excuses = !is_light_work_slow && !self.own_queue.has_collapsed(&recent, factor);
+        let counts =
+            |it: &Interval| if load_excuses { it.excuse.is_none() } else { it.is_up_to_the_disk() };
+        let window = if counts(&latest) { self.window(counts) } else { None };
+        let judged = window.and_then(|work| Some((work, self.baseline.cost.estimate(&work)?)));
+        let sustained = if latest.is_up_to_the_disk() { self.unexcused() } else { None };
+
+        let is_new_load = load_excuses && latest.excuse == Some(Excuse::OwnLoad);
+        let by_throughput = sustained
+            .filter(|work| !self.own_queue.explains(work))
+            .and_then(|work| self.baseline.sustained.slowdown(&work, factor, is_new_load));
+        let by_cost = judged.and_then(|(work, cost)| {
+            let part = if is_light_work_slow { PART_ONCE_SLOW } else { 1.0 };
+            Slowdown::by_cost(&work, &cost, part * factor)
+        });
+        let slowdown = by_throughput.or(by_cost);
+        self.own_queue.observe(&latest.work, &recent, slowdown.is_some());
 
         // A shared cap lets a burst through first, and that is no load that this disk tolerates.
         let is_capped = latest.excuse == Some(Excuse::SharedCap);
@@ -166,7 +198,7 @@ impl Speed {
         let familiar = judged.filter(|(_, estimate)| estimate.is_of_familiar_work());
         let is_known_load = sustained.is_some_and(|work| self.baseline.sustained.knows(&work));
         Comparison {
-            excuse: latest.excuse.filter(|_| slowdown.is_none()),
+            excuse: if slowdown.is_none() { latest.excuse } else { None },
             is_tested: familiar.is_some() || is_known_load,
             slowdown,
             usual_latency: self.usual_latency(),
@@ -218,13 +250,19 @@ impl Speed {
         }
     }
 
-    fn learn(&mut self, &Interval { work, excuse, weight, others }: &Interval) {
+    fn learn(&mut self, interval: &Interval) {
+        let &Interval { work, excuse, is_under_a_queue, weight, others } = interval;
         self.since_refit += work.span;
-        if weight == 0.0 || excuse.is_some() {
+        if weight == 0.0 || !interval.is_up_to_the_disk() {
             return;
         }
+        self.own_queue.learn(&work);
+        if excuse.is_some() {
+            return;
+        }
+        self.light_work.learn(&work, &self.baseline.cost);
         // Under a standing queue, the wait follows the queue and not the work.
-        if !(work.is_deep() && work.is_never_idle()) {
+        if !is_under_a_queue {
             self.baseline.cost.learn(&work, weight);
         }
         self.baseline.ceiling.learn(&work);
@@ -274,6 +312,11 @@ impl Speed {
             }
         }
         (sum.requests() >= FEWEST_REQUESTS).then_some(sum)
+    }
+
+    /// All that it remembers, apart from what something else than its own load may have slowed.
+    pub(super) fn lately_unexcused(&self) -> IoWork {
+        self.intervals.iter().filter(|it| it.is_up_to_the_disk()).map(|it| it.work).sum()
     }
 
     /// The last seconds in which nothing but its own load may have slowed it.

@@ -1,4 +1,5 @@
-//! When pods' files are read. They would be most of an agent's cost, so on a calm node they are not.
+//! When pods' files are read, and which. They would be most of an agent's cost. So on a calm node
+//! none is, and on one that works only each pod's pressure, until some pod may be a victim.
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use crate::{
     detect::{
         counters::Counters,
         neighbours::cpu::CpuTime,
-        stall::StallTime,
+        stall::{ByResource, StallTime},
         window::{JITTER, WINDOW},
     },
     model::{Moment, Resource},
@@ -23,6 +24,12 @@ const NEW_PRESSURE: Duration = Duration::from_secs(20);
 /// Pressure that comes back sooner is not new. On a busy node it hovers about the threshold.
 const LULL: Duration = Duration::from_mins(1);
 const PRESSURE: f64 = 0.10;
+/// A resource that has held up no pod for this long is left out of the readings.
+const FORGOTTEN: Duration = Duration::from_mins(5);
+/// The longest wait for the second of two readings that give the first rates.
+const SECOND_READING: Duration = Duration::from_secs(2);
+/// In usual waits. A missing controller is looked for again this often.
+const LOOK_AGAIN: u32 = 60;
 
 /// The wait between readings. Beyond so many pods it grows, so that the cost does not.
 struct Pace {
@@ -37,18 +44,26 @@ impl Pace {
 }
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Cadence {
+    pub interest: Interest,
+    /// Even a calm node is read now and then.
+    pub looks_again: bool,
     last_read: Option<Moment>,
     pods: usize,
-    interest: Interest,
+    /// For so many more readings, what every pod uses is wanted.
+    full_readings: u8,
+    last_was_full: bool,
+    last_full: Moment,
+    last_stalled: ByResource<Option<Moment>>,
     last_noted: Option<Moment>,
     last_pressed: Option<Moment>,
     /// In all, since the last lull.
     pressed_for: Duration,
     /// Some pod may have been held up since the last reading.
     has_stalled: bool,
-    /// The last reading ended a long calm, or was the first, so it serves only to compare the next with.
-    has_woken: bool,
+    /// The last reading serves only to compare the next with.
+    awaits_rates: bool,
     calm_ended: Option<Moment>,
 }
 
@@ -76,8 +91,34 @@ impl Cadence {
         }
     }
 
-    pub(super) fn note_stall(&mut self) {
-        self.has_stalled = true;
+    /// `stalls` says which resources may have held up a pod in this sample.
+    pub(super) fn note_stalls(&mut self, now: Moment, stalls: ByResource<bool>) {
+        // Until the pods have been found, their parent is unknown.
+        if self.last_read.is_none() {
+            return self.want_all_usage();
+        }
+        let is_overdue = now.since(self.last_full) >= LOOK_AGAIN * USUAL.wait(self.pods);
+        let mut is_news = self.looks_again && is_overdue;
+        for (last, _) in self.last_stalled.iter_mut().zip(stalls).filter(|(_, stalls)| *stalls) {
+            is_news |= last.replace(now).is_none_or(|then| now.since(then) >= FORGOTTEN);
+            self.has_stalled = true;
+        }
+        if is_news {
+            self.has_stalled = true;
+            self.want_all_usage();
+        }
+    }
+
+    pub(super) fn want_all_usage(&mut self) {
+        self.full_readings = 2;
+    }
+
+    pub(super) fn wants_all_usage(&self) -> bool {
+        self.full_readings > 0
+    }
+
+    pub(super) fn pressure_to_read(&self, now: Moment) -> ByResource<bool> {
+        self.last_stalled.map(|last| last.is_some_and(|then| now.since(then) < FORGOTTEN))
     }
 
     /// A reading now would be the first after a long calm.
@@ -86,42 +127,61 @@ impl Cadence {
         self.interest == Interest::None && self.last_read.is_some_and(is_long_ago)
     }
 
-    pub(super) fn note_read(&mut self, now: Moment, pods: usize, interest: Interest) {
-        self.has_woken = self.last_read.is_none() || self.is_waking(now);
+    pub(super) fn note_read(&mut self, now: Moment, pods: usize) {
+        let is_full = self.wants_all_usage();
+        self.awaits_rates = self.is_waking(now) || is_full && !self.last_was_full;
         if self.is_waking(now) {
             self.calm_ended = Some(now);
         }
-        self.has_stalled = false;
-        (self.last_read, self.pods, self.interest) = (Some(now), pods, interest);
+        if is_full {
+            self.last_full = now;
+            self.full_readings -= 1;
+        }
+        (self.has_stalled, self.last_was_full) = (false, is_full);
+        (self.last_read, self.pods) = (Some(now), pods);
     }
 
-    pub(super) fn is_due(&self, now: Moment) -> bool {
+    /// A suspicion becomes a finding at the first reading from `confirmation` on.
+    pub(super) fn is_due(&self, now: Moment, confirmation: Option<Moment>) -> bool {
+        let Some(last_read) = self.last_read else { return true };
+        if self.interest == Interest::None && !self.has_stalled && !self.awaits_rates {
+            return false;
+        }
+        if self.wants_all_usage() && !self.last_was_full
+            || self.awaits_rates && now.since(last_read) + JITTER >= SECOND_READING
+            || confirmation.is_some_and(|due| now + JITTER >= due)
+        {
+            return true;
+        }
         let pressed = self.last_pressed.filter(|last| Some(*last) == self.last_noted);
         let is_newly_pressed =
             pressed.is_some_and(|last| self.pressed_for + now.since(last) < NEW_PRESSURE);
         // The machine's own figures take a window to show what a pod waits for.
-        let came_too_soon = (self.calm_ended.zip(self.last_read))
-            .is_some_and(|(ended, last)| last.since(ended) < WINDOW);
+        let came_too_soon = self.calm_ended.is_some_and(|ended| last_read.since(ended) < WINDOW);
         let pace = match self.interest {
             Interest::Offender => NAMED,
             Interest::Suspect => EAGER,
-            _ if self.has_woken => EAGER,
+            _ if self.awaits_rates => EAGER,
             Interest::Watchful if came_too_soon => EAGER,
-            Interest::None if !self.has_stalled => return false,
             _ if is_newly_pressed => EAGER,
             Interest::None | Interest::Watchful => USUAL,
         };
-        self.last_read.is_none_or(|last| now.since(last) + JITTER >= pace.wait(self.pods))
+        now.since(last_read) + JITTER >= pace.wait(self.pods)
     }
 }
 
-/// It is true also where that cannot be told.
-pub(crate) fn one_may_be_held_up(before: &Counters, after: &Counters) -> bool {
+/// For each resource. It is true also where that cannot be told.
+pub(super) fn may_hold_up_a_pod(before: &Counters, after: &Counters) -> ByResource<bool> {
     let span = after.at.since(before.at);
-    let Some(ticks) = before.cpu.as_ref().zip(after.cpu.as_ref()) else { return true };
+    let Some(ticks) = before.cpu.as_ref().zip(after.cpu.as_ref()) else { return [true; 3] };
     let working_cpus = CpuTime::demand_between(ticks.0.all, ticks.1.all) / span.as_secs_f64();
-    Resource::VARIANTS.iter().any(|&resource| {
-        let [earlier, later] = [before, after].map(|it| it.pressure_of_pods[resource as usize]);
+    std::array::from_fn(|at| {
+        let resource = Resource::VARIANTS[at];
+        let [earlier, later] = [before, after].map(|it| it.pressure_of_pods[at]);
+        // The parent has only just been found.
+        if earlier.is_none() && later.is_some() {
+            return false;
+        }
         let stall = earlier.zip(later).and_then(|(a, b)| StallTime::between(a, b, span));
         stall.is_none_or(|it| it.some_ratio() >= least_share(resource, working_cpus))
     })

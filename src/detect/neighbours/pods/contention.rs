@@ -13,6 +13,11 @@ use crate::{
 
 const FULL_CPU: f64 = 0.85;
 
+/// With CPU to spare, pods that wait for each other's turn still get all that they ask for.
+pub(super) fn is_full(load: Option<CpuLoad>) -> bool {
+    load.is_none_or(|cpu| cpu.busiest >= FULL_CPU)
+}
+
 /// The CPUs, the memory or one disk, while there is too little of it.
 #[derive(Debug)]
 pub(super) struct Contention<'a> {
@@ -40,7 +45,7 @@ impl<'a> Contention<'a> {
         masks: &Masks,
     ) -> Vec<Self> {
         match resource {
-            Resource::Cpu => Vec::from_iter(Self::for_cpu(pods, stalled, masks.cpu)),
+            Resource::Cpu => vec![Self::for_cpu(pods, stalled, masks.cpu)],
             Resource::Memory => {
                 vec![Self::new(Contended::Memory, pods.iter(), stalled.to_vec(), 0.0)]
             }
@@ -52,20 +57,12 @@ impl<'a> Contention<'a> {
         }
     }
 
-    fn for_cpu(
-        pods: &'a [PodUsage],
-        stalled: &[&'a PodUsage],
-        load: Option<CpuLoad>,
-    ) -> Option<Self> {
-        // With CPU to spare, pods that wait for each other's turn still get all that they ask for.
-        if load.is_some_and(|cpu| cpu.busiest < FULL_CPU) {
-            return None;
-        }
+    fn for_cpu(pods: &'a [PodUsage], stalled: &[&'a PodUsage], load: Option<CpuLoad>) -> Self {
         let in_pods: f64 = pods.iter().map(PodUsage::cpus).sum();
         let outside = load.map_or(0.0, |cpu| (cpu.busy * cpu.cpus - in_pods).max(0.0));
         let sharing = pods.iter().filter(|pod| !pod.has_exclusive_cpus);
         let stalled = stalled.iter().copied().filter(|pod| !pod.has_exclusive_cpus).collect();
-        Some(Self::new(Contended::Cpu, sharing, stalled, outside))
+        Self::new(Contended::Cpu, sharing, stalled, outside)
     }
 
     fn for_disk(
@@ -82,12 +79,10 @@ impl<'a> Contention<'a> {
         if on_disk >= of_pods / 2.0 && !paths().any(|load| load.contended) {
             return None;
         }
-        // A pod that does its waiting elsewhere is no victim here. One with no I/O to its name may
-        // be waiting for a shared journal, but not for another pod's volume.
-        let is_shared = !paths().any(|load| load.is_volume);
-        let waits_here = |pod: &&PodUsage| match pod.io.values().copied().reduce(f64::max) {
-            Some(most) => cost(pod) * pod.time.span >= most / 2.0,
-            None => is_shared,
+        // A pod that does its waiting elsewhere is no victim here.
+        let waits_here = |pod: &&PodUsage| {
+            let most = pod.io.values().copied().reduce(f64::max);
+            most.is_some_and(|most| cost(pod) * pod.time.span >= most / 2.0)
         };
         let stalled = stalled.iter().copied().filter(waits_here).collect();
         let total = on_disk.max(of_pods);
@@ -135,10 +130,8 @@ impl<'a> Contention<'a> {
     pub(super) fn use_in_words(&self, pod: &PodUsage) -> String {
         let used = self.used_by(pod);
         match (self.contended, pod.cpu_request) {
-            (Contended::Cpu, Some(request)) if pod.occupant == Occupant::Tenant => {
-                let weight =
-                    if request > 0.0 { format!("{request:.2} times ") } else { String::new() };
-                format!("uses {used:.2} CPUs at {weight}the default weight")
+            (Contended::Cpu, Some(share)) if pod.occupant == Occupant::Tenant => {
+                format!("uses {used:.2} CPUs where its weight's share is {share:.2}")
             }
             (Contended::Cpu, Some(0.0)) => format!("uses {used:.2} CPUs with no request"),
             (Contended::Cpu, Some(request)) => {

@@ -1,25 +1,29 @@
 //! Judges the pods whenever they have been read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use strum::VariantArray;
 
 use super::{
-    cadence::{Cadence, Interest},
-    contention::Contention,
-    offenders, one_may_be_held_up,
-    rates::PodUsage,
-    starved, victims,
+    cadence::{Cadence, Interest, may_hold_up_a_pod},
+    contention::{Contention, is_full},
+    counters::{PodsWanted, Selection},
+    io_wait::IoHabits,
+    offenders,
+    rates::{PodRates, PodUsage},
+    sight::Sight,
+    starved,
+    suspects::Suspects,
+    victims,
 };
 use crate::{
     detect::{
         Assessment,
-        assessment::Loss,
-        assessment::Masks,
+        assessment::{Loss, Masks},
         detector::{Detector, Extras, Glance, Sample},
         window::{Confirmation, WINDOW, Window},
     },
-    model::{Cause, Finding, Health, Moment, Resource, Signal, Victim},
+    model::{Cause, Finding, Health, Moment, Resource, Victim},
 };
 
 /// Of each cause. It keeps reports and metrics small where every pod has a tight limit.
@@ -28,28 +32,39 @@ const MOST_FINDINGS: usize = 10;
 #[derive(Debug, Default)]
 pub(crate) struct PodDetector {
     cadence: Cadence,
+    suspects: Suspects,
+    io_habits: IoHabits,
+    sight: Sight,
+    has_a_full_cpu: bool,
     window: Window<Vec<PodUsage>>,
     confirmations: BTreeMap<(Cause, String), Confirmation>,
+    /// When a victim was seen, while it is not yet known what every pod uses.
+    alerted: Option<Moment>,
     /// Stands until the next reading.
     latest: PodOutcome,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct PodOutcome {
-    pub findings: Vec<Finding>,
-    pub losses: Vec<Loss>,
+struct PodOutcome {
+    findings: Vec<Finding>,
+    losses: Vec<Loss>,
     /// Stalled, with no clear offender.
-    pub unexplained: Vec<Victim>,
-    pub sees_usage: bool,
-    pub sees_pressure: bool,
+    unexplained: Vec<Victim>,
 }
 
 impl Detector for PodDetector {
     fn ask(&mut self, Glance { before, after, .. }: &Glance, extras: &mut Extras) {
-        if one_may_be_held_up(before, after) {
-            self.cadence.note_stall();
+        self.cadence.note_stalls(after.at, may_hold_up_a_pod(before, after));
+        if !self.cadence.is_due(after.at, self.next_confirmation()) {
+            return;
         }
-        extras.pods |= self.cadence.is_due(after.at);
+        let suspects = || Selection::Only(self.suspects.uids());
+        let wants_threads = self.has_a_full_cpu || !self.sight.sees_victims();
+        extras.pods = Some(PodsWanted {
+            pressure: self.cadence.pressure_to_read(after.at),
+            usage: if self.cadence.wants_all_usage() { Selection::All } else { suspects() },
+            threads: if wants_threads { suspects() } else { Selection::Only(BTreeSet::new()) },
+        });
     }
 
     fn observe(&mut self, sample: &Sample, seen: &mut Assessment) {
@@ -57,27 +72,20 @@ impl Detector for PodDetector {
         let pressure =
             rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
         self.cadence.note_pressure(now, pressure);
-        match &rates.pods {
-            // Every pod has been replaced since the last reading, which says nothing of what is in sight.
-            Some(interval) if interval.usage.is_empty() && self.cadence.is_waking(now) => {
-                self.cadence.note_read(now, interval.found, Interest::Watchful);
-            }
-            Some(interval) => {
-                let pods = self.recent_usage(now, &interval.usage);
-                self.latest = self.judge(now, &pods, &seen.masks);
-                self.cadence.note_read(now, interval.found, self.interest(&pods));
-            }
-            None => {}
+        self.has_a_full_cpu = is_full(seen.masks.cpu);
+        if let Some(reading) = &rates.pods {
+            self.handle_reading(now, reading, &seen.masks);
         }
-        let PodOutcome { findings, losses, unexplained, sees_usage, sees_pressure } =
-            self.latest.clone();
+
+        let PodOutcome { findings, losses, unexplained } = self.latest.clone();
         seen.findings.extend(findings);
         seen.losses.extend(losses);
         seen.signals.stalled_pods = unexplained;
-        seen.note_signal(Signal::PodUsage, sees_usage);
-        seen.note_signal(Signal::PodPressure, sees_pressure);
+        self.sight.note_signals(seen);
+
         if sample.episode_of(Cause::NoisyPod).is_some()
-            && sees_pressure
+            && self.sight.sees_victims()
+            && self.alerted.is_none()
             && !self.suspects_an_offender()
         {
             seen.health = Health::Well;
@@ -86,21 +94,61 @@ impl Detector for PodDetector {
 }
 
 impl PodDetector {
-    fn suspects_an_offender(&self) -> bool {
-        self.confirmations.keys().any(|(cause, _)| *cause == Cause::NoisyPod)
+    fn handle_reading(&mut self, now: Moment, reading: &PodRates, masks: &Masks) {
+        let is_waking = self.cadence.is_waking(now);
+        self.cadence.note_read(now, reading.found);
+        // Every pod has been replaced since the last reading, which says nothing of what is in sight.
+        if reading.usage.is_empty() && is_waking {
+            self.cadence.interest = Interest::Watchful;
+            return;
+        }
+
+        let mut pods = self.recent_usage(now, &reading.usage);
+        share_out_by_weight(&mut pods);
+        self.sight.update(&pods);
+        self.suspects.update(&pods, masks.cpu);
+        self.latest = self.judge(now, &pods, masks);
+
+        let waits_for_io = |it: &Finding| it.victims.iter().any(|pod| pod.resource == Resource::Io);
+        let is_contended = masks.disks.iter().any(|disk| disk.has_a_queue)
+            || self.latest.losses.iter().any(|loss| waits_for_io(&loss.finding));
+        if is_waking || !is_contended {
+            self.io_habits.learn(&reading.usage);
+        }
+
+        let needs_all_usage = self.alerted.is_some()
+            || self.confirmations.keys().any(|(cause, _)| *cause != Cause::SelfThrottled)
+            || !self.sight.can_go_by_pressure();
+        if needs_all_usage {
+            self.cadence.want_all_usage();
+        }
+        self.cadence.looks_again = self.sight.lacks_a_controller();
+        self.cadence.interest = self.interest(&pods, needs_all_usage);
     }
 
-    fn interest(&self, pods: &[PodUsage]) -> Interest {
-        let is_all_well = self.confirmations.is_empty() && self.latest.unexplained.is_empty();
-        // Where its processes are not in the unified hierarchy, a pod is throttled with no stall.
-        let shows_in_the_parent = |pod: &PodUsage| {
-            pod.has_pressure && (pod.time.throttled == 0.0 || pod.time.cpu_stall > 0.0)
-        };
+    fn offenders(&self) -> impl Iterator<Item = &Confirmation> {
+        let all = self.confirmations.iter();
+        all.filter(|((cause, _), _)| *cause == Cause::NoisyPod).map(|(_, it)| it)
+    }
+
+    fn suspects_an_offender(&self) -> bool {
+        self.offenders().next().is_some()
+    }
+
+    fn next_confirmation(&self) -> Option<Moment> {
+        self.offenders().filter_map(Confirmation::due).min()
+    }
+
+    fn interest(&self, pods: &[PodUsage], needs_all_usage: bool) -> Interest {
+        let is_all_well = !needs_all_usage
+            && self.confirmations.is_empty()
+            && self.latest.unexplained.is_empty()
+            && !pods.iter().any(victims::is_nearly_held_up);
         if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
             Interest::Offender
         } else if self.suspects_an_offender() {
             Interest::Suspect
-        } else if is_all_well && !pods.is_empty() && pods.iter().all(shows_in_the_parent) {
+        } else if is_all_well {
             Interest::None
         } else {
             Interest::Watchful
@@ -122,13 +170,18 @@ impl PodDetector {
     }
 
     fn judge(&mut self, now: Moment, pods: &[PodUsage], masks: &Masks) -> PodOutcome {
+        let knows_all_usage = pods.iter().all(|pod| !pod.has_only_pressure);
         let (mut losses, mut suspicions, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
+        let mut may_have_an_offender = false;
+
         // Memory first: a shortage of it shows as I/O and CPU stalls as well.
         for &resource in Resource::VARIANTS.iter().rev() {
-            let stalled: Vec<_> =
-                pods.iter().filter(|pod| victims::is_victim(pod, resource)).collect();
+            let stalled = self.victims_of(resource, pods, masks);
+            let may_be_contended =
+                !masks.has_steal && (resource != Resource::Cpu || self.has_a_full_cpu);
             let blamed_before = losses.len();
-            if !stalled.is_empty() && !masks.has_steal {
+            may_have_an_offender |= may_be_contended && !stalled.is_empty();
+            if may_be_contended && !stalled.is_empty() && knows_all_usage {
                 for contention in Contention::all_for(resource, pods, &stalled, masks) {
                     let blamed = offenders::blame(&contention);
                     // An offender that also waits must not be advised to ask for more.
@@ -138,10 +191,13 @@ impl PodDetector {
                     losses.extend(blamed);
                 }
             }
-            if losses.len() == blamed_before {
-                unexplained.extend(victims::worst_first(&stalled, resource));
+            if losses.len() == blamed_before && (knows_all_usage || !may_be_contended) {
+                let examined: Vec<_> =
+                    stalled.into_iter().filter(|pod| !pod.has_only_pressure).collect();
+                unexplained.extend(victims::worst_first(&examined, resource));
             }
         }
+
         let takes_cpu = |pod: &PodUsage| {
             losses.iter().any(|Loss { finding, .. }| {
                 finding.subject == *pod.uid && finding.victims[0].resource == Resource::Cpu
@@ -150,22 +206,35 @@ impl PodDetector {
         suspicions
             .extend(pods.iter().filter_map(|pod| victims::self_throttled(pod, takes_cpu(pod))));
         suspicions.extend(losses.iter().map(|loss| loss.finding.clone()));
-        // Where kubelet and runtime use different cgroup drivers, the pods' cgroups stay empty.
-        let sees_usage = pods.iter().any(|pod| pod.has_run);
-        PodOutcome {
-            findings: self.confirm(now, suspicions),
-            losses,
-            unexplained,
-            sees_usage,
-            sees_pressure: sees_usage && pods.iter().any(|pod| pod.has_pressure),
+
+        // The wait to learn who uses what must not put off the finding.
+        let since = self.alerted.take().unwrap_or(now);
+        if may_have_an_offender {
+            self.cadence.want_all_usage();
+            self.alerted = (!knows_all_usage).then_some(since);
         }
+        PodOutcome { findings: self.confirm(now, since, suspicions), losses, unexplained }
     }
 
-    fn confirm(&mut self, now: Moment, suspicions: Vec<Finding>) -> Vec<Finding> {
+    /// Of a pod with only its pressure, it is not yet known whether its own limits explain that.
+    fn victims_of<'a>(
+        &self,
+        resource: Resource,
+        pods: &'a [PodUsage],
+        masks: &Masks,
+    ) -> Vec<&'a PodUsage> {
+        let stalled = pods.iter().filter(|pod| victims::is_victim(pod, resource));
+        let is_for_a_disk = |pod: &&PodUsage| {
+            pod.has_only_pressure || self.io_habits.waits_for_a_disk(pod, &masks.disks)
+        };
+        stalled.filter(|pod| resource != Resource::Io || is_for_a_disk(pod)).collect()
+    }
+
+    fn confirm(&mut self, now: Moment, since: Moment, suspicions: Vec<Finding>) -> Vec<Finding> {
         let mut by_pod = BTreeMap::new();
         for finding in suspicions {
             let key = (finding.cause, finding.subject.clone());
-            self.confirmations.entry(key.clone()).or_default();
+            self.confirmations.entry(key.clone()).or_insert_with(|| Confirmation::since(since));
             by_pod.entry(key).or_insert(finding);
         }
         let mut findings = Vec::new();
@@ -176,5 +245,18 @@ impl PodDetector {
         findings.sort_by(|a, b| a.cause.cmp(&b.cause).then(b.severity.total_cmp(&a.severity)));
         let by_cause = findings.chunk_by(|a, b| a.cause == b.cause);
         by_cause.flat_map(|same| same.iter().take(MOST_FINDINGS).cloned()).collect()
+    }
+}
+
+/// Runtimes make weights by different formulas, so a tenant's counts only beside the others'. What
+/// stands for its request is its share of all that they use.
+fn share_out_by_weight(pods: &mut [PodUsage]) {
+    let weight = |pod: &PodUsage| Some(pod.cpu_weight.filter(|_| pod.has_run)?.value() as f64);
+    let all_weights: f64 = pods.iter().filter_map(weight).sum();
+    let all_cpus: f64 = pods.iter().map(PodUsage::cpus).sum();
+    for pod in pods {
+        if let Some(weight) = weight(pod) {
+            pod.cpu_request = Some(all_cpus * weight / all_weights);
+        }
     }
 }

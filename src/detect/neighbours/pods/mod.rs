@@ -4,13 +4,16 @@ mod cadence;
 mod contention;
 mod counters;
 mod detector;
+mod io_wait;
 mod offenders;
 mod rates;
+mod sight;
 mod starved;
+mod suspects;
+mod threads;
 mod victims;
 
-pub(crate) use cadence::one_may_be_held_up;
-pub(crate) use counters::{PodCounters, PodsReading};
+pub(crate) use counters::{PodCounters, PodsReading, PodsWanted, ThreadTime};
 pub(crate) use detector::PodDetector;
 pub(crate) use rates::{PodRates, PodUsage};
 

@@ -95,7 +95,7 @@ fn noisy(contention: &Contention, pod: &PodUsage, victims: &[&PodUsage]) -> Opti
         finding.message += " It is at its memory limit, and reads its files again and again.";
         finding = finding.advising(Advice::EndThrashing);
     } else {
-        let advice = Advice::for_noisy(pod.occupant, resource);
+        let advice = Advice::for_noisy(pod.occupant, resource, pod.cpu_weight);
         finding = advice.into_iter().fold(finding, Finding::advising);
     }
     Some(Loss { finding, ratio: Some(worst) })

@@ -4,13 +4,16 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use derive_more::Add;
 
-use super::counters::{PodCounters, PodsReading};
+use super::{
+    counters::{PodCounters, PodsReading},
+    threads,
+};
 use crate::{
     detect::{
         neighbours::disk::io_cost,
         stall::{ByResource, StallTime},
     },
-    model::{Occupant, Resource},
+    model::{CpuWeight, Occupant, Resource, text::short_name},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -18,14 +21,19 @@ use crate::{
 pub(crate) struct PodUsage {
     pub uid: Arc<str>,
     pub occupant: Occupant,
+    /// Nothing is known but its stalls.
+    pub has_only_pressure: bool,
     /// In CPUs.
     pub cpu_request: Option<f64>,
+    pub cpu_weight: Option<CpuWeight>,
     pub has_exclusive_cpus: bool,
     pub memory_bytes: Option<f64>,
     pub is_within_memory_request: bool,
     /// Its cgroup has held a process.
     pub has_run: bool,
     pub has_pressure: bool,
+    pub has_threads: bool,
+    pub uncounted: Vec<Resource>,
     pub time: PodTime,
     /// As [`io_cost`], by device.
     pub io: BTreeMap<Arc<str>, f64>,
@@ -37,7 +45,13 @@ pub(crate) struct PodTime {
     pub span: f64,
     pub cpu: f64,
     pub throttled: f64,
+    /// By a limit on a cgroup that it lies in.
+    pub throttled_above: f64,
+    /// What its I/O takes at the rate of its tightest `io.max`.
+    pub at_io_limit: f64,
     pub at_memory_limit: f64,
+    /// With any of its tasks waiting.
+    pub some_cpu_stall: f64,
     /// With all of its tasks waiting. `some` misleads: an offender shows more than its victim.
     pub cpu_stall: f64,
     pub io_stall: f64,
@@ -60,11 +74,39 @@ impl PodUsage {
 
     fn of(before: &PodCounters, after: &PodCounters, span: std::time::Duration) -> Option<Self> {
         let stalls: ByResource<_> = std::array::from_fn(|resource| {
-            StallTime::between(before.stalls[resource]?, after.stalls[resource]?, span)?
-                .full_ratio()
+            StallTime::between(before.stalls[resource]?, after.stalls[resource]?, span)
         });
         let span = span.as_secs_f64();
-        let [cpu_stall, io_stall, memory_stall] = stalls.map(|ratio| ratio.unwrap_or(0.0) * span);
+        let full = stalls.map(|stall| stall?.full_ratio());
+        let [cpu_stall, io_stall, memory_stall] = full.map(|ratio| ratio.unwrap_or(0.0) * span);
+        let cpu_pressure = stalls[Resource::Cpu as usize];
+        let some_cpu_stall = cpu_pressure.map_or(0.0, |stall| stall.some_ratio() * span);
+        let stalled = Self {
+            uid: Arc::clone(&after.uid),
+            occupant: after.occupant,
+            has_only_pressure: before.has_only_pressure || after.has_only_pressure,
+            has_pressure: full.iter().any(Option::is_some),
+            time: PodTime {
+                span,
+                some_cpu_stall,
+                cpu_stall,
+                io_stall,
+                memory_stall,
+                ..PodTime::default()
+            },
+            ..Self::default()
+        };
+        if stalled.has_only_pressure {
+            return Some(stalled);
+        }
+
+        let seconds = |micros: u64| micros as f64 / 1e6;
+        let thread_wait = threads::wait_between(before, after, span, cpu_pressure);
+        let at_io_limit = after.micros_at_io_limit.iter().filter_map(|(limit, micros)| {
+            micros.checked_sub(*before.micros_at_io_limit.get(limit)?)
+        });
+        let throttled_above =
+            after.throttled_above_micros.saturating_sub(before.throttled_above_micros);
         // The pod's own cgroup and its containers count the same wait, each for its own limit.
         let throttled = after.throttled_micros.iter().map(|(cgroup, micros)| {
             micros.saturating_sub(before.throttled_micros.get(cgroup).copied().unwrap_or(0))
@@ -81,28 +123,34 @@ impl PodUsage {
         let at_memory_limit =
             hits.map_or(after.near_memory_limit, |(before, after)| after > before);
         Some(Self {
-            uid: Arc::clone(&after.uid),
-            occupant: after.occupant,
             cpu_request: after.cpu_request,
+            cpu_weight: after.cpu_weight,
             has_exclusive_cpus: after.has_exclusive_cpus,
             is_within_memory_request: after.is_within_memory_request,
             has_run: after.cpu_micros > 0,
             memory_bytes: after.memory_bytes.map(|bytes| bytes as f64),
-            has_pressure: stalls.iter().any(Option::is_some),
+            has_threads: thread_wait.is_some(),
+            uncounted: after.uncounted.clone(),
             time: PodTime {
-                span,
-                cpu: after.cpu_micros.checked_sub(before.cpu_micros)? as f64 / 1e6,
-                throttled: throttled.max().unwrap_or(0) as f64 / 1e6,
+                cpu: seconds(after.cpu_micros.checked_sub(before.cpu_micros)?),
+                throttled: seconds(throttled.max().unwrap_or(0)),
+                throttled_above: seconds(throttled_above).min(span),
+                at_io_limit: seconds(at_io_limit.max().unwrap_or(0)),
                 at_memory_limit: if at_memory_limit { span } else { 0.0 },
-                cpu_stall,
-                io_stall,
-                memory_stall,
+                cpu_stall: cpu_stall.max(thread_wait.unwrap_or(0.0)),
+                ..stalled.time
             },
             io: io.filter(|(_, cost)| *cost > 0.0).collect(),
+            ..stalled
         })
     }
 
     pub(crate) fn include_earlier(&mut self, earlier: &Self) {
+        if earlier.has_only_pressure != self.has_only_pressure
+            || earlier.has_threads != self.has_threads
+        {
+            return;
+        }
         self.time = self.time + earlier.time;
         for (device, cost) in &earlier.io {
             *self.io.entry(Arc::clone(device)).or_default() += cost;
@@ -111,7 +159,7 @@ impl PodUsage {
 
     /// Such as `Pod 3f6c`, to begin a sentence.
     pub(crate) fn title(&self) -> String {
-        format!("{} {}", self.occupant.capitalised(), self.uid)
+        format!("{} {}", self.occupant.capitalised(), short_name(&self.uid))
     }
 
     pub(crate) fn cpus(&self) -> f64 {

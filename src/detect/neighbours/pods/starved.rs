@@ -5,7 +5,10 @@ use super::{
     rates::PodUsage,
     victims,
 };
-use crate::model::{Advice, Cause, Finding, Occupant, Resource, ResourceUser, text::percent};
+use crate::model::{
+    Advice, Cause, Finding, Occupant, Resource, ResourceUser,
+    text::{percent, short_name},
+};
 
 const MOST_USERS: usize = 3;
 /// A pod's wait falls as its request rises, and does not end at a request that just covers its use.
@@ -28,7 +31,9 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
 
     let mut uses: Vec<_> = users
         .iter()
-        .map(|user| format!("{occupant} {} {}", user.uid, contention.use_in_words(user)))
+        .map(|user| {
+            format!("{occupant} {} {}", short_name(&user.uid), contention.use_in_words(user))
+        })
         .collect();
     let is_mostly_outside = contention.outside > greatest;
     if is_mostly_outside {
@@ -64,6 +69,7 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
     };
     let has_thrashing_user =
         users.first().is_some_and(|it| victims::rereads_its_files(it, resource));
+    let greatest_weight = users.first().and_then(|user| user.cpu_weight);
     finding.users = users.into_iter().map(listed).collect();
     if has_thrashing_user {
         return finding.advising(Advice::EndThrashing);
@@ -74,7 +80,8 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
             finding.advising(Advice::RestrainProcessesOfNoTenant)
         }
         Occupant::Tenant => {
-            Advice::for_noisy(occupant, resource).into_iter().fold(finding, Finding::advising)
+            let advice = Advice::for_noisy(occupant, resource, greatest_weight);
+            advice.into_iter().fold(finding, Finding::advising)
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Which pods are held up, and whether by their own limits.
 
+use strum::VariantArray;
+
 use super::rates::PodUsage;
 use crate::model::{Advice, Cause, Finding, Resource, Victim, text::percent};
 
@@ -14,12 +16,21 @@ pub(super) fn stall_limit(resource: Resource) -> f64 {
     }
 }
 
+/// Half way to being a victim, or to being held back by its own limit.
+pub(super) fn is_nearly_held_up(pod: &PodUsage) -> bool {
+    let stalls = |&resource: &Resource| pod.stall_ratio(resource) > stall_limit(resource) / 2.0;
+    Resource::VARIANTS.iter().any(stalls) || pod.throttled_ratio() > THROTTLED / 2.0
+}
+
 /// Stalled, in a way that its own limits do not explain.
 pub(super) fn is_victim(pod: &PodUsage, resource: Resource) -> bool {
     let (stall, limit) = (pod.stall_ratio(resource), stall_limit(resource));
     match resource {
         // Throttling is booked when it ends, so it trails the stall that it causes.
-        Resource::Cpu => stall - 1.25 * pod.throttled_ratio() > limit,
+        Resource::Cpu => {
+            let throttled = pod.throttled_ratio() + pod.time.throttled_above / pod.time.span;
+            stall - 1.25 * throttled > limit
+        }
         // Reading evicted pages back counts as an I/O stall too.
         Resource::Io => stall > limit && !is_thrashing(pod),
         Resource::Memory => is_short_of_memory(pod),
@@ -44,6 +55,10 @@ fn is_at_its_memory_limit(pod: &PodUsage) -> bool {
     is_thrashing(pod) && pod.time.at_memory_limit > 0.0
 }
 
+fn waits_for_a_shared_limit(pod: &PodUsage) -> bool {
+    pod.stall_ratio(Resource::Cpu).min(pod.time.throttled_above / pod.time.span) > THROTTLED
+}
+
 /// Advice to lift the CPU limit of a pod that `takes_cpu` from others would hurt them more.
 pub(super) fn self_throttled(pod: &PodUsage, takes_cpu: bool) -> Option<Finding> {
     let (throttled, uid) = (pod.throttled_ratio(), &pod.uid);
@@ -56,6 +71,15 @@ pub(super) fn self_throttled(pod: &PodUsage, takes_cpu: bool) -> Option<Finding>
         );
         let finding = finding(throttled / THROTTLED, message).figure("throttled_ratio", throttled);
         Some(finding.figure("used_cpus", cpus).advising(Advice::RaiseCpuLimit))
+    } else if waits_for_a_shared_limit(pod) {
+        let stall = pod.stall_ratio(Resource::Cpu);
+        let message = format!(
+            "{} is held back {} of the time by a CPU limit on a cgroup that it lies in.",
+            pod.title(),
+            percent(stall)
+        );
+        let finding = finding(stall / THROTTLED, message).figure("stall_ratio", stall);
+        Some(finding.advising(Advice::RaiseSharedCpuLimit))
     } else if is_at_its_memory_limit(pod) {
         let stall = pod.stall_ratio(Resource::Memory);
         let message = format!(

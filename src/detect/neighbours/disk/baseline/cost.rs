@@ -19,9 +19,9 @@ const LEAST_EVIDENCE_SECONDS: f64 = 15.0;
 const MOST_EVIDENCE_SECONDS: f64 = 7.0 * 86_400.0;
 /// A kind of work that was never seen counts as seen for this long, which keeps the sums solvable.
 const UNSEEN_SECONDS: f64 = 0.0025;
-/// Work that was seen for one second may cost this many times more than its fit. The margin falls
+/// Work that was seen for one second may cost this much more than its fit, as a share of that. The margin falls
 /// with the square root of the evidence.
-const MARGIN: f64 = 2.0;
+const MARGIN: f64 = 1.0;
 
 /// Seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,7 @@ mod saved;
 mod sustained;
 mod usual_load;
 
-pub(crate) use cost::Estimate;
+pub(crate) use cost::{CostModel, Estimate};
 pub(crate) use learned::Baseline;
 pub(crate) use profiles::DiskProfiles;
 pub(crate) use saved::{SavedDisk, SavedDisks};

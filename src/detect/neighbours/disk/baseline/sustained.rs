@@ -55,7 +55,13 @@ impl SustainedLoad {
         self.trusted.is_some_and(|run| run.is_like(work))
     }
 
-    pub(crate) fn slowdown(&self, work: &IoWork, slow_factor: f64) -> Option<Slowdown> {
+    /// `is_new_load` says that the load is above the usual one, and may have met a cap.
+    pub(crate) fn slowdown(
+        &self,
+        work: &IoWork,
+        slow_factor: f64,
+        is_new_load: bool,
+    ) -> Option<Slowdown> {
         let (usual, window) = (self.trusted?, *work);
         if !work.is_never_idle() || !usual.is_like(work) {
             return None;
@@ -74,7 +80,7 @@ impl SustainedLoad {
         // At a cap, a deeper queue of the node's own looks the same. So the disk must have had room.
         let longer = work.latency() / usual.latency();
         let is_slow = usual.has_room()
-            && delivered <= 1.1
+            && delivered <= if is_new_load { 0.9 } else { 1.1 }
             && longer >= slow_factor
             && work.latency() >= usual.latency() + LEAST_RISE_SECONDS;
         is_slow.then(|| Slowdown {

@@ -44,11 +44,11 @@ impl UsualLoad {
         self.per_second(self.work.requests())
     }
 
-    pub(crate) fn is_exceeded_by(&self, work: &IoWork) -> bool {
+    pub(crate) fn is_exceeded_by(&self, work: &IoWork, factor: f64) -> bool {
         // A count of requests that come at random varies by its square root.
         let by_chance = 1.0 + 3.0 / (self.iops() * work.span).max(1.0).sqrt();
         let is_more = |amount: fn(&IoWork) -> f64| {
-            amount(work) / work.span > MORE.max(by_chance) * self.per_second(amount(&self.work))
+            amount(work) / work.span > factor.max(by_chance) * self.per_second(amount(&self.work))
         };
         is_more(IoWork::requests) || is_more(|work| work.read_bytes + work.write_bytes)
     }

@@ -1,0 +1,84 @@
+//! Whether a pod's I/O pressure is a wait for the node's disks. `io_uring`, NFS and a limit on its
+//! I/O raise it just as well.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{rates::PodUsage, victims::stall_limit};
+use crate::{detect::assessment::DiskLoad, model::Resource};
+
+/// The kernel holds a cgroup well below its limit where it has one request at a time.
+const AT_ITS_LIMIT: f64 = 0.6;
+/// The share of a stall that the pod's requests must account for, at the disks' mean wait.
+const ACCOUNTED: f64 = 1.0 / 2.0;
+/// One that did not stall before may also be waiting for the journal, whose I/O is not its own.
+const ACCOUNTED_IF_NEW: f64 = 1.0 / 8.0;
+const CLEARLY_LESS: f64 = 0.7;
+const MEMORY_SECONDS: f64 = 300.0;
+
+/// How each pod fares while nothing contends for a disk.
+#[derive(Debug, Default)]
+pub(super) struct IoHabits(BTreeMap<Arc<str>, Habit>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Habit {
+    span: f64,
+    stall: f64,
+    work: f64,
+}
+
+impl IoHabits {
+    pub(super) fn learn(&mut self, pods: &[PodUsage]) {
+        self.0.retain(|uid, _| pods.binary_search_by(|pod| pod.uid.cmp(uid)).is_ok());
+        for pod in pods {
+            let latest = Habit::of(pod);
+            // What it got for its wait is unknown.
+            if latest.stalls() && (pod.has_only_pressure || pod.uncounted.contains(&Resource::Io)) {
+                continue;
+            }
+            let habit = self.0.entry(Arc::clone(&pod.uid)).or_default();
+            let kept = (MEMORY_SECONDS / (habit.span + latest.span)).min(1.0);
+            habit.span = kept * (habit.span + latest.span);
+            habit.stall = kept * (habit.stall + latest.stall);
+            habit.work = kept * (habit.work + latest.work);
+        }
+    }
+
+    /// For a pod that is stalled. It is true also where its I/O is not counted.
+    pub(super) fn waits_for_a_disk(&self, pod: &PodUsage, disks: &[DiskLoad]) -> bool {
+        if pod.uncounted.contains(&Resource::Io) {
+            return true;
+        }
+        if pod.time.at_io_limit >= AT_ITS_LIMIT * pod.time.span {
+            return false;
+        }
+        let now = Habit::of(pod);
+        let accounted = seconds_in_queues(pod, disks) / now.stall;
+        match self.0.get(&pod.uid) {
+            None => accounted >= ACCOUNTED,
+            Some(usual) if !usual.stalls() => accounted >= ACCOUNTED_IF_NEW,
+            Some(usual) => {
+                let gets_less = now.work / now.stall < CLEARLY_LESS * usual.work / usual.stall;
+                accounted >= ACCOUNTED && gets_less
+            }
+        }
+    }
+}
+
+impl Habit {
+    fn of(pod: &PodUsage) -> Self {
+        Self { span: pod.time.span, stall: pod.time.io_stall, work: pod.io.values().sum() }
+    }
+
+    fn stalls(&self) -> bool {
+        self.stall > stall_limit(Resource::Io) / 2.0 * self.span
+    }
+}
+
+/// A disk whose counters are unknown could account for any wait.
+fn seconds_in_queues(pod: &PodUsage, disks: &[DiskLoad]) -> f64 {
+    let on_device = |(device, cost): (&Arc<str>, &f64)| {
+        let paths = disks.iter().filter(|disk| disk.account == *device);
+        cost * paths.filter_map(|disk| disk.await_seconds).reduce(f64::max).unwrap_or(f64::INFINITY)
+    };
+    pod.io.iter().map(on_device).sum()
+}

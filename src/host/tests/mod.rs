@@ -1,0 +1,4 @@
+//! Synthetic hosts, from their files to their findings.
+
+mod pods;
+mod scene;
