@@ -9,6 +9,7 @@ mod commands;
 mod dedicated;
 mod demo;
 mod docs;
+mod guest;
 mod import_circles;
 mod layers;
 mod main_job;
