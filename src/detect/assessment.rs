@@ -75,12 +75,14 @@ pub(crate) struct DiskLoad {
     /// The name under which cgroups book their I/O on it.
     pub account: Arc<str>,
     pub cost_per_second: f64,
+    pub bytes_per_second: f64,
     /// Of its reads or of its writes, whichever wait longer.
     pub await_seconds: Option<f64>,
     /// The node's own requests hold each other up, and the host is not at fault.
     pub contended: bool,
     /// For whatever reason.
     pub has_a_queue: bool,
+    pub is_slow: bool,
 }
 
 /// Each detector reads what those before it have set.

@@ -34,6 +34,7 @@ impl PodFiles<'_> {
         // With no limit, v2 has a word and v1 a number near the largest.
         let limit = number(source, &self.below(root, limit)).filter(|bytes| *bytes < 1 << 60);
         let stat = source.read(&self.below(root, "memory.stat")).unwrap_or_default();
+        pod.refaulted_pages = field(&stat, "workingset_refault_file");
         // Shared memory counts as page cache, but cannot be dropped.
         let [cache, shared] = [cache, shared].map(|name| field(&stat, name).unwrap_or(0));
         pod.memory_bytes = Some(usage.saturating_sub(cache.saturating_sub(shared)));

@@ -23,6 +23,8 @@ use processes::Processes;
 pub(super) use layout::MOUNT;
 
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
+/// Waits for memory come in waves, with each round of reclaim.
+const MEMORY_LULL: Duration = Duration::from_secs(15);
 /// Several times the sandboxes of a dense host.
 const MOST_PODS: usize = 8192;
 
@@ -38,6 +40,7 @@ pub(super) struct Cgroups {
     /// By UID, as of the last reading.
     history: BTreeMap<Arc<str>, History>,
     processes: Processes,
+    last_wait_for_memory: Option<Moment>,
 }
 
 /// A pod that meets a limit stalls. So its limits are read only when its stalled time has changed.
@@ -113,7 +116,6 @@ impl Cgroups {
     ) -> Vec<PodCounters> {
         let (mut swept, mut read) = (Vec::new(), Vec::new());
         let mut throttled_parents = BTreeMap::new();
-        let mut some_pod_waits_for_memory = false;
         for cgroup in layout.pods(source, &self.patterns).into_iter().take(MOST_PODS) {
             if !wanted.usage.has(&cgroup.uid) {
                 swept.push(pod::only_pressure(source, layout, &cgroup, wanted.pressure));
@@ -133,7 +135,9 @@ impl Cgroups {
             if waits_for_io && !pod.io.is_empty() {
                 pod.micros_at_io_limit = files.io_limits(source);
             }
-            some_pod_waits_for_memory |= waits_for_memory && earlier.is_some();
+            if waits_for_memory && earlier.is_some() {
+                self.last_wait_for_memory = Some(now);
+            }
             pod.memory_limit_hits = match earlier.and_then(|it| it.memory_limit_hits) {
                 Some(hits) if !waits_for_memory => Some(hits),
                 _ if pod.stalls[Resource::Memory as usize].is_some() => {
@@ -151,7 +155,7 @@ impl Cgroups {
         }
 
         // Who holds the memory matters only while somebody waits for it.
-        if some_pod_waits_for_memory {
+        if self.last_wait_for_memory.is_some_and(|then| now.since(then) < MEMORY_LULL) {
             for (files, pod) in &mut read {
                 files.add_memory(source, pod);
             }

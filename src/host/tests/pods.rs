@@ -106,6 +106,21 @@ fn a_pod_within_its_memory_request_is_no_offender() {
 }
 
 #[test]
+fn a_pod_that_waits_to_reread_its_evicted_files_is_short_of_memory_and_one_that_scans_is_not() {
+    for (refaults, expected) in [(90.0, &BLAMED[..]), (0.0, &NOBODY[..])] {
+        let mut scene = two_pods(4);
+        scene.cgroup_file(&format!("{HOG}/memory.current"), "6000000000");
+        scene.cgroup_file(&format!("{APP}/memory.current"), "100000000");
+        let stat = format!("sys/fs/cgroup/{APP}/memory.stat");
+        scene.rising(&stat, "workingset_refault_file {}\n", &[refaults]);
+        scene.disk(100.0, 7.0);
+        scene.reads(APP, 100.0);
+        scene.stalls(APP, [0.0, 0.7, 0.04]);
+        assert_eq!(scene.pass(30), expected, "{refaults}");
+    }
+}
+
+#[test]
 fn one_thread_that_waits_half_of_its_time_is_starved_among_many_cpus_and_many_pods() {
     let mut scene = two_pods(32);
     for number in 0..100 {

@@ -45,7 +45,7 @@ fn the_agent_outlives_a_hung_root_disk_after_memory_pressure_and_owns_up_to_a_st
 fn a_failing_nvme_disk_is_a_blind_spot_and_with_the_drop_in_one_finding() {
     let config = format!("{NO_PROBE}, disks: {{nvmeLogs: true, mounts: [/home, /]}}");
     let mut guest = Guest::boot(2, "");
-    for path in ["path0", "path1"] {
+    for path in ["/machine/peripheral/path0", "/machine/peripheral/path1"] {
         let warning = json!({"path": path, "property": "smart_critical_warning", "value": 4});
         guest.command("qom-set", &warning);
     }
@@ -103,7 +103,8 @@ fn a_memory_hog_that_squeezes_a_neighbours_page_cache_is_named() {
              --rate_iops=60 --invalidate=0 --fadvise_hint=0
          sleep 15"
     ));
-    guest.limit("data", 150, 0);
+    // Too slow for the reader once its index is no longer cached.
+    guest.limit("data", 30, 0);
     guest.start_with(&format!("{NO_PROBE}, {JOBS}"));
     assert_eq!(guest.findings_of("starved-pod"), 0);
     guest.run(&format!("{START} --unit=hog perl -e 'vec($held, 200 << 20, 8) = 1; sleep'"));

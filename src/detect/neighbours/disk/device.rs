@@ -146,6 +146,8 @@ impl Device {
             account: Arc::clone(&self.disk.account),
             cost_per_second: work.cost_per_second(),
             await_seconds: work.read_await().into_iter().chain(work.write_await()).reduce(f64::max),
+            bytes_per_second: (work.read_bytes + work.write_bytes) / work.span,
+            is_slow: !self.slow.is_calm(),
             contended: is_contended,
             has_a_queue: work.queue() >= A_QUEUE,
         }));

@@ -75,6 +75,8 @@ pub(crate) struct PodCounters {
     pub micros_at_io_limit: BTreeMap<String, u64>,
     /// Without its page cache. It is read only while some pod stalls on memory.
     pub memory_bytes: Option<u64>,
+    /// Of files, that were read again after they had been evicted. It is read with the above.
+    pub refaulted_pages: Option<u64>,
     pub is_within_memory_request: bool,
     pub near_memory_limit: bool,
     /// Its containers' included.

@@ -8,7 +8,7 @@ use super::{
     cadence::{Cadence, Interest, may_hold_up_a_pod},
     contention::{Contention, is_full},
     counters::{PodsWanted, Selection},
-    io_wait::IoHabits,
+    io_wait::{self, IoHabits},
     offenders,
     rates::{PodRates, PodUsage},
     sight::Sight,
@@ -105,6 +105,7 @@ impl PodDetector {
 
         let mut pods = self.recent_usage(now, &reading.usage);
         share_out_by_weight(&mut pods);
+        io_wait::book_rereading_as_memory(&mut pods, &masks.disks);
         self.sight.update(&pods);
         self.suspects.update(&pods, masks.cpu);
         self.latest = self.judge(now, &pods, masks);

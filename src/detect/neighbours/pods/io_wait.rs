@@ -74,6 +74,23 @@ impl Habit {
     }
 }
 
+/// The kernel books little of the wait for evicted page cache as a wait for memory. All of it is one
+/// where that is most of what the disks do, and they are not at fault.
+pub(super) fn book_rereading_as_memory(pods: &mut [PodUsage], disks: &[DiskLoad]) {
+    const SMALLEST_PAGE: f64 = 4096.0;
+    const LEAST_MEMORY_STALL: f64 = 0.005;
+    if disks.is_empty() || disks.iter().any(|disk| disk.is_slow) {
+        return;
+    }
+    let on_disks: f64 = disks.iter().map(|disk| disk.bytes_per_second).sum();
+    for pod in pods {
+        let reread = SMALLEST_PAGE * pod.refaulted_pages / pod.time.span;
+        if reread > on_disks / 2.0 && pod.stall_ratio(Resource::Memory) >= LEAST_MEMORY_STALL {
+            pod.time.memory_stall = pod.time.memory_stall.max(pod.time.io_stall);
+        }
+    }
+}
+
 /// A disk whose counters are unknown could account for any wait.
 fn seconds_in_queues(pod: &PodUsage, disks: &[DiskLoad]) -> f64 {
     let on_device = |(device, cost): (&Arc<str>, &f64)| {

@@ -28,6 +28,7 @@ pub(crate) struct PodUsage {
     pub cpu_weight: Option<CpuWeight>,
     pub has_exclusive_cpus: bool,
     pub memory_bytes: Option<f64>,
+    pub refaulted_pages: f64,
     pub is_within_memory_request: bool,
     /// Its cgroup has held a process.
     pub has_run: bool,
@@ -129,6 +130,8 @@ impl PodUsage {
             is_within_memory_request: after.is_within_memory_request,
             has_run: after.cpu_micros > 0,
             memory_bytes: after.memory_bytes.map(|bytes| bytes as f64),
+            refaulted_pages: (before.refaulted_pages.zip(after.refaulted_pages))
+                .map_or(0.0, |(before, after)| after.saturating_sub(before) as f64),
             has_threads: thread_wait.is_some(),
             uncounted: after.uncounted.clone(),
             time: PodTime {
@@ -152,6 +155,7 @@ impl PodUsage {
             return;
         }
         self.time = self.time + earlier.time;
+        self.refaulted_pages += earlier.refaulted_pages;
         for (device, cost) in &earlier.io {
             *self.io.entry(Arc::clone(device)).or_default() += cost;
         }
