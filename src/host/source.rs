@@ -5,7 +5,7 @@ use std::borrow::Cow;
 pub(crate) trait Source {
     fn read(&mut self, path: &str) -> Option<Cow<'_, str>>;
 
-    /// For the few files that every sample reads, and that are worth keeping open.
+    /// For counters that are read again and again, and are worth keeping open.
     fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
         self.read(path)
     }

@@ -13,7 +13,9 @@ pub(crate) use cpu::{Burst, CpuCounters, CpuRates, CpuTime, LATEST_COUNTED, Late
 pub(crate) use disk::{
     Disk, DiskCounters, DiskHealth, DiskProfiles, DiskRates, IoCounters, IoWork, Smart,
 };
-pub(crate) use pods::{PodCounters, PodRates, PodUsage, PodsReading, PodsWanted, ThreadTime};
+pub(crate) use pods::{
+    PodCounters, PodRates, PodUsage, PodsReading, PodsWanted, Selection, ThreadTime,
+};
 
 #[cfg(test)]
 pub(crate) use pods::PodTime;

@@ -122,7 +122,7 @@ impl Cgroups {
                 continue;
             }
             let files = PodFiles::find(source, layout, cgroup);
-            let Some(mut pod) = files.counters(source, accounts) else { continue };
+            let Some(mut pod) = files.counters(source, accounts, wanted) else { continue };
             pod.throttled_above_micros = files.throttling_above(source, &mut throttled_parents);
 
             let earlier = self.history.get(&pod.uid);
@@ -132,7 +132,7 @@ impl Cgroups {
             };
             let [waits_for_io, waits_for_memory] =
                 [Resource::Io, Resource::Memory].map(has_stalled);
-            if waits_for_io && !pod.io.is_empty() {
+            if waits_for_io && pod.io.as_ref().is_some_and(|io| !io.is_empty()) {
                 pod.micros_at_io_limit = files.io_limits(source);
             }
             if waits_for_memory && earlier.is_some() {

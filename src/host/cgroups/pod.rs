@@ -7,7 +7,7 @@ use super::{
     layout::Layout,
 };
 use crate::{
-    detect::{ByResource, PodCounters},
+    detect::{ByResource, PodCounters, PodsWanted, Selection},
     host::{kernel, source::Source},
     model::{CpuWeight, Occupant, Resource},
 };
@@ -31,7 +31,7 @@ pub(super) fn only_pressure(
     let stall = |resource: usize| {
         let unified = layout.unified.as_ref().filter(|_| wanted[resource])?;
         let path = [unified, &cgroup.path, PRESSURE[resource]].join("/");
-        kernel::stall_counters(&source.read(&path)?)
+        kernel::stall_counters(&source.poll(&path)?)
     };
     PodCounters {
         uid: cgroup.uid.as_str().into(),
@@ -66,38 +66,45 @@ impl<'a> PodFiles<'a> {
         &self,
         source: &mut impl Source,
         accounts: &Accounts,
+        wanted: &PodsWanted,
     ) -> Option<PodCounters> {
-        let stat = source.read(&format!("{}/cpu.stat", self.cpu)).unwrap_or_default().into_owned();
+        // A request matters only beside those of all the others.
+        let is_full = wanted.usage == Selection::All;
+        let resources = if is_full { [true; 3] } else { wanted.pressure };
+        let stat = source.poll(&format!("{}/cpu.stat", self.cpu)).unwrap_or_default().into_owned();
         let is_a_tenant = self.cgroup.class == Class::Tenant;
-        let cpu_request = if is_a_tenant { None } else { self.cpu_request(source) };
+        let cpu_request = if is_full && !is_a_tenant { self.cpu_request(source) } else { None };
         let mut pod = PodCounters {
             has_only_pressure: false,
             cpu_micros: self.cpu_micros(source, &stat)?,
             cpu_request,
-            cpu_weight: is_a_tenant.then(|| self.cpu_weight(source).unwrap_or(DEFAULT_WEIGHT)),
+            cpu_weight: (is_full && is_a_tenant)
+                .then(|| self.cpu_weight(source).unwrap_or(DEFAULT_WEIGHT)),
             has_exclusive_cpus: cpu_request
                 .is_some_and(|cpus| self.has_exclusive_cpus(source, cpus)),
-            ..only_pressure(source, self.layout, &self.cgroup, [true; 3])
+            ..only_pressure(source, self.layout, &self.cgroup, resources)
         };
         // Usage includes the containers below a pod. Throttling does not.
         let mut throttled = vec![(".".to_owned(), throttled_micros(&stat))];
         throttled
             .extend(self.containers.iter().map(|it| (it.clone(), self.throttling(source, it))));
         pod.throttled_micros = throttled.into_iter().filter(|(_, micros)| *micros > 0).collect();
-        let name = |number: String| accounts.get(&number).cloned().unwrap_or(Some(number.into()));
-        match self.io(source) {
-            Some(io) => {
-                let named = |(number, counts)| Some((name(number)?, counts));
-                pod.io = io.into_iter().filter_map(named).collect();
+        if resources[Resource::Io as usize] {
+            let name =
+                |number: String| accounts.get(&number).cloned().unwrap_or(Some(number.into()));
+            let named = |(number, counts)| Some((name(number)?, counts));
+            pod.io = self.io(source).map(|io| io.into_iter().filter_map(named).collect());
+            if pod.io.is_none() {
+                pod.uncounted.push(Resource::Io);
             }
-            None => pod.uncounted.push(Resource::Io),
         }
         Some(pod)
     }
 
     fn cpu_micros(&self, source: &mut impl Source, stat: &str) -> Option<u64> {
         let Some(v1) = &self.layout.v1 else { return field(stat, "usage_usec") };
-        if let Some(nanos) = number(source, &self.below(&v1.cpuacct, "cpuacct.usage")) {
+        let usage = source.poll(&self.below(&v1.cpuacct, "cpuacct.usage"));
+        if let Some(nanos) = usage.and_then(|text| text.trim().parse::<u64>().ok()) {
             return Some(nanos / 1000);
         }
         let unified = self.layout.unified.as_ref()?;
@@ -143,7 +150,7 @@ impl<'a> PodFiles<'a> {
 
     fn throttling(&self, source: &mut impl Source, container: &str) -> u64 {
         let directory = format!("{}/{container}", self.cpu);
-        let stat = source.read(&format!("{directory}/cpu.stat")).unwrap_or_default();
+        let stat = source.poll(&format!("{directory}/cpu.stat")).unwrap_or_default();
         let (own, has_no_quota) = (throttled_micros(&stat), field(&stat, "nr_periods") == Some(0));
         let below = match container {
             // From libvirt 7.1, each vCPU has its quota down there.
@@ -198,7 +205,7 @@ impl<'a> PodFiles<'a> {
 }
 
 fn throttled_in(source: &mut impl Source, cgroup: &str) -> u64 {
-    throttled_micros(&source.read(&format!("{cgroup}/cpu.stat")).unwrap_or_default())
+    throttled_micros(&source.poll(&format!("{cgroup}/cpu.stat")).unwrap_or_default())
 }
 
 fn throttled_micros(stat: &str) -> u64 {

@@ -75,7 +75,7 @@ fn v2_gives_usage_stalls_throttling_and_the_request() {
         cpu_micros: 900,
         throttled_micros: [("app".into(), 70)].into(),
         stalls: [None, kernel::stall_counters(PRESSURE), None],
-        io: [("sda".into(), [3, 4608])].into(),
+        io: Some([("sda".into(), [3, 4608])].into()),
         ..PodCounters::default()
     };
     assert_eq!(pods, [expected]);
@@ -104,7 +104,7 @@ fn v1_gives_usage_and_throttling_and_only_a_hybrid_has_pressure() {
             cpu_request: Some(1.0),
             cpu_micros: 900,
             throttled_micros: [(".".into(), 70)].into(),
-            io: [("sda".into(), [3, 4096])].into(),
+            io: Some([("sda".into(), [3, 4096])].into()),
             ..PodCounters::default()
         };
         assert_eq!(read(&files), [expected.clone()]);

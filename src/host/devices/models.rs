@@ -16,7 +16,7 @@ const NOT_PHYSICAL: [&str; 6] = [
     "ORCL-VBOX-NVME",
 ];
 
-/// An NVMe disk on the machine's own PCIe bus, or a SATA disk that does not spin.
+/// An NVMe disk in the machine itself, or a SATA disk that does not spin.
 pub(super) fn is_physical_ssd(source: &mut impl Source, name: &str, model: &str) -> bool {
     let mut attribute = |file: &str| source.attribute(&format!("{}/{file}", sys_block(name)));
     if name.starts_with("nvme") {

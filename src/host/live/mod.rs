@@ -2,6 +2,7 @@
 
 mod calls;
 mod nvme;
+mod open_files;
 mod pinned_code;
 mod ticker;
 mod timing;
@@ -17,29 +18,26 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use nix::{
-    fcntl::OFlag,
-    sys::{
-        statfs::{CGROUP2_SUPER_MAGIC, PROC_SUPER_MAGIC, fstatfs},
-        uio::pread,
-    },
-};
+use nix::{fcntl::OFlag, sys::uio::pread};
 
 use super::source::Source;
 use crate::detect::{Burst, Call, Lateness};
 use calls::Calls;
+use open_files::OpenFiles;
 
 pub(crate) use pinned_code::PinnedCode;
 pub(crate) use ticker::Ticker;
 pub(crate) use timing::Sleeper;
 
+/// Each sample begins with it.
+const EVERY_SAMPLE: &str = "proc/stat";
 /// Above the mount table of a full node, which is the largest file that we read.
 const LARGEST_FILE: usize = 16 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct LiveHost {
     root: PathBuf,
-    kept_open: Vec<(String, File)>,
+    kept_open: OpenFiles,
     buffer: Vec<u8>,
     calls: Calls,
     is_guest: Option<bool>,
@@ -58,7 +56,7 @@ impl LiveHost {
 
     /// Our own threads say nothing of a host root that is a copy, or made up.
     fn is_this_kernel(&self) -> bool {
-        self.kept_open.iter().any(|(path, _)| *path == "proc/stat")
+        self.kept_open.has(EVERY_SAMPLE)
     }
 
     /// Only x86 says for certain that there is no hypervisor.
@@ -111,21 +109,21 @@ impl Source for LiveHost {
     }
 
     fn poll(&mut self, path: &str) -> Option<Cow<'_, str>> {
-        if let Some(at) = self.kept_open.iter().position(|(kept, _)| kept == path) {
-            let length = read_whole(&self.kept_open[at].1, path, &mut self.buffer);
-            if length.is_err() {
-                self.kept_open.swap_remove(at);
+        if path == EVERY_SAMPLE {
+            self.kept_open.close_unused(Instant::now());
+        }
+        if let Some(file) = self.kept_open.get(path) {
+            let length = read_whole(file, path, &mut self.buffer);
+            if length.is_ok() {
+                return self.counters(length);
             }
-            return self.counters(length);
+            // Its cgroup has gone, and another of that name may have come.
+            self.kept_open.close(path);
         }
         let file = self.open(path)?;
         let length = read_whole(&file, path, &mut self.buffer);
-        // Any other file can be replaced by a rename, which an open descriptor would never see.
-        let is_the_kernels = fstatfs(&file).is_ok_and(|fs| {
-            [PROC_SUPER_MAGIC, CGROUP2_SUPER_MAGIC].contains(&fs.filesystem_type())
-        });
-        if length.is_ok() && is_the_kernels {
-            self.kept_open.push((path.to_owned(), file));
+        if length.is_ok() {
+            self.kept_open.keep(path, file);
         }
         self.counters(length)
     }
@@ -180,7 +178,7 @@ mod tests {
         let first = host.poll("proc/uptime").unwrap().into_owned();
         std::thread::sleep(std::time::Duration::from_millis(30));
         assert_ne!(host.poll("proc/uptime").unwrap(), first);
-        assert_eq!(host.kept_open.len(), 1);
+        assert!(host.kept_open.has("proc/uptime"));
     }
 
     #[test]

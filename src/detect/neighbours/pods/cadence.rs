@@ -56,15 +56,37 @@ pub(super) struct Cadence {
     last_was_full: bool,
     last_full: Moment,
     last_stalled: ByResource<Option<Moment>>,
-    last_noted: Option<Moment>,
-    last_pressed: Option<Moment>,
-    /// In all, since the last lull.
-    pressed_for: Duration,
+    pressure: Spell,
+    full_cpu: Spell,
     /// Some pod may have been held up since the last reading.
     has_stalled: bool,
     /// The last reading serves only to compare the next with.
     awaits_rates: bool,
     calm_ended: Option<Moment>,
+}
+
+/// A sign of contention, which is worth a closer look while it is new.
+#[derive(Debug, Default)]
+struct Spell {
+    last_noted: Option<Moment>,
+    last_seen: Option<Moment>,
+    /// In all, since the last lull.
+    lasted: Duration,
+}
+
+impl Spell {
+    fn note(&mut self, now: Moment, is_there: bool) {
+        let then = self.last_noted.replace(now).unwrap_or(now);
+        if is_there {
+            let goes_on = self.last_seen.replace(now).is_some_and(|last| then.since(last) < LULL);
+            self.lasted = if goes_on { self.lasted + now.since(then) } else { Duration::ZERO };
+        }
+    }
+
+    fn is_new(&self, now: Moment) -> bool {
+        let latest = self.last_seen.filter(|last| Some(*last) == self.last_noted);
+        latest.is_some_and(|last| self.lasted + now.since(last) < NEW_PRESSURE)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,14 +103,9 @@ pub(super) enum Interest {
 
 impl Cadence {
     /// `pressure` is the machine's highest `some` ratio.
-    pub(super) fn note_pressure(&mut self, now: Moment, pressure: Option<f64>) {
-        let then = self.last_noted.replace(now).unwrap_or(now);
-        if pressure.is_some_and(|ratio| ratio >= PRESSURE) {
-            let goes_on =
-                self.last_pressed.replace(now).is_some_and(|last| then.since(last) < LULL);
-            self.pressed_for =
-                if goes_on { self.pressed_for + now.since(then) } else { Duration::ZERO };
-        }
+    pub(super) fn note_load(&mut self, now: Moment, pressure: Option<f64>, has_a_full_cpu: bool) {
+        self.pressure.note(now, pressure.is_some_and(|ratio| ratio >= PRESSURE));
+        self.full_cpu.note(now, has_a_full_cpu);
     }
 
     /// `stalls` says which resources may have held up a pod in this sample.
@@ -153,9 +170,7 @@ impl Cadence {
         {
             return true;
         }
-        let pressed = self.last_pressed.filter(|last| Some(*last) == self.last_noted);
-        let is_newly_pressed =
-            pressed.is_some_and(|last| self.pressed_for + now.since(last) < NEW_PRESSURE);
+        let is_newly_pressed = self.pressure.is_new(now) || self.full_cpu.is_new(now);
         // The machine's own figures take a window to show what a pod waits for.
         let came_too_soon = self.calm_ended.is_some_and(|ended| last_read.since(ended) < WINDOW);
         let pace = match self.interest {

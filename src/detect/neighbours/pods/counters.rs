@@ -14,7 +14,7 @@ use crate::{
 pub(crate) struct PodsWanted {
     /// The pressure files that are read of every pod.
     pub pressure: ByResource<bool>,
-    /// The pods whose other files are read too.
+    /// The pods whose use of those resources is read too. With all pods it is of all resources.
     pub usage: Selection,
     /// Those among them whose threads are read.
     pub threads: Selection,
@@ -69,8 +69,8 @@ pub(crate) struct PodCounters {
     pub throttled_above_micros: u64,
     /// By thread id. Empty where they were not read.
     pub threads: BTreeMap<u32, ThreadTime>,
-    /// Requests and bytes, by device.
-    pub io: BTreeMap<Arc<str>, [u64; 2]>,
+    /// Requests and bytes, by device. `None` where they were not read.
+    pub io: Option<BTreeMap<Arc<str>, [u64; 2]>>,
     /// For each limit in an `io.max`, how long the I/O so far takes at that rate.
     pub micros_at_io_limit: BTreeMap<String, u64>,
     /// Without its page cache. It is read only while some pod stalls on memory.

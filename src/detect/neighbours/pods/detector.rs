@@ -71,8 +71,8 @@ impl Detector for PodDetector {
         let Sample { now, rates, .. } = *sample;
         let pressure =
             rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
-        self.cadence.note_pressure(now, pressure);
         self.has_a_full_cpu = is_full(seen.masks.cpu);
+        self.cadence.note_load(now, pressure, self.has_a_full_cpu && seen.masks.cpu.is_some());
         if let Some(reading) = &rates.pods {
             self.handle_reading(now, reading, &seen.masks);
         }

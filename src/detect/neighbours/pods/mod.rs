@@ -13,7 +13,7 @@ mod suspects;
 mod threads;
 mod victims;
 
-pub(crate) use counters::{PodCounters, PodsReading, PodsWanted, ThreadTime};
+pub(crate) use counters::{PodCounters, PodsReading, PodsWanted, Selection, ThreadTime};
 pub(crate) use detector::PodDetector;
 pub(crate) use rates::{PodRates, PodUsage};
 

@@ -112,12 +112,12 @@ impl PodUsage {
         let throttled = after.throttled_micros.iter().map(|(cgroup, micros)| {
             micros.saturating_sub(before.throttled_micros.get(cgroup).copied().unwrap_or(0))
         });
-        let io = after.io.iter().map(|(device, [requests, bytes])| {
+        let io = after.io.iter().flatten().filter_map(|(device, [requests, bytes])| {
             let [earlier_requests, earlier_bytes] =
-                before.io.get(device).copied().unwrap_or_default();
+                before.io.as_ref()?.get(device).copied().unwrap_or_default();
             let (requests, bytes) =
                 (requests.saturating_sub(earlier_requests), bytes.saturating_sub(earlier_bytes));
-            (Arc::clone(device), io_cost(requests as f64, bytes as f64))
+            Some((Arc::clone(device), io_cost(requests as f64, bytes as f64)))
         });
         // Page cache keeps many a pod near its limit, so that counts only for want of better.
         let hits = before.memory_limit_hits.zip(after.memory_limit_hits);
