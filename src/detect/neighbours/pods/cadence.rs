@@ -83,6 +83,10 @@ impl Spell {
         }
     }
 
+    fn has_just_begun(&self) -> bool {
+        self.last_seen.is_some() && self.last_seen == self.last_noted && self.lasted.is_zero()
+    }
+
     fn is_new(&self, now: Moment) -> bool {
         let latest = self.last_seen.filter(|last| Some(*last) == self.last_noted);
         latest.is_some_and(|last| self.lasted + now.since(last) < NEW_PRESSURE)
@@ -165,6 +169,7 @@ impl Cadence {
             return false;
         }
         if self.wants_all_usage() && !self.last_was_full
+            || self.full_cpu.has_just_begun()
             || self.awaits_rates && now.since(last_read) + JITTER >= SECOND_READING
             || confirmation.is_some_and(|due| now + JITTER >= due)
         {
