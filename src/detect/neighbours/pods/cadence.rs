@@ -130,6 +130,11 @@ impl Cadence {
         }
     }
 
+    /// A reading that a full CPU has prompted speaks for the sample in which that was seen.
+    pub(super) fn prompted_at(&self, now: Moment) -> Moment {
+        self.full_cpu.last_seen.filter(|_| self.full_cpu.has_just_begun()).unwrap_or(now)
+    }
+
     pub(super) fn want_all_usage(&mut self) {
         self.full_readings = 2;
     }

@@ -72,10 +72,10 @@ impl Detector for PodDetector {
         let pressure =
             rates.pressure.iter().flatten().map(|time| time.some_ratio()).reduce(f64::max);
         self.has_a_full_cpu = is_full(seen.masks.cpu);
-        self.cadence.note_load(now, pressure, self.has_a_full_cpu && seen.masks.cpu.is_some());
         if let Some(reading) = &rates.pods {
             self.handle_reading(now, reading, &seen.masks);
         }
+        self.cadence.note_load(now, pressure, self.has_a_full_cpu && seen.masks.cpu.is_some());
 
         let PodOutcome { findings, losses, unexplained } = self.latest.clone();
         seen.findings.extend(findings);
@@ -209,7 +209,7 @@ impl PodDetector {
         suspicions.extend(losses.iter().map(|loss| loss.finding.clone()));
 
         // The wait to learn who uses what must not put off the finding.
-        let since = self.alerted.take().unwrap_or(now);
+        let since = self.alerted.take().unwrap_or(self.cadence.prompted_at(now));
         if may_have_an_offender {
             self.cadence.want_all_usage();
             self.alerted = (!knows_all_usage).then_some(since);
