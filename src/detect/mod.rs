@@ -22,8 +22,8 @@ pub(crate) use marks::{NodeOverrides, RepelTimer, hardness, wanted_marks};
 pub(crate) use monitor::{Monitor, NodeFacts};
 pub(crate) use neighbours::{
     Burst, CpuCounters, CpuTime, Disk, DiskCounters, DiskHealth, DiskRates, IoCounters, IoWork,
-    LATEST_COUNTED, Lateness, PodCounters, PodsReading, PodsWanted, Selection, Smart, ThreadTime,
-    Ticks, detectors,
+    LATEST_COUNTED, Lateness, ParentCounters, PodCounters, PodsReading, PodsWanted, Selection,
+    Smart, ThreadTime, Ticks, detectors,
 };
 pub(crate) use rates::Rates;
 pub(crate) use saved_verdict::SavedVerdict;

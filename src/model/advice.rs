@@ -49,10 +49,10 @@ pub(crate) enum Advice {
     RaiseVictimsRequests,
     #[display("Raise the weight of each tenant that waits to {_0}.")]
     RaiseVictimWeight(CpuWeight),
-    /// For where the greatest user's is unknown.
+    /// For where they may lie in different cgroups.
     #[display(
-        "Give each tenant that waits four times the greatest user's weight, as its cgroup has it. \
-         Twice Docker's default --cpu-shares can give less than the default."
+        "Give each tenant that waits four times the greatest user's cpu.weight. If they lie in \
+         different slices, it is the slices' weights that count."
     )]
     OutweighGreatestUser,
     #[display("{}", restraint(*_0, *_1))]

@@ -10,6 +10,9 @@ pub(crate) enum CpuWeight {
 }
 
 impl CpuWeight {
+    /// Of a cgroup without the controller.
+    pub(crate) const DEFAULT: Self = Self::V2(100);
+
     pub(crate) fn value(self) -> u64 {
         let (Self::V1(value) | Self::V2(value)) = self;
         value

@@ -14,7 +14,7 @@ pub(crate) use disk::{
     Disk, DiskCounters, DiskHealth, DiskProfiles, DiskRates, IoCounters, IoWork, Smart,
 };
 pub(crate) use pods::{
-    PodCounters, PodRates, PodUsage, PodsReading, PodsWanted, Selection, ThreadTime,
+    ParentCounters, PodCounters, PodRates, PodUsage, PodsReading, PodsWanted, Selection, ThreadTime,
 };
 
 #[cfg(test)]

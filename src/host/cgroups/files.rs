@@ -25,6 +25,12 @@ pub(super) fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.trim().parse().ok())
 }
 
+/// From `memory.events`.
+pub(super) fn memory_limit_hits(events: &str) -> Option<u64> {
+    let counts = ["high", "max"].into_iter().filter_map(|name| field(events, name));
+    counts.reduce(u64::saturating_add)
+}
+
 /// Each device, name and number of `io.stat` or `io.max`. A device with no counters gets no newline,
 /// so those belong to the last device before them.
 fn by_device(text: &str) -> impl Iterator<Item = (&str, &str, u64)> {
@@ -82,7 +88,7 @@ fn add(io: &mut Io, device: &str, column: usize, value: u64) {
 
 #[derive(Debug)]
 pub(super) struct PodCgroup {
-    /// A tenant has the name of its cgroup.
+    /// A tenant has the name of its cgroup, or its path where several share that name.
     pub uid: String,
     /// Below the directories of the layout.
     pub path: String,

@@ -61,7 +61,7 @@ impl Layout {
     ) -> Vec<PodCgroup> {
         match patterns {
             [] => kubepods::pods(source, &self.cpu),
-            _ => patterns.iter().flat_map(|it| tenants::matching(source, &self.cpu, it)).collect(),
+            _ => tenants::matching(source, &self.cpu, patterns),
         }
     }
 

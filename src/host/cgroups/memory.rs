@@ -1,19 +1,20 @@
 //! What a pod holds of the memory, and what it may hold.
 
 use super::{
-    files::{Class, field, number},
+    files::{self, Class, field, number},
     pod::PodFiles,
     processes::Processes,
 };
 use crate::{detect::PodCounters, host::source::Source, model::Moment};
 
+/// It says nothing of the request, which may be any.
+const NODE_CRITICAL_SCORE: i16 = -997;
+
 impl PodFiles<'_> {
     /// Its containers' included. `None` without the controller.
     pub(super) fn memory_limit_hits(&self, source: &mut impl Source) -> Option<u64> {
         let Some(v1) = &self.layout.v1 else {
-            let events = source.read(&format!("{}/memory.events", self.cpu))?;
-            let counts = ["high", "max"].into_iter().filter_map(|name| field(&events, name));
-            return counts.reduce(u64::saturating_add);
+            return files::memory_limit_hits(&source.read(&format!("{}/memory.events", self.cpu))?);
         };
         let of_containers = self.containers.iter().map(|name| format!("{name}/memory.failcnt"));
         let files = of_containers.chain(["memory.failcnt".to_owned()]);
@@ -50,13 +51,18 @@ impl PodFiles<'_> {
         processes: &mut Processes,
     ) -> u64 {
         let files = ["memory.min", "memory.low"].map(|file| format!("{}/{file}", self.cpu));
-        let protected = files.iter().filter_map(|file| number(source, file)).max().unwrap_or(0);
+        let bytes = |text: String| if text == "max" { Some(u64::MAX) } else { text.parse().ok() };
+        let protected =
+            files.iter().filter_map(|it| bytes(source.attribute(it)?)).max().unwrap_or(0);
         if self.cgroup.class != Class::Burstable {
             return protected;
         }
         // The kubelet gives a container's processes a score of 1,000, less its request in thousandths
         // of the node's memory, rounded down. A container with no request gets 999.
         let scores = processes.oom_scores_in(source, now, &self.cgroup);
+        if scores.contains(&NODE_CRITICAL_SCORE) {
+            return u64::MAX;
+        }
         let asking = scores.into_iter().filter(|score| (2..999).contains(score));
         let thousandths: u64 = asking.map(|score| 1001 - u64::from(score.unsigned_abs())).sum();
         protected.max((node_memory(source).unwrap_or(0) / 1000).saturating_mul(thousandths))

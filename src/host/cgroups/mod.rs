@@ -4,6 +4,7 @@ mod files;
 mod kubepods;
 mod layout;
 mod memory;
+mod parents;
 mod pod;
 mod processes;
 mod tenants;
@@ -17,6 +18,7 @@ use crate::{
     model::{Moment, Resource},
 };
 use layout::Layout;
+use parents::Parents;
 use pod::{Accounts, PRESSURE, PodFiles};
 use processes::Processes;
 
@@ -115,7 +117,7 @@ impl Cgroups {
         wanted: &PodsWanted,
     ) -> Vec<PodCounters> {
         let (mut swept, mut read) = (Vec::new(), Vec::new());
-        let mut throttled_parents = BTreeMap::new();
+        let mut parents = Parents::default();
         for cgroup in layout.pods(source, &self.patterns).into_iter().take(MOST_PODS) {
             if !wanted.usage.has(&cgroup.uid) {
                 swept.push(pod::only_pressure(source, layout, &cgroup, wanted.pressure));
@@ -123,7 +125,7 @@ impl Cgroups {
             }
             let files = PodFiles::find(source, layout, cgroup);
             let Some(mut pod) = files.counters(source, accounts, wanted) else { continue };
-            pod.throttled_above_micros = files.throttling_above(source, &mut throttled_parents);
+            pod.parents = parents.of(source, layout, &files.cgroup.path, wanted);
 
             let earlier = self.history.get(&pod.uid);
             let has_stalled = |resource: Resource| {
@@ -133,7 +135,7 @@ impl Cgroups {
             let [waits_for_io, waits_for_memory] =
                 [Resource::Io, Resource::Memory].map(has_stalled);
             if waits_for_io && pod.io.as_ref().is_some_and(|io| !io.is_empty()) {
-                pod.micros_at_io_limit = files.io_limits(source);
+                pod.micros_at_io_limit = files.io_limits(source, &pod.parents);
             }
             if waits_for_memory && earlier.is_some() {
                 self.last_wait_for_memory = Some(now);

@@ -7,7 +7,7 @@ use super::{
     layout::Layout,
 };
 use crate::{
-    detect::{ByResource, PodCounters, PodsWanted, Selection},
+    detect::{ByResource, ParentCounters, PodCounters, PodsWanted, Selection},
     host::{kernel, source::Source},
     model::{CpuWeight, Occupant, Resource},
 };
@@ -18,7 +18,6 @@ pub(super) type Accounts = BTreeMap<String, Option<Arc<str>>>;
 const SHARES_FOR_A_CPU: f64 = 1024.0;
 /// The kubelet maps 2 to 262,144 shares evenly onto weights of 1 to 10,000, and rounds down.
 const SHARES_FOR_A_WEIGHT: f64 = 262_142.0 / 9999.0;
-const DEFAULT_WEIGHT: CpuWeight = CpuWeight::V2(100);
 pub(super) const PRESSURE: [&str; 3] = ["cpu.pressure", "io.pressure", "memory.pressure"];
 
 /// One file for each resource that is `wanted`.
@@ -79,7 +78,7 @@ impl<'a> PodFiles<'a> {
             cpu_micros: self.cpu_micros(source, &stat)?,
             cpu_request,
             cpu_weight: (is_full && is_a_tenant)
-                .then(|| self.cpu_weight(source).unwrap_or(DEFAULT_WEIGHT)),
+                .then(|| cpu_weight(source, self.layout, &self.cpu).unwrap_or(CpuWeight::DEFAULT)),
             has_exclusive_cpus: cpu_request
                 .is_some_and(|cpus| self.has_exclusive_cpus(source, cpus)),
             ..only_pressure(source, self.layout, &self.cgroup, resources)
@@ -116,7 +115,7 @@ impl<'a> PodFiles<'a> {
         if self.cgroup.class == Class::BestEffort {
             return Some(0.0);
         }
-        match self.cpu_weight(source)? {
+        match cpu_weight(source, self.layout, &self.cpu)? {
             CpuWeight::V1(shares) => {
                 Some((shares as f64 / SHARES_FOR_A_CPU * 100.0).round() / 100.0)
             }
@@ -126,13 +125,6 @@ impl<'a> PodFiles<'a> {
                 let shares = 2.0 + (weight as f64 - 0.5) * SHARES_FOR_A_WEIGHT;
                 Some((shares / SHARES_FOR_A_CPU * 40.0).round() / 40.0)
             }
-        }
-    }
-
-    fn cpu_weight(&self, source: &mut impl Source) -> Option<CpuWeight> {
-        match self.layout.v1 {
-            Some(_) => number(source, &format!("{}/cpu.shares", self.cpu)).map(CpuWeight::V1),
-            None => number(source, &format!("{}/cpu.weight", self.cpu)).map(CpuWeight::V2),
         }
     }
 
@@ -165,19 +157,6 @@ impl<'a> PodFiles<'a> {
         of_children.fold(own, u64::saturating_add)
     }
 
-    /// `known` spares reading a parent again for each of its pods.
-    pub(super) fn throttling_above(
-        &self,
-        source: &mut impl Source,
-        known: &mut BTreeMap<String, u64>,
-    ) -> u64 {
-        let ends = self.cpu.match_indices('/').map(|(at, _)| at);
-        let parents = ends.filter(|at| *at >= self.layout.cpu.len()).map(|at| &self.cpu[..at]);
-        let throttled = parents
-            .map(|it| *known.entry(it.to_owned()).or_insert_with(|| throttled_in(source, it)));
-        throttled.fold(0, u64::saturating_add)
-    }
-
     /// `None` without the controller.
     fn io(&self, source: &mut impl Source) -> Option<files::Io> {
         let Some(v1) = &self.layout.v1 else {
@@ -190,11 +169,16 @@ impl<'a> PodFiles<'a> {
         Some(files::io_of_v1(&requests?, &bytes.unwrap_or_default()))
     }
 
-    /// Of its own cgroup and of each container's.
-    pub(super) fn io_limits(&self, source: &mut impl Source) -> BTreeMap<String, u64> {
+    /// Of its own cgroup, of each container's and of its parents.
+    pub(super) fn io_limits(
+        &self,
+        source: &mut impl Source,
+        parents: &[Arc<ParentCounters>],
+    ) -> BTreeMap<String, u64> {
         let mut used = BTreeMap::new();
         let containers = self.containers.iter().map(|name| format!("{}/{name}", self.cpu));
-        for cgroup in containers.chain([self.cpu.clone()]) {
+        let parents = parents.iter().map(|parent| parent.path.to_string());
+        for cgroup in containers.chain([self.cpu.clone()]).chain(parents) {
             let Some(limits) = source.attribute(&format!("{cgroup}/io.max")) else { continue };
             let stat = source.read(&format!("{cgroup}/io.stat")).unwrap_or_default();
             let each = files::micros_at_io_limits(&limits, &stat);
@@ -204,11 +188,22 @@ impl<'a> PodFiles<'a> {
     }
 }
 
+pub(super) fn cpu_weight(
+    source: &mut impl Source,
+    layout: &Layout,
+    cgroup: &str,
+) -> Option<CpuWeight> {
+    match layout.v1 {
+        Some(_) => number(source, &format!("{cgroup}/cpu.shares")).map(CpuWeight::V1),
+        None => number(source, &format!("{cgroup}/cpu.weight")).map(CpuWeight::V2),
+    }
+}
+
 fn throttled_in(source: &mut impl Source, cgroup: &str) -> u64 {
     throttled_micros(&source.poll(&format!("{cgroup}/cpu.stat")).unwrap_or_default())
 }
 
-fn throttled_micros(stat: &str) -> u64 {
+pub(super) fn throttled_micros(stat: &str) -> u64 {
     let of_v1 = || Some(field(stat, "throttled_time")? / 1000);
     field(stat, "throttled_usec").or_else(of_v1).unwrap_or(0)
 }

@@ -3,10 +3,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::files::PodCgroup;
+use super::files::{Class, PodCgroup};
 use crate::{detect::ThreadTime, host::source::Source, model::Moment};
 
 const SCAN_EVERY: Duration = Duration::from_secs(10);
+/// A process may be moved at any time, so its cgroup is read again in one of so many scans.
+const TURNS: u32 = 12;
 /// Of each pod.
 const MOST_THREADS: usize = 128;
 
@@ -14,6 +16,7 @@ const MOST_THREADS: usize = 128;
 pub(super) struct Processes {
     by_id: BTreeMap<u32, Process>,
     scanned: Option<Moment>,
+    turn: u32,
 }
 
 #[derive(Debug)]
@@ -67,16 +70,20 @@ impl Processes {
             self.scan(source);
             self.scanned = Some(now);
         }
-        let name = format!("/{}/", pod.path.rsplit('/').next().unwrap_or_default());
+        let name = match pod.class {
+            Class::Tenant => format!("/{}/", pod.uid),
+            _ => format!("/{}/", pod.path.rsplit('/').next().unwrap_or_default()),
+        };
         let all = self.by_id.iter().map(|(id, process)| (*id, &*process.cgroup));
         all.filter(|(_, cgroup)| cgroup.contains(&name)).collect()
     }
 
     fn scan(&mut self, source: &mut impl Source) {
         let mut earlier = std::mem::take(&mut self.by_id);
+        self.turn = (self.turn + 1) % TURNS;
         for id in ids_in(source, "proc") {
             let process = match earlier.remove(&id) {
-                Some(known) if known.is_settled => known,
+                Some(known) if known.is_settled && id % TURNS != self.turn => known,
                 known => {
                     let Some(file) = source.read(&format!("proc/{id}/cgroup")) else { continue };
                     Process {

@@ -1,6 +1,6 @@
 //! The cgroups that the patterns of `tenants` name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::files::{Class, PodCgroup, is_cgroup};
 use crate::{
@@ -14,14 +14,24 @@ const NO_TENANTS: [&str; 2] = ["partywall-agent.service", "libpod-conmon-"];
 pub(super) fn matching(
     source: &mut impl Source,
     hierarchy: &str,
-    pattern: &CgroupPattern,
+    patterns: &[CgroupPattern],
 ) -> Vec<PodCgroup> {
-    let tenant = |path: String| {
-        let uid = path.rsplit('/').next().unwrap_or_default().to_owned();
-        PodCgroup { uid, path, class: Class::Tenant }
-    };
-    let all = paths(source, hierarchy, &pattern.names).into_iter().map(tenant);
-    all.filter(|it| !NO_TENANTS.iter().any(|prefix| it.uid.starts_with(prefix))).collect()
+    let mut by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for path in patterns.iter().flat_map(|pattern| paths(source, hierarchy, &pattern.names)) {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        if !NO_TENANTS.iter().any(|prefix| name.starts_with(prefix)) {
+            by_name.entry(name.to_owned()).or_default().insert(path);
+        }
+    }
+    let mut tenants = Vec::new();
+    for (name, paths) in by_name {
+        let is_unique = paths.len() == 1;
+        for path in paths {
+            let uid = if is_unique { name.clone() } else { path.clone() };
+            tenants.push(PodCgroup { uid, path, class: Class::Tenant });
+        }
+    }
+    tenants
 }
 
 /// Those that exist, and lie in no other.

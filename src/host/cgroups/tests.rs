@@ -18,10 +18,14 @@ fn tree(files: &[(String, &str)]) -> Files {
 }
 
 fn read(files: &[(String, &str)]) -> Vec<PodCounters> {
+    let without_parents = |pod| PodCounters { parents: Vec::new(), ..pod };
     let accounts = [("8:0".to_owned(), Some("sda".into())), ("253:0".to_owned(), None)].into();
     Cgroups::default()
         .read(&mut tree(files), Moment::START, &accounts, &PodsWanted::EVERYTHING)
         .pods
+        .into_iter()
+        .map(without_parents)
+        .collect()
 }
 
 #[test]
@@ -204,7 +208,7 @@ fn of_tenants(entries: &str) -> Cgroups {
 fn each_preset_finds_the_tenants_of_its_runtime_and_no_others() {
     let hosts = [
         ("nomad", "nomad.slice/share.slice/7c1e.web.scope"),
-        ("nomad", "nomad.slice/7c1e.web.scope"),
+        ("nomad", "nomad.slice/41b8.web.scope"),
         ("nomad", "nomad/7c1e.web"),
         ("docker", "system.slice/docker-9af0.scope"),
         ("docker", "docker/9af0"),

@@ -6,22 +6,25 @@ use crate::host::source::Source;
 pub(super) const AWS_INSTANCE_STORE: &str = "Amazon EC2 NVMe Instance Storage";
 pub(super) const AWS_EBS: &str = "Amazon Elastic Block Store";
 
-/// How the models of disks begin that only pose as NVMe devices.
-const NOT_PHYSICAL: [&str; 6] = [
+/// How the models of disks begin that only pose as NVMe or SATA devices.
+const NOT_PHYSICAL: [&str; 8] = [
     AWS_EBS,
     "nvme_card-pd",
     "MSFT NVMe Accelerator",
     "Alibaba Cloud Elastic Block Storage",
-    "VMware Virtual NVMe",
+    "VMware Virtual",
+    "VBOX HARDDISK",
+    "QEMU HARDDISK",
     "ORCL-VBOX-NVME",
 ];
 
 /// An NVMe disk in the machine itself, or a SATA disk that does not spin.
 pub(super) fn is_physical_ssd(source: &mut impl Source, name: &str, model: &str) -> bool {
     let mut attribute = |file: &str| source.attribute(&format!("{}/{file}", sys_block(name)));
-    if name.starts_with("nvme") {
-        return attribute("device/transport").as_deref() == Some("pcie")
-            && !NOT_PHYSICAL.iter().any(|start| model.starts_with(start));
+    if NOT_PHYSICAL.iter().any(|start| model.starts_with(start)) {
+        return false;
+    } else if name.starts_with("nvme") {
+        return attribute("device/transport").as_deref() == Some("pcie");
     }
     attribute("device/vendor").as_deref() == Some("ATA")
         && attribute("queue/rotational").as_deref() == Some("0")

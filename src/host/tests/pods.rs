@@ -33,7 +33,7 @@ fn fill_the_disk(scene: &mut Scene, hog: &str) {
 #[test]
 fn a_pod_that_waits_for_what_is_not_the_disk_blames_nobody() {
     // An idle io_uring server, one that logs, and a pod that begins to read from NFS.
-    for (iops, before) in [(0.0, 0.95), (30.0, 0.95), (2.0, 0.0)] {
+    for (iops, before) in [(0.0, 0.95), (30.0, 0.95), (8.0, 0.0)] {
         let mut scene = two_pods(4);
         scene.reads(APP, iops);
         scene.stalls(APP, [0.0, before, 0.0]);
@@ -189,6 +189,61 @@ fn tenants_weights_count_only_beside_each_other() {
         let advice = format!("a cpu.weight of {}, ", (4 * hog).min(10_000));
         assert!(scene.message(Cause::StarvedPod).contains(&advice));
     }
+}
+
+fn tenants(cpus: u32, each: &[(&str, u32, f64)]) -> Scene {
+    let mut scene = Scene::new(cpus, "tenants: [{cgroup: 'jobs/*/*'}]");
+    scene.busy(1.0);
+    for (path, weight, cpus) in each {
+        add(&mut scene, &format!("jobs/{path}"), *cpus);
+        scene.cgroup_file(&format!("jobs/{path}/cpu.weight"), &weight.to_string());
+    }
+    scene
+}
+
+#[test]
+fn idle_tenants_do_not_make_an_offender_of_one_that_has_its_share() {
+    let mut scene = tenants(4, &[("a/big", 300, 3.0), ("a/app", 100, 1.0)]);
+    (0..20).for_each(|number| add(&mut scene, &format!("jobs/a/idle{number}"), 0.001));
+    scene.stalls("jobs/a/app", [0.6, 0.0, 0.0]);
+    assert_eq!(scene.pass(30), ["starved-pod app"]);
+}
+
+#[test]
+fn between_slices_it_is_their_weights_that_count_and_namesakes_are_told_by_their_paths() {
+    let mut scene = tenants(4, &[("a/job", 100, 3.6), ("b/job", 4, 0.4)]);
+    scene.stalls("jobs/b/job", [0.6, 0.0, 0.0]);
+    assert_eq!(scene.pass(30), ["noisy-pod jobs/a/job", "starved-pod jobs/b/job"]);
+    assert!(scene.message(Cause::StarvedPod).contains("the slices' weights"));
+}
+
+#[test]
+fn a_slice_at_its_limit_for_io_or_memory_blames_nobody_outside_it() {
+    let mut scene = tenants(4, &[("a/hog", 100, 0.2), ("b/app", 100, 0.2)]);
+    fill_the_disk(&mut scene, "jobs/a/hog");
+    scene.cgroup_file("jobs/b/io.max", "8:0 riops=45\n");
+    ["jobs/b", "jobs/b/app"].iter().for_each(|cgroup| scene.reads(cgroup, 45.0));
+    scene.stalls("jobs/b/app", [0.0, 0.9, 0.0]);
+    assert_eq!(scene.pass(30), NOBODY);
+
+    for (hog, expected) in [("a/hog", &NOBODY[..]), ("b/hog", &BLAMED[..])] {
+        let mut scene = tenants(4, &[(hog, 100, 0.2), ("b/app", 100, 0.2)]);
+        scene.rising("sys/fs/cgroup/jobs/b/memory.events.local", "max {}\n", &[50.0]);
+        scene.cgroup_file(&format!("jobs/{hog}/memory.current"), "6000000000");
+        scene.cgroup_file("jobs/b/app/memory.current", "100000000");
+        scene.stalls("jobs/b/app", [0.0, 0.0, 0.4]);
+        assert_eq!(scene.pass(30), expected);
+    }
+}
+
+#[test]
+fn a_parent_that_only_brushes_its_quota_hides_no_offender() {
+    let mut scene = two_pods(16);
+    scene.busy(1.0);
+    scene.uses("kubepods", 15.5, 0.5);
+    scene.uses(HOG, 15.0, 0.0);
+    scene.stalls(APP, [0.7, 0.0, 0.0]);
+    assert_eq!(scene.pass(30), BLAMED);
 }
 
 #[test]

@@ -47,7 +47,12 @@ impl<'a> Contention<'a> {
         match resource {
             Resource::Cpu => vec![Self::for_cpu(pods, stalled, masks.cpu)],
             Resource::Memory => {
-                vec![Self::new(Contended::Memory, pods.iter(), stalled.to_vec(), 0.0)]
+                let limits: BTreeSet<_> =
+                    stalled.iter().map(|it| &it.parent_at_memory_limit).collect();
+                limits
+                    .into_iter()
+                    .map(|parent| Self::for_memory(parent.as_ref(), pods, stalled))
+                    .collect()
             }
             Resource::Io => {
                 let devices: BTreeSet<_> = pods.iter().flat_map(|pod| pod.io.keys()).collect();
@@ -63,6 +68,19 @@ impl<'a> Contention<'a> {
         let sharing = pods.iter().filter(|pod| !pod.has_exclusive_cpus);
         let stalled = stalled.iter().copied().filter(|pod| !pod.has_exclusive_cpus).collect();
         Self::new(Contended::Cpu, sharing, stalled, outside)
+    }
+
+    /// Below a `parent` that is at its limit, only what lies in it can take the memory.
+    fn for_memory(
+        parent: Option<&Arc<str>>,
+        pods: &'a [PodUsage],
+        stalled: &[&'a PodUsage],
+    ) -> Self {
+        let sharing = pods
+            .iter()
+            .filter(|pod| parent.is_none_or(|path| pod.parents.iter().any(|it| it.path == *path)));
+        let stalled = stalled.iter().filter(|pod| pod.parent_at_memory_limit.as_ref() == parent);
+        Self::new(Contended::Memory, sharing, stalled.copied().collect(), 0.0)
     }
 
     fn for_disk(

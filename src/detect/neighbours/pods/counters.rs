@@ -65,8 +65,8 @@ pub(crate) struct PodCounters {
     pub cpu_micros: u64,
     /// For the pod's own cgroup and for each container's.
     pub throttled_micros: BTreeMap<String, u64>,
-    /// Of the cgroups that it lies in.
-    pub throttled_above_micros: u64,
+    /// The cgroups that it lies in, outermost first.
+    pub parents: Vec<Arc<ParentCounters>>,
     /// By thread id. Empty where they were not read.
     pub threads: BTreeMap<u32, ThreadTime>,
     /// Requests and bytes, by device. `None` where they were not read.
@@ -83,6 +83,16 @@ pub(crate) struct PodCounters {
     pub memory_limit_hits: Option<u64>,
     /// Its cgroup lacks the controllers that count these.
     pub uncounted: Vec<Resource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ParentCounters {
+    pub path: Arc<str>,
+    pub cpu_weight: Option<CpuWeight>,
+    pub cpu_micros: u64,
+    pub throttled_micros: u64,
+    /// Of its own limit only.
+    pub memory_limit_hits: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use super::{
     sight::Sight,
     starved,
     suspects::Suspects,
-    victims,
+    victims, weights,
 };
 use crate::{
     detect::{
@@ -104,7 +104,7 @@ impl PodDetector {
         }
 
         let mut pods = self.recent_usage(now, &reading.usage);
-        share_out_by_weight(&mut pods);
+        weights::share_out(&mut pods);
         io_wait::book_rereading_as_memory(&mut pods, &masks.disks);
         self.sight.update(&pods);
         self.suspects.update(&pods, masks.cpu);
@@ -246,18 +246,5 @@ impl PodDetector {
         findings.sort_by(|a, b| a.cause.cmp(&b.cause).then(b.severity.total_cmp(&a.severity)));
         let by_cause = findings.chunk_by(|a, b| a.cause == b.cause);
         by_cause.flat_map(|same| same.iter().take(MOST_FINDINGS).cloned()).collect()
-    }
-}
-
-/// Runtimes make weights by different formulas, so a tenant's counts only beside the others'. What
-/// stands for its request is its share of all that they use.
-fn share_out_by_weight(pods: &mut [PodUsage]) {
-    let weight = |pod: &PodUsage| Some(pod.cpu_weight.filter(|_| pod.has_run)?.value() as f64);
-    let all_weights: f64 = pods.iter().filter_map(weight).sum();
-    let all_cpus: f64 = pods.iter().map(PodUsage::cpus).sum();
-    for pod in pods {
-        if let Some(weight) = weight(pod) {
-            pod.cpu_request = Some(all_cpus * weight / all_weights);
-        }
     }
 }

@@ -9,9 +9,7 @@ use crate::{detect::assessment::DiskLoad, model::Resource};
 /// The kernel holds a cgroup well below its limit where it has one request at a time.
 const AT_ITS_LIMIT: f64 = 0.6;
 /// The share of a stall that the pod's requests must account for, at the disks' mean wait.
-const ACCOUNTED: f64 = 1.0 / 2.0;
-/// One that did not stall before may also be waiting for the journal, whose I/O is not its own.
-const ACCOUNTED_IF_NEW: f64 = 1.0 / 8.0;
+const ACCOUNTED: f64 = 1.0 / 3.0;
 const CLEARLY_LESS: f64 = 0.7;
 const MEMORY_SECONDS: f64 = 300.0;
 
@@ -52,15 +50,11 @@ impl IoHabits {
             return false;
         }
         let now = Habit::of(pod);
-        let accounted = seconds_in_queues(pod, disks) / now.stall;
-        match self.0.get(&pod.uid) {
-            None => accounted >= ACCOUNTED,
-            Some(usual) if !usual.stalls() => accounted >= ACCOUNTED_IF_NEW,
-            Some(usual) => {
-                let gets_less = now.work / now.stall < CLEARLY_LESS * usual.work / usual.stall;
-                accounted >= ACCOUNTED && gets_less
-            }
-        }
+        let gets_less =
+            |usual: &Habit| now.work / now.stall < CLEARLY_LESS * usual.work / usual.stall;
+        let always_stalls = self.0.get(&pod.uid).filter(|usual| usual.stalls());
+        seconds_in_queues(pod, disks) >= ACCOUNTED * now.stall
+            && always_stalls.is_none_or(gets_less)
     }
 }
 

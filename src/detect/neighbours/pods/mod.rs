@@ -12,8 +12,11 @@ mod starved;
 mod suspects;
 mod threads;
 mod victims;
+mod weights;
 
-pub(crate) use counters::{PodCounters, PodsReading, PodsWanted, Selection, ThreadTime};
+pub(crate) use counters::{
+    ParentCounters, PodCounters, PodsReading, PodsWanted, Selection, ThreadTime,
+};
 pub(crate) use detector::PodDetector;
 pub(crate) use rates::{PodRates, PodUsage};
 

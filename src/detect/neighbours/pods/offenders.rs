@@ -3,7 +3,7 @@
 use super::{
     contention::{Contended, Contention},
     rates::PodUsage,
-    victims,
+    victims, weights,
 };
 use crate::{
     detect::assessment::Loss,
@@ -95,7 +95,8 @@ fn noisy(contention: &Contention, pod: &PodUsage, victims: &[&PodUsage]) -> Opti
         finding.message += " It is at its memory limit, and reads its files again and again.";
         finding = finding.advising(Advice::EndThrashing);
     } else {
-        let advice = Advice::for_noisy(pod.occupant, resource, pod.cpu_weight);
+        let weight = victims.iter().try_fold(None, |_, it| weights::to_outweigh(pod, it).map(Some));
+        let advice = Advice::for_noisy(pod.occupant, resource, weight.flatten());
         finding = advice.into_iter().fold(finding, Finding::advising);
     }
     Some(Loss { finding, ratio: Some(worst) })

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use derive_more::Add;
 
 use super::{
-    counters::{PodCounters, PodsReading},
+    counters::{ParentCounters, PodCounters, PodsReading},
     threads,
 };
 use crate::{
@@ -26,6 +26,9 @@ pub(crate) struct PodUsage {
     /// In CPUs.
     pub cpu_request: Option<f64>,
     pub cpu_weight: Option<CpuWeight>,
+    pub parents: Vec<Arc<ParentCounters>>,
+    /// The innermost of those that has met its memory limit.
+    pub parent_at_memory_limit: Option<Arc<str>>,
     pub has_exclusive_cpus: bool,
     pub memory_bytes: Option<f64>,
     pub refaulted_pages: f64,
@@ -106,8 +109,17 @@ impl PodUsage {
         let at_io_limit = after.micros_at_io_limit.iter().filter_map(|(limit, micros)| {
             micros.checked_sub(*before.micros_at_io_limit.get(limit)?)
         });
-        let throttled_above =
-            after.throttled_above_micros.saturating_sub(before.throttled_above_micros);
+        let parents = before.parents.iter().zip(&after.parents);
+        let throttled_above = parents.clone().map(|(before, after)| {
+            let throttled = seconds(after.throttled_micros.saturating_sub(before.throttled_micros));
+            let cpu = seconds(after.cpu_micros.saturating_sub(before.cpu_micros));
+            span * throttled_ratio(throttled, cpu, span)
+        });
+        let mut at_memory_limits = parents.filter(|(before, after)| {
+            before.memory_limit_hits.is_some() && after.memory_limit_hits > before.memory_limit_hits
+        });
+        let parent_at_memory_limit =
+            at_memory_limits.next_back().map(|(_, it)| Arc::clone(&it.path));
         // The pod's own cgroup and its containers count the same wait, each for its own limit.
         let throttled = after.throttled_micros.iter().map(|(cgroup, micros)| {
             micros.saturating_sub(before.throttled_micros.get(cgroup).copied().unwrap_or(0))
@@ -126,6 +138,8 @@ impl PodUsage {
         Some(Self {
             cpu_request: after.cpu_request,
             cpu_weight: after.cpu_weight,
+            parents: after.parents.clone(),
+            parent_at_memory_limit,
             has_exclusive_cpus: after.has_exclusive_cpus,
             is_within_memory_request: after.is_within_memory_request,
             has_run: after.cpu_micros > 0,
@@ -137,7 +151,7 @@ impl PodUsage {
             time: PodTime {
                 cpu: seconds(after.cpu_micros.checked_sub(before.cpu_micros)?),
                 throttled: seconds(throttled.max().unwrap_or(0)),
-                throttled_above: seconds(throttled_above).min(span),
+                throttled_above: throttled_above.fold(0.0, f64::max),
                 at_io_limit: seconds(at_io_limit.max().unwrap_or(0)),
                 at_memory_limit: if at_memory_limit { span } else { 0.0 },
                 cpu_stall: cpu_stall.max(thread_wait.unwrap_or(0.0)),
@@ -156,6 +170,9 @@ impl PodUsage {
         }
         self.time = self.time + earlier.time;
         self.refaulted_pages += earlier.refaulted_pages;
+        if self.parent_at_memory_limit.is_none() {
+            self.parent_at_memory_limit.clone_from(&earlier.parent_at_memory_limit);
+        }
         for (device, cost) in &earlier.io {
             *self.io.entry(Arc::clone(device)).or_default() += cost;
         }
@@ -174,9 +191,8 @@ impl PodUsage {
         self.io.get(device).map_or(0.0, |cost| cost / self.time.span)
     }
 
-    /// Throttled time is summed over CPUs, so a wide pod's is weighed against the time that it ran.
     pub(crate) fn throttled_ratio(&self) -> f64 {
-        self.time.throttled / self.time.span.max(self.time.throttled + self.time.cpu)
+        throttled_ratio(self.time.throttled, self.time.cpu, self.time.span)
     }
 
     pub(crate) fn stall_ratio(&self, resource: Resource) -> f64 {
@@ -187,6 +203,11 @@ impl PodUsage {
         };
         seconds / self.time.span
     }
+}
+
+/// Throttled time is summed over CPUs, so a wide cgroup's is weighed against the time that it ran.
+fn throttled_ratio(throttled: f64, cpu: f64, span: f64) -> f64 {
+    throttled / span.max(throttled + cpu)
 }
 
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,7 @@
 use super::{
     contention::{Contended, Contention},
     rates::PodUsage,
-    victims,
+    victims, weights,
 };
 use crate::model::{
     Advice, Cause, Finding, Occupant, Resource, ResourceUser,
@@ -69,7 +69,7 @@ fn finding(contention: &Contention, pod: &PodUsage) -> Finding {
     };
     let has_thrashing_user =
         users.first().is_some_and(|it| victims::rereads_its_files(it, resource));
-    let greatest_weight = users.first().and_then(|user| user.cpu_weight);
+    let greatest_weight = users.first().and_then(|user| weights::to_outweigh(user, pod));
     finding.users = users.into_iter().map(listed).collect();
     if has_thrashing_user {
         return finding.advising(Advice::EndThrashing);
