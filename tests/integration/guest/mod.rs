@@ -24,7 +24,8 @@ fn the_agent_outlives_a_hung_root_disk_after_memory_pressure_and_owns_up_to_a_st
     guest.run(&format!(
         "{START} --unit=reader {READER} --direct=1 --filename=/dev/vda --readonly --rate_iops=10
          sleep 5
-         for _ in 1 2 3; do echo 900M >/sys/fs/cgroup/memory.reclaim || true; done"
+         # It never gets as much, and goes on for as long as programs fault their pages back in.
+         timeout 15 sh -c 'echo 900M >/sys/fs/cgroup/memory.reclaim' || true"
     ));
     guest.limit("root", 0, 1);
     guest.await_finding("slow-disk", "vda");
