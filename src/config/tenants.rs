@@ -142,7 +142,7 @@ mod tests {
             ("{cgroup: 'a/*b*'}", "one * at most"),
             ("{cgroup: '../etc'}", "is not a cgroup"),
             ("{cgroup: /}", "is not a cgroup"),
-            ("{preset: podman}", "libvirt"),
+            ("{preset: lxc}", "libvirt"),
             ("{preset: e2b, cgroup: a}", "either"),
             ("{}", "either"),
         ] {

@@ -27,6 +27,8 @@ pub(crate) struct MoveHistory {
     pub draining: BTreeSet<String>,
     /// Nodes that a pod has left within the last minute.
     pub lately_drained: BTreeSet<String>,
+    /// Hosts that pods had to leave in the last hours. No move that can wait is aimed at them.
+    pub evacuated: BTreeSet<String>,
     /// Nodes that the API server does not let us patch.
     pub unwritable: BTreeMap<String, Refusal>,
     /// Nodes whose agent was granted the hard taint, and did not set it.

@@ -61,7 +61,7 @@ fn steal_on_one_of_four_nodes_is_marked_planned_for_and_released() {
     others[0] = cluster.agent("b", &hosts[1], &grpc);
     let agent = start_on_a();
     wait_until("20 samples", || agent.metric("partywall_samples_total") >= Some(20.0));
-    assert!(agent.output().contains("adopting the episode"));
+    assert!(agent.output().contains("adopting an earlier agent's episode"));
     assert_eq!(cluster.node("a").version(), breached.version());
 
     check_repair_and_pause(&cluster, &breached);

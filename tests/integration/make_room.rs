@@ -140,20 +140,12 @@ fn with_no_capacity_nothing_is_evicted_and_no_placeholder_outlives_the_aggregato
     let (cluster, _kubelet) =
         packed("pools: {games: {makeRoom: true}}\nplaceholders: {timeout: 6s}");
     let own_pod = json!({ "name": "aggregator", "namespace": "partywall" });
-    let spec = json!({ "nodeName": "b", "containers": [{ "name": "c", "image": "ours:1" }] });
+    let deployment = ["get", "-n", "partywall", "deployment/partywall-aggregator"];
+    let image = cluster.kubectl(&deployment).arg("-ojsonpath={..containers[0].image}").succeeds();
+    let spec = json!({ "nodeName": "b", "containers": [{ "name": "c", "image": image }] });
     let own_pod = cluster
         .api
         .create(&json!({ "apiVersion": "v1", "kind": "Pod", "metadata": own_pod, "spec": spec }));
-    cluster
-        .kubectl(&[
-            "set",
-            "image",
-            "-n",
-            "partywall",
-            "deployment/partywall-aggregator",
-            "*=ours:1",
-        ])
-        .succeeds();
     let mut command = cluster.role(&cluster.api_server);
     command.args(["--grpc-listen", ANY_PORT]).env("POD_NAME", "aggregator");
     let mut aggregator = Running::start(&mut command);
@@ -163,7 +155,7 @@ fn with_no_capacity_nothing_is_evicted_and_no_placeholder_outlives_the_aggregato
     hosts[0].set_steal(0.5);
     let first = eventually("placeholders", || placeholders(&cluster).pop());
     assert_eq!(first["metadata"]["ownerReferences"][0]["uid"], own_pod["metadata"]["uid"]);
-    assert_eq!(first["spec"]["containers"][0]["image"], "ours:1");
+    assert_eq!(first["spec"]["containers"][0]["image"], image);
     let args = first["spec"]["containers"][0]["args"].as_array().unwrap();
     partywall(&[&text(&args[0]), "1ms"]).succeeds();
     cluster.api.patch(&first, "status", &json!({ "status": { "phase": "Failed" } }));

@@ -20,6 +20,8 @@ use crate::{
 
 /// A fault that comes with a pod shows on its new node within this time.
 const RELOCATION_KEPT: Duration = Duration::from_mins(30);
+/// A host may be released only for want of work. To fill it again would begin the next drain.
+const EVACUATION_KEPT: Duration = Duration::from_hours(6);
 const MOST_RELOCATIONS: usize = 1000;
 /// A second bad host can be chance. A third in a row is not.
 const MOVES_THAT_CONVICT: usize = 2;
@@ -35,6 +37,9 @@ pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, le
     else {
         return;
     };
+    if cause.is_host() {
+        ledger.evacuated.insert(state.node().to_owned(), Remaining::of(EVACUATION_KEPT));
+    }
     let mut earlier_nodes = state.earlier_nodes.clone();
     earlier_nodes.push(state.node().to_owned());
     earlier_nodes.drain(..earlier_nodes.len().saturating_sub(MOVES_THAT_CONVICT));

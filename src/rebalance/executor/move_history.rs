@@ -17,6 +17,7 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
     let mut history = MoveHistory {
         wide_events: ledger.wide_events.clone(),
         lately_drained: ledger.evictions.iter().map(|eviction| eviction.node.clone()).collect(),
+        evacuated: ledger.evacuated.keys().cloned().collect(),
         halted: stops::halted_pools(ledger),
         ..MoveHistory::default()
     };

@@ -14,7 +14,7 @@ use super::entries::{
 };
 use crate::{
     model::versioned::FITS_A_CONFIG_MAP,
-    rebalance::{Outcome, step::Step, view::Scope},
+    rebalance::{Outcome, operation::Remaining, step::Step, view::Scope},
 };
 
 pub(crate) const VERSION: u32 = 2;
@@ -50,6 +50,9 @@ pub(crate) struct Ledger {
     /// By pool.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub replacements: BTreeMap<String, Replacements>,
+    /// By name, the hosts that pods had to leave, with how much longer no move is aimed at them.
+    #[serde(default, rename = "evacuatedMs", skip_serializing_if = "BTreeMap::is_empty")]
+    pub evacuated: BTreeMap<String, Remaining>,
     /// By node, the last request to retry that was carried out.
     #[serde(default)]
     pub retries: BTreeMap<String, String>,
@@ -127,6 +130,8 @@ impl Ledger {
             }
         }
         self.evictions.iter_mut().for_each(|eviction| eviction.remaining.count_down(elapsed));
+        self.evacuated.values_mut().for_each(|remaining| remaining.count_down(elapsed));
+        self.evacuated.retain(|_, remaining| !remaining.is_over());
         self.backoffs.values_mut().for_each(|backoff| backoff.count_down(elapsed));
         self.stops.values_mut().for_each(|stop| stop.backoff.count_down(elapsed));
         self.replacements.values_mut().for_each(|pool| pool.count_down(elapsed));

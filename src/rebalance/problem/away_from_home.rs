@@ -66,6 +66,7 @@ pub(super) fn route<'a>(
         home.includes(node)
             && pod.liking(node) > pod.liking(from)
             && scheduling.is_destination(node)
+            && !scheduling.inputs.history.evacuated.contains(&node.name)
     };
     let Some(to) = scheduling.feasible_nodes(pod).map(|(node, _)| node).find(is_home) else {
         let reason = format!("No healthy node that {home} reserves can take it.");

@@ -120,6 +120,7 @@ impl<'a> Distribution<'a> {
         let to = (scheduling.feasible_nodes(pod).map(|(node, _)| node))
             .filter(|node| !is_fenced || node.pool == from.pool)
             .filter(|node| scheduling.is_destination(node) && pod.liking(node) >= pod.liking(from))
+            .filter(|node| !scheduling.inputs.history.evacuated.contains(&node.name))
             .min_by_key(|node| (self.count(node), node.pool != from.pool))?;
         (self.count(to) <= most).then_some(to)
     }
@@ -139,7 +140,10 @@ pub(super) fn route<'a>(
         return Err(Refusal::new(Code::CannotAim, "No node that has fewer has room left for it."));
     };
     scheduling.check_dependants(pod)?;
-    let is_no_better = |node: &&Node| distribution.count(node) + 1 >= distribution.count(from);
+    let is_no_better = |node: &&Node| {
+        distribution.count(node) + 1 >= distribution.count(from)
+            || scheduling.inputs.history.evacuated.contains(&node.name)
+    };
     let mut repels = vec![from];
     repels.extend(scheduling.feasible_nodes(pod).map(|(node, _)| node).filter(is_no_better));
     let can_repel = |node: &&Node| scheduling.node_that_can_repel(&node.name).is_some();

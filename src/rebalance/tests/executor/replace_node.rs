@@ -136,6 +136,7 @@ fn a_host_with_too_little_work_to_be_harmed_is_replaced_only_if_it_is_still_bad(
         let mut rig = replacing(vec![]);
         for node in &mut rig.nodes[..2] {
             (node.verdict.state, node.health) = (State::Probation, health);
+            node.is_still_bad = health == Health::StillBad;
         }
         let requests = rig.after_settling().into_iter().filter(|it| it.starts_with("request"));
         assert_eq!(requests.count(), calls);

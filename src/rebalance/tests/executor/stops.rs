@@ -173,6 +173,21 @@ fn a_pod_that_meets_three_bad_hosts_by_chance_is_moved_again() {
 }
 
 #[test]
+fn a_host_that_pods_had_to_leave_is_not_filled_again_to_even_them_out() {
+    let mut rig = Rig::new(replicas(2));
+    rig.after_settling();
+    rig.replace("a01", true);
+    rig.after(1);
+    (rig.nodes, rig.pods) = (pool("a", 2), piled(&[0, 5]));
+    rig.nodes.iter_mut().for_each(|node| node.version += 10);
+    rig.scale("web", 5);
+    rig.after(5 * HOUR);
+    assert!(moves(&rig.plan).is_empty());
+    rig.after(HOUR);
+    assert!(!moves(&rig.plan).is_empty());
+}
+
+#[test]
 fn a_spread_waits_for_every_repel_and_one_that_lands_badly_is_stopped() {
     let mut rig = Rig::new(piled(&[4, 3, 1]));
     rig.nodes = pool("a", 3);
