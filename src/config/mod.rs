@@ -23,7 +23,8 @@ pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
 pub(crate) use rebalancing::{
-    Mode, MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
+    Mode, MoveSettings, MovesAfter, PlaceholderSettings, QuarantineSettings, RateLimits,
+    SpreadSettings,
 };
 pub(crate) use receivers::{NoticeFormat, NoticeType, ReceiverSettings};
 pub(crate) use remedies::RemedySettings;

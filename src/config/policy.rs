@@ -7,6 +7,8 @@ use super::{
     RemedySettings, VerdictSettings,
 };
 
+use crate::model::{Cause, Harm};
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     /// No pool does more than this.
@@ -27,6 +29,7 @@ pub(crate) struct PoolPolicy {
     pub quarantine: QuarantineSettings,
     pub moves: MoveSettings,
     pub remedies: RemedySettings,
+    harm_thresholds: BTreeMap<Cause, f64>,
     pub max_skew: usize,
     pub placeholders: PlaceholderSettings,
     /// What the operator says of its nodes.
@@ -78,6 +81,7 @@ impl PoolPolicy {
     fn of(config: Config) -> Self {
         Self {
             name: String::new(),
+            harm_thresholds: config.harm_thresholds(),
             mode: config.mode,
             cpu: config.cpu,
             verdict: config.verdict,
@@ -96,6 +100,11 @@ impl PoolPolicy {
 
     pub(crate) fn moves_pods(&self) -> bool {
         self.mode == Mode::Rebalance
+    }
+
+    /// The share of its time from which work counts as harmed.
+    pub(crate) fn harm_threshold(&self, cause: Cause) -> f64 {
+        self.harm_thresholds.get(&cause).copied().unwrap_or(Harm::LEAST_LOSS)
     }
 
     pub(crate) fn makes_room(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
 use super::values::{self, KindAndGroup, NamespaceName, NodeShare};
@@ -30,10 +30,8 @@ impl QuarantineSettings {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MoveSettings {
-    /// How long the reason for a move must have lasted.
-    #[serde(with = "values::Wait")]
-    #[default(Duration::from_mins(5))]
-    pub after: Duration,
+    /// How long the reason for a move must have lasted. With auto, the worse a host, the shorter.
+    pub after: MovesAfter,
     /// Between the end of one move of a workload and the next, whatever their reasons.
     #[serde(with = "values::Wait")]
     #[default(Duration::from_mins(1))]
@@ -59,6 +57,34 @@ pub(crate) struct MoveSettings {
     /// Further owners that recreate their pods, as `Kind.group`.
     #[serde(deserialize_with = "values::section")]
     pub controllers: Vec<KindAndGroup>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum MovesAfter {
+    #[default]
+    Auto,
+    Fixed(Duration),
+}
+
+impl MovesAfter {
+    /// For harm that just counts, and for any reason that is no bad host.
+    pub(crate) fn longest(self) -> Duration {
+        match self {
+            Self::Auto => Duration::from_mins(5),
+            Self::Fixed(wait) => wait,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for MovesAfter {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(values::Scalar(|text: &str| match text {
+            "auto" => Ok(Self::Auto),
+            _ => {
+                values::Wait::parse(text).map(Self::Fixed).map_err(|why| format!("{why}, or auto"))
+            }
+        }))
+    }
 }
 
 /// The most evictions in any minute.

@@ -133,6 +133,10 @@ schema_of!(
     LEAST,
     MOST
 );
+schema_of!(super::MovesAfter, {
+    "type": "string",
+    "pattern": format!("^auto$|{}", durations(&(1000..=24 * 3_600_000))),
+});
 // `helm --set` gives a fraction as text.
 schema_of!(Share, {
     "type": ["string", "number"],
@@ -197,6 +201,15 @@ schema_of!(KindAndGroup, {
 impl<const LEAST: u64, const MOST: u64> Between<LEAST, MOST> {
     pub(super) fn serialize<S: Serializer>(span: &Duration, to: S) -> Result<S::Ok, S::Error> {
         format!("{:#}", jiff::SignedDuration::try_from(*span).unwrap()).serialize(to)
+    }
+}
+
+impl Serialize for super::MovesAfter {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Auto => "auto".serialize(to),
+            Self::Fixed(wait) => super::values::Wait::serialize(wait, to),
+        }
     }
 }
 
@@ -285,7 +298,7 @@ fn the_schema_takes_the_usual_spellings_and_no_text_that_the_binary_refuses() {
     let schema = of_config();
     for (key, usual) in [
         ("sampleInterval", "10ms 250ms 0.5s 1s 1s500ms 5s"),
-        ("moves.after", "1s 90s 1.5m 1h30m 5m0s 24h 24h0m0s 1d"),
+        ("moves.after", "auto 1s 90s 1.5m 1h30m 5m0s 24h 24h0m0s 1d"),
         ("cpu.stealThreshold", "0.05 0.5% 2.5% 100%"),
         ("quarantine.budget", "0.1 25% 1 2"),
         ("disks.slowFactor", "1.5 2 2.25 1000"),

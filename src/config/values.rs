@@ -53,14 +53,16 @@ pub(super) type SampleInterval = Between<10, 5000>;
 
 impl<const LEAST_MS: u64, const MOST_MS: u64> Between<LEAST_MS, MOST_MS> {
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-        from.deserialize_any(Scalar(|text: &str| {
-            let span = parse_duration(text)?;
-            let [least, most] = [LEAST_MS, MOST_MS].map(Duration::from_millis);
-            if span < least || span > most {
-                return Err(format!("{text} is not between {least:?} and {most:?}"));
-            }
-            Ok(span)
-        }))
+        from.deserialize_any(Scalar(Self::parse))
+    }
+
+    pub(super) fn parse(text: &str) -> Result<Duration, String> {
+        let span = parse_duration(text)?;
+        let [least, most] = [LEAST_MS, MOST_MS].map(Duration::from_millis);
+        if span < least || span > most {
+            return Err(format!("{text} is not between {least:?} and {most:?}"));
+        }
+        Ok(span)
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) use fleet::Fleet;
 
 use crate::{
     aggregator::Hub,
-    config::{Config, Mode, MoveSettings, VerdictSettings},
+    config::{Config, Mode, MoveSettings, MovesAfter, VerdictSettings},
 };
 
 /// The node that gets the neighbour.
@@ -35,7 +35,11 @@ pub(crate) fn config() -> Config {
     Config {
         mode: Mode::Rebalance,
         verdict: VerdictSettings { breach_after: seconds(10), hold: seconds(10), ..<_>::default() },
-        moves: MoveSettings { after: seconds(5), cool_down: seconds(2), ..<_>::default() },
+        moves: MoveSettings {
+            after: MovesAfter::Fixed(seconds(5)),
+            cool_down: seconds(2),
+            ..<_>::default()
+        },
         ..Config::default()
     }
 }

@@ -4,9 +4,6 @@ use std::sync::Arc;
 
 use crate::model::{Cause, Finding, Health, Signal, Signals};
 
-/// Work that loses less of a few seconds to a disk or to a pod is not harmed.
-pub(super) const HARMFUL_RATIO: f64 = 0.10;
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assessment {
     /// Those that have held for some seconds.

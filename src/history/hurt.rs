@@ -62,7 +62,11 @@ impl<'a> PlanByNode<'a> {
             _ => return Vec::new(),
         };
         let held = part.steps.iter().chain(&part.refused).filter(|it| holds_back(it.obstacle()));
-        part.blockers.iter().chain(held).map(|step| (step.obstacle(), step.sentence())).collect()
+        part.blockers
+            .iter()
+            .chain(held)
+            .map(|step| (step.obstacle(), Step { due: None, ..Step::clone(step) }.sentence()))
+            .collect()
     }
 
     /// `None` for a pod that nobody means to move.

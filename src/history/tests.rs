@@ -65,6 +65,7 @@ fn step(pod: &str, code: Code) -> Step {
         code,
         reason: "Because.".into(),
         waits: None,
+        due: None,
     }
 }
 

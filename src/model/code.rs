@@ -1,6 +1,8 @@
 //! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`,
 //! `docs/rebalancing.md`, `docs/remedies.md`, `docs/overruling.md` and `docs/standalone.md` explain each.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
@@ -280,10 +282,16 @@ pub(crate) struct Refusal {
     pub code: Code,
     /// A sentence for people.
     pub reason: String,
+    /// For a wait whose end is known.
+    #[serde(skip)]
+    pub ends_in: Option<Duration>,
 }
 
 impl Refusal {
+    pub(crate) fn ending_in(self, wait: Duration) -> Self {
+        Self { ends_in: Some(wait), ..self }
+    }
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
-        Self { code, reason: reason.into() }
+        Self { code, reason: reason.into(), ends_in: None }
     }
 }

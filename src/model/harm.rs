@@ -23,6 +23,8 @@ pub(crate) struct Harm {
 }
 
 impl Harm {
+    /// Work that loses less of a few seconds to a disk or to a pod is not harmed.
+    pub(crate) const LEAST_LOSS: f64 = 0.10;
     /// Stands in for a loss that cannot be measured.
     pub(crate) const USUAL_LOSS: f64 = 0.2;
 

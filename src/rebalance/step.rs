@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 use super::view::{Node, Pod};
-use crate::model::{Code, Refusal};
+use crate::model::{Code, Moment, Refusal, text::clock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, Display, IntoStaticStr)]
@@ -40,6 +40,8 @@ pub(crate) struct Step {
     pub reason: String,
     /// Why the executor has not taken it yet.
     pub waits: Option<Code>,
+    /// When that wait ends, in Unix seconds, where it is known.
+    pub due: Option<i64>,
 }
 
 /// What came of a step.
@@ -99,13 +101,19 @@ impl Step {
     /// With what it waits for.
     pub(crate) fn sentence(&self) -> String {
         let Self { reason, waits: Some(waits), .. } = self else { return self.reason.clone() };
-        let waits = format!("Waits for {} ({waits}).", waits.awaited());
+        let until = self.due.map(|due| clock(due, " until %H:%M:%S UTC")).unwrap_or_default();
+        let waits = format!("Waits for {} ({waits}){until}.", waits.awaited());
         // Nothing may follow a command, which someone will copy.
         if reason.ends_with('.') {
             format!("{reason} {waits}")
         } else {
             format!("{waits} {reason}")
         }
+    }
+
+    pub(super) fn wait_for(&mut self, why: &Refusal, now: Moment) {
+        self.waits = Some(why.code.clone());
+        self.due = why.ends_in.map(|wait| (now + wait).unix_seconds());
     }
 
     pub(crate) fn new(action: Action, code: Code, reason: impl Into<String>) -> Self {
@@ -119,6 +127,7 @@ impl Step {
             code,
             reason: reason.into(),
             waits: None,
+            due: None,
         }
     }
 

@@ -102,7 +102,7 @@ messages! {
     Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds };
     Plan as Plan { steps, refused, blockers }
         unsent { would_stay, directives, emptied, wide_events, yielding, unknown_pools };
-    Step as Step { action, pool, node, pod, to, nodes, code, reason, waits };
+    Step as Step { action, pool, node, pod, to, nodes, code, reason, waits, due };
     PastAction as Deed { t: unix_seconds, record: (serial, uid, outcome, step) };
     Series as Series { signal, subject, unit, limit, points };
     Point as Point { t: unix_seconds, value, baseline };

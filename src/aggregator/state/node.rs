@@ -159,6 +159,7 @@ impl NodeState {
         node.health = report.health;
         if let Some(harm) = report.harm.as_ref().filter(|harm| Some(harm.cause) == node.cause()) {
             node.harm = harm.weight();
+            node.fault_age = Duration::try_from_secs_f64(harm.over_seconds).ok();
         }
         let is_there = self.returned.is_some() && now.since(latest.at) < AWAY_AFTER;
         let has_the_finding = node.cause().is_some_and(|cause| report.finds(cause));

@@ -19,6 +19,7 @@ pub(super) struct Rules {
     pub pools: BTreeMap<String, PoolRules>,
     pub exclusion: Option<Exclusion>,
     pub lists_the_operator: bool,
+    pub waits_by_harm: bool,
 }
 
 /// Of the guarded namespace.
@@ -82,7 +83,7 @@ impl Rules {
             "verdict": { "breachAfter": "20s", "hold": format!("{}s", USUAL.hold), "maxHold": "2m" },
             "quarantine": { "budget": USUAL.budget },
             "moves": {
-                "after": "60s", "coolDown": format!("{COOL_DOWN}s"), "bindTimeout": "30s", "readyTimeout": "60s",
+                "after": if self.waits_by_harm { "auto" } else { "60s" }, "coolDown": format!("{COOL_DOWN}s"), "bindTimeout": "30s", "readyTimeout": "60s",
                 "perMinute": { "node": USUAL.evictions_on_a_node, "pool": EVICTIONS_IN_A_POOL, "cluster": EVICTIONS_IN_ALL },
                 "excludeNamespaces": Vec::from_iter(excluded),
                 "controllers": Vec::from_iter(self.lists_the_operator.then_some(OPERATOR)),

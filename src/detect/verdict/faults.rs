@@ -5,11 +5,8 @@ use std::collections::BTreeMap;
 use super::fault::Fault;
 use crate::{
     config::Config,
-    detect::{
-        assessment::{Assessment, HARMFUL_RATIO},
-        saved_verdict::HarmSoFar,
-    },
-    model::{Cause, Finding},
+    detect::{assessment::Assessment, saved_verdict::HarmSoFar},
+    model::{Cause, Finding, Harm},
 };
 
 #[derive(Debug, Default)]
@@ -75,7 +72,7 @@ impl Faults {
     }
 
     fn get_or_start(&mut self, cause: Cause) -> &mut Fault {
-        let threshold = self.thresholds.get(&cause).copied().unwrap_or(HARMFUL_RATIO);
+        let threshold = self.thresholds.get(&cause).copied().unwrap_or(Harm::LEAST_LOSS);
         self.by_cause.entry(cause).or_insert_with(|| Fault::new(cause, self.period, threshold))
     }
 }

@@ -1,8 +1,8 @@
 //! The one place that grants claims and slots. What it grants is reserved in the ledger.
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{cell::OnceCell, cmp::Reverse, collections::BTreeMap};
 
-use super::replacements;
+use super::{conclusion::RATE_WINDOW, replacements};
 use crate::{
     config::PoolPolicy,
     model::{Code, Directive, Refusal},
@@ -72,7 +72,7 @@ impl<'a> Admission<'a> {
             if let Some(backoff) = claim.backoff_key().and_then(|key| ledger.backoffs.get(&key))
                 && backoff.holds()
             {
-                return Err(backoff.why.clone());
+                return Err(backoff.why.clone().ending_in(backoff.remaining.span()));
             }
             match claim {
                 Claim::Workload { owner, controller_uid, most_at_once } => {
@@ -182,20 +182,25 @@ fn check_rate(
     ledger: &Ledger,
 ) -> Result<(), Refusal> {
     let limits = policy.moves.per_minute;
-    let mut evictions: Vec<_> = ledger.evictions.iter().map(|it| (&it.pool, &it.node)).collect();
+    let recent = ledger.evictions.iter().map(|it| (&it.pool, &it.node, it.remaining.span()));
+    let mut evictions: Vec<_> = recent.collect();
     for claim in claims_of(others) {
         if let Claim::Rate { pool, node } = claim {
-            evictions.push((pool, node));
+            evictions.push((pool, node, RATE_WINDOW));
         }
     }
-    if evictions.len() >= limits.cluster
-        || evictions.iter().filter(|(its_pool, _)| *its_pool == pool).count() >= limits.pool
-        || evictions.iter().filter(|(_, its_node)| *its_node == node).count() >= limits.node
-    {
-        let rule = policy.rule("moves.perMinute");
-        return Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")));
-    }
-    Ok(())
+    evictions.sort_by_key(|(.., counts_for)| Reverse(*counts_for));
+    // Each limit has room again once the oldest eviction that fills it has stopped counting.
+    let fillers = [
+        evictions.get(limits.cluster - 1),
+        evictions.iter().filter(|(its_pool, ..)| *its_pool == pool).nth(limits.pool - 1),
+        evictions.iter().filter(|(_, its_node, _)| *its_node == node).nth(limits.node - 1),
+    ];
+    let Some(wait) = fillers.into_iter().flatten().map(|(.., counts_for)| *counts_for).max() else {
+        return Ok(());
+    };
+    let rule = policy.rule("moves.perMinute");
+    Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")).ending_in(wait))
 }
 
 /// Two moves that each repel the other's replacement would drop each other for ever.

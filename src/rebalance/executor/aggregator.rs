@@ -75,7 +75,7 @@ impl Executor {
         replacements::watch_nodes_launched_for_room(&mut ledger, cluster, &self.policy);
         replacements::stop_after_bad_successors(&mut ledger, cluster);
         if self.store.take_loss() {
-            self.waiting.settle_again();
+            self.waiting.settle_again(now);
         }
         self.waiting.handle_nodes(now, cluster, &written);
         self.node_writes.forget_what_is_past(now, cluster);
@@ -175,7 +175,12 @@ impl Executor {
         ledger.wide_events.clone_from(&planning.plan.wide_events);
         let mut operations = Operations::new(inputs, planning, &mut ledger);
         operations.follow(planning, self.store.pending(), |_| true);
-        operations.begin(planning, |_| true, |it| self.waiting.check_pod(now, it, inputs).err());
+        operations.begin(
+            planning,
+            now,
+            |_| true,
+            |it| self.waiting.check_pod(now, it, inputs).err(),
+        );
         operations.begin_replacements(planning, now, &self.waiting);
         let Operations { mut admission, mut calls, waiting, .. } = operations;
 
@@ -328,7 +333,7 @@ fn hold_everything_up(plan: &mut Plan, why: &Refusal) {
             step.action,
             Action::Quarantine | Action::Move | Action::Resize | Action::Replace
         ) {
-            step.waits = Some(code.clone());
+            (step.waits, step.due) = (Some(code.clone()), None);
         }
     }
 }

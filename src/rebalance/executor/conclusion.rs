@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-const RATE_WINDOW: Duration = Duration::from_mins(1);
+pub(super) const RATE_WINDOW: Duration = Duration::from_mins(1);
 /// For the view to catch up with whatever had changed.
 const AFTER_A_CANCELLATION: Duration = Duration::from_secs(1);
 /// Each attempt at a move that needs a `repel` taints a node, so they must not go on for ever.

@@ -27,7 +27,8 @@ pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &m
             ),
             _ => continue,
         };
-        let waits = match (node.in_scheduler, doubt) {
+        let mut step = Step::new(Action::Drain, problem.code(), reason).on(node);
+        match (node.in_scheduler, doubt) {
             (
                 Some(
                     SchedulerStatus::Drained
@@ -36,19 +37,21 @@ pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &m
                 ),
                 _,
             ) => continue,
-            (Some(SchedulerStatus::Draining), _) => Some(Code::Draining),
+            (Some(SchedulerStatus::Draining), _) => step.waits = Some(Code::Draining),
             (_, Some(why)) => {
                 plan.refused.push(Step::refusing(Action::Drain, &why).on(node));
                 continue;
             }
-            (Some(SchedulerStatus::Ineligible) | None, None) => (view
-                .freezes
-                .refusal_in(&node.pool))
-            .or_else(|| waiting.check_node(now, &problem, node, inputs.policy).err())
-            .map(|why| why.code)
-            .or_else(|| view.has_trouble(node, &Code::CannotPlace).then_some(Code::CannotPlace)),
-        };
-        plan.steps
-            .push(Step { waits, ..Step::new(Action::Drain, problem.code(), reason).on(node) });
+            (Some(SchedulerStatus::Ineligible) | None, None) => {
+                let freeze = view.freezes.refusal_in(&node.pool);
+                let wait = waiting.check_node(now, &problem, node, inputs.policy).err();
+                if let Some(why) = freeze.or(wait) {
+                    step.wait_for(&why, now);
+                } else if view.has_trouble(node, &Code::CannotPlace) {
+                    step.waits = Some(Code::CannotPlace);
+                }
+            }
+        }
+        plan.steps.push(step);
     }
 }

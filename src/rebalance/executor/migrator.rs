@@ -74,7 +74,7 @@ impl Migrator {
         };
         let mut operations = Operations::new(inputs, &planning, &mut ledger);
         operations.follow(&planning, self.store.pending(), is_ours);
-        operations.begin(&mut planning, is_ours, wait_of);
+        operations.begin(&mut planning, now, is_ours, wait_of);
         let Operations { calls, mut waiting, .. } = operations;
         self.calls.extend(self.store.save(ledger).map(|command| (None, command)));
         self.calls.extend(calls);

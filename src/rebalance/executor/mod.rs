@@ -12,6 +12,7 @@ mod migrator;
 mod move_history;
 mod operations;
 mod replacements;
+mod settling;
 mod slots;
 mod stops;
 mod store;

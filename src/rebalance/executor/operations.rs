@@ -112,6 +112,7 @@ impl<'a, 'l> Operations<'a, 'l> {
     pub(super) fn begin(
         &mut self,
         planning: &mut Planning<'a>,
+        now: Moment,
         is_ours: impl Fn(&ProblemKind) -> bool,
         wait_of: impl Fn(&Problem) -> Option<Refusal>,
     ) {
@@ -121,10 +122,12 @@ impl<'a, 'l> Operations<'a, 'l> {
                 continue;
             }
             let wait = self.freeze_of(proposal.problem.node).or_else(|| wait_of(&proposal.problem));
-            let waits = match self.try_to_begin(proposal, wait) {
+            match self.try_to_begin(proposal, wait) {
                 Ok((id, waits)) => {
                     renewed.push(id);
-                    waits
+                    if let Some(at) = proposal.step {
+                        planning.plan.steps[at].waits = waits;
+                    }
                 }
                 Err(why) => {
                     let Problem { pod, node, .. } = proposal.problem;
@@ -132,11 +135,10 @@ impl<'a, 'l> Operations<'a, 'l> {
                     let action = if is_a_move { Action::Move } else { Action::Resize };
                     self.waiting.push(Step::refusing(action, &why).on(node).of(pod));
                     self.advise_of_a_backoff(proposal, &why, &mut planning.plan.steps);
-                    Some(why.code)
+                    if let Some(at) = proposal.step {
+                        planning.plan.steps[at].wait_for(&why, now);
+                    }
                 }
-            };
-            if let Some(at) = proposal.step {
-                planning.plan.steps[at].waits = waits;
             }
         }
 
@@ -173,16 +175,17 @@ impl<'a, 'l> Operations<'a, 'l> {
                 Some(why) => Err(why),
                 None => self.admission.admit(None, &state, self.ledger),
             };
-            planning.plan.steps[*step].waits = match admitted {
+            let step = &mut planning.plan.steps[*step];
+            match admitted {
                 Ok(()) => {
                     self.ledger.next_serial();
-                    self.start(state, offer.remedy.clone())
+                    step.waits = self.start(state, offer.remedy.clone());
                 }
                 Err(why) => {
                     self.waiting.push(offer.step.held_up_by(&why));
-                    Some(why.code)
+                    step.wait_for(&why, now);
                 }
-            };
+            }
         }
     }
 
@@ -332,8 +335,9 @@ impl<'a, 'l> Operations<'a, 'l> {
 
     /// A remedy that has no step of its own in the plan still says there why it pauses.
     fn advise_of_a_backoff(&self, proposal: &Proposal, why: &Refusal, steps: &mut Vec<Step>) {
-        let has_failed =
-            |key: String| self.ledger.backoffs.get(&key).is_some_and(|it| it.why == *why);
+        let has_failed = |key: String| {
+            self.ledger.backoffs.get(&key).is_some_and(|it| it.why.reason == why.reason)
+        };
         let mut keys = proposal.offer.claims.iter().filter_map(Claim::backoff_key);
         let advice =
             Step { pool: proposal.offer.step.pool.clone(), ..Step::refusing(Action::Advise, why) };

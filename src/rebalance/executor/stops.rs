@@ -36,7 +36,7 @@ pub(super) fn stop(
     let wait = duration(backoff.remaining.span());
     backoff.why.reason =
         format!("{} No pod of this workload is moved for {wait}.", backoff.why.reason);
-    let Refusal { code, reason } = backoff.why.clone();
+    let Refusal { code, reason, .. } = backoff.why.clone();
     let counts_toward_a_halt =
         problem.cause().is_some() && !matches!(code, Code::FaultFollowsPod | Code::MovedTooOften);
     ledger.record(Outcome::Stopped, pod_uid, Step { code, reason, ..step.clone() });

@@ -1,4 +1,5 @@
-//! Waits that are kept in memory only. A restart lengthens them, which is the safe side.
+//! Waits that are kept in memory only. A restart lengthens them, which is the safe side. Only that of
+//! a bad host's pods is taken up again, from what its agent has measured.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,9 +7,10 @@ use std::{
     time::Duration,
 };
 
+use super::settling::BadHost;
 use crate::{
     config::Policy,
-    model::{Code, Directive, Episode, Moment, Refusal, text::duration},
+    model::{Code, Directive, Episode, Moment, Refusal},
     rebalance::{
         Inputs,
         eligibility::consent,
@@ -28,7 +30,9 @@ const LONGEST_LULL: Duration = Duration::from_mins(2);
 #[derive(Debug, Default)]
 pub(super) struct WaitingTimes {
     /// By episode. They run on through lulls and probation.
-    bad_hosts: BTreeMap<EpisodeId, Moment>,
+    bad_hosts: BTreeMap<EpisodeId, BadHost>,
+    /// When the record of the latest moves was last lost.
+    ledger_lost: Option<Moment>,
     /// By episode and pod UID.
     offenders: BTreeMap<(EpisodeId, String), Moment>,
     /// By pod UID, from when until when it was seen to starve.
@@ -62,8 +66,9 @@ fn run<K: Ord>(since: &mut BTreeMap<K, Moment>, now: Moment, keys: impl IntoIter
 }
 
 impl WaitingTimes {
-    /// Each problem waits for `moves.after` again, in which forgotten rate limits and cool-downs end.
-    pub(super) fn settle_again(&mut self) {
+    /// Each problem waits again, so that forgotten rate limits and cool-downs end.
+    pub(super) fn settle_again(&mut self, now: Moment) {
+        self.ledger_lost = Some(now);
         self.bad_hosts.clear();
         self.offenders.clear();
         self.victims.clear();
@@ -78,11 +83,14 @@ impl WaitingTimes {
         written: &[Option<Directive>],
     ) {
         let nodes = &cluster.view.nodes;
-        run(
-            &mut self.bad_hosts,
-            now,
-            nodes.iter().filter(|it| it.is_bad_host()).filter_map(episode_of),
-        );
+        let mut earlier = std::mem::take(&mut self.bad_hosts);
+        for node in nodes.iter().filter(|it| it.is_bad_host()) {
+            if let Some(episode) = episode_of(node) {
+                let mut host = earlier.remove(&episode).unwrap_or_else(|| BadHost::new(now));
+                host.handle_node(now, node);
+                self.bad_hosts.insert(episode, host);
+            }
+        }
         run(&mut self.dead_agents, now, without_an_agent(cluster).map(|node| node.uid.clone()));
 
         let distrusted = self.unheeded_for(now, TAINT_TIMEOUT..DISTRUST_ENDS);
@@ -165,10 +173,11 @@ impl WaitingTimes {
         policy: &Policy,
     ) -> Result<(), Refusal> {
         let policy = policy.of_pool(&node.pool);
+        let host = episode_of(node).and_then(|episode| self.bad_hosts.get(&episode));
         let since = match kind {
             ProblemKind::Drain | ProblemKind::Migration => return Ok(()),
             ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
-                episode_of(node).and_then(|episode| self.bad_hosts.get(&episode))
+                host.map(|host| &host.first_seen)
             }
             ProblemKind::Victim { .. } => {
                 pod.and_then(|pod| Some(&self.victims.get(&pod.uid)?.start))
@@ -184,15 +193,21 @@ impl WaitingTimes {
         let after = match kind {
             // A host that keeps relapsing has shown enough.
             ProblemKind::LastingFault { .. } if node.breach().is_some_and(Episode::is_chronic) => {
-                to_replace.min(policy.moves.after)
+                to_replace.min(policy.moves.after.longest())
             }
             ProblemKind::LastingFault { .. } => to_replace,
-            _ => policy.moves.after,
+            _ => policy.moves.after.longest(),
         };
-        if since.is_some_and(|since| now.since(*since) >= after) {
+        let left = match (kind, host) {
+            (ProblemKind::BadHost { .. }, Some(host)) => {
+                host.wait_left(now, node, policy, self.ledger_lost)
+            }
+            _ => after.saturating_sub(since.map_or(Duration::ZERO, |since| now.since(*since))),
+        };
+        if left.is_zero() {
             return Ok(());
         }
-        Err(Refusal::new(Code::Settling, format!("It has not lasted for {}.", duration(after))))
+        Err(Refusal::new(Code::Settling, "It has not lasted long enough.").ending_in(left))
     }
 
     pub(super) fn due_for_replacement(

@@ -1,4 +1,4 @@
-use std::{cmp::Ordering, sync::Arc};
+use std::{cmp::Ordering, sync::Arc, time::Duration};
 
 use super::{CpuNeed, Evidence, Labels, Resources};
 use crate::model::{
@@ -61,6 +61,8 @@ pub(crate) struct Node {
     pub fresh: bool,
     /// The share of its time that work has lost in this episode.
     pub harm: f64,
+    /// From the first sign of its fault to the latest, by its agent's latest report.
+    pub fault_age: Option<Duration>,
     /// Its agent is there, and has measured the cause of its breach since it last came back.
     pub harm_goes_on: bool,
     /// Of its episode, by its agent's latest report.

@@ -112,6 +112,7 @@ impl History {
         let (mut rng, mut api) = (Rng::with_seed(seed), Api::default());
         let (mut referee, mut providers) = (Referee::default(), Providers::default());
         referee.rules = Rules::draw(&mut rng);
+        referee.rules.waits_by_harm = seed % 2 == 1;
         let mut config = referee.rules.config();
         if let Some(sabotage) = sabotage {
             sabotage.apply(&mut config);

@@ -1,7 +1,7 @@
 //! How much slower a disk is than it should be.
 
 use super::{baseline::Estimate, rates::IoWork};
-use crate::{detect::assessment::HARMFUL_RATIO, model::LEAST_RISE_SECONDS};
+use crate::model::{Harm, LEAST_RISE_SECONDS};
 
 /// The severity of a disk that has all but stopped.
 pub(super) const STOPPED: f64 = 1000.0;
@@ -61,6 +61,6 @@ impl Slowdown {
     }
 
     pub(super) fn is_harmful(&self) -> bool {
-        self.lost_ratio() >= HARMFUL_RATIO
+        self.lost_ratio() >= Harm::LEAST_LOSS
     }
 }

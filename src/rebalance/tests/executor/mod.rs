@@ -2,6 +2,7 @@ mod game_servers;
 mod ledger;
 mod moves;
 mod orders;
+mod pace;
 mod replace_node;
 mod resize;
 mod room;

@@ -1,0 +1,63 @@
+//! How long the pods of a bad host wait before they are moved.
+
+use std::time::Duration;
+
+use super::conclusion::RATE_WINDOW;
+use crate::{
+    config::{MovesAfter, PoolPolicy},
+    model::Moment,
+    rebalance::view::Node,
+};
+
+/// One episode of a host, as this process has followed it.
+#[derive(Debug)]
+pub(super) struct BadHost {
+    pub first_seen: Moment,
+    /// How old its fault was then. `None` until its agent has told.
+    fault_age: Option<Duration>,
+    /// For how long it had been breached then.
+    breach_age: Duration,
+}
+
+impl BadHost {
+    pub(super) fn new(now: Moment) -> Self {
+        Self { first_seen: now, fault_age: None, breach_age: Duration::ZERO }
+    }
+
+    pub(super) fn handle_node(&mut self, now: Moment, node: &Node) {
+        // A report is some seconds old, and its age stands still in a lull. So the greatest is right.
+        let watched = now.since(self.first_seen);
+        let fault_age = node.fault_age.map(|age| age.saturating_sub(watched));
+        self.fault_age = self.fault_age.max(fault_age);
+
+        // The mark is by the node's own clock, which the fault's age keeps in bounds.
+        let marked =
+            node.marked_since.map(|then| self.first_seen.unix_seconds().saturating_sub(then));
+        let marked = Duration::from_secs(marked.unwrap_or(0).max(0).cast_unsigned());
+        self.breach_age = marked.min(self.fault_age.unwrap_or_default());
+    }
+
+    /// `ledger_lost` is when the record of the latest moves was last lost.
+    pub(super) fn wait_left(
+        &self,
+        now: Moment,
+        node: &Node,
+        policy: &PoolPolicy,
+        ledger_lost: Option<Moment>,
+    ) -> Duration {
+        let longest = policy.moves.after.longest();
+        let (wait, age, wait_after_a_loss) =
+            match (policy.moves.after, self.fault_age, node.cause()) {
+                (MovesAfter::Auto, Some(fault_age), Some(cause)) => {
+                    let times_the_threshold = (node.harm / policy.harm_threshold(cause)).max(1.0);
+                    let forgotten_waits = policy.moves.cool_down.max(RATE_WINDOW);
+                    (longest.div_f64(times_the_threshold), fault_age, forgotten_waits)
+                }
+                _ => (longest, self.breach_age, longest),
+            };
+        let left = wait.saturating_sub(age.saturating_add(now.since(self.first_seen)));
+        let left_of_a_loss =
+            ledger_lost.map(|then| wait_after_a_loss.saturating_sub(now.since(then)));
+        left.max(left_of_a_loss.unwrap_or_default())
+    }
+}
