@@ -119,7 +119,7 @@ impl Guest {
     pub(super) fn run(&mut self, script: &str) -> String {
         let name = format!("script-{}", fastrand::u64(..));
         fs::write(self.site.path(&name), script).unwrap();
-        self.shell.send(&format!("bash -e /host/{name} </dev/null 2>&1; echo; echo {name} $?"));
+        self.shell.send(&format!("bash -e /host/{name} </dev/null 2>&1; echo -e \"\\n{name} $?\""));
         let mut printed = String::new();
         loop {
             let line = self.shell.line();

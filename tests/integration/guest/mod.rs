@@ -12,7 +12,7 @@ use machine::Guest;
 /// Under emulation, a busy host is real hidden steal.
 const NO_PROBE: &str = "cpu: {probe: false}";
 const JOBS: &str = "tenants: [{cgroup: jobs.slice/*.service}]";
-const START: &str = "systemd-run --quiet --slice=jobs -p KillSignal=SIGKILL";
+const START: &str = "systemd-run --quiet --collect --slice=jobs -p KillSignal=SIGKILL";
 const READER: &str = "fio --name=read --rw=randread --time_based --runtime=1h --minimal";
 const BREACHED: &str = r#"isolation_state{state="breached"}"#;
 
@@ -60,7 +60,9 @@ fn a_failing_nvme_disk_is_a_blind_spot_and_with_the_drop_in_one_finding() {
 
     guest.run("install -D -t /etc/systemd/system/partywall-agent.service.d /host/standalone/nvme-logs.conf");
     guest.start_with(&config);
-    guest.await_finding("failing-ssd", "nvme0n1");
+    // It gets the number of whichever path answers first.
+    let disk = guest.run("basename /dev/nvme?n1");
+    guest.await_finding("failing-ssd", disk.trim());
     assert_eq!(guest.findings_of("failing-ssd"), 1);
 }
 
