@@ -89,7 +89,8 @@ fn a_tenant_that_stalls_another_is_named_and_the_advice_helps() {
     let explanation = || site.operate(&["explain", "a"]);
     wait_until("the offender", || explanation().contains("Offender sbx-build"));
     println!("named after {:.1?}: {}", start.elapsed(), explanation());
-    for words in ["Tenant sbx-build uses", "Victims sbx-game waits for cpu", "times the CPU weight"]
+    for words in
+        ["Tenant sbx-build uses", "Victims sbx-game waits for cpu", "Raise the weight of each"]
     {
         wait_until(words, || explanation().contains(words));
     }

@@ -202,11 +202,17 @@ fn tenants(cpus: u32, each: &[(&str, u32, f64)]) -> Scene {
 }
 
 #[test]
-fn idle_tenants_do_not_make_an_offender_of_one_that_has_its_share() {
-    let mut scene = tenants(4, &[("a/big", 300, 3.0), ("a/app", 100, 1.0)]);
-    (0..20).for_each(|number| add(&mut scene, &format!("jobs/a/idle{number}"), 0.001));
-    scene.stalls("jobs/a/app", [0.6, 0.0, 0.0]);
-    assert_eq!(scene.pass(30), ["starved-pod app"]);
+fn a_tenant_is_an_offender_only_beyond_its_share_among_all_its_siblings() {
+    for (idle, expected) in [(0, &BLAMED[1..]), (5, &BLAMED[..])] {
+        let mut scene = tenants(4, &[("a/hog", 300, 3.0), ("a/app", 100, 1.0)]);
+        for number in 0..idle {
+            let sibling = format!("jobs/a/idle{number}");
+            add(&mut scene, &sibling, 0.001);
+            scene.cgroup_file(&format!("{sibling}/cpu.weight"), "100");
+        }
+        scene.stalls("jobs/a/app", [0.6, 0.0, 0.0]);
+        assert_eq!(scene.pass(30), expected);
+    }
 }
 
 #[test]

@@ -3,30 +3,24 @@
 
 use std::collections::BTreeMap;
 
-use super::{rates::PodUsage, victims::stall_limit};
-use crate::model::{CpuWeight, Resource};
+use super::rates::PodUsage;
+use crate::model::CpuWeight;
 
-/// Of all that tenants use. One that uses less, and does not wait, has what it wants.
-const LARGE_SHARE: f64 = 0.1;
-
-/// Gives each tenant that wants more CPU its share of what those use together, as the kernel would.
+/// Gives each tenant its share of all that they use. Idle ones have theirs too, as an idle pod has its
+/// request: among the busy ones alone, the kernel sees to it that none gets more than its share.
 pub(super) fn share_out(pods: &mut [PodUsage]) {
     let all_cpus: f64 = pods.iter().map(PodUsage::cpus).sum();
-    let contends = |pod: &PodUsage| {
-        pod.cpus() > LARGE_SHARE * all_cpus
-            || pod.stall_ratio(Resource::Cpu) > stall_limit(Resource::Cpu) / 2.0
-    };
-    let contenders = || pods.iter().filter(|pod| pod.cpu_weight.is_some() && contends(pod));
-    let contended_cpus: f64 = contenders().map(PodUsage::cpus).sum();
+    let tenants = pods.iter().filter(|pod| pod.cpu_weight.is_some());
 
     let mut children: BTreeMap<&str, BTreeMap<&str, f64>> = BTreeMap::new();
-    for Level { parent, name, weight } in contenders().flat_map(levels) {
+    for Level { parent, name, weight } in tenants.flat_map(levels) {
         children.entry(parent).or_default().insert(name, weight);
     }
-    let share = |level: Level| level.weight / children[level.parent].values().sum::<f64>();
+    let sums: BTreeMap<_, f64> =
+        children.iter().map(|(it, all)| (*it, all.values().sum())).collect();
+    let share = |level: Level| level.weight / sums[level.parent];
     let request = |pod: &PodUsage| match pod.cpu_weight {
-        Some(_) if contends(pod) => Some(contended_cpus * levels(pod).map(share).product::<f64>()),
-        Some(_) => Some(pod.cpus()),
+        Some(_) => Some(all_cpus * levels(pod).map(share).product::<f64>()),
         None => pod.cpu_request,
     };
     let requests: Vec<_> = pods.iter().map(request).collect();
