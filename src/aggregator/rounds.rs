@@ -52,7 +52,7 @@ pub(super) async fn keep_running(
         patience = match waits().next() {
             None => AT_LEAST_EVERY,
             Some(_) if is_busy => WHILE_MOVING,
-            Some(_) => (config.moves.after.longest() / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
+            Some(_) => (config.moves.longest_wait() / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
         };
         hub.publish_plan(now, &Arc::new(plan));
 

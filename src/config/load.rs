@@ -235,7 +235,7 @@ pools:
         assert_eq!([games.mode, batch.mode, other.mode], [Mode::Taint, Mode::Observe, Mode::Taint]);
         assert_eq!([games.verdict.breach_after.as_secs(), games.verdict.hold.as_secs()], [20, 90]);
         let limits = games.moves.per_minute;
-        assert_eq!([limits.node, limits.pool, limits.cluster], [1, 10, 20]);
+        assert_eq!([limits.node(), limits.pool(), limits.cluster()], [1, 10, 20]);
         let replacing = games.remedies.replace_node.unwrap();
         assert_eq!((replacing.after.as_secs(), replacing.per_hour), (3600, 5));
         assert!(batch.remedies.surge && batch.remedies.replace_node.is_none());

@@ -23,8 +23,7 @@ pub(crate) use policy::{Policy, PoolPolicy};
 pub(crate) use pools::{PoolKind, PoolSettings, Shape};
 pub(crate) use quantity::parse_quantity;
 pub(crate) use rebalancing::{
-    Mode, MoveSettings, MovesAfter, PlaceholderSettings, QuarantineSettings, RateLimits,
-    SpreadSettings,
+    Mode, MoveSettings, PlaceholderSettings, QuarantineSettings, RateLimits, SpreadSettings,
 };
 pub(crate) use receivers::{NoticeFormat, NoticeType, ReceiverSettings};
 pub(crate) use remedies::RemedySettings;
@@ -32,7 +31,7 @@ pub(crate) use root::Config;
 pub(crate) use tenants::{CgroupPattern, NamePattern, TenantSettings};
 pub(crate) use text_file::read_text;
 pub(crate) use url::ServerUrl;
-pub(crate) use values::parse_duration;
+pub(crate) use values::{OrAuto, parse_duration};
 
 #[cfg(test)]
 pub(crate) use values::NodeShare;

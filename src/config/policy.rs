@@ -140,8 +140,9 @@ impl PoolPolicy {
 
     fn is_capped(&self, key: &str) -> bool {
         let Some(own) = &self.declared else { return false };
-        let own_limit = own.moves.as_ref().map(|moves| moves.per_minute.cluster);
+        let exceeds =
+            |own: &MoveSettings| own.per_minute.exceeds_in_the_cluster(self.moves.per_minute);
         key == "mode" && own.mode > Some(self.mode)
-            || key == "moves.perMinute.cluster" && own_limit > Some(self.moves.per_minute.cluster)
+            || key == "moves.perMinute.cluster" && own.moves.as_ref().is_some_and(exceeds)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::values::{self, KindAndGroup, NamespaceName, NodeShare};
+use super::values::{self, KindAndGroup, NamespaceName, NodeShare, OrAuto};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -31,11 +31,9 @@ impl QuarantineSettings {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MoveSettings {
     /// How long the reason for a move must have lasted. With auto, the worse a host, the shorter.
-    pub after: MovesAfter,
-    /// Between the end of one move of a workload and the next, whatever their reasons.
-    #[serde(with = "values::Wait")]
-    #[default(Duration::from_mins(1))]
-    pub cool_down: Duration,
+    pub after: OrAuto<Duration>,
+    /// Between the end of one move of a workload and the next. With auto, less in a drain that goes well.
+    pub cool_down: OrAuto<Duration>,
     /// For a replacement to be bound, once the evicted pod has gone.
     #[serde(with = "values::Wait")]
     #[default(Duration::from_mins(2))]
@@ -59,48 +57,45 @@ pub(crate) struct MoveSettings {
     pub controllers: Vec<KindAndGroup>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum MovesAfter {
-    #[default]
-    Auto,
-    Fixed(Duration),
-}
-
-impl MovesAfter {
+impl MoveSettings {
     /// For harm that just counts, and for any reason that is no bad host.
-    pub(crate) fn longest(self) -> Duration {
-        match self {
-            Self::Auto => Duration::from_mins(5),
-            Self::Fixed(wait) => wait,
-        }
+    pub(crate) fn longest_wait(&self) -> Duration {
+        self.after.or(Duration::from_mins(5))
+    }
+
+    pub(crate) fn cool_down(&self) -> Duration {
+        self.cool_down.or(Duration::from_mins(1))
     }
 }
 
-impl<'de> Deserialize<'de> for MovesAfter {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(values::Scalar(|text: &str| match text {
-            "auto" => Ok(Self::Auto),
-            _ => {
-                values::Wait::parse(text).map(Self::Fixed).map_err(|why| format!("{why}, or auto"))
-            }
-        }))
-    }
-}
-
-/// The most evictions in any minute.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]
+/// The most evictions in any minute. With auto, more in a drain that goes well.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RateLimits {
-    #[serde(with = "values::Count")]
-    #[default(3)]
-    pub node: usize,
-    #[serde(with = "values::Count")]
-    #[default(10)]
-    pub pool: usize,
-    #[serde(with = "values::Count")]
-    #[default(20)]
-    pub cluster: usize,
+    pub node: OrAuto<usize>,
+    pub pool: OrAuto<usize>,
+    pub cluster: OrAuto<usize>,
+}
+
+impl RateLimits {
+    pub(crate) fn node(self) -> usize {
+        self.node.or(3)
+    }
+
+    pub(crate) fn pool(self) -> usize {
+        self.pool.or(10)
+    }
+
+    pub(crate) fn cluster(self) -> usize {
+        self.cluster.or(20)
+    }
+
+    /// A pool may only tighten the cluster's limit.
+    pub(super) fn exceeds_in_the_cluster(self, top: Self) -> bool {
+        self.cluster() > top.cluster()
+            || self.cluster == OrAuto::Auto && top.cluster != OrAuto::Auto
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, SmartDefault)]

@@ -63,7 +63,9 @@ impl Config {
         let own = self.pools.get(name).cloned().unwrap_or_default();
         let top = self.clone();
         let mut moves = own.moves.unwrap_or(top.moves);
-        moves.per_minute.cluster = moves.per_minute.cluster.min(self.moves.per_minute.cluster);
+        if moves.per_minute.exceeds_in_the_cluster(self.moves.per_minute) {
+            moves.per_minute.cluster = self.moves.per_minute.cluster;
+        }
         Self {
             mode: own.mode.map_or(top.mode, |mode| mode.min(top.mode)),
             cpu: own.cpu.unwrap_or(top.cpu),

@@ -133,7 +133,13 @@ schema_of!(
     LEAST,
     MOST
 );
-schema_of!(super::MovesAfter, {
+schema_of!(super::OrAuto<usize>, {
+    "type": ["integer", "string"],
+    "minimum": Count::RANGE.start(),
+    "maximum": Count::RANGE.end(),
+    "pattern": "^auto$",
+});
+schema_of!(super::OrAuto<std::time::Duration>, {
     "type": "string",
     "pattern": format!("^auto$|{}", durations(&(1000..=24 * 3_600_000))),
 });
@@ -204,7 +210,16 @@ impl<const LEAST: u64, const MOST: u64> Between<LEAST, MOST> {
     }
 }
 
-impl Serialize for super::MovesAfter {
+impl Serialize for super::OrAuto<usize> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Auto => "auto".serialize(to),
+            Self::Fixed(count) => count.serialize(to),
+        }
+    }
+}
+
+impl Serialize for super::OrAuto<std::time::Duration> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Auto => "auto".serialize(to),

@@ -98,7 +98,8 @@ pub(crate) enum NodeShare {
 impl<'de> Deserialize<'de> for NodeShare {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from.deserialize_any(Scalar(|text: &str| {
-            let read = Count::parse(text).map(Self::Nodes).or(Share::parse(text).map(Self::Ratio));
+            let read =
+                Count::parse(text).ok().map(Self::Nodes).or(Share::parse(text).map(Self::Ratio));
             read.ok_or_else(|| {
                 format!("{text:?} is neither a share such as 10% nor a number of nodes such as 2")
             })
@@ -126,15 +127,52 @@ impl Count {
     pub(super) const RANGE: RangeInclusive<usize> = 1..=1000;
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
-        from.deserialize_any(Scalar(|text: &str| {
-            let (least, most) = Self::RANGE.into_inner();
-            Self::parse(text)
-                .ok_or_else(|| format!("{text:?} is not a whole number between {least} and {most}"))
-        }))
+        from.deserialize_any(Scalar(Self::parse))
     }
 
-    fn parse(text: &str) -> Option<usize> {
-        text.parse().ok().filter(|count| Self::RANGE.contains(count))
+    fn parse(text: &str) -> Result<usize, String> {
+        let (least, most) = Self::RANGE.into_inner();
+        let count = text.parse().ok().filter(|count| Self::RANGE.contains(count));
+        count.ok_or_else(|| format!("{text:?} is not a whole number between {least} and {most}"))
+    }
+}
+
+/// A value that partywall adapts, unless the user gives one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OrAuto<T> {
+    #[default]
+    Auto,
+    Fixed(T),
+}
+
+impl<T> OrAuto<T> {
+    pub(super) fn or(self, usual: T) -> T {
+        match self {
+            Self::Auto => usual,
+            Self::Fixed(value) => value,
+        }
+    }
+
+    fn read<'de, D: Deserializer<'de>>(
+        from: D,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar(|text: &str| match text {
+            "auto" => Ok(Self::Auto),
+            _ => parse(text).map(Self::Fixed).map_err(|why| format!("{why}, or auto")),
+        }))
+    }
+}
+
+impl<'de> Deserialize<'de> for OrAuto<Duration> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::read(from, Wait::parse)
+    }
+}
+
+impl<'de> Deserialize<'de> for OrAuto<usize> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::read(from, Count::parse)
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) use fleet::Fleet;
 
 use crate::{
     aggregator::Hub,
-    config::{Config, Mode, MoveSettings, MovesAfter, VerdictSettings},
+    config::{Config, Mode, MoveSettings, OrAuto, VerdictSettings},
 };
 
 /// The node that gets the neighbour.
@@ -36,8 +36,8 @@ pub(crate) fn config() -> Config {
         mode: Mode::Rebalance,
         verdict: VerdictSettings { breach_after: seconds(10), hold: seconds(10), ..<_>::default() },
         moves: MoveSettings {
-            after: MovesAfter::Fixed(seconds(5)),
-            cool_down: seconds(2),
+            after: OrAuto::Fixed(seconds(5)),
+            cool_down: OrAuto::Fixed(seconds(2)),
             ..<_>::default()
         },
         ..Config::default()

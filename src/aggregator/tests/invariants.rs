@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     api::{Api, NodeObject},
     replica::Replica,
-    rules::{COOL_DOWN, EVICTIONS_IN_A_POOL, EVICTIONS_IN_ALL, PoolRules, Rules},
+    rules::{PoolRules, Rules},
     scheduler::{fits, fits_as_it_is},
     workloads::{Habit, Workloads, namespace_of, owner, ready_pods},
 };
@@ -76,6 +76,21 @@ struct Evicted {
     workload: String,
     node: String,
     pool: String,
+    is_of_a_drain: bool,
+    /// The UIDs of its workload's pods at the time.
+    siblings: BTreeSet<String>,
+}
+
+impl Evicted {
+    fn has_a_ready_replacement(&self, api: &Api) -> bool {
+        let mut pods = pods_of(api, &self.workload);
+        pods.any(|pod| pod.is_serving() && !self.siblings.contains(&pod.uid))
+    }
+}
+
+fn pods_of<'a>(api: &'a Api, workload: &'a str) -> impl Iterator<Item = &'a Pod> {
+    let pods = api.pods.values();
+    pods.filter(move |pod| pod.workload().is_some_and(|it| it.owner.to_string() == workload))
 }
 
 fn is_quarantined(node: &Node) -> bool {
@@ -263,24 +278,46 @@ impl Referee {
         })?;
 
         let workload = it.pod.workload().unwrap().owner.to_string();
-        let this = Evicted { second: now, workload, node, pool: from.unwrap().pool.clone() };
-        self.paced(&this)?;
+        let siblings = pods_of(api, &workload).map(|pod| pod.uid.clone()).collect();
+        let pool = from.unwrap().pool.clone();
+        let this =
+            Evicted { second: now, workload, node, pool, is_of_a_drain: is_drained, siblings };
+        self.paced(&this, api, by.is_up_to_date(api))?;
         self.evictions.push(this);
         self.last_upheaval = now;
         Ok(())
     }
 
-    fn paced(&self, this: &Evicted) -> Checked {
+    /// Whether the last eviction came sooner than the usual cool-down or rate limit would allow.
+    pub(super) fn has_just_sped_up(&self) -> bool {
+        let Some((last, earlier)) = self.evictions.split_last() else { return false };
+        let recent = || earlier.iter().filter(|it| last.second - it.second < 60);
+        self.rules.speeds_up
+            && (recent().any(|it| it.workload == last.workload)
+                || recent().filter(|it| it.node == last.node).count() >= 3)
+    }
+
+    fn paced(&self, this: &Evicted, api: &Api, is_up_to_date: bool) -> Checked {
         let within =
             |seconds| self.evictions.iter().filter(move |it| this.second - it.second < seconds);
-        let on_a_node = self.rules.pools[&this.pool].evictions_on_a_node;
-        let is_slow = within(60).count() < EVICTIONS_IN_ALL
-            && within(60).filter(|it| it.pool == this.pool).count() < EVICTIONS_IN_A_POOL
-            && within(60).filter(|it| it.node == this.node).count() < on_a_node;
+        let goes_well = |node: &str| {
+            let mut earlier = within(600).filter(|it| it.node == node && it.is_of_a_drain);
+            earlier.any(|it| !is_up_to_date || it.has_a_ready_replacement(api))
+        };
+        let keeps = |(limit, may_ease): (usize, bool), shares_it: &dyn Fn(&Evicted) -> bool| {
+            let is_excused = |it: &Evicted| may_ease && goes_well(&it.node);
+            within(60).filter(|it| shares_it(it) && !is_excused(it)).count() < limit
+        };
+        let [on_a_node, in_a_pool, in_all] = self.rules.rate_limits(&this.pool);
+        let is_slow = keeps(in_all, &|_| true)
+            && keeps(in_a_pool, &|it| it.pool == this.pool)
+            && keeps(on_a_node, &|it| it.node == this.node);
         require(Rule::Pace, is_slow, || {
             format!("too many evictions in a minute, last from {}", this.node)
         })?;
-        let has_rested = within(COOL_DOWN).all(|it| it.workload != this.workload);
+        let is_eased = self.rules.speeds_up && goes_well(&this.node);
+        let cool_down = if is_eased { 2 } else { self.rules.cool_down() };
+        let has_rested = within(cool_down).all(|it| it.workload != this.workload);
         require(Rule::Pace, has_rested, || {
             format!("{} is moved within its cool-down", this.workload)
         })

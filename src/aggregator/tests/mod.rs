@@ -56,6 +56,7 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
         "evicted from an intermittent fault",
         "evicted beside a paused node",
         "evicted an operator's pod",
+        "evicted at a faster pace",
         "evicted behind a fence",
         "evicted to a placeholder",
         "surged cpu-steal",

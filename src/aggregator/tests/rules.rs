@@ -10,9 +10,9 @@ use crate::config::{Config, Mode};
 pub(super) const OPERATOR: &str = "Cluster.db.example";
 pub(super) const GUARDED_NAMESPACE: &str = "guarded";
 /// Waits of a few ticks, and rate limits that a small cluster can reach.
-pub(super) const COOL_DOWN: u64 = 30;
-pub(super) const EVICTIONS_IN_A_POOL: usize = 3;
-pub(super) const EVICTIONS_IN_ALL: usize = 4;
+const COOL_DOWN: u64 = 30;
+const EVICTIONS_IN_A_POOL: usize = 3;
+const EVICTIONS_IN_ALL: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Rules {
@@ -20,6 +20,8 @@ pub(super) struct Rules {
     pub exclusion: Option<Exclusion>,
     pub lists_the_operator: bool,
     pub waits_by_harm: bool,
+    /// The cool-down and the rate limits are left at `auto`.
+    pub speeds_up: bool,
 }
 
 /// Of the guarded namespace.
@@ -73,11 +75,28 @@ impl Rules {
         rules
     }
 
+    /// In seconds.
+    pub(super) fn cool_down(&self) -> u64 {
+        if self.speeds_up { 60 } else { COOL_DOWN }
+    }
+
+    /// From a node, from a pool and in all, in a minute. Each says whether a drain that goes well may pass it.
+    pub(super) fn rate_limits(&self, pool: &str) -> [(usize, bool); 3] {
+        let on_a_node = self.pools[pool].evictions_on_a_node;
+        match (self.speeds_up, on_a_node == USUAL.evictions_on_a_node) {
+            (true, true) => [(3, true), (10, true), (20, true)],
+            (true, false) => [(on_a_node, false), (10, true), (20, true)],
+            (false, _) => {
+                [(on_a_node, false), (EVICTIONS_IN_A_POOL, false), (EVICTIONS_IN_ALL, false)]
+            }
+        }
+    }
+
     pub(super) fn config(&self) -> Config {
         let excluded =
             self.exclusion.filter(|it| *it == Exclusion::ByName).map(|_| GUARDED_NAMESPACE);
         let pools: Value = self.pools.iter().map(|(name, pool)| (name, pool.settings())).collect();
-        let config = json!({
+        let mut config = json!({
             "mode": "rebalance",
             "deadAgentAfter": "90s",
             "verdict": { "breachAfter": "20s", "hold": format!("{}s", USUAL.hold), "maxHold": "2m" },
@@ -91,6 +110,10 @@ impl Rules {
             "placeholders": { "timeout": "2m" },
             "pools": pools,
         });
+        if self.speeds_up {
+            config["moves"]["coolDown"] = json!("auto");
+            config["moves"]["perMinute"] = json!({});
+        }
         Config::parse(&config.to_string()).unwrap()
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     aggregator::{Hub, keep_watching},
     cli::stop,
     cluster::Cluster,
-    config::{Config, Mode, Policy, RateLimits},
+    config::{Config, Mode, OrAuto, Policy, RateLimits},
     model::{
         Code, Freezes,
         text::{count, printable},
@@ -39,7 +39,8 @@ pub(super) async fn run(
 ) -> Result<()> {
     let mut moving = config.everywhere_in(Mode::Rebalance);
     for moves in moving.all_move_settings() {
-        moves.per_minute = RateLimits { node: per_minute, pool: per_minute, cluster: per_minute };
+        let limit = OrAuto::Fixed(per_minute);
+        moves.per_minute = RateLimits { node: limit, pool: limit, cluster: limit };
     }
     let policy = Policy::resolve(&moving);
     let waves: Vec<_> = migration.waves.iter().map(|wave| wave.nodes.clone()).collect();

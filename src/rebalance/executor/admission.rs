@@ -1,10 +1,9 @@
 //! The one place that grants claims and slots. What it grants is reserved in the ledger.
 
-use std::{cell::OnceCell, cmp::Reverse, collections::BTreeMap};
+use std::{cell::OnceCell, collections::BTreeMap};
 
-use super::{conclusion::RATE_WINDOW, replacements};
+use super::{pace, replacements};
 use crate::{
-    config::PoolPolicy,
     model::{Code, Directive, Refusal},
     rebalance::{
         Inputs,
@@ -58,28 +57,29 @@ impl<'a> Admission<'a> {
         self.scheduling.get_or_init(|| simulate(&self.plan))
     }
 
-    /// The part of `admit` that needs no simulation. The claims of operation `own` do not count.
+    /// The part of `admit` that needs no simulation. The operation's earlier claims do not count.
     pub(super) fn check_limits(
         &self,
-        claims: &[Claim],
-        own: u64,
+        state: &OperationState,
         ledger: &Ledger,
     ) -> Result<(), Refusal> {
+        let policy = self.inputs.policy.of_pool(state.pool());
         let is_another =
-            |entry: &&OperationEntry| entry.known().is_none_or(|it| it.state.id != own);
+            |entry: &&OperationEntry| entry.known().is_none_or(|it| it.state.id != state.id);
         let others: Vec<_> = ledger.operations.iter().filter(is_another).collect();
-        for claim in claims {
-            if let Some(backoff) = claim.backoff_key().and_then(|key| ledger.backoffs.get(&key))
-                && backoff.holds()
-            {
-                return Err(backoff.why.clone().ending_in(backoff.remaining.span()));
+        for claim in &state.claims {
+            if let Some(backoff) = claim.backoff_key().and_then(|key| ledger.backoffs.get(&key)) {
+                let left = pace::wait_left(backoff, state.node(), policy, ledger);
+                if !left.is_zero() {
+                    return Err(backoff.why.clone().ending_in(left));
+                }
             }
             match claim {
                 Claim::Workload { owner, controller_uid, most_at_once } => {
                     check_workload(owner, controller_uid, *most_at_once, &others)?;
                 }
                 Claim::Rate { pool, node } => {
-                    check_rate(pool, node, self.inputs.policy.of_pool(pool), &others, ledger)?;
+                    pace::check_rate(pool, node, policy, &others, ledger)?
                 }
                 Claim::Placeholder { pool } => check_placeholders(pool, &others)?,
                 Claim::Resize { node, .. } => check_resizes(node, &others, ledger)?,
@@ -100,7 +100,7 @@ impl<'a> Admission<'a> {
         state: &OperationState,
         ledger: &mut Ledger,
     ) -> Result<(), Refusal> {
-        self.check_limits(&state.claims, state.id, ledger)?;
+        self.check_limits(state, ledger)?;
         let mut to_repel = Vec::new();
         for claim in &state.claims {
             if let (Claim::Placement { node, .. }, Some(pod)) = (claim, pod) {
@@ -172,35 +172,6 @@ fn check_workload(
         return Err(Refusal::new(Code::EarlierMove, format!("{MOST_MOVES} moves are under way.")));
     }
     Ok(())
-}
-
-fn check_rate(
-    pool: &str,
-    node: &str,
-    policy: &PoolPolicy,
-    others: &[&OperationEntry],
-    ledger: &Ledger,
-) -> Result<(), Refusal> {
-    let limits = policy.moves.per_minute;
-    let recent = ledger.evictions.iter().map(|it| (&it.pool, &it.node, it.remaining.span()));
-    let mut evictions: Vec<_> = recent.collect();
-    for claim in claims_of(others) {
-        if let Claim::Rate { pool, node } = claim {
-            evictions.push((pool, node, RATE_WINDOW));
-        }
-    }
-    evictions.sort_by_key(|(.., counts_for)| Reverse(*counts_for));
-    // Each limit has room again once the oldest eviction that fills it has stopped counting.
-    let fillers = [
-        evictions.get(limits.cluster - 1),
-        evictions.iter().filter(|(its_pool, ..)| *its_pool == pool).nth(limits.pool - 1),
-        evictions.iter().filter(|(_, its_node, _)| *its_node == node).nth(limits.node - 1),
-    ];
-    let Some(wait) = fillers.into_iter().flatten().map(|(.., counts_for)| *counts_for).max() else {
-        return Ok(());
-    };
-    let rule = policy.rule("moves.perMinute");
-    Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")).ending_in(wait))
 }
 
 /// Two moves that each repel the other's replacement would drop each other for ever.

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{replacements, stops};
+use super::{
+    pace::{self, RATE_WINDOW},
+    replacements, stops,
+};
 use crate::{
     config::PoolPolicy,
     model::{Code, Refusal},
@@ -14,7 +17,6 @@ use crate::{
     },
 };
 
-pub(super) const RATE_WINDOW: Duration = Duration::from_mins(1);
 /// For the view to catch up with whatever had changed.
 const AFTER_A_CANCELLATION: Duration = Duration::from_secs(1);
 /// Each attempt at a move that needs a `repel` taints a node, so they must not go on for ever.
@@ -60,6 +62,7 @@ pub(super) fn failed(
     if state.replaces_a_node_of().is_some() {
         return replacements::stop(ledger, &state.uid, &state.step, &why);
     }
+    pace::slow_down(state.node(), ledger);
     stop(state, why, ledger);
     cool_down(state, policy, ledger);
 }
@@ -68,6 +71,7 @@ pub(super) fn cancelled(state: &mut OperationState, why: Refusal, ledger: &mut L
     // Its call got no answer, so the pod may yet go.
     if state.replacement.is_some() {
         spend_the_rate(state, ledger);
+        pace::slow_down(state.node(), ledger);
     }
     for key in state.claims.iter().filter_map(Claim::backoff_key) {
         let pause = Backoff::pause(why.clone(), AFTER_A_CANCELLATION);
@@ -101,6 +105,7 @@ pub(super) fn back_off(
     retry: Retry,
     ledger: &mut Ledger,
 ) -> u32 {
+    pace::slow_down(state.node(), ledger);
     let mut failures = 0;
     for key in state.claims.iter().filter_map(Claim::backoff_key) {
         let earlier = ledger.backoffs.get(&key);
@@ -156,7 +161,7 @@ fn spend_the_rate(state: &mut OperationState, ledger: &mut Ledger) {
 fn cool_down(state: &OperationState, policy: &PoolPolicy, ledger: &mut Ledger) {
     if let Some(workload) = workload_of(state) {
         let why = Refusal::new(Code::CoolDown, "Its workload has just been moved.");
-        ledger.backoffs.insert(workload.to_owned(), Backoff::pause(why, policy.moves.cool_down));
+        ledger.backoffs.insert(workload.to_owned(), Backoff::pause(why, policy.moves.cool_down()));
     }
 }
 

@@ -11,6 +11,7 @@ mod game_servers;
 mod migrator;
 mod move_history;
 mod operations;
+mod pace;
 mod replacements;
 mod settling;
 mod slots;

@@ -1,12 +1,12 @@
 //! One round of all operations: those under way are taken further, and new ones begin.
 
-use std::{borrow::Cow, collections::BTreeMap, mem, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, mem};
 
 use super::{
-    admission::Admission, carriers, conclusion, store::PendingResult, waiting::WaitingTimes,
+    admission::Admission, carriers, conclusion, pace, store::PendingResult, waiting::WaitingTimes,
 };
 use crate::{
-    config::PoolPolicy,
+    config::{OrAuto, PoolPolicy},
     model::{Code, Moment, Refusal},
     rebalance::{
         Answer, Command, Inputs,
@@ -21,9 +21,6 @@ use crate::{
         view::Node,
     },
 };
-
-/// Someone is watching a migration, and a replacement must still be Ready before the next pod goes.
-const COOL_DOWN_IN_A_MIGRATION: Duration = Duration::from_secs(2);
 
 /// A command, with the operation that waits for its answer.
 pub(super) type Call = (Option<u64>, Command);
@@ -116,6 +113,7 @@ impl<'a, 'l> Operations<'a, 'l> {
         is_ours: impl Fn(&ProblemKind) -> bool,
         wait_of: impl Fn(&Problem) -> Option<Refusal>,
     ) {
+        pace::end_doubtful_streaks(self.inputs.cluster, self.ledger);
         let mut renewed = Vec::new();
         for proposal in &planning.proposals {
             if !self.may_act_on(proposal.problem.node) {
@@ -212,7 +210,7 @@ impl<'a, 'l> Operations<'a, 'l> {
         if let Some(begun) = &begun {
             (state.id, state.remaining, state.age_ms) = (begun.id, begun.remaining, begun.age_ms);
         }
-        self.admission.check_limits(&state.claims, state.id, self.ledger)?;
+        self.admission.check_limits(&state, self.ledger)?;
         let mut remedy = offer.remedy.clone();
         if state.takes_room() {
             let offer = self.propose_again(problem, remedy.kind())?;
@@ -308,7 +306,10 @@ impl<'a, 'l> Operations<'a, 'l> {
                     self.calls.extend(commands.into_iter().map(|call| (Some(state.id), call)));
                     break Some(code);
                 }
-                Progress::Done(note) => conclusion::done(state, note, &policy, self.ledger),
+                Progress::Done(note) => {
+                    pace::extend_streak(state, self.inputs.cluster, self.ledger);
+                    conclusion::done(state, note, &policy, self.ledger);
+                }
                 Progress::Cancelled(why) => conclusion::cancelled(state, why, self.ledger),
                 Progress::Deferred(why, retry) => {
                     conclusion::deferred(state, why, retry, self.ledger);
@@ -358,7 +359,8 @@ impl<'a, 'l> Operations<'a, 'l> {
 fn policy_for<'a>(state: &OperationState, inputs: Inputs<'a>) -> Cow<'a, PoolPolicy> {
     let mut policy = Cow::Borrowed(inputs.policy.of_pool(state.pool()));
     if state.problem == ProblemKind::Migration {
-        policy.to_mut().moves.cool_down = COOL_DOWN_IN_A_MIGRATION;
+        // Someone is watching it.
+        policy.to_mut().moves.cool_down = OrAuto::Fixed(pace::SHORT_COOL_DOWN);
     }
     policy
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::conclusion::RATE_WINDOW;
+use super::pace::RATE_WINDOW;
 use crate::{
-    config::{MovesAfter, PoolPolicy},
+    config::{OrAuto, PoolPolicy},
     model::Moment,
     rebalance::view::Node,
 };
@@ -45,12 +45,12 @@ impl BadHost {
         policy: &PoolPolicy,
         ledger_lost: Option<Moment>,
     ) -> Duration {
-        let longest = policy.moves.after.longest();
+        let longest = policy.moves.longest_wait();
         let (wait, age, wait_after_a_loss) =
             match (policy.moves.after, self.fault_age, node.cause()) {
-                (MovesAfter::Auto, Some(fault_age), Some(cause)) => {
+                (OrAuto::Auto, Some(fault_age), Some(cause)) => {
                     let times_the_threshold = (node.harm / policy.harm_threshold(cause)).max(1.0);
-                    let forgotten_waits = policy.moves.cool_down.max(RATE_WINDOW);
+                    let forgotten_waits = policy.moves.cool_down().max(RATE_WINDOW);
                     (longest.div_f64(times_the_threshold), fault_age, forgotten_waits)
                 }
                 _ => (longest, self.breach_age, longest),

@@ -193,10 +193,10 @@ impl WaitingTimes {
         let after = match kind {
             // A host that keeps relapsing has shown enough.
             ProblemKind::LastingFault { .. } if node.breach().is_some_and(Episode::is_chronic) => {
-                to_replace.min(policy.moves.after.longest())
+                to_replace.min(policy.moves.longest_wait())
             }
             ProblemKind::LastingFault { .. } => to_replace,
-            _ => policy.moves.after.longest(),
+            _ => policy.moves.longest_wait(),
         };
         let left = match (kind, host) {
             (ProblemKind::BadHost { .. }, Some(host)) => {

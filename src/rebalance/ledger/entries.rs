@@ -105,6 +105,17 @@ pub(crate) struct RecentEviction {
     pub remaining: Remaining,
 }
 
+/// The moves of one drain that have gone well in a row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Streak {
+    /// The UIDs of the latest.
+    pub replacements: Vec<String>,
+    pub slowest_ms: u64,
+    #[serde(rename = "remainingMs")]
+    pub remaining: Remaining,
+}
+
 /// A wait that grows with each failure in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Backoff {

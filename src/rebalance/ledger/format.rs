@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::entries::{
     ActionRecord, Backoff, Lenient, Operation, OperationEntry, RecentEviction, Relocation,
-    Replacements, Slot, Stop, UnwritableNode,
+    Replacements, Slot, Stop, Streak, UnwritableNode,
 };
 use crate::{
     model::versioned::FITS_A_CONFIG_MAP,
@@ -38,6 +38,12 @@ pub(crate) struct Ledger {
     pub operations: Vec<OperationEntry>,
     #[serde(default)]
     pub evictions: Vec<RecentEviction>,
+    /// By the node that is being drained.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub streaks: BTreeMap<String, Streak>,
+    /// The nodes on which a move has just gone wrong, and for how long that rules a streak out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub slowed: BTreeMap<String, Remaining>,
     /// By `Claim::backoff_key`.
     #[serde(default)]
     pub backoffs: BTreeMap<String, Backoff>,
@@ -130,8 +136,11 @@ impl Ledger {
             }
         }
         self.evictions.iter_mut().for_each(|eviction| eviction.remaining.count_down(elapsed));
-        self.evacuated.values_mut().for_each(|remaining| remaining.count_down(elapsed));
-        self.evacuated.retain(|_, remaining| !remaining.is_over());
+        self.streaks.values_mut().for_each(|streak| streak.remaining.count_down(elapsed));
+        for nodes in [&mut self.evacuated, &mut self.slowed] {
+            nodes.values_mut().for_each(|remaining| remaining.count_down(elapsed));
+            nodes.retain(|_, remaining| !remaining.is_over());
+        }
         self.backoffs.values_mut().for_each(|backoff| backoff.count_down(elapsed));
         self.stops.values_mut().for_each(|stop| stop.backoff.count_down(elapsed));
         self.replacements.values_mut().for_each(|pool| pool.count_down(elapsed));

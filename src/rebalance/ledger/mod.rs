@@ -8,7 +8,7 @@ mod v1;
 
 pub(crate) use entries::{
     ActionRecord, Backoff, Departure, Lenient, Operation, OperationEntry, RecentEviction,
-    Relocation, Replacements, Slot, Stop, UnwritableNode,
+    Relocation, Replacements, Slot, Stop, Streak, UnwritableNode,
 };
 pub(crate) use format::{Ledger, VERSION};
 pub(crate) use stored::{Stored, parse};

@@ -153,6 +153,6 @@ fn is_repelling(node: &Node) -> bool {
 }
 
 fn backoff(round: &Round) -> Retry {
-    let first = round.policy.moves.cool_down;
+    let first = round.policy.moves.cool_down();
     Retry { first, longest: LONGEST_BACKOFF.max(first) }
 }

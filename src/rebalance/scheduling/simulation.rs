@@ -17,7 +17,7 @@ use super::{
     volumes::Volumes,
 };
 use crate::{
-    model::{Code, Directive, FastMap, Refusal, State},
+    model::{Code, Directive, FastMap, Refusal},
     rebalance::{
         Inputs,
         eligibility::movable,
@@ -372,12 +372,10 @@ fn rank(host: &NodeInfo) -> Rank {
 }
 
 fn is_healthy(node: &Node, plan: &Plan) -> bool {
-    node.state() == State::Ok
-        && node.ready
+    node.is_well()
         && !node.cordoned
         && !node.paused
         && !node.is_tainted_for_a_cause()
         && node.directive != Some(Directive::Unknown)
-        && !node.evidence.as_ref().is_some_and(|evidence| evidence.suspect)
         && plan.wide_event_around(node).is_none()
 }

@@ -130,6 +130,11 @@ impl Node {
         self.harm > 2.0 * other.harm
     }
 
+    pub(crate) fn is_well(&self) -> bool {
+        let is_suspect = self.evidence.as_ref().is_some_and(|evidence| evidence.suspect);
+        self.state() == State::Ok && self.ready && !is_suspect
+    }
+
     pub(crate) fn cpu_needs(&self) -> &[CpuNeed] {
         self.evidence.as_ref().map_or(&[], |evidence| &evidence.cpu_needs)
     }

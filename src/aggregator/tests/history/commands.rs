@@ -256,6 +256,7 @@ impl History {
                 self.machines[from].fault.is_some_and(|it| it.rhythm.is_some()),
                 "from an intermittent fault",
             ),
+            (self.referee.has_just_sped_up(), "at a faster pace"),
             (self.workloads.habit_of(&eviction.pod) == Habit::Operated, "an operator's pod"),
             (
                 api.node(from).is_some_and(|it| self.referee.rules_of(it).is_fenced),

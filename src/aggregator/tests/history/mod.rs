@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     aggregator::tests::agent::{Met, has_work},
-    config::{Config, Mode, NodeShare, RateLimits},
+    config::{Config, Mode, NodeShare, OrAuto, RateLimits},
     model::{Cause, State, marks::PAUSE_ANNOTATION},
     rebalance::{
         Action, Command,
@@ -64,7 +64,7 @@ impl Sabotage {
     fn apply(self, config: &mut Config) {
         match self {
             Self::Budget => config.quarantine.budget = NodeShare::Ratio(0.5),
-            Self::CoolDown => config.moves.cool_down = Duration::ZERO,
+            Self::CoolDown => config.moves.cool_down = OrAuto::Fixed(Duration::ZERO),
             Self::Hold => config.verdict.hold /= 3,
             Self::RateLimit => config.moves.per_minute = RateLimits::default(),
             Self::NoMoves => config.mode = Mode::Taint,
@@ -113,6 +113,7 @@ impl History {
         let (mut referee, mut providers) = (Referee::default(), Providers::default());
         referee.rules = Rules::draw(&mut rng);
         referee.rules.waits_by_harm = seed % 2 == 1;
+        referee.rules.speeds_up = seed % 4 >= 2;
         let mut config = referee.rules.config();
         if let Some(sabotage) = sabotage {
             sabotage.apply(&mut config);

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn the_next_pod_waits_for_a_ready_replacement_and_then_the_cool_down() {
-    let mut rig = Rig::new(replicas(2));
+    let mut rig = Rig::new(replicas(2)).configured("moves: {coolDown: 1m}");
     assert_eq!(rig.after_settling(), ["evict web-0"]);
     rig.replace("a01", false);
     assert_eq!([rig.waits_after(1), rig.waits_after(500)], [const { Code::WorkloadMoving }; 2]);

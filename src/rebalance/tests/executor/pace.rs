@@ -1,5 +1,7 @@
 //! How soon the pods of a bad host leave, and what the plan says of that.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::*;
 
 /// It has had a ledger for a while, and its first node has just been breached.
@@ -70,7 +72,7 @@ fn after_the_loss_of_the_ledger_even_the_worst_host_waits_for_what_was_forgotten
 
 #[test]
 fn the_plan_says_when_each_timed_wait_ends() {
-    let mut rig = just_breached(replicas(2), "", 0.2);
+    let mut rig = just_breached(replicas(2), "moves: {coolDown: 1m}", 0.2);
     assert_eq!((rig.waits_after(0), rig.seconds_until_due()), (Code::Settling, 90));
     assert_eq!((rig.waits_after(89), rig.seconds_until_due()), (Code::Settling, 1));
     assert_eq!(rig.after(1), ["evict web-0"]);
@@ -87,4 +89,142 @@ fn the_plan_says_when_each_timed_wait_ends() {
     let waiting = rig.plan.steps.iter().find(|step| step.due.is_some()).unwrap();
     assert!(waiting.sentence().contains("(rate-limit) until "));
     assert_eq!(rig.seconds_until_an_eviction(), 45);
+}
+
+/// A drain of `workloads` with `each` replicas, all on the bad host. Replacements are bound at once.
+struct Drain {
+    rig: Rig,
+    /// The pods that are not Ready yet, and for how many more seconds.
+    starting: BTreeMap<String, u64>,
+    most_in_flight: usize,
+}
+
+impl Drain {
+    fn of(workloads: usize, each: usize, yaml: &str) -> Self {
+        let replica = |at: usize| {
+            let name = format!("app-{}-{at}", at % workloads);
+            let pod = pod(&format!("app-{}", at % workloads), "a00", 10);
+            Pod { uid: name.clone(), name, ..pod }
+        };
+        let rig = just_breached((0..workloads * each).map(replica).collect(), yaml, 0.9);
+        Self { rig, starting: BTreeMap::new(), most_in_flight: 0 }
+    }
+
+    /// One second, in which each evicted pod gets a replacement that takes `start_up` seconds.
+    fn step(&mut self, start_up: u64) -> usize {
+        let calls = self.rig.after(1);
+        self.starting.values_mut().for_each(|left| *left -= 1);
+        self.starting.retain(|_, left| *left > 0);
+        let evicted: Vec<_> = calls.iter().filter_map(|it| it.strip_prefix("evict ")).collect();
+        for name in &evicted {
+            let at = self.rig.pods.iter().position(|pod| pod.name == *name).unwrap();
+            self.rig.pods[..=at].rotate_right(1);
+            self.rig.replace("a01", false);
+            self.starting.insert(format!("{name}-new"), start_up);
+        }
+        for pod in &mut self.rig.pods {
+            pod.ready = !self.starting.contains_key(&pod.name);
+        }
+        self.most_in_flight = self.most_in_flight.max(self.starting.len());
+        let short = self.rig.pods.iter().filter(|pod| !pod.ready);
+        let workloads: BTreeSet<_> = short.map(|pod| &pod.workload().unwrap().uid).collect();
+        assert_eq!(workloads.len(), self.starting.len(), "a workload is short of two pods");
+        evicted.len()
+    }
+
+    fn evictions_in(&mut self, seconds: u64, start_up: u64) -> usize {
+        (0..seconds).map(|_| self.step(start_up)).sum()
+    }
+
+    fn seconds_to_finish(&mut self, start_up: u64) -> u64 {
+        let has_ended = |_: &u64| {
+            self.step(start_up);
+            self.rig.pods.iter().all(|pod| pod.node.as_deref() != Some("a00"))
+        };
+        (1..3600).find(has_ended).unwrap()
+    }
+}
+
+const NEVER: u64 = u64::MAX;
+
+#[test]
+fn a_drain_speeds_up_while_its_replacements_come_up() {
+    let old_pace = "moves: {coolDown: 1m, perMinute: {node: 3, pool: 10, cluster: 20}}";
+    for (workloads, each) in [(20, 1), (10, 2), (4, 5)] {
+        let [auto, fixed] =
+            ["", old_pace].map(|it| Drain::of(workloads, each, it).seconds_to_finish(5));
+        assert!(auto <= 45 && fixed >= 360, "{workloads} of {each}: {auto} s and {fixed} s");
+    }
+}
+
+#[test]
+fn a_limit_that_is_a_number_holds_however_well_a_drain_goes() {
+    for (yaml, in_a_minute) in [
+        ("moves: {perMinute: {node: 4}}", 4),
+        ("moves: {perMinute: {pool: 5}}", 5),
+        ("moves: {perMinute: {cluster: 7}}", 7),
+        ("moves: {coolDown: 1m}", 8),
+    ] {
+        assert_eq!(Drain::of(8, 5, yaml).evictions_in(59, 2), in_a_minute, "{yaml}");
+    }
+}
+
+#[test]
+fn when_replacements_stop_coming_up_at_most_ten_pods_are_in_flight() {
+    for (good_seconds, bad_seconds) in [(0, 300), (8, 200), (15, 100), (22, 100), (30, 100)] {
+        let mut drain = Drain::of(30, 2, "");
+        drain.evictions_in(good_seconds, 5);
+        drain.evictions_in(bad_seconds, NEVER);
+        assert_eq!(drain.most_in_flight, 10, "after {good_seconds} s");
+    }
+}
+
+#[test]
+fn the_first_sign_of_trouble_brings_the_old_pace_back_in_that_round() {
+    type Trouble = fn(&mut Drain);
+    let troubles: [(&str, Trouble); 4] = [
+        ("none", |_| {}),
+        ("a replacement crashes", |drain| {
+            let moved = drain.rig.pods.iter_mut().find(|it| it.ready && it.name.ends_with("-new"));
+            let moved = moved.unwrap();
+            moved.ready = false;
+            drain.starting.insert(moved.name.clone(), NEVER);
+        }),
+        ("their node is not Ready", |drain| drain.rig.nodes[1].ready = false),
+        ("the bad host recovers", |drain| drain.rig.nodes[0] = pool("a", 1).remove(0)),
+    ];
+    for (trouble, cause) in troubles {
+        let mut drain = Drain::of(40, 2, "");
+        assert!(drain.evictions_in(15, 5) > 3);
+        cause(&mut drain);
+        assert_eq!(drain.evictions_in(40, 5) > 0, trouble == "none", "{trouble}");
+    }
+}
+
+#[test]
+fn one_replacement_that_is_late_slows_the_whole_drain() {
+    let mut drain = Drain::of(60, 2, "");
+    drain.evictions_in(15, 5);
+    *drain.starting.values_mut().next().unwrap() = NEVER;
+    drain.evictions_in(25, 5);
+    assert_eq!(drain.evictions_in(30, 5), 0);
+    assert!((1..=6).contains(&drain.evictions_in(90, 5)));
+}
+
+#[test]
+fn a_refused_eviction_slows_the_whole_drain() {
+    let mut drain = Drain::of(40, 2, "");
+    drain.evictions_in(15, 5);
+    drain.rig.eviction_answer = Answer::Denied(Refusal::new(Code::Throttled, "Too many requests."));
+    while drain.rig.after(1).is_empty() {}
+    drain.rig.eviction_answer = Answer::Done;
+    assert_eq!(drain.evictions_in(40, 5), 0);
+}
+
+#[test]
+fn a_new_leader_goes_on_at_the_faster_pace() {
+    let mut drain = Drain::of(40, 2, "");
+    drain.evictions_in(15, 5);
+    drain.rig.restart();
+    assert!(drain.evictions_in(20, 5) > 10);
 }
