@@ -71,7 +71,37 @@ impl Cgroups {
     }
 
     pub(crate) fn remove(&self, pod: usize) {
-        self.of(pod).for_each(|cgroup| remove_tree(&cgroup));
+        self.evict(&fleet::uid(pod));
+    }
+
+    /// Makes a pod that requests 100m, and puts the process in it.
+    pub(crate) fn admit(&self, uid: &str, process: u32) {
+        for cgroup in self.of_uid(uid) {
+            fs::create_dir_all(cgroup.join("app")).unwrap();
+            for (file, weight) in [("cpu.shares", "102"), ("cpu.weight", "17")] {
+                if cgroup.join(file).exists() {
+                    fs::write(cgroup.join(file), weight).unwrap();
+                }
+            }
+            fs::write(cgroup.join("app/cgroup.procs"), process.to_string()).unwrap();
+        }
+    }
+
+    pub(crate) fn evict(&self, uid: &str) {
+        self.of_uid(uid).for_each(|cgroup| remove_tree(&cgroup));
+    }
+
+    /// The top in cgroup v2, which has the pressure.
+    pub(crate) fn unified(&self) -> &Path {
+        self.tops.last().unwrap()
+    }
+
+    /// Version 1 counts a device's requests only once some cgroup has a limit on it. Zero is none.
+    pub(crate) fn count_io_on(&self, device: &str) {
+        let limits = self.tops.iter().map(|top| top.join("blkio.throttle.read_bps_device"));
+        limits
+            .filter(|it| it.exists())
+            .for_each(|it| fs::write(it, format!("{device} 0")).unwrap());
     }
 
     /// A process in the pod that keeps the first CPU busy, for at most an hour.
@@ -113,8 +143,12 @@ impl Cgroups {
     }
 
     fn of(&self, pod: usize) -> impl Iterator<Item = PathBuf> {
+        self.of_uid(&fleet::uid(pod))
+    }
+
+    fn of_uid<'a>(&'a self, uid: &str) -> impl Iterator<Item = PathBuf> + use<'a> {
         let prefix = if self.kind == Kind::Pods { "pod" } else { "sbx-" };
-        let path = format!("{}/{prefix}{}", self.kind.parent(), fleet::uid(pod));
+        let path = format!("{}/{prefix}{uid}", self.kind.parent());
         self.tops.iter().map(move |top| top.join(&path))
     }
 }

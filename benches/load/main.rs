@@ -6,6 +6,7 @@ mod agent;
 mod agents;
 mod aggregator;
 mod backtest;
+mod benefit;
 mod cgroups;
 mod endurance;
 mod fleet;
@@ -21,7 +22,7 @@ mod stage;
 mod support;
 mod worker;
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand};
 
@@ -50,6 +51,14 @@ enum Run {
         #[arg(long)]
         repeat: bool,
     },
+    /// What real programs lose to neighbours, with and without partywall; takes root
+    Benefit {
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// Write a plot here, as SVG
+        #[arg(long)]
+        plot: Option<PathBuf>,
+    },
     /// Both roles, while everything comes and goes; takes root
     Endurance,
     /// An hour's recording and a day's
@@ -61,6 +70,9 @@ enum Run {
     /// What a pod of the run `agent` does
     #[command(hide = true)]
     Worker { micros: u64 },
+    /// What a pod of the run `benefit` does
+    #[command(hide = true)]
+    Program(benefit::Program),
 }
 
 fn main() {
@@ -70,6 +82,8 @@ fn main() {
         Some(Run::Agent) => agent::run(span(180)),
         Some(Run::Probe) => probe::run(span(60)),
         Some(Run::Aggregator { nodes, repeat }) => aggregator::run(nodes, span(120), repeat),
+        Some(Run::Benefit { seed, plot }) => benefit::run(seed, span(300), plot.as_deref()),
+        Some(Run::Program(program)) => program.run(),
         Some(Run::Endurance) => endurance::run(span(1800)),
         Some(Run::Replay) => replay::run(),
         Some(Run::Backtest) => backtest::run(),

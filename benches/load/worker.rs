@@ -7,12 +7,17 @@ use std::{
 
 use nix::time::{ClockId, clock_gettime};
 
-pub(crate) fn run(work: Duration) {
+/// Until this thread has had so much CPU time.
+pub(crate) fn compute(work: Duration) {
     let used = || Duration::from(clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap());
+    let until = used() + work;
+    while used() < until {}
+}
+
+pub(crate) fn run(work: Duration) {
     let start = Instant::now();
     while start.elapsed() < Duration::from_hours(1) {
-        let until = used() + work;
-        while used() < until {}
+        compute(work);
         sleep(Duration::from_millis(fastrand::u64(100..300)));
     }
 }

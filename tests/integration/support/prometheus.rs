@@ -67,6 +67,15 @@ impl Server {
         Self::start(command.arg("--no-collector.systemd"), "/", TempDir::new().unwrap())
     }
 
+    /// For the CPUs and disks of a host root.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub(crate) fn node_exporter_of(root: &Path) -> Self {
+        let mut command = tool("prometheus-node-exporter");
+        command.args(["--collector.disable-defaults", "--collector.cpu", "--collector.diskstats"]);
+        command.arg("--path.procfs").arg(root.join("proc"));
+        Self::start(&mut command, "/", TempDir::new().unwrap())
+    }
+
     pub(crate) fn url(&self) -> String {
         format!("http://{}", self.address)
     }
