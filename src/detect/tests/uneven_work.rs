@@ -127,3 +127,21 @@ fn short_bursts_do_not_hide_that_the_same_work_takes_five_times_as_long() {
     }
     assert_eq!(node.state(), State::Breached);
 }
+
+#[test]
+fn a_flood_soon_after_a_surge_is_not_learned_as_what_requests_cost() {
+    let narrow = Hardware { read_ms: 8.0, channels: 2, iops_cap: 1e4, old_kernel: false };
+    let usual = Load { write_share: 0.3, kib: 64.0, ..Load::random_reads(25.0) };
+    let flood = Load { closed_loop: 24, ..writes(5.0, 256.0) };
+    for seed in 0..5 {
+        let mut rig = Rig::new(narrow, 1, seed);
+        rig.run(120, usual, NORMAL);
+        rig.run(150, Load { iops: 130.0, ..usual }, NORMAL);
+        rig.run(30, usual, NORMAL);
+        rig.run(15, flood, NORMAL);
+        while rig.second < 600 {
+            rig.run(1, flood, NORMAL);
+            assert_eq!(rig.node.finding(Cause::DiskSaturated).subject, "sda");
+        }
+    }
+}

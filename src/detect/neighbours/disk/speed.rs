@@ -55,7 +55,7 @@ pub(super) struct Speed {
 struct Interval {
     work: IoWork,
     excuse: Option<Excuse>,
-    /// It ends some seconds in which a queue never emptied.
+    /// It is among some seconds in which a queue never emptied, or leads up to them.
     is_under_a_queue: bool,
     /// How far it is trusted to be normal. Zero near a fault.
     weight: f64,
@@ -120,10 +120,25 @@ impl Speed {
         let work = self.busy_clock.corrected(work, has_requests_in_flight);
         let (is_under_a_queue, others) = (recent.has_a_standing_queue(), OtherDisks::default());
         self.intervals.push_back(Interval { work, excuse, is_under_a_queue, weight: 1.0, others });
+        if is_under_a_queue {
+            self.mark_the_start_of_the_queue();
+        }
         self.span_of_all += work.span;
         self.since_a_discard =
             if work.discard_time > 0.0 { 0.0 } else { self.since_a_discard + work.span };
         work
+    }
+
+    /// A queue takes a window to show. Its first seconds would otherwise set the price of its work.
+    fn mark_the_start_of_the_queue(&mut self) {
+        let mut age = 0.0;
+        for interval in self.intervals.iter_mut().rev() {
+            if age > 2.0 * SHORTEST_WINDOW_SECONDS {
+                break;
+            }
+            interval.is_under_a_queue = true;
+            age += interval.work.span;
+        }
     }
 
     fn is_held_back_by_own_load(&self, work: &IoWork, recent: &IoWork) -> bool {
