@@ -12,8 +12,8 @@ use super::{
     operation::{Claim, Declined, Offer},
     plan::Plan,
     problem::{
-        HostProblem, Problem, ProblemKind, away_from_home, bad_host, drain, lasting_fault,
-        offender, piled_up, victim, wait_for_a_safe_landing,
+        HostProblem, Problem, ProblemKind, away_from_home, bad_host, disk_victim, drain,
+        lasting_fault, offender, piled_up, victim, wait_for_a_safe_landing,
     },
     quarantine,
     remedy::{Remedy, RemedyKind},
@@ -285,6 +285,7 @@ impl<'a> Planning<'a> {
         let mut of_breaches = self.solve_drains_apart_in_a_wide_event(inputs);
         of_breaches.extend(bad_host::find(inputs, &self.plan));
         of_breaches.extend(offender::find(inputs, &self.plan));
+        of_breaches.extend(disk_victim::find(inputs, &self.plan));
         let victims = victim::find(inputs, &self.plan);
         let misplaced = away_from_home::misplaced_pods(dedicated, inputs.cluster.view);
         let distributions = piled_up::distributions(inputs);
@@ -303,9 +304,9 @@ impl<'a> Planning<'a> {
             (is_stuck(problem, scheduling), lacks_evidence)
         });
         // Room goes to the pods of bad hosts first.
-        let (of_hosts, offenders): (Vec<_>, Vec<_>) =
+        let (of_hosts, of_noise): (Vec<_>, Vec<_>) =
             of_breaches.into_iter().partition(|problem| problem.kind.drains_the_node());
-        let mut problems: Vec<_> = of_hosts.into_iter().chain(victims).chain(offenders).collect();
+        let mut problems: Vec<_> = of_hosts.into_iter().chain(victims).chain(of_noise).collect();
         // Nor must a move that is only shown, in a pool that moves nothing.
         problems.sort_by_key(|problem| !inputs.policy.of_pool(&problem.node.pool).moves_pods());
         for mut problem in problems {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     api::{Api, NodeObject},
-    workloads::{Habit, NEEDED_MILLICORES, Workloads},
+    workloads::{Habit, NEEDED_MILLICORES, Workloads, owner},
 };
 use crate::{
     config::Config,
@@ -121,13 +121,29 @@ impl Machine {
         }
         let running = || api.pods_on(name).filter(|pod| !pod.terminating);
         let noisy = running().filter(|pod| workloads.habit_of(pod) == Habit::Noisy);
-        let loss = |uid| Loss {
-            finding: Finding::new(Cause::NoisyPod, uid, 2.0, String::new())
-                .figure("used_cpus", 0.6),
-            ratio: Some(0.5),
+        let loss = |pod: &Pod| {
+            let mut finding = Finding::new(Cause::NoisyPod, &pod.uid, 2.0, String::new());
+            if fills_the_disk(pod) {
+                let others = running().filter(|other| other.uid != pod.uid);
+                let victim = |other: &Pod| Victim {
+                    uid: other.uid.clone(),
+                    pod: None,
+                    resource: Resource::Io,
+                    stall_ratio: 0.5,
+                };
+                finding.victims = others.map(victim).collect();
+            } else {
+                finding = finding.figure("used_cpus", 0.6);
+            }
+            Loss { finding, ratio: Some(0.5) }
         };
-        noisy.filter(|_| running().count() > 1).map(|pod| loss(&pod.uid)).collect()
+        noisy.filter(|_| running().count() > 1).map(loss).collect()
     }
+}
+
+/// Half of the noisy workloads do. The others take CPU.
+fn fills_the_disk(pod: &Pod) -> bool {
+    owner(pod).bytes().last().is_some_and(|digit| digit % 2 == 0)
 }
 
 pub(super) fn has_work(name: &str, api: &Api, workloads: &Workloads) -> bool {

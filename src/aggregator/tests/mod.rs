@@ -53,6 +53,7 @@ fn the_invariants_hold_and_the_work_gets_done_in_1000_histories() {
     for what in [
         "evicted cpu-steal",
         "evicted noisy-pod",
+        "evicted starved-pod",
         "evicted from an intermittent fault",
         "evicted beside a paused node",
         "evicted an operator's pod",

@@ -58,6 +58,7 @@ fn taint_that_keeps_it_away(node: &Node, kind: &ProblemKind) -> Taint {
             node.own_taint(Hardness::Hard)
         }
         ProblemKind::Offender { .. }
+        | ProblemKind::DiskVictim
         | ProblemKind::Victim { .. }
         | ProblemKind::PiledUp
         | ProblemKind::AwayFromHome { .. } => node.own_taint(Hardness::Soft),

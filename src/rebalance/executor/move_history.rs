@@ -63,7 +63,7 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
     }
     for (uid, relocation) in &ledger.relocations {
         if relocation.known().is_some_and(|it| it.cause == Cause::NoisyPod) {
-            history.moved_offenders.insert(uid.clone());
+            history.moved_for_noise.insert(uid.clone());
         }
     }
     history

@@ -1,4 +1,4 @@
-//! How long the pods of a bad host wait before they are moved.
+//! How long the pods that a breach harms wait before they are moved.
 
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use crate::{
     rebalance::view::Node,
 };
 
-/// One episode of a host, as this process has followed it.
+/// One episode of a node, as this process has followed it.
 #[derive(Debug)]
-pub(super) struct BadHost {
+pub(super) struct Breach {
     pub first_seen: Moment,
     /// How old its fault was then. `None` until its agent has told.
     fault_age: Option<Duration>,
@@ -19,7 +19,7 @@ pub(super) struct BadHost {
     breach_age: Duration,
 }
 
-impl BadHost {
+impl Breach {
     pub(super) fn new(now: Moment) -> Self {
         Self { first_seen: now, fault_age: None, breach_age: Duration::ZERO }
     }

@@ -1,5 +1,5 @@
 //! Waits that are kept in memory only. A restart lengthens them, which is the safe side. Only that of
-//! a bad host's pods is taken up again, from what its agent has measured.
+//! the pods that a breach harms is taken up again, from what its agent has measured.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use super::settling::BadHost;
+use super::settling::Breach;
 use crate::{
     config::Policy,
-    model::{Code, Directive, Episode, Moment, Refusal},
+    model::{Cause, Code, Directive, Episode, Moment, Refusal},
     rebalance::{
         Inputs,
         eligibility::consent,
@@ -30,7 +30,8 @@ const LONGEST_LULL: Duration = Duration::from_mins(2);
 #[derive(Debug, Default)]
 pub(super) struct WaitingTimes {
     /// By episode. They run on through lulls and probation.
-    bad_hosts: BTreeMap<EpisodeId, BadHost>,
+    bad_hosts: BTreeMap<EpisodeId, Breach>,
+    noisy_nodes: BTreeMap<EpisodeId, Breach>,
     /// When the record of the latest moves was last lost.
     ledger_lost: Option<Moment>,
     /// By episode and pod UID.
@@ -65,11 +66,28 @@ fn run<K: Ord>(since: &mut BTreeMap<K, Moment>, now: Moment, keys: impl IntoIter
     }
 }
 
+/// The same for the breaches of `nodes`.
+fn follow<'a>(
+    breaches: &mut BTreeMap<EpisodeId, Breach>,
+    now: Moment,
+    nodes: impl Iterator<Item = &'a Node>,
+) {
+    let mut earlier = std::mem::take(breaches);
+    for node in nodes {
+        if let Some(episode) = episode_of(node) {
+            let mut breach = earlier.remove(&episode).unwrap_or_else(|| Breach::new(now));
+            breach.handle_node(now, node);
+            breaches.insert(episode, breach);
+        }
+    }
+}
+
 impl WaitingTimes {
     /// Each problem waits again, so that forgotten rate limits and cool-downs end.
     pub(super) fn settle_again(&mut self, now: Moment) {
         self.ledger_lost = Some(now);
         self.bad_hosts.clear();
+        self.noisy_nodes.clear();
         self.offenders.clear();
         self.victims.clear();
         self.misplaced_workloads.clear();
@@ -83,14 +101,9 @@ impl WaitingTimes {
         written: &[Option<Directive>],
     ) {
         let nodes = &cluster.view.nodes;
-        let mut earlier = std::mem::take(&mut self.bad_hosts);
-        for node in nodes.iter().filter(|it| it.is_bad_host()) {
-            if let Some(episode) = episode_of(node) {
-                let mut host = earlier.remove(&episode).unwrap_or_else(|| BadHost::new(now));
-                host.handle_node(now, node);
-                self.bad_hosts.insert(episode, host);
-            }
-        }
+        follow(&mut self.bad_hosts, now, nodes.iter().filter(|it| it.is_bad_host()));
+        let noisy = nodes.iter().filter(|it| it.cause() == Some(Cause::NoisyPod));
+        follow(&mut self.noisy_nodes, now, noisy);
         run(&mut self.dead_agents, now, without_an_agent(cluster).map(|node| node.uid.clone()));
 
         let distrusted = self.unheeded_for(now, TAINT_TIMEOUT..DISTRUST_ENDS);
@@ -173,12 +186,14 @@ impl WaitingTimes {
         policy: &Policy,
     ) -> Result<(), Refusal> {
         let policy = policy.of_pool(&node.pool);
-        let host = episode_of(node).and_then(|episode| self.bad_hosts.get(&episode));
+        let breaches =
+            if *kind == ProblemKind::DiskVictim { &self.noisy_nodes } else { &self.bad_hosts };
+        let breach = episode_of(node).and_then(|episode| breaches.get(&episode));
         let since = match kind {
             ProblemKind::Drain | ProblemKind::Migration => return Ok(()),
-            ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
-                host.map(|host| &host.first_seen)
-            }
+            ProblemKind::BadHost { .. }
+            | ProblemKind::DiskVictim
+            | ProblemKind::LastingFault { .. } => breach.map(|breach| &breach.first_seen),
             ProblemKind::Victim { .. } => {
                 pod.and_then(|pod| Some(&self.victims.get(&pod.uid)?.start))
             }
@@ -198,9 +213,9 @@ impl WaitingTimes {
             ProblemKind::LastingFault { .. } => to_replace,
             _ => policy.moves.longest_wait(),
         };
-        let left = match (kind, host) {
-            (ProblemKind::BadHost { .. }, Some(host)) => {
-                host.wait_left(now, node, policy, self.ledger_lost)
+        let left = match (kind, breach) {
+            (ProblemKind::BadHost { .. } | ProblemKind::DiskVictim, Some(breach)) => {
+                breach.wait_left(now, node, policy, self.ledger_lost)
             }
             _ => after.saturating_sub(since.map_or(Duration::ZERO, |since| now.since(*since))),
         };

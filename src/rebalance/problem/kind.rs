@@ -15,6 +15,8 @@ pub(crate) enum ProblemKind {
     Drain,
     /// The pod stalls its neighbours, by what it really uses.
     Offender { uses: Resources },
+    /// The pod waits for a disk that an offender fills.
+    DiskVictim,
     /// The pod waits for CPU, and would not with a request of `needs` millicores.
     Victim { needs: u64, greatest_user: Option<String> },
     /// Its workload asks to be spread, and has too many pods on this node.
@@ -32,7 +34,7 @@ impl ProblemKind {
         match self {
             Self::BadHost { cause } | Self::LastingFault { cause } => (*cause).into(),
             Self::Drain => Code::ByHand,
-            Self::Victim { .. } => Code::StarvedPod,
+            Self::Victim { .. } | Self::DiskVictim => Code::StarvedPod,
             Self::Offender { .. } => Code::NoisyPod,
             Self::PiledUp => Code::Spread,
             Self::AwayFromHome { .. } => Code::BringHome,
@@ -44,7 +46,7 @@ impl ProblemKind {
     pub(crate) fn cause(&self) -> Option<Cause> {
         match self {
             Self::BadHost { cause } | Self::LastingFault { cause } => Some(*cause),
-            Self::Offender { .. } => Some(Cause::NoisyPod),
+            Self::Offender { .. } | Self::DiskVictim => Some(Cause::NoisyPod),
             Self::Drain
             | Self::Victim { .. }
             | Self::PiledUp
@@ -60,6 +62,7 @@ impl ProblemKind {
             Self::BadHost { .. }
             | Self::Drain
             | Self::Offender { .. }
+            | Self::DiskVictim
             | Self::Victim { .. }
             | Self::Migration
             | Self::LastingFault { .. } => false,
@@ -73,6 +76,7 @@ impl ProblemKind {
                 true
             }
             Self::Offender { .. }
+            | Self::DiskVictim
             | Self::Victim { .. }
             | Self::PiledUp
             | Self::AwayFromHome { .. } => false,
@@ -89,6 +93,7 @@ impl ProblemKind {
             Self::BadHost { .. }
             | Self::Drain
             | Self::Offender { .. }
+            | Self::DiskVictim
             | Self::PiledUp
             | Self::AwayFromHome { .. }
             | Self::Migration => true,

@@ -3,6 +3,7 @@
 
 pub(super) mod away_from_home;
 pub(super) mod bad_host;
+pub(super) mod disk_victim;
 pub(super) mod drain;
 mod fence;
 mod kind;

@@ -19,14 +19,19 @@ use crate::{
 const REASON: &str = "It stalls its neighbours, and every other node that it might get has room \
                       for what it uses.";
 
-pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
+/// The worst first.
+pub(super) fn noisy_nodes(inputs: Inputs<'_>) -> Vec<&Node> {
     let mut nodes: Vec<_> = (inputs.cluster.view.nodes.iter())
         .filter(|node| node.cause() == Some(Cause::NoisyPod) && !node.paused)
         .filter(|node| !node.is_drained_by_hand())
         .collect();
     nodes.sort_by(|a, b| worst_first(a, b));
+    nodes
+}
+
+pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
     let mut problems = Vec::new();
-    for node in nodes {
+    for node in noisy_nodes(inputs) {
         for Offender { uid, uses } in offenders_on(node) {
             let is_it = |pod: &Pod| !uid.is_empty() && pod.cgroup_uid() == uid && !pod.is_leaving();
             if let Some(&pod) = inputs.cluster.pods_on(node).iter().find(|pod| is_it(pod)) {
@@ -53,7 +58,7 @@ fn offenders_on(node: &Node) -> Vec<Offender> {
     }
 }
 
-fn blocked_by(pod: &Pod, node: &Node, inputs: Inputs, plan: &Plan) -> Option<Refusal> {
+pub(super) fn blocked_by(pod: &Pod, node: &Node, inputs: Inputs, plan: &Plan) -> Option<Refusal> {
     match plan.directives.get(&node.name) {
         Some(Directive::Withhold) => {
             return Some(Refusal::new(
@@ -68,8 +73,8 @@ fn blocked_by(pod: &Pod, node: &Node, inputs: Inputs, plan: &Plan) -> Option<Ref
         Some(Directive::Quarantine { .. } | Directive::Repel { .. }) | None => {}
     }
     let history = inputs.history;
-    if history.moved_offenders.contains(&pod.uid) {
-        let reason = "It replaces a pod that was moved for being noisy, so moving has not helped.";
+    if history.moved_for_noise.contains(&pod.uid) {
+        let reason = "It replaces a pod that was moved off a noisy node, so moving has not helped.";
         return Some(Refusal::new(Code::MovedBefore, reason));
     }
     let from_history = || history.unwritable.get(&node.name).or(history.halted.get(&node.pool));

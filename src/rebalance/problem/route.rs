@@ -21,6 +21,7 @@ pub(crate) fn route<'a>(
             Route::new(scheduling.find(pod, &node.pool)?, Vec::new())
         }
         ProblemKind::Offender { uses } => offender::route(pod, node, uses, scheduling)?,
+        ProblemKind::DiskVictim => Route::new(scheduling.find(pod, &node.pool)?, vec![node]),
         ProblemKind::PiledUp => piled_up::route(pod, node, scheduling)?,
         ProblemKind::AwayFromHome { home } => away_from_home::route(pod, node, home, scheduling)?,
         ProblemKind::Victim { .. } | ProblemKind::LastingFault { .. } => {
@@ -46,6 +47,7 @@ pub(crate) fn wait_for_a_safe_landing<'a>(
                 || other.is_bad_host() && other.is_clearly_worse_than(problem.node)
         }
         ProblemKind::Offender { .. }
+        | ProblemKind::DiskVictim
         | ProblemKind::Victim { .. }
         | ProblemKind::LastingFault { .. }
         | ProblemKind::PiledUp

@@ -13,6 +13,8 @@ pub(crate) struct Evidence {
     pub disks: Vec<DiskHistory>,
     pub offenders: Vec<Offender>,
     pub victims: Vec<Victim>,
+    /// The UIDs of the pods that wait for a disk which an offender fills, the worst first.
+    pub disk_victims: Vec<String>,
     pub cpu_needs: Vec<CpuNeed>,
 }
 
@@ -28,6 +30,7 @@ impl Evidence {
             cpu_steal_ratio: signals.cpu_steal_ratio,
             local_ssds: signals.disks.iter().filter(|it| it.role == DiskRole::LocalSsd).count(),
             disks: disk_histories(signals).collect(),
+            disk_victims: disk_victims(report),
             offenders: noisy.map(offender).collect(),
             victims: victims.chain(&signals.stalled_pods).cloned().collect(),
             cpu_needs: starved.filter_map(cpu_need).collect(),
@@ -75,6 +78,19 @@ fn offender(found: &Finding) -> Offender {
         Some((resource, (used * scale) as u64))
     });
     Offender { uid: found.subject.clone(), uses: uses.collect() }
+}
+
+/// Each once, and none that is an offender itself.
+fn disk_victims(report: &Report) -> Vec<String> {
+    let noisy = report.findings_of(Cause::NoisyPod);
+    let mut uids = Vec::new();
+    for Victim { uid, resource, .. } in noisy.clone().flat_map(|found| &found.victims) {
+        let offends = noisy.clone().any(|found| found.subject == *uid);
+        if *resource == Resource::Io && !offends && !uids.contains(uid) {
+            uids.push(uid.clone());
+        }
+    }
+    uids
 }
 
 fn cpu_need(found: &Finding) -> Option<CpuNeed> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
+use crate::rebalance::view::{Evidence, Offender};
 
 /// It has had a ledger for a while, and its first node has just been breached.
 fn just_breached(pods: Vec<Pod>, yaml: &str, harm: f64) -> Rig {
@@ -227,4 +228,31 @@ fn a_new_leader_goes_on_at_the_faster_pace() {
     drain.evictions_in(15, 5);
     drain.rig.restart();
     assert!(drain.evictions_in(20, 5) > 10);
+}
+
+#[test]
+fn the_victims_of_a_disk_hog_leave_once_and_in_proportion_to_their_harm() {
+    let flooded = |node: &mut Node, victim: &str| {
+        *node = pool("a", 10).into_iter().find(|it| it.name == node.name).unwrap();
+        breach(node, Cause::NoisyPod);
+        let offenders = vec![Offender { uid: "app-0".into(), uses: Resources::default() }];
+        let disk_victims = vec![victim.into()];
+        node.evidence = Some(Arc::new(Evidence { offenders, disk_victims, ..Evidence::default() }));
+        (node.harm, node.fault_age) = (0.25, Some(Duration::from_mins(1)));
+    };
+    let mut rig = just_breached([replicas(2), singletons(1)].concat(), "", 0.25);
+    flooded(&mut rig.nodes[0], "web-0");
+    assert_eq!((rig.waits_after(0), rig.seconds_until_due()), (Code::Settling, 60));
+    assert_eq!(rig.after(60), ["repel a00"]);
+    rig.apply_directives();
+    assert_eq!(rig.after(1), ["evict web-0"]);
+    rig.replace("a01", true);
+    rig.after(1);
+
+    flooded(&mut rig.nodes[1], "web-0-new");
+    assert!((0..600).all(|_| rig.after(1).iter().all(|call| !call.starts_with("evict"))));
+    assert_eq!(
+        brief(&rig.plan.refused)[2..],
+        ["move shop/app-0 single-replica", "move shop/web-0-new moved-before"]
+    );
 }
