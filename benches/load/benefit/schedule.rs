@@ -109,8 +109,11 @@ impl Trouble {
     /// As a share of a lasting fault's time.
     fn length(self) -> f64 {
         match self {
-            Self::SteadySteal | Self::BurstySteal | Self::SlowDisk | Self::VerySlowDisk => 1.0,
-            Self::NoisyPod => 1.0,
+            Self::SteadySteal
+            | Self::BurstySteal
+            | Self::SlowDisk
+            | Self::VerySlowDisk
+            | Self::NoisyPod => 1.0,
             Self::GameSurge | Self::BuildSurge => 0.5,
             Self::BriefSteal => 0.1,
         }

@@ -1,13 +1,17 @@
 //! What each approach cost, from the programs' own logs and the lives of their pods.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, time::UNIX_EPOCH};
+
+use serde_json::Value;
 
 use super::{
     kubelet::Life,
+    now,
     programs::{Kind, read_log},
-    schedule::{Episode, HOSTS, Pool, Schedule, Trouble, WORKLOADS},
+    schedule::{Episode, HOSTS, Schedule, Trouble, WORKLOADS},
     site::{Approach, Record},
 };
+use crate::support::text;
 
 /// A tick that ends this long after it was due is late.
 const LATE_TICK: f64 = 0.005;
@@ -177,11 +181,13 @@ fn harms(
     record: &Record,
     hold_ups: &[(usize, Vec<Range<f64>>)],
 ) -> Vec<HarmFigures> {
-    let figures = |incident: &serde_json::Value| {
+    let figures = |incident: &Value| {
         let host = HOSTS.iter().position(|name| incident["node"] == *name).unwrap();
-        let faults: Vec<_> = (schedule.episodes.iter())
-            .filter(|it| it.pool == Pool::of(host) && hits(it, host, record))
-            .collect();
+        let began = from_unix(incident["began"].as_f64().unwrap());
+        let ended = incident["ended"].as_f64().map_or(schedule.end, from_unix);
+        let overlaps = |it: &Episode| it.time.start < ended && it.time.end > began;
+        let faults: Vec<_> =
+            schedule.episodes.iter().filter(|it| overlaps(it) && hits(it, host, record)).collect();
         let in_a_fault =
             |it: &&Range<f64>| faults.iter().any(|fault| fault.time.contains(&it.start));
         let of_each = hold_ups.iter().filter(|(its_host, _)| *its_host == host);
@@ -189,13 +195,17 @@ fn harms(
             of_each.map(|(_, all)| all.iter().filter(in_a_fault).cloned().collect()).collect();
         HarmFigures {
             node: HOSTS[host].to_owned(),
-            cause: crate::support::text(&incident["cause"]),
+            cause: text(&incident["cause"]),
             in_the_history: incident["harm"]["lostSeconds"].as_f64().unwrap_or_default(),
             of_any_program: covered(of_each.concat()),
             of_the_worst_program: of_each.into_iter().map(covered).fold(0.0, f64::max),
         }
     };
     record.incidents.iter().map(figures).collect()
+}
+
+fn from_unix(seconds: f64) -> f64 {
+    now() - UNIX_EPOCH.elapsed().unwrap().as_secs_f64() + seconds
 }
 
 /// The time that at least one of them covers.
