@@ -79,7 +79,7 @@ impl<'a> Admission<'a> {
                     check_workload(owner, controller_uid, *most_at_once, &others)?;
                 }
                 Claim::Rate { pool, node } => {
-                    pace::check_rate(pool, node, policy, &others, ledger)?
+                    pace::check_rate(pool, node, policy, &others, ledger)?;
                 }
                 Claim::Placeholder { pool } => check_placeholders(pool, &others)?,
                 Claim::Resize { node, .. } => check_resizes(node, &others, ledger)?,

@@ -1,4 +1,4 @@
-//! How long the pods that a breach harms wait before they are moved.
+//! How long a breach must last before pods are moved for it.
 
 use std::time::Duration;
 
@@ -16,12 +16,12 @@ pub(super) struct Breach {
     /// How old its fault was then. `None` until its agent has told.
     fault_age: Option<Duration>,
     /// For how long it had been breached then.
-    breach_age: Duration,
+    marked_for: Duration,
 }
 
 impl Breach {
     pub(super) fn new(now: Moment) -> Self {
-        Self { first_seen: now, fault_age: None, breach_age: Duration::ZERO }
+        Self { first_seen: now, fault_age: None, marked_for: Duration::ZERO }
     }
 
     pub(super) fn handle_node(&mut self, now: Moment, node: &Node) {
@@ -34,7 +34,7 @@ impl Breach {
         let marked =
             node.marked_since.map(|then| self.first_seen.unix_seconds().saturating_sub(then));
         let marked = Duration::from_secs(marked.unwrap_or(0).max(0).cast_unsigned());
-        self.breach_age = marked.min(self.fault_age.unwrap_or_default());
+        self.marked_for = marked.min(self.fault_age.unwrap_or_default());
     }
 
     /// `ledger_lost` is when the record of the latest moves was last lost.
@@ -53,7 +53,7 @@ impl Breach {
                     let forgotten_waits = policy.moves.cool_down().max(RATE_WINDOW);
                     (longest.div_f64(times_the_threshold), fault_age, forgotten_waits)
                 }
-                _ => (longest, self.breach_age, longest),
+                _ => (longest, self.marked_for, longest),
             };
         let left = wait.saturating_sub(age.saturating_add(now.since(self.first_seen)));
         let left_of_a_loss =

@@ -1,5 +1,5 @@
 //! Waits that are kept in memory only. A restart lengthens them, which is the safe side. Only that of
-//! the pods that a breach harms is taken up again, from what its agent has measured.
+//! a breach is taken up again, from what its agent has measured.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -186,8 +186,8 @@ impl WaitingTimes {
         policy: &Policy,
     ) -> Result<(), Refusal> {
         let policy = policy.of_pool(&node.pool);
-        let breaches =
-            if *kind == ProblemKind::DiskVictim { &self.noisy_nodes } else { &self.bad_hosts };
+        let is_of_noise = kind.cause() == Some(Cause::NoisyPod);
+        let breaches = if is_of_noise { &self.noisy_nodes } else { &self.bad_hosts };
         let breach = episode_of(node).and_then(|episode| breaches.get(&episode));
         let since = match kind {
             ProblemKind::Drain | ProblemKind::Migration => return Ok(()),
@@ -213,7 +213,14 @@ impl WaitingTimes {
             ProblemKind::LastingFault { .. } => to_replace,
             _ => policy.moves.longest_wait(),
         };
+        // The fault's age says nothing of an offender that has only just joined in.
+        let is_the_subject = pod
+            .zip(node.breach())
+            .is_some_and(|(pod, episode)| episode.subject == pod.cgroup_uid());
         let left = match (kind, breach) {
+            (ProblemKind::Offender { .. }, Some(breach)) if is_the_subject => {
+                breach.wait_left(now, node, policy, self.ledger_lost)
+            }
             (ProblemKind::BadHost { .. } | ProblemKind::DiskVictim, Some(breach)) => {
                 breach.wait_left(now, node, policy, self.ledger_lost)
             }

@@ -256,3 +256,19 @@ fn the_victims_of_a_disk_hog_leave_once_and_in_proportion_to_their_harm() {
         ["move shop/app-0 single-replica", "move shop/web-0-new moved-before"]
     );
 }
+
+#[test]
+fn only_the_offender_that_the_breach_names_waits_by_the_faults_age() {
+    for (subject, seconds) in [("web-0", 60), ("another", 300)] {
+        let mut rig = just_breached(replicas(2), "", 0.25);
+        let node = &mut rig.nodes[0];
+        *node = pool("a", 1).remove(0);
+        breach(node, Cause::NoisyPod);
+        node.verdict.episode.as_mut().unwrap().subject = subject.into();
+        let uses = [("cpu", 900)].into_iter().collect();
+        let offenders = vec![Offender { uid: "web-0".into(), uses }];
+        node.evidence = Some(Arc::new(Evidence { offenders, ..Evidence::default() }));
+        (node.harm, node.fault_age) = (0.25, Some(Duration::from_mins(1)));
+        assert_eq!((rig.waits_after(0), rig.seconds_until_due()), (Code::Settling, seconds));
+    }
+}
