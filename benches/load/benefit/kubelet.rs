@@ -20,7 +20,7 @@ use super::{
 use crate::support::{api::Api, cluster::Cluster, repeating::Repeating, text};
 
 /// From being bound to running and Ready, for a small image that the node has.
-const START_UP: f64 = 5.0;
+pub(super) const START_UP: f64 = 5.0;
 
 #[derive(Clone)]
 pub(super) struct Life {
@@ -28,7 +28,9 @@ pub(super) struct Life {
     pub host: usize,
     pub log: PathBuf,
     pub ready: Option<f64>,
-    pub evicted: Option<f64>,
+    pub ended: Option<f64>,
+    /// Its work was done. Any other end is an eviction.
+    pub has_finished: bool,
     bound: f64,
     object: Value,
 }
@@ -57,12 +59,22 @@ impl Kubelet {
                 handle_pod(pod, &mut lives, &api, &hosts, &shared);
             }
             for (uid, life) in lives.iter_mut() {
-                if life.ready.is_none() && life.evicted.is_none() && now() > life.bound + START_UP {
+                if life.ready.is_none() && life.ended.is_none() && now() > life.bound + START_UP {
                     start_pod(uid, life, &api, &hosts, &shared);
                 }
             }
         });
         Self { lives, watch, _running: running }
+    }
+
+    pub(super) fn finish_the_oldest(&self, workload: &str, api: &Api) {
+        let mut lives = self.lives.lock().unwrap();
+        let running =
+            lives.values_mut().filter(|it| it.workload.name == workload && it.ended.is_none());
+        if let Some(oldest) = running.min_by(|a, b| a.bound.total_cmp(&b.bound)) {
+            oldest.has_finished = true;
+            api.delete_all([&oldest.object], 30);
+        }
     }
 
     pub(super) fn lives(&mut self) -> Vec<Life> {
@@ -93,12 +105,13 @@ fn handle_pod(
         host,
         log: shared.join(&uid),
         ready: None,
-        evicted: None,
+        ended: None,
+        has_finished: false,
         bound: now(),
         object: pod,
     });
-    if is_leaving && life.evicted.is_none() {
-        life.evicted = Some(now());
+    if is_leaving && life.ended.is_none() {
+        life.ended = Some(now());
         hosts[host].stop_pod(&uid);
         api.delete_all([&life.object], 0);
     }

@@ -62,7 +62,7 @@ pub(crate) fn run(seed: u64, fault: Duration, plot: Option<&Path>) {
 
     play(&schedule, &sites, shared.path());
 
-    let records = sites.map(Site::finish);
+    let records = sites.map(Site::close);
     let scores = score::all(&schedule, &records);
     report::print(&schedule, &scores);
     if let Some(path) = plot {
@@ -74,7 +74,9 @@ fn play(schedule: &Schedule, sites: &[Site], shared: &Path) {
     let mut hog = None;
     for (time, change) in &schedule.changes {
         sleep_until(*time);
-        eprintln!("{:4.0} s  {change:?}", time - schedule.start);
+        if !matches!(change, Change::Finish { .. }) {
+            eprintln!("{:4.0} s  {change:?}", time - schedule.start);
+        }
         match *change {
             Change::Steal { host, is_on } => {
                 drop(hog.take());
@@ -85,6 +87,7 @@ fn play(schedule: &Schedule, sites: &[Site], shared: &Path) {
             Change::DiskFactor { host, factor } => {
                 sites.iter().for_each(|site| site.hosts[host].slow_the_disk(factor));
             }
+            Change::Finish { workload } => sites.iter().for_each(|it| it.finish_a_pod(workload)),
             Change::Load { workload, is_high } => programs::set_load(shared, workload, is_high),
         }
     }

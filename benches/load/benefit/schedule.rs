@@ -9,6 +9,9 @@ use super::programs::Kind;
 pub(super) const HOSTS: [&str; 8] =
     ["games-0", "games-1", "games-2", "games-3", "ci-0", "ci-1", "ci-2", "ci-3"];
 
+/// There are eight, so each lives for three minutes.
+const SECONDS_BETWEEN_BUILDERS: f64 = 22.5;
+
 pub(super) struct Workload {
     pub name: &'static str,
     pub kind: Kind,
@@ -139,9 +142,22 @@ impl Trouble {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Change {
-    Steal { host: usize, is_on: bool },
-    DiskFactor { host: usize, factor: u32 },
-    Load { workload: &'static str, is_high: bool },
+    Steal {
+        host: usize,
+        is_on: bool,
+    },
+    DiskFactor {
+        host: usize,
+        factor: u32,
+    },
+    Load {
+        workload: &'static str,
+        is_high: bool,
+    },
+    /// Its oldest pod is done, and a new one takes its place. That is all that a taint can steer.
+    Finish {
+        workload: &'static str,
+    },
 }
 
 pub(super) struct Episode {
@@ -184,6 +200,13 @@ impl Schedule {
                 schedule.add(Episode { trouble, pool, time }, &mut rng);
             }
             schedule.end = schedule.end.max(begins);
+        }
+        let times = (0..).map(|turn| calm_until + f64::from(turn) * SECONDS_BETWEEN_BUILDERS);
+        for (time, workload) in times.zip(["build-0", "build-1"].into_iter().cycle()) {
+            if time > schedule.end {
+                break;
+            }
+            schedule.changes.push((time, Change::Finish { workload }));
         }
         schedule.changes.sort_by(|a, b| a.0.total_cmp(&b.0));
         schedule

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range, time::UNIX_EPOCH};
 use serde_json::Value;
 
 use super::{
-    kubelet::Life,
+    kubelet::{Life, START_UP},
     now,
     programs::{Kind, read_log},
     schedule::{Episode, HOSTS, Schedule, Trouble, WORKLOADS},
@@ -112,7 +112,7 @@ fn score(schedule: &Schedule, record: &Record, calm: &BTreeMap<Kind, Calm>) -> S
             }
         }
         hold_ups.push((life.host, held_up));
-        if let Some(evicted) = life.evicted {
+        if let Some(evicted) = life.ended.filter(|_| !life.has_finished) {
             let episode = schedule.episode_at(pool, evicted);
             episode
                 .into_iter()
@@ -132,21 +132,26 @@ fn hits(episode: &Episode, host: usize, record: &Record) -> bool {
         life.workload.kind == Kind::Backup
             && life.host == host
             && life.ready.is_some_and(|ready| ready < episode.time.end)
-            && life.evicted.is_none_or(|evicted| evicted > episode.time.start)
+            && life.ended.is_none_or(|ended| ended > episode.time.start)
     };
     episode.trouble.host() == Some(host)
         || episode.trouble == Trouble::NoisyPod && record.lives.iter().any(floods_it)
 }
 
+/// A pod that has finished is not missed while its successor starts.
+fn missed_from(life: &Life) -> Option<f64> {
+    life.ended.map(|ended| if life.has_finished { ended + START_UP + 1.0 } else { ended })
+}
+
 fn is_ready_at(life: &Life, time: f64) -> bool {
-    life.ready.is_some_and(|ready| ready <= time) && life.evicted.is_none_or(|it| it > time)
+    life.ready.is_some_and(|ready| ready <= time) && missed_from(life).is_none_or(|it| it > time)
 }
 
 fn availability(schedule: &Schedule, lives: &[Life]) -> Availability {
     let mut availability = Availability::default();
     for workload in &WORKLOADS {
         let own: Vec<_> = lives.iter().filter(|it| it.workload.name == workload.name).collect();
-        let changes = own.iter().flat_map(|life| [life.ready, life.evicted]).flatten();
+        let changes = own.iter().flat_map(|life| [life.ready, missed_from(life)]).flatten();
         let mut times: Vec<_> =
             changes.filter(|it| (schedule.start..schedule.end).contains(it)).collect();
         times.push(schedule.end);
@@ -170,7 +175,7 @@ fn stay(schedule: &Schedule, lives: &[Life]) -> (usize, f64) {
     let Episode { trouble, time, .. } =
         schedule.episodes.iter().find(|it| it.trouble == Trouble::SteadySteal).unwrap();
     let there = |life: &&Life| Some(life.host) == trouble.host() && is_ready_at(life, time.start);
-    let stay = |life: &Life| life.evicted.unwrap_or(time.end).min(time.end) - time.start;
+    let stay = |life: &Life| life.ended.unwrap_or(time.end).min(time.end) - time.start;
     let stays: Vec<_> = lives.iter().filter(there).map(stay).collect();
     (stays.len(), stays.iter().sum::<f64>() / stays.len() as f64)
 }

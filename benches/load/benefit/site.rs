@@ -81,7 +81,11 @@ impl Site {
         Self { approach, operator, kubelet, hosts, cluster }
     }
 
-    pub(super) fn finish(mut self) -> Record {
+    pub(super) fn finish_a_pod(&self, workload: &str) {
+        self.kubelet.finish_the_oldest(workload, &self.cluster.api);
+    }
+
+    pub(super) fn close(mut self) -> Record {
         let mut incidents = Vec::new();
         if let Operator::Partywall { aggregator, .. } = &self.operator {
             let address = aggregator.address("grpc_listen");
