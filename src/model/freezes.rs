@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Code, Order, Refusal};
+use super::{Code, Moment, Order, Refusal};
 
 /// The orders to begin nothing new.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +59,14 @@ impl Freezes {
             return Some(Refusal::new(Code::FreezeUnread, reason));
         }
         self.of_pool(pool).map(|freeze| Refusal::new(Code::Frozen, freeze.to_string()))
+    }
+
+    /// The same, with when it ends.
+    pub(crate) fn wait_in(&self, pool: &str, now: Moment) -> Option<Refusal> {
+        let why = self.refusal_in(pool)?;
+        let until = self.of_pool(pool).and_then(|freeze| freeze.until);
+        let seconds = until.and_then(|it| u64::try_from(it.checked_sub(now.unix_seconds())?).ok());
+        Some(Refusal { ends_in: seconds.map(Duration::from_secs), ..why })
     }
 
     /// As the commands print them.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     config::Policy,
-    model::{Code, Refusal},
+    model::{Cause, Code, Refusal},
     rebalance::view::TopOwner,
 };
 
@@ -45,8 +45,8 @@ pub(crate) struct MoveHistory {
     pub stopped_for_electives: BTreeMap<String, Refusal>,
     /// By pool.
     pub halted: BTreeMap<String, Refusal>,
-    /// The UIDs of the replacements of noisy pods, and of their victims.
-    pub moved_for_noise: BTreeSet<String>,
+    /// By a replacement's UID: whether its predecessor was moved as a noisy pod, or as a starved one.
+    pub moved_as: BTreeMap<String, Cause>,
     /// The UIDs of pods for which room is being made, or a surge is under way.
     pub being_remedied: BTreeSet<String>,
     /// By the UID of its pod or node, each resize and replacement that has begun.

@@ -335,7 +335,7 @@ impl Workload {
                     replicas,
                     is_ordered,
                     move_mark,
-                    requests: view::Resources::default(),
+                    ..Controller::default()
                 }),
             );
         }

@@ -76,6 +76,7 @@ pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
             .unwrap_or_default(),
         is_ordered: kind == ControllerKind::StatefulSet
             && spec["podManagementPolicy"] != "Parallel",
+        min_ready_seconds: spec["minReadySeconds"].as_u64(),
         move_mark: move_mark(object),
     })
 }

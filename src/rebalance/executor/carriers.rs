@@ -49,7 +49,8 @@ pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, le
     }
     let is_watched = cause.is_host() && !earlier_nodes.is_empty();
     let relocation = Relocation {
-        cause,
+        // A victim's move is forgotten in time, and an offender's is not.
+        cause: if state.problem == ProblemKind::DiskVictim { Cause::StarvedPod } else { cause },
         node: node.clone(),
         earlier_nodes,
         departure: is_watched.then(|| Departure::Terminating(state.uid.clone())),

@@ -77,7 +77,7 @@ pub(super) fn cancelled(state: &mut OperationState, why: Refusal, ledger: &mut L
         let pause = Backoff::pause(why.clone(), AFTER_A_CANCELLATION);
         let backoff = ledger.backoffs.entry(key).or_insert(pause.clone());
         if !backoff.holds() {
-            (backoff.why, backoff.remaining) = (pause.why, pause.remaining);
+            (backoff.why, backoff.remaining, backoff.optional) = (pause.why, pause.remaining, None);
             backoff.remembered = backoff.remembered.max(pause.remembered);
         }
     }
@@ -160,8 +160,7 @@ fn spend_the_rate(state: &mut OperationState, ledger: &mut Ledger) {
 
 fn cool_down(state: &OperationState, policy: &PoolPolicy, ledger: &mut Ledger) {
     if let Some(workload) = workload_of(state) {
-        let why = Refusal::new(Code::CoolDown, "Its workload has just been moved.");
-        ledger.backoffs.insert(workload.to_owned(), Backoff::pause(why, policy.moves.cool_down()));
+        ledger.backoffs.insert(workload.to_owned(), pace::cool_down(state, policy));
     }
 }
 

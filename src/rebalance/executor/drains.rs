@@ -43,7 +43,7 @@ pub(super) fn plan(now: Moment, waiting: &WaitingTimes, inputs: Inputs, plan: &m
                 continue;
             }
             (Some(SchedulerStatus::Ineligible) | None, None) => {
-                let freeze = view.freezes.refusal_in(&node.pool);
+                let freeze = view.freezes.wait_in(&node.pool, now);
                 let wait = waiting.check_node(now, &problem, node, inputs.policy).err();
                 if let Some(why) = freeze.or(wait) {
                     step.wait_for(&why, now);

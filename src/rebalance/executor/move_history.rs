@@ -3,7 +3,7 @@
 use super::{replacements, stops};
 use crate::{
     config::Policy,
-    model::{Cause, Code, Refusal},
+    model::{Code, Refusal},
     rebalance::{
         ledger::{Ledger, OperationEntry},
         move_history::{ExpectedPod, MoveHistory},
@@ -62,8 +62,8 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
         history.launched_for.extend(pool.launched_for.clone());
     }
     for (uid, relocation) in &ledger.relocations {
-        if relocation.known().is_some_and(|it| it.cause == Cause::NoisyPod) {
-            history.moved_for_noise.insert(uid.clone());
+        if let Some(cause) = relocation.known().map(|it| it.cause).filter(|it| !it.is_host()) {
+            history.moved_as.insert(uid.clone(), cause);
         }
     }
     history

@@ -119,7 +119,8 @@ impl<'a, 'l> Operations<'a, 'l> {
             if !self.may_act_on(proposal.problem.node) {
                 continue;
             }
-            let wait = self.freeze_of(proposal.problem.node).or_else(|| wait_of(&proposal.problem));
+            let wait =
+                self.freeze_of(proposal.problem.node, now).or_else(|| wait_of(&proposal.problem));
             match self.try_to_begin(proposal, wait) {
                 Ok((id, waits)) => {
                     renewed.push(id);
@@ -168,11 +169,11 @@ impl<'a, 'l> Operations<'a, 'l> {
             let kind = ProblemKind::LastingFault { cause: problem.cause };
             let state = self.new_state(&kind, &problem.node.uid, offer);
             let due = waiting.check_node(now, &kind, problem.node, self.inputs.policy);
-            let admitted = match self.freeze_of(problem.node).or(due.err()).or(offer.waits.clone())
-            {
-                Some(why) => Err(why),
-                None => self.admission.admit(None, &state, self.ledger),
-            };
+            let admitted =
+                match self.freeze_of(problem.node, now).or(due.err()).or(offer.waits.clone()) {
+                    Some(why) => Err(why),
+                    None => self.admission.admit(None, &state, self.ledger),
+                };
             let step = &mut planning.plan.steps[*step];
             match admitted {
                 Ok(()) => {
@@ -347,8 +348,8 @@ impl<'a, 'l> Operations<'a, 'l> {
         }
     }
 
-    fn freeze_of(&self, node: &Node) -> Option<Refusal> {
-        self.inputs.cluster.view.freezes.refusal_in(&node.pool)
+    fn freeze_of(&self, node: &Node, now: Moment) -> Option<Refusal> {
+        self.inputs.cluster.view.freezes.wait_in(&node.pool, now)
     }
 
     fn may_act_on(&self, node: &Node) -> bool {

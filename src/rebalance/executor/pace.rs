@@ -78,6 +78,18 @@ fn is_a_move(entry: &OperationEntry) -> bool {
     entry.claims().iter().any(|claim| matches!(claim, Claim::Workload { .. }))
 }
 
+/// After a move. Kubernetes' own `minReadySeconds` says how long a replacement takes to prove itself.
+pub(super) fn cool_down(state: &OperationState, policy: &PoolPolicy) -> Backoff {
+    let why = Refusal::new(Code::CoolDown, "Its workload has just been moved.");
+    let mut pause = Backoff::pause(why, policy.moves.cool_down());
+    if policy.moves.cool_down == OrAuto::Auto {
+        let min_ready = state.replacement.as_ref().and_then(|it| it.min_ready_seconds);
+        let shortest = SHORT_COOL_DOWN.max(Duration::from_secs(min_ready.unwrap_or(0)));
+        pause.optional = Some(Remaining::of(policy.moves.cool_down().saturating_sub(shortest)));
+    }
+    pause
+}
+
 /// How much longer a back-off holds up a move from `node`.
 pub(super) fn wait_left(
     backoff: &Backoff,
@@ -86,13 +98,11 @@ pub(super) fn wait_left(
     ledger: &Ledger,
 ) -> Duration {
     let left = backoff.remaining.span();
-    let is_waived = backoff.why.code == Code::CoolDown
-        && policy.moves.cool_down == OrAuto::Auto
-        && ledger.streaks.contains_key(node);
-    if is_waived {
-        return (left + SHORT_COOL_DOWN).saturating_sub(policy.moves.cool_down());
+    let is_eased = policy.moves.cool_down == OrAuto::Auto && ledger.streaks.contains_key(node);
+    match backoff.optional {
+        Some(optional) if is_eased => left.saturating_sub(optional.span()),
+        _ => left,
     }
-    left
 }
 
 /// One pod that counts against a limit.
@@ -131,9 +141,11 @@ pub(super) fn check_rate(
     let Some(filler) = fillers.into_iter().flatten().min_by_key(longest_first) else {
         return Ok(());
     };
-    let why =
-        Refusal::new(Code::RateLimit, format!("{} is used up.", policy.rule("moves.perMinute")));
-    Err(Refusal { ends_in: filler.for_how_long, ..why })
+    let Some(wait) = filler.for_how_long else {
+        return Err(Refusal::new(Code::EarlierMove, "The moves under way must end first."));
+    };
+    let rule = policy.rule("moves.perMinute");
+    Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")).ending_in(wait))
 }
 
 /// The evictions of the last minute. Under `auto`, a drain that goes well has only its moves in flight.

@@ -32,13 +32,15 @@ pub(super) fn check(pool: &str, ledger: &Ledger, policy: &Policy) -> Result<(), 
     let past = ledger.replacements.get(pool);
     let backoff = turn.backoff_key().and_then(|key| ledger.backoffs.get(&key));
     if let Some(wait) = past.and_then(|it| it.stop.as_ref()).or(backoff).filter(|it| it.holds()) {
-        return Err(wait.why.clone());
+        return Err(wait.why.clone().ending_in(wait.remaining.span()));
     }
     let policy = policy.of_pool(pool);
     let per_hour = policy.remedies.replace_node.unwrap_or_default().per_hour;
-    if past.is_some_and(|past| past.recent.len() >= per_hour) {
+    if let Some(oldest) = past.and_then(|past| past.recent.iter().nth_back(per_hour - 1)) {
         let rule = policy.rule("remedies.replaceNode.perHour");
-        return Err(Refusal::new(Code::RateLimit, format!("{rule} is used up.")));
+        return Err(
+            Refusal::new(Code::RateLimit, format!("{rule} is used up.")).ending_in(oldest.span())
+        );
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::settling::Breach;
+use super::settling::{Breach, wait_of_a_latecomer};
 use crate::{
     config::Policy,
     model::{Cause, Code, Directive, Episode, Moment, Refusal},
@@ -34,8 +34,8 @@ pub(super) struct WaitingTimes {
     noisy_nodes: BTreeMap<EpisodeId, Breach>,
     /// When the record of the latest moves was last lost.
     ledger_lost: Option<Moment>,
-    /// By episode and pod UID.
-    offenders: BTreeMap<(EpisodeId, String), Moment>,
+    /// Offenders, and the victims of their I/O. By episode and pod UID.
+    noisy_pods: BTreeMap<(EpisodeId, String), Moment>,
     /// By pod UID, from when until when it was seen to starve.
     victims: BTreeMap<String, Range<Moment>>,
     /// By controller UID.
@@ -88,7 +88,7 @@ impl WaitingTimes {
         self.ledger_lost = Some(now);
         self.bad_hosts.clear();
         self.noisy_nodes.clear();
-        self.offenders.clear();
+        self.noisy_pods.clear();
         self.victims.clear();
         self.misplaced_workloads.clear();
     }
@@ -128,13 +128,13 @@ impl WaitingTimes {
         let is_open = |episode: &EpisodeId| {
             cluster.node(&episode.0).and_then(episode_of).as_ref() == Some(episode)
         };
-        self.offenders.retain(|(episode, _), _| is_open(episode));
+        self.noisy_pods.retain(|(episode, _), _| is_open(episode));
         self.victims.retain(|_, seen| now.since(seen.end) <= LONGEST_LULL);
         let mut misplaced = Vec::new();
         for problem in planning.problems() {
             match (&problem.kind, episode_of(problem.node), problem.pod.workload()) {
-                (ProblemKind::Offender { .. }, Some(episode), _) => {
-                    self.offenders.entry((episode, problem.pod.uid.clone())).or_insert(now);
+                (ProblemKind::Offender { .. } | ProblemKind::DiskVictim, Some(episode), _) => {
+                    self.noisy_pods.entry((episode, problem.pod.uid.clone())).or_insert(now);
                 }
                 (ProblemKind::Victim { .. }, ..) => {
                     self.victims.entry(problem.pod.uid.clone()).or_insert(now..now).end = now;
@@ -191,14 +191,14 @@ impl WaitingTimes {
         let breach = episode_of(node).and_then(|episode| breaches.get(&episode));
         let since = match kind {
             ProblemKind::Drain | ProblemKind::Migration => return Ok(()),
-            ProblemKind::BadHost { .. }
-            | ProblemKind::DiskVictim
-            | ProblemKind::LastingFault { .. } => breach.map(|breach| &breach.first_seen),
+            ProblemKind::BadHost { .. } | ProblemKind::LastingFault { .. } => {
+                breach.map(|breach| &breach.first_seen)
+            }
             ProblemKind::Victim { .. } => {
                 pod.and_then(|pod| Some(&self.victims.get(&pod.uid)?.start))
             }
-            ProblemKind::Offender { .. } => {
-                pod.and_then(|pod| self.offenders.get(&(episode_of(node)?, pod.uid.clone())))
+            ProblemKind::Offender { .. } | ProblemKind::DiskVictim => {
+                pod.and_then(|pod| self.noisy_pods.get(&(episode_of(node)?, pod.uid.clone())))
             }
             ProblemKind::PiledUp | ProblemKind::AwayFromHome { .. } => {
                 pod.and_then(|pod| self.misplaced_workloads.get(&pod.workload()?.uid))
@@ -211,20 +211,20 @@ impl WaitingTimes {
                 to_replace.min(policy.moves.longest_wait())
             }
             ProblemKind::LastingFault { .. } => to_replace,
+            ProblemKind::Offender { .. } | ProblemKind::DiskVictim => {
+                wait_of_a_latecomer(node, policy)
+            }
             _ => policy.moves.longest_wait(),
         };
-        // The fault's age says nothing of an offender that has only just joined in.
-        let is_the_subject = pod
-            .zip(node.breach())
-            .is_some_and(|(pod, episode)| episode.subject == pod.cgroup_uid());
-        let left = match (kind, breach) {
-            (ProblemKind::Offender { .. }, Some(breach)) if is_the_subject => {
-                breach.wait_left(now, node, policy, self.ledger_lost)
-            }
-            (ProblemKind::BadHost { .. } | ProblemKind::DiskVictim, Some(breach)) => {
-                breach.wait_left(now, node, policy, self.ledger_lost)
-            }
-            _ => after.saturating_sub(since.map_or(Duration::ZERO, |since| now.since(*since))),
+        // The fault's age says nothing of a pod that has joined in since.
+        let is_of_the_breach = |breach: &&Breach| match kind {
+            ProblemKind::BadHost { .. } => true,
+            ProblemKind::Offender { .. } if !is_named_by_the_breach(pod, node) => false,
+            _ => is_of_noise && since.is_some_and(|since| breach.began_with(*since)),
+        };
+        let left = match breach.filter(is_of_the_breach) {
+            Some(breach) => breach.wait_left(now, node, policy, self.ledger_lost),
+            None => after.saturating_sub(since.map_or(Duration::ZERO, |since| now.since(*since))),
         };
         if left.is_zero() {
             return Ok(());
@@ -259,6 +259,10 @@ impl WaitingTimes {
     pub(super) fn without_an_agent_for(&self, now: Moment, node: &Node) -> Duration {
         self.dead_agents.get(&node.uid).map_or(Duration::ZERO, |since| now.since(*since))
     }
+}
+
+fn is_named_by_the_breach(pod: Option<&Pod>, node: &Node) -> bool {
+    pod.zip(node.breach()).is_some_and(|(pod, episode)| episode.subject == pod.cgroup_uid())
 }
 
 fn check_tainted(node: &Node) -> Result<(), Refusal> {

@@ -127,6 +127,9 @@ pub(crate) struct Backoff {
     /// Until then, a further failure counts as the next in a row.
     #[serde(rename = "rememberedMs")]
     pub remembered: Remaining,
+    /// How much of its end a drain that goes well may skip.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "optionalMs")]
+    pub optional: Option<Remaining>,
 }
 
 impl Backoff {
@@ -138,12 +141,14 @@ impl Backoff {
             failures: earlier.saturating_add(1),
             remaining: Remaining::of(wait),
             remembered: Remaining::of(wait + longest),
+            optional: None,
         }
     }
 
     /// A wait that no failure has caused.
     pub(crate) fn pause(why: Refusal, wait: Duration) -> Self {
-        Self { why, failures: 0, remaining: Remaining::of(wait), remembered: Remaining::of(wait) }
+        let remaining = Remaining::of(wait);
+        Self { why, failures: 0, remaining, remembered: remaining, optional: None }
     }
 
     pub(crate) fn holds(&self) -> bool {

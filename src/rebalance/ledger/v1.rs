@@ -139,7 +139,7 @@ pub(super) fn parse(text: &str) -> serde_json::Result<Ledger> {
 
 fn backoff(why: Refusal, failures: u32, remaining: Remaining) -> Backoff {
     let remembered = Remaining::of(remaining.span().saturating_mul(2));
-    Backoff { why, failures, remaining, remembered }
+    Backoff { optional: None, why, failures, remaining, remembered }
 }
 
 fn eviction(old: OldMove) -> OperationEntry {
@@ -162,6 +162,7 @@ fn eviction(old: OldMove) -> OperationEntry {
         claims.extend(repelling.into_iter().map(|node| Claim::Repel { node }));
     }
     let tracker = ReplacementTracker {
+        min_ready_seconds: None,
         controller: Workload { uid: old.workload, ..Workload::default() },
         revision: None,
         pods_before: 0,

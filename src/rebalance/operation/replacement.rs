@@ -23,6 +23,8 @@ pub(crate) struct ReplacementTracker {
     /// The replacement comes of a new template, and so has another controller.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_rollout: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<u64>,
 }
 
 impl ReplacementTracker {
@@ -39,6 +41,11 @@ impl ReplacementTracker {
             newest_uids: newest.map(|pod| pod.uid.clone()).collect(),
             bound: None,
             by_rollout: false,
+            min_ready_seconds: cluster
+                .view
+                .catalogue
+                .controller(controller)
+                .and_then(|it| it.min_ready_seconds),
         }
     }
 

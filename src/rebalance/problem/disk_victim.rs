@@ -1,7 +1,10 @@
 //! A pod that floods a disk would flood the next node's too. So the pods that it stalls leave instead.
 
 use super::{kind::ProblemKind, offender, statement::Problem};
-use crate::rebalance::{Inputs, plan::Plan, view::Pod};
+use crate::{
+    model::Cause,
+    rebalance::{Inputs, plan::Plan, view::Pod},
+};
 
 const REASON: &str =
     "It waits for a disk that another pod fills, and that pod would fill any other.";
@@ -18,7 +21,7 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
                     node,
                     kind: ProblemKind::DiskVictim,
                     reason: REASON.to_owned(),
-                    blocked_by: offender::blocked_by(pod, node, inputs, plan),
+                    blocked_by: offender::blocked_by(pod, Cause::StarvedPod, node, inputs, plan),
                 });
             }
         }

@@ -40,7 +40,7 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<Problem<'a>> {
                     node,
                     kind: ProblemKind::Offender { uses: rounded_up(&uses) },
                     reason: REASON.to_owned(),
-                    blocked_by: blocked_by(pod, node, inputs, plan),
+                    blocked_by: blocked_by(pod, Cause::NoisyPod, node, inputs, plan),
                 });
             }
         }
@@ -58,7 +58,14 @@ fn offenders_on(node: &Node) -> Vec<Offender> {
     }
 }
 
-pub(super) fn blocked_by(pod: &Pod, node: &Node, inputs: Inputs, plan: &Plan) -> Option<Refusal> {
+/// `role` tells an offender from a victim.
+pub(super) fn blocked_by(
+    pod: &Pod,
+    role: Cause,
+    node: &Node,
+    inputs: Inputs,
+    plan: &Plan,
+) -> Option<Refusal> {
     match plan.directives.get(&node.name) {
         Some(Directive::Withhold) => {
             return Some(Refusal::new(
@@ -73,8 +80,9 @@ pub(super) fn blocked_by(pod: &Pod, node: &Node, inputs: Inputs, plan: &Plan) ->
         Some(Directive::Quarantine { .. } | Directive::Repel { .. }) | None => {}
     }
     let history = inputs.history;
-    if history.moved_for_noise.contains(&pod.uid) {
-        let reason = "It replaces a pod that was moved off a noisy node, so moving has not helped.";
+    if history.moved_as.get(&pod.uid) == Some(&role) {
+        let reason =
+            "It replaces a pod that was moved for the same reason, so moving has not helped.";
         return Some(Refusal::new(Code::MovedBefore, reason));
     }
     let from_history = || history.unwritable.get(&node.name).or(history.halted.get(&node.pool));

@@ -13,7 +13,7 @@ pub(crate) struct Evidence {
     pub disks: Vec<DiskHistory>,
     pub offenders: Vec<Offender>,
     pub victims: Vec<Victim>,
-    /// The UIDs of the pods that wait for a disk which an offender fills, the worst first.
+    /// The UIDs of the pods that wait for a disk which the breach's offender fills, the worst first.
     pub disk_victims: Vec<String>,
     pub cpu_needs: Vec<CpuNeed>,
 }
@@ -80,17 +80,19 @@ fn offender(found: &Finding) -> Offender {
     Offender { uid: found.subject.clone(), uses: uses.collect() }
 }
 
-/// Each once, and none that is an offender itself.
+/// Of the offender that the breach names, since only that one is known to have lasted.
 fn disk_victims(report: &Report) -> Vec<String> {
     let noisy = report.findings_of(Cause::NoisyPod);
-    let mut uids = Vec::new();
-    for Victim { uid, resource, .. } in noisy.clone().flat_map(|found| &found.victims) {
-        let offends = noisy.clone().any(|found| found.subject == *uid);
-        if *resource == Resource::Io && !offends && !uids.contains(uid) {
-            uids.push(uid.clone());
-        }
-    }
-    uids
+    let subject = report.verdict.episode.as_ref().map(|episode| &episode.subject);
+    let named = noisy.clone().filter(|found| Some(&found.subject) == subject);
+    let is_a_victim_only = |victim: &&Victim| {
+        victim.resource == Resource::Io && noisy.clone().all(|found| found.subject != victim.uid)
+    };
+    named
+        .flat_map(|found| &found.victims)
+        .filter(is_a_victim_only)
+        .map(|it| it.uid.clone())
+        .collect()
 }
 
 fn cpu_need(found: &Finding) -> Option<CpuNeed> {

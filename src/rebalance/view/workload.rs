@@ -65,6 +65,7 @@ pub(crate) struct Controller {
     pub requests: Resources,
     /// It replaces a pod only while those before it are Ready.
     pub is_ordered: bool,
+    pub min_ready_seconds: Option<u64>,
     pub move_mark: MoveMark,
 }
 

@@ -70,6 +70,7 @@ fn a_freeze_keeps_taints_begins_nothing_lets_a_release_through_and_ends() {
     assert_eq!(rig.after(0), ["release a02"]);
     rig.apply_directives();
     assert_eq!(rig.waits_after(399), Code::Frozen);
+    assert_eq!(rig.seconds_until_due(), 1);
     assert_eq!(brief(&rig.plan.refused), ["quarantine a01 frozen"]);
     assert_eq!(rig.after(1), ["evict web-0", "quarantine a01"]);
 }

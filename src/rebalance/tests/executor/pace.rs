@@ -24,7 +24,7 @@ impl Rig {
         (0..600).find(|second| evicts(self.after(u64::from(*second > 0)))).unwrap()
     }
 
-    fn seconds_until_due(&self) -> i64 {
+    pub(super) fn seconds_until_due(&self) -> i64 {
         self.plan.steps.iter().find_map(|step| step.due).unwrap() - self.now.unix_seconds()
     }
 }
@@ -231,15 +231,42 @@ fn a_new_leader_goes_on_at_the_faster_pace() {
 }
 
 #[test]
-fn the_victims_of_a_disk_hog_leave_once_and_in_proportion_to_their_harm() {
-    let flooded = |node: &mut Node, victim: &str| {
-        *node = pool("a", 10).into_iter().find(|it| it.name == node.name).unwrap();
-        breach(node, Cause::NoisyPod);
-        let offenders = vec![Offender { uid: "app-0".into(), uses: Resources::default() }];
-        let disk_victims = vec![victim.into()];
-        node.evidence = Some(Arc::new(Evidence { offenders, disk_victims, ..Evidence::default() }));
-        (node.harm, node.fault_age) = (0.25, Some(Duration::from_mins(1)));
-    };
+fn a_workloads_next_pod_waits_for_its_min_ready_seconds() {
+    for (min_ready_seconds, seconds) in [(None, 2), (Some(45), 45), (Some(600), 60)] {
+        let mut rig = just_breached(replicas(2), "", 0.9);
+        let sets = rig.catalogue.controllers.get_mut(&ControllerKind::ReplicaSet).unwrap();
+        Arc::make_mut(sets).get_mut("shop/web").unwrap().min_ready_seconds = min_ready_seconds;
+        assert_eq!(rig.after(0), ["evict web-0"]);
+        rig.replace("a01", true);
+        assert_eq!(rig.seconds_until_an_eviction(), seconds);
+    }
+}
+
+fn flooded(node: &mut Node, victim: &str) {
+    *node = pool("a", 10).into_iter().find(|it| it.name == node.name).unwrap();
+    breach(node, Cause::NoisyPod);
+    let offenders = vec![Offender { uid: "app-0".into(), uses: Resources::default() }];
+    let disk_victims = vec![victim.into()];
+    node.evidence = Some(Arc::new(Evidence { offenders, disk_victims, ..Evidence::default() }));
+    (node.harm, node.fault_age) = (0.25, Some(Duration::from_mins(1)));
+}
+
+#[test]
+fn a_pod_that_joins_an_old_breach_has_a_wait_of_its_own() {
+    for (yaml, harm, seconds) in [("", 0.25, 120), ("", 0.9, 60), ("moves: {after: 5m}", 0.9, 300)]
+    {
+        let mut rig = just_breached(replicas(2), yaml, harm);
+        flooded(&mut rig.nodes[0], "gone");
+        rig.after(0);
+        rig.after(900);
+        flooded(&mut rig.nodes[0], "web-0");
+        rig.nodes[0].harm = harm;
+        assert_eq!((rig.waits_after(1), rig.seconds_until_due()), (Code::Settling, seconds));
+    }
+}
+
+#[test]
+fn the_victims_of_a_disk_hog_leave_by_their_harm_and_once_in_half_an_hour() {
     let mut rig = just_breached([replicas(2), singletons(1)].concat(), "", 0.25);
     flooded(&mut rig.nodes[0], "web-0");
     assert_eq!((rig.waits_after(0), rig.seconds_until_due()), (Code::Settling, 60));
@@ -255,11 +282,13 @@ fn the_victims_of_a_disk_hog_leave_once_and_in_proportion_to_their_harm() {
         brief(&rig.plan.refused)[2..],
         ["move shop/app-0 single-replica", "move shop/web-0-new moved-before"]
     );
+    rig.after(1200);
+    assert_eq!(brief(&rig.plan.steps).last().unwrap(), "move shop/web-0-new a02");
 }
 
 #[test]
 fn only_the_offender_that_the_breach_names_waits_by_the_faults_age() {
-    for (subject, seconds) in [("web-0", 60), ("another", 300)] {
+    for (subject, seconds) in [("web-0", 60), ("another", 120)] {
         let mut rig = just_breached(replicas(2), "", 0.25);
         let node = &mut rig.nodes[0];
         *node = pool("a", 1).remove(0);

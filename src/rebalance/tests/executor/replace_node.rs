@@ -56,7 +56,9 @@ fn nodes_go_one_at_a_time_each_after_the_last_ones_successor_is_ready_and_only_s
     quarantined(&mut rig.nodes[0]);
     assert!(rig.after_settling().is_empty());
     assert_eq!(rig.waits_after(2900), Code::RateLimit);
-    assert_eq!(rig.after(100), ["request a02"]);
+    let due = rig.seconds_until_due().cast_unsigned();
+    assert_eq!(rig.waits_after(due - 1), Code::RateLimit);
+    assert_eq!(rig.after(1), ["request a02"]);
 }
 
 #[test]
