@@ -112,6 +112,10 @@ impl Host {
         pods.by_uid.values().for_each(|process| pin_threads(process, cpu));
     }
 
+    pub(super) fn has_a_neighbour(&self) -> bool {
+        self.disk_factor.load(Relaxed) > 1 || matches!(self.pods.lock().unwrap().cpu, Cpu::Noisy)
+    }
+
     pub(super) fn slow_the_disk(&self, factor: u32) {
         self.disk_factor.store(factor, Relaxed);
     }

@@ -128,11 +128,11 @@ fn serve(disk: &mut Disk, log: &File) {
     });
 }
 
-/// Of 10 to 50 ms, for 36% of the time.
+/// Of 10 to 50 ms, for a third of the time. With the wait for the work that has piled up, that is 35% steal.
 fn take_a_slice() {
     let slice = || 0.01 + 0.04 * fastrand::f64();
     compute(Duration::from_secs_f64(slice()));
-    sleep_until(now() + slice() * 64.0 / 36.0);
+    sleep_until(now() + 2.0 * slice());
 }
 
 fn timed(due: f64, mut log: &File, work: impl FnOnce()) {

@@ -1,7 +1,7 @@
-//! The usual recipe: `node_exporter`, Prometheus, and `kubectl drain` for as long as an alert fires.
-//! No Alertmanager and no person stand between the two, so this is the recipe at its fastest.
+//! The usual recipe at its best: `node_exporter`, Prometheus, and `kubectl drain` as soon as an alert
+//! fires. An empty host's alert clears, so it is told when the fault has really ended.
 
-use std::{collections::BTreeMap, process::Command, time::Duration};
+use std::{collections::BTreeMap, process::Command, sync::Arc, time::Duration};
 
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -36,7 +36,7 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub(super) fn start(cluster: &Cluster, hosts: &[Host]) -> Self {
+    pub(super) fn start(cluster: &Cluster, hosts: Arc<[Host]>) -> Self {
         let exporters: Vec<_> =
             hosts.iter().map(|it| Server::node_exporter_of(it.root())).collect();
         let targets = exporters.iter().zip(HOSTS);
@@ -56,12 +56,13 @@ impl Recipe {
         let mut drains = BTreeMap::new();
         let drainer = Repeating::every(Duration::from_secs(1), move || {
             let alerts = prometheus.query(r#"ALERTS{alertstate="firing"}"#);
-            for node in HOSTS {
+            for (node, host) in HOSTS.into_iter().zip(&*hosts) {
                 let fires = alerts.iter().any(|it| text(&it["metric"]["node"]) == node);
                 if fires {
                     let drain = || Running::start(&mut kubectl(&["drain", node]));
-                    drains.entry(node).or_insert_with(drain);
-                } else if drains.remove(node).is_some() {
+                    let drain = drains.entry(node).or_insert_with(drain);
+                    assert!(drain.status().is_none_or(|it| it.success()), "{}", drain.output());
+                } else if !host.has_a_neighbour() && drains.remove(node).is_some() {
                     kubectl(&["uncordon", node]).succeeds();
                 }
             }

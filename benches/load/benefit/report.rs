@@ -2,7 +2,7 @@
 
 use super::{
     programs::Kind,
-    schedule::Schedule,
+    schedule::{Pool, Schedule},
     score::{Score, quantile},
     site::Approach,
 };
@@ -49,10 +49,16 @@ pub(super) fn print(schedule: &Schedule, scores: &[(Approach, Score)]) {
     }
 
     let of = |approach| &scores.iter().find(|(it, _)| *it == approach).unwrap().1;
-    let ratio =
-        |figure: fn(&Score) -> f64| figure(of(Approach::Rebalance)) / figure(of(Approach::Recipe));
+    let ratio = |figure: &dyn Fn(&Score) -> f64| {
+        figure(of(Approach::Rebalance)) / figure(of(Approach::Recipe))
+    };
     println!("\nMode rebalance against the recipe:");
-    println!("time lost: {:.2}", ratio(Score::lost));
-    println!("with the pods missing: {:.2}", ratio(|it| it.lost() + it.availability.pods_missing));
-    println!("stay under steady steal: {:.2}", ratio(|it| it.stay.1));
+    println!("time lost: {:.2}", ratio(&Score::lost));
+    for pool in [Pool::Games, Pool::Ci] {
+        let in_it = |(at, _): &(&usize, &f64)| schedule.episodes[**at].pool == pool;
+        let lost = |it: &Score| it.lost_by_episode.iter().filter(in_it).map(|(_, lost)| lost).sum();
+        println!("in pool {}: {:.2}", pool.name(), ratio(&lost));
+    }
+    println!("with the pods missing: {:.2}", ratio(&|it| it.lost() + it.availability.pods_missing));
+    println!("stay under steady steal: {:.2}", ratio(&|it| it.stay.1));
 }

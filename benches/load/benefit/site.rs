@@ -75,7 +75,9 @@ impl Site {
         fill(&cluster);
         let operator = match approach {
             Approach::Nothing => Operator::Nobody,
-            Approach::Recipe => Operator::Recipe { _running: Recipe::start(&cluster, &hosts) },
+            Approach::Recipe => {
+                Operator::Recipe { _running: Recipe::start(&cluster, Arc::clone(&hosts)) }
+            }
             Approach::Taint | Approach::Rebalance => partywall(&cluster, &hosts, approach.name()),
         };
         Self { approach, operator, kubelet, hosts, cluster }
