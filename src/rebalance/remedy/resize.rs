@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{
-        Code, Refusal, Resource,
+        Code, Refusal, Resource, State,
         text::{duration, percent},
     },
     rebalance::{
@@ -21,7 +21,7 @@ use crate::{
         problem::{Problem, ProblemKind},
         scheduling::Scheduling,
         step::{Action, Step},
-        view::{ContainerCpu, CpuRequest, Pod},
+        view::{ContainerCpu, CpuRequest, Evidence, Node, Pod},
     },
 };
 
@@ -190,9 +190,7 @@ impl Resize {
 
     fn measure(&mut self, operation: &mut OperationState, pod: &Pod, round: &Round) -> Progress {
         let window = round.policy.verdict.breach_after;
-        // An agent blames no pod while CPU is stolen.
-        let node = round.cluster.node_of(pod).filter(|node| !node.is_bad_host());
-        let Some(evidence) = node.and_then(|node| node.evidence.as_ref()) else {
+        let Some(evidence) = round.cluster.node_of(pod).and_then(evidence_of_pods) else {
             if operation.age() > round.policy.moves.bind_timeout + window + LONGEST_SILENCE {
                 let what = "Its wait could not be measured again";
                 return self.begin_to_put_back(operation, Code::NoEvidence, what);
@@ -278,7 +276,9 @@ impl Resize {
             return moving::outdated();
         };
         // Without an answer, the pod shows it once the call has had its time.
-        if answer == Some(&Answer::Done) || !is_raised && operation.remaining.is_over() {
+        let is_shown =
+            !is_raised && operation.remaining.is_over() && operation.age() >= LONGEST_LAG;
+        if answer == Some(&Answer::Done) || is_shown {
             return Progress::Undone(why.clone(), AFTER_NO_HELP);
         }
         attempts.make(command, Code::Undoing, operation).unwrap_or_else(|| {
@@ -295,6 +295,12 @@ impl Resize {
         let (pod, uid) = (operation.pod_name().to_owned(), operation.uid.clone());
         Command::Resize(CpuEdit { pod, uid, container: self.container.clone(), from, to })
     }
+}
+
+/// An agent names no stalled pod while it is blind or warms up, nor while CPU is stolen.
+fn evidence_of_pods(node: &Node) -> Option<&Evidence> {
+    let can_tell = node.state() != State::Unknown && !node.is_bad_host();
+    node.evidence.as_deref().filter(|evidence| can_tell && !evidence.blames_the_host)
 }
 
 /// Whatever has lowered it would do so again.

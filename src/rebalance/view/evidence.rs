@@ -6,6 +6,8 @@ use crate::model::{Cause, DiskRole, Finding, Report, Resource, Signals, Victim};
 pub(crate) struct Evidence {
     /// It has a finding from which a pod that came here would suffer.
     pub suspect: bool,
+    /// It has a finding against the host, which can hide those of pods.
+    pub blames_the_host: bool,
     pub cpu_busy_ratio: Option<f64>,
     pub cpu_steal_ratio: Option<f64>,
     pub local_ssds: usize,
@@ -26,6 +28,7 @@ impl Evidence {
         let victims = noisy.clone().chain(starved.clone()).flat_map(|it| &it.victims);
         Self {
             suspect: report.findings.iter().any(|it| it.cause.rules_out_moves_in()),
+            blames_the_host: report.findings.iter().any(|it| it.cause.is_host()),
             cpu_busy_ratio: signals.cpu_busy_ratio,
             cpu_steal_ratio: signals.cpu_steal_ratio,
             local_ssds: signals.disks.iter().filter(|it| it.role == DiskRole::LocalSsd).count(),

@@ -159,3 +159,21 @@ fn an_offender_is_moved_only_once_a_higher_request_has_not_helped_its_victim() {
     accuse(&mut rig);
     assert_eq!([rig.after(1), rig.after(1)], [vec![], vec!["repel a00"]]);
 }
+
+#[test]
+fn a_raise_is_not_called_helped_while_its_agent_could_not_name_a_stalled_pod() {
+    let is_blind = |node: &mut Node| node.verdict.state = State::Unknown;
+    let finds_steal = |node: &mut Node| {
+        node.evidence = Some(Arc::new(Evidence { blames_the_host: true, ..Evidence::default() }));
+    };
+    for hide in [is_blind, finds_steal] {
+        let mut rig = starving();
+        rig.after_starving();
+        rig.pods[0] = resizable("meek", 1000, 1000);
+        rig.starve("meek", None);
+        hide(&mut rig.nodes[0]);
+        (0..5).for_each(|_| assert!(rig.after(60).is_empty()));
+        assert_eq!(rig.news(), [(Outcome::Resized, Code::StarvedPod)]);
+        assert_eq!(rig.after(600), ["resize meek to 50m"]);
+    }
+}
