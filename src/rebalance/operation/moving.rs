@@ -152,7 +152,7 @@ fn is_repelling(node: &Node) -> bool {
         || node.is_quarantined_by_hand() && node.has_hard_taint()
 }
 
-fn backoff(round: &Round) -> Retry {
+pub(crate) fn backoff(round: &Round) -> Retry {
     let first = round.policy.moves.cool_down();
     Retry { first, longest: LONGEST_BACKOFF.max(first) }
 }

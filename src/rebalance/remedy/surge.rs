@@ -107,7 +107,7 @@ impl Surge {
             Phase::Tainting | Phase::Patching => {
                 self.await_the_answer(operation, is_marked == Some(true), round)
             }
-            Phase::Undone => self.fail(operation),
+            Phase::Undone => self.fail(round),
             Phase::Undoing if round.answer == Some(&Answer::Done) || is_marked == Some(false) => {
                 self.phase = Phase::Undone;
                 let reason = "Its Deployment has its earlier template again.".to_owned();
@@ -126,7 +126,9 @@ impl Surge {
                     "Something has put its Deployment's template back, so it is not surged again.";
                 Progress::superseded(Code::Reverted, reason)
             }
-            Phase::Binding | Phase::Starting => self.follow(operation, &tracker, round),
+            Phase::Binding | Phase::Starting => {
+                self.follow(operation, &tracker, is_marked.is_some(), round)
+            }
             // It was late, but has taken over before the rollout could be undone.
             Phase::Undoing
                 if replacement.is_some_and(|it| has_taken_over(it, operation, round)) =>
@@ -167,10 +169,12 @@ impl Surge {
         })
     }
 
+    /// `is_in_view` says that the Deployment is seen as it has been since the call.
     fn follow(
         &mut self,
         operation: &mut OperationState,
         tracker: &ReplacementTracker,
+        is_in_view: bool,
         round: &Round,
     ) -> Progress {
         let moves = &round.policy.moves;
@@ -208,7 +212,10 @@ impl Surge {
             return Progress::Wait(waits);
         }
         let what = format!("was {what} after {}, so the surge was undone", duration(waited));
-        (self.phase, self.failure) = (Phase::Undoing, Some(failure(operation, code, &what)));
+        // Someone may have put the template back unseen, and then no pod was due.
+        let is_to_blame = is_in_view || replacement.is_some();
+        self.failure = is_to_blame.then(|| failure(operation, code, &what));
+        self.phase = Phase::Undoing;
         self.undo(operation)
     }
 
@@ -226,9 +233,12 @@ impl Surge {
     }
 
     /// An eviction is not tried next: its replacement could fail in the same way, with no pod left.
-    fn fail(&mut self, operation: &OperationState) -> Progress {
-        let unknown = || failure(operation, Code::NoReplacement, "did not come");
-        Progress::Failed(self.failure.take().unwrap_or_else(unknown))
+    fn fail(&mut self, round: &Round) -> Progress {
+        if let Some(why) = self.failure.take() {
+            return Progress::Failed(why);
+        }
+        let why = Refusal::new(Code::Unconfirmed, "The rollout was not seen, so it was undone.");
+        Progress::Deferred(why, moving::backoff(round))
     }
 
     fn edit(&self, from: Option<String>, to: Option<String>) -> TemplateEdit {

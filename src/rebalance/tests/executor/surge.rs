@@ -137,3 +137,13 @@ fn nothing_is_evicted_while_it_is_not_known_whether_a_pod_could_surge() {
     assert!(rig.after_settling().is_empty());
     assert_eq!(codes(&rig.plan.refused), [Code::Unevaluated]);
 }
+
+#[test]
+fn a_surge_that_the_view_never_showed_is_undone_and_its_workload_is_not_blamed() {
+    let mut rig = surging(web());
+    rig.after_settling();
+    rig.after(0);
+    assert_eq!(rig.after(120), ["undo shop/web"]);
+    rig.after(1);
+    assert_eq!(rig.news().pop(), Some((Outcome::Deferred, Code::Unconfirmed)));
+}
