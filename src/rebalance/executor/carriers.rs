@@ -37,7 +37,8 @@ pub(super) fn note_relocation(state: &OperationState, cluster: &ClusterIndex, le
     else {
         return;
     };
-    if cause.is_host() {
+    // A pod that was sent there would only have to leave again.
+    if cause.is_host() || state.problem == ProblemKind::DiskVictim {
         ledger.evacuated.insert(state.node().to_owned(), Remaining::of(EVACUATION_KEPT));
     }
     let mut earlier_nodes = state.earlier_nodes.clone();

@@ -301,3 +301,16 @@ fn only_the_offender_that_the_breach_names_waits_by_the_faults_age() {
         assert_eq!((rig.waits_after(0), rig.seconds_until_due()), (Code::Settling, seconds));
     }
 }
+
+#[test]
+fn no_move_that_can_wait_is_aimed_at_a_node_that_a_disk_hogs_victim_had_to_leave() {
+    let mut rig = just_breached(replicas(2), "", 0.9);
+    flooded(&mut rig.nodes[0], "web-0");
+    rig.after(0);
+    assert_eq!(rig.after(300), ["repel a00"]);
+    rig.apply_directives();
+    assert_eq!(rig.after(1), ["evict web-0"]);
+    rig.replace("a01", true);
+    rig.after(1);
+    assert!(rig.ledger().evacuated.contains_key("a00"));
+}
