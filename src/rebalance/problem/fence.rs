@@ -26,7 +26,7 @@ pub(super) fn keep_in_its_pool<'a>(
         let reason = format!("Only a node of another pool can take it, and {rule} is false.");
         return Err(Refusal::new(if is_for_room { Code::NoRoom } else { Code::Fenced }, reason));
     }
-    let outside: Vec<_> = (scheduling.feasible_nodes(pod).map(|(other, _)| other))
+    let outside: Vec<_> = (scheduling.possible_nodes(pod).into_iter())
         .filter(|other| other.pool != node.pool)
         .filter(|other| route.repels.iter().all(|it| it.name != other.name))
         .take(MOST_REPELLED + 1)

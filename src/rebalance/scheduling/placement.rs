@@ -1,12 +1,14 @@
 //! The scheduler knows nothing of the room that we keep for a replacement, and may give it to
 //! another. So two moves overlap only if each would still fit wherever the other lands.
 
+use std::collections::BTreeSet;
+
 use super::{filters::Misfit, node_info::NodeInfo, simulation::Scheduling};
 use crate::{
     model::{Code, Refusal},
     rebalance::{
         move_history::ExpectedPod,
-        view::{Pod, Resources},
+        view::{Node, Pod, Resources},
     },
 };
 
@@ -49,6 +51,21 @@ impl<'a> Scheduling<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The feasible nodes, and those that would be if the replacements expected there went elsewhere.
+    pub(crate) fn possible_nodes(&self, pod: &'a Pod) -> Vec<&'a Node> {
+        let mut nodes: Vec<_> = self.feasible_nodes(pod).map(|(node, _)| node).collect();
+        let Ok(filters) = self.filters(pod) else { return nodes };
+        let requests = &self.snapshot.catalogue.requests_of_a_replacement(pod);
+        let kept: BTreeSet<_> = self.kept.iter().map(|(_, at)| *at).collect();
+        for host in kept.into_iter().map(|at| &self.snapshot.hosts[at]) {
+            let may_pass = filters.misfit(&self.snapshot, host).is_some_and(|it| !it.is_lasting());
+            if may_pass && self.had_room_for(requests, host) && !pod.is_on(&host.node.name) {
+                nodes.push(host.node);
+            }
+        }
+        nodes
     }
 
     fn could_land_on(&self, expected: &ExpectedPod, host: &NodeInfo) -> bool {

@@ -1,7 +1,12 @@
 //! Each pool's own settings, exclusions, fences and the pods of operators.
 
 use super::*;
-use crate::rebalance::view::{Controller, Evidence, Namespace};
+use crate::rebalance::{
+    Inputs,
+    move_history::ExpectedPod,
+    planner::Planning,
+    view::{ClusterIndex, Controller, Evidence, Namespace},
+};
 
 fn stolen_beside_b() -> Vec<Node> {
     [stolen(pool("a", 4), 1), pool("b", 2)].concat()
@@ -128,4 +133,15 @@ fn no_pod_goes_to_a_node_that_only_a_laxer_threshold_calls_healthy() {
     assert_eq!(step(Action::Repel).node.as_deref(), Some("b00"));
     assert!(step(Action::Repel).reason.contains("cpu.stealThreshold"), "{partly:?}");
     assert_eq!(brief(&plan([0.35, 0.35]).refused), ["move shop/web no-room"]);
+}
+
+#[test]
+fn a_node_beyond_the_fence_repels_though_its_room_is_kept_for_another_replacement() {
+    let view = view(&stolen_beside_b(), vec![app("web", "a00")]);
+    let requests = Resources::from_iter([("cpu", 4000)]);
+    let expected = vec![ExpectedPod { like: None, requests, node: "b00".into() }];
+    let policy = &policy("pools: {a: {moves: {acrossPools: false}}}");
+    let history = &MoveHistory { expected, ..MoveHistory::default() };
+    let plan = Planning::make(Inputs { cluster: &ClusterIndex::of(&view), policy, history }).plan;
+    assert!(brief(&plan.steps).contains(&"repel b00 cpu-steal".to_owned()), "{plan:?}");
 }
