@@ -333,8 +333,9 @@ impl Outbox {
         (self.local.stored_revision, self.local.store_is_stale) = (revision, false);
     }
 
-    /// What is stored has been deleted.
+    /// What is stored has been deleted. Another leader may have added to it since it was read.
     pub(crate) fn handle_loss(&mut self) {
+        self.doubt();
         self.local.revision += 1;
     }
 

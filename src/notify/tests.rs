@@ -283,3 +283,16 @@ fn each_stored_version_is_delivered_whole_and_a_later_one_is_refused() {
     }
     assert!(Outbox::parse(r#"{"version":3}"#).unwrap_err().to_string().contains("later release"));
 }
+
+#[test]
+fn after_the_store_is_lost_a_replicas_own_copy_is_not_trusted() {
+    let mut rig = Rig::new("", &["p1"]);
+    rig.run(1, delivered);
+    let early_copy = rig.outbox.clone();
+    rig.close("p1", true);
+    assert_eq!(rig.run(1, delivered), ["node.quarantined p1"]);
+    rig.close("p1", false);
+    rig.outbox = early_copy;
+    rig.outbox.handle_loss();
+    assert_eq!(rig.run(1, delivered), ["node.released p1"]);
+}

@@ -17,8 +17,6 @@ pub(super) struct Receivers {
     all: [Receiver; 2],
     /// With its version.
     stored: Option<(u64, String)>,
-    /// A node that has gone is then in no record, so nothing can be said of it.
-    was_lost: bool,
 }
 
 struct Receiver {
@@ -26,6 +24,8 @@ struct Receiver {
     /// The only one that it asks for.
     pool: Option<&'static str>,
     closed: BTreeSet<String>,
+    /// Those that had gone when a lost record was written anew, so that nothing can be said of them.
+    forgotten: BTreeSet<String>,
     trouble: BackendError,
     troubled_until: u64,
 }
@@ -50,20 +50,20 @@ impl Receivers {
             wishes: subscription(url, pool),
             pool,
             closed: BTreeSet::new(),
+            forgotten: BTreeSet::new(),
             trouble: BackendError::Down,
             troubled_until: 0,
         };
         let all = [("http://all/", None), ("http://one/", Some("p"))].map(receiver);
-        Self { all, stored: None, was_lost: false }
+        Self { all, stored: None }
     }
 
     pub(super) fn check_in_step(&self, api: &Api) -> Checked {
-        for Receiver { pool, closed, .. } in &self.all {
+        for Receiver { pool, closed, forgotten, .. } in &self.all {
             let wanted = api.all_nodes().filter(|node| pool.is_none_or(|it| it == node.pool));
             let truth: Vec<_> =
                 wanted.filter(|it| it.has_hard_taint()).map(|it| &it.name).collect();
-            let is_knowable = |name: &&String| !self.was_lost || api.nodes.contains_key(*name);
-            let belief: Vec<_> = closed.iter().filter(is_knowable).collect();
+            let belief: Vec<_> = closed.difference(forgotten).collect();
             require(Rule::Notices, belief == truth, || {
                 format!("a receiver takes {belief:?} for closed, and {truth:?} are")
             })?;
@@ -79,6 +79,7 @@ impl Receiver {
         let trouble = (now < self.troubled_until).then_some(self.trouble);
         if let (Due::Node(name, word), None | Some(BackendError::LosesItsAnswers)) = (due, trouble)
         {
+            self.forgotten.remove(name);
             if word.is_closed {
                 self.closed.insert(name.clone());
             } else {
@@ -105,7 +106,7 @@ impl History {
                 self.count("receiver moved");
             }
             1 if self.receivers.stored.is_some() => {
-                (self.receivers.stored, self.receivers.was_lost) = (None, true);
+                self.receivers.stored = None;
                 self.count("record of notices lost");
             }
             _ => {
@@ -145,6 +146,12 @@ impl History {
         if let Some(revision) = replica.outbox.unstored_revision()
             && reaches_api
         {
+            if stored.is_none() {
+                for Receiver { closed, forgotten, .. } in &mut self.receivers.all {
+                    let gone = closed.iter().filter(|name| !situation.nodes.contains_key(&***name));
+                    forgotten.extend(gone.cloned());
+                }
+            }
             let version = self.api.next_revision();
             *stored = Some((version, replica.outbox.text()));
             replica.outbox_version = Some(version);
