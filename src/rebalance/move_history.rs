@@ -40,6 +40,8 @@ pub(crate) struct MoveHistory {
     pub moving: BTreeSet<TopOwner>,
     /// By `Claim::backoff_key`, what waits after a failure.
     pub backed_off: BTreeMap<String, Refusal>,
+    /// The same, with those that may be tried again and whose failure is still remembered.
+    pub lately_failed: BTreeMap<String, Refusal>,
     pub stopped: BTreeMap<String, Refusal>,
     /// The same, but only for moves that can wait.
     pub stopped_for_electives: BTreeMap<String, Refusal>,
@@ -64,10 +66,17 @@ pub(crate) struct MoveHistory {
 impl MoveHistory {
     /// Its last placeholder brought no room.
     pub(crate) fn has_failed_to_grow(&self, pool: &str) -> bool {
-        let key = Claim::Placeholder { pool: pool.to_owned() }.backoff_key();
-        let backoff = key.and_then(|key| self.backed_off.get(&key));
-        backoff.is_some_and(|why| why.code != Code::Placeholder)
+        has_a_failed_placeholder(&self.backed_off, pool)
     }
+
+    pub(crate) fn has_lately_failed_to_grow(&self, pool: &str) -> bool {
+        has_a_failed_placeholder(&self.lately_failed, pool)
+    }
+}
+
+fn has_a_failed_placeholder(failures: &BTreeMap<String, Refusal>, pool: &str) -> bool {
+    let key = Claim::Placeholder { pool: pool.to_owned() }.backoff_key();
+    key.and_then(|key| failures.get(&key)).is_some_and(|why| why.code != Code::Placeholder)
 }
 
 /// A replacement that is not bound yet.

@@ -104,7 +104,12 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
         if is_ready_to_be_replaced(node, inputs, &before_grants) {
             return true;
         }
-        let simulate = || Scheduling::new(inputs, &before_grants, Node::is_bad_host);
+        let may_be_quarantined = |node: &Node| {
+            node.is_bad_host()
+                && !node.paused
+                && !inputs.history.unwritable.contains_key(&node.name)
+        };
+        let simulate = || Scheduling::new(inputs, &before_grants, may_be_quarantined);
         let mut own = Vec::new();
         for problem in bad_host::on(node, inputs, &before_grants) {
             let Err(refusals) = check_solvable(&problem, scheduling.get_or_init(simulate)) else {
@@ -197,9 +202,11 @@ fn first_offer<'a>(
 
 /// Nobody need add a node then.
 fn makes_room(offer: &Offer<Remedy>, from: &Node, inputs: Inputs) -> bool {
+    // Also during the next try, or the blocker and its alert would come and go.
+    let has_failed_lately = |pool: &String| inputs.history.has_lately_failed_to_grow(pool);
     offer.remedy.kind() == RemedyKind::MakeRoom
         && inputs.policy.of_pool(&from.pool).moves_pods()
-        && !offer.step.pool.as_ref().is_some_and(|pool| inputs.history.has_failed_to_grow(pool))
+        && !offer.step.pool.as_ref().is_some_and(has_failed_lately)
 }
 
 impl<'a> Planning<'a> {
@@ -233,10 +240,14 @@ impl<'a> Planning<'a> {
     }
 
     fn propose_replacements(&mut self, inputs: Inputs<'a>) {
-        for problem in lasting_fault::find(inputs, &self.plan) {
-            if let Some(episode) = lasting_fault::emptied_episode(problem.node, inputs) {
-                self.plan.emptied.insert(problem.node.name.clone(), episode.id.clone());
+        for node in &inputs.cluster.view.nodes {
+            if self.plan.quarantines(node)
+                && let Some(episode) = lasting_fault::emptied_episode(node, inputs)
+            {
+                self.plan.emptied.insert(node.name.clone(), episode.id.clone());
             }
+        }
+        for problem in lasting_fault::find(inputs, &self.plan) {
             let mut proposal = None;
             if !inputs.history.ongoing.contains_key(&problem.node.uid) {
                 match Remedy::propose_for_a_host(&problem, inputs) {

@@ -37,11 +37,15 @@ pub(super) struct Progress {
     left_alone: BTreeSet<String>,
     /// What was under way may then never be undone.
     pub has_lost_the_ledger: bool,
+    /// A placeholder has brought no room that was used.
+    pub has_failed_to_make_room: bool,
     pub longest_wait: u64,
 }
 
 impl Progress {
     pub(super) fn note(&mut self, record: &ActionRecord, now: u64) {
+        self.has_failed_to_make_room |=
+            matches!(record.step.code, Code::NoCapacity | Code::RoomUnused | Code::NoPlaceholder);
         match (record.outcome, record.step.action) {
             (Outcome::Stopped, Action::Replace) => self.left_alone.extend(record.step.pool.clone()),
             (Outcome::Undone, Action::Resize) => _ = self.left_alone.insert(record.uid.clone()),
@@ -114,7 +118,7 @@ pub(super) struct Truth<'a> {
 
 impl Truth<'_> {
     /// At rest, a bad host that still has a pod to move comes with an instruction to a person.
-    pub(super) fn check_instructions(&self, plan: &Plan) -> Checked {
+    pub(super) fn check_instructions(&self, plan: &Plan, progress: &Progress) -> Checked {
         for node in self.api.all_nodes() {
             let is_steady = self.machines[&node.name].fault.is_some_and(|it| it.rhythm.is_none());
             let is_to_move = |pod: &Pod| pod.workload().is_some() && self.may_be_moved(pod);
@@ -126,8 +130,12 @@ impl Truth<'_> {
             let is_its_own = |step: &&Step| step.node.as_ref() == Some(&node.name);
             // A stop can end in the history's last round.
             let is_beginning = |step: &Step| step.waits == Some(Code::Tainting);
+            let gets_room = |step: &Step| {
+                step.waits == Some(Code::Placeholder) && !progress.has_failed_to_make_room
+            };
             let is_told = plan.blockers.iter().any(|step| is_its_own(&step))
                 || plan.steps.iter().filter(is_its_own).any(is_beginning)
+                || plan.refused.iter().filter(is_its_own).any(gets_room)
                 || plan.steps.iter().any(|step| step.code == Code::WideEvent);
             require(Rule::Progress, is_told, || format!("nobody is told about {}", node.name))?;
         }

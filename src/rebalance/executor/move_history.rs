@@ -34,8 +34,9 @@ pub(super) fn of(ledger: &Ledger, cluster: &ClusterIndex, policy: &Policy) -> Mo
         let reason = format!("Node {name} cannot be patched. {}", node.reason);
         history.unwritable.insert(name.clone(), Refusal::new(Code::NodeUnwritable, reason));
     }
-    for (key, backoff) in &ledger.backoffs {
-        if backoff.failures > 0 && backoff.holds() {
+    for (key, backoff) in ledger.backoffs.iter().filter(|(_, backoff)| backoff.failures > 0) {
+        history.lately_failed.insert(key.clone(), backoff.why.clone());
+        if backoff.holds() {
             history.backed_off.insert(key.clone(), backoff.why.clone());
         }
     }

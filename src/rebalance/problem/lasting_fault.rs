@@ -36,24 +36,28 @@ pub(crate) fn find<'a>(inputs: Inputs<'a>, plan: &Plan) -> Vec<HostProblem<'a>> 
 
 /// The one that the node would have if it were quarantined.
 pub(crate) fn on<'a>(node: &'a Node, inputs: Inputs, plan: &Plan) -> Option<HostProblem<'a>> {
-    let episode =
-        node.breach().filter(|it| it.cause.is_host() && may_be_replaced(node, inputs.policy))?;
-    let has_recovered = node.is_recovering() && !episode.is_chronic();
     // A wide event would hit the successor too.
-    if has_recovered || plan.wide_event_around(node).is_some() {
-        return None;
-    }
+    let episode =
+        lasting_episode(node, inputs).filter(|_| plan.wide_event_around(node).is_none())?;
     Some(HostProblem { node, cause: episode.cause, blocked_by: doubt_about(node, plan) })
 }
 
-/// For a node that has this problem. With no work left to harm, it would pass for recovered.
+fn lasting_episode<'a>(node: &'a Node, inputs: Inputs) -> Option<&'a Episode> {
+    let episode =
+        node.breach().filter(|it| it.cause.is_host() && may_be_replaced(node, inputs.policy))?;
+    let has_recovered = node.is_recovering() && !episode.is_chronic();
+    (!has_recovered).then_some(episode)
+}
+
+/// For a quarantined node, in a wide event too. With no work left to harm, it would pass for recovered.
 pub(crate) fn emptied_episode<'a>(node: &'a Node, inputs: Inputs) -> Option<&'a Episode> {
+    let episode = lasting_episode(node, inputs)?;
     let has_work = |pod: &&Arc<Pod>| pod.is_a_guest() && !pod.is_headroom;
     let is_emptied = inputs.policy.of_pool(&node.pool).moves_pods()
         && node.health != Health::Well
         && !inputs.cluster.pods_on(node).iter().any(has_work)
         && !is_of_the_control_plane(node, inputs.cluster);
-    if is_emptied { node.breach() } else { None }
+    is_emptied.then_some(episode)
 }
 
 /// Of kubeadm and its former name, and of Rancher, whose etcd may have nodes of its own.

@@ -59,7 +59,9 @@ impl<'a> Candidate<'a> {
     /// For a node that holds a slot. It keeps the soft taint.
     pub(super) fn reason_to_yield_to(&self, waiting: &Self) -> Option<String> {
         let name = &waiting.node.name;
-        if !self.can_yield || waiting.ignores_grants {
+        // The slot is given out anew once it is free, so this node must not win it back.
+        let would_get_it = waiting.most_deserving_first(self).is_lt();
+        if !self.can_yield || waiting.ignores_grants || !would_get_it {
             return None;
         }
         // On Karpenter's nodes there is no soft taint to fall back on.
@@ -70,9 +72,7 @@ impl<'a> Candidate<'a> {
         {
             return Some(format!("No pod of it can be moved now, so its slot goes to {name}."));
         }
-        if waiting.node.is_clearly_worse_than(self.node)
-            && waiting.most_deserving_first(self).is_lt()
-        {
+        if waiting.node.is_clearly_worse_than(self.node) {
             return Some(format!("{name} loses far more of its time, and gets its slot."));
         }
         None

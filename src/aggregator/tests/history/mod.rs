@@ -123,6 +123,8 @@ impl History {
             api.catalogue.namespaces = Arc::new([(GUARDED_NAMESPACE.to_owned(), namespace)].into());
         }
         api.wall_clock = 1_000_000;
+        // The first lists are news even where they are empty.
+        api.catalogue_changes += 1;
         let mut machines = BTreeMap::new();
         let sizes = rng.choice([&[2][..], &[4], &[8], &[1, 3], &[2, 4], &[4, 4], &[8, 2]]).unwrap();
         for (pool, &size) in ["p", "q"].into_iter().zip(sizes) {
@@ -203,7 +205,8 @@ impl History {
         let leader = self.replicas.iter().find(|it| it.holds_the_lease(self.now)).unwrap();
         if self.is_still() {
             let plan = leader.hub.plan().unwrap();
-            Truth { api, machines, workloads, referee, providers }.check_instructions(&plan)?;
+            Truth { api, machines, workloads, referee, providers }
+                .check_instructions(&plan, &self.progress)?;
             self.receivers.check_in_step(&self.api)?;
         }
         for name in self.workloads.put_back.clone() {

@@ -65,6 +65,7 @@ fn placeholders_that_find_no_node_are_deleted_and_tried_again_ever_later() {
         assert!(rig.after(back_off - 1).is_empty());
         assert!(codes(&rig.plan.blockers).contains(&Code::NoCapacity));
         assert_eq!(rig.after(1), ["create for web"]);
+        assert!(codes(&rig.plan.blockers).contains(&Code::NoRoom), "its alert goes on");
     }
 }
 

@@ -69,3 +69,23 @@ fn a_slot_that_has_changed_hands_stays_there() {
         }
     }
 }
+
+#[test]
+fn a_slot_is_not_given_up_for_a_cordoned_node_that_would_not_get_it() {
+    let mut nodes = contested();
+    nodes[1].cordoned = true;
+    let pods = || vec![app("web", "a01")];
+    assert_eq!(holder(&configured("mode: taint", &nodes, pods())), ["a00"]);
+    assert_eq!(holder(&configured("mode: rebalance", &nodes, pods())), ["a01"]);
+}
+
+#[test]
+fn a_drain_that_a_paused_bad_host_holds_up_gives_its_slot_to_one_that_it_does_not() {
+    let mut nodes = stolen(pool("a", 19), 3);
+    quarantined(&mut nodes[0]);
+    nodes[1].harm = 0.3;
+    (nodes[2].harm, nodes[2].paused, nodes[2].taint) = (0.5, true, None);
+    let pods = vec![app("one", "a00"), app("two", "a01")];
+    let plan = configured("{mode: rebalance, quarantine: {budget: 1}}", &nodes, pods);
+    assert_eq!(holder(&plan), ["a01"]);
+}

@@ -63,3 +63,12 @@ fn a_node_in_a_zones_event_keeps_its_slot_from_a_node_of_another_zone() {
     let plan = configured("mode: rebalance", &nodes, vec![app("web", "a01")]);
     assert!(plan.wide_event_around(&nodes[0]).is_some() && plan.quarantines(&nodes[0]));
 }
+
+#[test]
+fn a_host_that_stands_empty_to_be_replaced_is_kept_through_a_wide_event() {
+    let mut nodes = stolen(pool("a", 10), 4);
+    quarantined(&mut nodes[0]);
+    let plan = configured("{mode: rebalance, remedies: {replaceNode: true}}", &nodes, vec![]);
+    assert!(plan.steps.iter().all(|step| step.action != Action::Replace));
+    assert_eq!(plan.emptied.keys().collect::<Vec<_>>(), ["a00"]);
+}
