@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
     process::Finish,
+    wait_until,
 };
 
 #[test]
@@ -26,6 +27,11 @@ fn it_removes_all_that_the_roles_wrote_and_nothing_else() {
     let (hosts, agents) = cluster.agents(["a", "b"], &aggregator.address("grpc_listen"));
     hosts[0].set_steal(0.5);
     cluster.node_when("a", "the hard taint", |node| node.taint() == "cpu-steal:NoSchedule");
+    let has_a_history = || {
+        let stored = cluster.api.list("/api/v1/namespaces/partywall/configmaps");
+        stored.iter().any(|it| it["metadata"]["name"] == "partywall-history")
+    };
+    wait_until("the stored history", has_a_history);
     drop((aggregator, agents));
     let pod = |name: &str, labels: Value| {
         let spec = json!({ "nodeName": "b", "containers": [{ "name": "c", "image": "c" }] });
@@ -50,7 +56,7 @@ fn it_removes_all_that_the_roles_wrote_and_nothing_else() {
     let done = cleanup().succeeds();
     assert_eq!(
         done,
-        "node/a unmarked\nnode/b unmarked\npod/room deleted\nconfigmap/partywall-ledger deleted\nlease/partywall-aggregator deleted\n"
+        "node/a unmarked\nnode/b unmarked\npod/room deleted\nconfigmap/partywall-ledger deleted\nconfigmap/partywall-history deleted\nlease/partywall-aggregator deleted\n"
     );
     assert_eq!((listed.replace(" (dry run)", ""), nodes()), (done, before));
     assert!(cleanup().succeeds().starts_with("Nothing to remove"));

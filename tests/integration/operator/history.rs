@@ -74,7 +74,9 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     for moved in [0, 1].map(|at| entries.iter().filter(|it| it["kind"] == "moved").nth(at).unwrap())
     {
         let [before, after] = ["before", "after"].map(|it| moved["followUp"][it].as_f64().unwrap());
-        assert!(before > 0.3 && after < 0.05 && moved["serial"].is_u64(), "{moved}");
+        // A move can come within the first window of steal, over which the figure rises to 0.5.
+        assert!((0.2..0.55).contains(&before), "{moved}");
+        assert!(after < 0.05 && moved["serial"].is_u64(), "{moved}");
     }
     let cost = &history["costs"][0];
     let stolen = cost["stolenCpuSeconds"].as_f64().unwrap() / cost["cpuSeconds"].as_f64().unwrap();
