@@ -26,7 +26,8 @@ pub(super) fn keep_in_its_pool<'a>(
         let reason = format!("Only a node of another pool can take it, and {rule} is false.");
         return Err(Refusal::new(if is_for_room { Code::NoRoom } else { Code::Fenced }, reason));
     }
-    let outside: Vec<_> = (scheduling.possible_nodes(pod).into_iter())
+    let outside: Vec<_> = scheduling
+        .possible_nodes(pod)
         .filter(|other| other.pool != node.pool)
         .filter(|other| route.repels.iter().all(|it| it.name != other.name))
         .take(MOST_REPELLED + 1)

@@ -16,7 +16,8 @@ pub(super) fn keep_off_its_stolen_nodes<'a>(
     if route.waits.is_some() || !scheduling.has_a_laxer_pool_than(&node.pool) {
         return route;
     }
-    let stolen: Vec<_> = (scheduling.possible_nodes(pod).into_iter())
+    let stolen: Vec<_> = scheduling
+        .possible_nodes(pod)
         .filter(|other| scheduling.is_too_stolen_for(&node.pool, other))
         .filter(|other| route.repels.iter().chain([&route.to]).all(|it| it.name != other.name))
         .take(MOST_REPELLED + 1)

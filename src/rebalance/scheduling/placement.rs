@@ -54,18 +54,18 @@ impl<'a> Scheduling<'a> {
     }
 
     /// The feasible nodes, and those that would be if the replacements expected there went elsewhere.
-    pub(crate) fn possible_nodes(&self, pod: &'a Pod) -> Vec<&'a Node> {
-        let mut nodes: Vec<_> = self.feasible_nodes(pod).map(|(node, _)| node).collect();
-        let Ok(filters) = self.filters(pod) else { return nodes };
-        let requests = &self.snapshot.catalogue.requests_of_a_replacement(pod);
+    pub(crate) fn possible_nodes(&self, pod: &'a Pod) -> impl Iterator<Item = &'a Node> {
+        let filters = self.filters(pod).ok();
+        let requests = self.snapshot.catalogue.requests_of_a_replacement(pod);
+        let could_be_freed = move |host: &&NodeInfo<'a>| {
+            let misfit = filters.as_ref().and_then(|all| all.misfit(&self.snapshot, host));
+            misfit.is_some_and(|it| !it.is_lasting())
+                && self.had_room_for(&requests, host)
+                && !pod.is_on(&host.node.name)
+        };
         let kept: BTreeSet<_> = self.kept.iter().map(|(_, at)| *at).collect();
-        for host in kept.into_iter().map(|at| &self.snapshot.hosts[at]) {
-            let may_pass = filters.misfit(&self.snapshot, host).is_some_and(|it| !it.is_lasting());
-            if may_pass && self.had_room_for(requests, host) && !pod.is_on(&host.node.name) {
-                nodes.push(host.node);
-            }
-        }
-        nodes
+        let freed = kept.into_iter().map(|at| &self.snapshot.hosts[at]).filter(could_be_freed);
+        self.feasible_nodes(pod).map(|(node, _)| node).chain(freed.map(|host| host.node))
     }
 
     fn could_land_on(&self, expected: &ExpectedPod, host: &NodeInfo) -> bool {
