@@ -84,10 +84,11 @@ impl Measurer {
             }
         };
         let started = Instant::now();
-        self.note_gap(now);
         self.catch_up();
-        self.monitor.handle_guidance(self.agent.guidance.borrow().clone());
+        self.pass_on_guidance();
+        let pauses = self.status().pauses.count;
         let rates = self.sampler.sample_for(&mut self.monitor, &mut self.host, now);
+        self.note_gap(now, self.status().pauses.count > pauses);
         if let Some(burst) = rates.burst {
             tracing::info!(asked = burst.asked, lost = burst.lost, "put the idle node to the test");
         }
@@ -97,11 +98,27 @@ impl Measurer {
         (now, rates)
     }
 
+    /// With no aggregator, what the peers were last known to have may be long out of date.
+    fn pass_on_guidance(&mut self) {
+        let mut guidance = self.agent.guidance.borrow().clone();
+        if let Some(guidance) =
+            guidance.as_mut().filter(|_| self.agent.activity.open_streams() == 0)
+        {
+            guidance.peer_medians.clear();
+        }
+        self.monitor.handle_guidance(guidance);
+    }
+
     /// The kernel has gone on counting, so the sample that follows covers the gap.
-    fn note_gap(&mut self, now: Moment) {
+    fn note_gap(&mut self, now: Moment, is_a_pause: bool) {
         let last = self.last_sample.replace(now).unwrap_or(now);
         let gap = now.since(last).saturating_sub(self.config.sample_interval);
-        if gap >= SHORTEST_GAP {
+        if is_a_pause {
+            tracing::warn!(
+                seconds = self.status().pauses.latest_seconds,
+                "the whole machine stood still"
+            );
+        } else if gap >= SHORTEST_GAP {
             let seconds = gap.as_secs_f64();
             tracing::warn!(seconds, "the agent was stalled; that time is judged as one sample");
             self.agent.activity.gap_millis.fetch_add(gap.as_millis() as u64, Relaxed);
@@ -169,6 +186,7 @@ impl Measurer {
             let is_news = status.report.is_news_after(&earlier.report)
                 || status.saved != earlier.saved
                 || !Arc::ptr_eq(&status.baselines, &earlier.baselines)
+                || status.pauses != earlier.pauses
                 || status.warming_up != earlier.warming_up
                 || self.adopted != published.adopted;
             if is_news {

@@ -89,6 +89,8 @@ fn harm(scrape: &mut Scrape, status: &Status) {
         ["cause"],
         measured.map(|it| ([it.to_string()], lost(it))),
     );
+    let help = "The times that the whole machine stood still for over half a second.";
+    scrape.counter("pauses_total", help, status.pauses.count as f64);
     let harm = status.report.verdict.episode.as_ref().and(status.report.harm.as_ref());
     scrape.gauges(
         "episode_lost_ratio",
@@ -124,7 +126,7 @@ fn readings(scrape: &mut Scrape, readings: &[Reading]) {
 
 fn peers(scrape: &mut Scrape, guidance: Option<&Guidance>) {
     let medians = guidance.into_iter().flat_map(|it| &it.peer_medians);
-    let help = "The median of a gauge on the nodes of the same machine type.";
+    let help = "The median of a gauge on the node's peers.";
     scrape.gauges(
         "peer_median",
         help,
@@ -198,7 +200,7 @@ fn space_and_pods(scrape: &mut Scrape, signals: &Signals) {
         ["mount"],
         spaces(|s| s.free_bytes),
     );
-    let stalled = Resource::VARIANTS.iter().map(|resource| {
+    let stalled = Resource::WITH_PRESSURE.iter().map(|resource| {
         let pods = signals.stalled_pods.iter().filter(|pod| pod.resource == *resource);
         ([<&str>::from(resource)], pods.count() as f64)
     });

@@ -13,9 +13,9 @@ use tokio::{
 use super::{published::NodeNews, shared::Agent};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
-    config::{Config, Policy},
+    config::{Config, Mode, Policy},
     detect::{NodeFacts, RepelTimer, wanted_marks},
-    model::{Marks, Moment},
+    model::{Cause, Marks, Moment, State, Verdict},
 };
 
 /// Bounds the load on the API server, should something keep undoing our marks.
@@ -30,6 +30,7 @@ struct Writer<'a> {
     pool_label: Option<&'a str>,
     started: Instant,
     repel: RepelTimer,
+    pauses_told: u64,
 }
 
 pub(super) async fn keep_marks(
@@ -49,12 +50,16 @@ pub(super) async fn keep_marks(
         pool_label: config.pool_label.as_deref(),
         started: Instant::now(),
         repel: RepelTimer::default(),
+        pauses_told: 0,
     };
     let mut watched = None;
     let mut told = None;
     let mut not_before = Instant::now();
     let mut failed = false;
     loop {
+        if let Some(node) = &watched {
+            writer.tell_of_a_pause(cluster, node).await;
+        }
         let due = failed || watched.as_ref().is_some_and(|node| writer.lacking(node).is_some());
         if agent.is_stopping() && (failed || !due) {
             return;
@@ -132,6 +137,21 @@ impl Writer<'_> {
         (published.adopted && !stays_ok)
             .then(|| wanted_marks(status, &steering, mode))
             .filter(|wanted| !node.has(wanted))
+    }
+
+    /// Once pauses have breached the node, its condition tells of them.
+    async fn tell_of_a_pause(&mut self, cluster: &Cluster, node: &OwnNode) {
+        let (pauses, is_breached_by_them) = {
+            let status = &self.agent.status.borrow().status;
+            let Verdict { state, episode } = &status.report.verdict;
+            let is_their_episode = episode.as_ref().is_some_and(|it| it.cause == Cause::HostPauses);
+            (status.pauses, *state == State::Breached && is_their_episode)
+        };
+        let is_new = std::mem::replace(&mut self.pauses_told, pauses.count) < pauses.count;
+        let observes = self.policy.of_pool(node.pool(self.pool_label)).mode == Mode::Observe;
+        if is_new && !is_breached_by_them && !observes {
+            cluster.write_event("agent", &node.event_of_pause(pauses.latest_seconds)).await;
+        }
     }
 
     /// Returns the Node as it now is. The watch may lag behind our last write, so this reads first.

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{KnownNodes, NodeOutcome, chronicle::Chronicle, plots::Plots, sweep::Turn};
 use crate::{
     config::Config,
-    detect::{Counters, Disk, DiskCounters, DiskHealth, Monitor, NodeFacts, Rates},
+    detect::{Counters, Disk, DiskCounters, DiskHealth, Monitor, NetworkReading, NodeFacts, Rates},
     host::described_disks,
     model::Moment,
     prometheus::{DiskFacts, Grid, Reading, Stretch},
@@ -149,6 +149,12 @@ fn counters(reading: &Reading, disks: &[Option<Arc<Disk>>]) -> Counters {
         at: reading.at,
         cpu: Some(reading.cpu.clone()),
         disks: disks.collect(),
+        network: Some(NetworkReading {
+            at: reading.at,
+            conntrack: reading.conntrack,
+            softnet: reading.softnet,
+            ..NetworkReading::default()
+        }),
         ..Counters::default()
     }
 }

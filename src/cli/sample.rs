@@ -1,9 +1,5 @@
 //! One sample as JSON: the contract of `replay` and `local`. An unknown rate is `null`.
 
-use serde::Serialize;
-use serde_json::{Value, json};
-use strum::VariantArray;
-
 use crate::{
     detect::{CpuTime, DiskRates, IoWork, Rates, Smart},
     model::{
@@ -11,6 +7,8 @@ use crate::{
         Stall, State, Victim,
     },
 };
+use serde::Serialize;
+use serde_json::{Value, json};
 
 #[derive(Debug, Serialize)]
 pub(super) struct Sample<'a> {
@@ -78,8 +76,8 @@ impl<'a> Sample<'a> {
                     .map(|late| late.mean() * 1e3),
                 each: rates.cpu.each.iter().map(one_cpu).collect(),
             },
-            pressure: (rates.pressure.iter().zip(Resource::VARIANTS))
-                .filter_map(|(time, &resource)| Some(time.as_ref()?.of_the_machine(resource)))
+            pressure: (rates.pressure.iter().zip(Resource::WITH_PRESSURE))
+                .filter_map(|(time, resource)| Some(time.as_ref()?.of_the_machine(resource)))
                 .collect(),
             disks: rates.disks.iter().map(Disk::new).collect(),
             spaces: &report.signals.spaces,

@@ -15,9 +15,11 @@ pub(crate) struct CpuSettings {
     #[serde(with = "values::Share")]
     #[default(0.10)]
     pub steal_threshold: f64,
-    /// Allows the wake-up probe, and the burst that verifies an idle node.
+    /// Allows the wake-up probe, the timed loops, and the burst that verifies an idle node.
     #[default(true)]
     pub probe: bool,
+    /// Makes `slow-host` a breach, where it is otherwise advice.
+    pub mark_slow_hosts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, SmartDefault)]

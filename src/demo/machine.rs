@@ -89,7 +89,11 @@ impl Machine {
         };
         Counters {
             at: self.clock,
-            cpu: Some(CpuCounters { all, each: (0..CPUS).map(|cpu| (cpu, self.ticks)).collect() }),
+            cpu: Some(CpuCounters {
+                all,
+                context_switches: None,
+                each: (0..CPUS).map(|cpu| (cpu, self.ticks)).collect(),
+            }),
             disks: vec![DiskCounters { disk, io: Some(self.io), health: DiskHealth::default() }],
             sees_mounts: true,
             pressure: NO_STALLS,

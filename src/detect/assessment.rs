@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Cause, Finding, Health, Signal, Signals};
+use crate::model::{Cause, Finding, Health, Report, Signal, Signals};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assessment {
@@ -18,6 +18,8 @@ pub(crate) struct Assessment {
     pub out_of_sight: &'static [Cause],
     pub signals: Signals,
     pub masks: Masks,
+    /// The seconds of a pause that has just ended.
+    pub pause: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +37,15 @@ impl Assessment {
         } else {
             self.blind_spots.push(signal);
         }
+    }
+
+    /// For a sample of which nothing else can be told: what was last known stands.
+    pub(super) fn carry_over(&mut self, last: &Report) {
+        let own = std::mem::replace(&mut self.signals, last.signals.clone());
+        self.signals.readings.retain(|it| own.readings.iter().all(|own| own.gauge != it.gauge));
+        self.signals.readings.extend(own.readings);
+        self.blind_spots.clone_from(&last.blind_spots);
+        self.findings.extend(last.findings.iter().cloned());
     }
 
     /// Some signal could have shown a breach.
@@ -85,6 +96,8 @@ pub(crate) struct DiskLoad {
 /// Each detector reads what those before it have set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Masks {
+    /// The machine stood still, so every wait and rate of this sample is void.
+    pub is_spoiled_by_a_pause: bool,
     /// The hypervisor may be at work, so latency and stalls prove nothing else.
     pub has_steal: bool,
     /// The kernel says that no task waits for any I/O.

@@ -8,6 +8,8 @@ use crate::model::FastMap;
 pub(crate) enum Call {
     /// Answered with the text of the file at this path under the host's root, read this often.
     File(String, Duration),
+    /// Answered with a network interface's statistics: a name and a number on each line.
+    Ethtool(String),
     /// Answered with the start of the page, in hexadecimal.
     LogPage(LogPage),
     /// Answered with a file system's bytes, free bytes, inodes and free inodes.
@@ -27,6 +29,7 @@ impl Call {
     pub(crate) fn path(&self) -> String {
         match self {
             Self::File(path, _) => path.clone(),
+            Self::Ethtool(interface) => format!("calls/ethtool/{interface}"),
             Self::LogPage(LogPage { device, id, .. }) => {
                 format!("calls/nvme-log/{device}/{id:02x}")
             }
@@ -39,6 +42,7 @@ impl Call {
         const FIRST_VENDOR_PAGE: u8 = 0xc0;
         match self {
             Self::LogPage(page) if page.id >= FIRST_VENDOR_PAGE => Duration::from_secs(5),
+            Self::Ethtool(_) => Duration::from_secs(2),
             Self::LogPage(_) | Self::Space(_) => Duration::from_secs(15),
             Self::File(_, every) => *every,
         }

@@ -1,8 +1,10 @@
 //! What the kernel has counted since boot, as read at one moment.
 
+use std::time::Duration;
+
 use super::{
-    Burst, ByResource, CpuCounters, DiskCounters, Lateness, PodsReading, StallCounters,
-    call::Answers,
+    Burst, ByResource, CpuCounters, DiskCounters, Lateness, LoopTimes, NetworkReading, PodsReading,
+    StallCounters, call::Answers,
 };
 use crate::model::Moment;
 
@@ -25,4 +27,8 @@ pub(crate) struct Counters {
     pub pressure_of_pods: ByResource<Option<StallCounters>>,
     /// `None` when they were not read.
     pub pods: Option<PodsReading>,
+    pub network: Option<NetworkReading>,
+    pub loops: Option<LoopTimes>,
+    /// How much later than it was due this reading is, with no excuse of the agent's own.
+    pub delay: Option<Duration>,
 }

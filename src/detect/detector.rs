@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::{Assessment, Call, Counters, PodsWanted, Rates, Status};
+use super::{Assessment, Call, Counters, PodsWanted, Rates, Selection, Status};
 use crate::model::{Cause, Episode, Gauge, Moment, PeerMedian};
 
 /// Only `observe` is needed by all.
@@ -66,5 +66,8 @@ pub(crate) struct Glance<'a> {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extras {
     pub burst: bool,
+    pub loops: bool,
+    /// With the pods whose namespaces are read.
+    pub network: Option<Selection>,
     pub pods: Option<PodsWanted>,
 }

@@ -5,9 +5,11 @@ mod assessment;
 mod call;
 mod counters;
 mod detector;
+mod level;
 mod marks;
 mod monitor;
 mod neighbours;
+mod pace;
 mod rates;
 mod saved_verdict;
 mod stall;
@@ -21,9 +23,10 @@ pub(crate) use detector::Extras;
 pub(crate) use marks::{NodeOverrides, RepelTimer, hardness, wanted_marks};
 pub(crate) use monitor::{Monitor, NodeFacts};
 pub(crate) use neighbours::{
-    Burst, CpuCounters, CpuTime, Disk, DiskCounters, DiskHealth, DiskRates, IoCounters, IoWork,
-    LATEST_COUNTED, Lateness, ParentCounters, PodCounters, PodsReading, PodsWanted, Selection,
-    Smart, ThreadTime, Ticks, detectors,
+    Allowance, Burst, Conntrack, CpuCounters, CpuTime, Disk, DiskCounters, DiskHealth, DiskRates,
+    IoCounters, IoWork, LATEST_COUNTED, Lateness, LoopTimes, Namespace, NetworkReading,
+    ParentCounters, PodCounters, PodNetwork, PodsReading, PodsWanted, Selection, Smart, Sockets,
+    Softnet, ThreadTime, Ticks, Traffic, detectors,
 };
 pub(crate) use rates::Rates;
 pub(crate) use saved_verdict::SavedVerdict;

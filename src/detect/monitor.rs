@@ -66,6 +66,7 @@ impl Monitor {
         let rates = Rates::between(&self.previous, &counters);
         self.observe(counters.at, &rates);
         counters.pods = counters.pods.or(self.previous.pods.take());
+        counters.network = counters.network.or(self.previous.network.take());
         self.previous = counters;
         rates
     }
@@ -83,7 +84,16 @@ impl Monitor {
         };
         let warming_up = now.since(*self.started.get_or_insert(now)) + JITTER < WARM_UP;
         let mut seen = Assessment { warming_up, ..Assessment::default() };
-        self.detectors.iter_mut().for_each(|detector| detector.observe(&sample, &mut seen));
+        for detector in &mut self.detectors {
+            detector.observe(&sample, &mut seen);
+            if seen.masks.is_spoiled_by_a_pause {
+                seen.carry_over(&self.status.report);
+                break;
+            }
+        }
+        if let Some(seconds) = seen.pause {
+            self.status.pauses.add(seconds);
+        }
         self.judge.observe(now, &seen);
 
         let report = &mut self.status.report;

@@ -3,18 +3,21 @@
 //! Each part keeps amounts together with the time that they took, so that intervals add up to a
 //! window. A part whose counters are not consistent is unknown for that interval.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    Burst, IoWork, Lateness,
+    Burst, IoWork, Lateness, LoopTimes,
     call::Answers,
     counters::Counters,
-    neighbours::{CpuRates, DiskRates, PodRates, PodUsage},
+    neighbours::{CpuRates, DiskRates, NetworkRates, PodRates, PodUsage},
     stall::{ByResource, StallTime},
 };
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rates {
+    pub span: Duration,
+    /// The part of the span by which this sample was late, with no excuse of the agent's own.
+    pub delay: Option<Duration>,
     pub cpu: CpuRates,
     pub pressure: ByResource<Option<StallTime>>,
     pub disks: Vec<DiskRates>,
@@ -25,6 +28,9 @@ pub(crate) struct Rates {
     pub burst: Option<Burst>,
     /// Since pods were last read, if they were read now.
     pub pods: Option<PodRates>,
+    /// The same for the network.
+    pub network: Option<NetworkRates>,
+    pub loops: Option<LoopTimes>,
 }
 
 impl Rates {
@@ -58,6 +64,8 @@ impl Rates {
                 .unwrap_or_default(),
         });
         Self {
+            span,
+            delay: after.delay,
             cpu,
             pressure,
             disks: disks.collect(),
@@ -67,6 +75,9 @@ impl Rates {
             probe: after.probe,
             burst: after.burst,
             pods,
+            network: (after.network.as_ref())
+                .map(|now| NetworkRates::between(before.network.as_ref(), now)),
+            loops: after.loops,
         }
     }
 }

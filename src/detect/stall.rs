@@ -51,7 +51,7 @@ impl StallTime {
     }
 }
 
-/// One value for each of [`Resource::VARIANTS`](crate::model::Resource), in that order.
+/// One value for each of [`Resource::WITH_PRESSURE`](crate::model::Resource), in that order.
 pub(crate) type ByResource<T> = [T; 3];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

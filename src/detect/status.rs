@@ -17,6 +17,20 @@ pub(crate) struct Status {
     pub warming_up: bool,
     /// To each cause, since the start.
     pub lost_seconds: BTreeMap<Cause, f64>,
+    pub pauses: Pauses,
+}
+
+/// The times that the whole machine stood still, since the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Pauses {
+    pub count: u64,
+    pub latest_seconds: f64,
+}
+
+impl Pauses {
+    pub(super) fn add(&mut self, seconds: f64) {
+        *self = Self { count: self.count + 1, latest_seconds: seconds };
+    }
 }
 
 const BASELINES_VERSION: u32 = 1;

@@ -1,8 +1,12 @@
 //! Smoothing in two steps: judge a few seconds at a time, and believe only what lasts.
 
-use std::{collections::VecDeque, iter::Sum, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    iter::Sum,
+    time::Duration,
+};
 
-use crate::model::{Finding, Moment};
+use crate::model::{Cause, Finding, Moment};
 
 pub(super) const WINDOW: Duration = Duration::from_secs(5);
 /// Longer than a window, which one bad second can spoil from end to end.
@@ -99,5 +103,51 @@ impl<const SECONDS: u64> Confirmation<SECONDS> {
 
     pub(super) fn is_calm(&self) -> bool {
         self.since.is_none()
+    }
+}
+
+/// One for each cause and subject that is suspected.
+#[derive(Debug, Default)]
+pub(super) struct Confirmations(BTreeMap<(Cause, String), Confirmation>);
+
+impl Confirmations {
+    /// Of each cause. It keeps reports and metrics small where every pod has a tight limit.
+    const MOST_FINDINGS: usize = 10;
+
+    /// A new suspicion counts from `since`. Returns the worst findings of each cause.
+    pub(super) fn observe(
+        &mut self,
+        now: Moment,
+        since: Moment,
+        suspicions: Vec<Finding>,
+    ) -> Vec<Finding> {
+        let mut by_subject = BTreeMap::new();
+        for finding in suspicions {
+            let key = (finding.cause, finding.subject.clone());
+            self.0.entry(key.clone()).or_insert_with(|| Confirmation::since(since));
+            by_subject.entry(key).or_insert(finding);
+        }
+        let mut findings = Vec::new();
+        self.0.retain(|key, confirmation| {
+            findings.extend(confirmation.observe(now, by_subject.remove(key)).cloned());
+            !confirmation.is_calm()
+        });
+        findings.sort_by(|a, b| a.cause.cmp(&b.cause).then(b.severity.total_cmp(&a.severity)));
+        let by_cause = findings.chunk_by(|a, b| a.cause == b.cause);
+        by_cause.flat_map(|same| same.iter().take(Self::MOST_FINDINGS).cloned()).collect()
+    }
+
+    pub(super) fn causes(&self) -> impl Iterator<Item = Cause> {
+        self.0.keys().map(|(cause, _)| *cause)
+    }
+
+    pub(super) fn suspects(&self, cause: Cause) -> bool {
+        self.causes().any(|suspected| suspected == cause)
+    }
+
+    /// When the next suspicion of that cause will have lasted.
+    pub(super) fn due(&self, cause: Cause) -> Option<Moment> {
+        let of_cause = self.0.iter().filter(|((suspected, _), _)| *suspected == cause);
+        of_cause.filter_map(|(_, confirmation)| confirmation.due()).min()
     }
 }

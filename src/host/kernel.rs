@@ -17,7 +17,9 @@ pub(super) fn cpu_counters(stat: &str) -> Option<CpuCounters> {
         }
     }
     each.sort_by_key(|(id, _)| *id);
-    Some(CpuCounters { all: all?, each })
+    let context_switches =
+        stat.lines().rev().find_map(|line| line.strip_prefix("ctxt ")?.trim().parse().ok());
+    Some(CpuCounters { all: all?, each, context_switches })
 }
 
 /// Guest time is left out, since user and nice already contain it. Old kernels print fewer columns.

@@ -6,6 +6,7 @@ mod facts;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod live;
+mod network;
 pub(crate) mod recording;
 mod sampler;
 mod source;

@@ -6,11 +6,14 @@ use super::{
     cgroups::Cgroups,
     devices::{Devices, discover},
     kernel,
+    network::Network,
     source::Source,
 };
 use crate::{
     config::{Config, DiskSettings},
-    detect::{Call, Counters, DiskCounters, Extras, Monitor, PodsWanted, Rates, detectors},
+    detect::{
+        Call, Counters, DiskCounters, Extras, Monitor, PodsWanted, Rates, Selection, detectors,
+    },
     model::Moment,
 };
 
@@ -20,6 +23,7 @@ const PRESSURE: [&str; 3] = ["proc/pressure/cpu", "proc/pressure/io", "proc/pres
 
 #[derive(Debug, Default)]
 pub(crate) struct Sampler {
+    interval: Duration,
     may_probe: bool,
     settings: DiskSettings,
     calls: Vec<Call>,
@@ -29,11 +33,13 @@ pub(crate) struct Sampler {
     discovered: Moment,
     diskstats: String,
     cgroups: Cgroups,
+    network: Network,
 }
 
 impl Sampler {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
+            interval: config.sample_interval,
             may_probe: config.cpu.probe,
             settings: config.disks.clone(),
             calls: detectors(config).iter().flat_map(|detector| detector.calls()).collect(),
@@ -57,19 +63,24 @@ impl Sampler {
 
     pub(crate) fn sample_all(&mut self, source: &mut impl Source, now: Moment) -> Counters {
         let mut counters = self.glance(source, now);
-        self.add(
-            Extras { pods: Some(PodsWanted::EVERYTHING), burst: false },
-            &mut counters,
-            source,
-        );
+        let (pods, network) = (Some(PodsWanted::EVERYTHING), Some(Selection::All));
+        self.add(Extras { pods, network, loops: true, burst: false }, &mut counters, source);
         counters
     }
 
     fn add(&mut self, extras: Extras, counters: &mut Counters, source: &mut impl Source) {
         counters.burst = source.burst(self.may_probe && extras.burst);
+        if self.may_probe && extras.loops {
+            counters.loops = source.loops();
+        }
         if let Some(wanted) = extras.pods {
             let accounts = &self.devices.accounts;
             counters.pods = Some(self.cgroups.read(source, counters.at, accounts, &wanted));
+        }
+        self.network.ask_ena(source);
+        if let Some(wanted) = extras.network {
+            counters.network =
+                Some(self.network.read(source, counters.at, &mut self.cgroups, &wanted));
         }
     }
 
@@ -80,6 +91,7 @@ impl Sampler {
         Counters {
             at: now,
             cpu,
+            delay: source.delay(self.interval),
             pressure: PRESSURE.map(|path| kernel::stall_counters(&source.poll(path)?)),
             disks: self.disks(source, now),
             sees_mounts: self.devices.sees_mounts,
@@ -88,9 +100,8 @@ impl Sampler {
                 .filter_map(|call| Some((call.clone(), source.call(call)?.into_owned())))
                 .collect(),
             probe: source.probe(self.may_probe && hides_steal),
-            burst: None,
             pressure_of_pods: self.cgroups.pressure(source, now),
-            pods: None,
+            ..Counters::default()
         }
     }
 
@@ -137,10 +148,7 @@ mod tests {
     use std::borrow::Cow;
 
     use super::*;
-    use crate::{
-        detect::{Burst, Lateness},
-        host::recording::Files,
-    };
+    use crate::host::recording::Files;
 
     const VDA: &str = "254 0 vda 10 0 80 5 20 0 160 9 0 12 14\n";
 
@@ -174,14 +182,6 @@ mod tests {
 
         fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
             self.0.call(call)
-        }
-
-        fn probe(&mut self, _: bool) -> Option<Lateness> {
-            None
-        }
-
-        fn burst(&mut self, _: bool) -> Option<Burst> {
-            None
         }
     }
 

@@ -1,7 +1,7 @@
 //! Everything that partywall advises about a finding. Findings, the plan and `explain` all quote it
 //! from here, so that they cannot disagree.
 
-use super::{CpuWeight, DiskRole, Occupant, Resource};
+use super::{CpuWeight, DiskRole, Occupant, Resource, text::bit_rate};
 
 #[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub(crate) enum Advice {
@@ -67,6 +67,36 @@ pub(crate) enum Advice {
     RestrainSystemProcesses,
     #[display("Find the processes outside the tenants that use the CPU, and limit them.")]
     RestrainProcessesOfNoTenant,
+    /// With the bytes a second that would leave the others room.
+    #[display("{}", bandwidth_limit(*_0, *_1, *_2))]
+    LimitBandwidth(Occupant, Direction, f64),
+    #[display("Use an instance type with more bandwidth, or put less such work on a node.")]
+    AddBandwidth,
+    #[display("Raise net.netfilter.nf_conntrack_max, or have clients keep their connections open.")]
+    EnlargeConntrack,
+    #[display(
+        "Leave the node more CPU, spread its receive queues over more CPUs, or raise \
+         net.core.netdev_max_backlog."
+    )]
+    SpeedUpReceiving,
+    #[display("Use a larger instance type, or security groups whose connections are not tracked.")]
+    TrackFewerConnections,
+    #[display("Cache DNS answers on the node, and ask the metadata and time services less often.")]
+    AskLinkLocalLess,
+    #[display("{}", more_cpu(*_0))]
+    GiveItMoreCpu(Occupant),
+    #[display("New work would be faster on another node. Replace this one if speed matters.")]
+    AvoidSlowHost,
+    #[display("One pause, as of a live migration, needs nothing. Replace the node if they recur.")]
+    AwaitMorePauses,
+}
+
+/// Of traffic, as a pod or a node sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Direction {
+    Egress,
+    Ingress,
 }
 
 impl Advice {
@@ -83,7 +113,7 @@ impl Advice {
                 Some(weight) => vec![Self::RaiseVictimWeight(weight.outweighed()), restrain],
                 None => vec![Self::OutweighGreatestUser, restrain],
             },
-            (_, Resource::Io | Resource::Memory) => vec![restrain],
+            (_, Resource::Io | Resource::Memory | Resource::Network) => vec![restrain],
         }
     }
 }
@@ -103,7 +133,7 @@ fn more_capacity(role: DiskRole) -> &'static str {
 fn restraint(occupant: Occupant, resource: Resource) -> &'static str {
     use {
         Occupant::{Pod, Tenant},
-        Resource::{Cpu, Io, Memory},
+        Resource::{Cpu, Io, Memory, Network},
     };
     match (occupant, resource) {
         (Pod, Cpu) => {
@@ -119,5 +149,39 @@ fn restraint(occupant: Occupant, resource: Resource) -> &'static str {
             "Limit the I/O of the greatest user, or give it a disk or a host of its own."
         }
         (Tenant, Memory) => "Give the greatest user a memory limit, or move one of them.",
+        (Pod | Tenant, Network) => {
+            "Give the greatest user a bandwidth limit. If it were moved, it would fill the next link."
+        }
+    }
+}
+
+fn bandwidth_limit(occupant: Occupant, direction: Direction, bytes_per_second: f64) -> String {
+    let bits = 8.0 * bytes_per_second;
+    let limit = match occupant {
+        Occupant::Pod => {
+            let (scale, suffix) = if bits < 1e7 { (1e3, "k") } else { (1e6, "M") };
+            format!(
+                "Give it the annotation kubernetes.io/{direction}-bandwidth: {:.0}{suffix}, which \
+                 takes a CNI plugin that limits bandwidth.",
+                bits / scale
+            )
+        }
+        Occupant::Tenant => {
+            format!("Limit its {direction} to {}, as with tc.", bit_rate(bytes_per_second))
+        }
+    };
+    let senders = match direction {
+        Direction::Egress => "",
+        Direction::Ingress => {
+            " A sender that does not back off as TCP does must be limited itself."
+        }
+    };
+    format!("{limit}{senders} If it were moved, it would fill the next link.")
+}
+
+fn more_cpu(occupant: Occupant) -> &'static str {
+    match occupant {
+        Occupant::Pod => "Raise its CPU request, and its CPU limit if it has one.",
+        Occupant::Tenant => "Raise its cpu.weight, and its CPU limit if it has one.",
     }
 }

@@ -13,11 +13,15 @@ use super::{Advice, Gauge, Signal, word::Word};
 pub(crate) enum Cause {
     FailingSsd,
     CpuSteal,
+    HostPauses,
     SlowDisk,
+    LossyNetwork,
+    SlowHost,
     NoisyPod,
     CpuCredits,
     SlowVolume,
     DiskSaturated,
+    NetworkSaturated,
     StarvedPod,
     SelfThrottled,
     SsdFull,
@@ -46,6 +50,7 @@ pub(crate) enum CauseScope {
     Advice { hurts_new_pods: bool },
 }
 
+#[derive(Default)]
 pub(crate) struct HostFault {
     /// That of the Node's condition.
     pub reason: &'static str,
@@ -57,6 +62,10 @@ pub(crate) struct HostFault {
     pub if_fatal: Option<Advice>,
     /// For a fault that rests on a baseline: when to reset that instead.
     pub if_intended: Option<&'static str>,
+    /// For a fault that does not mark a node just by lasting: when it does.
+    pub marks_only: Option<&'static str>,
+    /// Work does well enough there, so a move only prefers other nodes.
+    pub is_mild: bool,
 }
 
 const CPU_TIME: Option<&str> = Some("The node lost {lost} of its CPU time");
@@ -64,6 +73,7 @@ const DISK_TIME: Option<&str> = Some("Work on {subject} lost {lost} of its time"
 const ONLY_ADVICE: CauseScope = CauseScope::Advice { hurts_new_pods: false };
 
 impl Cause {
+    #[expect(clippy::too_many_lines, reason = "it is one table")]
     pub(crate) fn info(self) -> CauseInfo {
         let advice = |signals| CauseInfo { scope: ONLY_ADVICE, signals, gauges: &[], harm: None };
         match self {
@@ -73,7 +83,7 @@ impl Cause {
                     ticket: "A local SSD is failing.",
                     method: "The drive's own SMART log and temperature.",
                     if_fatal: Some(Advice::ReplaceFailingSsd),
-                    if_intended: None,
+                    ..HostFault::default()
                 }),
                 signals: &[Signal::SsdTemperature, Signal::SsdSmart],
                 gauges: &[Gauge::Await, Gauge::IoPressure],
@@ -84,29 +94,73 @@ impl Cause {
                     reason: "CPUSteal",
                     ticket: "CPU steal: the hypervisor withheld CPU time from this machine.",
                     method: "Steal in /proc/stat, or the lateness of timers where that is hidden.",
-                    if_fatal: None,
-                    if_intended: None,
+                    ..HostFault::default()
                 }),
                 signals: &[Signal::Steal, Signal::Probe],
                 gauges: &[Gauge::Steal, Gauge::WakeLateness],
                 harm: CPU_TIME,
+            },
+            Self::HostPauses => CauseInfo {
+                scope: CauseScope::Host(HostFault {
+                    reason: "HostPauses",
+                    ticket: "The whole machine was stopped again and again, for over half a second each time.",
+                    method: "A late timer, while the guest's kernel made next to no context switches.",
+                    marks_only: Some("if the pauses recur"),
+                    ..HostFault::default()
+                }),
+                signals: &[Signal::Pauses],
+                gauges: &[Gauge::Paused],
+                harm: Some("The node stood still for {lost} of its time"),
             },
             Self::SlowDisk => CauseInfo {
                 scope: CauseScope::Host(HostFault {
                     reason: "SlowDisk",
                     ticket: "A disk took far longer than it usually does for the same work.",
                     method: "The guest kernel's counters in /proc/diskstats.",
-                    if_fatal: None,
                     if_intended: Some("If the disk was slowed on purpose"),
+                    ..HostFault::default()
                 }),
                 signals: &[Signal::Disks],
                 gauges: &[Gauge::Await, Gauge::IoPressure],
                 harm: DISK_TIME,
             },
+            Self::LossyNetwork => CauseInfo {
+                scope: CauseScope::Host(HostFault {
+                    reason: "LossyNetwork",
+                    ticket: "The network lost this machine's packets under light load.",
+                    method: "The TCP retransmissions of each network namespace, in /proc/net/snmp.",
+                    marks_only: Some(
+                        "if it lasts under light load, and five or more nodes of its pool show that they lose far less",
+                    ),
+                    ..HostFault::default()
+                }),
+                signals: &[Signal::Network],
+                gauges: &[Gauge::PacketLoss, Gauge::Sent, Gauge::Received],
+                harm: None,
+            },
+            Self::SlowHost => CauseInfo {
+                scope: CauseScope::Host(HostFault {
+                    reason: "SlowHost",
+                    ticket: "The same instructions took longer on this machine than they should.",
+                    method: "Three short loops, timed while the machine was nearly idle.",
+                    if_intended: Some("If it is meant to be slower than it was"),
+                    marks_only: Some("if it lasts, in a pool with cpu.markSlowHosts"),
+                    is_mild: true,
+                    ..HostFault::default()
+                }),
+                signals: &[Signal::Speed],
+                gauges: &[Gauge::ClockLoop, Gauge::CoreLoop, Gauge::MemoryLoop],
+                harm: None,
+            },
             Self::NoisyPod => CauseInfo {
                 scope: CauseScope::Pod { reason: "NoisyPod" },
                 signals: &[Signal::PodPressure, Signal::PodThreads],
-                gauges: &[Gauge::CpuPressure, Gauge::IoPressure, Gauge::MemoryPressure],
+                gauges: &[
+                    Gauge::CpuPressure,
+                    Gauge::IoPressure,
+                    Gauge::MemoryPressure,
+                    Gauge::PacketLoss,
+                ],
                 harm: Some("The worst stalled victim lost {lost} of its time"),
             },
             Self::CpuCredits => CauseInfo {
@@ -116,6 +170,7 @@ impl Cause {
             },
             Self::SlowVolume => CauseInfo { harm: DISK_TIME, ..advice(&[Signal::Disks]) },
             Self::DiskSaturated => advice(&[Signal::Disks]),
+            Self::NetworkSaturated => advice(&[Signal::Network]),
             Self::StarvedPod => advice(&[Signal::PodPressure, Signal::PodThreads]),
             Self::SelfThrottled => advice(&[Signal::PodUsage]),
             Self::SsdFull => advice(&[Signal::SsdSpace]),
@@ -161,7 +216,9 @@ impl Cause {
 
     /// A node with this signal would show harm of some breaching cause. Other signals cannot vouch for it.
     pub(crate) fn some_shows_in(signal: Signal) -> bool {
-        let measured = Self::known().filter(|cause| cause.breaches()).map(Self::info);
+        // That a machine never stands still says too little of it.
+        let telling = Self::known().filter(|cause| cause.breaches() && *cause != Self::HostPauses);
+        let measured = telling.map(Self::info);
         measured.filter(|info| info.harm.is_some()).any(|info| info.signals.contains(&signal))
     }
 
@@ -172,6 +229,11 @@ impl Cause {
 
     /// A pod that is moved to a node with this finding would suffer there.
     pub(crate) fn rules_out_moves_in(self) -> bool {
-        !matches!(self.info().scope, CauseScope::Advice { hurts_new_pods: false })
+        let is_harmless = matches!(self.info().scope, CauseScope::Advice { hurts_new_pods: false });
+        !is_harmless && !self.is_mild()
+    }
+
+    pub(crate) fn is_mild(self) -> bool {
+        self.host_fault().is_some_and(|fault| fault.is_mild)
     }
 }

@@ -8,7 +8,7 @@ use super::{Advice, Cause, Victim};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Finding {
     pub cause: Cause,
-    /// A device name, a pod UID or `cpu`.
+    /// A device name, a pod UID, `cpu` or `network`.
     pub subject: String,
     /// The subject as `namespace/name`. Only the aggregator knows pods by name.
     pub pod: Option<String>,
@@ -29,7 +29,7 @@ pub(crate) struct Finding {
 pub(crate) struct ResourceUser {
     pub uid: String,
     pub pod: Option<String>,
-    /// CPUs, bytes of memory, or a share of a disk's work.
+    /// CPUs, bytes of memory, or a share of a disk's work or of the node's traffic.
     pub used: f64,
     /// In CPUs. Cgroups show no other request.
     pub request: Option<f64>,

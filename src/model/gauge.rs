@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::{
-    text::{millis, percent},
+    text::{bit_rate, millis, nanos, percent},
     word::Word,
 };
 
@@ -20,7 +20,11 @@ pub(crate) enum Gauge {
     #[serde(rename = "wake lateness")]
     #[strum(serialize = "wake lateness")]
     WakeLateness,
+    Paused,
     Await,
+    #[serde(rename = "packet loss")]
+    #[strum(serialize = "packet loss")]
+    PacketLoss,
     Busy,
     #[serde(rename = "cpu pressure")]
     #[strum(serialize = "cpu pressure")]
@@ -31,6 +35,18 @@ pub(crate) enum Gauge {
     #[serde(rename = "memory pressure")]
     #[strum(serialize = "memory pressure")]
     MemoryPressure,
+    Sent,
+    Received,
+    Packets,
+    #[serde(rename = "clock loop")]
+    #[strum(serialize = "clock loop")]
+    ClockLoop,
+    #[serde(rename = "core loop")]
+    #[strum(serialize = "core loop")]
+    CoreLoop,
+    #[serde(rename = "memory loop")]
+    #[strum(serialize = "memory loop")]
+    MemoryLoop,
     #[serde(untagged)]
     #[strum(default, transparent)]
     Later(Word),
@@ -44,18 +60,37 @@ pub(crate) struct GaugeInfo {
     /// Each with its name and its help. `None` where a more detailed metric has the figure.
     pub metric: Option<[&'static str; 2]>,
     pub baseline_metric: Option<[&'static str; 2]>,
+    pub peers: Peers,
+}
+
+/// The nodes among which a gauge compares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
+pub(crate) enum Peers {
+    #[default]
+    OfTheMachineType,
+    /// One machine type can come with several CPU models.
+    OfTheTypeAndCpuModel,
+    /// They run like work, on whatever machines.
+    OfThePool,
 }
 
 impl Gauge {
     pub(crate) fn info(self) -> GaugeInfo {
+        let exported = |unit, name, help| GaugeInfo {
+            unit,
+            metric: Some([name, help]),
+            ..GaugeInfo::default()
+        };
+        let of_a_loop = |name, help| GaugeInfo {
+            peers: Peers::OfTheTypeAndCpuModel,
+            ..exported(Unit::Seconds, name, help)
+        };
         match self {
-            Self::Steal => GaugeInfo {
-                metric: Some(["cpu_steal_ratio", "Stolen time over all CPU time."]),
-                ..GaugeInfo::default()
-            },
+            Self::Steal => {
+                exported(Unit::Ratio, "cpu_steal_ratio", "Stolen time over all CPU time.")
+            }
             Self::WakeLateness => GaugeInfo {
                 unit: Unit::Seconds,
-                label: None,
                 metric: Some([
                     "wake_lateness_seconds",
                     "How late timers fire, where that stands in for steal.",
@@ -64,6 +99,7 @@ impl Gauge {
                     "baseline_wake_lateness_seconds",
                     "How late timers usually fire.",
                 ]),
+                ..GaugeInfo::default()
             },
             Self::Await => GaugeInfo {
                 unit: Unit::Seconds,
@@ -73,14 +109,46 @@ impl Gauge {
                     "disk_baseline_await_seconds",
                     "What the present work should take.",
                 ]),
-            },
-            Self::Busy => GaugeInfo {
-                metric: Some(["cpu_busy_ratio", "Busy time over all CPU time."]),
                 ..GaugeInfo::default()
             },
-            Self::CpuPressure | Self::IoPressure | Self::MemoryPressure | Self::Later(_) => {
-                GaugeInfo::default()
+            Self::PacketLoss => GaugeInfo {
+                metric: Some([
+                    "network_loss_ratio",
+                    "The share of its TCP segments that the median pod sends again.",
+                ]),
+                peers: Peers::OfThePool,
+                ..GaugeInfo::default()
+            },
+            Self::Sent => exported(
+                Unit::BytesPerSecond,
+                "network_sent_bytes_per_second",
+                "What leaves the node.",
+            ),
+            Self::Received => exported(
+                Unit::BytesPerSecond,
+                "network_received_bytes_per_second",
+                "What reaches the node.",
+            ),
+            Self::Packets => exported(
+                Unit::PerSecond,
+                "network_packets_per_second",
+                "Packets that leave or reach the node.",
+            ),
+            Self::ClockLoop => {
+                of_a_loop("clock_loop_seconds", "One step of the loop that shows the clock rate.")
             }
+            Self::CoreLoop => {
+                of_a_loop("core_loop_seconds", "One step of the loop that shows a shared core.")
+            }
+            Self::MemoryLoop => {
+                of_a_loop("memory_loop_seconds", "One load from memory that misses every cache.")
+            }
+            Self::Busy => exported(Unit::Ratio, "cpu_busy_ratio", "Busy time over all CPU time."),
+            Self::Paused
+            | Self::CpuPressure
+            | Self::IoPressure
+            | Self::MemoryPressure
+            | Self::Later(_) => GaugeInfo::default(),
         }
     }
 
@@ -100,6 +168,8 @@ pub(crate) enum Unit {
     #[default]
     Ratio,
     Seconds,
+    BytesPerSecond,
+    PerSecond,
     #[serde(untagged)]
     #[strum(default, transparent)]
     Other(Word),
@@ -109,7 +179,10 @@ impl Unit {
     pub(crate) fn show(self, value: f64) -> String {
         match self {
             Self::Ratio => percent(value),
+            Self::Seconds if value > 0.0 && value < 5e-6 => nanos(value),
             Self::Seconds => millis(value),
+            Self::BytesPerSecond => bit_rate(value),
+            Self::PerSecond => format!("{value:.0}/s"),
             Self::Other(unit) => format!("{value:.1} {unit}"),
         }
     }
@@ -142,7 +215,7 @@ impl Reading {
     }
 }
 
-/// One gauge on the nodes of the same machine type.
+/// One gauge on a node's peers, itself among them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct PeerMedian {
     pub gauge: Gauge,

@@ -24,14 +24,14 @@ mod verdict;
 pub(crate) mod versioned;
 mod word;
 
-pub(crate) use advice::Advice;
+pub(crate) use advice::{Advice, Direction};
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Refusal};
 pub(crate) use cpu_weight::CpuWeight;
 pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, ResourceUser};
 pub(crate) use freezes::Freezes;
-pub(crate) use gauge::{Gauge, PeerMedian, Reading, Unit};
+pub(crate) use gauge::{Gauge, PeerMedian, Peers, Reading, Unit};
 pub(crate) use harm::Harm;
 pub(crate) use marks::{Isolation, Marks};
 pub(crate) use order::{NodeRequest, Order, OrderKind};

@@ -52,6 +52,8 @@ impl Series {
         let usual = self.points.iter().filter_map(|point| point.baseline).fold(0.0, f64::max);
         let least = match self.unit {
             Unit::Ratio => self.limit.map_or(1.0, |limit| (2.0 * limit).min(1.0)),
+            Unit::Seconds if usual > 0.0 && usual < 1e-6 => 2.0 * usual,
+            Unit::BytesPerSecond | Unit::PerSecond => usual.max(1.0),
             Unit::Seconds | Unit::Other(_) => {
                 (3.0 * usual).max(self.limit.map_or(1e-3, |limit| 2.0 * limit))
             }

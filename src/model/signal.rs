@@ -14,6 +14,9 @@ pub(crate) enum Signal {
     Steal,
     /// Stands in for steal.
     Probe,
+    Pauses,
+    /// The timed loops.
+    Speed,
     Pressure,
     Disks,
     /// Without them, a disk that may be a pod's volume counts as one.
@@ -24,6 +27,9 @@ pub(crate) enum Signal {
     PodThreads,
     PodIo,
     PodMemory,
+    Network,
+    PodNetwork,
+    NetworkAllowances,
     SsdTemperature,
     SsdSmart,
     SsdSpace,
@@ -43,6 +49,14 @@ impl Signal {
             Self::Probe => {
                 "Without steal, cpu-steal may go unseen. The probe needs cpu.probe, a virtual \
                  machine whose timers are steady, and a minute to learn."
+            }
+            Self::Pauses => {
+                "A stopped machine goes unseen, and may be taken for steal. It takes the running \
+                 kernel's /proc, with scheduler statistics."
+            }
+            Self::Speed => {
+                "slow-host goes unseen. It takes cpu.probe, a virtual machine, and 20 moments in \
+                 an hour in which the node is under 25% busy."
             }
             Self::Pressure => {
                 "The kernel has no PSI; steal and disks are still judged. Boot Linux 4.20 or \
@@ -75,6 +89,18 @@ impl Signal {
                 "Who holds the memory cannot be told, since some cgroups do not count it. Turn on \
                  the memory controller: boot with cgroup_enable=memory, and under systemd set \
                  MemoryAccounting=yes."
+            }
+            Self::Network => {
+                "No finding on the network is made. The agent must be able to read the host's \
+                 /proc/1/net. With the chart, set agent.hostMounts."
+            }
+            Self::PodNetwork => {
+                "Who loses packets, and who fills the link, cannot be told. It takes pod-usage, \
+                 and the host's /proc, mounted without hidepid."
+            }
+            Self::NetworkAllowances => {
+                "AWS's network limits show only by the packets that pods lose. ENA's counters take \
+                 the host's network, which an agent has only without Kubernetes."
             }
             Self::SsdTemperature => {
                 "Overheating goes unseen. It takes CONFIG_NVME_HWMON or the logs of ssd-smart, \

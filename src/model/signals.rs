@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{Reading, Signal};
 use crate::model::text::percent;
@@ -30,13 +30,19 @@ pub(crate) struct Signals {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
+#[derive(Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Resource {
     Cpu,
     Io,
     Memory,
+    Network,
+}
+
+impl Resource {
+    /// Those whose waits the kernel counts.
+    pub(crate) const WITH_PRESSURE: [Self; 3] = [Self::Cpu, Self::Io, Self::Memory];
 }
 
 /// The shares of time in which some task, and all tasks, waited for a resource.
@@ -100,12 +106,25 @@ pub(crate) struct Space {
 
 /// A pod that is held up by something other than its own limits.
 #[derive(Clone, Debug, PartialEq, Serialize, derive_more::Display)]
-#[display("{} waits for {resource} {} of the time", pod.as_ref().unwrap_or(uid), percent(*stall_ratio))]
+#[display("{} {}", pod.as_ref().unwrap_or(uid), self.trouble())]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Victim {
     pub uid: String,
     pub pod: Option<String>,
     pub resource: Resource,
-    /// The share of time in which all of its tasks waited.
+    /// The share of time in which all of its tasks waited. For the network it is the share of its
+    /// TCP segments that it sent again.
     pub stall_ratio: f64,
+}
+
+impl Victim {
+    fn trouble(&self) -> String {
+        let (resource, share) = (self.resource, percent(self.stall_ratio));
+        match resource {
+            Resource::Network => format!("loses {share} of its packets"),
+            Resource::Cpu | Resource::Io | Resource::Memory => {
+                format!("waits for {resource} {share} of the time")
+            }
+        }
+    }
 }

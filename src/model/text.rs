@@ -33,6 +33,23 @@ pub(crate) fn millis(seconds: f64) -> String {
     format!("{ms:.decimals$} ms")
 }
 
+pub(crate) fn nanos(seconds: f64) -> String {
+    let ns = seconds * 1e9;
+    let decimals = 2 * usize::from(ns < 9.995);
+    format!("{ns:.decimals$} ns")
+}
+
+/// In the units in which links are sold.
+pub(crate) fn bit_rate(bytes_per_second: f64) -> String {
+    let (scaled, unit) = match 8.0 * bytes_per_second {
+        bits @ ..999.5e3 => (bits / 1e3, "kbit/s"),
+        bits @ ..999.5e6 => (bits / 1e6, "Mbit/s"),
+        bits => (bits / 1e9, "Gbit/s"),
+    };
+    let decimals = usize::from(scaled < 9.95);
+    format!("{scaled:.decimals$} {unit}")
+}
+
 pub(crate) fn bytes(amount: f64) -> String {
     let mut scaled = amount;
     for unit in ["B", "KiB", "MiB", "GiB"] {

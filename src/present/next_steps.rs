@@ -62,7 +62,9 @@ impl Explanation {
             _ if self.plan.steps.iter().any(|step| step.action == Action::Resize) => {}
             _ => next.extend(self.node.findings.first().map(|found| {
                 let cause = found.cause;
-                if cause.breaches() {
+                if let Some(only) = cause.host_fault().and_then(|fault| fault.marks_only) {
+                    format!("Follow the finding's advice. {cause} marks a node only {only}.")
+                } else if cause.breaches() {
                     format!("Wait. The node is marked if {cause} lasts.")
                 } else {
                     format!("Follow the finding's advice. {cause} never marks a node.")
@@ -188,6 +190,12 @@ impl Explanation {
         let advice = match resource {
             Some(Resource::Io) if noisy.is_some_and(is_self_throttled) => {
                 vec![Advice::EndThrashing]
+            }
+            Some(Resource::Network) => {
+                let offenders = some_of(&self.offenders());
+                return Some(format!(
+                    "Give {offenders} the bandwidth limit that the finding names."
+                ));
             }
             Some(resource) => Advice::for_noisy(self.node.platform.occupant(), resource, None),
             None => return Some("Follow the advice that was given at the breach.".to_owned()),

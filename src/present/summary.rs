@@ -56,6 +56,8 @@ pub(crate) struct PoolSummary {
     pub breached_seconds: BTreeMap<String, f64>,
     pub stolen_seconds: f64,
     pub steal_observed_seconds: f64,
+    /// How many of its nodes have each, of those whose agents have reported.
+    pub cpu_models: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{
     Grid, Prometheus,
     client::Series,
-    search::{CPU, DISK_METRICS, Labels, Search, Span},
+    search::{CPU, DISK_METRICS, Labels, NETWORK_METRICS, Search, Span},
 };
 
 const NODE_LABELS: [&str; 4] = ["node", "kubernetes_node", "node_name", "kubernetes_io_hostname"];
@@ -139,7 +139,9 @@ pub(super) fn find(from: &Prometheus, search: &Search, window: Grid) -> Result<V
         }
         let disks = disks.get(&key).map_or(0, |it| most(it));
         Machine {
-            series: most(&targets) * SERIES_OF_A_CPU + disks * DISK_METRICS.len(),
+            series: most(&targets) * SERIES_OF_A_CPU
+                + disks * DISK_METRICS.len()
+                + NETWORK_METRICS.len(),
             identities,
             key,
         }

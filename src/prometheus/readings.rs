@@ -8,10 +8,10 @@ use super::{
     Grid, Prometheus,
     client::{Point, Series},
     machines::{Key, by_key},
-    search::{CPU, DISK_METRICS},
+    search::{CPU, DISK_METRICS, NETWORK_METRICS},
 };
 use crate::{
-    detect::{CpuCounters, IoCounters, Ticks},
+    detect::{Conntrack, CpuCounters, IoCounters, Softnet, Ticks},
     model::Moment,
 };
 
@@ -33,6 +33,8 @@ pub(crate) struct Reading {
     pub cpu: CpuCounters,
     /// One for each of the stretch's disks.
     pub io: Vec<Option<IoCounters>>,
+    pub conntrack: Option<Conntrack>,
+    pub softnet: Option<Softnet>,
 }
 
 impl Reading {
@@ -73,6 +75,12 @@ pub(super) fn read(from: &Prometheus, matchers: &str, window: Grid) -> Result<BT
     for name in [CPU].into_iter().chain(DISK_METRICS) {
         counters.extend(from.range(&format!("{name}{{{matchers}}}"), window)?);
     }
+    for name in NETWORK_METRICS {
+        let sum = format!(
+            r#"label_replace(sum without (cpu) ({name}{{{matchers}}}), "counter", "{name}", "", "")"#
+        );
+        counters.extend(from.range(&sum, window)?);
+    }
     // A range query repeats the last scrape at each step, and only this says when that was.
     let clock = format!(r#"timestamp({CPU}{{cpu=~"(cpu)?0",mode="idle",{matchers}}})"#);
     let mut clocks = by_key(from.range(&clock, window)?);
@@ -105,11 +113,14 @@ pub(super) fn read(from: &Prometheus, matchers: &str, window: Grid) -> Result<BT
 fn assemble(series: &[Series], clocks: &[Series], grid: Grid) -> (Vec<String>, Vec<Reading>) {
     let mut cpus: BTreeMap<u32, [Column; MODES.len()]> = BTreeMap::new();
     let mut disks: BTreeMap<&str, [Column; DISK_METRICS.len()]> = BTreeMap::new();
+    let mut network: [Column; NETWORK_METRICS.len()] = <_>::default();
     for one in series {
         let place = |names: &[&str], label| names.iter().position(|name| *name == one.label(label));
         let number = one.label("cpu").trim_start_matches("cpu").parse().ok();
         if let Some(metric) = place(&DISK_METRICS, "__name__") {
             disks.entry(one.label("device")).or_default()[metric].merge(&one.points, grid);
+        } else if let Some(metric) = place(&NETWORK_METRICS, "counter") {
+            network[metric].merge(&one.points, grid);
         } else if let Some((cpu, mode)) = number.zip(place(&MODES, "mode")) {
             cpus.entry(cpu).or_default()[mode].merge(&one.points, grid);
         }
@@ -125,9 +136,15 @@ fn assemble(series: &[Series], clocks: &[Series], grid: Grid) -> (Vec<String>, V
             idle: a.idle.saturating_add(b.idle),
             steal: a.steal.zip(b.steal).map(|(a, b)| a.saturating_add(b)),
         })?;
+        let [entries, drop, early_drop, insert_failed, processed, dropped] =
+            network.each_ref().map(|column| column.at(step).map(|value| value as u64));
         Some(Reading {
+            conntrack: (|| Some(Conntrack::of(entries?, drop?, early_drop?, insert_failed?)))(),
+            softnet: processed
+                .zip(dropped)
+                .map(|(processed, dropped)| Softnet { processed, dropped }),
             at: Moment::START + Duration::from_secs_f64(clock.at(step)?),
-            cpu: CpuCounters { all, each },
+            cpu: CpuCounters { all, each, context_switches: None },
             io: disks.values().map(|columns| io(columns, step)).collect(),
         })
     };

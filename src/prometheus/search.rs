@@ -61,3 +61,13 @@ pub(super) const DISK_METRICS: [&str; 13] = [
     "node_disk_io_time_seconds_total",
     "node_disk_io_time_weighted_seconds_total",
 ];
+
+/// The last two are of each CPU.
+pub(super) const NETWORK_METRICS: [&str; 6] = [
+    "node_nf_conntrack_entries",
+    "node_nf_conntrack_stat_drop",
+    "node_nf_conntrack_stat_early_drop",
+    "node_nf_conntrack_stat_insert_failed",
+    "node_softnet_processed_total",
+    "node_softnet_dropped_total",
+];

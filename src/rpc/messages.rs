@@ -89,6 +89,7 @@ messages! {
     PoolSummary as Pool {
         name, kind, mode, nodes, max_nodes, breached_nodes, quarantined_nodes, unknown_nodes, budget,
         budget_used, observed_seconds, breached_seconds, stolen_seconds, steal_observed_seconds,
+        cpu_models,
     };
     NodeSummary as Node {
         name, uid, pool, zone, platform, in_nomad, state, since: since_unix_seconds, fresh, ready,

@@ -87,7 +87,7 @@ macro_rules! empty_for_none {
     };
 }
 
-unchanged!(bool, u32, u64, i64, f64, String);
+unchanged!(bool, u32, u64, i64, f64, String, BTreeMap<String, u32>);
 words!(
     Code,
     DiskRole,

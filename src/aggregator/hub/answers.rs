@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     aggregator::{
         Hub,
-        state::{NodeState, summarise_pools},
+        state::{NodeState, count_cpu_models, summarise_pools},
     },
     history::{Excerpt, Query},
     model::{Code, Platform},
@@ -18,7 +18,10 @@ impl Hub {
     /// An overview with no nodes.
     pub(crate) fn pools(&self) -> Overview {
         let nodes = self.each_node(NodeState::joined);
-        let pools = summarise_pools(&nodes, &self.policy, &self.cluster.lock().usage);
+        let cluster = self.cluster.lock();
+        let mut pools = summarise_pools(&nodes, &self.policy, &cluster.usage);
+        count_cpu_models(&mut pools, cluster.nodes.values().map(AsRef::as_ref));
+        drop(cluster);
         Overview {
             mode: self.policy.mode,
             pools,

@@ -51,10 +51,10 @@ impl Hub {
         let ClusterState { nodes, peers, .. } = &mut *self.cluster.lock();
         peers.renew(
             now,
-            nodes.values().filter_map(|it| it.node.instance_type.as_deref().zip(it.recent(now))),
+            nodes.values().filter_map(|it| Some((&it.node, it.host.as_ref(), it.recent(now)?))),
         );
         for (name, state) in nodes {
-            state.guide(plan.emptied.get(name), peers.of(state.node.instance_type.as_deref()));
+            state.guide(plan.emptied.get(name), &peers.of(&state.node, state.host.as_ref()));
         }
         self.feed.publish_plan(plan);
     }

@@ -11,7 +11,7 @@ use tokio::{
 use crate::{
     aggregator::state::Pods,
     cluster::{Cluster, Event},
-    model::{Cause, Code, Report, Victim, text::percent},
+    model::{Cause, Code, Report, Resource, Victim, text::percent},
     rebalance::{Action, Outcome, Step, ledger::ActionRecord},
 };
 
@@ -31,13 +31,24 @@ pub(crate) fn of_report(report: &Report, node: &str, pods: &Pods) -> Vec<Event> 
     let noisy = report.findings_of(Cause::NoisyPod);
     let notices = noisy.flat_map(|finding| {
         let offender = finding.pod.as_ref().unwrap_or(&finding.subject);
-        let names = finding.victims.iter().map(|victim| victim.pod.as_ref().unwrap_or(&victim.uid).as_str());
-        let note = format!("{} Stalled: {}.", finding.message, names.collect::<Vec<_>>().join(", "));
-        let victims = finding.victims.iter().map(move |Victim { uid, resource, stall_ratio, .. }| {
-            let time = percent(*stall_ratio);
-            let note = format!("Waited for {resource} {time} of the time on node {node}, because of pod {offender}.");
-            notice(uid, "StalledByNeighbour", note)
-        });
+        let names = finding
+            .victims
+            .iter()
+            .map(|victim| victim.pod.as_ref().unwrap_or(&victim.uid).as_str());
+        let note =
+            format!("{} Stalled: {}.", finding.message, names.collect::<Vec<_>>().join(", "));
+        let victims =
+            finding.victims.iter().map(move |Victim { uid, resource, stall_ratio, .. }| {
+                let share = percent(*stall_ratio);
+                let trouble = match resource {
+                    Resource::Network => format!("Lost {share} of its packets"),
+                    Resource::Cpu | Resource::Io | Resource::Memory => {
+                        format!("Waited for {resource} {share} of the time")
+                    }
+                };
+                let note = format!("{trouble} on node {node}, because of pod {offender}.");
+                notice(uid, "StalledByNeighbour", note)
+            });
         [notice(&finding.subject, "NoisyNeighbour", note)].into_iter().chain(victims)
     });
     // One that an offender stalls has just been told so, and is not told twice.

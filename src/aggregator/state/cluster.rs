@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{NodeState, Pods, peers::Peers};
+use super::{NodeState, Pods, peers::PeerMedians};
 use crate::{
     cluster::Update,
     config::Policy,
@@ -29,7 +29,7 @@ pub(crate) struct ClusterState {
     pub catalogue: Catalogue,
     /// By pool, the seconds that have been counted since this aggregator started.
     pub usage: BTreeMap<String, PoolSummary>,
-    pub peers: Peers,
+    pub peers: PeerMedians,
     /// Until the executor takes it.
     pub ledger: Option<Stored>,
     pub api_outage: Option<ApiOutage>,

@@ -10,4 +10,4 @@ mod ring;
 pub(crate) use cluster::ClusterState;
 pub(crate) use node::{AWAY_AFTER, NodeState, SILENT_AFTER};
 pub(crate) use pods::Pods;
-pub(crate) use pools::{count_usage, summarise_pools};
+pub(crate) use pools::{count_cpu_models, count_usage, summarise_pools};

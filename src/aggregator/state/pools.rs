@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::node::NodeState;
 use crate::{
     config::{Policy, PoolKind},
     history::Interval,
@@ -65,4 +66,19 @@ pub(crate) fn summarise_pools(
         }
     };
     pools.into_iter().map(pool).collect()
+}
+
+pub(crate) fn count_cpu_models<'a>(
+    pools: &mut [PoolSummary],
+    nodes: impl Iterator<Item = &'a NodeState>,
+) {
+    let mut by_name: BTreeMap<_, _> =
+        pools.iter_mut().map(|it| (&*it.name, &mut it.cpu_models)).collect();
+    for NodeState { node, host, .. } in nodes {
+        if let Some(host) = host.as_ref().filter(|host| !host.cpu_model.is_empty())
+            && let Some(models) = by_name.get_mut(&*node.pool)
+        {
+            *models.entry(host.cpu_model.clone()).or_default() += 1;
+        }
+    }
 }

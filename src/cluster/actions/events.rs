@@ -120,6 +120,11 @@ pub(super) fn of_condition(before: &Node, wanted: &Marks) -> Option<Event> {
     })
 }
 
+pub(super) fn of_pause(node: &Node, seconds: f64) -> Event {
+    let note = format!("The whole machine stood still for about {seconds:.1} s.");
+    Event { is_warning: true, action: "Judge", reason: "HostPaused", note, ..about(node) }
+}
+
 fn about(node: &Node) -> Event {
     Event { node: node.name_any(), uid: node.uid().unwrap_or_default(), ..Event::default() }
 }

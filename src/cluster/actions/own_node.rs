@@ -69,6 +69,10 @@ impl OwnNode {
             && node::hardness(&self.0).is_none()
     }
 
+    pub(crate) fn event_of_pause(&self, seconds: f64) -> events::Event {
+        events::of_pause(&self.0, seconds)
+    }
+
     pub(crate) fn has(&self, wanted: &Marks) -> bool {
         patch::of_node(&self.0, wanted).is_none()
             && patch::of_status(&self.0, wanted, jiff::Timestamp::UNIX_EPOCH).is_none()

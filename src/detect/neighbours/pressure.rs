@@ -1,7 +1,5 @@
 //! The whole machine's stalls. They name no cause, but others are judged by them.
 
-use strum::VariantArray;
-
 use crate::{
     detect::{
         Assessment, ByResource, Window,
@@ -18,7 +16,7 @@ pub(super) struct PressureDetector(ByResource<Window<StallTime>>);
 
 impl Detector for PressureDetector {
     fn observe(&mut self, &Sample { now, rates, .. }: &Sample, seen: &mut Assessment) {
-        for (at, &resource) in Resource::VARIANTS.iter().enumerate() {
+        for (at, &resource) in Resource::WITH_PRESSURE.iter().enumerate() {
             self.0[at].advance(now, rates.pressure[at]);
             let Some(time) = self.0[at].sum() else { continue };
             seen.signals.pressure.push(time.of_the_machine(resource));

@@ -27,7 +27,7 @@ impl Host {
         let pressure = stalls(late, self.stall / (0.5 + f64::from(self.cpus) / 2.0));
         Counters {
             at: Moment::START + Duration::from_secs(second),
-            cpu: Some(CpuCounters { all, each }),
+            cpu: Some(CpuCounters { all, each, context_switches: None }),
             pressure,
             pressure_of_pods: if self.shows_the_parent { pressure } else { [None; 3] },
             ..Counters::default()

@@ -88,7 +88,13 @@ fn cpus(groups: &[(u32, f64, f64)]) -> Rates {
         })
     });
     let (all, each) = (Some(times.clone().sum()), (0..).zip(times).collect());
-    let cpu = CpuRates { all, each, has_steal_column: true, steal_reported: true };
+    let cpu = CpuRates {
+        all,
+        each,
+        has_steal_column: true,
+        steal_reported: true,
+        context_switches: None,
+    };
     Rates { cpu, ..Rates::default() }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::host::source::Source;
+use crate::{host::source::Source, model::Occupant};
 
 /// Requests and bytes, by `major:minor`.
 pub(super) type Io = BTreeMap<String, [u64; 2]>;
@@ -87,7 +87,7 @@ fn add(io: &mut Io, device: &str, column: usize, value: u64) {
 }
 
 #[derive(Debug)]
-pub(super) struct PodCgroup {
+pub(in crate::host) struct PodCgroup {
     /// A tenant has the name of its cgroup, or its path where several share that name.
     pub uid: String,
     /// Below the directories of the layout.
@@ -97,11 +97,17 @@ pub(super) struct PodCgroup {
 
 /// A pod's quality of service, or a tenant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
+pub(in crate::host) enum Class {
     Guaranteed,
     Burstable,
     BestEffort,
     Tenant,
+}
+
+impl Class {
+    pub(in crate::host) fn occupant(self) -> Occupant {
+        if self == Self::Tenant { Occupant::Tenant } else { Occupant::Pod }
+    }
 }
 
 /// As opposed to a control file, by name alone: a recording has no file types.

@@ -22,6 +22,7 @@ use parents::Parents;
 use pod::{Accounts, PRESSURE, PodFiles};
 use processes::Processes;
 
+pub(super) use files::PodCgroup;
 pub(super) use layout::MOUNT;
 
 const SEARCH_EVERY: Duration = Duration::from_secs(10);
@@ -41,7 +42,7 @@ pub(super) struct Cgroups {
     parents_found: Option<Moment>,
     /// By UID, as of the last reading.
     history: BTreeMap<Arc<str>, History>,
-    processes: Processes,
+    pub processes: Processes,
     last_wait_for_memory: Option<Moment>,
 }
 
@@ -79,6 +80,12 @@ impl Cgroups {
             }
             Some(StallCounters { some_micros: sum?, full_micros: None })
         })
+    }
+
+    /// None until a reading of their counters has found where they are.
+    pub(super) fn pods(&self, source: &mut impl Source) -> Vec<PodCgroup> {
+        let all = self.layout.iter().flat_map(|layout| layout.pods(source, &self.patterns));
+        all.take(MOST_PODS).collect()
     }
 
     pub(super) fn read(

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     detect::{ByResource, ParentCounters, PodCounters, PodsWanted, Selection},
     host::{kernel, source::Source},
-    model::{CpuWeight, Occupant, Resource},
+    model::{CpuWeight, Resource},
 };
 
 /// By `major:minor`, the name under which I/O on a device counts.
@@ -34,7 +34,7 @@ pub(super) fn only_pressure(
     };
     PodCounters {
         uid: cgroup.uid.as_str().into(),
-        occupant: if cgroup.class == Class::Tenant { Occupant::Tenant } else { Occupant::Pod },
+        occupant: cgroup.class.occupant(),
         stalls: std::array::from_fn(stall),
         has_only_pressure: true,
         ..PodCounters::default()

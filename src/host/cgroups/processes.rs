@@ -13,7 +13,7 @@ const TURNS: u32 = 12;
 const MOST_THREADS: usize = 128;
 
 #[derive(Debug, Default)]
-pub(super) struct Processes {
+pub(in crate::host) struct Processes {
     by_id: BTreeMap<u32, Process>,
     scanned: Option<Moment>,
     turn: u32,
@@ -28,7 +28,17 @@ struct Process {
 }
 
 impl Processes {
-    pub(super) fn threads_in(
+    /// In a pod that is its sandbox, which lives as long as it does.
+    pub(in crate::host) fn oldest_in(
+        &mut self,
+        source: &mut impl Source,
+        now: Moment,
+        pod: &PodCgroup,
+    ) -> Option<u32> {
+        self.of(source, now, pod).first().map(|(process, _)| *process)
+    }
+
+    pub(in crate::host) fn threads_in(
         &mut self,
         source: &mut impl Source,
         now: Moment,

@@ -12,7 +12,7 @@ use std::{
 
 use nix::sys::statvfs::statvfs;
 
-use super::nvme;
+use super::{ethtool, nvme};
 use crate::detect::Call;
 
 /// In multiples of the time between calls.
@@ -55,7 +55,7 @@ impl Calls {
         {
             if let Err(error) = &result
                 && !slot.has_failed
-                && !matches!(call, Call::File(..))
+                && matches!(call, Call::LogPage(_) | Call::Space(_))
             {
                 tracing::warn!(call = call.path(), %error, "a configured signal cannot be read");
             }
@@ -73,6 +73,12 @@ impl Calls {
 fn answer(root: &Path, call: &Call) -> io::Result<String> {
     match call {
         Call::File(path, _) => fs::read_to_string(root.join(path)),
+        Call::Ethtool(interface) => {
+            let all = ethtool::statistics(interface)?.into_iter();
+            // A card has some for each queue, which would fill a recording.
+            let kept = all.filter(|(name, _)| !name.starts_with("queue_"));
+            Ok(kept.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join("\n"))
+        }
         Call::LogPage(page) => {
             let mut data = nvme::log_page(&File::open(root.join("dev").join(&page.device))?, page)?;
             data.truncate(PAGE_BYTES_KEPT);

@@ -1,6 +1,9 @@
 //! The running kernel's files.
 
 mod calls;
+mod delay;
+mod ethtool;
+mod loops;
 mod nvme;
 mod open_files;
 mod pinned_code;
@@ -14,15 +17,16 @@ use std::{
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     thread::JoinHandle,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
 use nix::{fcntl::OFlag, sys::uio::pread};
 
 use super::source::Source;
-use crate::detect::{Burst, Call, Lateness};
+use crate::detect::{Burst, Call, Lateness, LoopTimes};
 use calls::Calls;
+use delay::Punctuality;
 use open_files::OpenFiles;
 
 pub(crate) use pinned_code::PinnedCode;
@@ -43,6 +47,7 @@ pub(crate) struct LiveHost {
     is_guest: Option<bool>,
     sleeper: Option<Sleeper>,
     burst: Option<JoinHandle<Option<Burst>>>,
+    punctuality: Option<Punctuality>,
 }
 
 impl LiveHost {
@@ -151,6 +156,23 @@ impl Source for LiveHost {
             self.burst = timing::start_burst();
         }
         self.burst.take_if(|thread| thread.is_finished())?.join().ok()?
+    }
+
+    fn loops(&mut self) -> Option<LoopTimes> {
+        // Bare metal has no neighbours, and its idle cores slow themselves down to save power.
+        if !self.is_this_kernel() || !self.may_be_guest() {
+            return None;
+        }
+        // With several NUMA nodes, the time of a load would tell where the agent runs.
+        let nodes = self.attribute("sys/devices/system/node/online");
+        Some(loops::time_loops(nodes.is_none_or(|nodes| nodes == "0")))
+    }
+
+    fn delay(&mut self, interval: Duration) -> Option<Duration> {
+        if self.punctuality.is_none() && self.is_this_kernel() {
+            self.punctuality = Punctuality::start();
+        }
+        self.punctuality.as_mut()?.delay(interval)
     }
 }
 

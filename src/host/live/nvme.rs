@@ -1,4 +1,4 @@
-//! The one ioctl, and the only unsafe code: NVMe's Get Log Page. It needs `CAP_SYS_ADMIN`.
+//! NVMe's Get Log Page. It needs `CAP_SYS_ADMIN`.
 #![expect(unsafe_code, reason = "the kernel offers log pages in no other way")]
 
 use std::{fs::File, io, os::fd::AsRawFd};

@@ -22,19 +22,20 @@ const BURST: Duration = Duration::from_millis(500);
 const SHORTEST_GAP: Duration = Duration::from_micros(250);
 
 /// This thread's time spent runnable but not running.
-struct RunQueueWait {
+#[derive(Debug)]
+pub(super) struct RunQueueWait {
     schedstat: File,
     so_far: Duration,
 }
 
 impl RunQueueWait {
-    fn start() -> Option<Self> {
+    pub(super) fn start() -> Option<Self> {
         let schedstat = File::open("/proc/thread-self/schedstat").ok()?;
         let mut wait = Self { schedstat, so_far: Duration::ZERO };
         wait.since_last().map(|_| wait)
     }
 
-    fn since_last(&mut self) -> Option<Duration> {
+    pub(super) fn since_last(&mut self) -> Option<Duration> {
         let mut text = [0; 64];
         let length = self.schedstat.read_at(&mut text, 0).ok()?;
         let mut fields = str::from_utf8(&text[..length]).ok()?.split_ascii_whitespace().skip(1);

@@ -4,10 +4,11 @@ use std::{
     mem,
     ops::Bound::{Excluded, Included},
     sync::Arc,
+    time::Duration,
 };
 
 use crate::{
-    detect::{Burst, Call, Lateness},
+    detect::{Call, Lateness, LoopTimes},
     host::source::Source,
     model::FastMap,
 };
@@ -22,6 +23,8 @@ pub(crate) struct Files {
     listings: FastMap<String, Vec<String>>,
     bytes: usize,
     pub(super) probe: Option<Lateness>,
+    pub(super) loops: Option<LoopTimes>,
+    pub(super) delay: Option<Duration>,
 }
 
 impl Files {
@@ -100,9 +103,12 @@ impl Source for Files {
         if wanted { self.probe } else { None }
     }
 
-    /// The past cannot be put to a test.
-    fn burst(&mut self, _: bool) -> Option<Burst> {
-        None
+    fn loops(&mut self) -> Option<LoopTimes> {
+        self.loops
+    }
+
+    fn delay(&mut self, _: Duration) -> Option<Duration> {
+        self.delay
     }
 }
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::Path};
 
+use crate::detect::LoopTimes;
+
 pub(super) const VERSION: u32 = 1;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -18,6 +20,11 @@ pub(super) struct Line {
     pub files: BTreeMap<String, Option<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<RecordedProbe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loops: Option<LoopTimes>,
+    /// How late this sample was, with no excuse of the recorder's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay_ms: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -115,6 +115,8 @@ impl Playback {
         let probe = line.probe.filter(|probe| probe.late_ms >= 0.0);
         self.files.probe = probe
             .map(|probe| Lateness { wakeups: probe.wakeups.into(), seconds: probe.late_ms / 1e3 });
+        self.files.loops = line.loops;
+        self.files.delay = line.delay_ms.map(|ms| std::time::Duration::from_millis(ms.into()));
         for (path, text) in line.files {
             self.files.set(&path, text);
         }

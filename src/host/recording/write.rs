@@ -1,4 +1,6 @@
-use std::{borrow::Cow, collections::BTreeSet, fs::File, io::Write, mem, path::Path};
+use std::{
+    borrow::Cow, collections::BTreeSet, fs::File, io::Write, mem, path::Path, time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use flate2::{Compression, write::GzEncoder};
@@ -8,7 +10,7 @@ use super::{
     format::{Line, RecordedProbe, VERSION, is_gzip},
 };
 use crate::{
-    detect::{Burst, Call, Lateness},
+    detect::{Call, Lateness, LoopTimes},
     host::{cgroups::MOUNT as CGROUPS, source::Source},
     model::Moment,
 };
@@ -137,8 +139,14 @@ impl<S: Source> Source for Recorder<S> {
         Some(probe)
     }
 
-    /// A recorder judges nothing, so it has nothing to verify.
-    fn burst(&mut self, _: bool) -> Option<Burst> {
-        None
+    fn loops(&mut self) -> Option<LoopTimes> {
+        self.log.line.loops = self.source.loops();
+        self.log.line.loops
+    }
+
+    fn delay(&mut self, interval: Duration) -> Option<Duration> {
+        let delay = self.source.delay(interval)?;
+        self.log.line.delay_ms = delay.as_millis().try_into().ok();
+        Some(delay)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     config::Config,
-    detect::{Burst, Call, Lateness, Monitor},
+    detect::{Call, Monitor},
     host::{Sampler, recording::Files, source::Source},
     model::{Cause, Finding, Moment, Signal},
 };
@@ -154,13 +154,5 @@ impl Source for Counted {
 
     fn call(&mut self, call: &Call) -> Option<Cow<'_, str>> {
         self.files.call(call)
-    }
-
-    fn probe(&mut self, _: bool) -> Option<Lateness> {
-        None
-    }
-
-    fn burst(&mut self, _: bool) -> Option<Burst> {
-        None
     }
 }

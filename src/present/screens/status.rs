@@ -63,6 +63,22 @@ pub(crate) fn banners(overview: &Overview, steps: &[Step], now: i64) -> Vec<Bloc
     banners
 }
 
+fn mixed_cpu_models(overview: &Overview) -> Block {
+    let mixed = overview.pools.iter().filter(|pool| pool.cpu_models.len() > 1);
+    let rows = mixed.flat_map(|PoolSummary { name, cpu_models, .. }| {
+        cpu_models.iter().map(move |(model, nodes)| {
+            let cells = [
+                ("Pool", name.clone()),
+                ("Nodes", nodes.to_string()),
+                ("CPU model", model.clone()),
+            ];
+            Row::new(format!("{name}/{model}"), cells).linking("Pool", Link::Pool)
+        })
+    });
+    let note = "The same work may take longer on some nodes of these pools.";
+    Block::section("Mixed CPU models", note, Block::table(MOST_ROWS, rows))
+}
+
 pub(crate) fn node_list<'a>(
     nodes: impl IntoIterator<Item = &'a NodeSummary>,
     most: usize,
@@ -85,8 +101,9 @@ pub(crate) fn node_list<'a>(
     Block::table(most, nodes.into_iter().map(row))
 }
 
-/// Who is hurt, what was ordered and what is blocked, in the order of the nodes.
-pub(crate) fn troubles(overview: &Overview, incidents: &[Incident], now: i64) -> [Block; 3] {
+/// Who is hurt, what was ordered and what is blocked, in the order of the nodes. Then the pools
+/// whose nodes are not alike.
+pub(crate) fn troubles(overview: &Overview, incidents: &[Incident], now: i64) -> [Block; 4] {
     // A healthy node hurts nobody, unless its drain is still going on.
     let hurts = |it: &&Incident| it.cause().is_some() || it.hurt.to_move + it.hurt.blocked > 0;
     let open = incidents.iter().filter(|it| it.is_open() && !it.hurt.workloads.is_empty());
@@ -109,6 +126,7 @@ pub(crate) fn troubles(overview: &Overview, incidents: &[Incident], now: i64) ->
         Block::section("Who is hurt", "", Block::table(MOST_ROWS, hurt)),
         Block::section("By hand", "", Block::table(MOST_ROWS, orders)),
         blockers(overview.blockers.iter().filter(|step| step.pool.is_some())),
+        mixed_cpu_models(overview),
     ]
 }
 

@@ -29,7 +29,26 @@ pub(crate) fn route<'a>(
         }
     };
     let route = fence::keep_in_its_pool(route, problem, scheduling)?;
-    Ok(laxer_pool::keep_off_its_stolen_nodes(route, problem, scheduling))
+    let route = laxer_pool::keep_off_its_stolen_nodes(route, problem, scheduling);
+    Ok(keep_off_slow_hosts(route, problem, scheduling))
+}
+
+/// Only a preference: where they cannot repel, the pod is moved all the same.
+fn keep_off_slow_hosts<'a>(
+    mut route: Route<'a>,
+    problem: &Problem<'a>,
+    scheduling: &Scheduling<'a>,
+) -> Route<'a> {
+    // `migrate` cannot write directives.
+    if route.to.is_slow() || problem.kind == ProblemKind::Migration {
+        return route;
+    }
+    let mut slow = scheduling.slow_nodes_for(problem.pod);
+    slow.retain(|node| route.repels.iter().all(|it| it.name != node.name));
+    if route.can_also_repel(&slow, scheduling) {
+        route.repels.extend(slow);
+    }
+    route
 }
 
 /// The scheduler knows nothing of a breach that has no taint, as on a paused node. A pod on a bad

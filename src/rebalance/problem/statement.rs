@@ -39,7 +39,7 @@ impl<'a> Route<'a> {
         Self { to, repels, waits: None }
     }
 
-    /// `nodes` are of other pools. On Karpenter's, a soft taint would take a slot of their budget.
+    /// On Karpenter's nodes, a soft taint would take a slot of their budget.
     pub(super) fn can_also_repel(&self, nodes: &[&Node], scheduling: &Scheduling) -> bool {
         let can_repel = |node: &&Node| {
             scheduling.node_that_can_repel(&node.name).is_some() && !node.soft_taint_is_hard

@@ -34,12 +34,14 @@ pub(crate) struct Scheduling<'a> {
     pub inputs: Inputs<'a>,
     pub(super) snapshot: Snapshot<'a>,
     cache: FilterCache<'a>,
-    /// The healthy nodes of each pool, emptiest first.
+    /// The healthy nodes of each pool, the best first.
     destinations: BTreeMap<&'a str, BTreeSet<Rank>>,
     /// By place: it is healthy, repelling or not, and nothing speaks against a `repel` there.
     can_repel: Vec<bool>,
     /// The places of nodes that are breached and have no taint, nor are about to get one.
     untainted_breached: Vec<usize>,
+    /// The places of healthy nodes that are slow hosts.
+    slow: Vec<usize>,
     /// The places of nodes that have pause pods, that do not run Linux, and that lack a CSI driver.
     pub(super) with_headroom: Vec<usize>,
     pub(super) of_other_systems: Vec<usize>,
@@ -55,8 +57,8 @@ pub(crate) struct Scheduling<'a> {
     growth: OnceCell<Growth<'a>>,
 }
 
-/// With the node's place in the snapshot.
-type Rank = (Reverse<u64>, usize);
+/// Slow hosts last, and otherwise the emptiest first. With the node's place in the snapshot.
+type Rank = ((bool, Reverse<u64>), usize);
 
 impl<'a> Scheduling<'a> {
     /// `plan` has its wide events. `gets_hard_taint` tells the nodes that are about to.
@@ -78,6 +80,7 @@ impl<'a> Scheduling<'a> {
             destinations: BTreeMap::new(),
             can_repel: Vec::new(),
             untainted_breached: Vec::new(),
+            slow: Vec::new(),
             with_headroom: Vec::new(),
             of_other_systems: Vec::new(),
             without_driver: Memo::default(),
@@ -96,6 +99,9 @@ impl<'a> Scheduling<'a> {
             }
             if node.verdict.state.is_breached() && node.taint.is_none() && !gets_hard_taint(node) {
                 scheduling.untainted_breached.push(host.at);
+            }
+            if is_healthy && node.is_slow() {
+                scheduling.slow.push(host.at);
             }
             if host.headroom.is_some() {
                 scheduling.with_headroom.push(host.at);
@@ -236,6 +242,15 @@ impl<'a> Scheduling<'a> {
                 .is_some_and(|it| it >= threshold(pool) && threshold(&node.pool) > threshold(pool))
     }
 
+    /// The slow hosts that the scheduler might choose.
+    pub(crate) fn slow_nodes_for(&self, pod: &'a Pod) -> Vec<&'a Node> {
+        if self.slow.is_empty() {
+            return Vec::new();
+        }
+        let hosts = self.slow.iter().map(|at| &self.snapshot.hosts[*at]);
+        self.feasible_among(pod, hosts).map(|host| host.node).collect()
+    }
+
     pub(crate) fn has_a_laxer_pool_than(&self, pool: &str) -> bool {
         let threshold = |pool| self.inputs.policy.of_pool(pool).cpu.steal_threshold;
         self.destinations.keys().any(|other| threshold(other) > threshold(pool))
@@ -368,7 +383,7 @@ impl<'a> Scheduling<'a> {
 }
 
 fn rank(host: &NodeInfo) -> Rank {
-    (Reverse(emptiness(host)), host.at)
+    ((host.node.is_slow(), Reverse(emptiness(host))), host.at)
 }
 
 fn is_healthy(node: &Node, plan: &Plan) -> bool {

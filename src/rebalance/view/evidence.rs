@@ -8,6 +8,8 @@ pub(crate) struct Evidence {
     pub suspect: bool,
     /// It has a finding against the host, which can hide those of pods.
     pub blames_the_host: bool,
+    /// Pods do well enough there, but better elsewhere.
+    pub is_slow: bool,
     pub cpu_busy_ratio: Option<f64>,
     pub cpu_steal_ratio: Option<f64>,
     pub local_ssds: usize,
@@ -28,7 +30,11 @@ impl Evidence {
         let victims = noisy.clone().chain(starved.clone()).flat_map(|it| &it.victims);
         Self {
             suspect: report.findings.iter().any(|it| it.cause.rules_out_moves_in()),
-            blames_the_host: report.findings.iter().any(|it| it.cause.is_host()),
+            blames_the_host: report
+                .findings
+                .iter()
+                .any(|it| it.cause.is_host() && !it.cause.is_mild()),
+            is_slow: report.findings.iter().any(|it| it.cause.is_mild()),
             cpu_busy_ratio: signals.cpu_busy_ratio,
             cpu_steal_ratio: signals.cpu_steal_ratio,
             local_ssds: signals.disks.iter().filter(|it| it.role == DiskRole::LocalSsd).count(),

@@ -135,6 +135,10 @@ impl Node {
         self.state() == State::Ok && self.ready && !is_suspect
     }
 
+    pub(crate) fn is_slow(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.is_slow)
+    }
+
     pub(crate) fn cpu_needs(&self) -> &[CpuNeed] {
         self.evidence.as_ref().map_or(&[], |evidence| &evidence.cpu_needs)
     }

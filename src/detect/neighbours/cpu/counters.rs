@@ -7,6 +7,7 @@ pub(crate) struct CpuCounters {
     pub all: Ticks,
     /// Online CPUs only, by rising number, so there can be gaps.
     pub each: Vec<(u32, Ticks)>,
+    pub context_switches: Option<u64>,
 }
 
 /// Hundredths of a second. `idle` includes I/O wait.

@@ -15,6 +15,7 @@ pub(crate) struct CpuRates {
     pub has_steal_column: bool,
     /// Steal that has been zero since boot says only that the hypervisor does not report it.
     pub steal_reported: bool,
+    pub context_switches: Option<u64>,
 }
 
 impl CpuRates {
@@ -44,6 +45,8 @@ impl CpuRates {
             each,
             has_steal_column: after.all.steal.is_some(),
             steal_reported: after.all.steal.is_some_and(|ticks| ticks > 0),
+            context_switches: (after.context_switches.zip(before.context_switches))
+                .and_then(|(after, before)| after.checked_sub(before)),
         }
     }
 }
@@ -67,7 +70,7 @@ pub(crate) struct CpuTime {
 }
 
 impl CpuTime {
-    fn between(before: Ticks, after: Ticks, capacity: Duration) -> Option<Self> {
+    pub(crate) fn between(before: Ticks, after: Ticks, capacity: Duration) -> Option<Self> {
         // I/O wait can fall a little by itself. More than that is a reset or a broken steal clock.
         const TOLERATED_FALL: u64 = 300;
         if capacity.is_zero() || before.idle.saturating_sub(after.idle) >= TOLERATED_FALL {
@@ -137,10 +140,12 @@ mod tests {
     #[test]
     fn hotplug_compares_only_the_cpus_in_both_readings() {
         let before = CpuCounters {
+            context_switches: None,
             all: ticks(0, 90_000, 0),
             each: vec![(0, ticks(0, 0, 0)), (1, ticks(9000, 0, 0)), (2, ticks(10, 0, 0))],
         };
         let after = CpuCounters {
+            context_switches: None,
             all: ticks(0, 200, 0),
             each: vec![(0, ticks(100, 0, 0)), (2, ticks(60, 0, 50))],
         };

@@ -3,13 +3,12 @@
 
 use std::time::Duration;
 
-use strum::VariantArray;
-
 use super::victims::stall_limit;
 use crate::{
     detect::{
         counters::Counters,
         neighbours::cpu::CpuTime,
+        pace::Pace,
         stall::{ByResource, StallTime},
         window::{JITTER, WINDOW},
     },
@@ -30,18 +29,6 @@ const FORGOTTEN: Duration = Duration::from_mins(5);
 const SECOND_READING: Duration = Duration::from_secs(2);
 /// In usual waits. A missing controller is looked for again this often.
 const LOOK_AGAIN: u32 = 60;
-
-/// The wait between readings. Beyond so many pods it grows, so that the cost does not.
-struct Pace {
-    seconds: f64,
-    pods: f64,
-}
-
-impl Pace {
-    fn wait(&self, pods: usize) -> Duration {
-        Duration::from_secs_f64(self.seconds * (pods as f64 / self.pods).max(1.0))
-    }
-}
 
 #[derive(Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
@@ -201,7 +188,7 @@ pub(super) fn may_hold_up_a_pod(before: &Counters, after: &Counters) -> ByResour
     let Some(ticks) = before.cpu.as_ref().zip(after.cpu.as_ref()) else { return [true; 3] };
     let working_cpus = CpuTime::demand_between(ticks.0.all, ticks.1.all) / span.as_secs_f64();
     std::array::from_fn(|at| {
-        let resource = Resource::VARIANTS[at];
+        let resource = Resource::WITH_PRESSURE[at];
         let [earlier, later] = [before, after].map(|it| it.pressure_of_pods[at]);
         // The parent has only just been found.
         if earlier.is_none() && later.is_some() {

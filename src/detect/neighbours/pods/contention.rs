@@ -59,6 +59,7 @@ impl<'a> Contention<'a> {
                 let contention = |device| Self::for_disk(device, pods, stalled, &masks.disks);
                 devices.into_iter().filter_map(contention).collect()
             }
+            Resource::Network => Vec::new(),
         }
     }
 

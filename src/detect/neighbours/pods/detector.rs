@@ -1,8 +1,6 @@
 //! Judges the pods whenever they have been read.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use strum::VariantArray;
+use std::collections::BTreeSet;
 
 use super::{
     cadence::{Cadence, Interest, may_hold_up_a_pod},
@@ -21,13 +19,10 @@ use crate::{
         Assessment,
         assessment::{Loss, Masks},
         detector::{Detector, Extras, Glance, Sample},
-        window::{Confirmation, WINDOW, Window},
+        window::{Confirmations, WINDOW, Window},
     },
     model::{Cause, Finding, Health, Moment, Resource, Victim},
 };
-
-/// Of each cause. It keeps reports and metrics small where every pod has a tight limit.
-const MOST_FINDINGS: usize = 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct PodDetector {
@@ -37,7 +32,7 @@ pub(crate) struct PodDetector {
     sight: Sight,
     has_a_full_cpu: bool,
     window: Window<Vec<PodUsage>>,
-    confirmations: BTreeMap<(Cause, String), Confirmation>,
+    confirmations: Confirmations,
     /// When a victim was seen, while it is not yet known what every pod uses.
     alerted: Option<Moment>,
     /// Stands until the next reading.
@@ -55,7 +50,7 @@ struct PodOutcome {
 impl Detector for PodDetector {
     fn ask(&mut self, Glance { before, after, .. }: &Glance, extras: &mut Extras) {
         self.cadence.note_stalls(after.at, may_hold_up_a_pod(before, after));
-        if !self.cadence.is_due(after.at, self.next_confirmation()) {
+        if !self.cadence.is_due(after.at, self.confirmations.due(Cause::NoisyPod)) {
             return;
         }
         let suspects = || Selection::Only(self.suspects.uids());
@@ -86,7 +81,7 @@ impl Detector for PodDetector {
         if sample.episode_of(Cause::NoisyPod).is_some()
             && self.sight.sees_victims()
             && self.alerted.is_none()
-            && !self.suspects_an_offender()
+            && !self.confirmations.suspects(Cause::NoisyPod)
         {
             seen.health = Health::Well;
         }
@@ -118,7 +113,7 @@ impl PodDetector {
         }
 
         let needs_all_usage = self.alerted.is_some()
-            || self.confirmations.keys().any(|(cause, _)| *cause != Cause::SelfThrottled)
+            || self.confirmations.causes().any(|cause| cause != Cause::SelfThrottled)
             || !self.sight.can_go_by_pressure();
         if needs_all_usage {
             self.cadence.want_all_usage();
@@ -127,27 +122,14 @@ impl PodDetector {
         self.cadence.interest = self.interest(&pods, needs_all_usage);
     }
 
-    fn offenders(&self) -> impl Iterator<Item = &Confirmation> {
-        let all = self.confirmations.iter();
-        all.filter(|((cause, _), _)| *cause == Cause::NoisyPod).map(|(_, it)| it)
-    }
-
-    fn suspects_an_offender(&self) -> bool {
-        self.offenders().next().is_some()
-    }
-
-    fn next_confirmation(&self) -> Option<Moment> {
-        self.offenders().filter_map(Confirmation::due).min()
-    }
-
     fn interest(&self, pods: &[PodUsage], needs_all_usage: bool) -> Interest {
         let is_all_well = !needs_all_usage
-            && self.confirmations.is_empty()
+            && self.confirmations.causes().next().is_none()
             && self.latest.unexplained.is_empty()
             && !pods.iter().any(victims::is_nearly_held_up);
         if self.latest.findings.iter().any(|it| it.cause == Cause::NoisyPod) {
             Interest::Offender
-        } else if self.suspects_an_offender() {
+        } else if self.confirmations.suspects(Cause::NoisyPod) {
             Interest::Suspect
         } else if is_all_well {
             Interest::None
@@ -176,7 +158,7 @@ impl PodDetector {
         let mut may_have_an_offender = false;
 
         // Memory first: a shortage of it shows as I/O and CPU stalls as well.
-        for &resource in Resource::VARIANTS.iter().rev() {
+        for &resource in Resource::WITH_PRESSURE.iter().rev() {
             let stalled = self.victims_of(resource, pods, masks);
             let may_be_contended =
                 !masks.has_steal && (resource != Resource::Cpu || self.has_a_full_cpu);
@@ -214,7 +196,11 @@ impl PodDetector {
             self.cadence.want_all_usage();
             self.alerted = (!knows_all_usage).then_some(since);
         }
-        PodOutcome { findings: self.confirm(now, since, suspicions), losses, unexplained }
+        PodOutcome {
+            findings: self.confirmations.observe(now, since, suspicions),
+            losses,
+            unexplained,
+        }
     }
 
     /// Of a pod with only its pressure, it is not yet known whether its own limits explain that.
@@ -229,22 +215,5 @@ impl PodDetector {
             pod.has_only_pressure || self.io_habits.waits_for_a_disk(pod, &masks.disks)
         };
         stalled.filter(|pod| resource != Resource::Io || is_for_a_disk(pod)).collect()
-    }
-
-    fn confirm(&mut self, now: Moment, since: Moment, suspicions: Vec<Finding>) -> Vec<Finding> {
-        let mut by_pod = BTreeMap::new();
-        for finding in suspicions {
-            let key = (finding.cause, finding.subject.clone());
-            self.confirmations.entry(key.clone()).or_insert_with(|| Confirmation::since(since));
-            by_pod.entry(key).or_insert(finding);
-        }
-        let mut findings = Vec::new();
-        self.confirmations.retain(|key, confirmation| {
-            findings.extend(confirmation.observe(now, by_pod.remove(key)).cloned());
-            !confirmation.is_calm()
-        });
-        findings.sort_by(|a, b| a.cause.cmp(&b.cause).then(b.severity.total_cmp(&a.severity)));
-        let by_cause = findings.chunk_by(|a, b| a.cause == b.cause);
-        by_cause.flat_map(|same| same.iter().take(MOST_FINDINGS).cloned()).collect()
     }
 }

@@ -200,6 +200,7 @@ impl PodUsage {
             Resource::Cpu => self.time.cpu_stall,
             Resource::Io => self.time.io_stall,
             Resource::Memory => self.time.memory_stall,
+            Resource::Network => 0.0,
         };
         seconds / self.time.span
     }

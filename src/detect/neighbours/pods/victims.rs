@@ -1,7 +1,5 @@
 //! Which pods are held up, and whether by their own limits.
 
-use strum::VariantArray;
-
 use super::rates::PodUsage;
 use crate::model::{Advice, Cause, Finding, Resource, Victim, text::percent};
 
@@ -10,7 +8,7 @@ const THROTTLED: f64 = 0.25;
 /// A pod that is stalled for more than this share of the time is held up.
 pub(super) fn stall_limit(resource: Resource) -> f64 {
     match resource {
-        Resource::Cpu | Resource::Io => 0.25,
+        Resource::Cpu | Resource::Io | Resource::Network => 0.25,
         // Waiting for memory is thrashing, which a healthy pod never does.
         Resource::Memory => 0.10,
     }
@@ -19,7 +17,7 @@ pub(super) fn stall_limit(resource: Resource) -> f64 {
 /// Half way to being a victim, or to being held back by its own limit.
 pub(super) fn is_nearly_held_up(pod: &PodUsage) -> bool {
     let stalls = |&resource: &Resource| pod.stall_ratio(resource) > stall_limit(resource) / 2.0;
-    Resource::VARIANTS.iter().any(stalls) || pod.throttled_ratio() > THROTTLED / 2.0
+    Resource::WITH_PRESSURE.iter().any(stalls) || pod.throttled_ratio() > THROTTLED / 2.0
 }
 
 /// Stalled, in a way that its own limits do not explain.
@@ -34,6 +32,7 @@ pub(super) fn is_victim(pod: &PodUsage, resource: Resource) -> bool {
         // Reading evicted pages back counts as an I/O stall too.
         Resource::Io => stall > limit && !is_thrashing(pod),
         Resource::Memory => is_short_of_memory(pod),
+        Resource::Network => false,
     }
 }
 

@@ -1,0 +1,92 @@
+//! Who loses packets. Only TCP tells, by what it sends again, and only where it sends enough.
+//!
+//! A pod that has always lost some, as to its players' Wi-Fi, loses nothing to the node.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::rates::{Flow, PodFlow};
+
+/// Inside a data centre, a hundredth of this is usual.
+pub(super) const LEAST_LOSS: f64 = 0.005;
+/// Times what a talker usually loses.
+const LOSS_FACTOR: f64 = 3.0;
+/// Fewer can be one probe for a late answer.
+const LEAST_RESENT: f64 = 3.0;
+const ENOUGH_SEGMENTS: f64 = 50.0;
+const ENOUGH_SEGMENTS_A_SECOND: f64 = 10.0;
+const MEMORY_SECONDS: f64 = 120.0;
+
+/// A pod that sends enough to tell, or all that is on the host's network.
+#[derive(Clone, Debug)]
+pub(super) struct Talker {
+    /// `None` for the host's network.
+    pub uid: Option<Arc<str>>,
+    pub flow: Flow,
+    pub usual_loss: f64,
+}
+
+impl Talker {
+    pub(super) fn loses(&self) -> bool {
+        self.flow.segments_resent >= LEAST_RESENT
+            && self.flow.loss() >= LEAST_LOSS.max(LOSS_FACTOR * self.usual_loss)
+    }
+}
+
+/// Half of them or more lose packets, so it is not the trouble of one remote service.
+pub(super) fn is_widespread(talkers: &[Talker]) -> bool {
+    !talkers.is_empty() && 2 * losers(talkers).count() >= talkers.len()
+}
+
+pub(super) fn losers(talkers: &[Talker]) -> impl Iterator<Item = &Talker> {
+    talkers.iter().filter(|talker| talker.loses())
+}
+
+pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len().saturating_sub(1) / 2).copied()
+}
+
+/// What each usually loses.
+#[derive(Debug, Default)]
+pub(super) struct Habits(BTreeMap<Option<Arc<str>>, Habit>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Habit {
+    loss: f64,
+    watched_seconds: f64,
+}
+
+impl Habits {
+    pub(super) fn talkers(
+        &self,
+        host: Option<Flow>,
+        pods: &BTreeMap<Arc<str>, PodFlow>,
+    ) -> Vec<Talker> {
+        let pods = pods.iter().map(|(uid, pod)| (Some(Arc::clone(uid)), pod.flow));
+        let all = host.map(|flow| (None, flow)).into_iter().chain(pods);
+        let talks = |flow: &Flow| {
+            flow.segments() >= ENOUGH_SEGMENTS.max(ENOUGH_SEGMENTS_A_SECOND * flow.span)
+        };
+        let talker = |(uid, flow)| {
+            let usual_loss = self.0.get(&uid).map_or(0.0, |habit| habit.loss);
+            Talker { uid, flow, usual_loss }
+        };
+        all.filter(|(_, flow)| talks(flow)).map(talker).collect()
+    }
+
+    /// Slowly, or those that feel a fault first would have learned it before the rest have felt it.
+    pub(super) fn learn(&mut self, talkers: &[Talker], seconds: f64) {
+        for Talker { uid, flow, .. } in talkers {
+            let habit = self.0.entry(uid.clone()).or_default();
+            habit.watched_seconds = (habit.watched_seconds + seconds).min(MEMORY_SECONDS);
+            let weight = seconds / habit.watched_seconds.max(MEMORY_SECONDS / 4.0);
+            habit.loss += (flow.loss() - habit.loss) * weight.min(0.25);
+        }
+    }
+
+    /// `uids` are sorted.
+    pub(super) fn keep_only(&mut self, uids: &[Arc<str>]) {
+        self.0.retain(|uid, _| uid.as_ref().is_none_or(|uid| uids.binary_search(uid).is_ok()));
+    }
+}
