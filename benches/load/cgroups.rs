@@ -115,11 +115,13 @@ impl Cgroups {
         process
     }
 
-    /// A process in the pod that does a little work, or that wants more than its limit allows.
+    /// A process with a network of its own, that does a little work or that wants more than its limit allows.
     pub(crate) fn work(&self, pod: usize, is_throttled: bool) -> Running {
         let micros = if is_throttled { "4000" } else { "200" };
         let program = std::env::current_exe().unwrap();
-        let process = Running::start(Command::new(program).args(["worker", micros]));
+        let process = Running::start(
+            Command::new("unshare").arg("--net").arg(program).args(["worker", micros]),
+        );
         for container in self.of(pod).map(|cgroup| cgroup.join("app")) {
             fs::write(container.join("cgroup.procs"), process.id().to_string()).unwrap();
             for (file, quota) in [("cpu.cfs_quota_us", "1000"), ("cpu.max", "1000 100000")] {

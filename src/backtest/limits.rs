@@ -3,8 +3,9 @@
 use super::{NodeOutcome, outcome::Limit};
 use crate::model::{
     Cause::{
-        self, CpuCredits, CpuSteal, DiskSaturated, FailingSsd, NoisyPod, SelfThrottled, SlowDisk,
-        SlowVolume, SsdFull, StarvedPod, WornSsd,
+        self, CpuCredits, CpuSteal, DiskSaturated, FailingSsd, HostPauses, LossyNetwork,
+        NetworkSaturated, NoisyPod, SelfThrottled, SlowDisk, SlowHost, SlowVolume, SsdFull,
+        StarvedPod, WornSsd,
     },
     text::{age, count, some_of},
 };
@@ -26,6 +27,8 @@ pub(super) fn of(nodes: &[NodeOutcome], step: i64) -> Vec<Limit> {
     );
     [
         Some(limit(&[NoisyPod, StarvedPod, SelfThrottled], "node_exporter knows nothing of pods.".into())),
+        Some(limit(&[LossyNetwork, NetworkSaturated], "The pods' lost packets are not counted, so only a full conntrack table or backlog shows.".into())),
+        Some(limit(&[SlowHost, HostPauses], "They take an agent's own timings.".into())),
         Some(limit(&[FailingSsd, WornSsd, SsdFull], "SSD health and space are not read from history.".into())),
         on(&[CpuSteal, CpuCredits], |it| !it.sees_steal, "no steal is reported, and there is no wake-up probe."),
         on(

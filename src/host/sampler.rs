@@ -78,7 +78,9 @@ impl Sampler {
             counters.pods = Some(self.cgroups.read(source, counters.at, accounts, &wanted));
         }
         self.network.ask_ena(source);
-        if let Some(wanted) = extras.network {
+        if let Some(wanted) = extras.network
+            && !self.devices.sees_only_its_pod
+        {
             counters.network =
                 Some(self.network.read(source, counters.at, &mut self.cgroups, &wanted));
         }

@@ -176,7 +176,9 @@ fn bandwidth_limit(occupant: Occupant, direction: Direction, bytes_per_second: f
             " A sender that does not back off as TCP does must be limited itself."
         }
     };
-    format!("{limit}{senders} If it were moved, it would fill the next link.")
+    format!(
+        "{limit} Go lower if the loss goes on.{senders} If it were moved, it would fill the next link."
+    )
 }
 
 fn more_cpu(occupant: Occupant) -> &'static str {

@@ -63,15 +63,15 @@ pub(crate) struct GaugeInfo {
     pub peers: Peers,
 }
 
-/// The nodes among which a gauge compares.
+/// What the nodes have in common among which a gauge compares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
 pub(crate) enum Peers {
     #[default]
-    OfTheMachineType,
+    MachineType,
     /// One machine type can come with several CPU models.
-    OfTheTypeAndCpuModel,
+    TypeAndCpuModel,
     /// They run like work, on whatever machines.
-    OfThePool,
+    Pool,
 }
 
 impl Gauge {
@@ -82,7 +82,7 @@ impl Gauge {
             ..GaugeInfo::default()
         };
         let of_a_loop = |name, help| GaugeInfo {
-            peers: Peers::OfTheTypeAndCpuModel,
+            peers: Peers::TypeAndCpuModel,
             ..exported(Unit::Seconds, name, help)
         };
         match self {
@@ -116,7 +116,7 @@ impl Gauge {
                     "network_loss_ratio",
                     "The share of its TCP segments that the median pod sends again.",
                 ]),
-                peers: Peers::OfThePool,
+                peers: Peers::Pool,
                 ..GaugeInfo::default()
             },
             Self::Sent => exported(

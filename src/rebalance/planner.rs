@@ -413,6 +413,9 @@ impl<'a> Planning<'a> {
                 Some(rule) => {
                     format!("Pods that leave {} must not come here, by {rule}.", problem.node.name)
                 }
+                None if node.is_slow() => {
+                    "A moved pod is better off elsewhere, since this is a slow-host.".to_owned()
+                }
                 None => "The replacement of a moved pod must not come here.".to_owned(),
             };
             self.plan.steps.push(Step::new(Action::Repel, code.clone(), reason).on(node));

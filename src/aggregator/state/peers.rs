@@ -64,10 +64,10 @@ impl PeerMedians {
 fn names<'a>(peers: Peers, node: &'a Node, host: Option<&'a HostFacts>) -> Option<[&'a str; 2]> {
     let machine_type = node.instance_type.as_deref();
     match peers {
-        Peers::OfTheMachineType => Some([machine_type?, ""]),
+        Peers::MachineType => Some([machine_type?, ""]),
         // Where no type is stated, the machines of one pool are the likeliest to be alike.
-        Peers::OfTheTypeAndCpuModel => Some([machine_type.unwrap_or(&node.pool), &host?.cpu_model]),
-        Peers::OfThePool => Some([&node.pool, ""]),
+        Peers::TypeAndCpuModel => Some([machine_type.unwrap_or(&node.pool), &host?.cpu_model]),
+        Peers::Pool => Some([&node.pool, ""]),
     }
 }
 

@@ -8,10 +8,7 @@ use crate::{
         assessment::Loss,
         detector::{Detector, Sample},
     },
-    model::{
-        Advice, Cause, Finding, Gauge, Health, Moment, Reading, Signal,
-        text::{count, percent},
-    },
+    model::{Advice, Cause, Finding, Gauge, Health, Moment, Reading, Signal},
 };
 
 /// Shorter gaps are steal.
@@ -22,14 +19,13 @@ const BOOKED_OVER: f64 = 10.0;
 /// Long enough for a scrape to see it.
 const FINDING_STANDS: Duration = Duration::from_secs(15);
 const WELL_AFTER: Duration = Duration::from_mins(1);
-const RECENT_SECONDS: u64 = 180;
 
 #[derive(Debug, Default)]
 pub(super) struct PauseDetector {
     /// Context switches a second, in the samples that came on time.
     activity: Window<f64, 30>,
     /// The length of each.
-    recent: Window<f64, RECENT_SECONDS>,
+    recent: Window<f64, 180>,
     /// The share of time that each pause costs, and for how many seconds more.
     unbooked: Vec<(f64, f64)>,
     latest: Option<(Moment, Finding)>,
@@ -102,20 +98,12 @@ impl PauseDetector {
     }
 
     fn finding(&self, seconds: f64) -> Finding {
-        let (pauses, total) = (self.recent.iter().count(), self.recent.sum().unwrap_or(seconds));
-        let (message, advice) = if pauses > 2 {
-            let message = format!(
-                "The whole machine stood still for about {seconds:.1} s, which makes {} and {} of the last three minutes.",
-                count(pauses, "pause"),
-                percent((total / RECENT_SECONDS as f64).min(1.0)),
-            );
-            (message, Advice::LeaveHost)
-        } else {
-            (
-                format!("The whole machine stood still for about {seconds:.1} s."),
-                Advice::AwaitMorePauses,
-            )
+        let pauses = self.recent.iter().count();
+        let (others, advice) = match pauses {
+            ..=2 => (String::new(), Advice::AwaitMorePauses),
+            _ => (format!(", which makes {pauses} pauses in three minutes"), Advice::LeaveHost),
         };
+        let message = format!("The whole machine stood still for about {seconds:.1} s{others}.");
         Finding::new(Cause::HostPauses, "cpu", seconds / SHORTEST, message)
             .figure("pause_seconds", seconds)
             .figure("recent_pauses", pauses as f64)

@@ -3,10 +3,12 @@
 mod calm_pods;
 mod cpu;
 mod disks;
+mod pauses;
 mod pods;
 mod properties;
 mod simulated_disk;
 mod slow_disks;
+mod speed;
 mod ssds;
 mod uneven_work;
 mod week;

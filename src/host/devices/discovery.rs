@@ -27,6 +27,8 @@ pub(crate) struct Devices {
     /// layer, so the upper ones have none.
     pub accounts: BTreeMap<String, Option<Arc<str>>>,
     pub sees_mounts: bool,
+    /// With no host mounts, process 1 is of the agent's own pod, and not of the node.
+    pub sees_only_its_pod: bool,
     /// For each configured mount.
     pub holders: Vec<Option<String>>,
 }
@@ -59,7 +61,8 @@ pub(crate) fn discover(
         listed.iter().map(|(number, name)| (number.clone(), (*name).to_owned())).collect();
     let stack = Stack::read(source, &all);
     let table = mounts::read_table(source);
-    let sees_mounts = table.as_deref().is_some_and(|table| !mounts::is_of_a_pod(table));
+    let sees_only_its_pod = table.as_deref().is_some_and(mounts::is_of_a_pod);
+    let sees_mounts = table.is_some() && !sees_only_its_pod;
     let text = table.unwrap_or_default();
     let mounts = mounts::Mounts::parse(&text, &by_number);
     let holder = |path| mounts::device_under(&text, &by_number, path);
@@ -101,6 +104,7 @@ pub(crate) fn discover(
     Devices {
         accounts: listed.iter().map(|(number, name)| (number.clone(), account(name))).collect(),
         sees_mounts,
+        sees_only_its_pod,
         holders,
         leaves,
     }

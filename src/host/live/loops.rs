@@ -1,35 +1,35 @@
 //! Three tiny loops whose time tells how fast this host runs the same instructions.
 //!
-//! Each is timed in five slices of 10 to 20 µs, and the median is taken, so a slice in which the
-//! thread lost its CPU does not count. Their times are compared between releases, so a loop that
-//! is changed needs a gauge of another name.
+//! Each takes under 0.1 ms, and is timed as a whole. A host that interrupts its guest many times in
+//! a millisecond slows programs, but makes no timer late, so that has to show here. The times are
+//! compared between releases: a loop that is changed needs a gauge of another name.
 
-use std::{hint::black_box, time::Instant};
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
 
 use crate::detect::LoopTimes;
 
-const SLICES: usize = 5;
-const STEPS: u32 = 8000;
+const STEPS: u32 = 40_000;
 
 pub(super) fn time_loops(times_memory: bool) -> LoopTimes {
     LoopTimes {
-        clock_ns: median(|| time_per_step(STEPS, dependent_multiplications)),
-        core_ns: median(|| time_per_step(STEPS, independent_operations)),
+        clock_ns: nanos_for_each(STEPS, time(|| dependent_multiplications(black_box(STEPS)))),
+        core_ns: nanos_for_each(STEPS, time(|| independent_operations(black_box(STEPS)))),
         memory_ns: if times_memory { memory::time_loads() } else { None },
     }
 }
 
-fn median(mut slice: impl FnMut() -> f64) -> f64 {
-    let mut times: [f64; SLICES] = std::array::from_fn(|_| slice());
-    times.sort_by(f64::total_cmp);
-    // A recording holds this many digits exactly.
-    (times[SLICES / 2] * 1e3).round() / 1e3
+fn time(work: impl FnOnce() -> u64) -> Duration {
+    let start = Instant::now();
+    black_box(work());
+    start.elapsed()
 }
 
-fn time_per_step(steps: u32, work: impl Fn(u32) -> u64) -> f64 {
-    let start = Instant::now();
-    black_box(work(black_box(steps)));
-    start.elapsed().as_nanos() as f64 / f64::from(steps)
+/// To three decimals, which keeps a recording short.
+fn nanos_for_each(steps: u32, all: Duration) -> f64 {
+    (all.as_nanos() as f64 / f64::from(steps) * 1e3).round() / 1e3
 }
 
 #[inline(never)]
@@ -44,6 +44,7 @@ fn dependent_multiplications(steps: u32) -> u64 {
 
 /// Each lane differs from the next, so that the compiler cannot join them into vectors.
 #[inline(never)]
+#[expect(clippy::many_single_char_names, reason = "they are registers, and mean nothing")]
 fn independent_operations(steps: u32) -> u64 {
     let [mut a, mut b, mut c, mut d, mut e, mut f, x, y] = black_box([1_u64, 2, 3, 4, 5, 6, 7, 8]);
     for _ in 0..steps {
@@ -60,11 +61,15 @@ fn independent_operations(steps: u32) -> u64 {
 /// The lines are flushed first. Whether they were still in a cache would depend on the node's own work.
 #[cfg(target_arch = "x86_64")]
 mod memory {
-    use std::arch::x86_64::{_mm_clflush, _mm_mfence};
+    use std::{
+        arch::x86_64::{_mm_clflush, _mm_mfence},
+        hint::black_box,
+    };
 
-    use super::{median, time_per_step};
+    use super::{nanos_for_each, time};
 
     const LINES: usize = 128;
+    const ROUNDS: usize = 4;
     /// Too far apart for a prefetcher to fetch one with another.
     const WORDS_BETWEEN_LINES: usize = 2048 / size_of::<usize>();
 
@@ -76,10 +81,11 @@ mod memory {
         for (&from, &to) in order.iter().zip(order.iter().cycle().skip(1)) {
             ring[from] = to;
         }
-        Some(median(|| {
+        let round = |_| {
             flush(order.iter().map(|&at| &ring[at]));
-            time_per_step(LINES as u32, |steps| (0..steps).fold(0, |at, _| ring[at]) as u64)
-        }))
+            time(|| (0..black_box(LINES)).fold(0, |at, _| ring[at]) as u64)
+        };
+        Some(nanos_for_each((ROUNDS * LINES) as u32, (0..ROUNDS).map(round).sum()))
     }
 
     #[expect(unsafe_code, reason = "there is no other way to take a line out of the caches")]

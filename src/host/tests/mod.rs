@@ -1,4 +1,5 @@
 //! Synthetic hosts, from their files to their findings.
 
+mod network;
 mod pods;
 mod scene;

@@ -8,9 +8,9 @@ use std::{
 
 use crate::{
     config::Config,
-    detect::{Call, Monitor},
+    detect::{Call, Monitor, SavedVerdict},
     host::{Sampler, recording::Files, source::Source},
-    model::{Cause, Finding, Moment, Signal},
+    model::{Cause, Finding, Gauge, Guidance, Moment, PeerMedian, Signal, State},
 };
 
 pub(super) struct Scene {
@@ -27,6 +27,7 @@ pub(super) struct Scene {
 struct Counted {
     files: Files,
     reads_of_pods: usize,
+    reads_of_networks: usize,
 }
 
 impl Scene {
@@ -100,7 +101,7 @@ impl Scene {
         self.rising(&path, "{} {} {}\n", &[1e9 * runs, 1e9 * waits, 60.0]);
     }
 
-    /// Returns each finding on a pod that was made in that time, as `cause subject`.
+    /// Returns each finding that was made in that time, but for those on the disk, as `cause subject`.
     pub(super) fn pass(&mut self, seconds: u32) -> Vec<String> {
         let mut found = BTreeSet::new();
         for _ in 0..seconds {
@@ -116,7 +117,12 @@ impl Scene {
             let mut text = text.clone();
             for [value, rate] in counters {
                 *value += *rate;
-                text = text.replacen("{}", &format!("{value:.0}"), 1);
+                let shown = if path.ends_with("_stat") || path.ends_with("conntrack") {
+                    format!("{:08x}", *value as u32)
+                } else {
+                    format!("{value:.0}")
+                };
+                text = text.replacen("{}", &shown, 1);
             }
             self.host.files.set(path, Some(text));
         }
@@ -132,6 +138,29 @@ impl Scene {
         &self.findings().iter().find(|it| it.cause == cause).unwrap().message
     }
 
+    pub(super) fn state(&self) -> State {
+        self.monitor.status().report.verdict.state
+    }
+
+    pub(super) fn tell_of_peers(&mut self, medians: &[(Gauge, f64)]) {
+        let medians = medians.iter().map(|&(gauge, median)| PeerMedian { gauge, median, nodes: 9 });
+        let guidance = Guidance { peer_medians: medians.collect(), ..Guidance::default() };
+        self.monitor.handle_guidance(Some(guidance));
+    }
+
+    /// With the usual settings, and with nothing but what the Node has.
+    pub(super) fn restart_the_agent(&mut self) {
+        let saved = SavedVerdict::parse(&self.monitor.status().saved.annotation()).unwrap();
+        let config = Config::default();
+        (self.sampler, self.monitor) = (Sampler::new(&config), Monitor::new(&config, 1));
+        self.monitor.adopt(&saved, <_>::default());
+    }
+
+    /// Since the last call.
+    pub(super) fn reads_of_networks(&mut self) -> usize {
+        std::mem::take(&mut self.host.reads_of_networks)
+    }
+
     pub(super) fn is_blind_to(&self, signal: Signal) -> bool {
         self.monitor.status().report.blind_spots.contains(&signal)
     }
@@ -145,6 +174,7 @@ impl Scene {
 impl Source for Counted {
     fn read(&mut self, path: &str) -> Option<Cow<'_, str>> {
         self.reads_of_pods += usize::from(path.contains("/pod"));
+        self.reads_of_networks += usize::from(path.ends_with("/net/snmp"));
         self.files.read(path)
     }
 

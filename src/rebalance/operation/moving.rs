@@ -126,7 +126,8 @@ pub(crate) fn check_landing(
     let flaw = match &operation.problem {
         _ if node.verdict.state.is_breached() && node.taint.is_some() => "is breached",
         _ if has_crossed_a_fence => "is outside its pool",
-        _ if repels.contains(name) && !node.paused => "has as many",
+        // A slow host repels only as a preference.
+        _ if repels.contains(name) && !node.paused && !node.is_slow() => "has as many",
         ProblemKind::AwayFromHome { home } if !home.includes(node) => "is outside its pool",
         _ => return Ok(()),
     };

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     SUBJECT,
+    counters::Traffic,
     load::{Load, Measure},
     rates::{Flow, PodFlow},
     talkers::{self, LEAST_LOSS, Talker},
@@ -38,20 +39,33 @@ pub(super) enum Hog<'a> {
 }
 
 impl Link {
-    fn of_all_pods(&self, measure: Measure) -> f64 {
-        self.pods.values().map(|pod| measure.rate(&pod.flow)).sum()
+    /// What pods have sent or received beyond the node's own traffic has stayed within the node.
+    fn within_the_node(&self, measure: Measure) -> f64 {
+        let excess = |of: fn(&Traffic) -> f64| {
+            let rate = |flow: &Flow| of(&flow.traffic) / flow.span;
+            self.pods.values().map(|pod| rate(&pod.flow)).sum::<f64>() - rate(&self.node)
+        };
+        let (sent, received) = match measure {
+            Measure::Sent | Measure::Received => {
+                (excess(|it| it.sent_bytes), excess(|it| it.received_bytes))
+            }
+            Measure::Packets => (excess(|it| it.sent_packets), excess(|it| it.received_packets)),
+        };
+        sent.max(received).max(0.0)
     }
 
-    /// The least share of the node's traffic that is this pod's. What pods have beyond the node's
-    /// traffic has stayed within it, and all of that may be this pod's.
+    /// The least that is this pod's, for all that has stayed within the node may be its own.
     fn share_of(&self, pod: &PodFlow, measure: Measure) -> f64 {
-        let of_the_node = measure.rate(&self.node).max(1.0);
-        let within = (self.of_all_pods(measure) - of_the_node).max(0.0);
-        ((measure.rate(&pod.flow) - within) / of_the_node).clamp(0.0, 1.0)
+        let leaving = measure.rate(&pod.flow) - self.within_the_node(measure);
+        (leaving / measure.rate(&self.node).max(1.0)).clamp(0.0, 1.0)
     }
 
     fn share_outside_pods(&self, measure: Measure) -> f64 {
-        1.0 - self.of_all_pods(measure) / measure.rate(&self.node).max(1.0)
+        // A packet between two pods is counted by both.
+        let ends = if measure == Measure::Packets { 2.0 } else { 1.0 };
+        let of_pods: f64 = self.pods.values().map(|pod| measure.rate(&pod.flow)).sum();
+        let leaving = of_pods - ends * self.within_the_node(measure);
+        (1.0 - leaving / measure.rate(&self.node).max(1.0)).clamp(0.0, 1.0)
     }
 
     /// The greatest first.
@@ -188,16 +202,23 @@ impl<'a> Contention<'a> {
 
     /// The bytes a second at which the hog would leave the others room.
     fn limit_for(&self, hog: &Flow, direction: Direction, usual: Option<&Flow>) -> f64 {
-        let Load { measure, rate, .. } = self.load;
-        let loss = talkers::median(self.losers.iter().map(|it| it.flow.loss())).unwrap_or(0.0);
-        // What is sent is counted before the limit drops it, and what is received after.
-        let (capacity, bytes) = match direction {
-            Direction::Egress => (rate * (1.0 - loss), Measure::Sent.rate(hog)),
-            Direction::Ingress => (rate, Measure::Received.rate(hog)),
+        let Load { measure, rate, carried } = self.load;
+        let backs_off = 2.0 * hog.segments() >= hog.traffic.sent_packets;
+        let capacity = match direction {
+            // What is sent is counted before it is dropped, so the limit lies somewhere in between.
+            Direction::Egress if !backs_off => {
+                carried.map_or(rate / 3.0, |carried| (rate * carried.min(rate)).sqrt())
+            }
+            Direction::Egress | Direction::Ingress => rate,
+        };
+        let (bytes, overshoot) = match direction {
+            Direction::Egress => (Measure::Sent.rate(hog), 1.0),
+            // The link has carried what this limit drops, and a sender may go well beyond it.
+            Direction::Ingress => (Measure::Received.rate(hog), 2.0),
         };
         // Those that lose packets ask for less than they would.
         let others = (rate - measure.rate(hog)).max(usual.map_or(0.0, |it| measure.rate(it)));
-        let left = (FILL_TO * capacity - others).max(capacity / 10.0);
+        let left = (FILL_TO * capacity - others).max(capacity / 10.0) / overshoot;
         let bits = (8.0 * bytes * left / measure.rate(hog)).max(1e4);
         let second_digit = 10_f64.powf(bits.log10().floor() - 1.0);
         (bits / second_digit).floor() * second_digit / 8.0

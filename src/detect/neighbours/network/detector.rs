@@ -13,7 +13,7 @@ use super::{
     load::{Carried, Load, Measure},
     lossy,
     rates::{Flow, NetworkRates, PodFlow, Sight},
-    talkers::{self, Habits, LEAST_LOSS, Talker},
+    talkers::{self, Habits, LEAST_LOSS, TELLING_SEGMENTS, Talker},
 };
 use crate::{
     detect::{
@@ -29,9 +29,8 @@ use crate::{
 const AFTER_SATURATION: Duration = Duration::from_secs(30);
 /// The peers must have had time to report a loss that they share.
 const PEERS_LAG: Duration = Duration::from_secs(30);
-/// The host's own connections, as to the API server, stay in the data centre. If so many of their
-/// segments all arrive, the pods lose theirs further away.
-const SEGMENTS_THAT_CLEAR_THE_LINK: f64 = 500.0;
+/// Over less, a pod that sends little would not count as a talker.
+const LEAST_SECONDS: f64 = 4.5;
 
 /// What the link has carried, as the verdict annotation has it while a fault of the network stands.
 #[derive(Serialize, Deserialize)]
@@ -141,63 +140,52 @@ impl NetworkDetector {
         self.cadence.note_reading(rates, &talkers);
         self.habits.keep_only(self.cadence.uids());
 
-        let limit = limits::exceeded(rates);
-        let (mut suspicions, mut harmful) = (Vec::new(), None);
         // A pod that gets no CPU takes late answers for lost ones.
-        let is_losing = talkers::is_widespread(&talkers) && !has_steal;
-        let is_cleared = self.host.sum().is_some_and(|host| {
-            host.segments_sent >= SEGMENTS_THAT_CLEAR_THE_LINK && host.segments_resent == 0.0
-        });
-        if let Some(link) = link.as_ref().filter(|_| is_losing && !is_cleared) {
-            (suspicions, harmful) = self.judge(sample, link, rates, limit.is_some());
+        let is_losing = talkers::is_widespread(&talkers) && !has_steal && !self.is_cleared();
+        let is_looking_closely = is_losing || self.cadence.interest != Interest::Calm;
+        let link = link.filter(|link| link.node.span >= LEAST_SECONDS);
+        if is_looking_closely && link.is_none() && rates.sight.node {
+            self.cadence.interest = Interest::Suspicious;
+            self.latest.readings = readings(rates, &talkers);
+            return;
         }
-        let needs_all_pods = is_losing && !is_cleared && link.is_none();
-        if suspicions.is_empty() && !needs_all_pods && !has_steal && limit.is_none() {
-            self.learn(rates, &talkers);
-        }
+
+        let limit = limits::exceeded(rates);
+        let (mut suspicions, harmful) = match link.filter(|_| is_losing) {
+            Some(link) => self.judge(sample, &link, rates, limit.is_some()),
+            None => (Vec::new(), None),
+        };
+        let needs_all_pods = !suspicions.is_empty();
         if suspicions.iter().all(|it| it.cause != Cause::LossyNetwork) {
             self.lossy_since = None;
         }
-
-        let is_suspicious = !suspicions.is_empty();
         // What a limit has counted is better evidence than a loss.
         suspicions.splice(..0, limit);
+        if suspicions.is_empty() && !has_steal {
+            self.learn(rates, &talkers);
+        }
         if !has_steal {
             suspicions
                 .extend(rates.pods.iter().filter_map(|(uid, pod)| datagrams::finding(uid, pod)));
         }
+
         let findings = self.confirmations.observe(now, now, suspicions);
-        let is_found =
-            |it: &Finding| findings.iter().any(|found| found.identity() == it.identity());
-        self.cadence.interest = match &harmful {
-            _ if needs_all_pods || rates.span == 0.0 && rates.sight.node => Interest::Suspicious,
-            Some(harmful) if !is_found(harmful) => Interest::Suspicious,
-            _ if is_suspicious && findings.is_empty() => Interest::Suspicious,
-            _ if is_suspicious => Interest::Confirmed,
-            _ => Interest::Calm,
+        let awaits = |cause| self.confirmations.due(cause).is_some();
+        self.cadence.interest = match needs_all_pods {
+            true if findings.is_empty() || awaits(Cause::NoisyPod) => Interest::Suspicious,
+            true => Interest::Confirmed,
+            false => Interest::Calm,
         };
-        let loss = talkers::median(talkers.iter().map(|talker| talker.flow.loss()));
-        let traffic = Measure::VARIANTS
-            .iter()
-            .filter_map(|it| Some(Reading::of(it.gauge(), it.rate(&rates.node?))));
-        let of_loss = loss.map(|loss| Reading {
-            limit: Some(LEAST_LOSS),
-            ..Reading::of(Gauge::PacketLoss, loss)
-        });
-        self.latest = Outcome {
-            findings,
-            harmful,
-            readings: of_loss.into_iter().chain(traffic).collect(),
-            is_clean: is_cleared
-                || loss.is_some_and(|loss| loss < LEAST_LOSS / 2.0)
-                    && self.has_sent_enough(&talkers),
-        };
+        let is_clean = self.is_cleared() || talkers::are_clean(&talkers);
+        self.latest = Outcome { findings, harmful, readings: readings(rates, &talkers), is_clean };
     }
 
-    /// For a loss at the threshold to have shown.
-    fn has_sent_enough(&self, talkers: &[Talker]) -> bool {
-        talkers.iter().map(|talker| talker.flow.segments()).sum::<f64>()
-            >= SEGMENTS_THAT_CLEAR_THE_LINK
+    /// The host's own connections, as to the API server, stay in the data centre. If they lose
+    /// nothing, the pods lose their packets further away.
+    fn is_cleared(&self) -> bool {
+        self.host.sum().is_some_and(|host| {
+            host.segments_sent >= TELLING_SEGMENTS && host.segments_resent == 0.0
+        })
     }
 
     /// The pods that are read in turn may all have just ended.
@@ -276,4 +264,12 @@ impl NetworkDetector {
             self.usual = Some(node);
         }
     }
+}
+
+fn readings(rates: &NetworkRates, talkers: &[Talker]) -> Vec<Reading> {
+    let loss = talkers::median_loss(talkers).map(|loss| Reading::of(Gauge::PacketLoss, loss));
+    let loss = loss.map(|reading| Reading { limit: Some(LEAST_LOSS), ..reading });
+    let of_traffic =
+        |measure: &Measure| Some(Reading::of(measure.gauge(), measure.rate(&rates.node?)));
+    loss.into_iter().chain(Measure::VARIANTS.iter().filter_map(of_traffic)).collect()
 }

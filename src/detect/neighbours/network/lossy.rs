@@ -1,5 +1,7 @@
 //! `lossy-network`: most of the node's pods lose packets, and its own traffic does not explain that.
 
+use std::ops::Range;
+
 use super::{
     SUBJECT,
     contention::Link,
@@ -15,7 +17,8 @@ use crate::model::{
 const PART_THAT_IS_SHARED: f64 = 1.0 / 3.0;
 /// Two pods may well depend on one lossy service.
 const LEAST_LOSERS_TO_MARK: usize = 3;
-const LEAST_LOSS_TO_MARK: f64 = 0.01;
+/// More is what pods lose to a service that is down.
+const LOSS_TO_MARK: Range<f64> = 0.01..0.4;
 
 pub(super) struct Lossy {
     pub finding: Finding,
@@ -50,6 +53,6 @@ pub(super) fn judge(link: &Link, peers: Option<&PeerMedian>) -> Option<Lossy> {
         .figure("sent_bytes_per_second", sent)
         .figure("received_bytes_per_second", received);
     let is_the_hosts_fault =
-        peers.is_some() && losers >= LEAST_LOSERS_TO_MARK && loss >= LEAST_LOSS_TO_MARK;
+        peers.is_some() && losers >= LEAST_LOSERS_TO_MARK && LOSS_TO_MARK.contains(&loss);
     Some(Lossy { finding, is_the_hosts_fault })
 }

@@ -14,6 +14,8 @@ const LOSS_FACTOR: f64 = 3.0;
 const LEAST_RESENT: f64 = 3.0;
 const ENOUGH_SEGMENTS: f64 = 50.0;
 const ENOUGH_SEGMENTS_A_SECOND: f64 = 10.0;
+/// Among so many, a loss at the threshold would nearly always show.
+pub(super) const TELLING_SEGMENTS: f64 = 500.0;
 const MEMORY_SECONDS: f64 = 120.0;
 
 /// A pod that sends enough to tell, or all that is on the host's network.
@@ -41,6 +43,16 @@ pub(super) fn losers(talkers: &[Talker]) -> impl Iterator<Item = &Talker> {
     talkers.iter().filter(|talker| talker.loses())
 }
 
+/// Enough was sent, and it arrived.
+pub(super) fn are_clean(talkers: &[Talker]) -> bool {
+    let segments: f64 = talkers.iter().map(|talker| talker.flow.segments()).sum();
+    segments >= TELLING_SEGMENTS && median_loss(talkers).is_some_and(|loss| loss < LEAST_LOSS / 2.0)
+}
+
+pub(super) fn median_loss(talkers: &[Talker]) -> Option<f64> {
+    median(talkers.iter().map(|talker| talker.flow.loss()))
+}
+
 pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
@@ -65,14 +77,16 @@ impl Habits {
     ) -> Vec<Talker> {
         let pods = pods.iter().map(|(uid, pod)| (Some(Arc::clone(uid)), pod.flow));
         let all = host.map(|flow| (None, flow)).into_iter().chain(pods);
-        let talks = |flow: &Flow| {
-            flow.segments() >= ENOUGH_SEGMENTS.max(ENOUGH_SEGMENTS_A_SECOND * flow.span)
+        let talker = |(uid, flow): (_, Flow)| {
+            let habit = self.0.get(&uid);
+            let sends_enough =
+                flow.segments() >= ENOUGH_SEGMENTS.max(ENOUGH_SEGMENTS_A_SECOND * flow.span);
+            // A heavy loss leaves next to nothing of what it used to send.
+            let is_choked = habit.is_some() && flow.segments_resent >= LEAST_RESENT;
+            let usual_loss = habit.map_or(0.0, |habit| habit.loss);
+            (sends_enough || is_choked).then_some(Talker { uid, flow, usual_loss })
         };
-        let talker = |(uid, flow)| {
-            let usual_loss = self.0.get(&uid).map_or(0.0, |habit| habit.loss);
-            Talker { uid, flow, usual_loss }
-        };
-        all.filter(|(_, flow)| talks(flow)).map(talker).collect()
+        all.filter_map(talker).collect()
     }
 
     /// Slowly, or those that feel a fault first would have learned it before the rest have felt it.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Nanoseconds for one step of each.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_field_names, reason = "a recording has these names, with their unit")]
 pub(crate) struct LoopTimes {
     /// Each step waits for the last, so only the clock rate matters.
     pub clock_ns: f64,

@@ -58,7 +58,7 @@ const LOOPS: [Loop; 3] = [
         gauge: Gauge::ClockLoop,
         nanos: |it| Some(it.clock_ns),
         factor: 1.2,
-        meaning: "its CPUs run at a lower clock rate",
+        meaning: "its CPUs run at a lower clock rate, or the host interrupts them",
     },
     Loop {
         gauge: Gauge::CoreLoop,
@@ -106,7 +106,7 @@ impl SpeedDetector {
         }
     }
 
-    /// The lower quartile, in seconds. Own work that began just then cannot have raised it.
+    /// The lower quartile, in seconds. Own work that got in the way of some timings cannot have raised it.
     fn time_of(&self, of: &Loop) -> Option<f64> {
         let times = self.timings.iter().filter_map(|(_, times)| (of.nanos)(times));
         let mut times: Vec<_> = times.filter(|nanos| (1e-3..1e9).contains(nanos)).collect();

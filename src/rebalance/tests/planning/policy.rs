@@ -1,6 +1,7 @@
 //! Each pool's own settings, exclusions, fences and the pods of operators.
 
 use super::*;
+use crate::model::{Finding, Report};
 use crate::rebalance::{
     Inputs,
     move_history::ExpectedPod,
@@ -133,6 +134,27 @@ fn no_pod_goes_to_a_node_that_only_a_laxer_threshold_calls_healthy() {
     assert_eq!(step(Action::Repel).node.as_deref(), Some("b00"));
     assert!(step(Action::Repel).reason.contains("cpu.stealThreshold"), "{partly:?}");
     assert_eq!(brief(&plan([0.35, 0.35]).refused), ["move shop/web no-room"]);
+}
+
+#[test]
+fn a_move_prefers_other_nodes_to_a_slow_host_and_takes_one_that_alone_has_room() {
+    let plan = |slow: &[usize]| {
+        let mut nodes = stolen(pool("a", 12), 1);
+        nodes[4..].iter_mut().for_each(|node| node.allocatable = <_>::default());
+        let findings = vec![Finding::new(Cause::SlowHost, "cpu", 1.2, String::new())];
+        let evidence = Arc::new(Evidence::of(&Report { findings, ..Report::default() }));
+        slow.iter().for_each(|at| nodes[*at].evidence = Some(Arc::clone(&evidence)));
+        planned(&nodes, vec![app("web", "a00")]).steps
+    };
+    let of = |steps: &[Step], action| -> Vec<Step> {
+        steps.iter().filter(|step| step.action == action).cloned().collect()
+    };
+    let some = plan(&[1, 2]);
+    assert_eq!(of(&some, Action::Move)[0].to.as_deref(), Some("a03"));
+    assert_eq!(brief(&of(&some, Action::Repel)), ["repel a01 cpu-steal", "repel a02 cpu-steal"]);
+    assert!(of(&some, Action::Repel)[0].reason.contains("slow-host"), "{some:?}");
+    let all = plan(&[1, 2, 3]);
+    assert_eq!([Action::Move, Action::Repel].map(|action| of(&all, action).len()), [1, 0]);
 }
 
 #[test]
