@@ -21,6 +21,7 @@ mod operator;
 mod outages;
 mod pools;
 mod real_cgroups;
+mod real_network;
 mod real_nodes;
 mod recordings;
 mod remedies;

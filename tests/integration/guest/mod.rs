@@ -133,6 +133,34 @@ fn the_probe_finds_a_fifth_of_hidden_steal_or_says_that_it_cannot() {
 
 #[test]
 #[ignore = "boots a guest"]
+fn one_pause_blames_nothing_else_and_pauses_that_recur_are_a_breach() {
+    let mut guest = Guest::boot(2, "");
+    guest.run(&format!("{START} --unit=db {READER} --direct=1 --filename=/dev/vdb --rate_iops=15"));
+    guest.start_with(&format!("{NO_PROBE}, {JOBS}"));
+    guest.run(
+        "echo 1 >/sys/fs/cgroup/system.slice/partywall-agent.service/cgroup.freeze; sleep 5
+         echo 0 >/sys/fs/cgroup/system.slice/partywall-agent.service/cgroup.freeze; sleep 50",
+    );
+    assert_eq!(guest.series("pauses_total"), Some(0.0), "only the agent was frozen");
+
+    guest.withhold_cpu(Duration::from_secs(5));
+    guest.await_finding("host-pauses", "cpu");
+    sleep(Duration::from_secs(20));
+    assert_eq!([guest.series("pauses_total"), guest.series(BREACHED)], [Some(1.0), Some(0.0)]);
+    let lost = guest.series(r#"lost_seconds_total{cause="host-pauses"}"#).unwrap();
+    assert!((4.0..6.0).contains(&lost), "{lost}");
+
+    let is_breached = (0..12).any(|_| {
+        guest.withhold_cpu(Duration::from_secs(2));
+        sleep(Duration::from_secs(8));
+        guest.series(r#"episode_relapses{cause="host-pauses"}"#).is_some()
+    });
+    let found = guest.run("journalctl -o cat -u partywall-agent -g 'a finding'");
+    assert!(is_breached && found.trim().lines().all(|it| it.contains("host-pauses")), "{found}");
+}
+
+#[test]
+#[ignore = "boots a guest"]
 fn one_thread_that_waits_half_of_its_time_on_eight_cpus_is_starved_with_psi_and_without() {
     // It goes from CPU to CPU, by sched_setaffinity, so that its pressure shows an eighth of its wait.
     let game = r#"perl -e 'while (1) { $cpus = pack "Q", 1 << $turn++ % 8; syscall 203, 0, 8, $cpus; for (1 .. 50000) {} }'"#;

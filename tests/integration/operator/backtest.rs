@@ -28,6 +28,7 @@ fn fleet() -> Vec<Machine> {
     ];
     machines[6].product = "t3.large";
     machines[7].hides_steal = true;
+    machines[7].events.push((300..330, Event::FullConntrack));
     machines[8].labels = r#"job="other","#.into();
     machines.extend(
         ["a", "b", "c"].map(|name| Machine::new(name, "ci", 60).with(800..820, Event::Steal(0.3))),
@@ -85,6 +86,9 @@ fn check_findings(outcome: &Value, start: i64) {
     assert_eq!([&node("gap")["gaps"], &node("rebooted")["reboots"]], [1, 1]);
     assert!(node("burstable")["advice_seconds"]["cpu-credits"].is_number());
     assert!(node("own-load")["advice_seconds"]["disk-saturated"].is_number());
+    let saturated =
+        nodes.iter().filter_map(|it| it["advice_seconds"]["network-saturated"].as_i64());
+    assert!(matches!(saturated.collect::<Vec<_>>()[..], [1680..=1920]), "{nodes:?}");
 }
 
 #[test]

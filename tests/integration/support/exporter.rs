@@ -16,6 +16,7 @@ pub(crate) enum Event {
     SlowDisk(f64),
     /// The node's own work fills its disk.
     OwnLoad,
+    FullConntrack,
     NotScraped,
     /// Not scraped either, and its counters start again.
     Reboot,
@@ -107,6 +108,16 @@ impl Machine {
             ("io_time_weighted_seconds_total", iops * latency),
         ] {
             add(format!(r#"node_disk_{name}{{device="nvme0n1","#), rate);
+        }
+        // Those that fail to insert are booked as drops too, and are no sign of a full table.
+        let refused = if event == Some(Event::FullConntrack) { 40.0 } else { 0.0 };
+        for (name, rate) in [
+            ("entries", 0.0),
+            ("stat_drop", 3.0 + refused),
+            ("stat_early_drop", 0.0),
+            ("stat_insert_failed", 3.0),
+        ] {
+            add(format!("node_nf_conntrack_{name}{{"), rate);
         }
         if event == Some(Event::Reboot) {
             self.counters.clear();
