@@ -179,3 +179,20 @@ tests:
       - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
         eval_time: 6m
         exp_samples: [{labels: '{alertname="PartywallCertificateExpiring", cluster="late"}', value: 1}]
+
+  - name: packets that are lost for most of a quarter of an hour are told of, and a slow host later
+    interval: 1m
+    input_series:
+      - {series: 'partywall_finding{cause="network-saturated", subject="network", node="a"}', values: 1x5 stale _ 1x9}
+      - {series: 'partywall_finding{cause="lossy-network", subject="network", node="b"}', values: 1x3 stale}
+      - {series: 'partywall_finding{cause="slow-host", subject="cpu", node="c"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertstate="firing", alertname="PartywallNetworkLoss"})
+        eval_time: 14m
+        exp_samples: [{labels: '{node="a"}', value: 1}]
+      - expr: count by (node) (ALERTS{alertstate="firing", alertname="PartywallSlowHost"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: count by (node) (ALERTS{alertstate="firing", alertname="PartywallSlowHost"})
+        eval_time: 31m
+        exp_samples: [{labels: '{node="c"}', value: 1}]

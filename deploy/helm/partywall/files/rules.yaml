@@ -41,6 +41,24 @@ groups:
           description: Save what is only on that disk, and replace the node.
           runbook_url: docs/runbook.md#partywallssdfailing
 
+      # Neither need mark the node, and both come and go with the load.
+      - alert: PartywallNetworkLoss
+        expr: count_over_time(partywall_finding{cause=~"network-saturated|lossy-network"}[15m:1m]) >= 10
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ or $labels.node $labels.instance }} loses packets, by {{ $labels.cause }}.
+          description: Run `partywall explain {{ or $labels.node "NODE" }}`, which names the limit or the pod.
+          runbook_url: docs/runbook.md#partywallnetworkloss
+
+      - alert: PartywallSlowHost
+        expr: partywall_finding{cause="slow-host"} == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Node {{ or $labels.node $labels.instance }} runs the same instructions more slowly than it should.
+          description: Replace it if its work needs the speed.
+          runbook_url: docs/runbook.md#partywallslowhost
+
       - alert: PartywallLongQuarantine
         expr: partywall:node_trouble{trouble="quarantined"} == 1
         for: 2h
@@ -104,7 +122,7 @@ groups:
       - alert: PartywallBlindSpot
         expr: |
           count by (cluster, signal) (
-            partywall_signal_available{signal=~"disks|pod-pressure"} == 0
+            partywall_signal_available{signal=~"disks|network|pod-pressure"} == 0
             or (partywall_signal_available{signal="steal"} == 0 unless ignoring (signal) partywall_signal_available{signal="probe"} == 1)
           )
         for: 30m
