@@ -47,7 +47,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Node {{ or $labels.node $labels.instance }} loses packets, by {{ $labels.cause }}.
-          description: Run `partywall explain {{ or $labels.node "NODE" }}`, which names the limit or the pod.
+          description: Run `partywall explain {{ or $labels.node "NODE" }}`, for the evidence and the advice.
           runbook_url: docs/runbook.md#partywallnetworkloss
 
       - alert: PartywallSlowHost

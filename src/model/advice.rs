@@ -72,6 +72,10 @@ pub(crate) enum Advice {
     LimitBandwidth(Occupant, Direction, f64),
     #[display("Use an instance type with more bandwidth, or put less such work on a node.")]
     AddBandwidth,
+    #[display(
+        "Give the greatest users bandwidth limits, or use an instance type with more bandwidth."
+    )]
+    ShareBandwidth,
     #[display("Raise net.netfilter.nf_conntrack_max, or have clients keep their connections open.")]
     EnlargeConntrack,
     #[display(
@@ -87,7 +91,9 @@ pub(crate) enum Advice {
     GiveItMoreCpu(Occupant),
     #[display("New work would be faster on another node. Replace this one if speed matters.")]
     AvoidSlowHost,
-    #[display("One pause, as of a live migration, needs nothing. Replace the node if they recur.")]
+    #[display(
+        "A pause or two, as of a live migration, need nothing. Replace the node if they recur."
+    )]
     AwaitMorePauses,
 }
 
@@ -177,7 +183,7 @@ fn bandwidth_limit(occupant: Occupant, direction: Direction, bytes_per_second: f
         }
     };
     format!(
-        "{limit} Go lower if the loss goes on.{senders} If it were moved, it would fill the next link."
+        "{limit} The figure is an estimate: lower it if the loss goes on, and raise it while the loss stays away.{senders} If it were moved, it would fill the next link."
     )
 }
 

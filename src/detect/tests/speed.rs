@@ -92,8 +92,8 @@ fn in_a_pool_that_opts_in_it_is_a_breach_which_no_drain_ends() {
     node.minutes(30, 0.15, 2.0);
     node.minutes(12, 0.15, 3.0);
     assert_eq!(node.state(), State::Breached);
-    for busy in [BUSY, 0.0, 0.0] {
-        node.minutes(20, busy, 3.0);
+    for (minutes, busy) in [(120, BUSY), (1, 0.0), (40, 0.0)] {
+        node.minutes(minutes, busy, 3.0);
         assert_eq!(node.state(), State::Breached);
     }
     node.minutes(12, 0.0, 2.0);

@@ -17,6 +17,7 @@ use crate::{
     detect::{ByResource, PodCounters, PodsReading, PodsWanted, StallCounters},
     model::{Moment, Resource},
 };
+use files::Class;
 use layout::Layout;
 use parents::Parents;
 use pod::{Accounts, PRESSURE, PodFiles};
@@ -86,6 +87,24 @@ impl Cgroups {
     pub(super) fn pods(&self, source: &mut impl Source) -> Vec<PodCgroup> {
         let all = self.layout.iter().flat_map(|layout| layout.pods(source, &self.patterns));
         all.take(MOST_PODS).collect()
+    }
+
+    /// In a pod that is its sandbox, which lives as long as it does.
+    pub(super) fn oldest_process_in(
+        &mut self,
+        source: &mut impl Source,
+        now: Moment,
+        pod: &PodCgroup,
+    ) -> Option<u32> {
+        // A tenant's own list spares a search of all processes. Its ids are 0 outside the host's PID namespace.
+        if pod.class == Class::Tenant {
+            let path = format!("{}/{}/cgroup.procs", self.layout.as_ref()?.cpu, pod.path);
+            let listed = source.read(&path).unwrap_or_default();
+            if let Some(oldest @ 1..) = listed.lines().filter_map(|id| id.parse().ok()).min() {
+                return Some(oldest);
+            }
+        }
+        self.processes.oldest_in(source, now, pod)
     }
 
     pub(super) fn read(

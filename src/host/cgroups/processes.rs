@@ -28,8 +28,7 @@ struct Process {
 }
 
 impl Processes {
-    /// In a pod that is its sandbox, which lives as long as it does.
-    pub(in crate::host) fn oldest_in(
+    pub(super) fn oldest_in(
         &mut self,
         source: &mut impl Source,
         now: Moment,

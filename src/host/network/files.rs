@@ -36,6 +36,7 @@ pub(super) fn sockets(snmp: &str) -> Option<Sockets> {
     Some(Sockets {
         segments_sent: tcp("OutSegs")?,
         segments_resent: tcp("RetransSegs")?,
+        connections_opened: tcp("ActiveOpens").unwrap_or(0),
         datagrams_received: udp("InDatagrams")?,
         datagrams_dropped: udp("RcvbufErrors")?,
     })

@@ -122,7 +122,7 @@ impl Network {
         let (process, dropped_before) = match place {
             Place::Apart { process, datagrams_dropped } => (Some(process), Some(datagrams_dropped)),
             Place::Unknown | Place::OnHostNetwork => {
-                (cgroups.processes.oldest_in(source, reading.at, cgroup), None)
+                (cgroups.oldest_process_in(source, reading.at, cgroup), None)
             }
         };
         let dev =

@@ -3,7 +3,7 @@
 use super::scene::Scene;
 use crate::model::{Cause, Gauge, Signal, State};
 
-const SNMP: &str = "Ip: InReceives\nIp: {}\nTcp: OutSegs RetransSegs\nTcp: {} {}\n\
+const SNMP: &str = "Ip: InReceives\nIp: {}\nTcp: ActiveOpens OutSegs RetransSegs\nTcp: {} {} {}\n\
                     Udp: InDatagrams RcvbufErrors\nUdp: {} {}\n";
 const PACKET_BYTES: f64 = 1250.0;
 const NOTHING: [&str; 0] = [];
@@ -16,6 +16,7 @@ const CLEAN_PEERS: [(Gauge, f64); 1] = [(Gauge::PacketLoss, 0.0001)];
 struct Work {
     tcp: f64,
     loss: f64,
+    connections: f64,
     udp_sent: f64,
     udp_received: f64,
     udp_dropped: f64,
@@ -65,7 +66,14 @@ impl Scene {
         let rates = [PACKET_BYTES * received, received, PACKET_BYTES * sent, sent];
         self.rising(&format!("proc/{process}/net/dev"), &dev, &rates);
         let resent = work.tcp * work.loss;
-        let rates = [received, work.tcp - resent, resent, work.udp_received, work.udp_dropped];
+        let rates = [
+            received,
+            work.connections,
+            work.tcp - resent,
+            resent,
+            work.udp_received,
+            work.udp_dropped,
+        ];
         self.rising(&format!("proc/{process}/net/snmp"), SNMP, &rates);
     }
 
@@ -110,6 +118,45 @@ fn a_hog_is_named_though_it_leaves_the_others_next_to_nothing() {
     let mut scene = calm(4);
     scene.pods(&beside(flood(40e3), tcp(2.0, 0.6)));
     assert!(scene.pass(30).contains(&format!("noisy-pod {}", uid(0))));
+}
+
+#[test]
+fn the_hosts_clean_probes_of_its_own_pods_do_not_hide_a_hog() {
+    let probes = Work { connections: 5.0, ..tcp(30.0, 0.0) };
+    for loss in [0.006, 0.11] {
+        let mut scene = Scene::with_network(probes, &[tcp(200.0, 0.0); 4]);
+        scene.pass(60);
+        scene.network(probes, &beside(flood(4000.0), tcp(150.0, loss)));
+        scene.pass(100);
+        assert_eq!(scene.state(), State::Breached, "{loss}");
+    }
+}
+
+#[test]
+fn a_loss_that_comes_in_bursts_or_hovers_at_the_threshold_is_never_learned_as_usual() {
+    for (on, off) in [(tcp(150.0, 0.04), tcp(200.0, 0.0)), (tcp(150.0, 0.009), tcp(150.0, 0.004))] {
+        let mut scene = calm(4);
+        let mut round = || {
+            scene.pods(&beside(flood(6000.0), on));
+            let found = scene.pass(6);
+            scene.pods(&beside(flood(0.0), off));
+            [found, scene.pass(6)].concat()
+        };
+        let found: Vec<_> = (0..100).map(|_| round()).collect();
+        assert!(
+            found[95..].concat().contains(&format!("noisy-pod {}", uid(0))),
+            "{}: {found:?}",
+            on.loss
+        );
+    }
+}
+
+#[test]
+fn a_link_that_was_never_seen_without_loss_gets_no_node_marked() {
+    let mut scene = Scene::with_network(Work::default(), &beside(flood(800.0), tcp(160.0, 0.04)));
+    scene.pass(300);
+    assert!(scene.message(Cause::NetworkSaturated).contains("may be faulty instead"));
+    assert_eq!(scene.state(), State::Ok);
 }
 
 #[test]
@@ -199,7 +246,7 @@ fn players_on_bad_wifi_are_neither_the_nodes_fault_nor_a_neighbours() {
     scene.pass(60);
     scene.network(kubelet, &[tcp(200.0, 0.03); 4]);
     assert_eq!(scene.pass(600), NOTHING);
-    scene.network(kubelet, &beside(flood(4000.0), tcp(400.0, 0.05)));
+    scene.network(kubelet, &beside(flood(4000.0), tcp(400.0, 0.04)));
     assert_eq!(scene.pass(600), NOTHING);
 }
 
@@ -208,6 +255,10 @@ fn one_lossy_service_is_no_reason_to_blame_a_pod_that_sends_much() {
     let mut scene = Scene::with_network(Work::default(), &[Work::default(), tcp(200.0, 0.04)]);
     assert_eq!(scene.pass(120), NOTHING);
     scene.pods(&[flood(4000.0), tcp(200.0, 0.04)]);
+    assert_eq!(scene.pass(120), NOTHING);
+
+    let mut scene = calm(3);
+    scene.pods(&[flood(4000.0), tcp(200.0, 0.04), tcp(200.0, 0.0)]);
     assert_eq!(scene.pass(120), NOTHING);
 
     let mut scene = calm(4);

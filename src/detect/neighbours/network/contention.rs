@@ -85,7 +85,7 @@ impl Link {
         }
     }
 
-    fn occupant(&self) -> Occupant {
+    pub(super) fn occupant(&self) -> Occupant {
         self.pods.values().next().map(|pod| pod.occupant).unwrap_or_default()
     }
 }
@@ -112,6 +112,12 @@ impl<'a> Contention<'a> {
         losers.sort_by(|a, b| b.flow.loss().total_cmp(&a.flow.loss()));
         let are_enough = talkers::is_widespread(&others) && (hog.is_some() || losers.len() > 1);
         are_enough.then_some(Self { link, load, hog, losers })
+    }
+
+    /// Enough to mark the node. One pod's loss may be its remote end's, and a link of which nothing is
+    /// known may be faulty.
+    pub(super) fn is_proven(&self) -> bool {
+        self.losers.len() > 1 && self.load.carried.is_some()
     }
 
     fn worst_loss(&self) -> f64 {
@@ -144,7 +150,7 @@ impl<'a> Contention<'a> {
                 format!(" It is known to carry {} with no loss.", measure.show(carried))
             }
             Some(_) => " It has carried as much with no loss, so its burst allowance may be spent, or its link may be faulty.".to_owned(),
-            None => String::new(),
+            None => " It has not been seen without loss, so its link may be faulty instead.".to_owned(),
         };
         let outside = match self.hog {
             Some(Hog::HostNetwork) => format!(
@@ -171,7 +177,7 @@ impl<'a> Contention<'a> {
             Some(_) => {
                 finding.advising(Advice::RestrainUser(self.link.occupant(), Resource::Network))
             }
-            None => finding.advising(Advice::AddBandwidth),
+            None => finding.advising(Advice::ShareBandwidth),
         }
     }
 
@@ -204,9 +210,10 @@ impl<'a> Contention<'a> {
     fn limit_for(&self, hog: &Flow, direction: Direction, usual: Option<&Flow>) -> f64 {
         let Load { measure, rate, carried } = self.load;
         let backs_off = 2.0 * hog.segments() >= hog.traffic.sent_packets;
+        let is_dropped_on_the_node = measure.rate(hog) > rate;
         let capacity = match direction {
             // What is sent is counted before it is dropped, so the limit lies somewhere in between.
-            Direction::Egress if !backs_off => {
+            Direction::Egress if !backs_off && !is_dropped_on_the_node => {
                 carried.map_or(rate / 3.0, |carried| (rate * carried.min(rate)).sqrt())
             }
             Direction::Egress | Direction::Ingress => rate,
@@ -246,7 +253,7 @@ impl<'a> Contention<'a> {
             );
             let advice = match self.hog {
                 Some(_) => Advice::RestrainUser(own.occupant, Resource::Network),
-                None => Advice::AddBandwidth,
+                None => Advice::ShareBandwidth,
             };
             let listed = |(uid, pod): &&(&Arc<str>, &PodFlow)| ResourceUser {
                 uid: uid.to_string(),

@@ -51,6 +51,7 @@ pub(crate) struct Sockets {
     /// TCP segments, at their first sending.
     pub segments_sent: u64,
     pub segments_resent: u64,
+    pub connections_opened: u64,
     pub datagrams_received: u64,
     /// For lack of room in the socket's buffer.
     pub datagrams_dropped: u64,

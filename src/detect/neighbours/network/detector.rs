@@ -13,7 +13,7 @@ use super::{
     load::{Carried, Load, Measure},
     lossy,
     rates::{Flow, NetworkRates, PodFlow, Sight},
-    talkers::{self, Habits, LEAST_LOSS, TELLING_SEGMENTS, Talker},
+    talkers::{self, Habits, LEAST_LOSS, Talker},
 };
 use crate::{
     detect::{
@@ -27,6 +27,8 @@ use crate::{
 
 /// What was lost on a full link is still being sent again for a while.
 const AFTER_SATURATION: Duration = Duration::from_secs(30);
+/// A hog may come in bursts, and nothing is learned between them.
+const LULL: Duration = Duration::from_mins(2);
 /// The peers must have had time to report a loss that they share.
 const PEERS_LAG: Duration = Duration::from_secs(30);
 /// Over less, a pod that sends little would not count as a talker.
@@ -46,6 +48,8 @@ pub(crate) struct NetworkDetector {
     carried: Carried,
     /// The node's traffic when last nothing was lost.
     usual: Option<Flow>,
+    /// Learned only if the next reading is clean too, since a loss trails the load that causes it.
+    on_hold: Option<Flow>,
     /// The intervals that have every pod.
     window: Window<(Flow, BTreeMap<Arc<str>, PodFlow>), 8>,
     host: Window<Flow, 60>,
@@ -139,9 +143,12 @@ impl NetworkDetector {
         };
         self.cadence.note_reading(rates, &talkers);
         self.habits.keep_only(self.cadence.uids());
+        let on_hold = self.on_hold.take();
 
+        let is_widespread = talkers::is_widespread(&talkers);
+        let is_far_away = talkers::lose_further_away(&talkers, self.host.sum());
         // A pod that gets no CPU takes late answers for lost ones.
-        let is_losing = talkers::is_widespread(&talkers) && !has_steal && !self.is_cleared();
+        let is_losing = is_widespread && !is_far_away && !has_steal;
         let is_looking_closely = is_losing || self.cadence.interest != Interest::Calm;
         let link = link.filter(|link| link.node.span >= LEAST_SECONDS);
         if is_looking_closely && link.is_none() && rates.sight.node {
@@ -161,8 +168,12 @@ impl NetworkDetector {
         }
         // What a limit has counted is better evidence than a loss.
         suspicions.splice(..0, limit);
-        if suspicions.is_empty() && !has_steal {
-            self.learn(rates, &talkers);
+        if suspicions.is_empty() && !has_steal && !self.was_saturated_within(now, LULL) {
+            let peers = sample.peer_median(Gauge::PacketLoss);
+            let is_shared =
+                talkers::median_loss(&talkers).is_some_and(|it| lossy::is_shared(it, peers));
+            self.habits.learn(&talkers, rates.span, is_far_away || is_shared);
+            self.learn_the_link(on_hold, rates.node, &talkers);
         }
         if !has_steal {
             suspicions
@@ -176,16 +187,12 @@ impl NetworkDetector {
             true => Interest::Confirmed,
             false => Interest::Calm,
         };
-        let is_clean = self.is_cleared() || talkers::are_clean(&talkers);
+        let is_clean = !is_widespread && talkers::are_clean(&talkers, self.host.sum());
         self.latest = Outcome { findings, harmful, readings: readings(rates, &talkers), is_clean };
     }
 
-    /// The host's own connections, as to the API server, stay in the data centre. If they lose
-    /// nothing, the pods lose their packets further away.
-    fn is_cleared(&self) -> bool {
-        self.host.sum().is_some_and(|host| {
-            host.segments_sent >= TELLING_SEGMENTS && host.segments_resent == 0.0
-        })
+    fn was_saturated_within(&self, now: Moment, span: Duration) -> bool {
+        self.last_saturated.is_some_and(|then| now.since(then) < span)
     }
 
     /// The pods that are read in turn may all have just ended.
@@ -229,19 +236,19 @@ impl NetworkDetector {
         };
         let mut too_much = loads.iter().filter(is_too_much);
         let full = too_much.clone().find(|load| has_a_hog(load)).or_else(|| too_much.next());
-        if full.is_some() || has_met_a_limit {
+        let contention = full.and_then(|load| Contention::of(link, *load));
+        if contention.is_some() || has_met_a_limit {
             self.last_saturated = Some(now);
-            let Some(contention) = full.and_then(|load| Contention::of(link, *load)) else {
-                return (Vec::new(), None);
-            };
+        }
+        if let Some(contention) = contention {
             let noisy = contention.noisy_pod(self.usual.as_ref());
             let all = [contention.saturation()]
                 .into_iter()
                 .chain(noisy.clone())
                 .chain(contention.starved_pods());
-            return (all.collect(), noisy);
+            return (all.collect(), noisy.filter(|_| contention.is_proven()));
         }
-        if self.last_saturated.is_some_and(|then| now.since(then) < AFTER_SATURATION) {
+        if full.is_some() || self.was_saturated_within(now, AFTER_SATURATION) {
             return (Vec::new(), None);
         }
         let Some(lossy) = lossy::judge(link, sample.peer_median(Gauge::PacketLoss)) else {
@@ -254,14 +261,11 @@ impl NetworkDetector {
         (vec![lossy.finding.clone()], is_harmful.then_some(lossy.finding))
     }
 
-    fn learn(&mut self, rates: &NetworkRates, talkers: &[Talker]) {
-        self.habits.learn(talkers, rates.span);
+    fn learn_the_link(&mut self, on_hold: Option<Flow>, latest: Option<Flow>, talkers: &[Talker]) {
         let beyond_usual = talkers::median(talkers.iter().map(|it| it.flow.loss() - it.usual_loss));
-        if let Some(node) = rates.node
-            && beyond_usual.is_some_and(|loss| loss < LEAST_LOSS / 2.0)
-        {
-            self.carried.learn(&node);
-            self.usual = Some(node);
+        if beyond_usual.is_some_and(|loss| loss < LEAST_LOSS / 4.0) {
+            on_hold.inspect(|node| self.carried.learn(node));
+            (self.usual, self.on_hold) = (on_hold.or(self.usual), latest);
         }
     }
 }

@@ -26,14 +26,18 @@ pub(super) struct Lossy {
     pub is_the_hosts_fault: bool,
 }
 
+pub(super) fn is_shared(loss: f64, peers: Option<&PeerMedian>) -> bool {
+    peers.is_some_and(|peers| peers.median > PART_THAT_IS_SHARED * loss)
+}
+
 /// `None` if too few lose, or if other nodes would be no better.
 pub(super) fn judge(link: &Link, peers: Option<&PeerMedian>) -> Option<Lossy> {
     let (losers, all) = (talkers::losers(&link.talkers).count(), link.talkers.len());
     let loss = talkers::median(talkers::losers(&link.talkers).map(|it| it.flow.loss()))?;
-    let is_shared = peers.is_some_and(|peers| peers.median > PART_THAT_IS_SHARED * loss);
-    if losers < 2 || 3 * losers < 2 * all || is_shared {
+    if losers < 2 || 3 * losers < 2 * all || is_shared(loss, peers) {
         return None;
     }
+    let occupant = link.occupant();
     let [sent, received] = [Measure::Sent, Measure::Received].map(|it| it.rate(&link.node));
     let elsewhere = match peers {
         Some(PeerMedian { median, nodes, .. }) => {
@@ -42,7 +46,7 @@ pub(super) fn judge(link: &Link, peers: Option<&PeerMedian>) -> Option<Lossy> {
         None => "With no peers to compare, the loss may lie further away. See whether other machines have it too.".to_owned(),
     };
     let message = format!(
-        "{losers} of the {all} network namespaces that send enough to tell lose about {} of their \
+        "Of the {all} {occupant}s that send enough to tell, {losers} lose about {} of their \
          packets, though the node sends only {} and receives {}. {elsewhere}",
         percent(loss),
         bit_rate(sent),

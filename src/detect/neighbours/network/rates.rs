@@ -51,6 +51,7 @@ pub(crate) struct Flow {
     /// Of TCP, without those that stayed in the namespace.
     pub segments_sent: f64,
     pub segments_resent: f64,
+    pub connections_opened: f64,
     pub datagrams_received: f64,
     pub datagrams_dropped: f64,
 }
@@ -128,6 +129,7 @@ impl Flow {
             },
             segments_sent: (segments - rise(|it| it.loopback_packets as f64)?).max(0.0),
             segments_resent: rise(|it| it.sockets.segments_resent as f64)?,
+            connections_opened: rise(|it| it.sockets.connections_opened as f64)?,
             datagrams_received: rise(|it| it.sockets.datagrams_received as f64)?,
             datagrams_dropped: rise(|it| it.sockets.datagrams_dropped as f64)?,
         })

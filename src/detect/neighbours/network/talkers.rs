@@ -15,7 +15,7 @@ const LEAST_RESENT: f64 = 3.0;
 const ENOUGH_SEGMENTS: f64 = 50.0;
 const ENOUGH_SEGMENTS_A_SECOND: f64 = 10.0;
 /// Among so many, a loss at the threshold would nearly always show.
-pub(super) const TELLING_SEGMENTS: f64 = 500.0;
+const TELLING_SEGMENTS: f64 = 500.0;
 const MEMORY_SECONDS: f64 = 120.0;
 
 /// A pod that sends enough to tell, or all that is on the host's network.
@@ -34,19 +34,39 @@ impl Talker {
     }
 }
 
-/// Half of them or more lose packets, so it is not the trouble of one remote service.
+/// Half of them or more lose packets, and fewer lose none at all. So it is not the trouble of one
+/// remote service.
 pub(super) fn is_widespread(talkers: &[Talker]) -> bool {
-    !talkers.is_empty() && 2 * losers(talkers).count() >= talkers.len()
+    let losers = losers(talkers).count();
+    let untouched = talkers.iter().filter(|talker| talker.flow.segments_resent == 0.0).count();
+    2 * losers >= talkers.len() && losers > untouched
+}
+
+/// The host's own connections, as to the API server, stay in the data centre. `host` is their last minute.
+pub(super) fn lose_further_away(talkers: &[Talker], host: Option<Flow>) -> bool {
+    const EXPECTED_RESENT: f64 = 5.0;
+    let loss = median(talkers.iter().filter(|it| it.uid.is_some()).map(|it| it.flow.loss()));
+    loss.zip(host).is_some_and(|(loss, host)| {
+        host.segments_resent == 0.0 && loss * without_probes(&host) >= EXPECTED_RESENT
+    })
+}
+
+/// The host's segments that cross the link. The kubelet's probes do not, and each is a new connection.
+fn without_probes(host: &Flow) -> f64 {
+    const SEGMENTS_OF_A_PROBE: f64 = 8.0;
+    host.segments() - SEGMENTS_OF_A_PROBE * host.connections_opened
 }
 
 pub(super) fn losers(talkers: &[Talker]) -> impl Iterator<Item = &Talker> {
     talkers.iter().filter(|talker| talker.loses())
 }
 
-/// Enough was sent, and it arrived.
-pub(super) fn are_clean(talkers: &[Talker]) -> bool {
-    let segments: f64 = talkers.iter().map(|talker| talker.flow.segments()).sum();
-    segments >= TELLING_SEGMENTS && median_loss(talkers).is_some_and(|loss| loss < LEAST_LOSS / 2.0)
+/// Enough was sent, and it arrived. On an emptied node only the host's last minute is enough.
+pub(super) fn are_clean(talkers: &[Talker], host: Option<Flow>) -> bool {
+    let of_pods = talkers.iter().filter(|it| it.uid.is_some()).map(|it| it.flow.segments()).sum();
+    let is_clean = |segments: f64, loss| segments >= TELLING_SEGMENTS && loss < LEAST_LOSS / 2.0;
+    median_loss(talkers).is_some_and(|loss| is_clean(of_pods, loss))
+        || host.is_some_and(|host| is_clean(without_probes(&host), host.loss()))
 }
 
 pub(super) fn median_loss(talkers: &[Talker]) -> Option<f64> {
@@ -90,12 +110,19 @@ impl Habits {
     }
 
     /// Slowly, or those that feel a fault first would have learned it before the rest have felt it.
-    pub(super) fn learn(&mut self, talkers: &[Talker], seconds: f64) {
+    /// What most of them lose may be the node's doing, and is learned only if it `is_excused`.
+    pub(super) fn learn(&mut self, talkers: &[Talker], seconds: f64, is_excused: bool) {
+        let in_common = match median_loss(talkers) {
+            Some(loss) if talkers.len() > 1 && !is_excused => loss,
+            Some(_) | None => 0.0,
+        };
         for Talker { uid, flow, .. } in talkers {
             let habit = self.0.entry(uid.clone()).or_default();
             habit.watched_seconds = (habit.watched_seconds + seconds).min(MEMORY_SECONDS);
             let weight = seconds / habit.watched_seconds.max(MEMORY_SECONDS / 4.0);
-            habit.loss += (flow.loss() - habit.loss) * weight.min(0.25);
+            // It keeps what it has learned for as long as it loses as much.
+            let own = (flow.loss() - in_common).max(habit.loss.min(flow.loss()));
+            habit.loss += (own - habit.loss) * weight.min(0.25);
         }
     }
 

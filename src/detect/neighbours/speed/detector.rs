@@ -195,7 +195,9 @@ impl Detector for SpeedDetector {
     fn observe(&mut self, sample: &Sample, seen: &mut Assessment) {
         let Sample { now, rates, .. } = *sample;
         let is_stale = |then: Moment| now.since(then) >= STALE_AFTER * self.between_timings;
-        let has_aged = self.timings.pop_front_if(|(then, _)| is_stale(*then)).is_some();
+        // Only a new timing ends a finding. A slow host that is too busy for one is still slow.
+        let has_aged = self.finding.is_none()
+            && self.timings.pop_front_if(|(then, _)| is_stale(*then)).is_some();
         let is_quiet = rates.cpu.all.is_some_and(|time| time.busy_ratio() < NEARLY_IDLE);
         let timing = rates.loops.filter(|_| is_quiet && !seen.masks.has_steal);
         if let Some(times) = timing {
