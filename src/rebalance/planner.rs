@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     config::Policy,
-    model::{Code, Refusal},
+    model::{Code, Directive, Refusal},
 };
 
 /// A plan, with what the executor needs to carry it out.
@@ -107,6 +107,7 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
         let may_be_quarantined = |node: &Node| {
             node.is_bad_host()
                 && !node.paused
+                && node.directive != Some(Directive::Withhold)
                 && !inputs.history.unwritable.contains_key(&node.name)
         };
         let simulate = || Scheduling::new(inputs, &before_grants, may_be_quarantined);

@@ -331,7 +331,7 @@ impl History {
             };
         }
         let sees_pods =
-            met.is_some() && machine.host_fault(name, &self.api, &self.workloads).is_none();
+            met.is_some() && machine.fault_at(name, &self.api, &self.workloads, now).is_none();
         let agent = machine.agent.get_or_insert_with(|| Agent::start(config, self.rng.u64(..)));
         let node = self.api.nodes.get(name).filter(|_| reaches_api).map(Arc::clone);
         agent.sample(seconds, met, node.as_deref());

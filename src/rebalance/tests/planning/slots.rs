@@ -89,3 +89,15 @@ fn a_drain_that_a_paused_bad_host_holds_up_gives_its_slot_to_one_that_it_does_no
     let plan = configured("{mode: rebalance, quarantine: {budget: 1}}", &nodes, pods);
     assert_eq!(holder(&plan), ["a01"]);
 }
+
+#[test]
+fn a_drain_that_another_pools_last_node_holds_up_gives_its_slot_to_one_that_it_does_not() {
+    let mut nodes = [contested(), stolen(pool("b", 1), 1)].concat();
+    (nodes[10].directive, nodes[10].taint) = (Some(Directive::Withhold), None);
+    let mut tied = app("two", "a01");
+    nodes[..10].iter_mut().for_each(|node| label(node, "only", "a"));
+    tied.rules.node_selector = having("only", "a");
+    let yaml = "{mode: rebalance, moves: {acrossPools: false}}";
+    let plan = configured(yaml, &nodes, vec![app("one", "a00"), tied]);
+    assert_eq!(holder(&plan), ["a01", "b00"]);
+}
