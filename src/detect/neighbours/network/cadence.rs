@@ -36,6 +36,8 @@ pub(super) struct Cadence {
     last_read: Option<Moment>,
     /// Sorted.
     uids: Vec<Arc<str>>,
+    /// With those on the host's network, which have to be listed and told apart as well.
+    pods: usize,
     sentinels: Vec<Arc<str>>,
     /// New pods go to its front.
     queue: VecDeque<Arc<str>>,
@@ -58,12 +60,12 @@ impl Cadence {
             Interest::Confirmed => CONFIRMED,
         };
         let is_starting = self.interest != Interest::Calm && self.whole_readings == 0;
-        let wait = if is_starting { Duration::ZERO } else { pace.wait(self.uids.len()) };
+        let wait = if is_starting { Duration::ZERO } else { pace.wait(self.pods) };
         if self.last_read.is_some_and(|then| now.since(then) + JITTER < wait) {
             return None;
         }
         self.last_read = Some(now);
-        if self.interest != Interest::Calm || self.uids.len() <= SENTINELS + IN_TURN {
+        if self.interest != Interest::Calm || self.pods <= SENTINELS + IN_TURN {
             self.whole_readings = (self.whole_readings + 1).min(2);
             return Some(Selection::All);
         }
@@ -96,6 +98,7 @@ impl Cadence {
         for new in uids.iter().filter(|uid| self.uids.binary_search(uid).is_err()) {
             self.queue.push_front(Arc::clone(new));
         }
+        self.pods = uids.len() + rates.pods_on_host_network;
         self.uids = uids;
 
         let mut talkers: Vec<_> = talkers.iter().collect();

@@ -119,6 +119,8 @@ impl Flow {
             Some(of(after) - of(before)).filter(|rise| (0.0..=MOST_A_SECOND * span).contains(rise))
         };
         let segments = rise(|it| it.sockets.segments_sent as f64)?;
+        // Loopback sends some segments again too, when an answer is late.
+        let leaving = 1.0 - (rise(|it| it.loopback_packets as f64)? / segments.max(1.0)).min(1.0);
         Some(Self {
             span,
             traffic: Traffic {
@@ -127,8 +129,8 @@ impl Flow {
                 received_bytes: rise(|it| it.traffic.received_bytes)?,
                 received_packets: rise(|it| it.traffic.received_packets)?,
             },
-            segments_sent: (segments - rise(|it| it.loopback_packets as f64)?).max(0.0),
-            segments_resent: rise(|it| it.sockets.segments_resent as f64)?,
+            segments_sent: leaving * segments,
+            segments_resent: (leaving * rise(|it| it.sockets.segments_resent as f64)?).round(),
             connections_opened: rise(|it| it.sockets.connections_opened as f64)?,
             datagrams_received: rise(|it| it.sockets.datagrams_received as f64)?,
             datagrams_dropped: rise(|it| it.sockets.datagrams_dropped as f64)?,
