@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     config::Config,
     detect::{
-        ByResource, Counters, CpuCounters, Disk, DiskCounters, DiskHealth, IoCounters, Monitor,
-        PodCounters, PodsReading, StallCounters, Status, Ticks,
+        ByResource, Counters, CpuCounters, Disk, DiskCounters, DiskHealth, IoCounters, LoopTimes,
+        Monitor, Namespace, NetworkReading, PodCounters, PodsReading, StallCounters, Status, Ticks,
+        Traffic,
     },
     model::{DiskRole, Moment},
 };
@@ -16,10 +17,13 @@ const NO_STALLS: ByResource<Option<StallCounters>> =
     [Some(StallCounters { some_micros: 0, full_micros: Some(0) }); 3];
 /// So that it has a verdict when the demo begins.
 const HEAD_START_SECONDS: usize = 15;
+/// Before that it is idle, which is when its loops are timed.
+const IDLE_SECONDS: usize = 25;
 
 pub(super) struct Machine {
     /// The share of CPU time that a neighbour takes.
     pub steal: f64,
+    is_idle: bool,
     monitor: Monitor,
     clock: Moment,
     /// Of each CPU.
@@ -44,6 +48,7 @@ impl Machine {
         };
         let mut machine = Self {
             steal: 0.0,
+            is_idle: true,
             monitor: Monitor::new(config, seed),
             clock: Moment::START,
             ticks: Ticks { busy: 0, idle: 0, steal: Some(100) },
@@ -51,7 +56,8 @@ impl Machine {
             io: IoCounters::default(),
             noise: fastrand::Rng::with_seed(seed),
         };
-        for _ in 0..HEAD_START_SECONDS {
+        for second in 0..IDLE_SECONDS + HEAD_START_SECONDS {
+            machine.is_idle = second < IDLE_SECONDS;
             machine.run_for_a_second();
         }
         machine
@@ -59,7 +65,7 @@ impl Machine {
 
     pub(super) fn run_for_a_second(&mut self) -> &Status {
         self.clock = self.clock + Duration::from_secs(1);
-        let busy = self.noise.u64(45..55);
+        let busy = if self.is_idle { 5 } else { self.noise.u64(45..55) };
         let stolen = (100.0 * self.steal * (0.9 + 0.2 * self.noise.f64())) as u64;
         self.ticks.busy += busy;
         self.ticks.idle += 100_u64.saturating_sub(busy + stolen);
@@ -87,8 +93,19 @@ impl Machine {
             stalls: NO_STALLS,
             ..PodCounters::default()
         };
+        let packets = 4.0 * all.busy as f64;
+        let traffic = Traffic {
+            sent_bytes: 900.0 * packets,
+            sent_packets: packets,
+            received_bytes: 200.0 * packets,
+            received_packets: packets,
+        };
+        let node = Some(Namespace { traffic, ..Namespace::default() });
         Counters {
             at: self.clock,
+            delay: Some(Duration::ZERO),
+            loops: Some(LoopTimes { clock_ns: 2.1, core_ns: 1.4, memory_ns: Some(120.0) }),
+            network: Some(NetworkReading { at: self.clock, node, ..NetworkReading::default() }),
             cpu: Some(CpuCounters {
                 all,
                 context_switches: None,

@@ -3,10 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    SUBJECT,
     counters::Traffic,
     load::{Load, Measure},
-    rates::{Flow, PodFlow},
+    rates::{Flow, PodFlow, SUBJECT},
     talkers::{self, LEAST_LOSS, Talker},
 };
 use crate::model::{

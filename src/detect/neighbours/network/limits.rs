@@ -1,6 +1,9 @@
 //! `network-saturated` where the kernel or the provider counts what a limit has cost.
 
-use super::{SUBJECT, counters::Allowance, rates::NetworkRates};
+use super::{
+    counters::Allowance,
+    rates::{NetworkRates, SUBJECT},
+};
 use crate::model::{Advice, Cause, Finding, text::percent};
 
 const LEAST_CONNTRACK_DROPS_A_SECOND: f64 = 1.0;

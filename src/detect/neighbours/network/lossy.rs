@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    SUBJECT,
     contention::Link,
     load::Measure,
+    rates::SUBJECT,
     talkers::{self, LEAST_LOSS},
 };
 use crate::model::{

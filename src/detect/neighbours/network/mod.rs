@@ -16,6 +16,3 @@ pub(crate) use counters::{
 };
 pub(crate) use detector::NetworkDetector;
 pub(crate) use rates::NetworkRates;
-
-/// Of the findings that are of no pod.
-const SUBJECT: &str = "network";

@@ -7,6 +7,9 @@ use derive_more::{Add, Sum};
 use super::counters::{Allowance, Namespace, NetworkReading, PodNetwork, Traffic};
 use crate::model::Occupant;
 
+/// Of the findings that are of no pod.
+pub(super) const SUBJECT: &str = "network";
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NetworkRates {
     pub span: f64,
