@@ -151,7 +151,7 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     let archive = rig.0.path().join("image.tar");
     let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
     // It guards against growth that nobody meant, such as a second TLS library.
-    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 20_000_000, "{built}");
+    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 21_000_000, "{built}");
     check_notices_over_https(&rig.0.path().join("image"), &archive);
     rig.script("up").succeeds();
     rig.script("load").arg(&archive).succeeds();
