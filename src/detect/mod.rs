@@ -11,6 +11,7 @@ mod monitor;
 mod neighbours;
 mod pace;
 mod rates;
+mod recent_losses;
 mod saved_verdict;
 mod stall;
 mod status;

@@ -6,6 +6,7 @@ use super::{
     Assessment, Counters, Rates, SavedBaselines, SavedVerdict, Status,
     detector::{Detector, Extras, Glance, Sample},
     neighbours::detectors,
+    recent_losses,
     verdict::Judge,
     window::{CONFIRM, JITTER},
 };
@@ -16,10 +17,14 @@ use crate::{
 
 /// Until a finding could have appeared, the lack of one means nothing.
 const WARM_UP: Duration = CONFIRM.saturating_add(Duration::from_secs(2));
+/// Of each finding, in a report.
+const MOST_VICTIMS: usize = 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct Monitor {
     started: Option<Moment>,
+    /// Of the last sample, rounded.
+    last_second: Option<u64>,
     previous: Counters,
     detectors: Vec<Box<dyn Detector>>,
     judge: Judge,
@@ -97,11 +102,16 @@ impl Monitor {
         self.judge.observe(now, &seen);
 
         let report = &mut self.status.report;
+        let second = now.seconds().round() as u64;
+        let seconds = second.saturating_sub(self.last_second.replace(second).unwrap_or(second));
+        let accused = self.judge.episode().map(|episode| episode.cause);
+        recent_losses::extend(&mut report.recent_losses, seconds as usize, &seen, accused);
         (report.findings, report.blind_spots, report.signals) =
             (seen.findings, seen.blind_spots, seen.signals);
         report.findings.extend(self.judge.lasting_findings().cloned());
         report.findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
         report.findings.dedup_by(|a, b| a.identity() == b.identity());
+        report.findings.iter_mut().for_each(|it| it.victims.truncate(MOST_VICTIMS));
         report.blind_spots.sort();
         report.signals.offered.sort();
         self.status.warming_up = warming_up;

@@ -202,6 +202,15 @@ impl Cause {
         self.host_fault().is_some()
     }
 
+    /// Its losses are those of whatever runs on the node, and not of certain pods.
+    pub(crate) fn hurts_any_pod(self) -> bool {
+        match self.info().scope {
+            CauseScope::Host(_) => true,
+            CauseScope::Pod { .. } => false,
+            CauseScope::Advice { hurts_new_pods } => hurts_new_pods,
+        }
+    }
+
     /// That of the Node's condition, for a cause that breaches the node if it lasts.
     pub(crate) fn reason(self) -> Option<&'static str> {
         match self.info().scope {

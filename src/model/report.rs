@@ -1,5 +1,5 @@
 use super::{
-    Cause, DiskRole, Finding, Harm, Health, PeerMedian, Signal, Signals, State, Verdict,
+    Cause, DiskRole, Finding, Harm, Health, PeerMedian, RecentLoss, Signal, Signals, State, Verdict,
     text::{bytes, count},
 };
 
@@ -16,6 +16,7 @@ pub(crate) struct Report {
     pub findings: Vec<Finding>,
     pub blind_spots: Vec<Signal>,
     pub signals: Signals,
+    pub recent_losses: Vec<RecentLoss>,
 }
 
 impl Report {

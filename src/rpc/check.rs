@@ -1,7 +1,7 @@
 //! Bounds on all that an agent reports. They lie far above what a real node sends.
 
 use super::v1;
-use crate::model::name;
+use crate::model::{RecentLoss, name};
 
 const MOST_FINDINGS: usize = 512;
 const MOST_CPUS: usize = 8192;
@@ -74,8 +74,17 @@ impl v1::Report {
         names("blind_spots", &self.blind_spots)?;
         require("findings", self.findings.len() <= MOST_FINDINGS)?;
         self.findings.iter().try_for_each(finding)?;
+        require("recent_losses", self.recent_losses.len() <= RecentLoss::MOST)?;
+        self.recent_losses.iter().try_for_each(recent_loss)?;
         self.signals.iter().try_for_each(signals)
     }
+}
+
+fn recent_loss(v1::RecentLoss { victim, thousandths, .. }: &v1::RecentLoss) -> Checked {
+    const FIELD: &str = "recent_losses";
+    names(FIELD, victim)?;
+    require(FIELD, thousandths.len() <= RecentLoss::SECONDS)?;
+    require(FIELD, thousandths.iter().all(|it| *it <= RecentLoss::WHOLE_SECOND))
 }
 
 fn finding(finding: &v1::Finding) -> Checked {

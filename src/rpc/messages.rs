@@ -13,7 +13,7 @@ use crate::{
     },
     model::{
         Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
-        Order, OrderKind, PeerMedian, Point, Reading, Report, ResourceUser, Series, Signals, Space,
+        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series, Signals, Space,
         Stall, UsualWork, Verdict, Victim,
     },
     present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
@@ -57,7 +57,9 @@ macro_rules! on_the_wire {
 messages! {
     Report as Report {
         verdict: (state, episode), harm, hold_left_seconds, health, findings, blind_spots, signals,
+        recent_losses,
     };
+    RecentLoss as RecentLoss { cause: (cause, cause_name), victim, is_measured: measured, thousandths };
     Episode as Episode {
         id, cause: (cause, cause_name), subject, evidence, relapses, hold_seconds, is_emptied: emptied,
     };

@@ -17,7 +17,6 @@ use crate::model::{
 const HOGS_SHARE: f64 = 0.5;
 /// An advised limit leaves the rest of the link free, for bursts and for growth.
 const FILL_TO: f64 = 0.75;
-const MOST_NAMED: usize = 10;
 const MOST_USERS: usize = 3;
 
 /// The last seconds, with every pod that could be read.
@@ -128,7 +127,7 @@ impl<'a> Contention<'a> {
             let (uid, stall_ratio) = (talker.uid.as_ref()?.to_string(), talker.flow.loss());
             Some(Victim { uid, pod: None, resource: Resource::Network, stall_ratio })
         };
-        self.losers.iter().filter_map(victim).take(MOST_NAMED)
+        self.losers.iter().filter_map(victim)
     }
 
     /// Such as `3 other pods and the host's network`.

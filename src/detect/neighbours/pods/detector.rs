@@ -24,6 +24,9 @@ use crate::{
     model::{Cause, Finding, Health, Moment, Resource, Victim},
 };
 
+/// For each resource.
+const MOST_UNEXPLAINED: usize = 10;
+
 #[derive(Debug, Default)]
 pub(crate) struct PodDetector {
     cadence: Cadence,
@@ -177,7 +180,8 @@ impl PodDetector {
             if losses.len() == blamed_before && (knows_all_usage || !may_be_contended) {
                 let examined: Vec<_> =
                     stalled.into_iter().filter(|pod| !pod.has_only_pressure).collect();
-                unexplained.extend(victims::worst_first(&examined, resource));
+                let worst_first = victims::worst_first(&examined, resource);
+                unexplained.extend(worst_first.into_iter().take(MOST_UNEXPLAINED));
             }
         }
 

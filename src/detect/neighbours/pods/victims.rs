@@ -95,7 +95,6 @@ pub(super) fn self_throttled(pod: &PodUsage, takes_cpu: bool) -> Option<Finding>
 }
 
 pub(super) fn worst_first(pods: &[&PodUsage], resource: Resource) -> Vec<Victim> {
-    const MOST_NAMED: usize = 10;
     let victim = |pod: &&PodUsage| Victim {
         uid: pod.uid.to_string(),
         pod: None,
@@ -104,6 +103,5 @@ pub(super) fn worst_first(pods: &[&PodUsage], resource: Resource) -> Vec<Victim>
     };
     let mut victims: Vec<_> = pods.iter().map(victim).collect();
     victims.sort_by(|a, b| b.stall_ratio.total_cmp(&a.stall_ratio));
-    victims.truncate(MOST_NAMED);
     victims
 }
