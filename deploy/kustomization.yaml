@@ -11,6 +11,8 @@ resources:
   # - rebalance.yaml
   # For pools with makeRoom as well:
   # - make-room.yaml
+  # For podMarks:
+  # - pod-marks.yaml
   # For each remedy that is on:
   # - surge.yaml
   # - resize.yaml

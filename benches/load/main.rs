@@ -10,6 +10,7 @@ mod benefit;
 mod cgroups;
 mod endurance;
 mod fleet;
+mod history;
 mod limits;
 mod machine;
 mod meter;
@@ -59,6 +60,8 @@ enum Run {
         #[arg(long)]
         plot: Option<PathBuf>,
     },
+    /// A history at its bounds, in a cluster with 30 pods on each node
+    History { nodes: usize },
     /// Both roles, while everything comes and goes; takes root
     Endurance,
     /// An hour's recording and a day's
@@ -85,6 +88,7 @@ fn main() {
         Some(Run::Benefit { seed, plot }) => benefit::run(seed, span(300), plot.as_deref()),
         Some(Run::Program(program)) => program.run(),
         Some(Run::Endurance) => endurance::run(span(1800)),
+        Some(Run::History { nodes }) => history::run(nodes),
         Some(Run::Replay) => replay::run(),
         Some(Run::Backtest) => backtest::run(),
         Some(Run::Limits) => limits::run(),

@@ -69,8 +69,9 @@ impl Backend {
         if hub.notifier.has_receivers() {
             hub.notices.expect_a_store();
         }
-        if let Self::Standalone(standalone) = self {
-            standalone.restore(hub);
+        match self {
+            Self::Kubernetes(_) => hub.exposures.expect_a_store(),
+            Self::Standalone(standalone) => standalone.restore(hub),
         }
     }
 
@@ -90,10 +91,10 @@ impl Backend {
         }
     }
 
-    /// `None` while there is none.
-    pub(super) fn watch_history(&self) -> LocalBoxStream<'static, Option<StoredBlob>> {
+    /// `None` while there is none. Without Kubernetes there are no pods, and so only the one `blob`.
+    pub(super) fn watch_history(&self, blob: Blob) -> LocalBoxStream<'static, Option<StoredBlob>> {
         match self {
-            Self::Kubernetes(cluster) => cluster.watch_blob(Blob::HISTORY).boxed_local(),
+            Self::Kubernetes(cluster) => cluster.watch_blob(blob).boxed_local(),
             Self::Standalone(standalone) => stream::iter([standalone.take_history()]).boxed_local(),
         }
     }
@@ -101,11 +102,12 @@ impl Backend {
     /// Returns the new version.
     pub(super) async fn write_history(
         &self,
+        blob: Blob,
         bytes: Vec<u8>,
         version: Option<u64>,
     ) -> Result<u64, WriteError> {
         match self {
-            Self::Kubernetes(cluster) => cluster.write_blob(Blob::HISTORY, bytes, version).await,
+            Self::Kubernetes(cluster) => cluster.write_blob(blob, bytes, version).await,
             Self::Standalone(standalone) => {
                 standalone.write_history(bytes).await.map(|()| 0).map_err(WriteError::Failed)
             }

@@ -1,4 +1,4 @@
-//! The aggregator's metrics. No series names a pod, or a node that needs no attention.
+//! The aggregator's metrics. No series names a node that needs no attention, or a workload that was not hurt.
 
 use std::{
     collections::BTreeMap,
@@ -35,6 +35,12 @@ impl Exposed for Hub {
             steps(scrape, &plan);
             blockers(scrape, &plan, &self.policy);
         }
+        scrape.counters(
+            "workload_lost_seconds_total",
+            "Time that the pods of a workload have lost. Beyond 2,000 series, it is by namespace alone.",
+            ["namespace", "kind", "workload", "cause"],
+            self.exposures.lock().lost_seconds(),
+        );
         let activity = &self.activity;
         let read = |count: &AtomicU64| count.load(Relaxed) as f64;
         scrape.gauge("watchers", "Open Watch calls.", self.feed.watchers() as f64);
@@ -65,6 +71,12 @@ impl Exposed for Hub {
             scrape.counters(name, help, ["result"], counts.by_result());
         };
         by_result("history_writes_total", "Attempts to store the history.", &self.history.writes);
+        by_result(
+            "exposure_writes_total",
+            "Attempts to store what pods lost.",
+            &self.exposures.writes,
+        );
+        by_result("pod_mark_writes_total", "Attempts to mark a pod.", &activity.pod_marks);
         by_result("token_reviews_total", "Tokens put to the API server.", &activity.token_reviews);
         for (write, counts) in CommandCount::VARIANTS.iter().zip(&activity.writes) {
             by_result(&write.to_string(), write.get_documentation().unwrap_or_default(), counts);

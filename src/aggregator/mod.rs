@@ -80,6 +80,7 @@ pub(crate) async fn run(
         cluster.zip(events).map(|(cluster, events)| events::keep_writing_events(cluster, events));
     let store_notices =
         hub.notifier.has_receivers().then(|| hub.notices.keep_sharing(&backend, &hub));
+    let store_exposures = cluster.map(|_| hub.exposures.keep_sharing(&backend, &hub));
     let stopped = CancellationToken::new();
     let work = async {
         // The Lease is given up only once no command can follow.
@@ -90,12 +91,14 @@ pub(crate) async fn run(
             Some(never) = OptionFuture::from(load) => match never {},
             Some(never) = OptionFuture::from(write_events) => match never {},
             never = hub.history.keep_sharing(&backend, &hub) => match never {},
+            Some(never) = OptionFuture::from(store_exposures) => match never {},
             Some(never) = OptionFuture::from(store_notices) => match never {},
             failure = plan_and_serve(config, &hub, Some(&backend), grpc, serving) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
         if hub.leads() {
             hub.history.save(&backend, &hub).await;
+            OptionFuture::from(cluster.map(|_| hub.exposures.save(&backend, &hub))).await;
         }
         backend.finish(&hub, config).await;
         result

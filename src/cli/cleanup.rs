@@ -47,10 +47,13 @@ pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
     let records = records.context("cannot delete the ConfigMaps and the Lease")?;
     let servers = cluster.clean_game_servers(dry_run).await.context("cannot clean GameServers")?;
     let claims = cluster.clean_node_claims(dry_run).await.context("cannot clean NodeClaims")?;
+    let pods = cluster.clean_pods(dry_run).await.map_err(anyhow::Error::from);
+    let pods = pods.context("cannot clean pods")?;
     cleaned?;
 
     let nodes = nodes.iter().map(|node| format!("node/{node}")).collect();
-    let (unmarked, deleted) = ([nodes, claims, servers].concat(), [placeholders, records].concat());
+    let (unmarked, deleted) =
+        ([nodes, claims, servers, pods].concat(), [placeholders, records].concat());
     let all = [&unmarked[..], &deleted].concat();
     args.output.print(&json!({ "cleaned": all, "dryRun": dry_run }), || {
         if all.is_empty() {

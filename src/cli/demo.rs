@@ -8,7 +8,7 @@ use super::{args::Format, listen, output::print, stop, watch};
 use crate::{
     aggregator::{Hub, plan_and_serve},
     demo::{self, Fleet, HURT, Turn},
-    history::Query,
+    history::{Period, Query},
     present::{
         Document, Explanation, Overview, Tone, demo_banner, incident_list, node_screen,
         status_screen,
@@ -99,7 +99,8 @@ fn told(turn: Turn, hub: &Hub) -> Result<String> {
             heading("The other tenant leaves. The node is released once it has stayed calm.")
         }
         Turn::Released => {
-            let incidents = hub.history(&Query { since: Some(0), ..Query::default() }).incidents;
+            let incidents =
+                hub.history(&Query { period: Period::EVER, ..Query::default() }).incidents;
             status
                 + &heading("$ partywall history")
                 + &Document::of([incident_list(&incidents, usize::MAX, now)]).text()

@@ -1,62 +1,215 @@
-use std::time::Duration;
+use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use serde::Serialize;
 
 use super::{
-    args::{Globals, OutputArg},
+    args::Globals,
     ask::AggregatorArg,
-    output::warn,
+    output::{json, print, warn},
+    period::PeriodArgs,
 };
 use crate::{
-    config::parse_duration,
-    history::{Excerpt, Query},
+    cluster::Cluster,
+    history::{Cost, Excerpt, Query, Saving, WorkloadHistory, WorkloadName, WorkloadQuery},
     model::name,
-    present::{Block, history_of_a_node, history_screen},
+    present::{
+        Block, Document, Price, Prices, cost_summary, csv, exposures_screen, history_of_a_node,
+        history_screen, workload_screen,
+    },
     rpc::client::Queries,
 };
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Tell this node's incidents in full; it need not exist any more
-    #[arg(value_parser = name::of_node)]
-    node: Option<String>,
-    /// Leave out incidents that ended longer ago
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "7d")]
-    since: Duration,
+    /// Tell a node's incidents in full, or what a workload such as job/ci/build-7 has lost; it need not
+    /// exist any more
+    #[arg(value_name = "NODE|KIND/NAMESPACE/NAME")]
+    subject: Option<Subject>,
+    #[command(flatten)]
+    period: PeriodArgs,
+    /// List the costs day by day, in place of the incidents
+    #[arg(long, conflicts_with = "subject")]
+    costs: bool,
+    /// What one node costs for an hour, to have the costs in money too; give it once for each pool
+    #[arg(long, value_name = "[POOL=]AMOUNT", conflicts_with = "subject")]
+    price: Vec<Price>,
     #[command(flatten)]
     aggregator: AggregatorArg,
-    #[command(flatten)]
-    output: OutputArg,
+    /// Text for people, JSON for programs, or CSV for a spreadsheet
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Node(String),
+    Workload(WorkloadName),
+}
+
+impl FromStr for Subject {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match name::of_node(text) {
+            Err(_) if text.contains('/') => text.parse().map(Self::Workload),
+            node => node.map(Self::Node),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    excerpt: &'a Excerpt,
+    totals: Totals,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Totals {
+    node_seconds: f64,
+    stolen_cpu_seconds: f64,
+    lost_node_seconds: f64,
+    saved_pod_seconds: f64,
+    saved_node_seconds: f64,
+    assumption: &'static str,
+    money_lost: Option<f64>,
+    money_saved: Option<f64>,
+}
+
+impl Totals {
+    fn of(Excerpt { costs, savings, .. }: &Excerpt, prices: &Prices) -> Self {
+        let Cost { node_seconds, stolen_cpu_seconds, .. } = Cost::sum(costs);
+        Self {
+            node_seconds,
+            stolen_cpu_seconds,
+            lost_node_seconds: costs.iter().fold(0.0, |sum, it| sum + it.lost_node_seconds()),
+            saved_pod_seconds: savings.iter().fold(0.0, |sum, it| sum + it.pod_seconds),
+            saved_node_seconds: savings.iter().fold(0.0, |sum, it| sum + it.node_seconds),
+            assumption: Saving::ASSUMPTION,
+            money_lost: prices.lost_in(costs),
+            money_saved: prices.saved_by(savings),
+        }
+    }
 }
 
 pub(super) async fn run(args: Args, globals: &Globals) -> Result<()> {
-    let (now, span) = (jiff::Timestamp::now().as_second(), args.since.as_secs().cast_signed());
-    let query = Query { node: args.node.clone(), since: Some(now - span), with_signals: false };
-    let excerpt = args
-        .aggregator
-        .ask(globals, async |it: &mut Queries| it.history(query.clone()).await)
-        .await?;
-    let screen = match &args.node {
-        Some(name) if excerpt.is_of_an_unknown_name() => bail!(unknown_name(name, &excerpt)),
-        Some(name) => history_of_a_node(&excerpt, name, span, now),
-        None => {
-            let mut screen = history_screen(&excerpt, Some(span), now);
-            let worth_a_look = excerpt.incidents.iter().min_by_key(|it| it.cause().is_none());
-            let hint = worth_a_look
-                .map(|it| format!("For one node's in full: partywall history {}", it.node));
-            screen.blocks.extend(hint.map(Block::Paragraph));
-            screen
+    let now = jiff::Timestamp::now().as_second();
+    let (period, pool) = (args.period.period(now)?, args.period.pool.clone());
+    let node = match args.subject.clone() {
+        Some(Subject::Workload(workload)) => {
+            return of_a_workload(&args, &WorkloadQuery { workload, period, pool }, globals).await;
         }
+        Some(Subject::Node(name)) => Some(name),
+        None => None,
     };
-    args.output.print(&excerpt, || screen.text())?;
+    let query = Query { node, pool, period, with_signals: false, by_day: args.costs };
+    let prices = Prices::of(&args.price);
+    let excerpt = ask(&args.aggregator, &query, &prices, globals).await?;
+    print(&match args.output {
+        Format::Text => screen(&excerpt, &query, &prices, now).text(),
+        Format::Json => {
+            json(&Summary { totals: Totals::of(&excerpt, &prices), excerpt: &excerpt })?
+        }
+        Format::Csv if args.costs => csv::of_costs(&excerpt.costs, &prices),
+        Format::Csv => csv::of_incidents(&excerpt.incidents, &prices),
+    })?;
+    if let (Format::Csv, Some(dropped)) = (args.output, excerpt.dropped_in_words()) {
+        warn(&dropped);
+    }
     excerpt.not_stored.iter().for_each(|why| warn(why));
     Ok(())
 }
 
-pub(super) fn unknown_name(name: &str, excerpt: &Excerpt) -> String {
-    let dropped = excerpt.dropped_in_words().map(|it| format!(" {it}")).unwrap_or_default();
-    format!(
-        "no node named {name} is known, and none had an incident on record in that time. This takes \
-         a node's name: partywall history lists those with incidents.{dropped}"
-    )
+/// A name that is neither in the cluster nor on record is an error, and no clean bill.
+pub(super) async fn ask(
+    aggregator: &AggregatorArg,
+    query: &Query,
+    prices: &Prices,
+    globals: &Globals,
+) -> Result<Excerpt> {
+    let ask = async |it: &mut Queries| {
+        let mut unknown = None;
+        for pool in query.pool.iter().chain(prices.pools()) {
+            unknown = unknown.or((!it.knows_the_pool(pool).await?).then_some(pool));
+        }
+        Ok((it.history(query.clone()).await?, unknown))
+    };
+    let (excerpt, unknown_pool) = aggregator.ask(globals, ask).await?;
+    if let Some(pool) = unknown_pool {
+        bail!("there is no pool {pool}, and none is on record");
+    }
+    if let Some(name) = query.node.as_ref().filter(|_| excerpt.is_of_an_unknown_name()) {
+        let dropped = excerpt.dropped_in_words().map(|it| format!(" {it}")).unwrap_or_default();
+        bail!(
+            "no node named {name} is known, and none had an incident on record in that time. This takes \
+             a node's name: partywall history lists those with incidents. A workload is \
+             KIND/NAMESPACE/NAME.{dropped}"
+        );
+    }
+    Ok(excerpt)
+}
+
+fn screen(excerpt: &Excerpt, query: &Query, prices: &Prices, now: i64) -> Document {
+    if query.node.is_some() {
+        return history_of_a_node(excerpt, query, now);
+    }
+    if query.by_day && excerpt.costs.is_empty() {
+        return Document::of([Block::Paragraph("No node was watched in that time.".to_owned())]);
+    }
+    if query.by_day {
+        return Document::of(cost_summary(excerpt, prices));
+    }
+    let mut screen = history_screen(excerpt, query, prices, now);
+    let worth_a_look = excerpt.incidents.iter().min_by_key(|it| it.cause().is_none());
+    let hint =
+        worth_a_look.map(|it| format!("For one node's in full: partywall history {}", it.node));
+    screen.blocks.extend(hint.map(Block::Paragraph));
+    screen
+}
+
+async fn of_a_workload(args: &Args, query: &WorkloadQuery, globals: &Globals) -> Result<()> {
+    let ask = async |it: &mut Queries| it.workload_history(query.clone()).await;
+    let now = || jiff::Timestamp::now().as_second();
+    let (history, screen) = match args.aggregator.ask(globals, ask).await {
+        Ok(history) => {
+            let screen = workload_screen(&history, query, now());
+            (history, screen)
+        }
+        Err(error) if args.aggregator.is_given() => return Err(error),
+        Err(error) => {
+            let history = from_events(query, globals).await.map_err(|it| error.context(it))?;
+            let source = format!("in the Events of namespace {}", query.workload.namespace);
+            let screen = exposures_screen(&history, query, &source, now());
+            (history, screen)
+        }
+    };
+    print(&match args.output {
+        Format::Text => screen.text(),
+        Format::Json => json(&history)?,
+        Format::Csv => csv::of_exposures(&history.exposures),
+    })?;
+    if let (Format::Csv, Some(dropped)) = (args.output, history.dropped_in_words()) {
+        warn(&dropped);
+    }
+    history.not_stored.iter().for_each(|why| warn(why));
+    Ok(())
+}
+
+/// For an owner who has no right outside the workload's namespace.
+async fn from_events(query: &WorkloadQuery, globals: &Globals) -> Result<WorkloadHistory> {
+    let cluster = Cluster::connect(&globals.locator).await?;
+    let mut exposures = cluster.exposures_in_events(&query.workload.namespace).await?;
+    exposures.retain(|exposure| query.includes(exposure));
+    let caveat = "The aggregator could not be asked, so this is only what the Events tell. They come up to a \
+                  minute late and last about an hour, and mode observe writes none.";
+    Ok(WorkloadHistory { not_stored: Some(caveat.to_owned()), ..WorkloadHistory::of(exposures) })
 }

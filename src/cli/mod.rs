@@ -23,6 +23,7 @@ mod local;
 mod migrate;
 mod order;
 mod output;
+mod period;
 mod plan;
 #[cfg(target_os = "linux")]
 mod record;
@@ -74,9 +75,9 @@ enum Command {
     Watch(watch::Args),
     /// Show what would be quarantined and moved, and what is refused
     Plan(plan::Args),
-    /// List past incidents, what was done and whether it helped, and what neighbours have cost
+    /// List past incidents and what neighbours have cost, or what one workload has lost
     History(history::Args),
-    /// Write up a bad host's incident for the provider, with plots
+    /// Write up a bad host's incident for the provider, or all those of a period
     Export(export::Args),
     /// Keep new pods off nodes, whatever their verdict
     Quarantine(WithOrder<annotate::Args>),

@@ -11,7 +11,9 @@ mod survey;
 mod watches;
 
 pub(crate) use actions::{Annotation, Event, OwnNode, Placeholders, removal_of};
-pub(crate) use api::{AUDIENCE, Cluster, Locator, Review, Update, WriteCounts, WriteError};
+pub(crate) use api::{
+    AUDIENCE, Cluster, Locator, Permission, Review, Update, WriteCounts, WriteError,
+};
 pub(crate) use files::{manifests, snapshot};
 pub(crate) use objects::node::{
     DEFAULT_POOL, INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABEL, POOL_LABELS, ZONE_LABEL,

@@ -72,6 +72,7 @@ impl Cluster {
             self.watch_controllers(ControllerKind::StatefulSet),
             self.watch_controllers(ControllerKind::ReplicationController),
             self.watch_controllers(ControllerKind::GameServerSet),
+            self.watch_controllers(ControllerKind::Job),
         ];
         if remedies.surge {
             let all = self.watch_untyped(deployment::GROUP, deployment::KIND, deployment::project);

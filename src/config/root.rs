@@ -36,6 +36,8 @@ pub(crate) struct Config {
     pub spread: SpreadSettings,
     #[serde(deserialize_with = "values::section")]
     pub placeholders: PlaceholderSettings,
+    /// Give each hurt pod a condition and an annotation. It takes a right on the status of pods.
+    pub pod_marks: bool,
     /// By name. A pool need not be declared.
     #[serde(deserialize_with = "values::sections")]
     pub pools: BTreeMap<String, PoolSettings>,
@@ -112,6 +114,10 @@ impl Config {
     pub(crate) fn standalone_key(&self) -> Option<&'static str> {
         let keys = [("tenants", !self.tenants.is_empty()), ("nomad", self.nomad.address.is_some())];
         keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    pub(crate) fn marks_pods(&self) -> bool {
+        self.pod_marks && self.mode != Mode::Observe
     }
 
     pub(crate) fn makes_room(&self) -> bool {

@@ -74,7 +74,7 @@ fn note_resize(
                 follow_up: Some(follow_up),
                 ..entry(now, EntryKind::Resized, record)
             });
-            incident.hurt.name(pod.top_owner(), &pod.namespace);
+            incident.hurt.name(pod);
             incidents.push(incident);
         }
         return;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::interval::Interval;
+use super::{coverage::DAYS_KEPT, interval::Interval, period::Period};
 use crate::{model::Cause, rebalance::view::Node};
 
-const DAY: i64 = 86_400;
-/// In UTC, with today.
-const DAYS_SHOWN: i64 = 7;
+pub(super) const DAY: i64 = 86_400;
+/// With today, for a period that has no start.
+const USUAL_DAYS: i64 = 7;
 const MOST_ROWS: usize = 5000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub(crate) struct Place {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Cost {
+    /// The start of its day in UTC. Only an answer by day has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub day: Option<i64>,
     #[serde(flatten)]
     pub place: Place,
     /// For which a report stood.
@@ -46,6 +49,29 @@ pub(crate) struct Cost {
 pub(super) struct Costs(BTreeMap<(i64, Place), Cost>);
 
 impl Cost {
+    /// The costliest first.
+    pub(super) fn by_place(daily: Vec<Self>) -> Vec<Self> {
+        let mut sums = Costs::default();
+        daily.into_iter().for_each(|it| sums.combine(0, Self { day: None, ..it }, |a, b| a + b));
+        let mut costs: Vec<_> = sums.0.into_values().collect();
+        costs.sort_by(|a, b| b.stolen_cpu_seconds.total_cmp(&a.stolen_cpu_seconds));
+        costs
+    }
+
+    pub(crate) fn sum<'a>(costs: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        costs.into_iter().for_each(|cost| sum.combine(cost, |a, b| a + b));
+        sum
+    }
+
+    /// To all causes. The stolen share is taken to hold also while steal was not known.
+    pub(crate) fn lost_node_seconds(&self) -> f64 {
+        let stolen = self.stolen_cpu_seconds / self.cpu_seconds.max(f64::EPSILON);
+        stolen * self.node_seconds
+            + self.lost_disk_seconds
+            + self.other_lost_seconds.values().sum::<f64>()
+    }
+
     fn combine(&mut self, other: &Self, by: fn(f64, f64) -> f64) {
         self.node_seconds = by(self.node_seconds, other.node_seconds);
         self.cpu_seconds = by(self.cpu_seconds, other.cpu_seconds);
@@ -70,6 +96,7 @@ impl Costs {
             _ => None,
         };
         let cost = Cost {
+            day: None,
             other_lost_seconds: other.into_iter().collect(),
             place: Place { pool, zone, machine_type: node.instance_type.clone() },
             node_seconds: interval.seconds,
@@ -91,14 +118,15 @@ impl Costs {
         known.and_modify(|known| known.combine(&cost, by)).or_insert(cost);
     }
 
-    /// Days are counted, and more than are shown, since a wrong clock adds one that is far from the rest.
+    /// Days are counted, since a wrong clock adds one that is far from the rest.
     pub(super) fn forget_what_is_old(&mut self) {
         let days: BTreeSet<_> = self.0.keys().map(|(day, _)| *day).collect();
-        if let Some(oldest) = days.iter().nth_back(2 * DAYS_SHOWN as usize - 1) {
+        if let Some(oldest) = days.iter().nth_back(DAYS_KEPT as usize - 1) {
             self.0.retain(|(day, _), _| day >= oldest);
         }
-        while self.0.len() > MOST_ROWS {
-            self.0.pop_first();
+        // Whole days, so that none is told of with some of its pools missing.
+        if let Some(&(too_old, _)) = self.0.keys().nth_back(MOST_ROWS) {
+            self.0.retain(|(day, _), _| *day > too_old);
         }
     }
 
@@ -106,16 +134,13 @@ impl Costs {
         self.0.iter().map(|((day, _), cost)| (*day, cost.clone())).collect()
     }
 
-    /// The costliest place first.
-    pub(super) fn of_the_week(&self, now: i64) -> Vec<Cost> {
-        let mut sums = Self::default();
-        for ((day, _), cost) in &self.0 {
-            if (0..DAYS_SHOWN).contains(&(now / DAY - day)) {
-                sums.combine(0, cost.clone(), |a, b| a + b);
-            }
-        }
-        let mut costs: Vec<_> = sums.0.into_values().collect();
-        costs.sort_by(|a, b| b.stolen_cpu_seconds.total_cmp(&a.stolen_cpu_seconds));
-        costs
+    /// Of each day that the period touches, oldest first.
+    pub(super) fn within(&self, period: Period, pool: Option<&str>, now: i64) -> Vec<Cost> {
+        let first = period.since.map_or(now / DAY - USUAL_DAYS + 1, |since| since / DAY);
+        let last = period.until.map_or(now, |until| until.saturating_sub(1).min(now)) / DAY;
+        let wanted = self.0.iter().filter(|((day, place), _)| {
+            (first..=last).contains(day) && pool.is_none_or(|pool| pool == place.pool)
+        });
+        wanted.map(|((day, _), cost)| Cost { day: Some(day * DAY), ..cost.clone() }).collect()
     }
 }

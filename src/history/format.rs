@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{costs::Cost, coverage::Coverage, incident::Incident};
-use crate::model::versioned::{self, FITS_A_CONFIG_MAP, LARGEST_TEXT, LaterRelease};
+use crate::model::versioned;
 
 const VERSION: u32 = 1;
 
@@ -21,10 +21,7 @@ pub(crate) struct Contents {
 
 impl Contents {
     pub(crate) fn unpack(bytes: &[u8]) -> Result<Self> {
-        let text = versioned::decompress(bytes)?;
-        let version = versioned::version_of(&text)?;
-        ensure!(version == VERSION, LaterRelease(version));
-        Ok(serde_json::from_str(&text)?)
+        versioned::unpack(bytes, VERSION)
     }
 
     /// What does not fit is left out: first the signals of the oldest incidents, then those incidents.
@@ -32,12 +29,10 @@ impl Contents {
         self.incidents.sort_by_key(|incident| Reverse((incident.is_open(), incident.began)));
         let mut with_signals = self.incidents.len();
         loop {
-            let text = versioned::to_json(&self, VERSION);
-            let bytes = versioned::compress(&text)?;
-            let fits = bytes.len() <= FITS_A_CONFIG_MAP && text.len() <= LARGEST_TEXT;
-            if fits || self.incidents.is_empty() {
+            if let Some(bytes) = versioned::pack_if_it_fits(&self, VERSION)? {
                 return Ok(bytes);
             }
+            ensure!(!self.incidents.is_empty(), "its costs alone are too large");
             if with_signals > self.incidents.len() / 8 {
                 with_signals /= 2;
                 self.incidents[with_signals..].iter_mut().for_each(|it| it.signals.clear());

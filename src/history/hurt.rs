@@ -11,9 +11,6 @@ use crate::{
     },
 };
 
-/// Of workloads, and of namespaces.
-const MOST_NAMES: usize = 50;
-
 /// So that a zone of bad nodes does not search the plan once for each.
 #[derive(Default)]
 pub(crate) struct PlanByNode<'a> {
@@ -101,12 +98,15 @@ fn holds_back(code: &Code) -> bool {
 }
 
 impl AffectedWorkloads {
+    /// Of workloads, and of namespaces. The exposures have them all.
+    pub(crate) const MOST_NAMES: usize = 50;
+
     /// Names are kept after their pods have left.
     pub(super) fn update(&mut self, node: &Node, pods: &[Arc<Pod>], plan: &PlanByNode) {
         (self.to_move, self.blocked, self.staying) = (0, 0, 0);
         for pod in pods.iter().filter(|pod| pod.is_a_guest()) {
             if node.cause() != Some(Cause::NoisyPod) || is_a_victim(pod, node) {
-                self.name(pod.top_owner(), &pod.namespace);
+                self.name(pod);
             }
             match plan.disposition(pod, node) {
                 Some(PodDisposition::ToMove) => self.to_move += 1,
@@ -117,12 +117,12 @@ impl AffectedWorkloads {
         }
     }
 
-    pub(super) fn name(&mut self, workload: String, namespace: &str) {
-        if self.workloads.len() < MOST_NAMES {
-            self.workloads.insert(workload);
+    pub(super) fn name(&mut self, pod: &Pod) {
+        if self.workloads.len() < Self::MOST_NAMES {
+            self.workloads.insert(pod.top_owner().to_string());
         }
-        if self.namespaces.len() < MOST_NAMES {
-            self.namespaces.insert(namespace.to_owned());
+        if self.namespaces.len() < Self::MOST_NAMES {
+            self.namespaces.insert(pod.namespace.to_string());
         }
     }
 }

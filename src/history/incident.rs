@@ -27,6 +27,8 @@ pub(crate) struct Incident {
     pub zone: Option<String>,
     pub machine_type: Option<String>,
     pub provider_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<u32>,
     #[serde(rename = "cause")]
     pub kind: IncidentKind,
     pub evidence: Option<String>,
@@ -220,6 +222,7 @@ impl Incident {
             zone: node.zone.clone(),
             machine_type: node.instance_type.clone(),
             provider_id: node.provider_id.clone(),
+            cpus: Some((node.capacity.get("cpu") / 1000) as u32).filter(|cpus| *cpus > 0),
             began,
             ..Self::default()
         }
@@ -263,6 +266,29 @@ impl Incident {
             bookkeeping: Bookkeeping::default(),
             ..self.clone()
         }
+    }
+
+    /// In words for the owner of that pod.
+    pub(super) fn done_for(&self, pod: &str) -> Vec<String> {
+        let in_words = |entry: &Entry| {
+            let is_its_own = entry.pod.as_deref() == Some(pod);
+            let is_of_an_offender = entry.code == Some(Code::NoisyPod);
+            Some(match (entry.kind, &entry.follow_up) {
+                (EntryKind::Quarantined, _) => "node quarantined".to_owned(),
+                (EntryKind::Moved, Some(it)) if is_its_own && it.node != self.node => {
+                    format!("moved to {}", it.node)
+                }
+                (EntryKind::Moved, _) if is_its_own => "moved".to_owned(),
+                (EntryKind::Moved, _) if is_of_an_offender => "noisy pod moved".to_owned(),
+                (EntryKind::Resized, _) if is_its_own => "resized".to_owned(),
+                (EntryKind::Undone, _) if is_its_own => "undone".to_owned(),
+                (EntryKind::Stopped, _) if is_its_own => "move failed".to_owned(),
+                _ => return None,
+            })
+        };
+        let mut done: Vec<_> = self.entries.iter().filter_map(in_words).collect();
+        done.dedup();
+        done
     }
 
     pub(crate) fn entries_of(&self, kind: EntryKind) -> impl Iterator<Item = &Entry> {

@@ -7,16 +7,23 @@
 mod actions;
 mod costs;
 mod coverage;
+mod exposures;
 mod follow_up;
 mod format;
 mod hurt;
 mod incident;
 mod interval;
 mod observation;
+mod period;
 mod record;
+mod savings;
 mod signals;
 
 pub(crate) use costs::{Cost, Place};
+pub(crate) use coverage::Reach;
+pub(crate) use exposures::{
+    Exposure, Exposures, Resident, StoredExposures, WorkloadHistory, WorkloadName, WorkloadQuery,
+};
 pub(crate) use format::Contents;
 pub(crate) use hurt::PlanByNode;
 pub(crate) use incident::{
@@ -24,7 +31,9 @@ pub(crate) use incident::{
 };
 pub(crate) use interval::Interval;
 pub(crate) use observation::Observation;
-pub(crate) use record::{Excerpt, History, Query, Reach};
+pub(crate) use period::Period;
+pub(crate) use record::{Excerpt, History, Query};
+pub(crate) use savings::Saving;
 
 #[cfg(test)]
 mod tests;

@@ -6,13 +6,16 @@ use serde::Serialize;
 
 use super::{
     actions,
-    costs::{Cost, Costs},
-    coverage::Coverage,
+    costs::{self, Cost, Costs},
+    coverage::{Coverage, Reach},
+    exposures::Exposure,
     follow_up::Meters,
     format::Contents,
     incident::{Effect, Entry, EntryKind, FollowUp, Incident, IncidentKind},
     interval::Interval,
     observation::Observation,
+    period::Period,
+    savings::Saving,
 };
 use crate::{
     model::{Episode, Harm, Report, State, Verdict},
@@ -23,7 +26,6 @@ use crate::{
 };
 
 const MOST_ENDED: usize = 500;
-const KEPT_FOR: i64 = 30 * 86_400;
 /// A resize whose outcome was lost with the ledger.
 const LONGEST_RESIZE: i64 = 24 * 3600;
 /// What is older is no news any more.
@@ -42,9 +44,11 @@ pub(crate) struct History {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Query {
     pub node: Option<String>,
-    /// Those that had ended before are left out. `None` asks for open ones alone.
-    pub since: Option<i64>,
+    pub pool: Option<String>,
+    pub period: Period,
     pub with_signals: bool,
+    /// Costs for each day, and not summed over them.
+    pub by_day: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -52,25 +56,18 @@ pub(crate) struct Query {
 pub(crate) struct Excerpt {
     /// Newest first.
     pub incidents: Vec<Incident>,
-    /// Of the last week.
+    /// Of each day in UTC that the period touches.
     pub costs: Vec<Cost>,
+    /// From the start of the first of those days that has a cost, to the end of the last.
+    pub costs_since: Option<i64>,
+    pub costs_until: Option<i64>,
+    /// By pool.
+    pub savings: Vec<Saving>,
     /// Why it will not outlive the replica that answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_stored: Option<String>,
     #[serde(flatten)]
     pub reach: Reach,
-}
-
-/// What the absence of an incident proves.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Reach {
-    /// Of the time that was asked for, and after `dropped_until`.
-    pub watched_seconds: i64,
-    /// Incidents that ended by then are no longer all kept. `None` if that is before the time asked for.
-    pub dropped_until: Option<i64>,
-    /// Of the node that was asked for. `None` if there is no such node now.
-    pub node_state: Option<State>,
 }
 
 impl History {
@@ -148,15 +145,8 @@ impl History {
         self.costs.forget_what_is_old();
         self.now = now;
         self.coverage.watch([now, now]);
-        let mut ends: Vec<_> = self.all().filter_map(|incident| incident.ended).collect();
-        ends.sort_unstable_by_key(|end| Reverse(*end));
-        let oldest = ends.get(MOST_ENDED - 1).copied().unwrap_or(i64::MIN);
-        let is_too_old =
-            |end: i64| end < oldest || self.coverage.seconds_watched(end, now) > KEPT_FOR;
-        let Some(last_dropped) = ends.into_iter().find(|end| is_too_old(*end)) else {
-            return self.by_node.retain(|_, incidents| !incidents.is_empty());
-        };
-        self.coverage.note_dropped(last_dropped);
+        let ends = self.all().filter_map(|incident| incident.ended).collect();
+        let last_dropped = self.coverage.drop_the_oldest(ends, MOST_ENDED, now).unwrap_or(i64::MIN);
         self.by_node.retain(|_, incidents| {
             incidents.retain(|incident| incident.ended.is_none_or(|end| end > last_dropped));
             !incidents.is_empty()
@@ -186,19 +176,44 @@ impl History {
     }
 
     pub(crate) fn excerpt(&self, query: &Query) -> Excerpt {
+        let Query { node, pool, period, with_signals, by_day } = query;
         let is_wanted = |it: &&Incident| {
-            query.node.as_ref().is_none_or(|node| *node == it.node)
-                && it.ended.is_none_or(|end| query.since.is_some_and(|since| end >= since))
+            node.as_ref().is_none_or(|node| *node == it.node)
+                && pool.as_ref().is_none_or(|pool| *pool == it.pool)
+                && period.overlaps(it.began, it.ended)
         };
-        let shown = |incident: &Incident| incident.shown(query.with_signals);
-        let mut incidents: Vec<_> = self.all().filter(is_wanted).map(shown).collect();
+        let mut incidents: Vec<_> =
+            self.all().filter(is_wanted).map(|it| it.shown(*with_signals)).collect();
         incidents.sort_by_key(|incident| Reverse(incident.began));
-        let since = query.since.unwrap_or(self.now);
-        let dropped_until = self.coverage.dropped_until.filter(|until| *until >= since);
-        let watched_seconds =
-            self.coverage.seconds_watched(dropped_until.unwrap_or(since), self.now);
-        let reach = Reach { watched_seconds, dropped_until, node_state: None };
-        Excerpt { incidents, costs: self.costs.of_the_week(self.now), not_stored: None, reach }
+        let daily = self.costs.within(*period, pool.as_deref(), self.now);
+        let days = || daily.iter().filter_map(|cost| cost.day);
+        Excerpt {
+            savings: Saving::by_pool(&incidents, *period, self.now),
+            incidents,
+            costs_since: days().min(),
+            costs_until: days().max().map(|day| self.now.min(day + costs::DAY)),
+            costs: if *by_day { daily } else { Cost::by_place(daily) },
+            not_stored: None,
+            reach: self.coverage.reach(*period, self.now),
+        }
+    }
+
+    /// Adds its incident, and what was done for its pod. No other pod is named.
+    pub(crate) fn explain(&self, exposure: &mut Exposure) {
+        let incidents = self.by_node.get(&exposure.node).into_iter().flatten();
+        let span = exposure.span();
+        let is_its_own = |it: &&Incident| {
+            it.cause() == Some(exposure.cause)
+                && it.first_sign.unwrap_or(it.began) <= span.end
+                && it.ended.is_none_or(|ended| ended >= span.start)
+        };
+        for incident in incidents.filter(is_its_own) {
+            let done = incident.done_for(&exposure.pod);
+            if incident.kind != IncidentKind::Resize || !done.is_empty() {
+                exposure.incident = Some(incident.id.clone());
+            }
+            exposure.done.extend(done);
+        }
     }
 
     pub(crate) fn contents(&self) -> Contents {

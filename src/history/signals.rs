@@ -2,7 +2,8 @@
 
 use crate::model::{Episode, Point, Series};
 
-const MOST_POINTS: usize = 120;
+/// An hour of reports.
+const MOST_POINTS: usize = 360;
 /// Seconds before its first sign, which show what was usual.
 const LEAD_IN: i64 = 300;
 
@@ -30,16 +31,14 @@ fn bears_on(series: &Series, episode: &Episode) -> bool {
     is_its_gauge && series.subject.as_ref().is_none_or(|subject| *subject == episode.subject)
 }
 
-/// To about half as many, each the peak of an equal time.
+/// To about half as many, each the highest of an equal time.
 fn thinned(points: &[Point]) -> Vec<Point> {
     let (first, last) = (points[0].t, points[points.len() - 1].t);
     let width = 2 * (last - first) / MOST_POINTS.cast_signed() as i64 + 1;
     let spans = points.chunk_by(|a, b| (a.t - first) / width == (b.t - first) / width);
-    let peak = |span: &[Point]| Point {
-        value: span.iter().map(|point| point.value).fold(0.0, f64::max),
-        ..span[span.len() - 1]
-    };
-    spans.map(peak).collect()
+    spans
+        .filter_map(|span| span.iter().max_by(|a, b| a.value.total_cmp(&b.value)).copied())
+        .collect()
 }
 
 /// Further digits are noise, which does not compress.

@@ -15,7 +15,8 @@ pub(crate) struct RecentLoss {
 
 impl RecentLoss {
     /// Three times the default `verdict.breachAfter`.
-    pub(crate) const SECONDS: usize = 180;
+    pub(crate) const REACH: i64 = 180;
+    pub(crate) const SECONDS: usize = Self::REACH as usize;
     /// In one report. More than a node has pods.
     pub(crate) const MOST: usize = 256;
     pub(crate) const WHOLE_SECOND: u32 = 1000;

@@ -1,5 +1,6 @@
 use super::{
-    Cause, DiskRole, Finding, Harm, Health, PeerMedian, RecentLoss, Signal, Signals, State, Verdict,
+    Cause, DiskRole, Finding, Harm, Health, PeerMedian, RecentLoss, Signal, Signals, State,
+    Verdict,
     text::{bytes, count},
 };
 

@@ -2,12 +2,13 @@
 
 use std::io::{self, Read, Write};
 
+use anyhow::ensure;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// A ConfigMap holds 1 MiB.
 pub(crate) const FITS_A_CONFIG_MAP: usize = 900 << 10;
-pub(crate) const LARGEST_TEXT: usize = 64 << 20;
+const LARGEST_TEXT: usize = 64 << 20;
 
 #[derive(Debug, derive_more::Display)]
 #[display("it is in version {_0}, of a later release")]
@@ -42,4 +43,21 @@ pub(crate) fn compress(text: &str) -> io::Result<Vec<u8>> {
 
 pub(crate) fn decompress(bytes: &[u8]) -> io::Result<String> {
     io::read_to_string(GzDecoder::new(bytes).take(LARGEST_TEXT as u64))
+}
+
+/// `None` if it is too large for a ConfigMap.
+pub(crate) fn pack_if_it_fits(
+    content: &impl Serialize,
+    version: u32,
+) -> io::Result<Option<Vec<u8>>> {
+    let text = to_json(content, version);
+    let bytes = compress(&text)?;
+    Ok((bytes.len() <= FITS_A_CONFIG_MAP && text.len() <= LARGEST_TEXT).then_some(bytes))
+}
+
+pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8], version: u32) -> anyhow::Result<T> {
+    let text = decompress(bytes)?;
+    let stored = version_of(&text)?;
+    ensure!(stored == version, LaterRelease(stored));
+    Ok(serde_json::from_str(&text)?)
 }

@@ -72,7 +72,12 @@ pub(crate) struct Cell {
 pub(crate) enum Link {
     Node(String),
     Pool(String),
-    Incident { node: String, id: String },
+    /// As `KIND/NAMESPACE/NAME`.
+    Workload(String),
+    Incident {
+        node: String,
+        id: String,
+    },
 }
 
 /// Times are Unix seconds.

@@ -144,6 +144,7 @@ impl Link {
         match self {
             Self::Node(name) => query.append_pair("node", name),
             Self::Pool(name) => query.append_pair("pool", name),
+            Self::Workload(name) => query.append_pair("workload", name),
             Self::Incident { node, id } => {
                 query.append_pair("node", node).append_pair("incident", id)
             }
@@ -155,6 +156,7 @@ impl Link {
         match self {
             Self::Node(_) => "See the node",
             Self::Pool(_) => "See the pool",
+            Self::Workload(_) => "See the workload",
             Self::Incident { .. } => "See the incident",
         }
     }

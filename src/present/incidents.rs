@@ -1,35 +1,48 @@
 //! Incidents in words, for screens and notices alike.
 
+use std::collections::BTreeSet;
+
 use crate::{
-    history::{AffectedWorkloads, Effect, Entry, EntryKind, Excerpt, FollowUp, Incident},
+    history::{
+        AffectedWorkloads, Effect, Entry, EntryKind, Excerpt, FollowUp, Incident, Period, Query,
+        Reach,
+    },
     model::{
-        Code, Harm, State,
+        Cause, Code, Harm, State,
         marks::BY_HAND,
-        text::{age, count, percent, some_of, spelled_out, utc},
+        text::{age, clock, count, percent, some_of, spelled_out, utc},
     },
     present::Link,
 };
 
-impl Excerpt {
-    /// For an excerpt with no incident. `span` is how far back was asked for, in seconds.
-    pub(crate) fn absence_in_words(&self, node: Option<&str>, span: Option<i64>) -> String {
+impl Reach {
+    /// Such as `in the last 12h`. It names no more time than was watched.
+    pub(crate) fn time_in_words(self, period: Period, now: i64) -> String {
         /// A round, and the clocks of two machines.
         const SLACK_SECONDS: i64 = 60;
-        let on_node = node.map(|node| format!(" on {node}")).unwrap_or_default();
-        let reach = self.reach;
-        let (watched, dropped) = (age(reach.watched_seconds), self.dropped_in_words());
-        let mut words = match (dropped, span) {
-            (Some(dropped), _) => format!("{dropped} None{on_node} is on record since."),
-            (None, Some(span)) if reach.watched_seconds + SLACK_SECONDS >= span => {
-                format!("No incident{on_node} in the last {}.", age(span))
-            }
-            (None, Some(span)) => format!(
-                "No incident{on_node} in the {watched} that partywall has watched of the last {}.",
-                age(span)
-            ),
-            (None, None) => {
-                format!("No incident{on_node} in the {watched} that partywall has watched.")
-            }
+        let watched = format!("in the {} that partywall has watched", age(self.watched_seconds));
+        let Some(since) = period.since.filter(|since| *since > 0) else { return watched };
+        let end = period.end(now);
+        let is_whole = self.watched_seconds + SLACK_SECONDS.min((end - since) / 10) >= end - since;
+        let [from, to] = [since, end].map(|it| clock(it, "%Y-%m-%d %H:%M"));
+        match (period.until, is_whole) {
+            (None, true) => format!("in the last {}", age(end - since)),
+            (None, false) => format!("{watched} of the last {}", age(end - since)),
+            (Some(_), true) => format!("from {from} to {to} UTC"),
+            (Some(_), false) => format!("{watched} from {from} to {to} UTC"),
+        }
+    }
+}
+
+impl Excerpt {
+    /// For an excerpt with no incident.
+    pub(crate) fn absence_in_words(&self, query: &Query, now: i64) -> String {
+        let on_node = query.node.as_ref().map(|node| format!(" on {node}"));
+        let in_pool = query.pool.as_ref().map(|pool| format!(" in pool {pool}"));
+        let (place, reach) = (on_node.or(in_pool).unwrap_or_default(), self.reach);
+        let mut words = match self.dropped_in_words() {
+            Some(dropped) => format!("{dropped} None{place} is on record since."),
+            None => format!("No incident{place} {}.", reach.time_in_words(query.period, now)),
         };
         if reach.node_state == Some(State::Unknown) {
             words += " Its state is unknown now, so one could go unseen.";
@@ -71,6 +84,11 @@ impl Incident {
             Some(ended) => age(ended - self.began),
             None => format!("{} so far", age(now - self.began)),
         }
+    }
+
+    pub(crate) fn lost_cpu_hours(&self) -> Option<f64> {
+        let is_of_cpus = |it: &&Harm| matches!(it.cause, Cause::CpuSteal | Cause::HostPauses);
+        Some(self.harm.as_ref().filter(is_of_cpus)?.lost_seconds? * f64::from(self.cpus?) / 3600.0)
     }
 
     /// Such as `35% for 6 minutes`.
@@ -174,11 +192,16 @@ impl Entry {
 
 impl AffectedWorkloads {
     pub(crate) fn some_workloads(&self) -> String {
-        some_of(&Vec::from_iter(&self.workloads))
+        Self::some_of(&self.workloads)
     }
 
     pub(crate) fn some_namespaces(&self) -> String {
-        some_of(&Vec::from_iter(&self.namespaces))
+        Self::some_of(&self.namespaces)
+    }
+
+    fn some_of(names: &BTreeSet<String>) -> String {
+        let some = some_of(&Vec::from_iter(names));
+        if names.len() < Self::MOST_NAMES { some } else { format!("{some} at least") }
     }
 }
 

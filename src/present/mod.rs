@@ -3,8 +3,10 @@
 
 pub(crate) mod checkup;
 mod consequences;
+pub(crate) mod csv;
 mod document;
 mod explanation;
+mod exposures;
 pub(crate) mod html;
 mod incidents;
 mod next_steps;
@@ -16,10 +18,12 @@ mod text;
 pub(crate) use consequences::Consequences;
 pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone, fact};
 pub(crate) use explanation::{Explanation, PastAction};
+pub(crate) use exposures::loss_in_words;
 pub(crate) use screens::{
-    banners, demo_banner, history_of_a_node, history_screen, incident_list, incident_screen,
-    node_list, node_screen, plan_screen, status_screen, step_in_words, steps_by_pool, ticket,
-    troubles,
+    Price, Prices, bad_instances, banners, cost_summary, demo_banner, exposures_screen,
+    history_of_a_node, history_screen, incident_list, incident_screen, node_list, node_screen,
+    plan_screen, status_screen, step_in_words, steps_by_pool, ticket, troubles, workload_list,
+    workload_screen,
 };
 pub(crate) use summary::{Attention, NodeSummary, Overview, PoolSummary, freezes_in_words};
 pub(crate) use text::{block_as_text, or_dash, table, titled};

@@ -142,7 +142,13 @@ fn a_silent_node_counts_as_silent_while_it_is_breached() {
 fn disk_time_that_was_not_measured_is_no_zero() {
     let last_cell = |disk_observed_seconds| {
         let costs = vec![Cost { node_seconds: 60.0, disk_observed_seconds, ..<_>::default() }];
-        let text = history_screen(&Excerpt { costs, ..<_>::default() }, None, 0).text();
+        let text = history_screen(
+            &Excerpt { costs, ..<_>::default() },
+            &<_>::default(),
+            &<_>::default(),
+            0,
+        )
+        .text();
         text.split_whitespace().nth_back(1).unwrap().to_owned()
     };
     assert_eq!([0.0, 60.0].map(last_cell), ["-", "0s"]);
@@ -152,7 +158,9 @@ fn disk_time_that_was_not_measured_is_no_zero() {
 fn a_cause_with_no_column_of_its_own_is_among_the_costs() {
     let other_lost_seconds = [("slow-host".to_owned(), 90.0)].into();
     let costs = vec![Cost { node_seconds: 600.0, other_lost_seconds, ..<_>::default() }];
-    let text = history_screen(&Excerpt { costs, ..<_>::default() }, None, 0).text();
+    let text =
+        history_screen(&Excerpt { costs, ..<_>::default() }, &<_>::default(), &<_>::default(), 0)
+            .text();
     assert!(text.contains("slow-host 1m 30s"), "{text}");
 }
 

@@ -26,7 +26,7 @@ use super::{
     wire::Twin,
 };
 use crate::{
-    history::{Excerpt, Query},
+    history::{Excerpt, Period, Query, WorkloadHistory, WorkloadQuery},
     model::{NodeRequest, Order},
     present::{Explanation, Overview},
     rebalance::Plan,
@@ -145,6 +145,22 @@ impl Queries {
 
     pub(crate) async fn history(&mut self, query: Query) -> Result<Excerpt> {
         understood(answer(self.0.list_incidents(v1::ListIncidentsRequest::of(query))).await?)
+    }
+
+    /// It has nodes now, or has a cost on record.
+    pub(crate) async fn knows_the_pool(&mut self, name: &str) -> Result<bool> {
+        let pool = Some(name.to_owned());
+        let on_record = Query { pool, period: Period::EVER, ..Query::default() };
+        Ok(self.pools().await?.pools.iter().any(|pool| pool.name == name)
+            || !self.history(on_record).await?.costs.is_empty())
+    }
+
+    pub(crate) async fn workload_history(
+        &mut self,
+        query: WorkloadQuery,
+    ) -> Result<WorkloadHistory> {
+        let request = v1::GetWorkloadHistoryRequest::of(query);
+        understood(answer(self.0.get_workload_history(request)).await?)
     }
 
     /// `None` if the cluster has no such Node.

@@ -8,16 +8,16 @@ use super::{
 };
 use crate::{
     history::{
-        AffectedWorkloads, Cost, Entry, Excerpt, FollowUp, Incident, IncidentKind, Place, Query,
-        Reach, Spell,
+        AffectedWorkloads, Cost, Entry, Excerpt, Exposure, FollowUp, Incident, IncidentKind,
+        Period, Place, Query, Reach, Saving, Spell, WorkloadHistory, WorkloadName, WorkloadQuery,
     },
     model::{
         Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
-        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series, Signals, Space,
-        Stall, UsualWork, Verdict, Victim,
+        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series,
+        Signals, Space, Stall, UsualWork, Verdict, Victim,
     },
     present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
-    rebalance::{Plan, Step, ledger::ActionRecord},
+    rebalance::{Plan, Step, ledger::ActionRecord, view::TopOwner},
 };
 
 /// A field has the same name on the wire, unless another or several follow it. Those under `unsent`
@@ -113,11 +113,28 @@ messages! {
 
 // And of the past.
 messages! {
-    Query as ListIncidentsRequest { node, since: since_unix_seconds, with_signals };
-    Excerpt as ListIncidentsResponse { incidents, costs, not_stored, reach };
+    Query as ListIncidentsRequest {
+        node, pool, period: (since_unix_seconds, until_unix_seconds), with_signals, by_day,
+    };
+    Excerpt as ListIncidentsResponse {
+        incidents, costs, costs_since: costs_since_unix_seconds, costs_until: costs_until_unix_seconds,
+        savings, not_stored, reach,
+    };
+    Saving as Saving { pool, moves, measured_moves, pod_seconds, node_seconds };
+    WorkloadQuery as GetWorkloadHistoryRequest {
+        workload: (kind, namespace, name), period: (since_unix_seconds, until_unix_seconds), pool,
+    };
+    WorkloadHistory as GetWorkloadHistoryResponse {
+        exposures, lost_seconds, running_pods, unwatched_pods, not_stored, reach,
+    };
+    Exposure as Exposure {
+        pod, pod_created: pod_created_unix_seconds, workload, controller, node, pool,
+        cause: (cause, cause_name), began: began_unix_seconds, until: until_unix_seconds, lost_seconds,
+        incident, done,
+    };
     Reach as Reach { watched_seconds, dropped_until: dropped_until_unix_seconds, node_state };
     Incident as Incident {
-        id, node, node_uid, pool, zone, machine_type, provider_id, kind: (cause, cause_name), evidence,
+        id, node, node_uid, pool, zone, machine_type, provider_id, cpus, kind: (cause, cause_name), evidence,
         first_sign: first_sign_unix_seconds, began: began_unix_seconds, ended: ended_unix_seconds,
         harm, spells, hurt, entries, signals,
     } unsent { bookkeeping };
@@ -126,7 +143,7 @@ messages! {
     Entry as Entry { id, t: unix_seconds, kind, text, code, serial, uid, pod, follow_up };
     FollowUp as FollowUp { before, after, node, effect };
     Cost as Cost {
-        place: (pool, zone, machine_type), node_seconds, cpu_seconds, stolen_cpu_seconds,
+        day: day_unix_seconds, place: (pool, zone, machine_type), node_seconds, cpu_seconds, stolen_cpu_seconds,
         disk_observed_seconds, lost_disk_seconds, other_lost_seconds,
     };
 }
@@ -149,6 +166,12 @@ wire!(Place as (String, Option<String>, Option<String>):
     |it| (it.pool, it.zone, it.machine_type),
     |(pool, zone, machine_type)| Some(Self { pool, zone, machine_type })
 );
+wire!(Period as (Option<i64>, Option<i64>): |it| (it.since, it.until), |(since, until)| Some(Self { since, until }));
+wire!(WorkloadName as (String, String, String):
+    |it| (it.kind, it.namespace, it.name),
+    |(kind, namespace, name)| Some(Self { kind, namespace, name })
+);
+wire!(TopOwner as String: |it| it.to_string(), |it| Some(it.into()));
 wire!(Harm as Option<v1::Harm>: |it| Some(it.to_wire()), |it| Wire::<v1::Harm>::from_wire(it?));
 
 /// With its sentence.

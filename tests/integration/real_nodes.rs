@@ -19,6 +19,7 @@ use crate::support::{
     text, wait_until,
     web_server::serve_tls,
     within,
+    workloads::recipe,
 };
 
 struct Rig(TempDir);
@@ -137,8 +138,12 @@ fn check_notices_over_https(directory: &Path, archive: &Path) {
 
 fn spinner(name: &str, cpu: &str, loops: usize) -> String {
     let script = format!("{} sleep inf", "(while :; do :; done) & ".repeat(loops));
-    let container = json!({ "name": "c", "image": "localhost/busybox:test", "command": ["sh", "-c", script], "resources": { "requests": { "cpu": cpu } } });
-    let spec = json!({ "nodeName": "node1", "containers": [container], "terminationGracePeriodSeconds": 0 });
+    let recipe = recipe("## Leave a bad host");
+    let container = json!({
+        "name": "c", "image": "localhost/busybox:test", "command": ["sh", "-c", script],
+        "resources": { "requests": { "cpu": cpu } }, "volumeMounts": recipe["containers"][0]["volumeMounts"],
+    });
+    let spec = json!({ "nodeName": "node1", "containers": [container], "volumes": recipe["volumes"], "terminationGracePeriodSeconds": 0 });
     json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": spec })
         .to_string()
 }
@@ -160,7 +165,7 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     let before = rig.nodes();
 
     // Steal on this machine would hide the pod, and is not what is tested here.
-    let release = "partywall deploy/helm/partywall -n partywall --wait --set config.verdict.breachAfter=10s,config.cpu.stealThreshold=100%";
+    let release = "partywall deploy/helm/partywall -n partywall --wait --set config.verdict.breachAfter=10s,config.cpu.stealThreshold=100%,config.podMarks=true";
     rig.run(&format!("helm install {release} --create-namespace"));
     let cpus = std::thread::available_parallelism().unwrap().get();
     for pod in [spinner("bully", "400m", 2 * cpus), spinner("victim", "20m", 1)] {
@@ -187,6 +192,19 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     });
     assert!(rig.run(&format!("{partywall} doctor")).contains("An agent reports on each"));
 
+    let harm_of = |pod: &str| rig.run(&format!("kubectl exec {pod} -- cat /etc/partywall/harm"));
+    let lost = || {
+        let harm: Value = serde_json::from_str(&harm_of("victim")).ok()?;
+        harm["lostSeconds"]
+            .as_f64()
+            .filter(|_| harm["hurt"] == true && harm["cause"] == "noisy-pod")
+    };
+    let at_first = within(PATIENCE, "the harm in the victim's own file", lost);
+    wait_until("a figure that grows", || lost() > Some(at_first));
+    println!("The victim reads {}", harm_of("victim"));
+    assert_eq!(harm_of("bully"), "");
+    assert!(rig.run(&format!("{partywall} history pod/default/victim")).contains("lost about"));
+
     let episode = node().annotation("verdict")["episode"]["id"].take();
     rig.run(&format!("helm upgrade {release},config.verdict.hold=6m"));
     assert_eq!(
@@ -197,6 +215,12 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
 
     rig.run(&format!("helm upgrade {release},config.mode=observe"));
     assert_eq!(rig.nodes(), before);
+    let victim = rig.get("pod victim");
+    assert!(
+        !json!([victim["metadata"]["annotations"], victim["status"]])
+            .to_string()
+            .contains("partywall.io/")
+    );
     rig.run(&format!("helm upgrade {release}"));
     wait_until("the mark again", || node().taint() == "noisy-pod:PreferNoSchedule");
 

@@ -9,11 +9,11 @@ use tokio::{
     sync::Semaphore,
     time::{Instant, timeout},
 };
-use tonic::{Request, Status, metadata::MetadataMap};
+use tonic::{Code, Request, Status, metadata::MetadataMap};
 
 use crate::{
     aggregator::Hub,
-    cluster::{AUDIENCE, Cluster, Review},
+    cluster::{AUDIENCE, Cluster, Permission, Review},
     model::text::utc,
     rpc::peer::{Group, Peer},
 };
@@ -61,8 +61,28 @@ impl Access {
         verb: Verb,
     ) -> Result<Option<String>, Status> {
         match self {
-            Self::Tokens(reviews) => reviews.admit(&caller.metadata, verb.into()).await,
+            Self::Tokens(reviews) => {
+                reviews.admit(&caller.metadata, Permission::Reports(verb.into())).await
+            }
             Self::Certificates => admit_peer(caller, verb).map(Some),
+        }
+    }
+
+    /// As `admit`, or else by the right to list the pods of `namespace`.
+    pub(crate) async fn admit_an_owner(
+        &self,
+        caller: &Caller,
+        verb: Verb,
+        namespace: &str,
+    ) -> Result<(), Status> {
+        match (self.admit(caller, verb).await, self) {
+            (Err(status), Self::Tokens(reviews)) if status.code() == Code::PermissionDenied => {
+                reviews
+                    .admit(&caller.metadata, Permission::PodsOf(namespace.to_owned()))
+                    .await
+                    .map(drop)
+            }
+            (result, _) => result.map(drop),
         }
     }
 
@@ -107,8 +127,8 @@ const LONGEST_TOKEN: usize = 8192;
 const REVIEWS_AT_ONCE: usize = 16;
 const LONGEST_QUEUING: Duration = Duration::from_secs(5);
 
-/// A token's hash, and a verb.
-type Question = (Vec<u8>, &'static str);
+/// With a token's hash.
+type Question = (Vec<u8>, Permission);
 
 pub(crate) struct TokenReviews {
     cluster: Cluster,
@@ -126,7 +146,7 @@ impl TokenReviews {
     pub(crate) async fn admit(
         &self,
         call: &MetadataMap,
-        verb: &'static str,
+        permission: Permission,
     ) -> Result<Option<String>, Status> {
         let header = call.get("authorization").and_then(|value| value.to_str().ok());
         let token = header.and_then(|header| header.split_once(' '));
@@ -134,19 +154,19 @@ impl TokenReviews {
             token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|it| it.1);
         let token = token.filter(|token| (1..=LONGEST_TOKEN).contains(&token.len()));
         let token = token.ok_or_else(|| Status::unauthenticated("the call has no bearer token"))?;
-        match self.review(token, verb).await? {
+        match self.review(token, &permission).await? {
             Review::Allowed { node } => Ok(node),
-            Review::Forbidden { user } => Err(Status::permission_denied(format!(
-                "{user} may not {verb} reports.partywall.io"
-            ))),
+            Review::Forbidden { user } => {
+                Err(Status::permission_denied(format!("{user} may not {permission}")))
+            }
             Review::Unauthenticated => Err(Status::unauthenticated(format!(
                 "the token is not valid, has expired, or is not for the audience {AUDIENCE}"
             ))),
         }
     }
 
-    async fn review(&self, token: &str, verb: &'static str) -> Result<Review, Status> {
-        let question = (digest(&SHA256, token.as_bytes()).as_ref().to_vec(), verb);
+    async fn review(&self, token: &str, permission: &Permission) -> Result<Review, Status> {
+        let question = (digest(&SHA256, token.as_bytes()).as_ref().to_vec(), permission.clone());
         let answers = || self.answers.lock();
         if let Some((review, _)) =
             answers().get(&question).filter(|(_, until)| Instant::now() < *until)
@@ -156,7 +176,7 @@ impl TokenReviews {
         let turn = timeout(LONGEST_QUEUING, self.reviews.acquire()).await;
         let _turn =
             turn.map_err(|_| Status::unavailable("too many tokens are waiting for review"))?;
-        let result = self.cluster.review(token, verb).await;
+        let result = self.cluster.review(token, permission).await;
         self.hub.activity.token_reviews.count(&result);
         let review = result.map_err(|error| {
             tracing::warn!("cannot review a token: {:#}", anyhow::Error::from(error));

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     aggregator::{Hub, pace::Pace, state::NodeState},
+    model::Platform,
     rpc::{
         v1::{self, query_service_server::QueryService},
         wire::{Twin, Wire},
@@ -40,9 +41,22 @@ pub(crate) struct Queries {
 
 impl Queries {
     async fn admit(&self, caller: Caller, verb: Verb) -> Result<(), Status> {
+        self.admit_for(caller, verb, None).await
+    }
+
+    /// An answer that tells only of one `namespace` is also for those who may list its pods.
+    async fn admit_for(
+        &self,
+        caller: Caller,
+        verb: Verb,
+        namespace: Option<&str>,
+    ) -> Result<(), Status> {
         let admitted = async {
             if let Some(access) = &self.access {
-                access.admit(&caller, verb).await?;
+                match namespace {
+                    Some(namespace) => access.admit_an_owner(&caller, verb, namespace).await?,
+                    None => _ = access.admit(&caller, verb).await?,
+                }
             }
             if !self.pace.lock().allows(self.hub.now(), CALLS_A_SECOND, CALLS_AT_ONCE) {
                 return Err(Status::resource_exhausted("consumers call too often; use Watch"));
@@ -107,6 +121,22 @@ impl QueryService for Queries {
         self.admit(Caller::of(&call), Verb::List).await?;
         let excerpt = self.hub.history(&call.into_inner().read().unwrap_or_default());
         Ok(Response::new(v1::ListIncidentsResponse::of(excerpt)))
+    }
+
+    async fn get_workload_history(
+        &self,
+        call: Request<v1::GetWorkloadHistoryRequest>,
+    ) -> Answer<v1::GetWorkloadHistoryResponse> {
+        let (caller, mut query) = (Caller::of(&call), call.into_inner().read().unwrap_or_default());
+        query.workload = query.workload.to_string().parse().map_err(Status::invalid_argument)?;
+        query.period.since.get_or_insert(0);
+        self.admit_for(caller, Verb::List, Some(&query.workload.namespace)).await?;
+        if self.hub.platform != Platform::Kubernetes {
+            return Err(Status::failed_precondition(
+                "only on Kubernetes does it know of workloads",
+            ));
+        }
+        Ok(Response::new(v1::GetWorkloadHistoryResponse::of(self.hub.workload_history(&query))))
     }
 
     async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {

@@ -6,4 +6,4 @@ mod notice_keeper;
 mod notices;
 mod stores;
 
-pub(crate) use stores::{HistoryStore, NoticeStore, StoredOutbox};
+pub(crate) use stores::{NoticeStore, Store, StoredOutbox};

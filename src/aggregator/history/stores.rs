@@ -1,11 +1,13 @@
-//! What a replica holds of the two records that all of them share: the history, and the notices.
+//! What a replica holds of the records that all of them share: the history, the exposures and the notices.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
-    cluster::WriteCounts,
-    history::{Excerpt, History, Query},
+    cluster::{Blob, WriteCounts},
+    history::{Contents, Exposures, History, StoredExposures},
     notify::Outbox,
 };
 
@@ -25,16 +27,67 @@ pub(crate) enum Storage {
     Unreadable(String),
 }
 
+/// One that replicas merge. Its contents are packed away from its lock.
+pub(crate) trait Record {
+    type Contents: Send + 'static;
+    const BLOB: Blob;
+
+    /// A new value calls for a save.
+    fn revision(&self) -> usize;
+    /// Before the next save, after one of this size.
+    fn rest_after(bytes: usize) -> Duration;
+    fn contents(&self) -> Self::Contents;
+    fn merge(&mut self, stored: Self::Contents);
+    fn pack(contents: Self::Contents) -> Result<Vec<u8>>;
+    fn unpack(bytes: &[u8]) -> Result<Self::Contents>;
+}
+
+macro_rules! record {
+    ($record:ident, $contents:ident, $blob:expr, |$bytes:pat_param| $rest:expr) => {
+        impl Record for $record {
+            type Contents = $contents;
+            const BLOB: Blob = $blob;
+
+            fn revision(&self) -> usize {
+                self.revision()
+            }
+            fn rest_after($bytes: usize) -> Duration {
+                $rest
+            }
+            fn contents(&self) -> $contents {
+                self.contents()
+            }
+            fn merge(&mut self, stored: $contents) {
+                self.merge(stored);
+            }
+            fn pack(contents: $contents) -> Result<Vec<u8>> {
+                contents.pack()
+            }
+            fn unpack(bytes: &[u8]) -> Result<$contents> {
+                $contents::unpack(bytes)
+            }
+        }
+    };
+}
+
+record!(History, Contents, Blob::HISTORY, |_| Duration::ZERO);
+// They grow with each report of a hurt node. Even a full record is saved often enough for the first
+// report after a crash to reach back to it.
+record!(Exposures, StoredExposures, Blob::EXPOSURES, |bytes| {
+    const BYTES_A_SECOND: usize = 8 << 10;
+    Duration::from_secs((bytes / BYTES_A_SECOND) as u64)
+});
+
 #[derive(Debug, Default)]
-pub(crate) struct HistoryStore {
-    history: Mutex<History>,
+pub(crate) struct Store<R> {
+    record: Mutex<R>,
     pub(super) storage: Mutex<Storage>,
     pub writes: WriteCounts,
 }
 
-impl HistoryStore {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, History> {
-        self.history.lock()
+impl<R: Record> Store<R> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, R> {
+        self.record.lock()
     }
 
     /// Until it has been read, it is not known what an earlier leader has announced.
@@ -42,18 +95,17 @@ impl HistoryStore {
         matches!(*self.storage.lock(), Storage::Unread)
     }
 
-    pub(crate) fn excerpt(&self, query: &Query) -> Excerpt {
+    pub(crate) fn why_not_stored(&self) -> Option<String> {
+        let name = R::BLOB.name;
         let why = match self.storage.lock().clone() {
-            Storage::None => Some("this command stores nothing".into()),
-            Storage::Unread => Some("ConfigMap partywall-history has not been read".into()),
-            Storage::Read { failure, .. } => failure,
-            Storage::Unreadable(error) => Some(format!(
-                "ConfigMap partywall-history cannot be read ({error}); upgrade, or delete it"
-            )),
+            Storage::None => "this command stores nothing".into(),
+            Storage::Unread => format!("ConfigMap {name} has not been read"),
+            Storage::Read { failure, .. } => failure?,
+            Storage::Unreadable(error) => {
+                format!("ConfigMap {name} cannot be read ({error}); upgrade, or delete it")
+            }
         };
-        let not_stored =
-            why.map(|why| format!("This will not outlive the aggregator, since {why}."));
-        Excerpt { not_stored, ..self.lock().excerpt(query) }
+        Some(format!("This will not outlive the aggregator, since {why}."))
     }
 
     pub(crate) fn expect_a_store(&self) {

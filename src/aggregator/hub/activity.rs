@@ -18,6 +18,7 @@ pub(crate) struct Activity {
     /// By `CommandCount`.
     pub writes: [WriteCounts; CommandCount::VARIANTS.len()],
     pub token_reviews: WriteCounts,
+    pub pod_marks: WriteCounts,
     pub refusals: Mutex<BTreeMap<[String; 1], f64>>,
     pub moves_in_flight: AtomicU64,
     pub actions: Mutex<BTreeMap<[String; 4], f64>>,

@@ -7,8 +7,8 @@ use crate::{
         Hub,
         state::{NodeState, count_cpu_models, summarise_pools},
     },
-    history::{Excerpt, Query},
-    model::{Code, Platform},
+    history::{Excerpt, Exposure, Query, WorkloadHistory, WorkloadQuery},
+    model::{Code, Platform, State},
     present::{Explanation, Overview},
     rebalance::{Action, Plan, Step},
     web::Shown,
@@ -44,11 +44,35 @@ impl Shown for Hub {
     }
 
     fn history(&self, query: &Query) -> Excerpt {
-        let mut excerpt = self.history.excerpt(query);
+        let mut excerpt = self.history.lock().excerpt(query);
+        excerpt.not_stored = self.history.why_not_stored();
         let state_of = |state: &NodeState, _: &_| state.joined(&self.policy, self.now()).state();
         excerpt.reach.node_state =
             query.node.as_ref().and_then(|name| self.with_node(name, state_of));
         excerpt
+    }
+
+    fn workload_history(&self, query: &WorkloadQuery) -> WorkloadHistory {
+        let mut answer = self.exposures.lock().answer(query);
+        answer.not_stored = self.exposures.why_not_stored();
+        let history = self.history.lock();
+        answer.exposures.iter_mut().for_each(|exposure| history.explain(exposure));
+        drop(history);
+        let (now, cluster) = (self.now(), self.cluster.lock());
+        for (name, state) in &cluster.nodes {
+            let pods =
+                cluster.pods.all_on(name).iter().filter(|pod| query.workload.has(pod)).count()
+                    as u32;
+            answer.running_pods += pods;
+            if pods > 0 && state.joined(&self.policy, now).state() == State::Unknown {
+                answer.unwatched_pods += pods;
+            }
+        }
+        answer
+    }
+
+    fn exposures(&self, is_wanted: &dyn Fn(&Exposure) -> bool) -> Vec<Exposure> {
+        self.exposures.lock().all().filter(|it| is_wanted(it)).cloned().collect()
     }
 
     fn explain(&self, name: &str) -> Option<Explanation> {

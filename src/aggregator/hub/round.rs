@@ -87,10 +87,15 @@ impl Hub {
         }
         self.follow_incidents(&cluster.nodes, &cluster.pods, &actions);
         self.fill_the_outbox(&cluster.nodes, &cluster.freezes);
-        if let Some(events) = &self.events
-            && self.leads()
-        {
-            events.tell_of_breaches(now, cluster, &self.policy);
+        self.exposures.lock().end_round(now.unix_seconds());
+        cluster.pods.forget_the_departed(now.unix_seconds());
+        match &self.events {
+            Some(events) if self.leads() => {
+                events.tell_of_breaches(now, cluster, &self.policy);
+                events.tell_of_losses(now, &cluster.catalogue);
+            }
+            Some(events) => events.leave_losses_to_the_leader(now),
+            None => {}
         }
     }
 }

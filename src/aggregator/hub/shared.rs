@@ -11,11 +11,12 @@ use tokio::{sync::Notify, time::sleep};
 use super::{activity::Activity, clock::Clock, feed::Feed, leadership::Leadership};
 use crate::{
     aggregator::{
-        history::{HistoryStore, NoticeStore},
+        history::{NoticeStore, Store},
         kubernetes::EventQueue,
         state::{ClusterState, NodeState, Pods},
     },
     config::{Config, Mode, Policy},
+    history::{Exposures, History},
     model::{Freezes, Moment, Platform},
     notify::Notifier,
     rebalance::Plan,
@@ -36,7 +37,9 @@ pub(crate) struct Hub {
     pub feed: Feed,
     pub events: Option<EventQueue>,
     /// Its lock may be taken while that of `cluster` is held, and never the other way round.
-    pub history: HistoryStore,
+    pub history: Store<History>,
+    /// So may this one.
+    pub exposures: Store<Exposures>,
     pub notifier: Notifier,
     pub notices: NoticeStore,
     pub plan_is_stale: Notify,

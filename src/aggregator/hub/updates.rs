@@ -31,7 +31,7 @@ impl Hub {
     }
 
     pub(crate) fn update_pods(&self, update: Update<Pod>) {
-        if self.cluster.lock().pods.update(update) {
+        if self.cluster.lock().pods.update(update, self.now().unix_seconds()) {
             self.note_change(true);
         }
     }
@@ -106,9 +106,17 @@ impl Hub {
         {
             events.tell_of_findings(&report, name, pods);
         }
+        let seconds = now.unix_seconds();
+        let residents = || pods.residents_of(name);
+        let exposed = self.exposures.lock().note_report(seconds, &state.node, &report, residents);
+        // They are large, and nothing else reads them.
+        report.recent_losses = Vec::new();
+        if let Some(events) = self.events.as_ref().filter(|_| policy.marks_nodes()) {
+            events.follow_losses(exposed);
+        }
         if let Some((interval, verdict)) = state.interval_until(&report, now) {
             count_usage(usage.entry(state.node.pool.clone()).or_default(), verdict, &interval);
-            self.history.lock().note_interval(now.unix_seconds(), &state.node, &interval);
+            self.history.lock().note_interval(seconds, &state.node, &interval);
         }
         if let Some((harm, episode)) = report.harm.as_ref().zip(report.verdict.episode.as_ref()) {
             // At once, since this may be the last report of an agent that is being restarted.

@@ -1,11 +1,17 @@
 //! Decides which Events are written, when there are more than the API server should get.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::events::{self, JUDGE};
+use super::{
+    events::{self, JUDGE},
+    loss_events::LossEvents,
+};
 use crate::{
     aggregator::{
         pace::Pace,
@@ -13,10 +19,11 @@ use crate::{
     },
     cluster::Event,
     config::Policy,
-    model::{Episode, Harm, Moment, Report, State, text::first_sentence},
+    history::Exposure,
+    model::{Cause, Episode, Harm, Moment, Report, State, text::first_sentence},
     rebalance::{
         ledger::ActionRecord,
-        view::{Node, Pod},
+        view::{Catalogue, Node, ObjectRef, Pod},
     },
 };
 
@@ -28,12 +35,13 @@ const KEPT_FOR_ACTIONS: usize = 896;
 pub(crate) struct EventQueue {
     queue: mpsc::Sender<Event>,
     breaches: Mutex<BreachEvents>,
+    losses: Mutex<LossEvents>,
 }
 
 impl EventQueue {
     pub(crate) fn new() -> (Self, mpsc::Receiver<Event>) {
         let (queue, events) = mpsc::channel(LENGTH);
-        (Self { queue, breaches: Mutex::default() }, events)
+        (Self { queue, breaches: Mutex::default(), losses: Mutex::default() }, events)
     }
 
     pub(crate) fn tell_of_an_action(&self, record: &ActionRecord) {
@@ -52,11 +60,33 @@ impl EventQueue {
                 && let Some(report) = state.recent(now)
             {
                 let pods = cluster.pods.all_on(&state.node.name).iter().map(|pod| &**pod);
-                let pods = pods.filter(|pod| !pod.is_leaving()).collect();
-                breaches.push(Breach { node: state.node.clone(), harm: report.harm.clone(), pods });
+                let pods = pods.filter(|pod| !pod.is_leaving());
+                // A noisy pod hurts only its victims, whose owners hear of what they lose.
+                let hurts_all = state.node.cause().is_some_and(Cause::hurts_any_pod);
+                let owner_of = |pod| Some((pod, Some(cluster.catalogue.owner_to_tell(pod)?)));
+                let owners = pods.clone().filter(|_| hurts_all).filter_map(owner_of);
+                let to_tell = pods.map(|pod| (pod, None)).chain(owners).collect();
+                breaches.push(Breach {
+                    node: state.node.clone(),
+                    harm: report.harm.clone(),
+                    to_tell,
+                });
             }
         }
         self.send(self.breaches.lock().due(now, &breaches, self.room()));
+    }
+
+    pub(crate) fn follow_losses(&self, exposed: Vec<(Arc<Pod>, Exposure)>) {
+        let mut losses = self.losses.lock();
+        exposed.into_iter().for_each(|(pod, exposure)| losses.follow(pod, exposure));
+    }
+
+    pub(crate) fn tell_of_losses(&self, now: Moment, catalogue: &Catalogue) {
+        self.send(self.losses.lock().due(now, catalogue, self.room()));
+    }
+
+    pub(crate) fn leave_losses_to_the_leader(&self, now: Moment) {
+        self.losses.lock().skip_what_is_due(now.unix_seconds());
     }
 
     fn room(&self) -> usize {
@@ -74,16 +104,23 @@ const A_SECOND: u32 = 1;
 
 #[derive(Debug, Default)]
 pub(crate) struct BreachEvents {
-    /// By the UID of a Node: its episode, and the UIDs of the pods that have been told of it.
+    /// By the UID of a Node: its episode, and the UIDs of the objects that have been told of it.
     told: BTreeMap<String, (String, BTreeSet<String>)>,
     pace: Pace,
 }
 
-/// A node whose harm goes on, with its pods.
+/// A pod, or else the owner of that pod.
+type Addressee<'a> = (&'a Pod, Option<&'a ObjectRef>);
+
+fn uid_of<'a>((pod, owner): &Addressee<'a>) -> &'a String {
+    owner.map_or(&pod.uid, |owner| &owner.uid)
+}
+
+/// A node whose harm goes on.
 pub(crate) struct Breach<'a> {
     pub node: Node,
     pub harm: Option<Harm>,
-    pub pods: Vec<&'a Pod>,
+    pub to_tell: Vec<Addressee<'a>>,
 }
 
 impl BreachEvents {
@@ -95,25 +132,31 @@ impl BreachEvents {
             let Some(episode) = breach.node.breach() else { continue };
             let told = earlier.remove(&breach.node.uid).filter(|(id, _)| *id == episode.id);
             let (id, mut told) = told.unwrap_or((episode.id.clone(), BTreeSet::new()));
-            told.retain(|uid| breach.pods.iter().any(|pod| pod.uid == *uid));
-            let pods = breach.pods.iter().filter(|pod| !told.contains(&pod.uid));
-            untold.extend(pods.map(|pod| (breach, episode, *pod)));
+            let mut to_tell: BTreeMap<_, _> =
+                breach.to_tell.iter().map(|it| (uid_of(it), *it)).collect();
+            told.retain(|uid| to_tell.remove(uid).is_some());
+            untold.extend(to_tell.into_values().map(|addressee| (breach, episode, addressee)));
             self.told.insert(breach.node.uid.clone(), (id, told));
         }
-        untold.sort_by_key(|(_, _, pod)| pod.belongs_to_its_node());
+        untold.sort_by_key(|(_, _, (pod, _))| pod.belongs_to_its_node());
         let mut due = Vec::new();
-        for (breach, episode, pod) in untold.into_iter().take(room) {
+        for (breach, episode, addressee) in untold.into_iter().take(room) {
             if !self.pace.allows(now, A_SECOND, AT_ONCE) {
                 break;
             }
-            self.told.entry(breach.node.uid.clone()).or_default().1.insert(pod.uid.clone());
-            due.push(notice(breach, episode, pod));
+            self.told
+                .entry(breach.node.uid.clone())
+                .or_default()
+                .1
+                .insert(uid_of(&addressee).clone());
+            due.push(notice(breach, episode, addressee));
         }
         due
     }
 }
 
-fn notice(Breach { node, harm, .. }: &Breach, episode: &Episode, pod: &Pod) -> Event {
+fn notice(Breach { node, harm, .. }: &Breach, episode: &Episode, (pod, owner): Addressee) -> Event {
+    let who = if owner.is_some() { "Some of its pods" } else { "This pod" };
     let harm = harm.as_ref().map(|harm| format!(" {harm}")).unwrap_or_default();
     let (name, cause, evidence) = (&node.name, episode.cause, first_sentence(&episode.evidence));
     Event {
@@ -123,10 +166,10 @@ fn notice(Breach { node, harm, .. }: &Breach, episode: &Episode, pod: &Pod) -> E
         is_warning: true,
         action: JUDGE,
         reason: "NodeIsolationBreached",
-        note: format!(
-            "This pod may run slowly: node {name} is breached by {cause}.{harm} {evidence}"
-        ),
+        note: format!("{who} may run slowly: node {name} is breached by {cause}.{harm} {evidence}"),
         once_in: Some(episode.id.clone()),
+        owner: owner.cloned(),
+        exposure: None,
     }
 }
 
@@ -146,7 +189,7 @@ mod tests {
             Some(Episode { hold_seconds: 0.0, ..Episode::new(id, cause, subject, evidence) });
         let verdict = Verdict { state: State::Breached, episode };
         let node = Node { uid: node.to_string(), verdict, ..Node::default() };
-        Breach { node, harm: None, pods: pods.iter().collect() }
+        Breach { node, harm: None, to_tell: pods.iter().map(|pod| (pod, None)).collect() }
     }
 
     fn pod(at: usize) -> Pod {

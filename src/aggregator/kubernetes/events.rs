@@ -20,21 +20,29 @@ const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// More than an agent sends, so that a faulty one cannot fill the queue.
 const MOST_IN_A_REPORT: usize = 40;
 pub(crate) const JUDGE: &str = "Judge";
+const NOISY: &str = "NoisyNeighbour";
+const STALLED: &str = "StalledByNeighbour";
 
 /// `report` has its pods named.
 pub(crate) fn of_report(report: &Report, node: &str, pods: &Pods) -> Vec<Event> {
     let notice = |uid: &str, reason, note| {
         let pod = pods.on_node(node, uid)?;
         let (node, uid, pod) = (node.to_owned(), pod.uid.clone(), Some(pod.full_name()));
-        Some(Event { node, pod, uid, is_warning: true, action: JUDGE, reason, note, once_in: None })
+        Some(Event {
+            node,
+            pod,
+            uid,
+            is_warning: true,
+            action: JUDGE,
+            reason,
+            note,
+            ..Event::default()
+        })
     };
     let noisy = report.findings_of(Cause::NoisyPod);
     let notices = noisy.flat_map(|finding| {
         let offender = finding.pod.as_ref().unwrap_or(&finding.subject);
-        let names = finding
-            .victims
-            .iter()
-            .map(|victim| victim.pod.as_ref().unwrap_or(&victim.uid).as_str());
+        let names = finding.victims.iter().map(|it| it.pod.as_ref().unwrap_or(&it.uid).as_str());
         let note =
             format!("{} Stalled: {}.", finding.message, names.collect::<Vec<_>>().join(", "));
         let victims =
@@ -47,13 +55,13 @@ pub(crate) fn of_report(report: &Report, node: &str, pods: &Pods) -> Vec<Event> 
                     }
                 };
                 let note = format!("{trouble} on node {node}, because of pod {offender}.");
-                notice(uid, "StalledByNeighbour", note)
+                notice(uid, STALLED, note)
             });
-        [notice(&finding.subject, "NoisyNeighbour", note)].into_iter().chain(victims)
+        [notice(&finding.subject, NOISY, note)].into_iter().chain(victims)
     });
     // One that an offender stalls has just been told so, and is not told twice.
     let starved = report.findings_of(Cause::StarvedPod);
-    let starved = starved.map(|it| notice(&it.subject, "StalledByNeighbour", it.message.clone()));
+    let starved = starved.map(|it| notice(&it.subject, STALLED, it.message.clone()));
     notices.chain(starved).flatten().take(MOST_IN_A_REPORT).collect()
 }
 
@@ -84,7 +92,7 @@ pub(crate) fn of_action(ActionRecord { outcome, uid, step, .. }: &ActionRecord) 
     };
     let Step { node, pod, reason: note, .. } = step.clone();
     let (node, uid) = (node.unwrap_or_default(), uid.clone());
-    Event { node, pod, uid, is_warning, action: "Rebalance", reason, note, once_in: None }
+    Event { node, pod, uid, is_warning, action: "Rebalance", reason, note, ..Event::default() }
 }
 
 pub(crate) async fn keep_writing_events(
@@ -95,7 +103,7 @@ pub(crate) async fn keep_writing_events(
     while let Some(notice) = notices.recv().await {
         let key = (notice.uid.clone(), notice.reason);
         if told.get(&key).is_none_or(|at| at.elapsed() >= REPEAT_AFTER) {
-            let comes_again = notice.action == JUDGE && notice.once_in.is_none();
+            let comes_again = matches!(notice.reason, NOISY | STALLED);
             if cluster.write_event("aggregator", &notice).await && comes_again {
                 told.retain(|_, at| at.elapsed() < REPEAT_AFTER);
                 told.insert(key, Instant::now());

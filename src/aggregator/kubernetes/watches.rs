@@ -5,6 +5,7 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
+use super::pod_marks::keep_marking_pods;
 use crate::{
     aggregator::Hub,
     cluster::{Cluster, Placeholders},
@@ -19,6 +20,7 @@ pub(crate) async fn keep_running(hub: &Hub, config: &Config, cluster: &Cluster) 
     tokio::select! {
         never = keep_watching(hub, config, cluster) => never,
         never = keep_sweeping(hub, cluster), if config.makes_room() => never,
+        never = keep_marking_pods(hub, cluster), if config.marks_pods() => never,
     }
 }
 

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use crate::{
     cluster::Update,
-    model::Report,
+    history::Resident,
+    model::{RecentLoss, Report},
     rebalance::view::{GameServer, Pod},
 };
 
@@ -17,22 +18,49 @@ pub(crate) struct Pods {
     by_node: HashMap<Arc<str>, Vec<Arc<Pod>>>,
     /// By the key of their pods, which have the same names.
     servers: HashMap<String, GameServer>,
+    /// By node, for as long as a report can tell of their time there.
+    departed: HashMap<Arc<str>, Vec<Resident>>,
+    marked_as_hurt: HashMap<String, Arc<Pod>>,
     pub listed: bool,
 }
 
 impl Pods {
     /// Returns whether anything changed.
-    pub(crate) fn update(&mut self, update: Update<Pod>) -> bool {
+    pub(crate) fn update(&mut self, update: Update<Pod>, now: i64) -> bool {
         match update {
             Update::Set(key, pod) => return self.set(key, pod),
-            Update::Remove(key) => self.remove(&key),
+            Update::Remove(key) => {
+                if let Some(pod) = self.remove(&key)
+                    && let Some(node) = pod.node.clone()
+                {
+                    self.departed.entry(node).or_default().push(Resident { pod, left: Some(now) });
+                }
+            }
+            // When the missing ones left is not known, so they are given no more harm.
             Update::All(pods) => {
-                *self =
-                    Self { listed: true, servers: mem::take(&mut self.servers), ..Self::default() };
+                let Self { servers, departed, .. } = mem::take(self);
+                *self = Self { listed: true, servers, departed, ..Self::default() };
                 pods.into_iter().for_each(|(key, pod)| _ = self.set(key, pod));
             }
         }
         true
+    }
+
+    pub(crate) fn forget_the_departed(&mut self, now: i64) {
+        self.departed.retain(|_, pods| {
+            pods.retain(|it| it.left > Some(now - RecentLoss::REACH));
+            !pods.is_empty()
+        });
+    }
+
+    pub(crate) fn residents_of(&self, node: &str) -> Vec<Resident> {
+        let present =
+            self.all_on(node).iter().map(|it| Resident { pod: Arc::clone(it), left: None });
+        present.chain(self.departed.get(node).into_iter().flatten().cloned()).collect()
+    }
+
+    pub(crate) fn marked_as_hurt(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.marked_as_hurt.values()
     }
 
     pub(crate) fn update_servers(&mut self, update: Update<GameServer>) {
@@ -100,13 +128,17 @@ impl Pods {
         if let Some(node) = &pod.node {
             self.by_node.entry(Arc::clone(node)).or_default().push(Arc::clone(&pod));
         }
+        if pod.is_marked_as_hurt() {
+            self.marked_as_hurt.insert(key.clone(), Arc::clone(&pod));
+        }
         self.by_key.insert(key, pod);
         true
     }
 
-    fn remove(&mut self, key: &str) {
-        if let Some(pod) = self.by_key.swap_remove(key)
-            && let Some(node) = &pod.node
+    fn remove(&mut self, key: &str) -> Option<Arc<Pod>> {
+        let pod = self.by_key.swap_remove(key)?;
+        self.marked_as_hurt.remove(key);
+        if let Some(node) = &pod.node
             && let Some(neighbours) = self.by_node.get_mut(node)
         {
             neighbours.retain(|other| !Arc::ptr_eq(other, &pod));
@@ -114,6 +146,7 @@ impl Pods {
                 self.by_node.remove(node);
             }
         }
+        Some(pod)
     }
 }
 
@@ -131,8 +164,8 @@ mod tests {
         };
         let mut pods = Pods::default();
         let updates = [set("shop", "1"), set("bank", "2"), set("shop", "1"), set("shop", "3")];
-        assert_eq!(updates.map(|update| pods.update(update)), [true, true, false, true]);
-        pods.update(Update::Remove("bank/web".into()));
+        assert_eq!(updates.map(|update| pods.update(update, 0)), [true, true, false, true]);
+        pods.update(Update::Remove("bank/web".into()), 0);
         assert_eq!(
             ["1", "2", "3"].map(|uid| pods.on_node("a", uid).is_some()),
             [false, false, true]

@@ -55,8 +55,7 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2
     let replacers = "nodeclaims.karpenter.sh nodehealthchecks.remediation.medik8s.io";
     let catalogue =
         "pods namespaces persistentvolumes persistentvolumeclaims csinodes.storage.k8s.io";
-    let workloads =
-        "replicasets.apps statefulsets.apps replicationcontrollers poddisruptionbudgets.policy";
+    let workloads = "replicasets.apps statefulsets.apps jobs.batch replicationcontrollers poddisruptionbudgets.policy";
     let agones = "fleets.agones.dev gameserversets.agones.dev gameservers.agones.dev";
     let reviews = "tokenreviews.authentication.k8s.io subjectaccessreviews.authorization.k8s.io";
     let both = [
@@ -78,10 +77,12 @@ fn needs<'a>(release: &'a Release, config: &Config) -> [Vec<(bool, Rule<'a>)>; 2
         (true, ("create", "configmaps", own, None)),
         (acts, ("list watch update", "configmaps", own, Some("partywall-ledger"))),
         (true, ("list watch update", "configmaps", own, Some("partywall-history"))),
+        (true, ("list watch update", "configmaps", own, Some("partywall-exposures"))),
         (true, ("list watch update", "configmaps", own, Some("partywall-notices"))),
         (true, ("list watch", "configmaps", own, Some("partywall-freeze"))),
         (true, ("create", LEASES, own, None)),
         (true, ("get update", LEASES, own, Some("partywall-aggregator"))),
+        (config.marks_pods(), ("patch", "pods/status", None, None)),
         (moves, ("get", "pods", None, None)),
         (moves, ("create", "pods/eviction", None, None)),
         (moves, ("delete", "gameservers.agones.dev", None, None)),

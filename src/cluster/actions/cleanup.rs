@@ -117,7 +117,8 @@ impl Cluster {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(false),
             result => result.map(|()| true),
         };
-        let of_observers = [freeze::NAME, Blob::HISTORY.name, Blob::NOTICES.name];
+        let of_observers =
+            [freeze::NAME, Blob::HISTORY.name, Blob::EXPOSURES.name, Blob::NOTICES.name];
         let mut deleted = Vec::new();
         for name in [ledger::NAME].iter().chain(if observes { &[][..] } else { &of_observers }) {
             let deletion = async { self.config_maps().delete(name, &params).await.map(drop) };

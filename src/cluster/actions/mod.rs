@@ -8,6 +8,7 @@ mod eviction;
 mod game_servers;
 mod own_node;
 mod placeholder;
+mod pod_marks;
 pub(crate) mod replacement;
 mod resize;
 mod surge;

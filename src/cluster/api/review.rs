@@ -23,9 +23,21 @@ pub(crate) enum Review {
     },
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+pub(crate) enum Permission {
+    /// With a verb. The resource exists for RBAC alone.
+    #[display("{_0} reports.partywall.io")]
+    Reports(&'static str),
+    #[display("list the pods of namespace {_0}")]
+    PodsOf(String),
+}
+
 impl Cluster {
-    /// `verb` is on `reports.partywall.io`, which exists for RBAC alone.
-    pub(crate) async fn review(&self, token: &str, verb: &str) -> Result<Review, WriteError> {
+    pub(crate) async fn review(
+        &self,
+        token: &str,
+        permission: &Permission,
+    ) -> Result<Review, WriteError> {
         let spec = json!({ "token": token, "audiences": [AUDIENCE] });
         let review: TokenReview = from_spec(&spec)?;
         let status =
@@ -36,9 +48,17 @@ impl Cluster {
             _ => return Ok(Review::Unauthenticated),
         };
         let node = user.extra.as_ref().and_then(|extra| extra.get(NODE_NAME)?.first().cloned());
+        let attributes = match permission {
+            Permission::Reports(verb) => {
+                json!({ "group": "partywall.io", "resource": "reports", "verb": verb })
+            }
+            Permission::PodsOf(namespace) => {
+                json!({ "namespace": namespace, "resource": "pods", "verb": "list" })
+            }
+        };
         let spec = json!({
             "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
-            "resourceAttributes": { "group": "partywall.io", "resource": "reports", "verb": verb },
+            "resourceAttributes": attributes,
         });
         Ok(if self.allows(&spec).await? {
             Review::Allowed { node }

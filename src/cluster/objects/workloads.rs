@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use kube::{
     ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind},
@@ -12,8 +12,10 @@ use serde_json::Value;
 use super::{agones, move_mark, requests, selector};
 use crate::{
     cluster::files::typed,
+    model::marks::MOVE_ANNOTATION,
     rebalance::view::{
-        Amount, BudgetRule, BudgetStatus, Controller, ControllerKind, DisruptionBudget, Selector,
+        Amount, BudgetRule, BudgetStatus, Controller, ControllerKind, DisruptionBudget, MoveMark,
+        ObjectRef, Selector,
     },
 };
 
@@ -25,6 +27,7 @@ pub(crate) fn group_of(kind: ControllerKind) -> &'static str {
         ControllerKind::ReplicaSet | ControllerKind::StatefulSet => "apps",
         ControllerKind::ReplicationController | ControllerKind::Other => "",
         ControllerKind::GameServerSet => agones::GROUP,
+        ControllerKind::Job => "batch",
     }
 }
 
@@ -58,10 +61,20 @@ pub(crate) fn top_controller(
     format!("{} {namespace}/{name}", <&str>::from(kind))
 }
 
-/// `None` for one that wants no pod, as most ReplicaSets do not.
+pub(crate) fn controller_of(object: &impl ResourceExt) -> Option<ObjectRef> {
+    let owner = object.owner_references().iter().find(|owner| owner.controller == Some(true))?;
+    let OwnerReference { api_version, kind, name, uid, .. } = owner.clone();
+    Some(ObjectRef { api_version, kind, name, uid })
+}
+
+/// `None` for one that wants no pod, as most ReplicaSets do not, and for a Job that cannot spare one.
 pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option<Controller> {
     let spec = &object.data["spec"];
-    let replicas = spec["replicas"].as_u64().unwrap_or(1) as usize;
+    let replicas = if kind == ControllerKind::Job {
+        pods_of_a_restartable_job(&object.data)?
+    } else {
+        spec["replicas"].as_u64().unwrap_or(1)
+    } as usize;
     if replicas == 0 || object.metadata.deletion_timestamp.is_some() {
         return None;
     }
@@ -70,6 +83,7 @@ pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
     Some(Controller {
         uid: object.uid().unwrap_or_default(),
         owner: top_controller(kind, &namespace, &object.name_any(), object.labels()).into(),
+        parent: controller_of(object).map(Box::new),
         replicas,
         requests: template
             .and_then(|spec| requests::effective(&spec, None).ok())
@@ -79,6 +93,32 @@ pub(crate) fn controller(kind: ControllerKind, object: &DynamicObject) -> Option
         min_ready_seconds: spec["minReadySeconds"].as_u64(),
         move_mark: move_mark(object),
     })
+}
+
+/// How many it wants now. `None` if it has ended, or if an eviction could count as a failure of it.
+fn pods_of_a_restartable_job(job: &Value) -> Option<u64> {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let (spec, status) = (&job["spec"], &job["status"]);
+    let mark = spec["template"]["metadata"]["annotations"][MOVE_ANNOTATION].as_str();
+    if MoveMark::of(mark.map(str::to_owned).as_ref()) != MoveMark::Allow {
+        return None;
+    }
+    // The first rule that matches decides, and a killed container's exit code could match an earlier one.
+    let rules = items(&spec["podFailurePolicy"]["rules"]);
+    let ignoring = rules.iter().take_while(|rule| rule["action"] == "Ignore");
+    let ignores_evictions = ignoring.flat_map(|rule| items(&rule["onPodConditions"])).any(|it| {
+        it["type"] == "DisruptionTarget" && it["status"].as_str().unwrap_or("True") == "True"
+    });
+    let has_stopped = items(&status["conditions"]).iter().any(|it| it["status"] == "True");
+    let parallelism = spec["parallelism"].as_u64().unwrap_or(1);
+    let succeeded = status["succeeded"].as_u64().unwrap_or(0);
+    let to_do = match spec["completions"].as_u64() {
+        Some(completions) => completions.saturating_sub(succeeded),
+        // The workers of a queue are not replaced once one of them has succeeded.
+        None if succeeded > 0 => 0,
+        None => parallelism,
+    };
+    (ignores_evictions && !has_stopped).then_some(parallelism.min(to_do))
 }
 
 /// `None` for one that cannot be read. The Eviction API is then left to enforce it.

@@ -1,4 +1,4 @@
-//! The `ConfigMap`s that each hold one compressed file: the history, and the record of notices.
+//! The `ConfigMap`s that each hold one compressed file: the history, the exposures, and the record of notices.
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
@@ -23,6 +23,8 @@ pub(crate) struct StoredBlob {
 
 impl Blob {
     pub(crate) const HISTORY: Self = Self { name: "partywall-history", key: "history.json.gz" };
+    pub(crate) const EXPOSURES: Self =
+        Self { name: "partywall-exposures", key: "exposures.json.gz" };
     pub(crate) const NOTICES: Self = Self { name: "partywall-notices", key: "notices.json.gz" };
 }
 

@@ -151,3 +151,20 @@ fn an_emptied_host_is_not_said_to_have_recovered() {
     rig.round();
     assert_eq!((&*rig.kinds(), rig.incident().stopped()), ("breached emptied", None));
 }
+
+#[test]
+fn a_move_saves_its_pod_the_harm_until_the_fault_is_seen_to_end() {
+    let mut rig = Rig::new(&["web", "stays"]);
+    rig.round();
+    rig.move_to_b(1);
+    let moved_at = rig.now - 10;
+    rig.report("b", 0.1, 4);
+    rig.now = moved_at + 990;
+    rig.change(|node| node.verdict.state = State::Probation);
+    rig.now += 500;
+    rig.change(|it| *it = Node { version: 9, ..node("a") });
+    let [saving] = &rig.all().savings[..] else { panic!("{:?}", rig.all()) };
+    assert_eq!([saving.pod_seconds, saving.node_seconds].map(f64::round), [300.0, 150.0]);
+    let later = Query { period: Period::since(moved_at + 1), ..<_>::default() };
+    assert_eq!(rig.history.excerpt(&later).savings, []);
+}

@@ -156,7 +156,7 @@ impl Rig {
     }
 
     fn all(&self) -> Excerpt {
-        self.history.excerpt(&Query { node: None, since: Some(0), with_signals: true })
+        self.history.excerpt(&Query { period: Period::EVER, with_signals: true, ..<_>::default() })
     }
 
     fn incident(&self) -> Incident {

@@ -23,7 +23,7 @@ fn a_new_leader_announces_only_what_the_last_did_not_and_tells_of_a_node_deleted
 }
 
 #[test]
-fn costs_are_counted_once_by_two_replicas_and_for_a_week() {
+fn costs_are_counted_once_by_two_replicas_and_by_the_days_and_the_pool_that_are_asked_for() {
     let (mut first, mut second) = (Rig::new(&[]), Rig::new(&[]));
     [&mut first, &mut second].into_iter().for_each(|rig| rig.report("a", 0.25, 360));
     second.history.merge(first.stored());
@@ -35,9 +35,17 @@ fn costs_are_counted_once_by_two_replicas_and_for_a_week() {
     assert_eq!(hours(&second.all().costs[0]), [2.0, 8.0, 1.0]);
     second.now += DAY;
     second.round();
-    assert_eq!(hours(&second.all().costs[0]), [1.0, 4.0, 0.0]);
+    let costs = |period, pool: &str, by_day| {
+        let query = Query { period, pool: Some(pool.into()), by_day, ..<_>::default() };
+        second.history.excerpt(&query).costs.iter().map(hours).collect::<Vec<_>>()
+    };
+    let (stolen, calm) = ([1.0, 4.0, 1.0], [1.0, 4.0, 0.0]);
+    assert_eq!(costs(Period::default(), "p", false), [calm]);
+    assert_eq!(costs(Period::EVER, "p", true), [stolen, calm]);
+    assert_eq!(costs(Period { since: Some(0), until: Some(106 * DAY) }, "p", false), [stolen]);
+    assert!(costs(Period::EVER, "q", false).is_empty());
     let points = &first.incident().signals[0].points;
-    assert!(points.len() <= 120 && points[0].t < first.now - 3400, "{points:?}");
+    assert!(points.len() <= 360 && points[0].t < first.now - 3400, "{points:?}");
 }
 
 #[test]
@@ -60,7 +68,7 @@ fn what_is_kept_and_stored_is_bounded_and_the_newest_stays() {
     assert!((300..500).contains(&stored.len()) && stored[0].id == "e1" && stored[1].id == "1");
     let dropped_until = |stored: Contents| stored.coverage.unwrap().dropped_until.unwrap();
     assert!(dropped_until(rig.stored()) >= stored.last().unwrap().began - 1);
-    rig.watch_for(31 * DAY);
+    rig.watch_for(101 * DAY);
     assert_eq!(rig.incident().id, "e1");
 }
 
@@ -68,9 +76,12 @@ fn what_is_kept_and_stored_is_bounded_and_the_newest_stays() {
 fn no_incident_is_said_only_of_a_time_that_was_watched_and_is_still_kept() {
     let mut rig = Rig { node: Some(node("a")), ..Rig::new(&[]) };
     let words = |rig: &Rig, span: i64| {
-        let query =
-            Query { node: Some("a".into()), since: Some(rig.now - span), with_signals: false };
-        rig.history.excerpt(&query).absence_in_words(Some("a"), Some(span))
+        let query = Query {
+            node: Some("a".into()),
+            period: Period::since(rig.now - span),
+            ..<_>::default()
+        };
+        rig.history.excerpt(&query).absence_in_words(&query, rig.now)
     };
     rig.watch_for(3600);
     assert_eq!(words(&rig, 1800), "No incident on a in the last 30m.");

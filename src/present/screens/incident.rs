@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    history::{Entry, Incident, Spell},
+    history::{AffectedWorkloads, Entry, Incident, Spell},
     model::{
         Cause, Series,
         text::{clock, utc},
@@ -26,6 +26,7 @@ pub(crate) fn incident_screen(incident: &Incident, now: i64) -> Document {
         let (time, what) = (clock(entry.t, "%H:%M:%S"), entry.kind.to_string());
         Row::new(&entry.id, [("UTC", time), ("What", what), ("Details", details)])
     };
+    let is_cut_short = hurt.workloads.len() >= AffectedWorkloads::MOST_NAMES;
     let is_the_hosts = incident.cause().is_some_and(Cause::is_host);
     Document::of([
         Block::Headline(Headline {
@@ -40,6 +41,12 @@ pub(crate) fn incident_screen(incident: &Incident, now: i64) -> Document {
             fact("Harm", harm),
             fact("Spells", spells(incident)),
             fact(if incident.cause().is_some() { "Hurt" } else { "Ran there" }, &hurt.workloads),
+            fact(
+                "Others",
+                is_cut_short.then_some(
+                    "Only 50 are listed. partywall history KIND/NAMESPACE/NAME knows of each.",
+                ),
+            ),
             fact("Pods", [incident.pods_in_words()]),
             fact("Helped", incident.whether_it_helped()),
             fact(
@@ -76,6 +83,7 @@ pub(crate) fn ticket(incident: &Incident, now: i64) -> Document {
             fact("Gone by", incident.stopped().map(|at| format!("{}, after a calm", utc(at)))),
             fact("Closed", [closed]),
             fact("Harm", known(incident.harm.as_ref().map(ToString::to_string).as_deref())),
+            fact("CPU-hours", incident.lost_cpu_hours().map(|it| format!("{it:.2} lost"))),
             fact("Spells", spells(incident)),
             fact("Evidence", known(incident.evidence.as_deref())),
             fact("Method", incident.cause().and_then(Cause::host_fault).map(|fault| fault.method)),

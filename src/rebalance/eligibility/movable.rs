@@ -29,6 +29,9 @@ pub(crate) fn check<'p>(
         let reason = format!("Its {owner} is not in {rule}, and may not recreate it.");
         return Err(Refusal::new(Code::UnknownController, reason));
     }
+    if workload.kind == ControllerKind::Job {
+        check_job(workload, kind, inputs)?;
+    }
     check_local_data(pod, node, inputs)?;
     if pod.tolerates(&taint_that_keeps_it_away(node, kind)) {
         let reason = "It tolerates the taint, so its replacement could come back.";
@@ -50,6 +53,18 @@ pub(crate) fn check<'p>(
         check_claim(claim, node, inputs.cluster.view)?;
     }
     Ok(workload)
+}
+
+/// Its pods say that they may be moved.
+fn check_job(job: &Workload, kind: &ProblemKind, inputs: Inputs) -> Result<(), Refusal> {
+    let reason = if kind.is_elective() {
+        "A Job's pod would lose its work, and this move can wait."
+    } else if inputs.cluster.view.catalogue.controller(job).is_none() {
+        "Its Job could fail by an eviction: its podFailurePolicy must first ignore DisruptionTarget."
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::new(Code::Job, reason))
 }
 
 fn taint_that_keeps_it_away(node: &Node, kind: &ProblemKind) -> Taint {

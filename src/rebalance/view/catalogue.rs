@@ -10,7 +10,7 @@ use strum::Display;
 
 use super::{
     AttachLimits, Controller, ControllerKind, Deployment, DisruptionBudget, Labels, MoveMark, Node,
-    Pod, Resources, Selector, Volume, VolumeClaim, Workload,
+    ObjectRef, Pod, Resources, Selector, Volume, VolumeClaim, Workload,
 };
 
 /// Shared between views, since it seldom changes.
@@ -122,6 +122,14 @@ impl Catalogue {
     pub(crate) fn controller(&self, workload: &Workload) -> Option<&Controller> {
         let named = self.controllers.get(&workload.kind)?.get(&workload.name)?;
         (named.uid == workload.uid).then_some(named)
+    }
+
+    /// Where people look for news of a pod: its Deployment, and not its ReplicaSet. A DaemonSet would
+    /// hear of every node.
+    pub(crate) fn owner_to_tell<'a>(&'a self, pod: &'a Pod) -> Option<&'a ObjectRef> {
+        let set = pod.workload().filter(|it| it.kind == ControllerKind::ReplicaSet);
+        let deployment = set.and_then(|set| self.controller(set)?.parent.as_deref());
+        deployment.or(pod.controller.as_deref()).filter(|_| !pod.belongs_to_its_node())
     }
 
     /// Its requests, if it asks for more of something than the pod does.

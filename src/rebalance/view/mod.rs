@@ -35,5 +35,5 @@ pub(crate) use selector::{NodeAffinity, NodeTerm, Requirement, Selector};
 pub(crate) use shared::Shared;
 pub(crate) use storage::{AttachLimits, Volume, VolumeClaim};
 pub(crate) use workload::{
-    Controller, ControllerKind, Deployment, GameServer, MoveMark, TopOwner, Workload,
+    Controller, ControllerKind, Deployment, GameServer, MoveMark, ObjectRef, TopOwner, Workload,
 };

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, hash::Hash, sync::Arc};
 
-use super::{CpuRequest, Labels, Owner, Pod, Resources, Rules, Workload};
+use super::{CpuRequest, Labels, ObjectRef, Owner, Pod, Resources, Rules, Workload};
 
 /// The parts of the pods that have passed through it.
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub(crate) struct Parts {
     requests: HashSet<Arc<Resources>>,
     cpu_requests: HashSet<Arc<CpuRequest>>,
     rules: HashSet<Arc<Rules>>,
+    controllers: HashSet<Arc<ObjectRef>>,
     workloads: HashSet<Arc<Workload>>,
 }
 
@@ -24,6 +25,7 @@ impl Parts {
         share(&mut self.requests, &mut pod.requests.0);
         share(&mut self.cpu_requests, &mut pod.cpu_request.0);
         share(&mut self.rules, &mut pod.rules.0);
+        pod.controller.iter_mut().for_each(|it| share(&mut self.controllers, &mut it.0));
         if let Owner::Replicated(workload) = &mut pod.owner {
             share(&mut self.workloads, &mut workload.0);
         }

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use super::{
-    GameServer, Labels, MoveMark, Node, NodeAffinity, NodeTerm, Resources, Selector, Shared, Taint,
-    Workload,
+    ControllerKind, GameServer, Labels, MoveMark, Node, NodeAffinity, NodeTerm, ObjectRef,
+    Resources, Selector, Shared, Taint, TopOwner, Workload,
 };
+use crate::model::PodMark;
 
 /// A pod that has not finished.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,12 +31,19 @@ pub(crate) struct Pod {
     /// For a placeholder, the UID of the pod that it holds room for.
     pub stands_for: Option<Shared<String>>,
     pub owner: Owner,
+    /// The same, as its owner reference has it.
+    pub controller: Option<Shared<ObjectRef>>,
     pub name: String,
     pub uid: String,
     /// For the mirror of a static pod.
     pub static_hash: Option<Shared<String>>,
     /// In seconds, by the API server's clock. It only orders the pods of one workload.
     pub created: i64,
+    /// When it came to its node, by the same clock.
+    pub scheduled: i64,
+    /// Our annotation, and whether our condition is `True`.
+    pub mark: Option<Box<PodMark>>,
+    pub has_the_breach_condition: bool,
     /// Where the scheduler keeps room for it until it is bound.
     pub nominated: Option<Arc<str>>,
     /// An autoscaler's annotation that forbids moving it.
@@ -104,12 +112,39 @@ impl Pod {
     }
 
     /// What people know it by, such as `Deployment shop/web` or `Job ci/build-7`.
-    pub(crate) fn top_owner(&self) -> String {
-        match (self.workload(), self.labels.get("batch.kubernetes.io/job-name")) {
-            (Some(workload), _) => workload.owner.to_string(),
-            (None, Some(job)) => format!("Job {}/{job}", self.namespace),
-            (None, None) => format!("Pod {}", self.full_name()),
+    pub(crate) fn top_owner(&self) -> TopOwner {
+        let above_a_job = || {
+            let job = &self.controller.as_ref().filter(|it| it.kind == "Job")?.name;
+            let set = self.labels.get("jobset.sigs.k8s.io/jobset-name");
+            let set = set.map(|name| self.named("JobSet", name));
+            set.or_else(|| Some(self.named("CronJob", cron_job_of(job, self.created)?)))
+        };
+        above_a_job()
+            .or_else(|| Some(self.workload()?.owner.clone()))
+            .or_else(|| self.direct_owner())
+            .unwrap_or_else(|| self.named("Pod", &self.name))
+    }
+
+    /// Such as `ReplicaSet shop/web-5f7b` or `GameServer games/arena-x2`.
+    pub(crate) fn direct_owner(&self) -> Option<TopOwner> {
+        match &self.owner {
+            Owner::Static => None,
+            Owner::Replicated(it) if it.kind == ControllerKind::Other => Some(it.owner.clone()),
+            _ => self.controller.as_ref().map(|it| self.named(&it.kind, &it.name)),
         }
+    }
+
+    fn named(&self, kind: &str, name: &str) -> TopOwner {
+        TopOwner { kind: kind.to_owned(), name: format!("{}/{name}", self.namespace) }
+    }
+
+    pub(crate) fn is_marked_as_hurt(&self) -> bool {
+        self.has_the_breach_condition || self.mark.as_ref().is_some_and(|mark| mark.hurt)
+    }
+
+    /// It does no work, so it has none to lose.
+    pub(crate) fn only_holds_room(&self) -> bool {
+        self.stands_for.is_some() || self.is_headroom
     }
 
     /// For ordering pods, CPU first.
@@ -165,6 +200,14 @@ impl Pod {
                 && toleration.value.as_ref().is_none_or(|value| *value == taint.value)
         })
     }
+}
+
+/// A CronJob names each Job after itself and the minute since 1970 for which it was due.
+fn cron_job_of(job: &str, pod_created: i64) -> Option<&str> {
+    const MINUTES_IN_A_WEEK: i64 = 7 * 24 * 60;
+    let (name, minute) = job.rsplit_once('-')?;
+    let minutes_late = pod_created / 60 - i64::from(minute.parse::<u32>().ok()?);
+    (minute.len() == 8 && (-1..MINUTES_IN_A_WEEK).contains(&minutes_late)).then_some(name)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

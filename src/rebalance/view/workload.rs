@@ -15,6 +15,8 @@ pub(crate) enum ControllerKind {
     GameServerSet,
     /// An operator's, such as a database cluster. Its objects are never read.
     Other,
+    /// Only one whose pods say that they may be moved.
+    Job,
 }
 
 /// A pod's controller, as the pod itself tells of it.
@@ -40,6 +42,15 @@ pub(crate) struct TopOwner {
     pub name: String,
 }
 
+/// An object that owns another, in the same namespace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ObjectRef {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
 impl From<String> for TopOwner {
     fn from(text: String) -> Self {
         let (kind, name) = text.split_once(' ').unwrap_or(("", &text));
@@ -60,6 +71,8 @@ pub(crate) struct Controller {
     pub uid: String,
     /// As in [`Workload`], but for a fleet's.
     pub owner: TopOwner,
+    /// Such as a ReplicaSet's Deployment.
+    pub parent: Option<Box<ObjectRef>>,
     pub replicas: usize,
     /// Of a pod of its template.
     pub requests: Resources,

@@ -19,12 +19,12 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::{
-    history::{Excerpt, Incident, Query},
+    history::{Excerpt, Exposure, Incident, Period, Query, WorkloadHistory, WorkloadQuery},
     model::text::{clock, count},
     present::{
-        Block, Document, Explanation, Headline, Overview, Tone, history_screen,
+        Block, Document, Explanation, Headline, Overview, Prices, Tone, history_screen,
         html::{STYLE, text},
-        incident_list, incident_screen, node_screen,
+        incident_list, incident_screen, node_screen, or_dash, workload_list, workload_screen,
     },
     rebalance::Plan,
 };
@@ -32,6 +32,7 @@ use cluster::Narrowing;
 
 /// Seconds for which the overview still lists an incident.
 const LATELY: i64 = 86_400;
+const MOST_WORKLOADS: usize = 100;
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -42,6 +43,10 @@ pub(crate) trait Shown: Send + Sync {
     fn explain(&self, node: &str) -> Option<Explanation>;
 
     fn history(&self, query: &Query) -> Excerpt;
+
+    fn workload_history(&self, query: &WorkloadQuery) -> WorkloadHistory;
+
+    fn exposures(&self, is_wanted: &dyn Fn(&Exposure) -> bool) -> Vec<Exposure>;
 }
 
 /// The page has no login, and names nodes and pods.
@@ -68,7 +73,9 @@ struct Wanted {
     /// Of that node.
     incident: Option<String>,
     history: Option<String>,
-    /// Part of a name, pool, zone, state or cause.
+    /// As `KIND/NAMESPACE/NAME`.
+    workload: Option<String>,
+    /// The same, or part of a name, pool, zone, state or cause.
     q: String,
 }
 
@@ -118,9 +125,15 @@ fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
 /// With its title. The error is what cannot be found.
 fn view(shown: &dyn Shown, wanted: &Wanted, now: i64) -> Result<(String, Markup), String> {
     let with_signals = wanted.incident.is_some();
-    let since = |since| {
-        shown.history(&Query { node: wanted.node.clone(), since: Some(since), with_signals })
-    };
+    let query =
+        Query { node: wanted.node.clone(), period: Period::EVER, with_signals, ..<_>::default() };
+    let since = |since| shown.history(&Query { period: Period::since(since), ..query.clone() });
+    let workload = wanted.workload.as_ref().map(|name| name.parse()).transpose()?;
+    if let Some(workload) = workload.or_else(|| wanted.q.trim().parse().ok()) {
+        let query = WorkloadQuery { workload, period: Period::EVER, pool: None };
+        let screen = workload_screen(&shown.workload_history(&query), &query, now);
+        return Ok((query.workload.to_string(), screen.html()));
+    }
     if let Some(name) = &wanted.node {
         let screen = of_a_node(shown, name, wanted.incident.as_deref(), &since(0).incidents, now)?;
         return Ok((name.clone(), screen.html()));
@@ -134,14 +147,29 @@ fn view(shown: &dyn Shown, wanted: &Wanted, now: i64) -> Result<(String, Markup)
         attention: attention.transpose()?,
         words: wanted.q.clone(),
     };
+    let workloads = hurt_workloads(shown, &narrowing).html();
     if wanted.history.is_some() {
-        return Ok(("History".into(), history(since(0), &narrowing, now).html()));
+        let history = history(since(0), &query, &narrowing, now).html();
+        return Ok(("History".into(), html! { (history) (workloads) }));
     }
     let Some((overview, plan)) = shown.overview() else {
         return Ok(("Starting".into(), html! { h1 { "Reading the cluster…" } }));
     };
     let title = cluster::headline(&overview);
-    Ok((title, cluster::render(overview, &plan, since(now - LATELY).incidents, &narrowing, now)))
+    let nodes = cluster::render(overview, &plan, since(now - LATELY).incidents, &narrowing, now);
+    Ok((title, html! { (nodes) (workloads) }))
+}
+
+/// Those that a search finds.
+fn hurt_workloads(shown: &dyn Shown, wanted: &Narrowing) -> Document {
+    if wanted.words.trim().is_empty() {
+        return Document::default();
+    }
+    let exposures = shown.exposures(&|Exposure { pod, workload, controller, .. }| {
+        wanted.finds(&format!("Pod {pod} {workload} {}", or_dash(controller.as_ref())))
+    });
+    let list = workload_list(&exposures, MOST_WORKLOADS);
+    Document::of([Block::section("Workloads that were hurt", "", list)])
 }
 
 fn of_a_node(
@@ -167,7 +195,7 @@ fn of_a_node(
     }
 }
 
-fn history(mut excerpt: Excerpt, wanted: &Narrowing, now: i64) -> Document {
+fn history(mut excerpt: Excerpt, query: &Query, wanted: &Narrowing, now: i64) -> Document {
     let all = excerpt.incidents.len();
     excerpt.incidents.retain(|it| {
         wanted.finds(&format!("{} {} {}", it.node, it.machine(), it.cause_in_words()))
@@ -186,7 +214,9 @@ fn history(mut excerpt: Excerpt, wanted: &Narrowing, now: i64) -> Document {
     }
     let not_stored = Block::Banner(Tone::Warning, excerpt.not_stored.take().unwrap_or_default());
     Document::of(
-        [headline, not_stored].into_iter().chain(history_screen(&excerpt, None, now).blocks),
+        [headline, not_stored]
+            .into_iter()
+            .chain(history_screen(&excerpt, query, &Prices::default(), now).blocks),
     )
 }
 
@@ -215,8 +245,8 @@ fn render(shown: &dyn Shown, wanted: &Wanted, now: i64) -> (StatusCode, Markup) 
                     a href="?history" { "History" }
                     form role="search" action="./" {
                         @if wanted.history.is_some() { input type="hidden" name="history"; }
-                        input type="search" name="q" value=(text(&wanted.q)) aria-label="Find nodes"
-                            placeholder="Find by name, pool, zone, state or cause";
+                        input type="search" name="q" value=(text(&wanted.q)) aria-label="Find nodes and workloads"
+                            placeholder="Find by node, workload, pool, zone or cause";
                     }
                     span #updated .muted { "Updated " (clock(now, "%H:%M:%S")) " UTC" }
                 }

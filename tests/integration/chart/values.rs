@@ -137,6 +137,23 @@ fn each_remedy_brings_only_its_own_rights_and_none_to_write_below_mode_rebalance
 }
 
 #[test]
+fn only_pod_marks_bring_a_right_to_write_pods_and_that_only_to_their_status() {
+    let on_pods = |config: Value| {
+        let values =
+            json!({ "config": config, "cleanupOnUninstall": false, "cleanupOnObserve": false });
+        let mut rights = Rendered::with("helm", &values, &[]).rights();
+        rights.retain(|it| it.contains(" pods") && !it.ends_with("/portforward"));
+        Vec::from_iter(rights).join(", ")
+    };
+    assert_eq!(on_pods(json!({})), "get pods, list pods, watch pods");
+    assert_eq!(on_pods(json!({ "podMarks": true, "mode": "observe" })), on_pods(json!({})));
+    assert_eq!(
+        on_pods(json!({ "podMarks": true })),
+        "get pods, list pods, patch pods/status, watch pods"
+    );
+}
+
+#[test]
 fn a_receivers_url_is_only_in_a_secret_that_only_the_aggregator_mounts() {
     let url = "https://hooks.example/hush";
     let values = json!({ "config": { "notify": [{ "urlFile": "/own" }, { "url": url }] } });

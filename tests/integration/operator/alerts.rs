@@ -6,9 +6,11 @@ use crate::support::{
     PATIENCE,
     cluster::{ANY_PORT, Cluster},
     in_repository,
+    kubelet::Kubelet,
     process::Running,
     prometheus::{Server, scraping},
     text, wait_until, web_server,
+    workloads::{recipe, workload},
 };
 
 fn read(path: &str) -> String {
@@ -19,6 +21,8 @@ fn read(path: &str) -> String {
 fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_has_data() {
     let names = ["a", "b", "c", "d"];
     let cluster = Cluster::with_nodes(&names);
+    let _kubelet = Kubelet::start(&cluster.api);
+    cluster.run_on("a", &[&workload("Deployment", "web", 1, "100m")]);
     let aggregator = cluster.aggregator(ANY_PORT);
     let (hosts, agents) = cluster.agents(names, &aggregator.address("grpc_listen"));
     hosts[0].set_steal(0.5);
@@ -74,9 +78,12 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_has_data() {
         assert!(read("docs/interfaces.md").contains(&format!("`{metric}`")));
         queries.retain(|query| !query.contains(&format!("partywall_{metric} *")));
     }
+    let of_an_owner = text(&recipe("## Alert on")[0]["expr"]);
+    queries.push(of_an_owner.replace("shop", "default").replace("[5m]", "[30s]"));
     for query in queries {
         let query = query
             .replace("$__rate_interval", "5m")
+            .replace("$__range", "6h")
             .replace("$pool", "games")
             .replace("$node", ".*");
         wait_until(&query, || {

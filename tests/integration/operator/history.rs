@@ -58,7 +58,7 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     });
     aggregator.outlast_the_wait_for_moves();
     assert_eq!(described().matches("NodeIsolationBreached").count(), 1);
-    assert_eq!(cluster.events().iter().filter(|(it, _)| it == "NodeIsolationBreached").count(), 3);
+    assert_eq!(cluster.events().iter().filter(|(it, _)| it == "NodeIsolationBreached").count(), 5);
 
     drop((aggregator, agent));
     cluster.kubectl(&["delete", "node", "a"]).succeeds();
@@ -67,7 +67,12 @@ fn pods_are_told_once_and_the_history_outlives_the_node_and_the_aggregator() {
     wait_until("the deletion", || run(&["history", "a"]).contains("The Node was found to be gone"));
     expect(
         &run(&["history", "--since", "12h"]),
-        &["quarantined, 2 pods moved, node deleted", "games eu-west-1a m7i.large"],
+        &[
+            "quarantined, 2 pods moved, node deleted",
+            "games eu-west-1a m7i.large",
+            "games: 2 moves saved about",
+            "This assumes",
+        ],
     );
     let history: Value = serde_json::from_str(&run(&["history", "-o", "json"])).unwrap();
     let entries = history["incidents"][0]["entries"].as_array().unwrap();

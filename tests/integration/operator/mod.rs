@@ -7,6 +7,7 @@ mod history;
 mod hosted_prometheus;
 mod notices;
 mod orders;
+mod owners;
 mod page;
 mod stream;
 

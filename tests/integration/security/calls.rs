@@ -6,7 +6,7 @@ use ring::{
 use serde_json::{Value, json};
 use tonic::Code;
 
-use super::{NAME, OUR_AUDIENCE};
+use crate::support::secure::{NAME, OUR_AUDIENCE};
 use crate::support::{
     cluster::Cluster,
     grpc::ok_report,

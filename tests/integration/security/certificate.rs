@@ -5,7 +5,7 @@ use std::fs;
 use rcgen::{CertificateParams, KeyPair};
 use serde_json::Value;
 
-use super::NAME;
+use crate::support::secure::NAME;
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
     host::Host,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use partywall::v1::{self, watch_response::Item};
 
-use super::OUR_AUDIENCE;
+use crate::support::secure::OUR_AUDIENCE;
 use crate::support::{
     cluster::{self, Cluster},
     grpc::ok_report,

@@ -76,6 +76,33 @@ impl Trial {
         self.expect("pod p", &image, "only the CPU request");
     }
 
+    fn of_pod_marks(&self) {
+        let annotate = |key: &str| json!({ "metadata": { "annotations": { key: "x" } } });
+        let status = |status| json!({ "status": status });
+        let condition =
+            |kind: &str| status(json!({ "conditions": [{ "type": kind, "status": "True" }] }));
+        let (what, ours) =
+            ("pod p --subresource=status", condition("partywall.io/IsolationBreached"));
+        self.expect(what, &ours, "cannot patch");
+        self.0.apply("pod-marks");
+        for patch in [
+            annotate("partywall.io/move"),
+            condition("Ready"),
+            condition("DisruptionTarget"),
+            status(json!({ "phase": "Failed" })),
+            status(json!({ "podIP": "10.0.0.1", "podIPs": [{ "ip": "10.0.0.1" }] })),
+            json!({ "metadata": { "labels": { "a": "b" } } }),
+            json!({ "metadata": { "finalizers": ["example.com/stay"] } }),
+            json!({ "metadata": { "generateName": "x" } }),
+        ] {
+            self.expect(what, &patch, "only the annotation partywall.io/harm");
+        }
+        self.expect(what, &ours, "");
+        self.expect(what, &annotate("partywall.io/harm"), "");
+        // The role is still widened.
+        self.expect("pod p", &annotate("partywall.io/harm"), "the aggregator may change only");
+    }
+
     fn of_a_replacement(&self) {
         let condition = |kind: &str, status: &str| json!({ "status": { "conditions": [{ "type": kind, "status": status }] } });
         let request = condition("ReplacementRequested", "True");
@@ -120,10 +147,11 @@ impl Trial {
 #[test]
 fn the_rights_of_a_remedy_come_only_with_it_and_serve_nothing_else() {
     let cluster = Cluster::with_nodes(&["a", "b"]);
-    cluster.let_service_accounts_read("nodes/status,pods/resize,deployments");
+    cluster.let_service_accounts_read("nodes/status,pods/resize,pods/status,deployments");
     let token = cluster.token("partywall-aggregator", None, &[]);
     let trial = Trial(cluster, token);
     trial.of_a_surge();
     trial.of_a_resize();
+    trial.of_pod_marks();
     trial.of_a_replacement();
 }

@@ -25,6 +25,7 @@ pub(crate) struct Host(Arc<Shared>, Option<Repeating>);
 struct Shared {
     root: TempDir,
     steal: Mutex<f64>,
+    stolen_seconds: Mutex<f64>,
     read_ms: Mutex<f64>,
     is_idle: AtomicBool,
     offender_and_victim: OnceLock<[String; 2]>,
@@ -46,6 +47,7 @@ impl Host {
         let shared = Arc::new(Shared {
             root: TempDir::new().unwrap(),
             steal: Mutex::new(0.0),
+            stolen_seconds: Mutex::new(0.0),
             read_ms: Mutex::new(0.5),
             is_idle: AtomicBool::new(false),
             offender_and_victim: OnceLock::new(),
@@ -101,6 +103,11 @@ impl Host {
         *self.0.read_ms.lock().unwrap() = ms;
     }
 
+    /// Of each CPU, since the start.
+    pub(crate) fn stolen_seconds(&self) -> f64 {
+        *self.0.stolen_seconds.lock().unwrap()
+    }
+
     /// As a share of CPU time, up to 0.6.
     pub(crate) fn set_steal(&self, ratio: f64) {
         *self.0.steal.lock().unwrap() = ratio;
@@ -115,6 +122,7 @@ impl Shared {
         totals.elapsed = elapsed;
         totals.busy += step * load * 0.4;
         totals.stolen += step * load * *self.steal.lock().unwrap();
+        *self.stolen_seconds.lock().unwrap() = totals.stolen;
         totals.reading += reading;
         totals.waited_ms += reading * READS_A_SECOND * *self.read_ms.lock().unwrap();
     }

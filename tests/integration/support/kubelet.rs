@@ -42,7 +42,9 @@ impl Kubelet {
 }
 
 fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>, held_back: &BTreeSet<String>) {
-    let pods = api.list("/api/v1/pods?fieldSelector=spec.nodeName!=,status.phase!=Succeeded");
+    let pods = api.list(
+        "/api/v1/pods?fieldSelector=spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
+    );
     // Our own pods from `deploy/` are not these tests' business.
     let pods: Vec<_> = pods
         .into_iter()
@@ -63,5 +65,9 @@ fn run_pods(api: &Api, fewest_ready: &mut BTreeMap<String, usize>, held_back: &B
     let running =
         json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] });
     api.patch_all(starting, "status", &json!({ "status": running }));
+    // A Job waits for the end of its pod.
+    let of_jobs =
+        leaving.iter().filter(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "Job");
+    api.patch_all(of_jobs.copied(), "status", &json!({ "status": { "phase": "Failed" } }));
     api.delete_all(leaving, 0);
 }

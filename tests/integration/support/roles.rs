@@ -1,6 +1,6 @@
 //! The roles in plaintext, under the cluster's service accounts.
 
-use std::{fs, process::Command};
+use std::{fs, path::PathBuf, process::Command};
 
 use serde_json::json;
 
@@ -72,21 +72,27 @@ impl Cluster {
         command
     }
 
+    pub(crate) fn kubeconfig(&self, name: &str, token: &str, api_server: &str) -> PathBuf {
+        let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
+        let contents = json!({
+            "current-context": "test",
+            "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test", "namespace": "partywall" } }],
+            "clusters": [{ "name": "test", "cluster": server }],
+            "users": [{ "name": "test", "user": { "token": token } }],
+        });
+        let path = self.path(&format!("{name}.kubeconfig"));
+        fs::write(&path, contents.to_string()).unwrap();
+        path
+    }
+
     /// The agent of `node`, or else an aggregator.
     pub(crate) fn role_on(&self, node: Option<&str>, api_server: &str) -> Command {
         let role = if node.is_some() { "agent" } else { "aggregator" };
-        let name = format!("{role}-{}-{api_server}.kubeconfig", node.unwrap_or_default());
-        let kubeconfig = self.path(&name.replace(':', "-"));
+        let name = format!("{role}-{}-{api_server}", node.unwrap_or_default()).replace(':', "-");
+        let mut kubeconfig = self.path(&format!("{name}.kubeconfig"));
         if !kubeconfig.exists() {
             let token = self.token(&format!("partywall-{role}"), node, &[]);
-            let server = json!({ "server": format!("https://{api_server}"), "certificate-authority": self.path("state/ca.crt") });
-            let contents = json!({
-                "current-context": "test",
-                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test", "namespace": "partywall" } }],
-                "clusters": [{ "name": "test", "cluster": server }],
-                "users": [{ "name": "test", "user": { "token": token.trim() } }],
-            });
-            fs::write(&kubeconfig, contents.to_string()).unwrap();
+            kubeconfig = self.kubeconfig(&name, &token, api_server);
         }
         let mut command = partywall(&[role, "--log-format=json", "--listen=127.0.0.1:0"]);
         command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);

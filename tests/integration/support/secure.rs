@@ -1,6 +1,6 @@
 //! The roles with TLS and tokens.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use super::{
     cluster::{ANY_PORT, Cluster},
@@ -72,5 +72,22 @@ impl Cluster {
 
     pub(crate) fn grpc(&self, aggregator: &Running, token: &str) -> Grpc {
         Grpc::secure(&aggregator.address("grpc_listen"), NAME, &self.path("tls/tls.crt"), token)
+    }
+
+    /// An empty token is none. `requests` are JSON, one after the other.
+    pub(crate) fn grpcurl(
+        &self,
+        address: &str,
+        token: &str,
+        method: &str,
+        requests: &str,
+    ) -> Command {
+        let mut command = tool("grpcurl");
+        command.args(["-servername", NAME, "-d", "@", "-cacert"]).arg(self.path("tls/tls.crt"));
+        if !token.is_empty() {
+            command.args(["-H", &format!("authorization: Bearer {token}")]);
+        }
+        command.args([address, &format!("partywall.v1.{method}")]).fed(requests);
+        command
     }
 }

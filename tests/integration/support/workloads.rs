@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{cluster::Cluster, text, wait_until};
+use super::{cluster::Cluster, in_repository, text, wait_until};
 
 /// Short waits, and rate limits that a test does not meet.
 pub(crate) const REBALANCE: &str = "mode: rebalance
@@ -18,6 +18,13 @@ pub(crate) fn workload(kind: &str, app: &str, replicas: usize, cpu: &str) -> Val
         "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": app, "namespace": "default" },
         "spec": { "replicas": replicas, "selector": { "matchLabels": { "app": app } }, "template": template },
     })
+}
+
+/// The first YAML under a heading of the page for owners.
+pub(crate) fn recipe(heading: &str) -> Value {
+    let page = std::fs::read_to_string(in_repository("docs/owners.md")).unwrap();
+    let block = page.split_once(heading).unwrap().1.split("```").nth(1).unwrap();
+    serde_saphyr::from_str(block.strip_prefix("yaml").unwrap()).unwrap()
 }
 
 pub(crate) fn budget(name: &str, app: &str, min_available: usize) -> Value {

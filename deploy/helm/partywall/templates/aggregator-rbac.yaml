@@ -11,6 +11,7 @@ rules:
     resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
     verbs: [list, watch]
   - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   - {apiGroups: [agones.dev], resources: [fleets, gameservers, gameserversets], verbs: [list, watch]}
@@ -32,7 +33,7 @@ metadata:
 rules:
   # Its own records. The right to create cannot be confined to a name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-history, partywall-notices], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-history, partywall-exposures, partywall-notices], verbs: [list, watch, update]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-freeze], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [get, update]}

@@ -28,6 +28,10 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [agones.dev], resources: [gameservers], verbs: [list, patch]}
+  {{- if .Values.config.podMarks }}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  {{- end }}
   {{- if include "partywall.hasRemedy" (list . "replaceNode") }}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, patch]}
   {{- end }}
@@ -46,7 +50,7 @@ metadata:
   {{- include "partywall.hook" (list $hooks 0) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history, partywall-notices, partywall-freeze], verbs: [delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-ledger, partywall-history, partywall-exposures, partywall-notices, partywall-freeze], verbs: [delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [partywall-aggregator], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -25,6 +25,9 @@ spec:
         - {action: labeldrop, regex: pod}
       metricRelabelings:
         - {action: labeldrop, regex: exported_node}
+      {{- else }}
+      # So that `namespace` is that of the workload which was hurt, and not ours.
+      honorLabels: true
       {{- end }}
 {{- end }}
 {{- end }}

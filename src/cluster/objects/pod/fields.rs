@@ -8,8 +8,11 @@ use super::{cpu_request, local_volumes, rules};
 use crate::cluster::objects::requests;
 use crate::{
     cluster::objects::{catalogue::move_mark, workloads},
-    model::marks::{PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
-    rebalance::view::{ControllerKind, Labels, Owner, Pod, Workload},
+    model::{
+        PodMark,
+        marks::{PLACEHOLDER_LABEL, SPREAD_ANNOTATION},
+    },
+    rebalance::view::{ControllerKind, Labels, MoveMark, Owner, Pod, Workload},
 };
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -24,14 +27,27 @@ pub(crate) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
     }
     let Some(spec) = &pod.spec else { return Ok(None) };
     let namespace = pod.namespace().unwrap_or_else(|| "default".to_owned());
-    let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let holding = |kind: &str| {
+        let mut conditions = status?.conditions.iter().flatten();
+        conditions.find(|it| it.type_ == kind && it.status == "True")
+    };
+    let created = pod.creation_timestamp().map_or(0, |time| time.0.as_second());
+    let scheduled = holding("PodScheduled").and_then(|it| it.last_transition_time.as_ref());
     let labels = Labels::from(pod.labels());
     let owner = owner(pod, &namespace);
     Ok(Some(Pod {
         name: pod.name_any(),
         uid: pod.uid().unwrap_or_default(),
         static_hash: pod.annotations().get(MIRROR_ANNOTATION).cloned().map(Into::into),
-        created: pod.creation_timestamp().map_or(0, |time| time.0.as_second()),
+        created,
+        scheduled: scheduled.map_or(created, |time| time.0.as_second()),
+        mark: pod
+            .annotations()
+            .get(PodMark::ANNOTATION)
+            .and_then(|it| PodMark::parse(it))
+            .map(Box::new),
+        has_the_breach_condition: holding(PodMark::CONDITION).is_some(),
+        controller: workloads::controller_of(pod).map(Into::into),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
         nominated: status.and_then(|status| status.nominated_node_name.as_deref()).map(Into::into),
         cpu_request: cpu_request::of(pod, spec, &owner).into(),
@@ -40,7 +56,7 @@ pub(crate) fn project(pod: &k8s::Pod) -> Result<Option<Pod>> {
         stands_for: labels.get(PLACEHOLDER_LABEL).map(Into::into),
         priority: spec.priority.unwrap_or(0),
         finishes: matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure")),
-        ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+        ready: holding("Ready").is_some(),
         terminating: pod.metadata.deletion_timestamp.is_some(),
         requests: requests::effective(spec, status).context("requests")?.into(),
         move_mark: move_mark(pod),
@@ -62,14 +78,14 @@ fn owner(pod: &k8s::Pod, namespace: &str) -> Owner {
     if pod.annotations().contains_key(MIRROR_ANNOTATION) {
         return Owner::Static;
     }
-    let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
-    let Some(owner) = controller else { return Owner::None };
+    let Some(owner) = workloads::controller_of(pod) else { return Owner::None };
     let kind = match (&*owner.api_version, &*owner.kind) {
         ("apps/v1", "ReplicaSet") => ControllerKind::ReplicaSet,
         ("apps/v1", "StatefulSet") => ControllerKind::StatefulSet,
         ("v1", "ReplicationController") => ControllerKind::ReplicationController,
         (_, "DaemonSet") => return Owner::DaemonSet(owner.name.clone().into()),
         ("agones.dev/v1", "GameServer") => return Owner::GameServer(owner.uid.clone().into()),
+        ("batch/v1", "Job") if move_mark(pod) == MoveMark::Allow => ControllerKind::Job,
         (_, "Job") => return Owner::Job,
         (_, "Node") => return Owner::Static,
         _ => ControllerKind::Other,

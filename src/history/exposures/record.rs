@@ -1,0 +1,161 @@
+//! All exposures, within their bound.
+
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use super::{
+    exposure::Exposure,
+    format::StoredExposures,
+    query::{WorkloadHistory, WorkloadQuery},
+    sharing::{Resident, Source},
+    totals::{Labels, Totals},
+};
+use crate::{
+    history::coverage::Coverage,
+    model::{RecentLoss, Report},
+    rebalance::view::{Node, Pod},
+};
+
+#[derive(Debug, Default)]
+pub(crate) struct Exposures {
+    /// By `namespace/name`, oldest first.
+    by_pod: BTreeMap<String, Vec<Exposure>>,
+    totals: Totals,
+    coverage: Coverage,
+    revision: usize,
+    /// Of the last round.
+    now: i64,
+}
+
+impl Exposures {
+    /// Beside those that may still go on.
+    pub(crate) const MOST: usize = 20_000;
+
+    /// `residents` is called only if there is a loss. Returns the exposures that have begun or grown.
+    pub(crate) fn note_report(
+        &mut self,
+        now: i64,
+        node: &Node,
+        report: &Report,
+        residents: impl FnOnce() -> Vec<Resident>,
+    ) -> Vec<(Arc<Pod>, Exposure)> {
+        let sources = Source::all_in(report, now);
+        let residents = if sources.is_empty() { Vec::new() } else { residents() };
+        let mut changed = Vec::new();
+        for source in &sources {
+            let is_serious = source.is_serious();
+            for resident in residents.iter().filter(|it| source.falls_on(&it.pod)) {
+                if let Some(exposure) = self.expose(resident, node, source, is_serious) {
+                    changed.push((Arc::clone(&resident.pod), exposure));
+                }
+            }
+        }
+        self.revision += changed.len();
+        changed
+    }
+
+    fn expose(
+        &mut self,
+        resident: &Resident,
+        node: &Node,
+        source: &Source,
+        may_begin: bool,
+    ) -> Option<Exposure> {
+        let (pod, mut span) = (&resident.pod, source.part_of(resident));
+        let name = pod.full_name();
+        // A report that reaches back to its end can say what came since.
+        let can_go_on = |it: &Exposure| {
+            (it.pod_created, it.cause, &it.node) == (pod.created, source.cause, &node.name)
+                && it.until >= source.reach().start
+        };
+        let earlier = self.by_pod.get(&name).and_then(|all| all.iter().rposition(can_go_on));
+        if let Some(at) = earlier {
+            span.start = span.start.max(self.by_pod[&name][at].until);
+        }
+        if span.is_empty() || earlier.is_none() && !may_begin {
+            return None;
+        }
+        let all = self.by_pod.entry(name).or_insert_with(|| Vec::with_capacity(1));
+        let exposure = match earlier {
+            Some(at) => &mut all[at],
+            None => all.push_mut(Exposure::new(pod, node, source.cause, span.start)),
+        };
+        let lost = source.lost_in(&span);
+        exposure.until = span.end;
+        exposure.add_loss(lost);
+        self.totals.add(exposure, lost.unwrap_or(0.0));
+        Some(exposure.clone())
+    }
+
+    pub(crate) fn end_round(&mut self, now: i64) {
+        self.now = now;
+        self.coverage.watch([now, now]);
+        // Otherwise the next report would begin it again, and count its seconds twice.
+        let may_go_on = |until: &i64| (0..2 * RecentLoss::REACH).contains(&(now - until));
+        let ends = self.all().map(|it| it.until).filter(|until| !may_go_on(until)).collect();
+        if let Some(last_dropped) = self.coverage.drop_the_oldest(ends, Self::MOST, now) {
+            self.totals.forget_until(last_dropped);
+            self.by_pod.retain(|_, all| {
+                all.retain(|it| it.until > last_dropped || may_go_on(&it.until));
+                !all.is_empty()
+            });
+        }
+    }
+
+    /// Oldest first.
+    pub(crate) fn of_pod(&self, pod: &Pod) -> impl Iterator<Item = &Exposure> + Clone {
+        let all = self.by_pod.get(&pod.full_name()).into_iter().flatten();
+        all.filter(|it| it.pod_created == pod.created)
+    }
+
+    pub(crate) fn answer(&self, query: &WorkloadQuery) -> WorkloadHistory {
+        let prefix = format!("{}/", query.workload.namespace);
+        let of_the_namespace =
+            self.by_pod.range(prefix.clone()..).take_while(|(pod, _)| pod.starts_with(&prefix));
+        let all = of_the_namespace.flat_map(|(_, all)| all);
+        WorkloadHistory {
+            reach: self.coverage.reach(query.period, self.now),
+            ..WorkloadHistory::of(all.filter(|it| query.includes(it)).cloned().collect())
+        }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Exposure> {
+        self.by_pod.values().flatten()
+    }
+
+    /// By namespace, kind, workload and cause.
+    pub(crate) fn lost_seconds(&self) -> Vec<(Labels, f64)> {
+        self.totals.series()
+    }
+
+    /// A new value calls for a save.
+    pub(crate) fn revision(&self) -> usize {
+        self.revision
+    }
+
+    pub(crate) fn contents(&self) -> StoredExposures {
+        StoredExposures {
+            exposures: self.all().cloned().collect(),
+            coverage: self.coverage.clone(),
+        }
+    }
+
+    pub(crate) fn merge(&mut self, StoredExposures { mut exposures, coverage }: StoredExposures) {
+        // They would count in the totals a second time.
+        exposures.retain(|it| Some(it.until) > self.coverage.dropped_until);
+        self.coverage.merge(coverage);
+        // The latest get the metric's series.
+        exposures.sort_by_key(|it| Reverse(it.until));
+        for mut merged in exposures {
+            let all =
+                self.by_pod.entry(merged.pod.clone()).or_insert_with(|| Vec::with_capacity(1));
+            let mut known = 0.0;
+            for mut ours in all.extract_if(.., |ours| ours.overlaps(&merged)).collect::<Vec<_>>() {
+                known += ours.lost_seconds.unwrap_or(0.0);
+                ours.merge(merged);
+                merged = ours;
+            }
+            self.totals.add(&merged, merged.lost_seconds.unwrap_or(0.0) - known);
+            all.insert(all.partition_point(|it| it.began <= merged.began), merged);
+        }
+    }
+}
