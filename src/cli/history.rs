@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 
 use super::{
@@ -186,7 +186,10 @@ async fn of_a_workload(args: &Args, query: &WorkloadQuery, globals: &Globals) ->
         }
         Err(error) if args.aggregator.is_given() => return Err(error),
         Err(error) => {
-            let history = from_events(query, globals).await.map_err(|it| error.context(it))?;
+            let Ok(cluster) = Cluster::connect(&globals.locator).await else { return Err(error) };
+            let history = from_events(query, &cluster).await.map_err(|events| {
+                anyhow!("cannot read the Events ({events:#}), or ask the aggregator ({error:#})")
+            })?;
             let source = format!("in the Events of namespace {}", query.workload.namespace);
             let screen = exposures_screen(&history, query, &source, now());
             (history, screen)
@@ -205,8 +208,7 @@ async fn of_a_workload(args: &Args, query: &WorkloadQuery, globals: &Globals) ->
 }
 
 /// For an owner who has no right outside the workload's namespace.
-async fn from_events(query: &WorkloadQuery, globals: &Globals) -> Result<WorkloadHistory> {
-    let cluster = Cluster::connect(&globals.locator).await?;
+async fn from_events(query: &WorkloadQuery, cluster: &Cluster) -> Result<WorkloadHistory> {
     let mut exposures = cluster.exposures_in_events(&query.workload.namespace).await?;
     exposures.retain(|exposure| query.includes(exposure));
     let caveat = "The aggregator could not be asked, so this is only what the Events tell. They come up to a \

@@ -155,6 +155,7 @@ fn an_emptied_host_is_not_said_to_have_recovered() {
 #[test]
 fn a_move_saves_its_pod_the_harm_until_the_fault_is_seen_to_end() {
     let mut rig = Rig::new(&["web", "stays"]);
+    rig.plan.refused.push(step("stays", Code::Job));
     rig.round();
     rig.move_to_b(1);
     let moved_at = rig.now - 10;

@@ -167,11 +167,12 @@ fn pods_that_come_and_go_each_get_what_was_injected_while_they_were_there() {
         cluster.agent("a", &host, &format!("{grpc},{}", second_replica.address("grpc_listen")));
     cluster.node_when("a", "ok", Marked::is_ok);
 
-    // By second: each step of the steal, and when each pod comes and goes.
-    let steps = [(2, 0.5), (22, 0.2), (34, 0.55), (58, 0.0)];
-    let stays = [(0, 66), (0, 18), (8, 30), (16, 42), (27, 50), (40, 66)];
+    // By second: each step of the steal, and when each pod comes and goes. Times are kept in whole
+    // seconds, so a stay is long enough for two of them to be under a tenth.
+    let steps = [(2, 0.5), (30, 0.2), (44, 0.55), (76, 0.0)];
+    let stays = [(0, 84), (0, 28), (8, 40), (20, 56), (36, 66), (50, 84)];
     let (start, mut pods, mut injected) = (Instant::now(), vec![Value::Null; 6], [[0.0; 2]; 6]);
-    for second in 0..=66 {
+    for second in 0..=84 {
         sleep(Duration::from_secs(second).saturating_sub(start.elapsed()));
         steps.iter().filter(|(at, _)| *at == second).for_each(|(_, steal)| host.set_steal(*steal));
         for (at, &(comes, goes)) in stays.iter().enumerate() {
@@ -183,7 +184,7 @@ fn pods_that_come_and_go_each_get_what_was_injected_while_they_were_there() {
                 injected[at][1] = host.stolen_seconds();
             }
         }
-        if second == 23 {
+        if second == 31 {
             drop(aggregator);
             aggregator = cluster.aggregator(&grpc);
         }
@@ -214,7 +215,7 @@ fn pods_that_come_and_go_each_get_what_was_injected_while_they_were_there() {
     let totals =
         serde_json::from_str::<Value>(&report(&["history", "-o", "json"])).unwrap()["totals"]
             .take();
-    assert!((8.0..30.0).contains(&totals["moneyLost"].as_f64().unwrap()), "{totals}");
+    assert!((15.0..40.0).contains(&totals["moneyLost"].as_f64().unwrap()), "{totals}");
     expect(
         &report(&["history", "-o", "csv"]),
         &["incident,node,provider_id,", ",a,aws:///eu-west-1a/i-0123,games,"],
