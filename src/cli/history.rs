@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use serde::Serialize;
 
 use super::{
@@ -145,7 +145,7 @@ pub(super) async fn ask(
     };
     let (excerpt, unknown_pool) = aggregator.ask(globals, ask).await?;
     if let Some(pool) = unknown_pool {
-        bail!("there is no pool {pool}, and none is on record");
+        return Err(no_such_pool(pool));
     }
     if let Some(name) = query.node.as_ref().filter(|_| excerpt.is_of_an_unknown_name()) {
         let dropped = excerpt.dropped_in_words().map(|it| format!(" {it}")).unwrap_or_default();
@@ -156,6 +156,10 @@ pub(super) async fn ask(
         );
     }
     Ok(excerpt)
+}
+
+fn no_such_pool(name: &str) -> Error {
+    anyhow!("there is no pool {name}, and none is on record")
 }
 
 fn screen(excerpt: &Excerpt, query: &Query, prices: &Prices, now: i64) -> Document {
@@ -177,22 +181,32 @@ fn screen(excerpt: &Excerpt, query: &Query, prices: &Prices, now: i64) -> Docume
 }
 
 async fn of_a_workload(args: &Args, query: &WorkloadQuery, globals: &Globals) -> Result<()> {
-    let ask = async |it: &mut Queries| it.workload_history(query.clone()).await;
-    let now = || jiff::Timestamp::now().as_second();
-    let (history, screen) = match args.aggregator.ask(globals, ask).await {
-        Ok(history) => {
-            let screen = workload_screen(&history, query, now());
-            (history, screen)
-        }
-        Err(error) if args.aggregator.is_given() => return Err(error),
-        Err(error) => {
-            let Ok(cluster) = Cluster::connect(&globals.locator).await else { return Err(error) };
+    let ask = async |it: &mut Queries| {
+        // An owner's token cannot ask for that.
+        let is_known = match &query.pool {
+            Some(pool) => it.knows_the_pool(pool).await.unwrap_or(true),
+            None => true,
+        };
+        Ok(is_known.then_some(it.workload_history(query.clone()).await?))
+    };
+    let cluster =
+        Cluster::connect(&globals.locator).await.ok().filter(|_| !args.aggregator.is_given());
+    let answer = match &cluster {
+        Some(cluster) => args.aggregator.ask_in(cluster, globals, ask).await,
+        None => args.aggregator.ask(globals, ask).await,
+    };
+    let now = jiff::Timestamp::now().as_second();
+    let (screen, history) = match (answer, cluster) {
+        (Ok(Some(history)), _) => (workload_screen(&history, query, now), history),
+        (Ok(None), _) => return Err(no_such_pool(query.pool.as_deref().unwrap_or_default())),
+        (Err(error), None) => return Err(error),
+        (Err(error), Some(cluster)) => {
             let history = from_events(query, &cluster).await.map_err(|events| {
                 anyhow!("cannot read the Events ({events:#}), or ask the aggregator ({error:#})")
             })?;
-            let source = format!("in the Events of namespace {}", query.workload.namespace);
-            let screen = exposures_screen(&history, query, &source, now());
-            (history, screen)
+            let source =
+                format!("in the last hour's Events of namespace {}", query.workload.namespace);
+            (exposures_screen(&history, query, &source, now), history)
         }
     };
     print(&match args.output {
@@ -211,7 +225,8 @@ async fn of_a_workload(args: &Args, query: &WorkloadQuery, globals: &Globals) ->
 async fn from_events(query: &WorkloadQuery, cluster: &Cluster) -> Result<WorkloadHistory> {
     let mut exposures = cluster.exposures_in_events(&query.workload.namespace).await?;
     exposures.retain(|exposure| query.includes(exposure));
-    let caveat = "The aggregator could not be asked, so this is only what the Events tell. They come up to a \
-                  minute late and last about an hour, and mode observe writes none.";
+    let caveat = "The aggregator could not be asked, so this is only what the Events tell. A pod's last \
+                  figure comes up to half a minute after its harm, and mode observe writes none. A \
+                  misspelt name has no Events.";
     Ok(WorkloadHistory { not_stored: Some(caveat.to_owned()), ..WorkloadHistory::of(exposures) })
 }

@@ -48,7 +48,9 @@ impl FromStr for Time {
         let in_utc = |time| Offset::UTC.to_timestamp(time).map(Timestamp::as_second).or(Err(HINT));
         if let Ok(time) = text.parse::<Timestamp>() {
             Ok(Self::At(time.as_second()))
-        } else if let Ok(date) = Date::strptime("%Y-%m-%d", text) {
+        } else if let Ok(date) = Date::strptime("%Y-%m-%d", text)
+            && text.find('-') == Some(4)
+        {
             in_utc(date.into()).map(Self::Day)
         } else if let Ok(time) = text.parse::<DateTime>() {
             in_utc(time).map(Self::At)
@@ -99,6 +101,10 @@ mod tests {
         assert_eq!(hours("1970-01-02 03:00", "1970-01-02T07:00+02:00"), Some([27, 29]));
         assert_eq!(hours("", "1970-01-08"), Some([24, 192]));
         assert_eq!([hours("1h", "2h"), hours("1971-01-01", "")], [None, None]);
-        assert!(["1970-02-30", "yesterday", "5"].iter().all(|it| it.parse::<Time>().is_err()));
+        assert!(
+            ["1970-02-30", "27-01-04", "yesterday", "5"]
+                .iter()
+                .all(|it| it.parse::<Time>().is_err())
+        );
     }
 }

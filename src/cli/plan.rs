@@ -21,7 +21,7 @@ use crate::{
 pub(super) struct Args {
     #[command(flatten)]
     aggregator: AggregatorArg,
-    /// Plan from the output of `kubectl get nodes,pods,rs,sts,deploy,pdb,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
+    /// Plan from the output of `kubectl get nodes,pods,rs,sts,deploy,jobs,pdb,pv,pvc,csinodes,ns -A -o json` (or yaml); - is standard input
     #[arg(long, value_name = "FILE")]
     snapshot: Option<PathBuf>,
     #[command(flatten)]

@@ -263,7 +263,7 @@ impl<'de> Deserialize<'de> for NamespaceName {
 pub(crate) struct KindAndGroup(pub String);
 
 impl KindAndGroup {
-    /// Their pods are never moved.
+    /// Each Job says for itself whether it may be moved.
     pub(super) const REFUSED: [&str; 2] = ["Job.batch", "DaemonSet.apps"];
 }
 
@@ -279,7 +279,7 @@ impl<'de> Deserialize<'de> for KindAndGroup {
                 ));
             }
             if Self::REFUSED.contains(&text) {
-                return Err(format!("the pods of a {kind} are never moved"));
+                return Err(format!("the pods of a {kind} are never moved for being listed here"));
             }
             Ok(Self(text.to_owned()))
         }))

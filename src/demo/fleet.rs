@@ -128,6 +128,7 @@ impl Objects {
             node: Some(to.name.as_str().into()),
             ready: false,
             created: hub.now().unix_seconds(),
+            scheduled: hub.now().unix_seconds(),
             ..Pod::clone(pod)
         };
         hub.update_pods(Update::Set(replacement.full_name(), replacement.clone()));

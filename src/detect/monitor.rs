@@ -104,8 +104,7 @@ impl Monitor {
         let report = &mut self.status.report;
         let second = now.seconds().round() as u64;
         let seconds = second.saturating_sub(self.last_second.replace(second).unwrap_or(second));
-        let accused = self.judge.episode().map(|episode| episode.cause);
-        recent_losses::extend(&mut report.recent_losses, seconds as usize, &seen, accused);
+        recent_losses::extend(report, seconds as usize, &seen);
         (report.findings, report.blind_spots, report.signals) =
             (seen.findings, seen.blind_spots, seen.signals);
         report.findings.extend(self.judge.lasting_findings().cloned());

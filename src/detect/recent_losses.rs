@@ -3,19 +3,16 @@
 use std::{collections::BTreeMap, iter::repeat_n};
 
 use super::Assessment;
-use crate::model::{Cause, Finding, RecentLoss, Resource};
+use crate::model::{Cause, Finding, RecentLoss, Report, Resource};
 
 /// The share of the time that was lost, by cause and victim. `None` where the signal cannot tell.
 type Losses<'a> = BTreeMap<(Cause, Option<&'a str>), Option<f64>>;
 
-/// `seconds` have passed since the last sample. The `accused` cause is kept through a lull, so that
-/// the lull is known to have cost nothing.
-pub(super) fn extend(
-    recent: &mut Vec<RecentLoss>,
-    seconds: usize,
-    seen: &Assessment,
-    accused: Option<Cause>,
-) {
+/// `seconds` have passed since the last sample.
+pub(super) fn extend(report: &mut Report, seconds: usize, seen: &Assessment) {
+    report.recent_seconds =
+        (report.recent_seconds as usize + seconds).clamp(1, RecentLoss::SECONDS) as u32;
+    let recent = &mut report.recent_losses;
     let losses = losses_in(seen);
     for &(cause, victim) in losses.keys() {
         let is_its_own = |it: &RecentLoss| it.cause == cause && it.victim.as_deref() == victim;
@@ -35,9 +32,7 @@ pub(super) fn extend(
         loss.thousandths.truncate(RecentLoss::SECONDS);
         while loss.thousandths.pop_if(|it| *it == 0).is_some() {}
     }
-    recent.retain(|it| {
-        !it.thousandths.is_empty() || it.victim.is_none() && Some(it.cause) == accused
-    });
+    recent.retain(|it| !it.thousandths.is_empty());
 }
 
 fn losses_in(seen: &Assessment) -> Losses<'_> {
@@ -88,28 +83,30 @@ mod tests {
     }
 
     #[test]
-    fn a_loss_is_kept_for_three_minutes_and_an_accused_cause_for_longer() {
-        let (mut recent, calm) = (Vec::new(), Assessment::default());
-        extend(&mut recent, 2, &losing(Cause::CpuSteal, Some(0.4), &[]), None);
-        extend(&mut recent, 1, &calm, None);
-        assert_eq!(recent[0].thousandths, [0, 400, 400]);
-        extend(&mut recent, 178, &calm, None);
-        assert_eq!(recent[0].lost_seconds(0, 180), Some(0.4));
-        extend(&mut recent, 1, &calm, Some(Cause::CpuSteal));
-        assert_eq!(recent[0].lost_seconds(0, 180), Some(0.0));
-        extend(&mut recent, 1, &calm, None);
-        assert_eq!(recent, []);
+    fn a_loss_is_kept_for_three_minutes() {
+        let (mut report, calm) = (Report::default(), Assessment::default());
+        extend(&mut report, 2, &losing(Cause::CpuSteal, Some(0.4), &[]));
+        extend(&mut report, 1, &calm);
+        assert_eq!(
+            (&*report.recent_losses[0].thousandths, report.recent_seconds),
+            (&[0, 400, 400][..], 3)
+        );
+        extend(&mut report, 178, &calm);
+        assert_eq!(report.recent_losses[0].lost_seconds(0, 180), Some(0.4));
+        extend(&mut report, 1, &calm);
+        assert_eq!((report.recent_losses, report.recent_seconds), (vec![], 180));
     }
 
     #[test]
     fn each_victim_has_its_own_loss_once_and_a_slow_volume_is_not_everyones() {
-        let mut recent = Vec::new();
+        let mut report = Report::default();
         let mut seen = losing(Cause::NoisyPod, Some(0.6), &[("a", 0.6), ("b", 0.3)]);
         let starved = losing(Cause::StarvedPod, None, &[("b", 0.3), ("c", 0.5)]);
         seen.findings.push(starved.losses[0].finding.clone());
         seen.losses.extend(losing(Cause::SlowVolume, Some(0.9), &[]).losses);
-        extend(&mut recent, 1, &seen, None);
-        let told = recent.iter().map(|it| format!("{} {:?}", it.cause, it.thousandths));
+        extend(&mut report, 1, &seen);
+        let told =
+            report.recent_losses.iter().map(|it| format!("{} {:?}", it.cause, it.thousandths));
         let expected = ["noisy-pod [600]", "noisy-pod [300]", "starved-pod [500]"];
         assert_eq!(told.collect::<Vec<_>>(), expected);
     }

@@ -34,6 +34,9 @@ pub(crate) struct Cost {
     /// Those of every CPU, while steal was known.
     pub cpu_seconds: f64,
     pub stolen_cpu_seconds: f64,
+    /// The same, in seconds of a whole node.
+    #[serde(default)]
+    pub stolen_node_seconds: f64,
     /// Node time in which a disk was measured.
     #[serde(default)]
     pub disk_observed_seconds: f64,
@@ -64,10 +67,9 @@ impl Cost {
         sum
     }
 
-    /// To all causes. The stolen share is taken to hold also while steal was not known.
+    /// To all causes.
     pub(crate) fn lost_node_seconds(&self) -> f64 {
-        let stolen = self.stolen_cpu_seconds / self.cpu_seconds.max(f64::EPSILON);
-        stolen * self.node_seconds
+        self.stolen_node_seconds
             + self.lost_disk_seconds
             + self.other_lost_seconds.values().sum::<f64>()
     }
@@ -76,6 +78,7 @@ impl Cost {
         self.node_seconds = by(self.node_seconds, other.node_seconds);
         self.cpu_seconds = by(self.cpu_seconds, other.cpu_seconds);
         self.stolen_cpu_seconds = by(self.stolen_cpu_seconds, other.stolen_cpu_seconds);
+        self.stolen_node_seconds = by(self.stolen_node_seconds, other.stolen_node_seconds);
         self.disk_observed_seconds = by(self.disk_observed_seconds, other.disk_observed_seconds);
         self.lost_disk_seconds = by(self.lost_disk_seconds, other.lost_disk_seconds);
         for (cause, lost) in &other.other_lost_seconds {
@@ -102,6 +105,7 @@ impl Costs {
             node_seconds: interval.seconds,
             cpu_seconds,
             stolen_cpu_seconds: cpu_seconds * interval.steal_ratio.unwrap_or(0.0),
+            stolen_node_seconds: interval.seconds * interval.steal_ratio.unwrap_or(0.0),
             disk_observed_seconds: if interval.sees_disks { interval.seconds } else { 0.0 },
             lost_disk_seconds: interval.seconds_lost_to(Cause::SlowDisk).unwrap_or(0.0),
         };
@@ -110,7 +114,17 @@ impl Costs {
 
     /// Replicas count the same reports, so the greater count is the fuller one.
     pub(super) fn merge(&mut self, days: Vec<(i64, Cost)>) {
-        days.into_iter().for_each(|(day, cost)| self.combine(day, cost, f64::max));
+        for (day, mut cost) in days {
+            // An earlier release stored only the CPUs' seconds.
+            if cost.stolen_node_seconds == 0.0
+                && cost.cpu_seconds > 0.0
+                && !self.0.contains_key(&(day, cost.place.clone()))
+            {
+                cost.stolen_node_seconds =
+                    cost.node_seconds * cost.stolen_cpu_seconds / cost.cpu_seconds;
+            }
+            self.combine(day, cost, f64::max);
+        }
     }
 
     fn combine(&mut self, day: i64, cost: Cost, by: fn(f64, f64) -> f64) {

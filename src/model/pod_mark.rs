@@ -41,6 +41,9 @@ impl PodMark {
             return (cause.reason().unwrap_or("Breached"), message);
         }
         let time = spelled_out(self.over_seconds as f64);
-        ("Recovered", format!("This pod was slowed by {cause} for {time}, and no longer is."))
+        let message = format!(
+            "This pod was slowed by {cause} for {time}. Its node is now recovering, paused or silent."
+        );
+        ("Ended", message)
     }
 }

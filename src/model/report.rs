@@ -18,6 +18,8 @@ pub(crate) struct Report {
     pub blind_spots: Vec<Signal>,
     pub signals: Signals,
     pub recent_losses: Vec<RecentLoss>,
+    /// How far back those can reach. Zero for an agent that sends none.
+    pub recent_seconds: u32,
 }
 
 impl Report {

@@ -57,7 +57,7 @@ macro_rules! on_the_wire {
 messages! {
     Report as Report {
         verdict: (state, episode), harm, hold_left_seconds, health, findings, blind_spots, signals,
-        recent_losses,
+        recent_losses, recent_seconds,
     };
     RecentLoss as RecentLoss { cause: (cause, cause_name), victim, is_measured: measured, thousandths };
     Episode as Episode {
@@ -130,7 +130,7 @@ messages! {
     Exposure as Exposure {
         pod, pod_created: pod_created_unix_seconds, workload, controller, node, pool,
         cause: (cause, cause_name), began: began_unix_seconds, until: until_unix_seconds, lost_seconds,
-        incident, done,
+        pod_left, incident, done,
     };
     Reach as Reach { watched_seconds, dropped_until: dropped_until_unix_seconds, node_state };
     Incident as Incident {
@@ -144,7 +144,7 @@ messages! {
     FollowUp as FollowUp { before, after, node, effect };
     Cost as Cost {
         day: day_unix_seconds, place: (pool, zone, machine_type), node_seconds, cpu_seconds, stolen_cpu_seconds,
-        disk_observed_seconds, lost_disk_seconds, other_lost_seconds,
+        stolen_node_seconds, disk_observed_seconds, lost_disk_seconds, other_lost_seconds,
     };
 }
 

@@ -50,7 +50,7 @@ fn offender_and_victim_get_events_and_the_node_only_the_soft_taint() {
     );
 
     let told = || {
-        let of_noise = "reportingComponent=partywall.io/aggregator,reason!=NodeIsolationBreached";
+        let of_noise = "reportingComponent=partywall.io/aggregator,reason!=NodeIsolationBreached,reason!=TimeLost";
         cluster.get(&["events", "--field-selector", of_noise])
     };
     let reports = || aggregator.metric("partywall_reports_total").unwrap();

@@ -64,7 +64,10 @@ impl Shown for Hub {
                 cluster.pods.all_on(name).iter().filter(|pod| query.workload.has(pod)).count()
                     as u32;
             answer.running_pods += pods;
-            if pods > 0 && state.joined(&self.policy, now).state() == State::Unknown {
+            if pods > 0
+                && (state.recent(now).is_none()
+                    || state.joined(&self.policy, now).state() == State::Unknown)
+            {
                 answer.unwatched_pods += pods;
             }
         }

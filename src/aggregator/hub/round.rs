@@ -8,6 +8,7 @@ use std::{
 use super::Hub;
 use crate::{
     aggregator::state::ClusterState,
+    history::Exposure,
     model::Moment,
     present::PastAction,
     rebalance::{
@@ -92,7 +93,11 @@ impl Hub {
         match &self.events {
             Some(events) if self.leads() => {
                 events.tell_of_breaches(now, cluster, &self.policy);
-                events.tell_of_losses(now, &cluster.catalogue);
+                if !self.exposures.is_unread() {
+                    let may_be_told = |it: &&Exposure| self.policy.of_pool(&it.pool).marks_nodes();
+                    events.recall_losses(now, self.exposures.lock().all().filter(may_be_told));
+                }
+                events.tell_of_losses(now, &self.history.lock());
             }
             Some(events) => events.leave_losses_to_the_leader(now),
             None => {}

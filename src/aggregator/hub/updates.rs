@@ -93,7 +93,7 @@ impl Hub {
         mut report: Report,
         host: Option<HostFacts>,
     ) -> Result<(), Rejection> {
-        let ClusterState { nodes, pods, usage, .. } = &mut *self.cluster.lock();
+        let ClusterState { nodes, pods, usage, catalogue, .. } = &mut *self.cluster.lock();
         let state = nodes.get_mut(name).ok_or(Rejection::NoSuchNode)?;
         if !state.may_report(now) {
             return Err(Rejection::TooOften);
@@ -112,7 +112,7 @@ impl Hub {
         // They are large, and nothing else reads them.
         report.recent_losses = Vec::new();
         if let Some(events) = self.events.as_ref().filter(|_| policy.marks_nodes()) {
-            events.follow_losses(exposed);
+            events.follow_losses(exposed, catalogue);
         }
         if let Some((interval, verdict)) = state.interval_until(&report, now) {
             count_usage(usage.entry(state.node.pool.clone()).or_default(), verdict, &interval);

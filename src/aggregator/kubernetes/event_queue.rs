@@ -19,7 +19,7 @@ use crate::{
     },
     cluster::Event,
     config::Policy,
-    history::Exposure,
+    history::{Exposure, History},
     model::{Cause, Episode, Harm, Moment, Report, State, text::first_sentence},
     rebalance::{
         ledger::ActionRecord,
@@ -66,27 +66,38 @@ impl EventQueue {
                 let owner_of = |pod| Some((pod, Some(cluster.catalogue.owner_to_tell(pod)?)));
                 let owners = pods.clone().filter(|_| hurts_all).filter_map(owner_of);
                 let to_tell = pods.map(|pod| (pod, None)).chain(owners).collect();
-                breaches.push(Breach {
-                    node: state.node.clone(),
-                    harm: report.harm.clone(),
-                    to_tell,
-                });
+                let mut node = state.node.clone();
+                // By its name it can be told from a pod of another namespace.
+                if let Some(episode) = node.verdict.episode.as_mut().filter(|_| !hurts_all) {
+                    let offender = cluster.pods.on_node(&node.name, &episode.subject);
+                    let name = offender.map_or("(gone)".to_owned(), |pod| pod.full_name());
+                    episode.evidence = episode.evidence.replacen(&episode.subject, &name, 1);
+                }
+                breaches.push(Breach { node, harm: report.harm.clone(), to_tell });
             }
         }
         self.send(self.breaches.lock().due(now, &breaches, self.room()));
     }
 
-    pub(crate) fn follow_losses(&self, exposed: Vec<(Arc<Pod>, Exposure)>) {
+    pub(crate) fn follow_losses(&self, exposed: Vec<(Arc<Pod>, Exposure)>, catalogue: &Catalogue) {
         let mut losses = self.losses.lock();
-        exposed.into_iter().for_each(|(pod, exposure)| losses.follow(pod, exposure));
+        exposed.into_iter().for_each(|(pod, exposure)| losses.follow(&pod, exposure, catalogue));
     }
 
-    pub(crate) fn tell_of_losses(&self, now: Moment, catalogue: &Catalogue) {
-        self.send(self.losses.lock().due(now, catalogue, self.room()));
+    pub(crate) fn recall_losses<'a>(
+        &self,
+        now: Moment,
+        stored: impl Iterator<Item = &'a Exposure>,
+    ) {
+        self.losses.lock().recall(now.unix_seconds(), stored);
+    }
+
+    pub(crate) fn tell_of_losses(&self, now: Moment, history: &History) {
+        self.send(self.losses.lock().due(now, history, self.room()));
     }
 
     pub(crate) fn leave_losses_to_the_leader(&self, now: Moment) {
-        self.losses.lock().skip_what_is_due(now.unix_seconds());
+        self.losses.lock().forget_what_is_old(now.unix_seconds(), false);
     }
 
     fn room(&self) -> usize {

@@ -78,9 +78,10 @@ fn changes(hub: &Hub) -> Vec<Change> {
     };
     let breach_of = |state: &NodeState| {
         let reported = state.recent(moment).map(|report| report.verdict.state);
-        // The Node's marks follow the report.
-        let is_breached = state.node.verdict.state == State::Breached
-            && reported != Some(State::Probation)
+        // A silent agent's marks say nothing of the present, and a pause stops every action.
+        let is_breached = (state.node.verdict.state, reported)
+            == (State::Breached, Some(State::Breached))
+            && !state.node.paused
             && hub.policy.of_pool(&state.node.pool).marks_nodes();
         state.node.cause().filter(|_| is_breached)
     };
@@ -91,7 +92,8 @@ fn changes(hub: &Hub) -> Vec<Change> {
     }
     for pod in cluster.pods.marked_as_hurt() {
         let state = pod.node.as_deref().and_then(|name| cluster.nodes.get(name));
-        if state.and_then(|state| breach_of(state)).is_none() {
+        let is_awaited = hub.has_just_started() && state.is_some_and(|it| it.is_awaited());
+        if !is_awaited && state.and_then(|state| breach_of(state)).is_none() {
             look_at(pod, None);
         }
     }

@@ -1,6 +1,6 @@
 //! Events: on a Node for a change of marks, and the aggregator's notices.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::{
@@ -64,13 +64,33 @@ impl Cluster {
     /// The fullest account of each.
     pub(crate) async fn exposures_in_events(&self, namespace: &str) -> Result<Vec<Exposure>> {
         let events = Api::<core::Event>::namespaced(self.client.clone(), namespace);
-        let of_losses = ListParams::default().fields(&format!("reason={}", Event::TIME_LOST));
+        let ours = ListParams::default().fields("reportingComponent=partywall.io/aggregator");
+        let mut actions = BTreeSet::new();
         let read = |event: core::Event| {
-            versioned::parse(event.annotations().get(EXPOSURE_ANNOTATION)?, EXPOSURE_VERSION)
+            let action = match event.reason.as_deref()? {
+                "Evicted" | "Surged" => "moved",
+                "Resized" => "resized",
+                _ => {
+                    return versioned::parse(
+                        event.annotations().get(EXPOSURE_ANNOTATION)?,
+                        EXPOSURE_VERSION,
+                    );
+                }
+            };
+            let pod = format!("{namespace}/{}", event.involved_object.name?);
+            actions.insert((pod, event.reporting_instance?, action));
+            None
         };
-        let mut all: Vec<Exposure> = list_all(&events, of_losses, read).await?;
-        all.sort_by_cached_key(|it| (it.pod.clone(), it.cause, Reverse(it.until)));
+        let mut all: Vec<Exposure> = list_all(&events, ours, read).await?;
+        all.sort_by_cached_key(|it| (it.pod.clone(), it.cause, Reverse((it.until, it.pod_left))));
         all.dedup_by(|earlier, later| earlier.pod == later.pod && earlier.overlaps(later));
+        // An action can end after the last Event of the harm.
+        for (pod, node, action) in actions {
+            let latest = all.iter_mut().find(|it| it.pod == pod && it.node == node);
+            if let Some(it) = latest.filter(|it| !it.done.iter().any(|it| it.starts_with(action))) {
+                it.done.push(action.to_owned());
+            }
+        }
         Ok(all)
     }
 
@@ -92,9 +112,11 @@ impl Cluster {
                 .into()
         });
         let now = jiff::Timestamp::now();
+        // A pod that is known only from the store has no UID.
+        let identity = if event.exposure.is_some() { name } else { uid };
         let suffix = match &event.once_in {
             Some(episode) => hex::encode(
-                &digest(&SHA256, [uid, *reason, episode].concat().as_bytes()).as_ref()[..8],
+                &digest(&SHA256, [identity, *reason, episode].concat().as_bytes()).as_ref()[..8],
             ),
             // As the kubelet names them, so that a list is in the order of time.
             None => format!("{:x}", now.as_nanosecond()),
@@ -112,7 +134,7 @@ impl Cluster {
                 kind: Some(kind.clone()),
                 namespace: namespace.map(str::to_owned),
                 name: Some(name.clone()),
-                uid: Some(uid.clone()),
+                uid: Some(uid.clone()).filter(|uid| !uid.is_empty()),
                 ..ObjectReference::default()
             }),
             type_: Some(if event.is_warning { "Warning" } else { "Normal" }.to_owned()),

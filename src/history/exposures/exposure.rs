@@ -30,6 +30,9 @@ pub(crate) struct Exposure {
     pub until: i64,
     /// `None` where the signal cannot tell.
     pub lost_seconds: Option<f64>,
+    /// It ended with the pod.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pod_left: bool,
     /// These two come from the incidents, and only an answer has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incident: Option<String>,
@@ -54,6 +57,7 @@ impl Exposure {
             began,
             until: began,
             lost_seconds: None,
+            pod_left: false,
             incident: None,
             done: Vec::new(),
         }
@@ -68,7 +72,7 @@ impl Exposure {
     }
 
     pub(crate) fn goes_on(&self, now: i64) -> bool {
-        now.saturating_sub(self.until) < Self::OVER_AFTER
+        !self.pod_left && now.saturating_sub(self.until) < Self::OVER_AFTER
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -81,10 +85,15 @@ impl Exposure {
         lost.reduce(|sum, more| sum + more).map(rounded)
     }
 
-    pub(super) fn add_loss(&mut self, lost: Option<f64>) {
-        if let Some(lost) = lost {
-            self.lost_seconds = Some(rounded(self.lost_seconds.unwrap_or(0.0) + lost));
-        }
+    /// Returns by how much its figure has grown.
+    pub(super) fn add_loss(&mut self, lost: Option<f64>) -> f64 {
+        let before = self.lost_seconds.unwrap_or(0.0);
+        lost.map_or(0.0, |lost| *self.lost_seconds.insert(rounded(before + lost)) - before)
+    }
+
+    /// What it would lose in `seconds`, at the share that it has lost so far.
+    pub(super) fn expected_loss_in(&self, seconds: i64) -> Option<f64> {
+        Some(self.lost_seconds? * seconds as f64 / self.seconds().max(1) as f64)
     }
 
     /// Both are accounts of the same harm to a pod of the same name.
@@ -96,7 +105,9 @@ impl Exposure {
 
     /// Takes in another replica's account, and counts no second twice.
     pub(super) fn merge(&mut self, mut other: Self) {
-        let covers = |a: &Self, b: &Self| a.began <= b.began + SLACK_SECONDS && a.until >= b.until;
+        let covers = |a: &Self, b: &Self| {
+            a.began <= b.began + SLACK_SECONDS && (a.until, a.pod_left) >= (b.until, b.pod_left)
+        };
         if covers(self, &other) {
             return;
         }
@@ -109,11 +120,11 @@ impl Exposure {
         }
         let new_part = (other.until - self.until) as f64 / other.seconds().max(1) as f64;
         self.add_loss(other.lost_seconds.map(|lost| lost * new_part));
-        self.until = other.until;
+        (self.until, self.pod_left) = (other.until, other.pod_left);
     }
 }
 
 /// To hundredths, since further digits are noise that does not compress.
-fn rounded(seconds: f64) -> f64 {
+pub(super) fn rounded(seconds: f64) -> f64 {
     (seconds * 100.0).round() / 100.0
 }

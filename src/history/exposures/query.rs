@@ -49,7 +49,7 @@ pub(crate) struct WorkloadHistory {
     /// Of them all. `None` if none was measured.
     pub lost_seconds: Option<f64>,
     pub running_pods: u32,
-    /// Those of them whose node's state is unknown, so that harm could go unseen.
+    /// Those of them whose node is silent or unknown, so that harm could go unseen.
     pub unwatched_pods: u32,
     /// Why it will not outlive the replica that answers.
     #[serde(skip_serializing_if = "Option::is_none")]

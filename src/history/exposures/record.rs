@@ -15,6 +15,9 @@ use crate::{
     rebalance::view::{Node, Pod},
 };
 
+/// After a longer calm, or a longer time with no agent, a new exposure begins.
+const LONGEST_GAP: i64 = 60;
+
 #[derive(Debug, Default)]
 pub(crate) struct Exposures {
     /// By `namespace/name`, oldest first.
@@ -60,29 +63,34 @@ impl Exposures {
         source: &Source,
         may_begin: bool,
     ) -> Option<Exposure> {
-        let (pod, mut span) = (&resident.pod, source.part_of(resident));
+        let (pod, cause) = (&resident.pod, source.cause());
         let name = pod.full_name();
-        // A report that reaches back to its end can say what came since.
-        let can_go_on = |it: &Exposure| {
-            (it.pod_created, it.cause, &it.node) == (pod.created, source.cause, &node.name)
-                && it.until >= source.reach().start
+        let is_alike = |it: &&mut Exposure| {
+            (it.pod_created, it.cause, &it.node) == (pod.created, cause, &node.name)
         };
-        let earlier = self.by_pod.get(&name).and_then(|all| all.iter().rposition(can_go_on));
-        if let Some(at) = earlier {
-            span.start = span.start.max(self.by_pod[&name][at].until);
-        }
-        if span.is_empty() || earlier.is_none() && !may_begin {
-            return None;
-        }
-        let all = self.by_pod.entry(name).or_insert_with(|| Vec::with_capacity(1));
-        let exposure = match earlier {
-            Some(at) => &mut all[at],
-            None => all.push_mut(Exposure::new(pod, node, source.cause, span.start)),
+        let latest = self.by_pod.get_mut(&name).and_then(|all| all.iter_mut().rfind(is_alike));
+        let Some(span) = source.part_of(resident, latest.as_ref().map(|it| it.until)) else {
+            // Its last second was counted before it was known to be the last.
+            let ended = latest
+                .filter(|it| !it.pod_left && resident.left.is_some_and(|left| left <= it.until))?;
+            ended.pod_left = true;
+            return Some(ended.clone());
         };
-        let lost = source.lost_in(&span);
-        exposure.until = span.end;
-        exposure.add_loss(lost);
-        self.totals.add(exposure, lost.unwrap_or(0.0));
+        let exposure = match latest.filter(|it| span.start - it.until <= LONGEST_GAP) {
+            Some(exposure) => exposure,
+            None if may_begin => {
+                let all = self.by_pod.entry(name).or_insert_with(|| Vec::with_capacity(1));
+                all.push_mut(Exposure::new(pod, node, cause, span.start))
+            }
+            None => return None,
+        };
+        // Between two agents, a breach is taken to have gone on as before.
+        let unwatched =
+            if source.has_breached { (source.watched.start - exposure.until).max(0) } else { 0 };
+        let grown = exposure.add_loss(exposure.expected_loss_in(unwatched))
+            + exposure.add_loss(source.lost_in(&span));
+        (exposure.until, exposure.pod_left) = (span.end, resident.left == Some(span.end));
+        self.totals.add(exposure, grown);
         Some(exposure.clone())
     }
 

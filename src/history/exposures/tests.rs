@@ -1,4 +1,4 @@
-//! The real recorder of an agent is not in reach of this layer, so reports are made from the truth.
+//! Reports are made from the truth. The cluster tests have a real agent.
 
 use std::sync::Arc;
 
@@ -34,10 +34,11 @@ struct World {
 }
 
 impl World {
-    fn report(&self, to: &mut Exposures, second: i64) {
+    fn report(&self, to: &mut Exposures, second: i64, agent_started: i64) {
         let cause = if self.victim.is_some() { Cause::NoisyPod } else { Cause::CpuSteal };
         let end = second - RecentLoss::LAG_SECONDS;
-        let mut thousandths: Vec<_> = (0.max(end - 180)..end).rev().map(self.loss).collect();
+        let mut thousandths: Vec<_> =
+            (agent_started.max(end - 180)..end).rev().map(self.loss).collect();
         while thousandths.pop_if(|it| *it == 0).is_some() {}
         let victim = self.victim.map(Into::into);
         let episode = Episode::new("e".into(), cause, String::new(), String::new());
@@ -45,6 +46,7 @@ impl World {
         let report = Report {
             verdict: Verdict { state, episode: Some(episode) },
             recent_losses: vec![RecentLoss { cause, victim, is_measured: true, thousandths }],
+            recent_seconds: (end - agent_started).clamp(1, 180) as u32,
             ..Report::default()
         };
         to.note_report(START + second, &Node::default(), &report, || self.pods.clone());
@@ -52,7 +54,7 @@ impl World {
     }
 
     fn run(&self, to: &mut Exposures, seconds: std::ops::Range<i64>) {
-        seconds.step_by(10).for_each(|second| self.report(to, second));
+        seconds.step_by(10).for_each(|second| self.report(to, second, 0));
     }
 
     fn truth(&self, Resident { pod, left }: &Resident) -> f64 {
@@ -92,7 +94,7 @@ fn each_of_a_thousand_short_jobs_gets_what_was_lost_while_it_was_there_also_befo
         assert!((lost - world.truth(resident)).abs() < 0.03, "{lost} {resident:?}");
     }
     let metric: f64 = exposures.lost_seconds().iter().map(|(_, lost)| lost).sum();
-    assert!((metric - world.pods.iter().map(|it| world.truth(it)).sum::<f64>()).abs() < 1e-6);
+    assert!((metric - Exposure::lost_in_all(exposures.all()).unwrap()).abs() < 1e-6);
 }
 
 #[test]
@@ -118,6 +120,30 @@ fn a_crash_loses_nothing_and_two_replicas_count_nothing_twice_whenever_the_store
             assert!((replica.lost_seconds()[0].1 / world.truth(&world.pods[0]) - 1.0).abs() < 0.1);
         }
     }
+}
+
+#[test]
+fn a_short_time_between_two_agents_is_estimated_and_a_long_one_or_a_calm_shows_as_a_gap() {
+    let world = World { loss: |_| 400, victim: None, pods: vec![job("a", 0..280)] };
+    for (restart, expected) in [(120, &[112.0][..]), (200, &[32.0, 39.2])] {
+        let mut exposures = Exposures::default();
+        world.run(&mut exposures, 0..110);
+        (restart + 3..300)
+            .step_by(10)
+            .for_each(|second| world.report(&mut exposures, second, restart));
+        let all = ask(&exposures, "job/ci/a").exposures;
+        assert_eq!(all.iter().filter_map(|it| it.lost_seconds).collect::<Vec<_>>(), expected);
+        assert!(all[0].pod_left);
+    }
+    let loss =
+        |second| if (400..430).contains(&second) || (500..530).contains(&second) { 500 } else { 0 };
+    let mut exposures = Exposures::default();
+    World { loss, victim: None, pods: vec![job("a", 0..900)] }.run(&mut exposures, 400..800);
+    let all = ask(&exposures, "job/ci/a").exposures;
+    assert_eq!(
+        all.iter().map(|it| (it.seconds(), it.lost_seconds)).collect::<Vec<_>>(),
+        [(30, Some(15.0)); 2]
+    );
 }
 
 #[test]
@@ -191,7 +217,7 @@ fn the_bound_fits_a_config_map_and_an_answer_says_when_it_was_reached() {
         let thousandths = (0..180).map(|at| 300 + at * 7 % 190).collect();
         let loss =
             RecentLoss { cause: Cause::CpuSteal, victim: None, is_measured: true, thousandths };
-        let report = Report { recent_losses: vec![loss], ..Report::default() };
+        let report = Report { recent_losses: vec![loss], recent_seconds: 180, ..Report::default() };
         exposures.note_report(START + 1000 * incident + 180, &node, &report, || pods);
     }
     let lost: f64 = exposures.all().filter_map(|it| it.lost_seconds).sum();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::exposure::Exposure;
+use super::exposure::{Exposure, rounded};
 
 const MOST_SERIES: usize = 2000;
 /// A workload that has not been hurt for so long makes way for one that is.
@@ -68,6 +68,6 @@ impl Totals {
 
     pub(super) fn series(&self) -> Vec<(Labels, f64)> {
         let all = self.named.iter().chain(&self.others);
-        all.map(|(labels, total)| (labels.clone(), total.lost_seconds)).collect()
+        all.map(|(labels, total)| (labels.clone(), rounded(total.lost_seconds))).collect()
     }
 }

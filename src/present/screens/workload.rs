@@ -31,15 +31,22 @@ pub(crate) fn workload_screen(
     let watched = reach.time_in_words(query.period, now);
     let mut screen = exposures_screen(history, query, &watched, now);
     let dropped = history.dropped_in_words();
+    let unseen = exposures.is_empty().then(|| {
+        "Harm goes unseen on a node with no agent, and to a pod that ends while no aggregator runs.".to_owned()
+    });
     let is_unknown = exposures.is_empty() && history.running_pods == 0;
     let unknown = is_unknown.then(|| {
-        "No pod of it runs now. A name that is misspelt gets this same answer.".to_owned()
+        "No pod of it runs now. A misspelt kind or name gets this same answer.".to_owned()
     });
     let unwatched = (history.unwatched_pods > 0).then(|| {
         let pods = count(history.unwatched_pods as usize, "pod");
-        format!("It has {pods} on nodes whose state is unknown now, where harm could go unseen.")
+        format!(
+            "It has {pods} on nodes that are silent or unknown now, where harm could go unseen."
+        )
     });
-    screen.blocks.extend([dropped, unknown, unwatched].into_iter().flatten().map(Block::Paragraph));
+    screen
+        .blocks
+        .extend([dropped, unknown, unwatched, unseen].into_iter().flatten().map(Block::Paragraph));
     screen
 }
 
@@ -53,7 +60,7 @@ pub(crate) fn exposures_screen(
     let pods = count(pods_in(exposures.iter()), "pod");
     let place = pool.as_ref().map(|pool| format!(" in pool {pool}")).unwrap_or_default();
     let words = match lost_seconds {
-        _ if exposures.is_empty() => format!("No harm to {workload}{place} {source}"),
+        _ if exposures.is_empty() => format!("No harm to {workload}{place} is on record, {source}"),
         Some(lost) => {
             format!("{workload} lost about {} in {pods}{place}, {source}", age(lost.round() as i64))
         }

@@ -79,7 +79,7 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_has_data() {
         queries.retain(|query| !query.contains(&format!("partywall_{metric} *")));
     }
     let of_an_owner = text(&recipe("## Alert on")[0]["expr"]);
-    queries.push(of_an_owner.replace("shop", "default").replace("[5m]", "[30s]"));
+    queries.push(of_an_owner.replace("shop", "default").replace("[5m])) > 30", "[30s])) > 3"));
     for query in queries {
         let query = query
             .replace("$__rate_interval", "5m")

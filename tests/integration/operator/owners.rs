@@ -106,6 +106,11 @@ fn a_job_that_fails_of_a_breach_is_retried_elsewhere_for_free_and_no_other_is() 
     cluster.api.patch(&pod_of("survivor"), "", &without);
     wait_until("the annotation again", || harm(&pod_of("survivor"))["hurt"] == true);
 
+    for (command, status) in [("pause", "False"), ("resume", "True")] {
+        cluster.operate(&aggregator.address("grpc_listen"), &[command, "a"]);
+        wait_until(command, || condition(&pod_of("survivor"), CONDITION) == status);
+    }
+
     hosts[0].set_steal(0.0);
     wait_until("the recovery", || condition(&pod_of("survivor"), CONDITION) == "False");
     let survivor = pod_of("survivor");
@@ -296,9 +301,16 @@ fn a_viewer_of_one_namespace_learns_what_its_pods_lost_and_nothing_of_another() 
         as_viewer(&["describe", "deployment", "-n", "default", "web"])
             .contains("to noisy-pod on node a")
     });
-    let events = as_viewer(&["get", "events", "-n", "default", "-o", "json"]);
+    // Those of Nodes live in this namespace too, and have a noisy pod's UID.
+    let of_workloads = "--field-selector=involvedObject.kind!=Node";
+    let events = eventually("the Event of the breach", || {
+        let events = as_viewer(&["get", "events", "-n", "default", of_workloads, "-o", "json"]);
+        events.contains("NodeIsolationBreached").then_some(events)
+    });
     assert!(
-        events.contains("because of pod (in another namespace)") && !events.contains("vault"),
+        events.contains("because of pod (in another namespace)")
+            && !events.contains("vault")
+            && !events.contains(&uid(&offender)),
         "{events}"
     );
     assert!(
