@@ -30,10 +30,10 @@ impl Exposed for Hub {
             let nodes = self.each_node(NodeState::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
-            pools(scrape, &summarise_pools(&nodes, &self.policy, &self.cluster.lock().usage));
+            pools(scrape, &summarise_pools(&nodes, &self.policy(), &self.cluster.lock().usage));
             orders(scrape, &nodes, &self.freezes());
             steps(scrape, &plan);
-            blockers(scrape, &plan, &self.policy);
+            blockers(scrape, &plan, &self.policy());
         }
         scrape.counters(
             "workload_lost_seconds_total",
@@ -41,6 +41,7 @@ impl Exposed for Hub {
             ["namespace", "kind", "workload", "cause"],
             self.exposures.lock().lost_seconds(),
         );
+        scrape.config(&self.config.state());
         let activity = &self.activity;
         let read = |count: &AtomicU64| count.load(Relaxed) as f64;
         scrape.gauge("watchers", "Open Watch calls.", self.feed.watchers() as f64);

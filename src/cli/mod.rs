@@ -9,6 +9,7 @@ mod ask;
 mod backtest;
 mod cleanup;
 mod completions;
+mod config;
 mod credentials;
 mod demo;
 mod doctor;
@@ -49,7 +50,7 @@ use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 
 use crate::{
     cli::order::WithOrder,
-    config::{Config, parse_duration},
+    config::{LiveConfig, parse_duration},
     model::{NodeRequest, OrderKind, text::printable},
 };
 
@@ -99,6 +100,9 @@ enum Command {
     Rebaseline(annotate::Args),
     /// Check what this host lets an agent see, and what in the cluster is amiss
     Doctor(doctor::Args),
+    /// Check a config file, or the chart's values
+    #[command(subcommand)]
+    Config(config::Command),
     /// Show what would have been caught in the history that node_exporter left in Prometheus
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     Backtest(backtest::Args),
@@ -170,7 +174,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
-    let config = &globals.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let live = LiveConfig::open(globals.config.as_deref())?;
+    let config = &*live.config();
     let globals = &globals;
     // One thread serves every role: work that can block or take long is moved off it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -180,6 +185,7 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Explain(args) => return explain::run(args, globals).await,
             Command::Doctor(args) => return doctor::run(args, config, globals).await,
             Command::Backtest(args) => return backtest::run(args, config, globals).await,
+            Command::Config(command) => config::run(command)?,
             Command::Demo(args) => demo::run(args).await?,
             Command::Watch(args) => watch::run(args, globals).await?,
             Command::Plan(args) => plan::run(args, config, globals).await?,
@@ -205,8 +211,8 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Record(args) => record::run(args, config).await?,
             Command::Replay(args) => replay::run(&args, config)?,
             #[cfg(target_os = "linux")]
-            Command::Agent(args) => agent::run(args, config, globals).await?,
-            Command::Aggregator(args) => aggregator::run(args, config, globals).await?,
+            Command::Agent(args) => agent::run(args, live, globals).await?,
+            Command::Aggregator(args) => aggregator::run(args, live, globals).await?,
             Command::Cleanup(args) => cleanup::run(args, globals).await?,
             Command::Completions { shell } => completions::for_shell(shell, Cli::command())?,
             Command::Idle { limit } => stop::requested(Some(limit))?.await,

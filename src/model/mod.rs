@@ -3,6 +3,7 @@
 mod advice;
 mod cause;
 mod code;
+mod config_state;
 mod cpu_weight;
 mod directive;
 mod finding;
@@ -29,6 +30,7 @@ mod word;
 pub(crate) use advice::{Advice, Direction};
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Refusal};
+pub(crate) use config_state::ConfigState;
 pub(crate) use cpu_weight::CpuWeight;
 pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, ResourceUser};

@@ -2,6 +2,7 @@
 //! terminal or as HTML for the status page and for files.
 
 pub(crate) mod checkup;
+mod config_rollout;
 mod consequences;
 pub(crate) mod csv;
 mod document;
@@ -15,6 +16,7 @@ mod screens;
 mod summary;
 mod text;
 
+pub(crate) use config_rollout::ConfigRollout;
 pub(crate) use consequences::Consequences;
 pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone, fact};
 pub(crate) use explanation::{Explanation, PastAction};

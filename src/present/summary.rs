@@ -30,6 +30,7 @@ pub(crate) struct Overview {
         serialize_with = "Freezes::serialize_as_a_list"
     )]
     pub freezes: Freezes,
+    pub config: super::config_rollout::ConfigRollout,
     /// There is no cluster.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub standalone: bool,

@@ -12,11 +12,11 @@ use crate::{
         Period, Place, Query, Reach, Saving, Spell, WorkloadHistory, WorkloadName, WorkloadQuery,
     },
     model::{
-        Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
-        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series,
-        Signals, Space, Stall, UsualWork, Verdict, Victim,
+        Cause, ConfigState, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts,
+        NodeRequest, Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report,
+        ResourceUser, Series, Signals, Space, Stall, UsualWork, Verdict, Victim,
     },
-    present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
+    present::{ConfigRollout, Explanation, NodeSummary, Overview, PastAction, PoolSummary},
     rebalance::{Plan, Step, ledger::ActionRecord, view::TopOwner},
 };
 
@@ -57,8 +57,9 @@ macro_rules! on_the_wire {
 messages! {
     Report as Report {
         verdict: (state, episode), harm, hold_left_seconds, health, findings, blind_spots, signals,
-        recent_losses, recent_seconds,
+        recent_losses, recent_seconds, config,
     };
+    ConfigState as ConfigState { digest, refusal };
     RecentLoss as RecentLoss { cause: (cause, cause_name), victim, is_measured: measured, thousandths };
     Episode as Episode {
         id, cause: (cause, cause_name), subject, evidence, relapses, hold_seconds, is_emptied: emptied,
@@ -87,7 +88,9 @@ messages! {
 
 // What consumers are told of the present.
 messages! {
-    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo } unsent { nodes };
+    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo, config }
+        unsent { nodes };
+    ConfigRollout as ConfigRollout { aggregator, awaits_restart, behind, refusing, refusal };
     PoolSummary as Pool {
         name, kind, mode, nodes, max_nodes, breached_nodes, quarantined_nodes, unknown_nodes, budget,
         budget_used, observed_seconds, breached_seconds, stolen_seconds, steal_observed_seconds,

@@ -206,13 +206,34 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     assert!(rig.run(&format!("{partywall} history pod/default/victim")).contains("lost about"));
 
     let episode = node().annotation("verdict")["episode"]["id"].take();
-    rig.run(&format!("helm upgrade {release},config.verdict.hold=6m"));
+    let pods = || {
+        rig.run("kubectl get pods -n partywall -o custom-columns=:metadata.uid,:status.containerStatuses[0].restartCount")
+    };
+    let (pods_before, status) = (pods(), || rig.run(&format!("{partywall} status")));
+    let pool = text(
+        &serde_json::from_str::<Value>(&rig.run(&format!("{partywall} explain node1 -o json")))
+            .unwrap()["node"]["pool"],
+    );
+    rig.run(&format!("helm upgrade {release},config.pools.{pool}.cpu.stealThreshold=99%"));
+    // The kubelet takes up to a minute and a half.
+    within(2 * PATIENCE, "the new threshold", || {
+        let explained = rig.run(&format!("{partywall} explain node1"));
+        (explained.contains("limit 99%") && explained.contains("stealThreshold: 99%")).then_some(())
+    });
+    let upgrade = format!("helm upgrade {release},config.verdict.hold=soon");
+    assert!(!rig.script("exec").args(upgrade.split(' ')).output().unwrap().status.success());
+    rig.run(r#"kubectl patch configmap partywall -n partywall -p {"data":{"config.yaml":"hodl"}}"#);
+    within(2 * PATIENCE, "the refusals", || {
+        (status().matches("refused a new config").count() == 2).then_some(())
+    });
+    assert_eq!(pods(), pods_before);
     assert_eq!(
         (node().taint(), node().annotation("verdict")["episode"]["id"].take()),
         ("noisy-pod:PreferNoSchedule".into(), episode)
     );
     assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
 
+    rig.run("kubectl delete configmap partywall -n partywall");
     rig.run(&format!("helm upgrade {release},config.mode=observe"));
     assert_eq!(rig.nodes(), before);
     let victim = rig.get("pod victim");
