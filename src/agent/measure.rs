@@ -27,10 +27,8 @@ const SHORTEST_GAP: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub(crate) struct Measurer {
     agent: Arc<Agent>,
-    /// `EVERY_POOL` until its Node has been seen.
-    pool: String,
     facts: NodeFacts,
-    /// The config as it holds in that pool.
+    /// The config as it holds in its pool.
     measures_by: Config,
     configs: watch::Receiver<Loaded>,
     host: LiveHost,
@@ -59,7 +57,6 @@ impl Measurer {
         let measurer = Self {
             configs: config.changes(),
             agent: Arc::new(Agent { node, config, status, standalone, ..Agent::default() }),
-            pool: EVERY_POOL.to_owned(),
             facts: NodeFacts::default(),
             host,
             ticker: Ticker::every(measures_by.sample_interval)?,
@@ -154,11 +151,12 @@ impl Measurer {
 
     /// For a new config, or a new pool. Measuring begins before the Node is seen.
     fn follow_the_config(&mut self) {
-        let of_pool = self.agent.config.config().for_pool(&self.pool);
+        let pool = self.agent.pool.borrow().clone().unwrap_or(EVERY_POOL.to_owned());
+        let of_pool = self.agent.config.config().for_pool(&pool);
         if of_pool.measures_like(&self.measures_by) {
             return;
         }
-        tracing::info!(pool = self.pool, "measuring by the settings of its pool");
+        tracing::info!(pool, "measuring by the settings of its pool");
         self.sampler = Sampler::new(&of_pool);
         self.ticker.set_period(of_pool.sample_interval);
         let earlier = mem::replace(&mut self.monitor, Monitor::new(&of_pool, fastrand::u64(..)));
@@ -171,7 +169,7 @@ impl Measurer {
     }
 
     fn handle_node(&mut self, news: NodeNews) {
-        self.pool.clone_from(&news.pool);
+        self.agent.pool.send_replace(Some(news.pool.clone()));
         self.follow_the_config();
         self.facts = news.facts.clone();
         if let Some((verdict, baselines)) = news.left {

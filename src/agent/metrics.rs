@@ -24,6 +24,8 @@ impl Exposed for Agent {
             ["node"],
             [([&self.node], 1.0)],
         );
+        let pool = self.pool.borrow().clone().map(|pool| ([pool], 1.0));
+        scrape.gauges("node_pool", "Always 1; the label is the pool of its Node.", ["pool"], pool);
         verdict(scrape, report);
         let taint =
             self.standalone.as_ref().map(|it| it.taint(&report.verdict, &self.config.policy()));

@@ -19,6 +19,8 @@ use crate::{
 pub(crate) struct Agent {
     pub node: String,
     pub config: LiveConfig,
+    /// `None` until its Node has been seen.
+    pub pool: watch::Sender<Option<String>>,
     /// Always the latest. Listeners are woken only for more than new figures.
     pub status: watch::Sender<Published>,
     pub activity: Activity,

@@ -16,7 +16,7 @@ use crate::{
     cluster::WriteCounts,
     config::Policy,
     model::{Freezes, Order, State, marks::Hardness},
-    present::PoolSummary,
+    present::{PoolSummary, Upkeep},
     rebalance::{
         Action, Plan, Step,
         view::{Node, by_pool},
@@ -32,6 +32,7 @@ impl Exposed for Hub {
             troubles(scrape, &nodes, &plan);
             pools(scrape, &summarise_pools(&nodes, &self.policy(), &self.cluster.lock().usage));
             orders(scrape, &nodes, &self.freezes());
+            upkeep(scrape, &self.upkeep());
             steps(scrape, &plan);
             blockers(scrape, &plan, &self.policy());
         }
@@ -131,6 +132,24 @@ fn troubles(scrape: &mut Scrape, nodes: &[Node], plan: &Plan) {
     });
     let help = "1 for a node that is quarantined, silent though Ready, or part of a wide event.";
     scrape.gauges("node_trouble", help, ["node", "pool", "trouble"], series);
+}
+
+fn upkeep(scrape: &mut Scrape, upkeep: &Upkeep) {
+    let mut by_pool = |name, help, pools: &[String]| {
+        scrape.gauges(name, help, ["pool"], pools.iter().map(|pool| ([pool], 1.0)));
+    };
+    by_pool(
+        "pool_unmatched",
+        "1 for a pool of the config with no node and no shape.",
+        &upkeep.unmatched_pools,
+    );
+    by_pool(
+        "pool_stuck_in_freeze",
+        "1 where a freeze with no end holds work up.",
+        &upkeep.stuck_pools,
+    );
+    let help = "Agents of a release that does not go with this one.";
+    scrape.gauge("mismatched_agents", help, upkeep.mismatched_agents.len() as f64);
 }
 
 fn orders(scrape: &mut Scrape, nodes: &[Node], freezes: &Freezes) {

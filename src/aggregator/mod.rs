@@ -141,7 +141,13 @@ pub(crate) async fn plan_and_serve(
         standalone,
     });
     let ingest = ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), standalone };
-    let queries = queries::Queries { hub: Arc::clone(hub), access, pace: <_>::default() };
+    let queries = queries::Queries {
+        hub: Arc::clone(hub),
+        access,
+        pace: <_>::default(),
+        previewing: <_>::default(),
+        last_test_notice: <_>::default(),
+    };
     tokio::select! {
         failure = rounds::keep_running(hub, performer) => failure.map(|never| match never {}),
         never = hub.notifier.keep_sending(&**hub) => match never {},

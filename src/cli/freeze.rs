@@ -1,6 +1,6 @@
 //! `freeze` and `thaw`. On Kubernetes they write a ConfigMap.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::{
@@ -8,12 +8,16 @@ use super::{
     ask::AggregatorArg,
     order::{OrderTarget, warn_unless_stored},
     output::warn,
+    period::Time,
     status,
 };
 use crate::{
     cli::order::WithOrder,
-    model::{Freezes, Order, OrderKind, text::printable},
-    present::freezes_in_words,
+    model::{
+        Freezes, Order, OrderKind,
+        text::{printable, utc},
+    },
+    present::{Overview, freezes_in_words},
     rpc::client::Queries,
 };
 
@@ -28,8 +32,21 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<()> {
-    let args = &given.args;
+#[derive(Debug, clap::Args)]
+pub(super) struct FreezeArgs {
+    #[command(flatten)]
+    args: Args,
+    /// Begin later: after a time such as 2h, or at one such as 2027-01-31T18:00, in UTC unless it has an
+    /// offset. --for counts from then
+    #[arg(long, value_name = "TIME")]
+    from: Option<Time>,
+    /// Stop only moves, resizes and replacements, and go on quarantining bad hosts
+    #[arg(long)]
+    only_moves: bool,
+}
+
+pub(super) async fn freeze(given: WithOrder<FreezeArgs>, globals: &Globals) -> Result<()> {
+    let FreezeArgs { args, from, only_moves } = &given.args;
     let target = find(args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
     match target.ask(&args.aggregator, globals, Queries::pools).await {
@@ -39,11 +56,34 @@ pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<
         }
         Err(_) => {}
     }
-    let order = given.order(OrderKind::Freeze, &target).await;
+    let mut order =
+        Order { only_moves: *only_moves, ..given.order(OrderKind::Freeze, &target).await };
+    let now = order.since.unwrap_or_default();
+    if let Some(from) = from.map(|from| from.ahead_of(now)) {
+        ensure!(
+            (now..now + 366 * 86_400).contains(&from),
+            "--from must be within the next year, and not {}",
+            utc(from)
+        );
+        (order.from, order.until) = (Some(from), order.until.map(|until| until + from - now));
+    }
+    // Each pool has one freeze, and so do all pools together.
+    let earlier = stored(args, &target, globals).await.unwrap_or_default();
+    let is_replaced = |pool: Option<&str>| {
+        pool.map_or(args.pool.is_empty(), |it| args.pool.iter().any(|own| own == it))
+    };
+    for (_, replaced) in earlier.iter().filter(|(pool, _)| is_replaced(*pool)) {
+        let would_thaw = replaced.has_begun(now) && !order.has_begun(now);
+        ensure!(
+            !would_thaw,
+            "nothing was changed, since this would end the freeze that holds now. {replaced}"
+        );
+        warn(&format!("it replaces this freeze: {replaced}"));
+    }
     write(Some(&order), args, &target, globals).await?;
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    let freezes = in_force(args, &target, globals).await?;
+    let freezes = stored(args, &target, globals).await?;
     // By the clock that will end it, which may not be this machine's.
     let now = freezes.iter().filter_map(|(_, order)| order.since).max();
     tell(args, &freezes, now.or(order.since).unwrap_or_default(), follows)
@@ -51,11 +91,11 @@ pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<
 
 pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
     let target = find(&args, globals).await?;
-    let before = in_force(&args, &target, globals).await?;
+    let before = stored(&args, &target, globals).await?;
     if !before.is_empty() {
         write(None, &args, &target, globals).await?;
     }
-    let after = in_force(&args, &target, globals).await?;
+    let after = stored(&args, &target, globals).await?;
     let follows = match (after.iter().count() < before.iter().count(), &after.all) {
         (false, _) if after.is_empty() => "Nothing was frozen.",
         (false, _) => "Nothing was thawed: that pool has no freeze of its own.",
@@ -95,12 +135,16 @@ async fn write(
     written.context("cannot write ConfigMap partywall-freeze")
 }
 
-async fn in_force(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Freezes> {
+/// Those in force, and those still to begin.
+async fn stored(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Freezes> {
     let OrderTarget::Cluster(cluster) = target else {
-        return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
+        let Overview { freezes, later_freezes, .. } =
+            args.aggregator.ask(globals, Queries::pools).await?;
+        let all = freezes.iter().chain(later_freezes.iter());
+        return Ok(all.map(|(pool, order)| (pool.map(str::to_owned), order.clone())).collect());
     };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
-    Ok(stored.at(target.now().await))
+    Ok(stored.not_over_at(target.now().await))
 }
 
 fn tell(args: &Args, freezes: &Freezes, now: i64, follows: &str) -> Result<()> {

@@ -13,6 +13,7 @@ mod config;
 mod credentials;
 mod demo;
 mod doctor;
+mod drain;
 mod explain;
 mod export;
 mod freeze;
@@ -83,11 +84,11 @@ enum Command {
     /// Keep new pods off nodes, whatever their verdict
     Quarantine(WithOrder<annotate::Args>),
     /// Quarantine nodes and move their pods, with every check of a move
-    Drain(WithOrder<annotate::Args>),
+    Drain(drain::Args),
     /// End a quarantine, drain or pause by hand, and give nodes back to their verdict
     Release(annotate::Args),
     /// Begin no new quarantine or remedy; taints stay, and nodes that recover are released
-    Freeze(WithOrder<freeze::Args>),
+    Freeze(WithOrder<freeze::FreezeArgs>),
     /// End a freeze, or all of them
     Thaw(freeze::Args),
     /// Take the taint off nodes, and stop all action on them; measuring goes on
@@ -194,7 +195,7 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Quarantine(args) => {
                 annotate::order(OrderKind::Quarantine, args, globals).await?;
             }
-            Command::Drain(args) => annotate::order(OrderKind::Drain, args, globals).await?,
+            Command::Drain(args) => drain::run(args, globals).await?,
             Command::Release(args) => annotate::run(NodeRequest::Release, args, globals).await?,
             Command::Freeze(args) => freeze::freeze(args, globals).await?,
             Command::Thaw(args) => freeze::thaw(args, globals).await?,

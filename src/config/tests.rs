@@ -62,6 +62,6 @@ fn a_policy_in_words_has_each_key_of_a_policy() {
     let all: BTreeSet<_> = keys(&[]).into_iter().filter(of_a_policy).map(whole).collect();
     assert_eq!(
         Vec::from_iter(all),
-        Vec::from_iter(Config::default().policy_in_words("a").into_keys())
+        Config::default().policy_in_words("a").into_keys().collect::<Vec<_>>()
     );
 }

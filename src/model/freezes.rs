@@ -29,12 +29,30 @@ impl FromIterator<(Option<String>, Order)> for Freezes {
 }
 
 impl Freezes {
-    /// Without those that have ended.
+    /// Those in force.
     pub(crate) fn at(&self, unix_seconds: i64) -> Self {
-        let mut in_force = self.clone();
-        in_force.all.take_if(|order| order.is_over(unix_seconds));
-        in_force.pools.retain(|_, order| !order.is_over(unix_seconds));
-        in_force
+        self.only(|order| order.has_begun(unix_seconds) && !order.is_over(unix_seconds))
+    }
+
+    /// Those that are still to begin.
+    pub(crate) fn after(&self, unix_seconds: i64) -> Self {
+        self.only(|order| !order.has_begun(unix_seconds))
+    }
+
+    pub(crate) fn not_over_at(&self, unix_seconds: i64) -> Self {
+        self.only(|order| !order.is_over(unix_seconds))
+    }
+
+    /// Those that also stop quarantines.
+    pub(crate) fn whole(&self) -> Self {
+        self.only(|order| !order.only_moves)
+    }
+
+    fn only(&self, is_kept: impl Fn(&Order) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.all.take_if(|order| !is_kept(order));
+        kept.pools.retain(|_, order| is_kept(order));
+        kept
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Option<&str>, &Order)> {

@@ -62,7 +62,7 @@ pub(crate) struct BlindSpot {
 }
 
 /// Of a pod that does not belong to its node.
-pub(super) fn is_a_move(step: &Step) -> bool {
+pub(crate) fn is_a_move(step: &Step) -> bool {
     step.action == Action::Move && !matches!(step.code, Code::DaemonSet | Code::StaticPod)
 }
 

@@ -66,6 +66,10 @@ impl Election {
         (self.seen, self.leads_until) = (None, Some(sent + RENEW_WITHIN));
     }
 
+    pub(crate) fn renewed_by_another(&self) -> Option<Moment> {
+        self.seen.map(|(_, since)| since)
+    }
+
     pub(crate) fn leads_until(&self) -> Option<Moment> {
         self.leads_until
     }

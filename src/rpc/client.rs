@@ -28,7 +28,7 @@ use super::{
 use crate::{
     history::{Excerpt, Period, Query, WorkloadHistory, WorkloadQuery},
     model::{NodeRequest, Order},
-    present::{Explanation, Overview},
+    present::{Consequences, Explanation, Overview},
     rebalance::Plan,
 };
 
@@ -125,6 +125,26 @@ impl Queries {
             let call = self.1.thaw_pools(v1::ThawPoolsRequest { pools });
             answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored)
         })
+    }
+
+    /// One for each node, in their order.
+    pub(crate) async fn preview_a_drain(
+        &mut self,
+        nodes: &[String],
+    ) -> Result<Decided<Vec<Consequences>>> {
+        let call = self.0.preview_drain(v1::PreviewDrainRequest { nodes: nodes.to_vec() });
+        let answer = answer_unless(&[Code::NotFound], call).await?;
+        Ok(answer.map(|it| it.nodes.into_iter().filter_map(Twin::read).collect()))
+    }
+
+    pub(crate) async fn send_a_test_notice(
+        &mut self,
+    ) -> Result<Decided<v1::SendTestNoticeResponse>> {
+        answer_unless(
+            &[Code::ResourceExhausted],
+            self.0.send_test_notice(v1::SendTestNoticeRequest {}),
+        )
+        .await
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Plan> {

@@ -16,7 +16,10 @@ use crate::{
         NodeRequest, Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report,
         ResourceUser, Series, Signals, Space, Stall, UsualWork, Verdict, Victim,
     },
-    present::{ConfigRollout, Explanation, NodeSummary, Overview, PastAction, PoolSummary},
+    present::{
+        ConfigRollout, Consequences, Explanation, NodeSummary, Overview, PastAction, PoolSummary,
+        Upkeep,
+    },
     rebalance::{Plan, Step, ledger::ActionRecord, view::TopOwner},
 };
 
@@ -88,8 +91,12 @@ messages! {
 
 // What consumers are told of the present.
 messages! {
-    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo, config }
+    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo, config,
+        later_freezes, upkeep,
+    }
         unsent { nodes };
+    Upkeep as Upkeep { version, leaderless_seconds, mismatched_agents, unmatched_pools, stuck_pools };
+    Consequences as Consequences { follows, warnings };
     ConfigRollout as ConfigRollout { aggregator, awaits_restart, behind, refusing, refusal };
     PoolSummary as Pool {
         name, kind, mode, nodes, max_nodes, breached_nodes, quarantined_nodes, unknown_nodes, budget,
@@ -105,7 +112,9 @@ messages! {
         node, mode, mode_rule, pool_rules, wide_event, host, report, report_age_seconds, offender,
         history, done: deeds, plan, demo,
     } unsent { stalled_pods, blind_spots, next };
-    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds };
+    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds,
+        from: from_unix_seconds, only_moves,
+    };
     Plan as Plan { steps, refused, blockers }
         unsent { would_stay, directives, emptied, wide_events, yielding, unknown_pools };
     Step as Step { action, pool, node, pod, to, nodes, code, reason, waits, due };
@@ -266,7 +275,12 @@ impl v1::Order {
         let is_short = |text: &String| text.chars().count() <= Order::LONGEST_TEXT;
         self.read().filter(|order| {
             order.by.iter().chain(&order.reason).all(is_short)
-                && order.since.iter().chain(&order.until).all(|it| (0..YEAR_9999).contains(it))
+                && order
+                    .since
+                    .iter()
+                    .chain(&order.from)
+                    .chain(&order.until)
+                    .all(|it| (0..YEAR_9999).contains(it))
         })
     }
 }

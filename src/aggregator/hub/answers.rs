@@ -26,8 +26,11 @@ impl Hub {
             cluster.nodes.iter().filter_map(|(name, it)| Some((&**name, &it.recent(now)?.config)));
         let config =
             ConfigRollout::of(self.config.state(), self.config.keys_awaiting_a_restart(), agents);
+        let later_freezes = cluster.freezes.after(now.unix_seconds());
         drop(cluster);
         Overview {
+            later_freezes,
+            upkeep: self.upkeep(),
             config,
             mode: self.policy().mode,
             pools,
@@ -117,7 +120,7 @@ impl Shown for Hub {
     }
 }
 
-fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
+pub(super) fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
     let is_its_own = |step: &&Step| step.node.as_deref() == Some(node);
     // Another zone's wide event has no pool either.
     let is_in_a_wide_event =

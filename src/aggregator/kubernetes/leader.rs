@@ -47,6 +47,7 @@ async fn keep_trying(hub: &Hub, cluster: &Cluster, election: &mut Election) {
     // One that cannot see the cluster should leave the Lease to one that can.
     hub.first_plan().await;
     let mut led = false;
+    hub.leadership.note_a_renewal(hub.now());
     loop {
         election.follow(hub.policy().mode);
         match timeout(ONE_TRY, try_once(hub, cluster, election)).await {
@@ -75,6 +76,9 @@ async fn try_once(hub: &Hub, cluster: &Cluster, election: &mut Election) -> Resu
     if election.may_claim(now, read.lease().as_ref()) {
         cluster.write_lease(read, Some(&election.identity)).await?;
         election.claimed(now);
+        hub.leadership.note_a_renewal(now);
+    } else if let Some(renewed) = election.renewed_by_another() {
+        hub.leadership.note_a_renewal(renewed);
     }
     Ok(())
 }

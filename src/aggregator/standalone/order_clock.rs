@@ -26,6 +26,7 @@ impl WrittenAt {
 }
 
 pub(super) fn move_the_end(order: &mut Order, step: i64) {
+    order.from = order.from.map(|from| from + step);
     order.until = order.until.map(|until| until + step);
 }
 
@@ -55,7 +56,7 @@ impl StoredFreezes {
     }
 
     pub(super) fn keep_time(&mut self, now: i64) {
-        self.orders = self.orders.at(now);
+        self.orders = self.orders.not_over_at(now);
         self.written_at = WrittenAt::of(self.orders.iter().map(|(_, order)| order), now);
     }
 }
