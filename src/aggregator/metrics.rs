@@ -153,7 +153,9 @@ fn upkeep(scrape: &mut Scrape, upkeep: &Upkeep) {
 }
 
 fn orders(scrape: &mut Scrape, nodes: &[Node], freezes: &Freezes) {
-    let of_pools = freezes.iter().map(|(pool, order)| (order, pool.unwrap_or_default(), ""));
+    // A pool can have two freezes at once, and has one series.
+    let by_pool: BTreeMap<_, _> = freezes.iter().collect();
+    let of_pools = by_pool.into_iter().map(|(pool, order)| (order, pool.unwrap_or_default(), ""));
     let of_nodes = nodes.iter().filter_map(|node| Some((node.order()?, &*node.pool, &*node.name)));
     let orders: Vec<(&Order, [&str; 3])> = (of_pools.chain(of_nodes))
         .map(|(order, pool, node)| (order, [order.action.into(), pool, node]))

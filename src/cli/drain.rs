@@ -18,11 +18,13 @@ use crate::{
         Code, NodeRequest, OrderKind, Platform, SchedulerStatus,
         text::{printable, some_of},
     },
-    present::{Explanation, is_a_move},
-    rebalance::Step,
+    present::{Explanation, PastAction, is_a_move},
+    rebalance::{Outcome, Step},
     rpc::client::Queries,
 };
 
+const PLANNED_AFRESH: &str =
+    "This leaves out that earlier moves may have failed, and have been stopped.";
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// In a row. That outlasts a rollout of the aggregator.
 const MOST_FAILED_LOOKS: usize = 60;
@@ -74,9 +76,9 @@ async fn preview(args: &annotate::Args, target: &OrderTarget, globals: &Globals)
         Format::Json => {
             print(&json(&json!({ "draining": args.nodes, "consequences": all, "dryRun": true }))?)
         }
-        Format::Text => all
-            .iter()
-            .try_for_each(|(node, it)| annotate::show(node, "draining (dry run)", &[], Some(it))),
+        Format::Text => all.iter().try_for_each(|(node, it)| {
+            annotate::show(node, "draining (dry run)", &[PLANNED_AFRESH.to_owned()], Some(it))
+        }),
     }
 }
 
@@ -124,7 +126,7 @@ async fn await_empty(
 
 /// `None` once it is drained. The error is why no wait would help.
 fn awaited(
-    Explanation { node, plan, mode, mode_rule, .. }: &Explanation,
+    Explanation { node, plan, mode, mode_rule, moving, done, .. }: &Explanation,
 ) -> Result<Option<String>> {
     ensure!(*mode == Mode::Rebalance, "{mode_rule} is {mode}, in which nothing is moved");
     match (node.platform, node.in_nomad) {
@@ -151,6 +153,15 @@ fn awaited(
     let leaving: Vec<_> = leaving.map(in_words).collect();
     if !leaving.is_empty() {
         return Ok(Some(some_of(&leaving)));
+    }
+    if !moving.is_empty() {
+        return Ok(Some(format!("the replacement of {}", some_of(moving))));
+    }
+    let since = node.order.as_ref().and_then(|order| order.since);
+    let has_failed =
+        |it: &&PastAction| Some(it.t) >= since && it.record.outcome == Outcome::Stopped;
+    if let Some(failure) = done.iter().find(has_failed) {
+        bail!("{}", failure.record.step.reason);
     }
     match staying().next() {
         Some(step) => bail!("{} has to stay: {}", in_words(step), step.reason),

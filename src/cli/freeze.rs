@@ -14,12 +14,14 @@ use super::{
 use crate::{
     cli::order::WithOrder,
     model::{
-        Freezes, Order, OrderKind,
+        Freezes, Order, OrderKind, Thaw,
         text::{printable, utc},
     },
     present::{Overview, freezes_in_words},
     rpc::client::Queries,
 };
+
+const CANNOT_WRITE: &str = "cannot write ConfigMap partywall-freeze";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -60,19 +62,19 @@ pub(super) async fn freeze(given: WithOrder<FreezeArgs>, globals: &Globals) -> R
         Order { only_moves: *only_moves, ..given.order(OrderKind::Freeze, &target).await };
     let now = order.since.unwrap_or_default();
     if let Some(from) = from.map(|from| from.ahead_of(now)) {
-        ensure!(
-            (now..now + 366 * 86_400).contains(&from),
-            "--from must be within the next year, and not {}",
-            utc(from)
-        );
+        ensure!(from >= now, "--from has passed, at {}; to freeze now, leave it out", utc(from));
+        ensure!(from < now + 366 * 86_400, "--from must be within the next year");
         (order.from, order.until) = (Some(from), order.until.map(|until| until + from - now));
     }
-    // Each pool has one freeze, and so do all pools together.
+    // A pool has one freeze with a start, and one without. So do all pools together.
     let earlier = stored(args, &target, globals).await.unwrap_or_default();
     let is_replaced = |pool: Option<&str>| {
         pool.map_or(args.pool.is_empty(), |it| args.pool.iter().any(|own| own == it))
     };
-    for (_, replaced) in earlier.iter().filter(|(pool, _)| is_replaced(*pool)) {
+    for (_, replaced) in earlier
+        .iter()
+        .filter(|(pool, it)| is_replaced(*pool) && it.from.is_some() == order.from.is_some())
+    {
         let would_thaw = replaced.has_begun(now) && !order.has_begun(now);
         ensure!(
             !would_thaw,
@@ -80,7 +82,14 @@ pub(super) async fn freeze(given: WithOrder<FreezeArgs>, globals: &Globals) -> R
         );
         warn(&format!("it replaces this freeze: {replaced}"));
     }
-    write(Some(&order), args, &target, globals).await?;
+    if let OrderTarget::Cluster(cluster) = &target {
+        cluster.freeze(&args.pool, &order).await.context(CANNOT_WRITE)?;
+    } else {
+        let freeze = async |queries: &mut Queries| queries.freeze(&args.pool, &order).await;
+        warn_unless_stored(
+            args.aggregator.ask(globals, freeze).await?.map_err(|why| anyhow!(why))?,
+        );
+    }
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
     let freezes = stored(args, &target, globals).await?;
@@ -89,20 +98,45 @@ pub(super) async fn freeze(given: WithOrder<FreezeArgs>, globals: &Globals) -> R
     tell(args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
-pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
+#[derive(Debug, clap::Args)]
+pub(super) struct ThawArgs {
+    #[command(flatten)]
+    args: Args,
+    /// Cancel the freezes that are still to begin, in place of those that hold
+    #[arg(long)]
+    later: bool,
+}
+
+pub(super) async fn thaw(ThawArgs { args, later }: ThawArgs, globals: &Globals) -> Result<()> {
     let target = find(&args, globals).await?;
+    let (which, now) = (Thaw { pools: args.pool.clone(), later }, target.now().await);
     let before = stored(&args, &target, globals).await?;
-    if !before.is_empty() {
-        write(None, &args, &target, globals).await?;
+    let ends_some = before.iter().any(|(pool, order)| which.ends(pool, order, now));
+    match &target {
+        _ if !ends_some => {}
+        OrderTarget::Cluster(cluster) => cluster.thaw(&which, now).await.context(CANNOT_WRITE)?,
+        OrderTarget::Aggregator => {
+            let thaw = async |queries: &mut Queries| queries.thaw(which.clone()).await;
+            warn_unless_stored(
+                args.aggregator.ask(globals, thaw).await?.map_err(|why| anyhow!(why))?,
+            );
+        }
     }
     let after = stored(&args, &target, globals).await?;
-    let follows = match (after.iter().count() < before.iter().count(), &after.all) {
-        (false, _) if after.is_empty() => "Nothing was frozen.",
-        (false, _) => "Nothing was thawed: that pool has no freeze of its own.",
-        (true, Some(_)) => "Its own freeze has ended, but that of all pools holds.",
-        _ => "Thawed. What was held back begins now, within the budgets: partywall plan shows it.",
+    let in_force = after.at(now);
+    let follows = match ends_some {
+        true if later => "It is cancelled.",
+        false if later => "No such freeze was still to begin.",
+        false if in_force.is_empty() => "Nothing was frozen.",
+        false => "Nothing was thawed: that pool has no freeze of its own.",
+        true if in_force.iter().any(|(pool, _)| pool.is_none()) => {
+            "Its own freeze has ended, but that of all pools holds."
+        }
+        true => {
+            "Thawed. What was held back begins now, within the budgets: partywall plan shows it."
+        }
     };
-    tell(&args, &after, target.now().await, follows)
+    tell(&args, &after, now, follows)
 }
 
 /// In another namespace than the aggregator's, a freeze would do nothing.
@@ -114,25 +148,6 @@ async fn find(args: &Args, globals: &Globals) -> Result<OrderTarget> {
         }
         target => Ok(target),
     }
-}
-
-/// With no order, it thaws.
-async fn write(
-    order: Option<&Order>,
-    args: &Args,
-    target: &OrderTarget,
-    globals: &Globals,
-) -> Result<()> {
-    let OrderTarget::Cluster(cluster) = target else {
-        let set = async |queries: &mut Queries| queries.set_freeze(args.pool.clone(), order).await;
-        let answer = args.aggregator.ask(globals, set).await?;
-        return answer.map(warn_unless_stored).map_err(|why| anyhow!(why));
-    };
-    let written = match order {
-        Some(order) => cluster.freeze(&args.pool, order).await,
-        None => cluster.thaw(&args.pool).await,
-    };
-    written.context("cannot write ConfigMap partywall-freeze")
 }
 
 /// Those in force, and those still to begin.

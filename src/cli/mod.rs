@@ -90,7 +90,7 @@ enum Command {
     /// Begin no new quarantine or remedy; taints stay, and nodes that recover are released
     Freeze(WithOrder<freeze::FreezeArgs>),
     /// End a freeze, or all of them
-    Thaw(freeze::Args),
+    Thaw(freeze::ThawArgs),
     /// Take the taint off nodes, and stop all action on them; measuring goes on
     Pause(WithOrder<annotate::Args>),
     /// End a pause

@@ -112,6 +112,10 @@ impl LiveConfig {
 
     fn take_up(&self, text: Result<&str, &String>, is_standalone: bool) {
         let parsed = text.map_err(String::clone).and_then(|text| {
+            // As a failed render or a full disk leaves it.
+            if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+                return Err("the file is empty; for all the defaults, write {}".to_owned());
+            }
             let (config, digest) = load::parse_with_digest(text).map_err(|it| format!("{it:#}"))?;
             config.check_platform(is_standalone).map_err(|it| it.to_string())?;
             Ok((config, digest))
@@ -150,7 +154,9 @@ mod tests {
             live.state().digest
         };
         let good = digest_of("mode: rebalance");
-        for bad in ["mode: [", "mode: evict", "nomad: {address: 'http://127.0.0.1:1'}"] {
+        for bad in
+            ["", "# ours\n", "mode: [", "mode: evict", "nomad: {address: 'http://127.0.0.1:1'}"]
+        {
             assert_eq!((digest_of(bad), live.policy().mode), (good.clone(), Mode::Rebalance));
             assert!(live.state().refusal.is_some());
         }

@@ -52,7 +52,16 @@ fn parse_documents(yaml: &str, is_of_values: bool) -> Result<(Config, String)> {
     // Checked apart, while an error can still point at its line.
     if is_of_values || all.iter().any(|document| document.get("config").is_some()) {
         documents::<ChartValues>(yaml)?;
-        let mut ours = KEYS_OF_A_POLICY.iter().chain(&["pools", "podMarks", "notify"]);
+        let mut ours = KEYS_OF_A_POLICY.iter().chain(&[
+            "pools",
+            "podMarks",
+            "notify",
+            "poolLabel",
+            "clusterName",
+            "sampleInterval",
+            "deadAgentAfter",
+            "spread",
+        ]);
         if let Some(key) = ours.find(|key| all.iter().any(|values| values.get(key).is_some())) {
             bail!("{key}: in the chart's values it belongs under config");
         }
@@ -141,6 +150,10 @@ fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<Stri
                 overlay(&mut into[&name], value, &format!("{key}.{name}"), own_keys);
             }
         }
+        // It switches on what already is, and keeps its settings.
+        Value::Bool(true) if into.is_object() => {
+            own_keys.insert(key.to_owned(), "true".to_owned());
+        }
         value => {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             own_keys.insert(key.to_owned(), text);
@@ -155,6 +168,9 @@ fn documents<T: de::DeserializeOwned>(yaml: &str) -> Result<Vec<T>> {
         serde_saphyr::Error::DuplicateMappingKey { key, location } => {
             let (key, line, column) = (key.unwrap_or_default(), location.line(), location.column());
             anyhow!("the key {key} is given a second time at line {line}, column {column}")
+        }
+        error if error.to_string().contains("unknown anchor") => {
+            anyhow!("{error}; write the pool * as \"*\"")
         }
         error => anyhow!("{error}"),
     })

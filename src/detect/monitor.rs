@@ -129,7 +129,9 @@ impl Monitor {
     /// Takes over from one of the same agent that had other settings.
     pub(crate) fn succeed(&mut self, mut earlier: Self) {
         earlier.save_harm();
-        let Status { report, saved, baselines, pauses, .. } = earlier.status;
+        let Status { report, mut saved, baselines, pauses, .. } = earlier.status;
+        // The hold is then that of the new settings, even if it is shorter.
+        saved.episode.iter_mut().for_each(|episode| episode.hold_seconds = 0.0);
         self.adopt(&saved, Arc::unwrap_or_clone(baselines));
         (self.status.report.recent_losses, self.status.pauses) = (report.recent_losses, pauses);
         self.status.report.recent_seconds = report.recent_seconds;

@@ -34,7 +34,7 @@ pub(crate) use config_state::ConfigState;
 pub(crate) use cpu_weight::CpuWeight;
 pub(crate) use directive::Directive;
 pub(crate) use finding::{Finding, ResourceUser};
-pub(crate) use freezes::Freezes;
+pub(crate) use freezes::{Freezes, Thaw};
 pub(crate) use gauge::{Gauge, PeerMedian, Peers, Reading, Unit};
 pub(crate) use harm::Harm;
 pub(crate) use marks::{Isolation, Marks};

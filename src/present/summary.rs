@@ -146,8 +146,8 @@ impl Overview {
         self.pools.retain(|pool| is_wanted(&pool.name));
         self.nodes.retain(|node| is_wanted(&node.pool));
         self.blockers.retain(|step| step.pool.as_ref().is_none_or(&is_wanted));
-        self.freezes.pools.retain(|pool, _| is_wanted(pool));
-        self.later_freezes.pools.retain(|pool, _| is_wanted(pool));
+        self.freezes.retain(|pool, _| pool.is_none_or(|it| is_wanted(&it.to_owned())));
+        self.later_freezes.retain(|pool, _| pool.is_none_or(|it| is_wanted(&it.to_owned())));
     }
     /// Worst first. No figure decides among nodes, so that they keep their places.
     #[must_use]
@@ -173,6 +173,7 @@ pub(crate) fn freezes_in_words(freezes: &Freezes, now: i64) -> impl Iterator<Ite
             Some(pool) => (format!("pool {pool}"), format!(" --pool {pool}")),
             None => ("any pool".to_owned(), String::new()),
         };
+        let later = if order.has_begun(now) { "" } else { " --later" };
         let effect = match (order.has_begun(now), order.only_moves) {
             (true, false) => "Nothing new is begun",
             (true, true) => "Bad hosts are quarantined, but nothing is moved",
@@ -180,7 +181,7 @@ pub(crate) fn freezes_in_words(freezes: &Freezes, now: i64) -> impl Iterator<Ite
             (false, true) => "From then on nothing is moved",
         };
         format!(
-            "{} {effect} in {place}. To end it: partywall thaw{flag}",
+            "{} {effect} in {place}. To end it: partywall thaw{flag}{later}",
             order.with_time_left(now)
         )
     })

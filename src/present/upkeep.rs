@@ -49,7 +49,7 @@ impl Upkeep {
         }));
         checks.extend(stuck_pools.iter().map(|name| {
             let words = format!(
-                "A freeze with no end holds up the relief of pool {name}. To end it: partywall thaw"
+                "A freeze with no end holds up the relief of pool {name}. partywall status says how to end it."
             );
             Level::Warning.of("freeze", words)
         }));

@@ -110,7 +110,7 @@ messages! {
     } unsent { heat };
     Explanation as GetNodeResponse {
         node, mode, mode_rule, pool_rules, wide_event, host, report, report_age_seconds, offender,
-        history, done: deeds, plan, demo,
+        history, done: deeds, moving, plan, demo,
     } unsent { stalled_pods, blind_spots, next };
     Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds,
         from: from_unix_seconds, only_moves,

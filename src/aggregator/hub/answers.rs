@@ -116,7 +116,9 @@ impl Shown for Hub {
                 ..Explanation::default()
             }
         });
-        explanation.map(Explanation::concluded)
+        let all = self.cluster.lock().pods_on_the_move.clone();
+        let moving = all.into_iter().filter(|(node, _)| node == name).map(|(_, pod)| pod).collect();
+        explanation.map(|it| Explanation { moving, ..it }.concluded())
     }
 }
 

@@ -71,6 +71,7 @@ impl Hub {
         {
             self.feed.recall_actions(records.iter().map(dated).map(v1::Deed::of), complete_after);
         }
+        cluster.pods_on_the_move = executor.pods_on_the_move();
         let mut actions = Vec::new();
         for News { record, is_own } in executor.store.take_news() {
             if let Some(state) = cluster.nodes.get_mut(record.step.node.as_deref().unwrap_or("")) {

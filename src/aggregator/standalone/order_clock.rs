@@ -25,9 +25,11 @@ impl WrittenAt {
     }
 }
 
+/// One with a start is for a date, and not for a length.
 pub(super) fn move_the_end(order: &mut Order, step: i64) {
-    order.from = order.from.map(|from| from + step);
-    order.until = order.until.map(|until| until + step);
+    if order.from.is_none() {
+        order.until = order.until.map(|until| until + step);
+    }
 }
 
 /// It comes dated by its sender's clock. `None` if it would be over at once.

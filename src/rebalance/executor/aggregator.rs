@@ -325,6 +325,13 @@ impl Executor {
         claims.filter(|claim| matches!(claim, Claim::Workload { .. })).count()
     }
 
+    /// The node that each is leaving, and the pod.
+    pub(crate) fn pods_on_the_move(&self) -> Vec<(String, String)> {
+        let states = self.store.ledger().known_operations().map(|it| &it.state);
+        let moves = states.filter(|it| it.step.action == Action::Move);
+        moves.map(|it| (it.node().to_owned(), it.pod_name().to_owned())).collect()
+    }
+
     /// What each operation waits for, where that is known.
     pub(crate) fn waits_of_operations(&self) -> impl Iterator<Item = Option<&Code>> {
         let operations = self.store.ledger().operations.iter();

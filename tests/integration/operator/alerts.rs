@@ -100,12 +100,13 @@ fn check_the_dashboard(prometheus: &Server, host_of_a: &Host) {
     for panel in dashboard["panels"].as_array().unwrap() {
         let (title, query) = (text(&panel["title"]), text(&panel["targets"][0]["expr"]));
         let truth = || match &*title {
-            // A disk's baseline is not learned under steal, so two are at theirs.
-            "Disk latency over its baseline, worst ten"
-            | "Breached nodes"
-            | "Nodes that are not ok"
-            | "Findings now"
-            | "Blockers and orders" => 2.0,
+            // Each disk that has learned its baseline is at it.
+            "Disk latency over its baseline, worst ten" => {
+                prometheus.query("partywall_disk_baseline_await_seconds").len() as f64
+            }
+            "Breached nodes" | "Nodes that are not ok" | "Findings now" | "Blockers and orders" => {
+                2.0
+            }
             "Quarantined nodes"
             | "Quarantine budget in use"
             | "Actions"

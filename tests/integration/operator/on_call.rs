@@ -28,7 +28,7 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
     cluster.kubectl(&["create", "serviceaccount", "-n", "partywall", "ada"]).succeeds();
     bind(&["create", "clusterrolebinding", "ada", "--clusterrole=partywall-orders"]);
     bind(&["create", "rolebinding", "ada", "--role=partywall-freezes"]);
-    let _kubelet = Kubelet::start(&cluster.api);
+    let kubelet = Kubelet::start(&cluster.api);
     cluster.run_on("a", &[&workload("Deployment", "web", 2, "100m")]);
     cluster.run_on("b", &[&workload("Deployment", "db", 1, "100m")]);
     cluster.api.create(&budget("db", "db", 1));
@@ -88,6 +88,7 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
         said(&run("status")).contains("Bad hosts are quarantined, but nothing is moved")
     });
     expect(&said(&run("freeze --from 1h")), &["would end the freeze that holds now"]);
+    assert!(run("freeze --from 1h --pool games --reason launch").status.success());
     let evictions = cluster.evictions_answered(201);
     cluster.node_when("c", "no taint", |node| node.taint().is_empty());
     hosts[2].set_steal(0.5);
@@ -98,8 +99,18 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
         doctor().contains("A freeze with no end holds up the relief of pool games")
     });
     assert_eq!(cluster.evictions_answered(201), evictions);
-    assert!(run("thaw").status.success());
+    assert!(run("freeze --pool games").status.success());
+    expect(&said(&run("thaw")), &["launch. It begins in", "Thawed."]);
+    assert!(!said(&run("thaw --later")).contains("launch"));
     wait_until("the moves", || cluster.has_left("web", 2, "c"));
+
+    cluster.run_on("a", &[&workload("Deployment", "slow", 1, "100m")]);
+    kubelet.hold_back("slow");
+    wait_until("a wait for a pod that has gone", || {
+        let unready = run("drain --wait --timeout 1s a");
+        assert!(!unready.status.success(), "{}", said(&unready));
+        said(&unready).contains("waiting for the replacement of default/slow")
+    });
 }
 
 #[test]
