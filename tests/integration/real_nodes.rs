@@ -176,7 +176,8 @@ fn check_that_a_config_is_reloaded(rig: &Rig, partywall: &str, release: &str) {
     // The kubelet takes up to a minute and a half.
     within(2 * PATIENCE, "the new threshold", || {
         let explained = rig.run(&format!("{partywall} explain node1"));
-        (explained.contains("limit 99%") && explained.contains("stealThreshold: 99%")).then_some(())
+        (explained.contains("stealThreshold: 99%") && !status().contains("Not on the aggregator"))
+            .then_some(())
     });
     let upgrade = format!("helm upgrade {release},config.verdict.hold=soon");
     assert!(!rig.script("exec").args(upgrade.split(' ')).output().unwrap().status.success());
