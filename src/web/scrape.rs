@@ -46,9 +46,11 @@ impl Scrape {
 
     pub(crate) fn config(&mut self, ConfigState { digest, refusal }: &ConfigState) {
         let help = "Always 1; the label is a digest of the config that is in force.";
-        self.gauges("config_info", help, ["digest"], [([digest], 1.0)]);
+        // `local` has both roles, and reloads nothing.
+        let digest = Some(digest).filter(|digest| !digest.is_empty());
+        self.gauges("config_info", help, ["digest"], digest.map(|it| ([it], 1.0)));
         let help = "1 while the config file is refused, and the last good one stays.";
-        self.gauge("config_refused", help, f64::from(refusal.is_some()));
+        self.gauge("config_refused", help, digest.map(|_| f64::from(refusal.is_some())));
     }
 
     pub(crate) fn gauges<S: AsRef<str>, const N: usize>(
