@@ -291,8 +291,10 @@ fn a_viewer_of_one_namespace_learns_what_its_pods_lost_and_nothing_of_another() 
         history["exposures"].get(0).cloned()
     });
     let seconds = exposure["until"].as_f64().unwrap() - exposure["began"].as_f64().unwrap();
-    let share = exposure["lostSeconds"].as_f64().unwrap() / seconds;
-    assert!(exposure["cause"] == "noisy-pod" && (0.5..0.65).contains(&share), "{exposure}");
+    // The times are whole seconds, so the span between them is right only to a second.
+    let expected = 0.5 * (seconds - 1.0)..0.65 * (seconds + 1.0);
+    let lost = exposure["lostSeconds"].as_f64().unwrap();
+    assert!(exposure["cause"] == "noisy-pod" && expected.contains(&lost), "{exposure}");
     let refused = history("pod/bank/vault");
     assert!(!refused.status.success() && refused.stdout.is_empty());
 
