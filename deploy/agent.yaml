@@ -22,6 +22,7 @@ spec:
       labels:
         app.kubernetes.io/component: agent
         app.kubernetes.io/name: partywall
+      annotations:
     spec:
       serviceAccountName: "partywall-agent"
       automountServiceAccountToken: true

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     cluster::{Blob, Cluster, StoredBlob, WriteError},
+    config::Config,
     model::{Platform, versioned},
     notify::Outbox,
     rebalance::{Answer, Command},
@@ -75,17 +76,17 @@ impl Backend {
     }
 
     /// Keeps `hub` supplied.
-    pub(super) async fn keep_running(&self, hub: &Hub) -> Infallible {
+    pub(super) async fn keep_running(&self, hub: &Hub, config: &Config) -> Infallible {
         match self {
-            Self::Kubernetes(cluster) => watches::keep_running(hub, cluster).await,
+            Self::Kubernetes(cluster) => watches::keep_running(hub, config, cluster).await,
             Self::Standalone(standalone) => standalone.keep_running(hub).await,
         }
     }
 
     /// Once no command can follow.
-    pub(super) async fn finish(&self, hub: &Hub) {
+    pub(super) async fn finish(&self, hub: &Hub, config: &Config) {
         match self {
-            Self::Kubernetes(cluster) => watches::finish(hub, cluster).await,
+            Self::Kubernetes(cluster) => watches::finish(hub, config, cluster).await,
             Self::Standalone(standalone) => _ = standalone.save(hub).await,
         }
     }

@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 
 use super::output;
@@ -92,7 +92,11 @@ pub(super) struct StandaloneArgs {
 impl StandaloneArgs {
     /// `None` on Kubernetes.
     pub(super) fn state_dir(&self, config: &Config) -> Result<Option<&Path>> {
-        config.check_platform(self.standalone)?;
+        if let Some(key) = config.standalone_key()
+            && !self.standalone
+        {
+            bail!("the config's key {key} is only for --standalone");
+        }
         Ok(self.standalone.then_some(&self.state_dir))
     }
 }

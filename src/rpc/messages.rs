@@ -12,14 +12,11 @@ use crate::{
         Period, Place, Query, Reach, Saving, Spell, WorkloadHistory, WorkloadName, WorkloadQuery,
     },
     model::{
-        Cause, ConfigState, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts,
-        NodeRequest, Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report,
-        ResourceUser, Series, Signals, Space, Stall, UsualWork, Verdict, Victim,
+        Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
+        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series,
+        Signals, Space, Stall, UsualWork, Verdict, Victim,
     },
-    present::{
-        ConfigRollout, Consequences, Explanation, NodeSummary, Overview, PastAction, PoolSummary,
-        Upkeep,
-    },
+    present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
     rebalance::{Plan, Step, ledger::ActionRecord, view::TopOwner},
 };
 
@@ -60,9 +57,8 @@ macro_rules! on_the_wire {
 messages! {
     Report as Report {
         verdict: (state, episode), harm, hold_left_seconds, health, findings, blind_spots, signals,
-        recent_losses, recent_seconds, config,
+        recent_losses, recent_seconds,
     };
-    ConfigState as ConfigState { digest, refusal };
     RecentLoss as RecentLoss { cause: (cause, cause_name), victim, is_measured: measured, thousandths };
     Episode as Episode {
         id, cause: (cause, cause_name), subject, evidence, relapses, hold_seconds, is_emptied: emptied,
@@ -91,13 +87,7 @@ messages! {
 
 // What consumers are told of the present.
 messages! {
-    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo, config,
-        later_freezes, upkeep,
-    }
-        unsent { nodes };
-    Upkeep as Upkeep { version, leaderless_seconds, mismatched_agents, unmatched_pools, stuck_pools };
-    Consequences as Consequences { follows, warnings };
-    ConfigRollout as ConfigRollout { aggregator, awaits_restart, behind, refusing, refusal };
+    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo } unsent { nodes };
     PoolSummary as Pool {
         name, kind, mode, nodes, max_nodes, breached_nodes, quarantined_nodes, unknown_nodes, budget,
         budget_used, observed_seconds, breached_seconds, stolen_seconds, steal_observed_seconds,
@@ -110,11 +100,9 @@ messages! {
     } unsent { heat };
     Explanation as GetNodeResponse {
         node, mode, mode_rule, pool_rules, wide_event, host, report, report_age_seconds, offender,
-        history, done: deeds, moving, plan, demo,
+        history, done: deeds, plan, demo,
     } unsent { stalled_pods, blind_spots, next };
-    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds,
-        from: from_unix_seconds, only_moves,
-    };
+    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds };
     Plan as Plan { steps, refused, blockers }
         unsent { would_stay, directives, emptied, wide_events, yielding, unknown_pools };
     Step as Step { action, pool, node, pod, to, nodes, code, reason, waits, due };
@@ -275,12 +263,7 @@ impl v1::Order {
         let is_short = |text: &String| text.chars().count() <= Order::LONGEST_TEXT;
         self.read().filter(|order| {
             order.by.iter().chain(&order.reason).all(is_short)
-                && order
-                    .since
-                    .iter()
-                    .chain(&order.from)
-                    .chain(&order.until)
-                    .all(|it| (0..YEAR_9999).contains(it))
+                && order.since.iter().chain(&order.until).all(|it| (0..YEAR_9999).contains(it))
         })
     }
 }

@@ -24,7 +24,6 @@ mod real_cgroups;
 mod real_network;
 mod real_nodes;
 mod recordings;
-mod reload;
 mod remedies;
 mod replicas;
 mod restarts;
