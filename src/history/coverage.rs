@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::period::Period;
+use super::{costs::DAY, period::Period};
 use crate::model::State;
 
 /// So that a quarter can be reported after its end.
@@ -69,7 +69,7 @@ impl Coverage {
             oldest_kept = *ends.select_nth_unstable_by_key(most - 1, |end| Reverse(*end)).1;
         }
         let is_too_old = |end: &i64| {
-            let kept_for = DAYS_KEPT * 86_400;
+            let kept_for = DAYS_KEPT * DAY;
             *end < oldest_kept || now - end > kept_for && self.seconds_watched(*end, now) > kept_for
         };
         let last_dropped = ends.into_iter().filter(is_too_old).max()?;

@@ -96,9 +96,14 @@ impl Exposure {
         Some(self.lost_seconds? * seconds as f64 / self.seconds().max(1) as f64)
     }
 
+    /// Among the exposures of pods of one name.
+    pub(super) fn is_of(&self, pod_created: i64, cause: Cause, node: &str) -> bool {
+        self.pod_created == pod_created && self.cause == cause && self.node == node
+    }
+
     /// Both are accounts of the same harm to a pod of the same name.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        (self.pod_created, self.cause, &self.node) == (other.pod_created, other.cause, &other.node)
+        self.is_of(other.pod_created, other.cause, &other.node)
             && self.began <= other.until
             && other.began <= self.until
     }

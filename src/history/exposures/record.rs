@@ -65,9 +65,7 @@ impl Exposures {
     ) -> Option<Exposure> {
         let (pod, cause) = (&resident.pod, source.cause());
         let name = pod.full_name();
-        let is_alike = |it: &&mut Exposure| {
-            (it.pod_created, it.cause, &it.node) == (pod.created, cause, &node.name)
-        };
+        let is_alike = |it: &&mut Exposure| it.is_of(pod.created, cause, &node.name);
         let latest = self.by_pod.get_mut(&name).and_then(|all| all.iter_mut().rfind(is_alike));
         let Some(span) = source.part_of(resident, latest.as_ref().map(|it| it.until)) else {
             // Its last second was counted before it was known to be the last.
