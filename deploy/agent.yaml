@@ -22,7 +22,6 @@ spec:
       labels:
         app.kubernetes.io/component: agent
         app.kubernetes.io/name: partywall
-      annotations:
     spec:
       serviceAccountName: "partywall-agent"
       automountServiceAccountToken: true

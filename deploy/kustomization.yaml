@@ -5,6 +5,7 @@ resources:
   - agent.yaml
   - aggregator.yaml
   - policies.yaml
+  - on-call.yaml
   # Leave it out in mode observe.
   - taint.yaml
   # For mode rebalance:

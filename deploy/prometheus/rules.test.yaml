@@ -1,9 +1,10 @@
 # Synthetic series, one value a minute. Run: promtool test rules rules.test.yaml
 rule_files: [rules.yaml]
 tests:
-  - name: a breach names its node and cause, and ends with it
+  - name: a breach names its node, pool and cause, and ends with it
     interval: 1m
     input_series:
+      - {series: 'partywall_node_pool{pool="p", instance="i1", node="a"}', values: 1x40}
       - {series: 'partywall_isolation_state{state="breached", instance="i1", node="a"}', values: 0 1x4 0x4}
       - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="i1", node="a"}', values: _ 0x9}
     alert_rule_test:
@@ -11,7 +12,7 @@ tests:
       - eval_time: 2m
         alertname: PartywallNodeBreached
         exp_alerts:
-          - exp_labels: {severity: warning, state: breached, instance: i1, node: a}
+          - exp_labels: {severity: warning, pool: p, cause: cpu-steal, instance: i1, node: a}
             exp_annotations:
               summary: Node a is breached by cpu-steal.
               description: Run `partywall explain a` for the evidence, what was done, and what is left.
@@ -21,6 +22,10 @@ tests:
   - name: a rollout of the agent leaves no gap in the alert
     interval: 1m
     input_series:
+      - {series: 'partywall_node_pool{pool="p", instance="old", node="a"}', values: 1x4 stale}
+      - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="old", node="a"}', values: 1x4 stale}
+      - {series: 'partywall_node_pool{pool="p", instance="new", node="a"}', values: _x5 1x6}
+      - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="new", node="a"}', values: _x5 1x6}
       - {series: 'partywall_isolation_state{state="breached", instance="old", node="a"}', values: 1x4 stale}
       - {series: 'partywall_isolation_state{state="breached", instance="new", node="a"}', values: _x5 1x6}
     promql_expr_test:
@@ -34,6 +39,9 @@ tests:
   - name: a wide event pages once for all its scopes, replicas and nodes, and hides no breach outside it
     interval: 1m
     input_series:
+      - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="i1"}', values: 1x5}
+      - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="i2"}', values: 1x5}
+      - {series: 'partywall_episode_relapses{cause="cpu-steal", instance="i3"}', values: 1x5}
       - {series: 'partywall_wide_event{scope="pool", name="p", instance="r1"}', values: 1x5}
       - {series: 'partywall_wide_event{scope="zone", name="z", instance="r1"}', values: 1x5}
       - {series: 'partywall_wide_event{scope="pool", name="p", instance="r2"}', values: 1x5}
@@ -56,6 +64,7 @@ tests:
   - name: a failing SSD is one alert and not two
     interval: 1m
     input_series:
+      - {series: 'partywall_node_pool{pool="p", instance="i1"}', values: 1x40}
       - {series: 'partywall_finding{cause="failing-ssd", subject="nvme1n1", instance="i1"}', values: 1x5}
       - {series: 'partywall_isolation_state{state="breached", instance="i1"}', values: 1x5}
       - {series: 'partywall_episode_relapses{cause="failing-ssd", instance="i1"}', values: 0x5}
@@ -183,6 +192,9 @@ tests:
   - name: packets that are lost for most of a quarter of an hour are told of, and a slow host later
     interval: 1m
     input_series:
+      - {series: 'partywall_node_pool{pool="p", node="a"}', values: 1x40}
+      - {series: 'partywall_node_pool{pool="p", node="b"}', values: 1x40}
+      - {series: 'partywall_node_pool{pool="p", node="c"}', values: 1x40}
       - {series: 'partywall_finding{cause="network-saturated", subject="network", node="a"}', values: 1x5 stale _ 1x9}
       - {series: 'partywall_finding{cause="lossy-network", subject="network", node="b"}', values: 1x3 stale}
       - {series: 'partywall_finding{cause="slow-host", subject="cpu", node="c"}', values: 1x40}
@@ -196,3 +208,21 @@ tests:
       - expr: count by (node) (ALERTS{alertstate="firing", alertname="PartywallSlowHost"})
         eval_time: 31m
         exp_samples: [{labels: '{node="c"}', value: 1}]
+
+  - name: trouble with partywall itself is told once for all replicas, and lasts through their rollout
+    interval: 1m
+    input_series:
+      - {series: 'partywall_config_refused{instance="a"}', values: 1x70}
+      - {series: 'partywall_config_refused{instance="b"}', values: 0x70}
+      - {series: 'partywall_pool_unmatched{pool="gmaes", instance="r1"}', values: 1x62 stale}
+      - {series: 'partywall_pool_unmatched{pool="gmaes", instance="r2"}', values: _x65 1x5}
+      - {series: 'partywall_pool_stuck_in_freeze{pool="p", instance="r1"}', values: 1x70}
+      - {series: 'partywall_mismatched_agents{instance="r1"}', values: 3x70}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 64m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="PartywallConfigRefused", alertstate="firing", severity="warning"}', value: 1}
+          - {labels: 'ALERTS{alertname="PartywallPoolMatchesNoNode", alertstate="firing", severity="warning", pool="gmaes"}', value: 1}
+          - {labels: 'ALERTS{alertname="PartywallForgottenFreeze", alertstate="firing", severity="warning", pool="p"}', value: 1}
+          - {labels: 'ALERTS{alertname="PartywallVersionSkew", alertstate="firing", severity="warning"}', value: 1}

@@ -1,6 +1,7 @@
 //! Samples the host, and publishes what the monitor makes of it.
 
 use std::{
+    mem,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -14,8 +15,8 @@ use super::{
     shared::Agent,
 };
 use crate::{
-    config::{Config, Mode},
-    detect::{Monitor, Rates, SavedVerdict, Status},
+    config::{Config, EVERY_POOL, LiveConfig, Loaded},
+    detect::{Monitor, NodeFacts, Rates, SavedVerdict, Status},
     host::{LiveHost, Sampler, Ticker},
     model::{Moment, Report, State},
 };
@@ -26,9 +27,10 @@ const SHORTEST_GAP: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub(crate) struct Measurer {
     agent: Arc<Agent>,
-    /// The whole of it, and the part that is in force.
-    config: Config,
+    facts: NodeFacts,
+    /// The config as it holds in its pool.
     measures_by: Config,
+    configs: watch::Receiver<Loaded>,
     host: LiveHost,
     ticker: Ticker,
     last_sample: Option<Moment>,
@@ -42,23 +44,25 @@ pub(crate) struct Measurer {
 
 impl Measurer {
     pub(crate) fn new(
-        config: &Config,
+        config: LiveConfig,
         node: String,
         host: LiveHost,
         standalone: Option<Arc<Standalone>>,
     ) -> Result<(Self, mpsc::Sender<NodeNews>)> {
-        let monitor = Monitor::new(config, fastrand::u64(..));
+        let measures_by = config.config().for_pool(EVERY_POOL);
+        let monitor = Monitor::new(&measures_by, fastrand::u64(..));
         let status = monitor.status().clone();
         let status = watch::Sender::new(Published { status, adopted: false, is_stopping: false });
         let (sender, news) = mpsc::channel(4);
         let measurer = Self {
-            agent: Arc::new(Agent { node, status, standalone, ..Agent::default() }),
-            config: config.clone(),
-            measures_by: config.clone(),
+            configs: config.changes(),
+            agent: Arc::new(Agent { node, config, status, standalone, ..Agent::default() }),
+            facts: NodeFacts::default(),
             host,
-            ticker: Ticker::every(config.sample_interval)?,
+            ticker: Ticker::every(measures_by.sample_interval)?,
             last_sample: None,
-            sampler: Sampler::new(config),
+            sampler: Sampler::new(&measures_by),
+            measures_by,
             monitor,
             news,
             adopted: false,
@@ -81,6 +85,7 @@ impl Measurer {
             tokio::select! {
                 now = self.ticker.tick() => break now,
                 Some(news) = self.news.recv() => self.handle_node(news),
+                Ok(()) = self.configs.changed() => self.follow_the_config(),
             }
         };
         let started = Instant::now();
@@ -112,7 +117,7 @@ impl Measurer {
     /// The kernel has gone on counting, so the sample that follows covers the gap.
     fn note_gap(&mut self, now: Moment, is_a_pause: bool) {
         let last = self.last_sample.replace(now).unwrap_or(now);
-        let gap = now.since(last).saturating_sub(self.config.sample_interval);
+        let gap = now.since(last).saturating_sub(self.measures_by.sample_interval);
         if is_a_pause {
             tracing::warn!(
                 seconds = self.status().pauses.latest_seconds,
@@ -144,25 +149,29 @@ impl Measurer {
         }
     }
 
-    /// Measuring begins before the Node is seen, and so before its pool is known.
-    fn join_pool(&mut self, pool: &str) {
-        let of_pool = self.config.for_pool(pool);
+    /// For a new config, or a new pool. Measuring begins before the Node is seen.
+    fn follow_the_config(&mut self) {
+        let pool = self.agent.pool.borrow().clone().unwrap_or(EVERY_POOL.to_owned());
+        let of_pool = self.agent.config.config().for_pool(&pool);
         if of_pool.measures_like(&self.measures_by) {
             return;
         }
         tracing::info!(pool, "measuring by the settings of its pool");
-        let so_far = self.monitor.status().clone();
         self.sampler = Sampler::new(&of_pool);
-        self.monitor = Monitor::new(&of_pool, fastrand::u64(..));
+        self.ticker.set_period(of_pool.sample_interval);
+        let earlier = mem::replace(&mut self.monitor, Monitor::new(&of_pool, fastrand::u64(..)));
         // What it found until then was by thresholds that were never this node's.
         if self.adopted {
-            self.monitor.adopt(&so_far.saved, Arc::unwrap_or_clone(so_far.baselines));
+            self.monitor.succeed(earlier);
+            self.monitor.handle_node(self.facts.clone());
         }
         self.measures_by = of_pool;
     }
 
     fn handle_node(&mut self, news: NodeNews) {
-        self.join_pool(&news.pool);
+        self.agent.pool.send_replace(Some(news.pool.clone()));
+        self.follow_the_config();
+        self.facts = news.facts.clone();
         if let Some((verdict, baselines)) = news.left {
             if let Some(episode) = &verdict.episode {
                 tracing::info!(episode = episode.id, "adopting an earlier agent's episode");
@@ -170,7 +179,7 @@ impl Measurer {
             self.monitor.adopt(&verdict, baselines);
             self.has_no_marks = self.agent.standalone.is_none()
                 && (verdict.state == State::Unknown
-                    || self.config.for_pool(&news.pool).mode == Mode::Observe);
+                    || !self.agent.config.policy().of_pool(&news.pool).marks_nodes());
             self.adopted = true;
         }
         if self.monitor.handle_node(news.facts) {

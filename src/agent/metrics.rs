@@ -24,14 +24,18 @@ impl Exposed for Agent {
             ["node"],
             [([&self.node], 1.0)],
         );
+        let pool = self.pool.borrow().clone().map(|pool| ([pool], 1.0));
+        scrape.gauges("node_pool", "Always 1; the label is the pool of its Node.", ["pool"], pool);
         verdict(scrape, report);
-        let taint = self.standalone.as_ref().map(|it| it.taint(&report.verdict));
+        let taint =
+            self.standalone.as_ref().map(|it| it.taint(&report.verdict, &self.config.policy()));
         scrape.gauge(
             "quarantined",
             "Without Kubernetes: 1 while the host should take no new work.",
             taint.map(|taint| f64::from(taint == Some(Hardness::Hard))),
         );
         scrape.certificate(self.certificate.borrow().map(|it| [it.from, it.until]));
+        scrape.config(&self.config.state());
         harm(scrape, status);
         readings(scrape, &report.signals.readings);
         peers(scrape, self.guidance.borrow().as_ref());
@@ -229,12 +233,12 @@ fn activity(scrape: &mut Scrape, activity: &Activity) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{agent::Measurer, config::Config, host::LiveHost};
+    use crate::{agent::Measurer, host::LiveHost};
 
     #[tokio::test]
     async fn the_reference_has_each_metric() {
         let host = LiveHost::new("/".as_ref()).unwrap();
-        let (measurer, _) = Measurer::new(&Config::default(), "a".into(), host, None).unwrap();
+        let (measurer, _) = Measurer::new(<_>::default(), "a".into(), host, None).unwrap();
         Scrape::assert_documented(&*measurer.agent(), "The agent");
     }
 }

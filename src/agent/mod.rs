@@ -14,7 +14,7 @@ use anyhow::Result;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{cluster::Cluster, config::Config, host::LiveHost, rpc::CredentialFiles, web};
+use crate::{cluster::Cluster, config::LiveConfig, host::LiveHost, rpc::CredentialFiles, web};
 
 pub(crate) use measure::Measurer;
 pub(crate) use sender::{Aggregators, Senders};
@@ -31,7 +31,7 @@ pub(crate) enum Backend {
 
 /// Ends after `stop`, or if measuring fails. The marks stay.
 pub(crate) async fn run(
-    config: &Config,
+    config: LiveConfig,
     node: String,
     host: LiveHost,
     backend: Backend,
@@ -40,7 +40,7 @@ pub(crate) async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let listen: SocketAddr = listener.local_addr()?;
-    tracing::info!(node, %listen, mode = %config.mode, "the agent has started");
+    tracing::info!(node, %listen, mode = %config.policy().mode, "the agent has started");
     let standalone = match &backend {
         Backend::Kubernetes(_) => None,
         Backend::Standalone(standalone) => Some(Arc::clone(standalone)),
@@ -57,7 +57,7 @@ pub(crate) async fn run(
     let mark = async {
         match &backend {
             Backend::Kubernetes(cluster) => {
-                writer::keep_marks(&agent, cluster, config, node_news).await;
+                writer::keep_marks(&agent, cluster, node_news).await;
             }
             Backend::Standalone(standalone) => {
                 standalone.keep_marks(agent.status.subscribe(), node_news).await;
@@ -94,6 +94,7 @@ pub(crate) async fn run(
         Err(failure) = &mut measure => return Err(failure.into()),
         () = stop => stopping.cancel(),
         _ = &mut publish => return Ok(()),
+        never = agent.config.keep_reloading(agent.standalone.is_some()) => match never {},
         never = web::serve(listener, vec![agent.clone()], <_>::default()) => match never {},
     }
     let _ = timeout(TIME_TO_STOP, publish).await;

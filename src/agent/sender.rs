@@ -22,7 +22,7 @@ use super::shared::Agent;
 use crate::{
     cluster::Cluster,
     host::host_facts,
-    model::text::utc,
+    model::{Report, text::utc},
     rpc::{
         CredentialFiles,
         client::{Target, stream_reports},
@@ -195,8 +195,9 @@ fn reports(
                 _ = statuses.changed() => sleep_until(earliest).await,
             }
         }
+        let report = statuses.borrow_and_update().status.report.clone();
         let report =
-            Some(v1::Report::of(statuses.borrow_and_update().status.report.clone()).truncated());
+            Some(v1::Report::of(Report { config: agent.config.state(), ..report }).truncated());
         let place = agent.standalone.as_ref().map(|it| it.place.clone());
         let (node, is_stopping) = (agent.node.clone(), agent.is_stopping());
         let reporter = agent.standalone.as_ref().map(|it| it.reporter(is_stopping));

@@ -10,6 +10,7 @@ use tokio::{sync::watch, time::sleep};
 use super::{Standalone, published::Published};
 use crate::{
     cluster::WriteCounts,
+    config::LiveConfig,
     model::{Guidance, Report},
     rpc::validity::Validity,
 };
@@ -17,6 +18,9 @@ use crate::{
 #[derive(Debug, Default)]
 pub(crate) struct Agent {
     pub node: String,
+    pub config: LiveConfig,
+    /// `None` until its Node has been seen.
+    pub pool: watch::Sender<Option<String>>,
     /// Always the latest. Listeners are woken only for more than new figures.
     pub status: watch::Sender<Published>,
     pub activity: Activity,

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::published::{NodeNews, Published};
 use crate::{
-    config::{Config, Mode},
+    config::Policy,
     detect::{NodeFacts, NodeOverrides, SavedBaselines, SavedVerdict, Status, hardness},
     model::{Directive, Verdict, marks::Hardness},
     rpc::v1,
@@ -31,7 +31,6 @@ const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub(crate) struct Standalone {
     pub(super) place: v1::Place,
-    mode: Mode,
     file: StateFile,
     earlier: Stored,
     steering: watch::Sender<v1::Steering>,
@@ -54,7 +53,7 @@ struct Stored {
 
 impl Standalone {
     /// A host is measured even if what was known of it is lost.
-    pub(crate) fn open(directory: &Path, place: v1::Place, config: &Config) -> Result<Self> {
+    pub(crate) fn open(directory: &Path, place: v1::Place) -> Result<Self> {
         let file = StateDir::open(directory, "agent")?.file("agent.json");
         let lost = |error: &_| tracing::warn!("starting afresh: {error:#}");
         let earlier: Stored = file.read_json(VERSION).inspect_err(lost).unwrap_or_default();
@@ -66,7 +65,6 @@ impl Standalone {
             name_is_shared: false,
         });
         Ok(Self {
-            mode: config.for_pool(&place.pool).mode,
             id: format!("{:016x}", fastrand::u64(..)),
             has_reported_before: AtomicBool::new(!earlier.verdict.is_null()),
             place,
@@ -81,7 +79,7 @@ impl Standalone {
         v1::Reporter { id: self.id.clone(), has_reported_before, is_stopping }
     }
 
-    pub(super) fn taint(&self, verdict: &Verdict) -> Option<Hardness> {
+    pub(super) fn taint(&self, verdict: &Verdict, policy: &Policy) -> Option<Hardness> {
         let heard = self.steering.borrow();
         let steering = NodeOverrides {
             paused: heard.paused,
@@ -89,7 +87,7 @@ impl Standalone {
             directive: heard.directive.as_deref().and_then(Directive::parse),
             ..NodeOverrides::default()
         };
-        if self.mode == Mode::Observe { None } else { hardness(verdict, &steering) }
+        hardness(verdict, &steering).filter(|_| policy.of_pool(&self.place.pool).marks_nodes())
     }
 
     pub(super) fn handle_steering(&self, steering: v1::Steering) {

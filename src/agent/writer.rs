@@ -13,7 +13,7 @@ use tokio::{
 use super::{published::NodeNews, shared::Agent};
 use crate::{
     cluster::{Cluster, OwnNode, WriteError},
-    config::{Config, Mode, Policy},
+    config::Mode,
     detect::{NodeFacts, RepelTimer, wanted_marks},
     model::{Cause, Marks, Moment, State, Verdict},
 };
@@ -26,38 +26,26 @@ const CONFLICTS_IN_A_ROW: usize = 5;
 
 struct Writer<'a> {
     agent: &'a Agent,
-    policy: Policy,
-    pool_label: Option<&'a str>,
     started: Instant,
     repel: RepelTimer,
     pauses_told: u64,
 }
 
-pub(super) async fn keep_marks(
-    agent: &Agent,
-    cluster: &Cluster,
-    config: &Config,
-    news: mpsc::Sender<NodeNews>,
-) {
+pub(super) async fn keep_marks(agent: &Agent, cluster: &Cluster, news: mpsc::Sender<NodeNews>) {
     let mut updates = pin!(cluster.watch_own_node(&agent.node));
-    let mut changes = agent.status.subscribe();
+    let (mut changes, mut configs) = (agent.status.subscribe(), agent.config.changes());
     let backoff =
         ExponentialBuilder::new().with_max_delay(LONGEST_WAIT).without_max_times().with_jitter();
     let mut delays = backoff.build();
-    let mut writer = Writer {
-        agent,
-        policy: Policy::resolve(config),
-        pool_label: config.pool_label.as_deref(),
-        started: Instant::now(),
-        repel: RepelTimer::default(),
-        pauses_told: 0,
-    };
+    let mut writer =
+        Writer { agent, started: Instant::now(), repel: RepelTimer::default(), pauses_told: 0 };
     let mut watched = None;
     let mut told = None;
     let mut not_before = Instant::now();
     let mut failed = false;
     loop {
         if let Some(node) = &watched {
+            pass_on(node, writer.pool_of(node), &mut told, &news).await;
             writer.tell_of_a_pause(cluster, node).await;
         }
         let due = failed || watched.as_ref().is_some_and(|node| writer.lacking(node).is_some());
@@ -85,14 +73,13 @@ pub(super) async fn keep_marks(
                 not_before = Instant::now() + delay;
             }
             Some(update) = updates.next() => {
-                if let Some(node) = &update {
-                    pass_on(node, node.pool(writer.pool_label), &mut told, &news).await;
-                } else {
+                if update.is_none() {
                     tracing::warn!(node = agent.node, "there is no such Node; waiting for it");
                 }
                 watched = update;
             }
             _ = changes.changed() => {}
+            _ = configs.changed() => {}
             () = sleep(repels_for.unwrap_or_default()), if repels_for.is_some() => {}
         }
     }
@@ -100,11 +87,11 @@ pub(super) async fn keep_marks(
 
 async fn pass_on(
     node: &OwnNode,
-    pool: &str,
+    pool: String,
     told: &mut Option<(NodeFacts, String)>,
     news: &mpsc::Sender<NodeNews>,
 ) {
-    let (facts, pool) = (node.facts(), pool.to_owned());
+    let facts = node.facts();
     let latest = Some((facts.clone(), pool.clone()));
     if *told != latest {
         let left =
@@ -120,13 +107,21 @@ impl Writer<'_> {
         Moment::START + self.started.elapsed()
     }
 
+    fn pool_of(&self, node: &OwnNode) -> String {
+        node.pool(self.agent.config.config().pool_label.as_deref()).to_owned()
+    }
+
+    fn mode_of(&self, node: &OwnNode) -> Mode {
+        self.agent.config.policy().of_pool(&self.pool_of(node)).mode
+    }
+
     /// The marks that `node` should have, unless it has them.
     fn lacking(&mut self, node: &OwnNode) -> Option<Marks> {
         // It then has no right to write. Where only its pool observes, it takes its marks off.
-        if !self.policy.marks_nodes() {
+        if !self.agent.config.policy().marks_nodes() {
             return None;
         }
-        let mode = self.policy.of_pool(node.pool(self.pool_label)).mode;
+        let mode = self.mode_of(node);
         let steering = self.repel.apply(self.now(), node.steering());
         let published = self.agent.status.borrow();
         let status = &published.status;
@@ -148,7 +143,7 @@ impl Writer<'_> {
             (status.pauses, *state == State::Breached && is_their_episode)
         };
         let is_new = std::mem::replace(&mut self.pauses_told, pauses.count) < pauses.count;
-        let observes = self.policy.of_pool(node.pool(self.pool_label)).mode == Mode::Observe;
+        let observes = self.mode_of(node) == Mode::Observe;
         if is_new && !is_breached_by_them && !observes {
             cluster.write_event("agent", &node.event_of_pause(pauses.latest_seconds)).await;
         }

@@ -20,7 +20,6 @@ use super::{
 };
 use crate::{
     cluster::{Blob, Cluster, StoredBlob, WriteError},
-    config::Config,
     model::{Platform, versioned},
     notify::Outbox,
     rebalance::{Answer, Command},
@@ -76,17 +75,17 @@ impl Backend {
     }
 
     /// Keeps `hub` supplied.
-    pub(super) async fn keep_running(&self, hub: &Hub, config: &Config) -> Infallible {
+    pub(super) async fn keep_running(&self, hub: &Hub) -> Infallible {
         match self {
-            Self::Kubernetes(cluster) => watches::keep_running(hub, config, cluster).await,
+            Self::Kubernetes(cluster) => watches::keep_running(hub, cluster).await,
             Self::Standalone(standalone) => standalone.keep_running(hub).await,
         }
     }
 
     /// Once no command can follow.
-    pub(super) async fn finish(&self, hub: &Hub, config: &Config) {
+    pub(super) async fn finish(&self, hub: &Hub) {
         match self {
-            Self::Kubernetes(cluster) => watches::finish(hub, config, cluster).await,
+            Self::Kubernetes(cluster) => watches::finish(hub, cluster).await,
             Self::Standalone(standalone) => _ = standalone.save(hub).await,
         }
     }

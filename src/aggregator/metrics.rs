@@ -16,7 +16,7 @@ use crate::{
     cluster::WriteCounts,
     config::Policy,
     model::{Freezes, Order, State, marks::Hardness},
-    present::PoolSummary,
+    present::{PoolSummary, Upkeep},
     rebalance::{
         Action, Plan, Step,
         view::{Node, by_pool},
@@ -30,10 +30,11 @@ impl Exposed for Hub {
             let nodes = self.each_node(NodeState::joined);
             states(scrape, &nodes);
             troubles(scrape, &nodes, &plan);
-            pools(scrape, &summarise_pools(&nodes, &self.policy, &self.cluster.lock().usage));
+            pools(scrape, &summarise_pools(&nodes, &self.policy(), &self.cluster.lock().usage));
             orders(scrape, &nodes, &self.freezes());
+            upkeep(scrape, &self.upkeep());
             steps(scrape, &plan);
-            blockers(scrape, &plan, &self.policy);
+            blockers(scrape, &plan, &self.policy());
         }
         scrape.counters(
             "workload_lost_seconds_total",
@@ -41,6 +42,7 @@ impl Exposed for Hub {
             ["namespace", "kind", "workload", "cause"],
             self.exposures.lock().lost_seconds(),
         );
+        scrape.config(&self.config.state());
         let activity = &self.activity;
         let read = |count: &AtomicU64| count.load(Relaxed) as f64;
         scrape.gauge("watchers", "Open Watch calls.", self.feed.watchers() as f64);
@@ -132,8 +134,28 @@ fn troubles(scrape: &mut Scrape, nodes: &[Node], plan: &Plan) {
     scrape.gauges("node_trouble", help, ["node", "pool", "trouble"], series);
 }
 
+fn upkeep(scrape: &mut Scrape, upkeep: &Upkeep) {
+    let mut by_pool = |name, help, pools: &[String]| {
+        scrape.gauges(name, help, ["pool"], pools.iter().map(|pool| ([pool], 1.0)));
+    };
+    by_pool(
+        "pool_unmatched",
+        "1 for a pool of the config with no node and no shape.",
+        &upkeep.unmatched_pools,
+    );
+    by_pool(
+        "pool_stuck_in_freeze",
+        "1 where a freeze with no end holds work up.",
+        &upkeep.stuck_pools,
+    );
+    let help = "Agents of a release that does not go with this one.";
+    scrape.gauge("mismatched_agents", help, upkeep.mismatched_agents.len() as f64);
+}
+
 fn orders(scrape: &mut Scrape, nodes: &[Node], freezes: &Freezes) {
-    let of_pools = freezes.iter().map(|(pool, order)| (order, pool.unwrap_or_default(), ""));
+    // A pool can have two freezes at once, and has one series.
+    let by_pool: BTreeMap<_, _> = freezes.iter().collect();
+    let of_pools = by_pool.into_iter().map(|(pool, order)| (order, pool.unwrap_or_default(), ""));
     let of_nodes = nodes.iter().filter_map(|node| Some((node.order()?, &*node.pool, &*node.name)));
     let orders: Vec<(&Order, [&str; 3])> = (of_pools.chain(of_nodes))
         .map(|(order, pool, node)| (order, [order.action.into(), pool, node]))

@@ -11,7 +11,10 @@ mod rounds;
 mod standalone;
 mod state;
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use anyhow::Result;
 use futures::future::OptionFuture;
@@ -20,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
-    config::Config,
+    config::LiveConfig,
     notify::Notifier,
     rpc::{self, tls::Acceptors},
     web,
@@ -46,7 +49,7 @@ pub(crate) struct Serving {
 
 /// Ends after `stop`, or if a server or the executor fails. With no certificate it is plaintext.
 pub(crate) async fn run(
-    config: &Config,
+    config: LiveConfig,
     (backend, notifier): (Backend, Notifier),
     [grpc, http]: [TcpListener; 2],
     certificate: Option<Certificate>,
@@ -54,16 +57,14 @@ pub(crate) async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (grpc_listen, listen) = (grpc.local_addr()?, http.local_addr()?);
-    let (cluster, mode) = (backend.cluster().ok(), config.mode);
+    let (cluster, mode) = (backend.cluster().ok(), config.policy().mode);
     let namespace = cluster.map(Cluster::namespace);
     tracing::info!(%grpc_listen, %listen, namespace, %mode, "the aggregator has started");
     let (queue, events) = cluster.map(|_| EventQueue::new()).unzip();
+    let hub = Hub::new(&config.config());
     let hub =
-        Arc::new(Hub { platform: backend.platform(), events: queue, notifier, ..Hub::new(config) });
+        Arc::new(Hub { config, platform: backend.platform(), events: queue, notifier, ..hub });
     backend.restore(&hub);
-    for key in hub.policy.capped_rules() {
-        tracing::warn!(key, "the top level of the config allows less, and decides");
-    }
     let loaded = Arc::new(Loaded::default());
     let serving = Serving {
         security: certificate
@@ -87,20 +88,22 @@ pub(crate) async fn run(
         let _stopped = stopped.drop_guard_ref();
         let result = tokio::select! {
             () = stop => Ok(()),
-            never = backend.keep_running(&hub, config) => match never {},
+            never = backend.keep_running(&hub) => match never {},
+            never = hub.config.keep_reloading(cluster.is_none()) => match never {},
+            never = keep_following_the_config(&hub) => match never {},
             Some(never) = OptionFuture::from(load) => match never {},
             Some(never) = OptionFuture::from(write_events) => match never {},
             never = hub.history.keep_sharing(&backend, &hub) => match never {},
             Some(never) = OptionFuture::from(store_exposures) => match never {},
             Some(never) = OptionFuture::from(store_notices) => match never {},
-            failure = plan_and_serve(config, &hub, Some(&backend), grpc, serving) => failure,
+            failure = plan_and_serve(&hub, Some(&backend), grpc, serving) => failure,
             never = web::serve(http, exposed, web::page(hub.clone(), audience)) => match never {},
         };
         if hub.leads() {
             hub.history.save(&backend, &hub).await;
             OptionFuture::from(cluster.map(|_| hub.exposures.save(&backend, &hub))).await;
         }
-        backend.finish(&hub, config).await;
+        backend.finish(&hub).await;
         result
     };
     let Some(cluster) = cluster else { return work.await };
@@ -109,9 +112,23 @@ pub(crate) async fn run(
     tokio::try_join!(work, lease).map(drop)
 }
 
+async fn keep_following_the_config(hub: &Hub) -> Infallible {
+    let mut changes = hub.config.changes();
+    loop {
+        for key in hub.policy().capped_rules() {
+            tracing::warn!(key, "the top level of the config allows less, and decides");
+        }
+        for key in hub.config.keys_awaiting_a_restart() {
+            tracing::warn!(key, "this key of the config has changed, and takes a restart");
+        }
+        // The sender is the hub's own.
+        let _ = changes.changed().await;
+        hub.plan_is_stale.notify_one();
+    }
+}
+
 /// With no performer, the plan is only published.
 pub(crate) async fn plan_and_serve(
-    config: &Config,
     hub: &Arc<Hub>,
     performer: Option<&impl CommandRunner>,
     grpc: TcpListener,
@@ -124,9 +141,15 @@ pub(crate) async fn plan_and_serve(
         standalone,
     });
     let ingest = ingest::Ingest { hub: Arc::clone(hub), access: access.clone(), standalone };
-    let queries = queries::Queries { hub: Arc::clone(hub), access, pace: <_>::default() };
+    let queries = queries::Queries {
+        hub: Arc::clone(hub),
+        access,
+        pace: <_>::default(),
+        previewing: <_>::default(),
+        last_test_notice: <_>::default(),
+    };
     tokio::select! {
-        failure = rounds::keep_running(hub, config, performer) => failure.map(|never| match never {}),
+        failure = rounds::keep_running(hub, performer) => failure.map(|never| match never {}),
         never = hub.notifier.keep_sending(&**hub) => match never {},
         failure = rpc::server::serve(grpc, tls, ingest, queries, control, hub.first_plan()) => failure,
     }

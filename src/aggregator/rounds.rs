@@ -13,7 +13,6 @@ use super::Hub;
 use crate::{
     aggregator::hub::CommandCount,
     cluster::WriteError,
-    config::{Config, Policy},
     model::Code,
     rebalance::{Answer, Command, Plan, executor::Executor},
 };
@@ -31,14 +30,14 @@ pub(crate) trait CommandRunner {
 
 pub(super) async fn keep_running(
     hub: &Hub,
-    config: &Config,
     runner: Option<&impl CommandRunner>,
 ) -> Result<Infallible> {
-    let mut executor = Executor::new(Policy::resolve(config));
+    let mut executor = Executor::default();
     let mut patience = AT_LEAST_EVERY;
     loop {
         let _ = timeout(patience, hub.plan_is_stale.notified()).await;
         let (started, now) = (Instant::now(), hub.now());
+        executor.set_policy(hub.policy());
         let Some(view) = hub.begin_round(now, &mut executor) else { continue };
         let round = tokio::task::spawn_blocking(move || (executor.round(now, view), executor));
         let plan;
@@ -52,7 +51,10 @@ pub(super) async fn keep_running(
         patience = match waits().next() {
             None => AT_LEAST_EVERY,
             Some(_) if is_busy => WHILE_MOVING,
-            Some(_) => (config.moves.longest_wait() / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY),
+            Some(_) => {
+                let wait = hub.config.config().moves.longest_wait();
+                (wait / 10).clamp(WHILE_MOVING, AT_LEAST_EVERY)
+            }
         };
         hub.publish_plan(now, &Arc::new(plan));
 

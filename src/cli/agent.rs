@@ -10,7 +10,7 @@ use super::{
 use crate::{
     agent::{self, Aggregators, Backend, Standalone},
     cluster::{Cluster, DEFAULT_POOL},
-    config::Config,
+    config::LiveConfig,
     host::{LiveHost, PinnedCode},
     model::name,
     rpc::{client::Target, v1},
@@ -49,7 +49,8 @@ pub(super) struct Args {
     listen: SocketAddr,
 }
 
-pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
+pub(super) async fn run(args: Args, live: LiveConfig, globals: &Globals) -> Result<()> {
+    let config = &*live.config();
     let secure = |host: &str| (!globals.plaintext).then(|| args.credentials.for_host(host));
     let named =
         args.aggregator.iter().map(|it| (Aggregators::Named(it.clone()), secure(it.host())));
@@ -72,7 +73,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
             }
         }
         let place = v1::Place { pool: args.pool, zone: args.zone, machine_type: args.machine_type };
-        Backend::Standalone(Arc::new(Standalone::open(directory, place, config)?))
+        Backend::Standalone(Arc::new(Standalone::open(directory, place)?))
     } else {
         let cluster = Cluster::connect(&globals.locator).await?;
         if let Some(name) = &args.aggregator_service {
@@ -84,5 +85,5 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     let _code = PinnedCode::of_this_process().inspect_err(|error| {
         tracing::warn!(%error, "its code is not kept in memory, so a hung disk can stall the agent");
     });
-    agent::run(config, node, host, backend, aggregators, listener, stop).await
+    agent::run(live, node, host, backend, aggregators, listener, stop).await
 }

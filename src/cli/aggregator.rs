@@ -9,7 +9,7 @@ use super::{
 use crate::{
     aggregator::{self, Backend, Certificate, Standalone},
     cluster::Cluster,
-    config::Config,
+    config::LiveConfig,
     notify::Notifier,
     web::Audience,
 };
@@ -46,7 +46,8 @@ pub(super) struct Args {
     tls_name: Vec<String>,
 }
 
-pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Result<()> {
+pub(super) async fn run(args: Args, live: LiveConfig, globals: &Globals) -> Result<()> {
+    let config = &*live.config();
     let state_dir = args.standalone.state_dir(config)?;
     let certificate = match (args.self_signed, args.tls_secret.zip(args.tls_config_map)) {
         _ if globals.plaintext => None,
@@ -75,7 +76,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         listen::bind("--listen", args.listen.unwrap_or(usual(listen::AGGREGATOR_PORT))).await?;
     let audience =
         if args.open_page || globals.plaintext { Audience::Everyone } else { Audience::Loopback };
-    aggregator::run(config, (backend, notifier), [grpc, http], certificate, audience, stop).await
+    aggregator::run(live, (backend, notifier), [grpc, http], certificate, audience, stop).await
 }
 
 /// Each agent takes a descriptor, and containerd 2 starts a container with room for 1,024.

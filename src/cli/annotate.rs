@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -31,12 +31,36 @@ const PATIENCE: Duration = Duration::from_secs(6);
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
     /// The Nodes' names
-    #[arg(required = true, value_name = "NODE", value_parser = name::of_node)]
-    nodes: Vec<String>,
+    #[arg(required_unless_present = "selector", value_name = "NODE", value_parser = name::of_node)]
+    pub nodes: Vec<String>,
+    /// Instead, the Nodes with these labels, as kubectl takes them
+    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "nodes")]
+    selector: Option<String>,
     #[command(flatten)]
-    aggregator: AggregatorArg,
+    pub aggregator: AggregatorArg,
     #[command(flatten)]
-    output: OutputArg,
+    pub output: OutputArg,
+}
+
+impl Args {
+    /// Fills in the nodes that the selector stands for.
+    pub(super) async fn find_target(&mut self, globals: &Globals) -> Result<OrderTarget> {
+        let target = OrderTarget::find(&self.aggregator, globals).await?;
+        match (&self.selector, &target) {
+            (None, _) => {}
+            (Some(selector), _) if selector.trim().is_empty() => {
+                bail!("an empty selector would be every node")
+            }
+            (Some(selector), OrderTarget::Cluster(cluster)) => {
+                self.nodes = cluster.nodes_with(selector).await.context("cannot list Nodes")?;
+                ensure!(!self.nodes.is_empty(), "no Node has the labels {selector}");
+            }
+            (Some(_), OrderTarget::Aggregator) => {
+                bail!("hosts have no labels without Kubernetes; name them")
+            }
+        }
+        Ok(target)
+    }
 }
 
 impl NodeRequest {
@@ -97,16 +121,17 @@ impl NodeRequest {
 
 pub(super) async fn order(
     kind: OrderKind,
-    given: WithOrder<Args>,
+    mut given: WithOrder<Args>,
     globals: &Globals,
 ) -> Result<()> {
-    let target = OrderTarget::find(&given.args.aggregator, globals).await?;
+    let target = given.args.find_target(globals).await?;
     let order = given.order(kind, &target).await;
     execute(NodeRequest::Order(order), &given.args, &target, globals).await
 }
 
-pub(super) async fn run(request: NodeRequest, args: Args, globals: &Globals) -> Result<()> {
-    execute(request, &args, &OrderTarget::find(&args.aggregator, globals).await?, globals).await
+pub(super) async fn run(request: NodeRequest, mut args: Args, globals: &Globals) -> Result<()> {
+    let target = args.find_target(globals).await?;
+    execute(request, &args, &target, globals).await
 }
 
 /// Returns the request as it was recorded.
@@ -126,7 +151,7 @@ async fn write(
     Ok(answer.order.and_then(v1::Order::read).map_or(request.clone(), NodeRequest::Order))
 }
 
-async fn execute(
+pub(super) async fn execute(
     mut request: NodeRequest,
     args: &Args,
     target: &OrderTarget,
@@ -196,10 +221,18 @@ fn tell(
     if let NodeRequest::Order(order) = request {
         lines.push(order.to_string());
     }
-    let own = all.and_then(|all| all.get(node));
-    lines.extend(own.iter().flat_map(|it| it.follows.clone()));
-    let lines: Vec<_> = lines.iter().map(|line| format!("  {}\n", printable(line))).collect();
-    print(&format!("node/{node} {}\n{}", request.past_tense(), lines.concat()))?;
+    show(node, request.past_tense(), &lines, all.and_then(|all| all.get(node)))
+}
+
+pub(super) fn show(
+    node: &str,
+    done: &str,
+    lines: &[String],
+    own: Option<&Consequences>,
+) -> Result<()> {
+    let lines = lines.iter().chain(own.iter().flat_map(|it| &it.follows));
+    let lines: String = lines.map(|line| ["  ", &printable(line), "\n"].concat()).collect();
+    print(&format!("node/{node} {done}\n{lines}"))?;
     own.iter().flat_map(|it| &it.warnings).for_each(|it| warn(&format!("node/{node}: {it}")));
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use super::output;
@@ -92,11 +92,7 @@ pub(super) struct StandaloneArgs {
 impl StandaloneArgs {
     /// `None` on Kubernetes.
     pub(super) fn state_dir(&self, config: &Config) -> Result<Option<&Path>> {
-        if let Some(key) = config.standalone_key()
-            && !self.standalone
-        {
-            bail!("the config's key {key} is only for --standalone");
-        }
+        config.check_platform(self.standalone)?;
         Ok(self.standalone.then_some(&self.state_dir))
     }
 }

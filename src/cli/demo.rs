@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         () = stop => Ok(()),
         result = story => result,
         failure = changes => failure,
-        failure = plan_and_serve(&config, &hub, Some(&fleet), grpc, <_>::default()) => failure,
+        failure = plan_and_serve(&hub, Some(&fleet), grpc, <_>::default()) => failure,
         never = web::serve(http, vec![hub.clone()], page) => match never {},
     }
 }

@@ -1,6 +1,6 @@
 //! `freeze` and `thaw`. On Kubernetes they write a ConfigMap.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::{
@@ -8,14 +8,20 @@ use super::{
     ask::AggregatorArg,
     order::{OrderTarget, warn_unless_stored},
     output::warn,
+    period::Time,
     status,
 };
 use crate::{
     cli::order::WithOrder,
-    model::{Freezes, Order, OrderKind, text::printable},
-    present::freezes_in_words,
+    model::{
+        Freezes, Order, OrderKind, Thaw,
+        text::{printable, utc},
+    },
+    present::{Overview, freezes_in_words},
     rpc::client::Queries,
 };
+
+const CANNOT_WRITE: &str = "cannot write ConfigMap partywall-freeze";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -28,8 +34,21 @@ pub(super) struct Args {
     output: OutputArg,
 }
 
-pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<()> {
-    let args = &given.args;
+#[derive(Debug, clap::Args)]
+pub(super) struct FreezeArgs {
+    #[command(flatten)]
+    args: Args,
+    /// Begin later: after a time such as 2h, or at one such as 2027-01-31T18:00, in UTC unless it has an
+    /// offset. --for counts from then
+    #[arg(long, value_name = "TIME")]
+    from: Option<Time>,
+    /// Stop only moves, resizes and replacements, and go on quarantining bad hosts
+    #[arg(long)]
+    only_moves: bool,
+}
+
+pub(super) async fn freeze(given: WithOrder<FreezeArgs>, globals: &Globals) -> Result<()> {
+    let FreezeArgs { args, from, only_moves } = &given.args;
     let target = find(args, globals).await?;
     // A freeze must work while the aggregator is away, and holds once that is back.
     match target.ask(&args.aggregator, globals, Queries::pools).await {
@@ -39,30 +58,85 @@ pub(super) async fn freeze(given: WithOrder<Args>, globals: &Globals) -> Result<
         }
         Err(_) => {}
     }
-    let order = given.order(OrderKind::Freeze, &target).await;
-    write(Some(&order), args, &target, globals).await?;
+    let mut order =
+        Order { only_moves: *only_moves, ..given.order(OrderKind::Freeze, &target).await };
+    let now = order.since.unwrap_or_default();
+    if let Some(from) = from.map(|from| from.ahead_of(now)) {
+        ensure!(from >= now, "--from has passed, at {}; to freeze now, leave it out", utc(from));
+        ensure!(from < now + 366 * 86_400, "--from must be within the next year");
+        (order.from, order.until) = (Some(from), order.until.map(|until| until + from - now));
+    }
+    // A pool has one freeze with a start, and one without. So do all pools together.
+    let earlier = stored(args, &target, globals).await.unwrap_or_default();
+    let is_replaced = |pool: Option<&str>| {
+        pool.map_or(args.pool.is_empty(), |it| args.pool.iter().any(|own| own == it))
+    };
+    for (_, replaced) in earlier
+        .iter()
+        .filter(|(pool, it)| is_replaced(*pool) && it.from.is_some() == order.from.is_some())
+    {
+        let would_thaw = replaced.has_begun(now) && !order.has_begun(now);
+        ensure!(
+            !would_thaw,
+            "nothing was changed, since this would end the freeze that holds now. {replaced}"
+        );
+        warn(&format!("it replaces this freeze: {replaced}"));
+    }
+    if let OrderTarget::Cluster(cluster) = &target {
+        cluster.freeze(&args.pool, &order).await.context(CANNOT_WRITE)?;
+    } else {
+        let freeze = async |queries: &mut Queries| queries.freeze(&args.pool, &order).await;
+        warn_unless_stored(
+            args.aggregator.ask(globals, freeze).await?.map_err(|why| anyhow!(why))?,
+        );
+    }
     let follows = "Taints stay, and agents still set the soft one. Moves under way are finished, and a \
                    node that recovers is released.";
-    let freezes = in_force(args, &target, globals).await?;
+    let freezes = stored(args, &target, globals).await?;
     // By the clock that will end it, which may not be this machine's.
     let now = freezes.iter().filter_map(|(_, order)| order.since).max();
     tell(args, &freezes, now.or(order.since).unwrap_or_default(), follows)
 }
 
-pub(super) async fn thaw(args: Args, globals: &Globals) -> Result<()> {
+#[derive(Debug, clap::Args)]
+pub(super) struct ThawArgs {
+    #[command(flatten)]
+    args: Args,
+    /// Cancel the freezes that are still to begin, in place of those that hold
+    #[arg(long)]
+    later: bool,
+}
+
+pub(super) async fn thaw(ThawArgs { args, later }: ThawArgs, globals: &Globals) -> Result<()> {
     let target = find(&args, globals).await?;
-    let before = in_force(&args, &target, globals).await?;
-    if !before.is_empty() {
-        write(None, &args, &target, globals).await?;
+    let (which, now) = (Thaw { pools: args.pool.clone(), later }, target.now().await);
+    let before = stored(&args, &target, globals).await?;
+    let ends_some = before.iter().any(|(pool, order)| which.ends(pool, order, now));
+    match &target {
+        _ if !ends_some => {}
+        OrderTarget::Cluster(cluster) => cluster.thaw(&which, now).await.context(CANNOT_WRITE)?,
+        OrderTarget::Aggregator => {
+            let thaw = async |queries: &mut Queries| queries.thaw(which.clone()).await;
+            warn_unless_stored(
+                args.aggregator.ask(globals, thaw).await?.map_err(|why| anyhow!(why))?,
+            );
+        }
     }
-    let after = in_force(&args, &target, globals).await?;
-    let follows = match (after.iter().count() < before.iter().count(), &after.all) {
-        (false, _) if after.is_empty() => "Nothing was frozen.",
-        (false, _) => "Nothing was thawed: that pool has no freeze of its own.",
-        (true, Some(_)) => "Its own freeze has ended, but that of all pools holds.",
-        _ => "Thawed. What was held back begins now, within the budgets: partywall plan shows it.",
+    let after = stored(&args, &target, globals).await?;
+    let in_force = after.at(now);
+    let follows = match ends_some {
+        true if later => "It is cancelled.",
+        false if later => "No such freeze was still to begin.",
+        false if in_force.is_empty() => "Nothing was frozen.",
+        false => "Nothing was thawed: that pool has no freeze of its own.",
+        true if in_force.iter().any(|(pool, _)| pool.is_none()) => {
+            "Its own freeze has ended, but that of all pools holds."
+        }
+        true => {
+            "Thawed. What was held back begins now, within the budgets: partywall plan shows it."
+        }
     };
-    tell(&args, &after, target.now().await, follows)
+    tell(&args, &after, now, follows)
 }
 
 /// In another namespace than the aggregator's, a freeze would do nothing.
@@ -76,31 +150,16 @@ async fn find(args: &Args, globals: &Globals) -> Result<OrderTarget> {
     }
 }
 
-/// With no order, it thaws.
-async fn write(
-    order: Option<&Order>,
-    args: &Args,
-    target: &OrderTarget,
-    globals: &Globals,
-) -> Result<()> {
+/// Those in force, and those still to begin.
+async fn stored(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Freezes> {
     let OrderTarget::Cluster(cluster) = target else {
-        let set = async |queries: &mut Queries| queries.set_freeze(args.pool.clone(), order).await;
-        let answer = args.aggregator.ask(globals, set).await?;
-        return answer.map(warn_unless_stored).map_err(|why| anyhow!(why));
-    };
-    let written = match order {
-        Some(order) => cluster.freeze(&args.pool, order).await,
-        None => cluster.thaw(&args.pool).await,
-    };
-    written.context("cannot write ConfigMap partywall-freeze")
-}
-
-async fn in_force(args: &Args, target: &OrderTarget, globals: &Globals) -> Result<Freezes> {
-    let OrderTarget::Cluster(cluster) = target else {
-        return Ok(args.aggregator.ask(globals, Queries::pools).await?.freezes);
+        let Overview { freezes, later_freezes, .. } =
+            args.aggregator.ask(globals, Queries::pools).await?;
+        let all = freezes.iter().chain(later_freezes.iter());
+        return Ok(all.map(|(pool, order)| (pool.map(str::to_owned), order.clone())).collect());
     };
     let stored = cluster.read_freezes().await.context("cannot read ConfigMap partywall-freeze")?;
-    Ok(stored.at(target.now().await))
+    Ok(stored.not_over_at(target.now().await))
 }
 
 fn tell(args: &Args, freezes: &Freezes, now: i64, follows: &str) -> Result<()> {

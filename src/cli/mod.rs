@@ -9,9 +9,11 @@ mod ask;
 mod backtest;
 mod cleanup;
 mod completions;
+mod config;
 mod credentials;
 mod demo;
 mod doctor;
+mod drain;
 mod explain;
 mod export;
 mod freeze;
@@ -49,7 +51,7 @@ use tracing_subscriber::{EnvFilter, fmt::writer::BoxMakeWriter};
 
 use crate::{
     cli::order::WithOrder,
-    config::{Config, parse_duration},
+    config::{LiveConfig, parse_duration},
     model::{NodeRequest, OrderKind, text::printable},
 };
 
@@ -82,13 +84,13 @@ enum Command {
     /// Keep new pods off nodes, whatever their verdict
     Quarantine(WithOrder<annotate::Args>),
     /// Quarantine nodes and move their pods, with every check of a move
-    Drain(WithOrder<annotate::Args>),
+    Drain(drain::Args),
     /// End a quarantine, drain or pause by hand, and give nodes back to their verdict
     Release(annotate::Args),
     /// Begin no new quarantine or remedy; taints stay, and nodes that recover are released
-    Freeze(WithOrder<freeze::Args>),
+    Freeze(WithOrder<freeze::FreezeArgs>),
     /// End a freeze, or all of them
-    Thaw(freeze::Args),
+    Thaw(freeze::ThawArgs),
     /// Take the taint off nodes, and stop all action on them; measuring goes on
     Pause(WithOrder<annotate::Args>),
     /// End a pause
@@ -99,6 +101,9 @@ enum Command {
     Rebaseline(annotate::Args),
     /// Check what this host lets an agent see, and what in the cluster is amiss
     Doctor(doctor::Args),
+    /// Check a config file, or the chart's values
+    #[command(subcommand)]
+    Config(config::Command),
     /// Show what would have been caught in the history that node_exporter left in Prometheus
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     Backtest(backtest::Args),
@@ -170,7 +175,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
-    let config = &globals.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let live = LiveConfig::open(globals.config.as_deref())?;
+    let config = &*live.config();
     let globals = &globals;
     // One thread serves every role: work that can block or take long is moved off it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -180,6 +186,7 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Explain(args) => return explain::run(args, globals).await,
             Command::Doctor(args) => return doctor::run(args, config, globals).await,
             Command::Backtest(args) => return backtest::run(args, config, globals).await,
+            Command::Config(command) => config::run(command)?,
             Command::Demo(args) => demo::run(args).await?,
             Command::Watch(args) => watch::run(args, globals).await?,
             Command::Plan(args) => plan::run(args, config, globals).await?,
@@ -188,7 +195,7 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Quarantine(args) => {
                 annotate::order(OrderKind::Quarantine, args, globals).await?;
             }
-            Command::Drain(args) => annotate::order(OrderKind::Drain, args, globals).await?,
+            Command::Drain(args) => drain::run(args, globals).await?,
             Command::Release(args) => annotate::run(NodeRequest::Release, args, globals).await?,
             Command::Freeze(args) => freeze::freeze(args, globals).await?,
             Command::Thaw(args) => freeze::thaw(args, globals).await?,
@@ -205,8 +212,8 @@ fn run(Cli { command, globals }: Cli) -> Result<ExitCode> {
             Command::Record(args) => record::run(args, config).await?,
             Command::Replay(args) => replay::run(&args, config)?,
             #[cfg(target_os = "linux")]
-            Command::Agent(args) => agent::run(args, config, globals).await?,
-            Command::Aggregator(args) => aggregator::run(args, config, globals).await?,
+            Command::Agent(args) => agent::run(args, live, globals).await?,
+            Command::Aggregator(args) => aggregator::run(args, live, globals).await?,
             Command::Cleanup(args) => cleanup::run(args, globals).await?,
             Command::Completions { shell } => completions::for_shell(shell, Cli::command())?,
             Command::Idle { limit } => stop::requested(Some(limit))?.await,

@@ -32,7 +32,7 @@ impl<Args: clap::Args> WithOrder<Args> {
         let by = target.user().await.map(|name| name.chars().take(Order::LONGEST_TEXT).collect());
         let now = target.now().await;
         let until = self.length.map(|length| now + length.as_secs().cast_signed());
-        Order { action, by, reason: self.reason.clone(), since: Some(now), until }
+        Order { by, reason: self.reason.clone(), since: Some(now), until, ..Order::bare(action) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flags that narrow the history.
+//! Times on the command line, and the flags that narrow the history.
 
 use std::str::FromStr;
 
@@ -33,8 +33,9 @@ pub(super) struct PeriodArgs {
 
 /// In seconds.
 #[derive(Clone, Copy, Debug)]
-enum Time {
-    Ago(i64),
+pub(super) enum Time {
+    /// From now, back or ahead.
+    Away(i64),
     At(i64),
     /// With its start.
     Day(i64),
@@ -55,7 +56,16 @@ impl FromStr for Time {
         } else if let Ok(time) = text.parse::<DateTime>() {
             in_utc(time).map(Self::At)
         } else {
-            parse_duration(text).map(|it| Self::Ago(it.as_secs().cast_signed())).or(Err(HINT))
+            parse_duration(text).map(|it| Self::Away(it.as_secs().cast_signed())).or(Err(HINT))
+        }
+    }
+}
+
+impl Time {
+    pub(super) fn ahead_of(self, now: i64) -> i64 {
+        match self {
+            Self::Away(seconds) => now + seconds,
+            Self::At(time) | Self::Day(time) => time,
         }
     }
 }
@@ -67,7 +77,7 @@ impl PeriodArgs {
 
     pub(super) fn period(&self, now: i64) -> Result<Period> {
         let resolve = |time: Time, into_the_day: i64| match time {
-            Time::Ago(seconds) => now - seconds,
+            Time::Away(seconds) => now - seconds,
             Time::At(time) => time,
             Time::Day(start) => start + into_the_day,
         };

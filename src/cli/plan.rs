@@ -48,7 +48,8 @@ fn from_a_snapshot(path: &Path, config: &Config) -> Result<(Plan, BTreeMap<Strin
     for key in policy.capped_rules() {
         tracing::warn!("the top level of the config allows less than {key}, and decides");
     }
-    let modes = policy.declared_pools().map(|it| (it.to_owned(), policy.of_pool(it).mode));
+    let pools = policy.declared_pools().chain(cluster.nodes.iter().map(|node| &*node.pool));
+    let modes = pools.map(|it| (it.to_owned(), policy.of_pool(it).mode));
     Ok((rebalance::plan(&cluster, &policy), below(policy.mode, modes)))
 }
 

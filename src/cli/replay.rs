@@ -13,7 +13,7 @@ use super::{
     sample::Sample,
 };
 use crate::{
-    config::Config,
+    config::{Config, EVERY_POOL},
     detect::Monitor,
     host::{Sampler, recording::Playback},
     model::{
@@ -35,9 +35,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     if let Some(pool) = &args.pool {
-        ensure!(config.pools.contains_key(pool), "the config has no pool {pool}");
+        ensure!(config.pool_names().any(|name| name == pool), "the config has no pool {pool}");
     }
-    let config = &args.pool.as_ref().map_or_else(|| config.clone(), |pool| config.for_pool(pool));
+    let config = &config.for_pool(args.pool.as_deref().unwrap_or(EVERY_POOL));
     let failed = || format!("recording {}", args.file.display());
     let mut playback = Playback::open(&args.file).with_context(failed)?;
     let mut sampler = Sampler::new(config);

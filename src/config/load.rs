@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
@@ -12,73 +13,127 @@ use super::{Config, pools::KEYS_OF_A_POLICY};
 /// A ConfigMap holds no more.
 const MAX_BYTES: u64 = 1 << 20;
 
-impl Config {
-    pub(crate) fn load(path: &Path) -> Result<Self> {
-        let read = || {
-            let mut text = String::new();
-            DecodeReaderBytes::new(File::open(path)?)
-                .take(MAX_BYTES + 1)
-                .read_to_string(&mut text)?;
-            ensure!(text.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
-            Self::parse(&text)
-        };
-        read().with_context(|| format!("config {}", path.display()))
-    }
+/// Stands for every pool, between the top level and a pool's own keys.
+pub(crate) const EVERY_POOL: &str = "*";
 
+impl Config {
     /// Several documents are read as one.
     pub(crate) fn parse(yaml: &str) -> Result<Self> {
-        Self::parse_documents(yaml).map_err(|error| anyhow!(without_urls(&format!("{error:#}"))))
+        parse_with_digest(yaml).map(|(config, _)| config)
     }
 
-    fn parse_documents(yaml: &str) -> Result<Self> {
-        let mut all: Vec<Value> = documents(yaml)?;
-        // Checked apart, while an error can still point at its line.
-        if all.iter().any(|document| document.get("config").is_some()) {
-            documents::<ChartValues>(yaml)?;
-            all = all.iter().map(|values| values["config"].clone()).collect();
-        } else {
-            documents::<Checked>(yaml)?;
-        }
-        let mut merged = Value::Object(serde_json::Map::new());
-        for document in all {
-            merge(&mut merged, document, "")?;
-        }
-        let own_keys = inherit(&mut merged);
-        let mut config: Self = serde_path_to_error::deserialize(merged)?;
-        for (name, own_keys) in own_keys {
-            config.pools.entry(name).or_default().own_keys = own_keys;
-        }
-        Ok(config)
+    /// With `is_of_values`, it is the chart's values even if it has no key `config`.
+    pub(crate) fn load(path: &Path, is_of_values: bool) -> Result<Self> {
+        let parsed = parse_documents(&read(path)?, is_of_values).map_err(|it| without_urls(&it));
+        Ok(in_file(path, parsed)?.0)
     }
 }
 
+pub(super) fn read(path: &Path) -> Result<String> {
+    let read = || {
+        let mut text = String::new();
+        DecodeReaderBytes::new(File::open(path)?).take(MAX_BYTES + 1).read_to_string(&mut text)?;
+        ensure!(text.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
+        Ok(text)
+    };
+    in_file(path, read())
+}
+
+pub(super) fn in_file<T>(path: &Path, result: Result<T>) -> Result<T> {
+    result.with_context(|| format!("config {}", path.display()))
+}
+
+pub(super) fn parse_with_digest(yaml: &str) -> Result<(Config, String)> {
+    parse_documents(yaml, false).map_err(|error| without_urls(&error))
+}
+
+fn parse_documents(yaml: &str, is_of_values: bool) -> Result<(Config, String)> {
+    let mut all: Vec<Value> = documents(yaml)?;
+    // Checked apart, while an error can still point at its line.
+    if is_of_values || all.iter().any(|document| document.get("config").is_some()) {
+        documents::<ChartValues>(yaml)?;
+        let mut ours = KEYS_OF_A_POLICY.iter().chain(&[
+            "pools",
+            "podMarks",
+            "notify",
+            "poolLabel",
+            "clusterName",
+            "sampleInterval",
+            "deadAgentAfter",
+            "spread",
+        ]);
+        if let Some(key) = ours.find(|key| all.iter().any(|values| values.get(key).is_some())) {
+            bail!("{key}: in the chart's values it belongs under config");
+        }
+        all = all.iter().map(|values| values["config"].clone()).collect();
+    } else {
+        documents::<Checked>(yaml)?;
+    }
+    let mut merged = Value::Object(serde_json::Map::new());
+    for document in all {
+        merge(&mut merged, document, "")?;
+    }
+    let digest = digest_of(&merged);
+    let own_keys = inherit(&mut merged)?;
+    let mut config: Config = serde_path_to_error::deserialize(merged)?;
+    for (name, own_keys) in own_keys {
+        config.pools.entry(name).or_default().own_keys = own_keys;
+    }
+    config.every_pool = config.pools.remove(EVERY_POOL).unwrap_or_default();
+    Ok((config, digest))
+}
+
+/// It leaves out comments, the order of keys, and the keys that not every role or host gets.
+fn digest_of(config: &Value) -> String {
+    let mut shared = config.as_object().cloned().unwrap_or_default();
+    shared.retain(|key, _| !matches!(&**key, "notify" | "clusterName" | "nomad" | "tenants"));
+    hex::encode(&digest(&SHA256, Value::Object(shared).to_string().as_bytes()).as_ref()[..4])
+}
+
 /// A parser quotes what it did not expect, and with a slip of the pen that is a webhook's URL.
-fn without_urls(error: &str) -> String {
+fn without_urls(error: &Error) -> Error {
+    let error = format!("{error:#}");
     let is_of_a_receiver = error.starts_with("notify");
     let shown = error.split(' ').map(|word| {
         let is_a_url = word.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
         let is_a_path = is_of_a_receiver && word.contains('/') && !word.ends_with("://");
         if is_a_url || is_a_path { "(a URL)" } else { word }
     });
-    shown.collect::<Vec<_>>().join(" ")
+    anyhow!(shown.collect::<Vec<_>>().join(" "))
 }
 
-/// Completes each pool's sections from the top level. Returns, by pool, the keys that it had itself.
-fn inherit(config: &mut Value) -> BTreeMap<String, BTreeMap<String, String>> {
-    let top = config.clone();
+/// Completes each pool's policy from `*` and the top level. Returns, by pool, the keys that it had itself.
+fn inherit(config: &mut Value) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
+    let mut above = Value::from_iter(KEYS_OF_A_POLICY.map(|key| (key, config[key].clone())));
     let mut by_pool = BTreeMap::new();
-    for (name, pool) in config.get_mut("pools").and_then(Value::as_object_mut).into_iter().flatten()
-    {
-        let own_keys = by_pool.entry(name.clone()).or_default();
+    let Some(pools) = config.get_mut("pools").and_then(Value::as_object_mut) else {
+        return Ok(by_pool);
+    };
+    let mut every = pools.remove(EVERY_POOL);
+    let mut complete = |name: &str, pool: &mut Value, above: &Value| {
+        let own_keys = by_pool.entry(name.to_owned()).or_default();
         for key in KEYS_OF_A_POLICY {
             if let Some(own) = pool.get_mut(key).filter(|own| !own.is_null()) {
-                let mut whole = top[key].clone();
+                let mut whole = above[key].clone();
                 overlay(&mut whole, own.take(), key, own_keys);
                 *own = whole;
             }
         }
+    };
+    if let Some(every) = &mut every {
+        complete(EVERY_POOL, every, &above);
+        for (key, whole) in every.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null())
+        {
+            ensure!(
+                KEYS_OF_A_POLICY.contains(&&**key),
+                "pools.\"*\".{key}: only a named pool can have it"
+            );
+            above[key] = whole.clone();
+        }
     }
-    by_pool
+    pools.iter_mut().for_each(|(name, pool)| complete(name, pool, &above));
+    pools.extend(every.map(|every| (EVERY_POOL.to_owned(), every)));
+    Ok(by_pool)
 }
 
 fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<String, String>) {
@@ -95,6 +150,10 @@ fn overlay(into: &mut Value, own: Value, key: &str, own_keys: &mut BTreeMap<Stri
                 overlay(&mut into[&name], value, &format!("{key}.{name}"), own_keys);
             }
         }
+        // It switches on what already is, and keeps its settings.
+        Value::Bool(true) if into.is_object() => {
+            own_keys.insert(key.to_owned(), "true".to_owned());
+        }
         value => {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             own_keys.insert(key.to_owned(), text);
@@ -109,6 +168,9 @@ fn documents<T: de::DeserializeOwned>(yaml: &str) -> Result<Vec<T>> {
         serde_saphyr::Error::DuplicateMappingKey { key, location } => {
             let (key, line, column) = (key.unwrap_or_default(), location.line(), location.column());
             anyhow!("the key {key} is given a second time at line {line}, column {column}")
+        }
+        error if error.to_string().contains("unknown anchor") => {
+            anyhow!("{error}; write the pool * as \"*\"")
         }
         error => anyhow!("{error}"),
     })
@@ -155,7 +217,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::config::Mode;
+    use crate::config::{Mode, Policy, VerdictSettings};
 
     const CLEAN: &str = "mode: observe\nverdict:\n  hold: 90s\nquarantine:\n  budget: 25%\n";
 
@@ -242,6 +304,34 @@ pools:
         assert!(batch.measures_like(&other) && !games.measures_like(&other));
         let own: Vec<_> = config.pools["batch"].own_keys.keys().collect();
         assert_eq!(own, ["mode", "remedies.replaceNode"]);
+    }
+
+    #[test]
+    fn the_star_comes_between_the_top_level_and_a_named_pool() {
+        let config = Config::parse(
+            "mode: rebalance
+verdict: {hold: 90s}
+pools:
+  '*': {mode: taint, verdict: {breachAfter: 20s}, remedies: {surge: true}}
+  trial: {mode: rebalance, verdict: {maxHold: 2h}}
+  plain: {makeRoom: true}",
+        )
+        .unwrap();
+        let policy = Policy::resolve(&config);
+        let pools = ["trial", "plain", "new"].map(|it| policy.of_pool(it));
+        assert_eq!(pools.map(|it| it.mode), [Mode::Rebalance, Mode::Taint, Mode::Taint]);
+        assert_eq!(
+            pools.map(|it| it.rule("mode")),
+            ["pools.trial.mode", "pools.\"*\".mode", "pools.\"*\".mode"]
+        );
+        let seconds =
+            |it: VerdictSettings| [it.breach_after, it.hold, it.max_hold].map(|it| it.as_secs());
+        assert_eq!(
+            pools.map(|it| seconds(it.verdict)),
+            [[20, 90, 7200], [20, 90, 3600], [20, 90, 3600]]
+        );
+        assert!(config.remedies_anywhere().surge && policy.declared_pools().eq(["plain", "trial"]));
+        assert!(error("pools: {'*': {maxNodes: 3}}").contains("only a named pool"));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Settings, validated as they are read. `docs/configuration.md` describes each key.
 
+mod description;
+mod live;
 mod load;
 mod measuring;
 mod nomad;
@@ -17,6 +19,8 @@ mod text_file;
 mod url;
 mod values;
 
+pub(crate) use live::{LiveConfig, Loaded};
+pub(crate) use load::EVERY_POOL;
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
 pub(crate) use nomad::NomadSettings;
 pub(crate) use policy::{Policy, PoolPolicy};

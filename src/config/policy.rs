@@ -1,10 +1,14 @@
 //! The settings that decisions read, resolved for each pool.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
-    Config, CpuSettings, Mode, MoveSettings, PlaceholderSettings, PoolSettings, QuarantineSettings,
-    RemedySettings, VerdictSettings,
+    Config, CpuSettings, EVERY_POOL, Mode, MoveSettings, PlaceholderSettings, PoolSettings,
+    QuarantineSettings, RemedySettings, VerdictSettings,
 };
 
 use crate::model::{Cause, Harm};
@@ -34,12 +38,15 @@ pub(crate) struct PoolPolicy {
     pub placeholders: PlaceholderSettings,
     /// What the operator says of its nodes.
     pub declared: Option<PoolSettings>,
+    every_pool: Arc<PoolSettings>,
 }
 
 impl Policy {
     pub(crate) fn resolve(config: &Config) -> Self {
+        let every_pool = Arc::new(config.every_pool.clone());
+        let of_pool = |name: &str| PoolPolicy::of(config.for_pool(name), Arc::clone(&every_pool));
         let declared = config.pools.iter().map(|(name, settings)| {
-            let policy = PoolPolicy::of(config.for_pool(name));
+            let policy = of_pool(name);
             let declared = Some(settings.clone());
             (name.clone(), PoolPolicy { name: name.clone(), declared, ..policy })
         });
@@ -47,7 +54,7 @@ impl Policy {
             mode: config.mode,
             dead_agent_after: config.dead_agent_after,
             declared: declared.collect(),
-            default: PoolPolicy::of(config.clone()),
+            default: of_pool(EVERY_POOL),
         }
     }
 
@@ -60,11 +67,12 @@ impl Policy {
     }
 
     /// The keys of pools that ask for more than the top level allows.
-    pub(crate) fn capped_rules(&self) -> impl Iterator<Item = String> {
-        self.declared.values().flat_map(|pool| {
-            let capped = pool.own_keys().filter(|(key, _)| pool.is_capped(key));
-            capped.map(|(key, _)| format!("pools.{}.{key}", pool.name))
-        })
+    pub(crate) fn capped_rules(&self) -> BTreeSet<String> {
+        let rules = self.declared.values().chain([&self.default]).flat_map(PoolPolicy::rules);
+        rules
+            .filter(|rule| rule.is_capped)
+            .map(|rule| format!("{}.{}", rule.scope, rule.key))
+            .collect()
     }
 
     pub(crate) fn marks_nodes(&self) -> bool {
@@ -78,7 +86,7 @@ impl Policy {
 }
 
 impl PoolPolicy {
-    fn of(config: Config) -> Self {
+    fn of(config: Config, every_pool: Arc<PoolSettings>) -> Self {
         Self {
             name: String::new(),
             harm_thresholds: config.harm_thresholds(),
@@ -91,6 +99,7 @@ impl PoolPolicy {
             max_skew: config.spread.max_skew,
             placeholders: config.placeholders,
             declared: None,
+            every_pool,
         }
     }
 
@@ -118,31 +127,48 @@ impl PoolPolicy {
     /// The key that decides here, such as `pools.games.moves.after` for `moves.after`.
     pub(crate) fn rule(&self, key: &str) -> String {
         let is_within = |own: &str| own == key || own.starts_with(&format!("{key}."));
-        if self.own_keys().any(|(own, _)| is_within(own) && !self.is_capped(own)) {
-            return format!("pools.{}.{key}", self.name);
-        }
-        key.to_owned()
+        let rule = self.rules().into_iter().find(|rule| is_within(rule.key) && !rule.is_capped);
+        rule.map_or(key.to_owned(), |rule| format!("{}.{key}", rule.scope))
     }
 
-    /// What the pool says for itself, a line for each key.
+    /// What is said for this pool below the top level, a line for each key.
     pub(crate) fn own_rules(&self) -> Vec<String> {
-        let line = |(key, value): (&str, &str)| {
-            let cap = if self.is_capped(key) { ", but the top level allows less" } else { "" };
-            format!("pools.{}.{key}: {value}{cap}", self.name)
+        let line = |Rule { scope, key, value, is_capped }| {
+            let cap = if is_capped { ", but the top level allows less" } else { "" };
+            format!("{scope}.{key}: {value}{cap}")
         };
-        self.own_keys().map(line).collect()
+        self.rules().into_iter().map(line).collect()
     }
 
-    fn own_keys(&self) -> impl Iterator<Item = (&str, &str)> {
-        let keys = self.declared.iter().flat_map(|pool| &pool.own_keys);
-        keys.map(|(key, value)| (key.as_str(), value.as_str()))
+    /// Its own first, and then those of `*` that it does not override.
+    fn rules(&self) -> Vec<Rule<'_>> {
+        let own = self.declared.iter().map(|pool| (format!("pools.{}", self.name), pool));
+        let mut rules = Vec::<Rule>::new();
+        for (scope, pool) in own.chain([(format!("pools.\"{EVERY_POOL}\""), &*self.every_pool)]) {
+            for (key, value) in &pool.own_keys {
+                if rules.iter().all(|rule| rule.key != key) {
+                    let is_capped = self.is_capped(pool, key);
+                    rules.push(Rule { scope: scope.clone(), key, value, is_capped });
+                }
+            }
+        }
+        rules
     }
 
-    fn is_capped(&self, key: &str) -> bool {
-        let Some(own) = &self.declared else { return false };
+    fn is_capped(&self, own: &PoolSettings, key: &str) -> bool {
         let exceeds =
             |own: &MoveSettings| own.per_minute.exceeds_in_the_cluster(self.moves.per_minute);
         key == "mode" && own.mode > Some(self.mode)
             || key == "moves.perMinute.cluster" && own.moves.as_ref().is_some_and(exceeds)
     }
+}
+
+/// One key below the top level.
+struct Rule<'a> {
+    /// Such as `pools.games`.
+    scope: String,
+    key: &'a str,
+    value: &'a str,
+    /// The top level allows less, and decides.
+    is_capped: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use smart_default::SmartDefault;
 
@@ -41,6 +42,9 @@ pub(crate) struct Config {
     /// By name. A pool need not be declared.
     #[serde(deserialize_with = "values::sections")]
     pub pools: BTreeMap<String, PoolSettings>,
+    /// `pools."*"`.
+    #[serde(skip)]
+    pub every_pool: PoolSettings,
     /// Names this cluster in each notice.
     pub cluster_name: Option<String>,
     /// Receivers of notices.
@@ -62,23 +66,34 @@ pub(crate) struct Config {
 impl Config {
     /// As it holds on the nodes of one pool.
     pub(crate) fn for_pool(&self, name: &str) -> Self {
-        let own = self.pools.get(name).cloned().unwrap_or_default();
-        let top = self.clone();
-        let mut moves = own.moves.unwrap_or(top.moves);
+        // Whichever of the two has a section has it whole.
+        let pools = || self.pools.get(name).into_iter().chain([&self.every_pool]);
+        let mut moves = pools().find_map(|it| it.moves.as_ref()).unwrap_or(&self.moves).clone();
         if moves.per_minute.exceeds_in_the_cluster(self.moves.per_minute) {
             moves.per_minute.cluster = self.moves.per_minute.cluster;
         }
         Self {
-            mode: own.mode.map_or(top.mode, |mode| mode.min(top.mode)),
-            cpu: own.cpu.unwrap_or(top.cpu),
-            disks: own.disks.unwrap_or(top.disks),
-            verdict: own.verdict.unwrap_or(top.verdict),
-            quarantine: own.quarantine.unwrap_or(top.quarantine),
+            mode: pools().find_map(|it| it.mode).map_or(self.mode, |mode| mode.min(self.mode)),
+            cpu: pools().find_map(|it| it.cpu.as_ref()).unwrap_or(&self.cpu).clone(),
+            disks: pools().find_map(|it| it.disks.as_ref()).unwrap_or(&self.disks).clone(),
+            verdict: pools().find_map(|it| it.verdict).unwrap_or(self.verdict),
+            quarantine: pools().find_map(|it| it.quarantine).unwrap_or(self.quarantine),
             moves,
-            remedies: own.remedies.unwrap_or(top.remedies),
+            remedies: pools().find_map(|it| it.remedies).unwrap_or(self.remedies),
             pools: BTreeMap::new(),
-            ..top
+            every_pool: PoolSettings::default(),
+            placeholders: self.placeholders.clone(),
+            cluster_name: self.cluster_name.clone(),
+            notify: self.notify.clone(),
+            pool_label: self.pool_label.clone(),
+            tenants: self.tenants.clone(),
+            nomad: self.nomad.clone(),
+            ..*self
         }
+    }
+
+    fn all_pools_mut(&mut self) -> impl Iterator<Item = &mut PoolSettings> {
+        self.pools.values_mut().chain([&mut self.every_pool])
     }
 
     /// The share of its time from which work counts as harmed, for the causes that have a setting.
@@ -88,32 +103,42 @@ impl Config {
 
     /// Whether an agent would measure and judge in the same way under `other`.
     pub(crate) fn measures_like(&self, other: &Self) -> bool {
-        self.cpu == other.cpu && self.disks == other.disks && self.verdict == other.verdict
+        self.cpu == other.cpu
+            && self.disks == other.disks
+            && self.verdict == other.verdict
+            && self.tenants == other.tenants
+            && self.sample_interval == other.sample_interval
     }
 
     /// With no pool that does less.
     #[must_use]
     pub(crate) fn everywhere_in(&self, mode: Mode) -> Self {
         let mut config = Self { mode, ..self.clone() };
-        config.pools.values_mut().for_each(|pool| pool.mode = None);
+        config.all_pools_mut().for_each(|pool| pool.mode = None);
         config
     }
 
     /// Those of the top level, and of each pool that has its own.
     pub(crate) fn all_move_settings(&mut self) -> impl Iterator<Item = &mut MoveSettings> {
-        self.pools.values_mut().filter_map(|pool| pool.moves.as_mut()).chain([&mut self.moves])
+        let pools = self.pools.values_mut().chain([&mut self.every_pool]);
+        pools.filter_map(|pool| pool.moves.as_mut()).chain([&mut self.moves])
     }
 
     /// Each that is on in some pool. The rights and the watches follow from this.
     pub(crate) fn remedies_anywhere(&self) -> RemedySettings {
-        let of_pools = self.pools.values().filter_map(|pool| pool.remedies);
+        let of_pools =
+            self.pools.values().chain([&self.every_pool]).filter_map(|pool| pool.remedies);
         of_pools.fold(self.remedies, RemedySettings::or)
     }
 
-    /// A key that is set, and that has no meaning on Kubernetes.
-    pub(crate) fn standalone_key(&self) -> Option<&'static str> {
-        let keys = [("tenants", !self.tenants.is_empty()), ("nomad", self.nomad.address.is_some())];
-        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    /// Some keys have no meaning on Kubernetes.
+    pub(crate) fn check_platform(&self, is_standalone: bool) -> Result<()> {
+        for (key, is_set) in
+            [("tenants", !self.tenants.is_empty()), ("nomad", self.nomad.address.is_some())]
+        {
+            ensure!(is_standalone || !is_set, "the config's key {key} is only for --standalone");
+        }
+        Ok(())
     }
 
     pub(crate) fn marks_pods(&self) -> bool {

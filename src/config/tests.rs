@@ -53,3 +53,15 @@ fn the_reference_has_each_key_and_its_default() {
     let defaults = REFERENCE.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     assert_eq!(Config::parse(defaults).unwrap(), Config::default());
 }
+
+#[test]
+fn a_policy_in_words_has_each_key_of_a_policy() {
+    let of_a_policy = |key: &String| KEYS_OF_A_POLICY.contains(&key.split('.').next().unwrap());
+    let whole =
+        |key: String| if key.contains("replaceNode") { "remedies.replaceNode".into() } else { key };
+    let all: BTreeSet<_> = keys(&[]).into_iter().filter(of_a_policy).map(whole).collect();
+    assert_eq!(
+        Vec::from_iter(all),
+        Config::default().policy_in_words("a").into_keys().collect::<Vec<_>>()
+    );
+}

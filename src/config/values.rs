@@ -196,7 +196,7 @@ where
 }
 
 /// A whole string, or a prefix when it ends in `*`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub(crate) struct Pattern(String);
 
 impl Pattern {
@@ -222,7 +222,7 @@ impl<'de> Deserialize<'de> for Pattern {
 
 /// An absolute path on the host.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct HostPath(PathBuf);
+pub(crate) struct HostPath(pub(super) PathBuf);
 
 impl HostPath {
     pub(crate) fn path(&self) -> &Path {

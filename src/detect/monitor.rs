@@ -126,6 +126,18 @@ impl Monitor {
         self.publish_verdict();
     }
 
+    /// Takes over from one of the same agent that had other settings.
+    pub(crate) fn succeed(&mut self, mut earlier: Self) {
+        earlier.save_harm();
+        let Status { report, mut saved, baselines, pauses, .. } = earlier.status;
+        // The hold is then that of the new settings, even if it is shorter.
+        saved.episode.iter_mut().for_each(|episode| episode.hold_seconds = 0.0);
+        self.adopt(&saved, Arc::unwrap_or_clone(baselines));
+        (self.status.report.recent_losses, self.status.pauses) = (report.recent_losses, pauses);
+        self.status.report.recent_seconds = report.recent_seconds;
+        self.last_second = earlier.last_second;
+    }
+
     /// `earlier` is what an aggregator knows. With `may_adopt`, nothing else has kept the episode.
     pub(crate) fn catch_up(&mut self, earlier: &SavedVerdict, may_adopt: bool) {
         self.judge.catch_up(earlier, may_adopt);

@@ -9,6 +9,9 @@ use super::{Code, Moment, Order, Refusal};
 pub(crate) struct Freezes {
     pub all: Option<Order>,
     pub pools: BTreeMap<String, Order>,
+    /// Those with a start, each after its pool. They are apart, so that a freeze for now cancels none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scheduled: Vec<(Option<String>, Order)>,
     /// There may be one, so nothing is begun.
     #[serde(skip)]
     pub is_unread: bool,
@@ -18,28 +21,75 @@ pub(crate) struct Freezes {
 impl FromIterator<(Option<String>, Order)> for Freezes {
     fn from_iter<I: IntoIterator<Item = (Option<String>, Order)>>(orders: I) -> Self {
         let mut freezes = Self::default();
-        for (pool, order) in orders {
-            match pool {
-                Some(pool) => _ = freezes.pools.insert(pool, order),
-                None => freezes.all = Some(order),
-            }
-        }
+        orders.into_iter().for_each(|(pool, order)| freezes.set(pool, order));
         freezes
     }
 }
 
+/// Which freezes to end.
+#[derive(Clone, Debug)]
+pub(crate) struct Thaw {
+    /// Empty for those of any pool, and of all.
+    pub pools: Vec<String>,
+    /// Those that are still to begin, and not those that have.
+    pub later: bool,
+}
+
+impl Thaw {
+    pub(crate) fn ends(&self, pool: Option<&str>, order: &Order, unix_seconds: i64) -> bool {
+        let is_named = self.pools.iter().any(|named| Some(&**named) == pool);
+        (self.pools.is_empty() || is_named) && order.has_begun(unix_seconds) != self.later
+    }
+}
+
 impl Freezes {
-    /// Without those that have ended.
+    /// In place of the one of that pool which likewise has a start, or has none.
+    pub(crate) fn set(&mut self, pool: Option<String>, order: Order) {
+        match pool {
+            _ if order.from.is_some() => {
+                self.scheduled.retain(|(other, _)| *other != pool);
+                self.scheduled.push((pool, order));
+            }
+            Some(pool) => _ = self.pools.insert(pool, order),
+            None => self.all = Some(order),
+        }
+    }
+
+    pub(crate) fn retain(&mut self, is_kept: impl Fn(Option<&str>, &Order) -> bool) {
+        self.all.take_if(|order| !is_kept(None, order));
+        self.pools.retain(|pool, order| is_kept(Some(pool), order));
+        self.scheduled.retain(|(pool, order)| is_kept(pool.as_deref(), order));
+    }
+
+    /// Those in force.
     pub(crate) fn at(&self, unix_seconds: i64) -> Self {
-        let mut in_force = self.clone();
-        in_force.all.take_if(|order| order.is_over(unix_seconds));
-        in_force.pools.retain(|_, order| !order.is_over(unix_seconds));
-        in_force
+        self.only(|order| order.has_begun(unix_seconds) && !order.is_over(unix_seconds))
+    }
+
+    /// Those that are still to begin.
+    pub(crate) fn after(&self, unix_seconds: i64) -> Self {
+        self.only(|order| !order.has_begun(unix_seconds))
+    }
+
+    pub(crate) fn not_over_at(&self, unix_seconds: i64) -> Self {
+        self.only(|order| !order.is_over(unix_seconds))
+    }
+
+    /// Those that also stop quarantines.
+    pub(crate) fn whole(&self) -> Self {
+        self.only(|order| !order.only_moves)
+    }
+
+    fn only(&self, is_kept: impl Fn(&Order) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.retain(|_, order| is_kept(order));
+        kept
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Option<&str>, &Order)> {
         let of_pools = self.pools.iter().map(|(pool, order)| (Some(&**pool), order));
-        self.all.iter().map(|order| (None, order)).chain(of_pools)
+        let scheduled = self.scheduled.iter().map(|(pool, order)| (pool.as_deref(), order));
+        self.all.iter().map(|order| (None, order)).chain(of_pools).chain(scheduled)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -48,7 +98,10 @@ impl Freezes {
 
     /// The one that ends last.
     pub(crate) fn of_pool(&self, pool: &str) -> Option<&Order> {
-        let own = self.all.iter().chain(self.pools.get(pool));
+        let own = self
+            .iter()
+            .filter(|(its, _)| its.is_none_or(|its| its == pool))
+            .map(|(_, order)| order);
         own.max_by_key(|order| order.until.unwrap_or(i64::MAX))
     }
 

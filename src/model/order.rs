@@ -21,6 +21,10 @@ pub(crate) struct Order {
     /// Both in Unix seconds.
     pub since: Option<i64>,
     pub until: Option<i64>,
+    /// These two are for a freeze. An earlier release takes it for a whole one that holds at once.
+    pub from: Option<i64>,
+    #[serde(rename = "onlyMoves", default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_moves: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,7 +95,15 @@ impl Order {
 
     /// With no author and no end.
     pub(crate) fn bare(action: OrderKind) -> Self {
-        Self { action, by: None, reason: None, since: None, until: None }
+        Self {
+            action,
+            by: None,
+            reason: None,
+            since: None,
+            until: None,
+            from: None,
+            only_moves: false,
+        }
     }
 
     /// `place` is the mildest kind that is stored where `text` was found. One that is damaged, or of a
@@ -113,10 +125,15 @@ impl Order {
         self.until.is_some_and(|until| until <= unix_seconds)
     }
 
+    pub(crate) fn has_begun(&self, unix_seconds: i64) -> bool {
+        self.from.is_none_or(|from| from <= unix_seconds)
+    }
+
     pub(crate) fn with_time_left(&self, unix_seconds: i64) -> String {
-        match self.until {
-            Some(until) => format!("{self} It ends in {}.", age(until - unix_seconds)),
-            None => self.to_string(),
+        match (self.from.filter(|from| *from > unix_seconds), self.until) {
+            (Some(from), _) => format!("{self} It begins in {}.", age(from - unix_seconds)),
+            (None, Some(until)) => format!("{self} It ends in {}.", age(until - unix_seconds)),
+            (None, None) => self.to_string(),
         }
     }
 }
@@ -124,7 +141,11 @@ impl Order {
 /// Such as `Frozen by ada until 2026-03-01 14:00:00 UTC: release day.`
 impl fmt::Display for Order {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} by {}", self.action.in_words(), self.by.as_deref().unwrap_or("hand"))?;
+        let what = if self.only_moves { "Moves frozen" } else { self.action.in_words() };
+        write!(f, "{what} by {}", self.by.as_deref().unwrap_or("hand"))?;
+        if let Some(from) = self.from {
+            write!(f, " from {}", utc(from))?;
+        }
         match self.until {
             Some(until) => write!(f, " until {}", utc(until))?,
             None => write!(f, " with no end")?,

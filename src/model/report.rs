@@ -1,6 +1,6 @@
 use super::{
-    Cause, DiskRole, Finding, Harm, Health, PeerMedian, RecentLoss, Signal, Signals, State,
-    Verdict,
+    Cause, ConfigState, DiskRole, Finding, Harm, Health, PeerMedian, RecentLoss, Signal, Signals,
+    State, Verdict,
     text::{bytes, count},
 };
 
@@ -18,6 +18,7 @@ pub(crate) struct Report {
     pub blind_spots: Vec<Signal>,
     pub signals: Signals,
     pub recent_losses: Vec<RecentLoss>,
+    pub config: ConfigState,
     /// How far back those can reach. Zero for an agent that sends none.
     pub recent_seconds: u32,
 }

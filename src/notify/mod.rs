@@ -127,6 +127,30 @@ impl Notifier {
         counts
     }
 
+    /// Once to each receiver, whatever it has asked for. Returns its name, or else a sentence.
+    pub(crate) async fn send_a_test(&self, now: Moment) -> Vec<Result<String, String>> {
+        /// Less than a caller waits.
+        const PATIENCE: Duration = Duration::from_secs(8);
+        let send = async |channel: &Channel| {
+            let (receiver, cluster_name) =
+                (Arc::clone(&channel.receiver.borrow()), self.cluster_name.clone());
+            let name = receiver.name();
+            let attempt = spawn_blocking(move || {
+                receiver.attempt(&Notice::test(now), cluster_name.as_deref())
+            });
+            match timeout(PATIENCE, attempt).await {
+                Ok(Ok(Attempt::Delivered)) => Ok(name),
+                Ok(Ok(Attempt::Refused(why) | Attempt::Failed(why, _))) => {
+                    Err(format!("The receiver {name} {why}."))
+                }
+                Ok(Err(_)) | Err(_) => {
+                    Err(format!("The receiver {name} gives no answer in {PATIENCE:?}."))
+                }
+            }
+        };
+        join_all(self.channels.iter().map(send)).await
+    }
+
     pub(crate) async fn keep_sending(&self, sender: &impl Sender) -> Infallible {
         join_all(self.channels.iter().map(|channel| self.keep_sending_to(channel, sender))).await;
         pending().await

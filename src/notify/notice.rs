@@ -11,7 +11,7 @@ use crate::{
     config::{NoticeFormat, NoticeType},
     history::{Entry, EntryKind, Incident},
     model::{
-        Code, Order,
+        Code, Moment, Order,
         text::{clock, printable},
     },
     rebalance::view::{Node, Scope},
@@ -136,6 +136,18 @@ impl Notice {
         let mut notice = Self::of_scope(kind, &scope, stamp, message);
         notice.data["order"] = json!(freeze);
         notice
+    }
+
+    pub(super) fn test(now: Moment) -> Self {
+        Self {
+            id: format!("test_{}", now.unix_seconds()),
+            kind: "test".to_owned(),
+            unix_seconds: now.unix_seconds(),
+            subject: "cluster".to_owned(),
+            message: "This is a test, which partywall doctor was asked for. Nothing has happened."
+                .to_owned(),
+            data: json!({}),
+        }
     }
 
     fn of_scope(kind: NoticeType, scope: &Scope, stamp: &Stamp, message: String) -> Self {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::NodeSummary;
+use super::upkeep::Upkeep;
 use crate::{
     model::{
         Cause, Signal, State,
@@ -187,6 +188,36 @@ pub(crate) fn agents(nodes: &[Node], heard: &BTreeSet<String>, verb: &str) -> Ch
         some_of(&silent)
     );
     Level::Failure.of("agents", message)
+}
+
+impl Upkeep {
+    /// `pools` are those that have nodes.
+    pub(crate) fn checks(&self, pools: &[&str]) -> Vec<Check> {
+        let Self { version, mismatched_agents: agents, unmatched_pools, stuck_pools, .. } = self;
+        let mut checks =
+            Vec::from_iter(self.missing_leader().map(|it| Level::Failure.of("leader", it)));
+        if !agents.is_empty() {
+            let (amount, nodes) = (count(agents.len(), "agent"), some_of(agents));
+            let words = format!(
+                "The aggregator is {version}, which does not go with {amount} ({nodes}). An agent may be of the same minor release, or of the one before."
+            );
+            checks.push(Level::Failure.of("versions", words));
+        }
+        checks.extend(unmatched_pools.iter().map(|name| {
+            let words = format!(
+                "The config's pool {name} matches no node, so its policy holds nowhere. The nodes are in: {}. If it is only empty for now, give it a shape.",
+                pools.join(", ")
+            );
+            Level::Warning.of("pools", words)
+        }));
+        checks.extend(stuck_pools.iter().map(|name| {
+            let words = format!(
+                "A freeze with no end holds up the relief of pool {name}. partywall status says how to end it."
+            );
+            Level::Warning.of("freeze", words)
+        }));
+        checks
+    }
 }
 
 pub(crate) fn blocker(Step { node, pool, code, reason, .. }: &Step) -> Check {

@@ -36,6 +36,9 @@ pub(crate) struct Explanation {
     /// Those for which no offender is clear.
     pub stalled_pods: Vec<Victim>,
     pub done: Vec<PastAction>,
+    /// The pods that are leaving it or have left, until their replacements are Ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub moving: Vec<String>,
     /// Its own part, with the advice and the blockers of its pool and of the cluster.
     #[serde(flatten)]
     pub plan: Plan,
@@ -62,7 +65,7 @@ pub(crate) struct BlindSpot {
 }
 
 /// Of a pod that does not belong to its node.
-pub(super) fn is_a_move(step: &Step) -> bool {
+pub(crate) fn is_a_move(step: &Step) -> bool {
     step.action == Action::Move && !matches!(step.code, Code::DaemonSet | Code::StaticPod)
 }
 

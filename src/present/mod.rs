@@ -2,6 +2,7 @@
 //! terminal or as HTML for the status page and for files.
 
 pub(crate) mod checkup;
+mod config_rollout;
 mod consequences;
 pub(crate) mod csv;
 mod document;
@@ -14,10 +15,12 @@ mod plot;
 mod screens;
 mod summary;
 mod text;
+mod upkeep;
 
+pub(crate) use config_rollout::ConfigRollout;
 pub(crate) use consequences::Consequences;
 pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone, fact};
-pub(crate) use explanation::{Explanation, PastAction};
+pub(crate) use explanation::{Explanation, PastAction, is_a_move};
 pub(crate) use exposures::loss_in_words;
 pub(crate) use screens::{
     Price, Prices, bad_instances, banners, cost_summary, demo_banner, exposures_screen,
@@ -27,6 +30,7 @@ pub(crate) use screens::{
 };
 pub(crate) use summary::{Attention, NodeSummary, Overview, PoolSummary, freezes_in_words};
 pub(crate) use text::{block_as_text, or_dash, table, titled};
+pub(crate) use upkeep::Upkeep;
 
 #[cfg(test)]
 mod tests;

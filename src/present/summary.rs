@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 use strum::{Display, EnumString, VariantArray};
 
+use super::{config_rollout::ConfigRollout, upkeep::Upkeep};
 use crate::{
     config::Mode,
     model::{
@@ -30,6 +31,15 @@ pub(crate) struct Overview {
         serialize_with = "Freezes::serialize_as_a_list"
     )]
     pub freezes: Freezes,
+    /// Those that have not begun.
+    #[serde(
+        rename = "laterFreezes",
+        skip_serializing_if = "Freezes::is_empty",
+        serialize_with = "Freezes::serialize_as_a_list"
+    )]
+    pub later_freezes: Freezes,
+    pub config: ConfigRollout,
+    pub upkeep: Upkeep,
     /// There is no cluster.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub standalone: bool,
@@ -136,7 +146,8 @@ impl Overview {
         self.pools.retain(|pool| is_wanted(&pool.name));
         self.nodes.retain(|node| is_wanted(&node.pool));
         self.blockers.retain(|step| step.pool.as_ref().is_none_or(&is_wanted));
-        self.freezes.pools.retain(|pool, _| is_wanted(pool));
+        self.freezes.retain(|pool, _| pool.is_none_or(|it| is_wanted(&it.to_owned())));
+        self.later_freezes.retain(|pool, _| pool.is_none_or(|it| is_wanted(&it.to_owned())));
     }
     /// Worst first. No figure decides among nodes, so that they keep their places.
     #[must_use]
@@ -162,8 +173,17 @@ pub(crate) fn freezes_in_words(freezes: &Freezes, now: i64) -> impl Iterator<Ite
             Some(pool) => (format!("pool {pool}"), format!(" --pool {pool}")),
             None => ("any pool".to_owned(), String::new()),
         };
-        let order = order.with_time_left(now);
-        format!("{order} Nothing new is begun in {place}. To end it: partywall thaw{flag}")
+        let later = if order.has_begun(now) { "" } else { " --later" };
+        let effect = match (order.has_begun(now), order.only_moves) {
+            (true, false) => "Nothing new is begun",
+            (true, true) => "Bad hosts are quarantined, but nothing is moved",
+            (false, false) => "From then on nothing new is begun",
+            (false, true) => "From then on nothing is moved",
+        };
+        format!(
+            "{} {effect} in {place}. To end it: partywall thaw{flag}{later}",
+            order.with_time_left(now)
+        )
     })
 }
 

@@ -28,8 +28,18 @@ pub(crate) struct Election {
 
 impl Election {
     pub(crate) fn new(name: String, mode: Mode) -> Self {
-        let identity = if mode == Mode::Observe { name + OBSERVER } else { name };
-        Self { identity, seen: None, leads_until: None }
+        let mut election = Self { identity: name, seen: None, leads_until: None };
+        election.follow(mode);
+        election
+    }
+
+    pub(crate) fn follow(&mut self, mode: Mode) {
+        let name = self.identity.trim_end_matches(OBSERVER);
+        let identity = format!("{name}{}", if mode == Mode::Observe { OBSERVER } else { "" });
+        if identity != self.identity {
+            // Others take an observer's Lease at once, so it is no right to act.
+            (self.identity, self.leads_until) = (identity, None);
+        }
     }
 
     /// Whether to write this replica into the Lease that was just read.
@@ -54,6 +64,10 @@ impl Election {
     /// The term runs from when the write was sent, since others may count from soon after that.
     pub(crate) fn claimed(&mut self, sent: Moment) {
         (self.seen, self.leads_until) = (None, Some(sent + RENEW_WITHIN));
+    }
+
+    pub(crate) fn renewed_by_another(&self) -> Option<Moment> {
+        self.seen.map(|(_, since)| since)
     }
 
     pub(crate) fn leads_until(&self) -> Option<Moment> {

@@ -92,7 +92,12 @@ fn quarantines(inputs: Inputs) -> (Plan, Vec<Step>) {
     quarantine::note_unknown_pools(&pools, &mut plan);
 
     for (pool, freeze) in cluster.freezes.iter() {
-        let reason = format!("{freeze} Nothing new is begun, and the taints stay.");
+        let effect = if freeze.only_moves {
+            "Bad hosts are still quarantined"
+        } else {
+            "Nothing new is begun, and the taints stay"
+        };
+        let reason = format!("{freeze} {effect}.");
         let advice = Step::new(Action::Advise, Code::Frozen, reason);
         plan.steps.push(Step { pool: pool.map(str::to_owned), ..advice });
     }

@@ -74,6 +74,13 @@ impl v1::Report {
         names("blind_spots", &self.blind_spots)?;
         require("findings", self.findings.len() <= MOST_FINDINGS)?;
         self.findings.iter().try_for_each(finding)?;
+        if let Some(v1::ConfigState { digest, refusal }) = &self.config {
+            names("config.digest", [digest])?;
+            require(
+                "config.refusal",
+                refusal.iter().all(|it| it.len() <= LONGEST_PATH_OR_SENTENCE),
+            )?;
+        }
         require("recent_losses", self.recent_losses.len() <= RecentLoss::MOST)?;
         self.recent_losses.iter().try_for_each(recent_loss)?;
         self.signals.iter().try_for_each(signals)

@@ -27,8 +27,8 @@ use super::{
 };
 use crate::{
     history::{Excerpt, Period, Query, WorkloadHistory, WorkloadQuery},
-    model::{NodeRequest, Order},
-    present::{Explanation, Overview},
+    model::{NodeRequest, Order, Thaw},
+    present::{Consequences, Explanation, Overview},
     rebalance::Plan,
 };
 
@@ -112,19 +112,44 @@ impl Queries {
         answer_unless(REFUSALS, self.1.change_node(v1::ChangeNodeRequest::of(node, request))).await
     }
 
-    /// With no order, it thaws them. Returns why that is not stored, if it is not.
-    pub(crate) async fn set_freeze(
+    /// Returns why that is not stored, if it is not.
+    pub(crate) async fn freeze(
         &mut self,
-        pools: Vec<String>,
-        order: Option<&Order>,
+        pools: &[String],
+        order: &Order,
     ) -> Result<Decided<Option<String>>> {
-        Ok(if let order @ Some(_) = order.cloned().map(v1::Order::of) {
-            let call = self.1.freeze_pools(v1::FreezePoolsRequest { pools, order });
-            answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored)
-        } else {
-            let call = self.1.thaw_pools(v1::ThawPoolsRequest { pools });
-            answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored)
-        })
+        let (pools, order) = (pools.to_vec(), Some(v1::Order::of(order.clone())));
+        let call = self.1.freeze_pools(v1::FreezePoolsRequest { pools, order });
+        Ok(answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored))
+    }
+
+    /// Likewise.
+    pub(crate) async fn thaw(
+        &mut self,
+        Thaw { pools, later }: Thaw,
+    ) -> Result<Decided<Option<String>>> {
+        let call = self.1.thaw_pools(v1::ThawPoolsRequest { pools, later });
+        Ok(answer_unless(REFUSALS, call).await?.map(|answer| answer.not_stored))
+    }
+
+    /// One for each node, in their order.
+    pub(crate) async fn preview_a_drain(
+        &mut self,
+        nodes: &[String],
+    ) -> Result<Decided<Vec<Consequences>>> {
+        let call = self.0.preview_drain(v1::PreviewDrainRequest { nodes: nodes.to_vec() });
+        let answer = answer_unless(&[Code::NotFound], call).await?;
+        Ok(answer.map(|it| it.nodes.into_iter().filter_map(Twin::read).collect()))
+    }
+
+    pub(crate) async fn send_a_test_notice(
+        &mut self,
+    ) -> Result<Decided<v1::SendTestNoticeResponse>> {
+        answer_unless(
+            &[Code::ResourceExhausted],
+            self.0.send_test_notice(v1::SendTestNoticeRequest {}),
+        )
+        .await
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Plan> {

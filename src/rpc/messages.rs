@@ -12,11 +12,14 @@ use crate::{
         Period, Place, Query, Reach, Saving, Spell, WorkloadHistory, WorkloadName, WorkloadQuery,
     },
     model::{
-        Cause, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts, NodeRequest,
-        Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report, ResourceUser, Series,
-        Signals, Space, Stall, UsualWork, Verdict, Victim,
+        Cause, ConfigState, DiskSignals, Episode, Finding, Freezes, Guidance, Harm, HostFacts,
+        NodeRequest, Order, OrderKind, PeerMedian, Point, Reading, RecentLoss, Report,
+        ResourceUser, Series, Signals, Space, Stall, UsualWork, Verdict, Victim,
     },
-    present::{Explanation, NodeSummary, Overview, PastAction, PoolSummary},
+    present::{
+        ConfigRollout, Consequences, Explanation, NodeSummary, Overview, PastAction, PoolSummary,
+        Upkeep,
+    },
     rebalance::{Plan, Step, ledger::ActionRecord, view::TopOwner},
 };
 
@@ -57,8 +60,9 @@ macro_rules! on_the_wire {
 messages! {
     Report as Report {
         verdict: (state, episode), harm, hold_left_seconds, health, findings, blind_spots, signals,
-        recent_losses, recent_seconds,
+        recent_losses, recent_seconds, config,
     };
+    ConfigState as ConfigState { digest, refusal };
     RecentLoss as RecentLoss { cause: (cause, cause_name), victim, is_measured: measured, thousandths };
     Episode as Episode {
         id, cause: (cause, cause_name), subject, evidence, relapses, hold_seconds, is_emptied: emptied,
@@ -87,7 +91,13 @@ messages! {
 
 // What consumers are told of the present.
 messages! {
-    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo } unsent { nodes };
+    Overview as ListPoolsResponse { mode, pools, blockers, freezes, standalone, demo, config,
+        later_freezes, upkeep,
+    }
+        unsent { nodes };
+    Upkeep as Upkeep { version, leaderless_seconds, mismatched_agents, unmatched_pools, stuck_pools };
+    Consequences as Consequences { follows, warnings };
+    ConfigRollout as ConfigRollout { aggregator, awaits_restart, behind, refusing, refusal };
     PoolSummary as Pool {
         name, kind, mode, nodes, max_nodes, breached_nodes, quarantined_nodes, unknown_nodes, budget,
         budget_used, observed_seconds, breached_seconds, stolen_seconds, steal_observed_seconds,
@@ -100,9 +110,11 @@ messages! {
     } unsent { heat };
     Explanation as GetNodeResponse {
         node, mode, mode_rule, pool_rules, wide_event, host, report, report_age_seconds, offender,
-        history, done: deeds, plan, demo,
+        history, done: deeds, moving, plan, demo,
     } unsent { stalled_pods, blind_spots, next };
-    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds };
+    Order as Order { action, by, reason, since: since_unix_seconds, until: until_unix_seconds,
+        from: from_unix_seconds, only_moves,
+    };
     Plan as Plan { steps, refused, blockers }
         unsent { would_stay, directives, emptied, wide_events, yielding, unknown_pools };
     Step as Step { action, pool, node, pod, to, nodes, code, reason, waits, due };
@@ -263,7 +275,12 @@ impl v1::Order {
         let is_short = |text: &String| text.chars().count() <= Order::LONGEST_TEXT;
         self.read().filter(|order| {
             order.by.iter().chain(&order.reason).all(is_short)
-                && order.since.iter().chain(&order.until).all(|it| (0..YEAR_9999).contains(it))
+                && order
+                    .since
+                    .iter()
+                    .chain(&order.from)
+                    .chain(&order.until)
+                    .all(|it| (0..YEAR_9999).contains(it))
         })
     }
 }

@@ -76,7 +76,7 @@ async fn reports_end_when_their_sender_is_dropped() {
         timeout(Duration::from_mins(1), queue.closed()).await.expect("they are still being sent");
     };
     tokio::select! {
-        failure = plan_and_serve(&config, &hub, None::<&Backend>, listener, <_>::default()) => panic!("{failure:?}"),
+        failure = plan_and_serve(&hub, None::<&Backend>, listener, <_>::default()) => panic!("{failure:?}"),
         () = agent => {}
     }
 }

@@ -5,7 +5,7 @@ use prometheus::{
     proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
 };
 
-use crate::model::text::printable;
+use crate::model::{ConfigState, text::printable};
 
 /// One scrape's metrics, built from present state. No registry is kept, so a series that is
 /// unknown, or whose disk or pod has gone, is simply not there.
@@ -42,6 +42,15 @@ impl Scrape {
             "When that certificate became valid.",
             validity.map(|[from, _]| from as f64),
         );
+    }
+
+    pub(crate) fn config(&mut self, ConfigState { digest, refusal }: &ConfigState) {
+        let help = "Always 1; the label is a digest of the config that is in force.";
+        // `local` has both roles, and reloads nothing.
+        let digest = Some(digest).filter(|digest| !digest.is_empty());
+        self.gauges("config_info", help, ["digest"], digest.map(|it| ([it], 1.0)));
+        let help = "1 while the config file is refused, and the last good one stays.";
+        self.gauge("config_refused", help, digest.map(|_| f64::from(refusal.is_some())));
     }
 
     pub(crate) fn gauges<S: AsRef<str>, const N: usize>(

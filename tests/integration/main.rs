@@ -24,6 +24,7 @@ mod real_cgroups;
 mod real_network;
 mod real_nodes;
 mod recordings;
+mod reload;
 mod remedies;
 mod replicas;
 mod restarts;

@@ -148,6 +148,46 @@ fn spinner(name: &str, cpu: &str, loops: usize) -> String {
         .to_string()
 }
 
+fn check_that_the_victim_reads_its_harm(rig: &Rig, partywall: &str) {
+    let harm_of = |pod: &str| rig.run(&format!("kubectl exec {pod} -- cat /etc/partywall/harm"));
+    let lost = || {
+        let harm: Value = serde_json::from_str(&harm_of("victim")).ok()?;
+        harm["lostSeconds"]
+            .as_f64()
+            .filter(|_| harm["hurt"] == true && harm["cause"] == "noisy-pod")
+    };
+    let at_first = within(PATIENCE, "the harm in the victim's own file", lost);
+    wait_until("a figure that grows", || lost() > Some(at_first));
+    println!("The victim reads {}", harm_of("victim"));
+    assert_eq!(harm_of("bully"), "");
+    assert!(rig.run(&format!("{partywall} history pod/default/victim")).contains("lost about"));
+}
+
+fn check_that_a_config_is_reloaded(rig: &Rig, partywall: &str, release: &str) {
+    let pods = || {
+        rig.run("kubectl get pods -n partywall -o custom-columns=:metadata.uid,:status.containerStatuses[0].restartCount")
+    };
+    let (pods_before, status) = (pods(), || rig.run(&format!("{partywall} status")));
+    let pool = text(
+        &serde_json::from_str::<Value>(&rig.run(&format!("{partywall} explain node1 -o json")))
+            .unwrap()["node"]["pool"],
+    );
+    rig.run(&format!("helm upgrade {release},config.pools.{pool}.cpu.stealThreshold=99%"));
+    // The kubelet takes up to a minute and a half.
+    within(2 * PATIENCE, "the new threshold", || {
+        let explained = rig.run(&format!("{partywall} explain node1"));
+        (explained.contains("stealThreshold: 99%") && !status().contains("Not on the aggregator"))
+            .then_some(())
+    });
+    let upgrade = format!("helm upgrade {release},config.verdict.hold=soon");
+    assert!(!rig.script("exec").args(upgrade.split(' ')).output().unwrap().status.success());
+    rig.run(r#"kubectl patch configmap partywall -n partywall -p {"data":{"config.yaml":"hodl"}}"#);
+    within(2 * PATIENCE, "the refusals", || {
+        (status().matches("refused a new config").count() == 2).then_some(())
+    });
+    assert_eq!(pods(), pods_before);
+}
+
 #[test]
 #[ignore = "it fills every CPU, so scripts/test runs it by itself"]
 fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
@@ -192,27 +232,17 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     });
     assert!(rig.run(&format!("{partywall} doctor")).contains("An agent reports on each"));
 
-    let harm_of = |pod: &str| rig.run(&format!("kubectl exec {pod} -- cat /etc/partywall/harm"));
-    let lost = || {
-        let harm: Value = serde_json::from_str(&harm_of("victim")).ok()?;
-        harm["lostSeconds"]
-            .as_f64()
-            .filter(|_| harm["hurt"] == true && harm["cause"] == "noisy-pod")
-    };
-    let at_first = within(PATIENCE, "the harm in the victim's own file", lost);
-    wait_until("a figure that grows", || lost() > Some(at_first));
-    println!("The victim reads {}", harm_of("victim"));
-    assert_eq!(harm_of("bully"), "");
-    assert!(rig.run(&format!("{partywall} history pod/default/victim")).contains("lost about"));
+    check_that_the_victim_reads_its_harm(&rig, partywall);
 
     let episode = node().annotation("verdict")["episode"]["id"].take();
-    rig.run(&format!("helm upgrade {release},config.verdict.hold=6m"));
+    check_that_a_config_is_reloaded(&rig, partywall, release);
     assert_eq!(
         (node().taint(), node().annotation("verdict")["episode"]["id"].take()),
         ("noisy-pod:PreferNoSchedule".into(), episode)
     );
     assert_eq!(rig.get("events --field-selector reason=Untainted")["items"], json!([]));
 
+    rig.run("kubectl delete configmap partywall -n partywall");
     rig.run(&format!("helm upgrade {release},config.mode=observe"));
     assert_eq!(rig.nodes(), before);
     let victim = rig.get("pod victim");

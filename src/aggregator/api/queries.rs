@@ -7,7 +7,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::{task::spawn_blocking, time::sleep};
 use tonic::{Request, Response, Status};
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     aggregator::{Hub, pace::Pace, state::NodeState},
-    model::Platform,
+    model::{Moment, Platform},
     rpc::{
         v1::{self, query_service_server::QueryService},
         wire::{Twin, Wire},
@@ -28,6 +28,7 @@ use crate::{
 const CALLS_A_SECOND: u32 = 50;
 const CALLS_AT_ONCE: u32 = 200;
 const MOST_WATCHES: usize = 64;
+const BETWEEN_TEST_NOTICES: Duration = Duration::from_secs(10);
 const REVIEW_A_WATCH_EVERY: Duration = Duration::from_mins(5);
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -37,6 +38,9 @@ pub(crate) struct Queries {
     /// `None` with `--plaintext`.
     pub access: Option<Arc<Access>>,
     pub pace: Mutex<Pace>,
+    /// Callers get one thread for previews between them.
+    pub previewing: Arc<tokio::sync::Mutex<()>>,
+    pub last_test_notice: Mutex<Option<Moment>>,
 }
 
 impl Queries {
@@ -137,6 +141,41 @@ impl QueryService for Queries {
             ));
         }
         Ok(Response::new(v1::GetWorkloadHistoryResponse::of(self.hub.workload_history(&query))))
+    }
+
+    async fn preview_drain(
+        &self,
+        call: Request<v1::PreviewDrainRequest>,
+    ) -> Answer<v1::PreviewDrainResponse> {
+        self.admit(Caller::of(&call), Verb::Get).await?;
+        let (hub, turn) = (Arc::clone(&self.hub), Arc::clone(&self.previewing).lock_owned().await);
+        let preview = spawn_blocking(move || (hub.preview_a_drain(&call.get_ref().nodes), turn));
+        let (nodes, _) = preview.await.map_err(|_| Status::internal("planning failed"))?;
+        let nodes =
+            nodes.map_err(|name| Status::not_found(format!("there is no Node {name:.253}")))?;
+        Ok(Response::new(v1::PreviewDrainResponse { nodes: nodes.to_wire() }))
+    }
+
+    async fn send_test_notice(
+        &self,
+        call: Request<v1::SendTestNoticeRequest>,
+    ) -> Answer<v1::SendTestNoticeResponse> {
+        self.admit(Caller::of(&call), Verb::Get).await?;
+        let now = self.hub.now();
+        if self.last_test_notice.lock().is_some_and(|last| now.since(last) < BETWEEN_TEST_NOTICES) {
+            return Err(Status::resource_exhausted(
+                "a test notice has just been sent; wait ten seconds",
+            ));
+        }
+        *self.last_test_notice.lock() = Some(now);
+        let mut answer = v1::SendTestNoticeResponse::default();
+        for result in self.hub.notifier.send_a_test(now).await {
+            match result {
+                Ok(receiver) => answer.delivered.push(receiver),
+                Err(why) => answer.failures.push(why),
+            }
+        }
+        Ok(Response::new(answer))
     }
 
     async fn watch(&self, call: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {

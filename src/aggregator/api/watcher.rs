@@ -123,7 +123,7 @@ impl Watcher {
         Ok(match change {
             Change::Item(item) => Some(Arc::unwrap_or_clone(item)),
             Change::LargeNode(name) => hub.with_node(&name, |it, _| {
-                Item::Node(v1::Node::of(it.summary(&hub.policy, hub.now())))
+                Item::Node(v1::Node::of(it.summary(&hub.policy(), hub.now())))
             }),
             Change::Plan => self.plan(),
         })

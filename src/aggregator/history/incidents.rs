@@ -22,7 +22,7 @@ impl Hub {
         let (moment, plan) = (self.now(), self.plan().unwrap_or_default());
         let plan = &PlanByNode::of(&plan, self.leads());
         let (now, history) = (moment.unix_seconds(), &mut *self.history.lock());
-        let joined = |state: &NodeState| state.joined(&self.policy, moment);
+        let joined = |state: &NodeState| state.joined(&self.policy(), moment);
         history.end_what_has_gone(now, |name, uid| match self.platform {
             Platform::Kubernetes => nodes.get(name).is_some_and(|it| it.node.uid == uid),
             // If the file of hosts was lost, each comes back in a moment, with a new UID.
@@ -58,7 +58,7 @@ impl Hub {
         }
         late.into_iter().for_each(|action| note(history, action));
         // Long enough for a fault on the new node to show as one.
-        history.end_round(now, |pool| 2 * self.policy.of_pool(pool).verdict.breach_after);
+        history.end_round(now, |pool| 2 * self.policy().of_pool(pool).verdict.breach_after);
     }
 
     /// What is known of the open episode of a node, for an agent that may have just been restarted.

@@ -9,7 +9,7 @@ use crate::{
     },
     history::{Excerpt, Exposure, Query, WorkloadHistory, WorkloadQuery},
     model::{Code, Platform, State},
-    present::{Explanation, Overview},
+    present::{ConfigRollout, Explanation, Overview},
     rebalance::{Action, Plan, Step},
     web::Shown,
 };
@@ -19,11 +19,20 @@ impl Hub {
     pub(crate) fn pools(&self) -> Overview {
         let nodes = self.each_node(NodeState::joined);
         let cluster = self.cluster.lock();
-        let mut pools = summarise_pools(&nodes, &self.policy, &cluster.usage);
+        let mut pools = summarise_pools(&nodes, &self.policy(), &cluster.usage);
         count_cpu_models(&mut pools, cluster.nodes.values().map(AsRef::as_ref));
+        let now = self.now();
+        let agents =
+            cluster.nodes.iter().filter_map(|(name, it)| Some((&**name, &it.recent(now)?.config)));
+        let config =
+            ConfigRollout::of(self.config.state(), self.config.keys_awaiting_a_restart(), agents);
+        let later_freezes = cluster.freezes.after(now.unix_seconds());
         drop(cluster);
         Overview {
-            mode: self.policy.mode,
+            later_freezes,
+            upkeep: self.upkeep(),
+            config,
+            mode: self.policy().mode,
             pools,
             nodes: Vec::new(),
             blockers: self.plan().unwrap_or_default().blockers.clone(),
@@ -46,7 +55,7 @@ impl Shown for Hub {
     fn history(&self, query: &Query) -> Excerpt {
         let mut excerpt = self.history.lock().excerpt(query);
         excerpt.not_stored = self.history.why_not_stored();
-        let state_of = |state: &NodeState, _: &_| state.joined(&self.policy, self.now()).state();
+        let state_of = |state: &NodeState, _: &_| state.joined(&self.policy(), self.now()).state();
         excerpt.reach.node_state =
             query.node.as_ref().and_then(|name| self.with_node(name, state_of));
         excerpt
@@ -66,7 +75,7 @@ impl Shown for Hub {
             answer.running_pods += pods;
             if pods > 0
                 && (state.recent(now).is_none()
-                    || state.joined(&self.policy, now).state() == State::Unknown)
+                    || state.joined(&self.policy(), now).state() == State::Unknown)
             {
                 answer.unwatched_pods += pods;
             }
@@ -81,8 +90,9 @@ impl Shown for Hub {
     fn explain(&self, name: &str) -> Option<Explanation> {
         let (now, plan) = (self.now(), self.plan().unwrap_or_default());
         let explanation = self.with_node(name, |state, pods| {
-            let policy = self.policy.of_pool(&state.node.pool);
-            let (mut node, mut offender) = (state.summary(&self.policy, now), None);
+            let policy = self.policy();
+            let policy = policy.of_pool(&state.node.pool);
+            let (mut node, mut offender) = (state.summary(&self.policy(), now), None);
             if let Some(episode) = &mut node.episode
                 && let Some(pod) = pods.on_node(name, &episode.subject)
             {
@@ -106,11 +116,13 @@ impl Shown for Hub {
                 ..Explanation::default()
             }
         });
-        explanation.map(Explanation::concluded)
+        let all = self.cluster.lock().pods_on_the_move.clone();
+        let moving = all.into_iter().filter(|(node, _)| node == name).map(|(_, pod)| pod).collect();
+        explanation.map(|it| Explanation { moving, ..it }.concluded())
     }
 }
 
-fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
+pub(super) fn part_of(plan: &Plan, node: &str, pool: &str) -> Plan {
     let is_its_own = |step: &&Step| step.node.as_deref() == Some(node);
     // Another zone's wide event has no pool either.
     let is_in_a_wide_event =

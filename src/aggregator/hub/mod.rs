@@ -6,9 +6,11 @@ mod answers;
 mod clock;
 mod feed;
 mod leadership;
+mod preview;
 mod round;
 mod shared;
 mod updates;
+mod upkeep;
 
 pub(crate) use activity::CommandCount;
 pub(super) use feed::{Change, Expired};

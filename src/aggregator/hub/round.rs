@@ -35,16 +35,16 @@ impl Hub {
         }
         let pools: BTreeSet<_> = cluster.nodes.values().map(|state| &state.node.pool).collect();
         let exists =
-            |pool: &String| pools.contains(pool) || self.policy.of_pool(pool).declared.is_some();
+            |pool: &String| pools.contains(pool) || self.policy().of_pool(pool).declared.is_some();
         cluster.usage.retain(|pool, _| exists(pool));
         self.activity.keep_pools(exists);
-        let mut view = cluster.view(now, self.platform, &self.policy)?;
+        let mut view = cluster.view(now, self.platform, &self.policy())?;
         view.troubles.extend(self.trouble_with_notices());
         Some(view)
     }
 
     pub(crate) fn view(&self) -> Option<ClusterView> {
-        self.cluster.lock().view(self.now(), self.platform, &self.policy)
+        self.cluster.lock().view(self.now(), self.platform, &self.policy())
     }
 
     /// To consumers, and what follows from it to the agents.
@@ -71,6 +71,7 @@ impl Hub {
         {
             self.feed.recall_actions(records.iter().map(dated).map(v1::Deed::of), complete_after);
         }
+        cluster.pods_on_the_move = executor.pods_on_the_move();
         let mut actions = Vec::new();
         for News { record, is_own } in executor.store.take_news() {
             if let Some(state) = cluster.nodes.get_mut(record.step.node.as_deref().unwrap_or("")) {
@@ -92,9 +93,10 @@ impl Hub {
         cluster.pods.forget_the_departed(now.unix_seconds());
         match &self.events {
             Some(events) if self.leads() => {
-                events.tell_of_breaches(now, cluster, &self.policy);
+                events.tell_of_breaches(now, cluster, &self.policy());
                 if !self.exposures.is_unread() {
-                    let may_be_told = |it: &&Exposure| self.policy.of_pool(&it.pool).marks_nodes();
+                    let may_be_told =
+                        |it: &&Exposure| self.policy().of_pool(&it.pool).marks_nodes();
                     events.recall_losses(now, self.exposures.lock().all().filter(may_be_told));
                 }
                 events.tell_of_losses(now, &self.history.lock());

@@ -15,7 +15,7 @@ use crate::{
         kubernetes::EventQueue,
         state::{ClusterState, NodeState, Pods},
     },
-    config::{Config, Mode, Policy},
+    config::{Config, LiveConfig, Mode, Policy},
     history::{Exposures, History},
     model::{Freezes, Moment, Platform},
     notify::Notifier,
@@ -28,7 +28,7 @@ const TIME_TO_RECONNECT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Default)]
 pub(crate) struct Hub {
-    pub policy: Policy,
+    pub config: LiveConfig,
     pub platform: Platform,
     pub clock: Clock,
     /// Its lock is never held across an await.
@@ -51,7 +51,8 @@ pub(crate) struct Hub {
 
 impl Hub {
     pub(crate) fn new(config: &Config) -> Self {
-        let hub = Self { policy: Policy::resolve(config), is_busy: true.into(), ..Self::default() };
+        let hub =
+            Self { config: LiveConfig::fixed(config), is_busy: true.into(), ..Self::default() };
         if config.mode == Mode::Observe {
             // There is no ledger, and no action.
             hub.feed.recall_actions(std::iter::empty(), 0);
@@ -64,6 +65,10 @@ impl Hub {
         let hub = Self { notifier: Notifier::new(config)?, ..Self::new(config) };
         hub.leadership.hold_for_ever();
         Ok(hub)
+    }
+
+    pub(crate) fn policy(&self) -> Arc<Policy> {
+        self.config.policy()
     }
 
     pub(crate) fn now(&self) -> Moment {
@@ -80,8 +85,8 @@ impl Hub {
     }
 
     pub(crate) fn each_node<T>(&self, read: impl Fn(&NodeState, &Policy, Moment) -> T) -> Vec<T> {
-        let now = self.now();
-        self.cluster.lock().nodes.values().map(|state| read(state, &self.policy, now)).collect()
+        let (now, policy) = (self.now(), self.policy());
+        self.cluster.lock().nodes.values().map(|state| read(state, &policy, now)).collect()
     }
 
     pub(crate) fn with_node<T>(
@@ -129,7 +134,7 @@ impl Hub {
     }
 
     pub(super) fn publish_news_of(&self, now: Moment, state: &mut NodeState) {
-        if let Some(node) = state.news(&self.policy, now) {
+        if let Some(node) = state.news(&self.policy(), now) {
             self.feed.publish_node(v1::Node::of(node));
             self.plan_is_stale.notify_one();
         }

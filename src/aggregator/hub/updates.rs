@@ -99,7 +99,8 @@ impl Hub {
             return Err(Rejection::TooOften);
         }
         pods.name_those_in(&mut report, name);
-        let policy = self.policy.of_pool(&state.node.pool);
+        let policy = self.policy();
+        let policy = policy.of_pool(&state.node.pool);
         if let Some(events) = &self.events
             && self.leads()
             && policy.marks_nodes()

@@ -32,7 +32,7 @@ pub(crate) async fn contend(
         let cluster = Cluster::connect(&locator).await?;
         let host = sysinfo::System::host_name().unwrap_or_default();
         let name = format!("{host}_{:016x}", fastrand::u64(..));
-        let mut election = Election::new(name, hub.policy.mode);
+        let mut election = Election::new(name, hub.policy().mode);
         tracing::info!(identity = election.identity, "contending for the Lease");
         stop.run_until_cancelled(keep_trying(&hub, &cluster, &mut election)).await;
         let _ = timeout(ONE_TRY, resign(&cluster, &election.identity)).await;
@@ -47,7 +47,9 @@ async fn keep_trying(hub: &Hub, cluster: &Cluster, election: &mut Election) {
     // One that cannot see the cluster should leave the Lease to one that can.
     hub.first_plan().await;
     let mut led = false;
+    hub.leadership.note_a_renewal(hub.now());
     loop {
+        election.follow(hub.policy().mode);
         match timeout(ONE_TRY, try_once(hub, cluster, election)).await {
             Ok(Ok(()) | Err(WriteError::Conflict)) => {}
             Ok(Err(WriteError::Failed(error))) => {
@@ -74,6 +76,9 @@ async fn try_once(hub: &Hub, cluster: &Cluster, election: &mut Election) -> Resu
     if election.may_claim(now, read.lease().as_ref()) {
         cluster.write_lease(read, Some(&election.identity)).await?;
         election.claimed(now);
+        hub.leadership.note_a_renewal(now);
+    } else if let Some(renewed) = election.renewed_by_another() {
+        hub.leadership.note_a_renewal(renewed);
     }
     Ok(())
 }

@@ -35,7 +35,8 @@ pub(crate) async fn keep_marking_pods(hub: &Hub, cluster: &Cluster) -> Infallibl
     loop {
         sleep(LOOK_EVERY).await;
         // Until then, a figure could be less than the one that the pod has.
-        if !hub.leads() || hub.exposures.is_unread() && hub.has_just_started() {
+        let is_too_early = hub.exposures.is_unread() && hub.has_just_started();
+        if is_too_early || !hub.leads() || !hub.config.config().marks_pods() {
             continue;
         }
         let due = writes.admit(hub.now(), changes(hub));
@@ -82,7 +83,7 @@ fn changes(hub: &Hub) -> Vec<Change> {
         let is_breached = (state.node.verdict.state, reported)
             == (State::Breached, Some(State::Breached))
             && !state.node.paused
-            && hub.policy.of_pool(&state.node.pool).marks_nodes();
+            && hub.policy().of_pool(&state.node.pool).marks_nodes();
         state.node.cause().filter(|_| is_breached)
     };
     for (name, state) in &cluster.nodes {

@@ -16,22 +16,21 @@ use crate::{
 
 const SWEEP_EVERY: Duration = Duration::from_secs(20);
 
-pub(crate) async fn keep_running(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
+pub(crate) async fn keep_running(hub: &Hub, cluster: &Cluster) -> Infallible {
     tokio::select! {
-        never = keep_watching(hub, config, cluster) => never,
-        never = keep_sweeping(hub, cluster), if config.makes_room() => never,
-        never = keep_marking_pods(hub, cluster), if config.marks_pods() => never,
+        never = keep_watching(hub, cluster) => never,
+        never = keep_sweeping(hub, cluster) => never,
+        never = keep_marking_pods(hub, cluster) => never,
     }
 }
 
-pub(crate) async fn finish(hub: &Hub, config: &Config, cluster: &Cluster) {
-    if config.makes_room() {
-        sweep(hub, cluster, Placeholders::All).await;
-    }
+pub(crate) async fn finish(hub: &Hub, cluster: &Cluster) {
+    sweep(hub, cluster, Placeholders::All).await;
 }
 
 async fn sweep(hub: &Hub, cluster: &Cluster, which: Placeholders) {
     if hub.leads()
+        && hub.config.config().makes_room()
         && let Err(error) = cluster.delete_placeholders(which, false).await
     {
         tracing::warn!("cannot delete placeholders: {error:#}");
@@ -46,7 +45,28 @@ async fn keep_sweeping(hub: &Hub, cluster: &Cluster) -> Infallible {
     }
 }
 
-pub(crate) async fn keep_watching(hub: &Hub, config: &Config, cluster: &Cluster) -> Infallible {
+/// A config that calls for other watches begins them all again.
+pub(crate) async fn keep_watching(hub: &Hub, cluster: &Cluster) -> Infallible {
+    let needs = |config: &Config| {
+        let remedies = config.remedies_anywhere();
+        let acts = config.mode != Mode::Observe;
+        (acts, remedies.surge, remedies.replace_node.is_some(), config.pool_label.clone())
+    };
+    let mut changes = hub.config.changes();
+    loop {
+        let config = hub.config.config();
+        tokio::select! {
+            never = watch_for(&config, hub, cluster) => match never {},
+            _ = changes.wait_for(|loaded| needs(&loaded.config) != needs(&config)) => {}
+        }
+        // Only some configs keep these up to date.
+        hub.update_catalogue(|it| {
+            (it.deployments, it.node_claims, it.health_checks) = <_>::default();
+        });
+    }
+}
+
+async fn watch_for(config: &Config, hub: &Hub, cluster: &Cluster) -> Infallible {
     let patient = cluster.with_retries();
     let mut nodes = pin!(patient.watch_nodes(config.pool_label.clone()));
     let mut pods = pin!(patient.watch_pods());

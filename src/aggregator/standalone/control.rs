@@ -10,7 +10,7 @@ use crate::{
         Hub,
         api::{Access, Caller, Verb},
     },
-    model::{Freezes, NodeRequest, Order, OrderKind},
+    model::{Freezes, NodeRequest, Order, OrderKind, Thaw},
     rpc::{
         v1::{self, control_service_server::ControlService},
         wire::Twin,
@@ -94,8 +94,8 @@ impl ControlService for Control {
         }
         tracing::info!(?pools, by = order.by, "an operator's freeze");
         let freeze = |freezes: &mut Freezes| match &pools[..] {
-            [] => freezes.all = Some(order),
-            pools => freezes.pools.extend(pools.iter().map(|pool| (pool.clone(), order.clone()))),
+            [] => freezes.set(None, order),
+            pools => pools.iter().for_each(|pool| freezes.set(Some(pool.clone()), order.clone())),
         };
         Ok(Response::new(v1::FreezePoolsResponse { not_stored: self.change_freezes(freeze).await }))
     }
@@ -105,12 +105,11 @@ impl ControlService for Control {
         call: Request<v1::ThawPoolsRequest>,
     ) -> Answer<v1::ThawPoolsResponse> {
         let by = self.admit(Caller::of(&call)).await?;
-        let pools = call.into_inner().pools;
-        tracing::info!(?pools, by, "an operator's thaw");
-        let thaw = |freezes: &mut Freezes| match &pools[..] {
-            [] => *freezes = Freezes::default(),
-            pools => freezes.pools.retain(|pool, _| !pools.contains(pool)),
-        };
+        let v1::ThawPoolsRequest { pools, later } = call.into_inner();
+        tracing::info!(?pools, later, by, "an operator's thaw");
+        let (which, now) = (Thaw { pools, later }, self.hub.now().unix_seconds());
+        let thaw =
+            |freezes: &mut Freezes| freezes.retain(|pool, order| !which.ends(pool, order, now));
         Ok(Response::new(v1::ThawPoolsResponse { not_stored: self.change_freezes(thaw).await }))
     }
 }

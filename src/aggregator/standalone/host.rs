@@ -143,7 +143,7 @@ impl Host {
             has_marks: marks.is_some(),
             verdict: marks.map(|marks| marks.verdict.clone()).unwrap_or_default(),
             marked_since: marks.map(|marks| marks.since),
-            taint: self.taint(&hub.policy),
+            taint: self.taint(&hub.policy()),
             directive: self.directive.clone(),
             harm: Harm::USUAL_LOSS,
             retry_request: self.retry.clone(),

@@ -48,9 +48,7 @@ impl Hosts {
         let step = stored.written_at.step_until(hub.now().unix_seconds());
         for (name, mut host) in stored.hosts {
             host.move_the_ends(step);
-            if hub.policy.of_pool(host.pool()).mode == Mode::Observe {
-                (host.marks, host.directive) = (None, None);
-            }
+            unmark_if_observed(&mut host, hub);
             hosts.add(hub, &name, host);
             hosts.publish(hub, &name);
         }
@@ -79,7 +77,7 @@ impl Hosts {
     }
 
     pub(super) fn quarantined<'a>(&'a self, hub: &'a Hub) -> impl Iterator<Item = Node> {
-        let is_closed = |host: &Host| host.taint(&hub.policy) == Some(Hardness::Hard);
+        let is_closed = |host: &Host| host.taint(&hub.policy()) == Some(Hardness::Hard);
         let closed = self.by_name.iter().filter(move |(_, (host, _))| is_closed(host));
         closed.map(|(name, (host, presence))| host.node(name, presence, hub))
     }
@@ -152,9 +150,17 @@ impl Hosts {
         }
     }
 
+    /// A pool's mode may have changed, and with it the taints.
+    pub(super) fn handle_a_new_config(&mut self, hub: &Hub) {
+        for name in self.by_name.keys().cloned().collect::<Vec<_>>() {
+            self.change(hub, &name, |host| unmark_if_observed(host, hub));
+            self.publish(hub, &name);
+        }
+    }
+
     /// Follows each host's silence, and forgets those that have left.
     pub(super) fn keep_time(&mut self, hub: &Hub) {
-        let (now, wait) = (hub.now(), hub.policy.dead_agent_after);
+        let (now, wait) = (hub.now(), hub.policy().dead_agent_after);
         let has_changed =
             |presence: &Presence| presence.whereabouts != presence.whereabouts_at(now, wait);
         let changed = self.by_name.iter().filter(|(_, (_, presence))| has_changed(presence));
@@ -185,7 +191,7 @@ impl Hosts {
     }
 
     pub(super) fn troubles(&self, hub: &Hub) -> Vec<BackendError> {
-        let (now, wait) = (hub.now(), hub.policy.dead_agent_after);
+        let (now, wait) = (hub.now(), hub.policy().dead_agent_after);
         let trouble = |(name, (host, presence)): (&String, &(Host, Presence))| {
             let (code, reason) = match presence.whereabouts {
                 Whereabouts::CertificateExpired => (
@@ -212,7 +218,7 @@ impl Hosts {
         if holder.is_some() && host.holder_of_a_shared_name.is_none() {
             tracing::warn!(node = name, "two hosts report under the same name");
         }
-        let whereabouts = presence.whereabouts_at(hub.now(), hub.policy.dead_agent_after);
+        let whereabouts = presence.whereabouts_at(hub.now(), hub.policy().dead_agent_after);
         if presence.whereabouts != whereabouts {
             presence.whereabouts = whereabouts;
             self.publish(hub, name);
@@ -224,11 +230,17 @@ impl Hosts {
         let Some((host, presence)) = self.by_name.get_mut(name) else { return };
         self.last_version += 1;
         presence.version = self.last_version;
-        let steering = host.steering(&hub.policy);
+        let steering = host.steering(&hub.policy());
         if *presence.steering.borrow() != steering {
             presence.steering.send_replace(steering);
         }
         let node = host.node(name, presence, hub);
         hub.update_nodes(hub.now(), Update::Set(name.to_owned(), node));
+    }
+}
+
+fn unmark_if_observed(host: &mut Host, hub: &Hub) {
+    if hub.policy().of_pool(host.pool()).mode == Mode::Observe {
+        (host.marks, host.directive) = (None, None);
     }
 }

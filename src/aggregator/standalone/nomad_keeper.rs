@@ -155,7 +155,7 @@ impl<'a> NomadKeeper<'a> {
         let mut wanted: BTreeMap<_, _> = held.collect();
         for node in self.standalone.state().hosts.quarantined(self.hub) {
             let drains =
-                due.contains(&node.name) && self.hub.policy.of_pool(&node.pool).moves_pods();
+                due.contains(&node.name) && self.hub.policy().of_pool(&node.pool).moves_pods();
             wanted.insert(node.name, if drains { Wanted::Drained } else { Wanted::Ineligible });
         }
         wanted

@@ -25,8 +25,11 @@ impl WrittenAt {
     }
 }
 
+/// One with a start is for a date, and not for a length.
 pub(super) fn move_the_end(order: &mut Order, step: i64) {
-    order.until = order.until.map(|until| until + step);
+    if order.from.is_none() {
+        order.until = order.until.map(|until| until + step);
+    }
 }
 
 /// It comes dated by its sender's clock. `None` if it would be over at once.
@@ -55,7 +58,7 @@ impl StoredFreezes {
     }
 
     pub(super) fn keep_time(&mut self, now: i64) {
-        self.orders = self.orders.at(now);
+        self.orders = self.orders.not_over_at(now);
         self.written_at = WrittenAt::of(self.orders.iter().map(|(_, order)| order), now);
     }
 }

@@ -46,11 +46,21 @@ pub(crate) struct Standalone {
 pub(super) struct State {
     pub hosts: Hosts,
     pub freezes: StoredFreezes,
+    /// Mode observe has no use for it, but the mode can change.
+    unused_ledger: Option<Stored>,
     /// Each part until it is taken.
     pub earlier: Earlier,
     ledger_version: u64,
     failed_save: Option<String>,
     pub in_nomad: Vec<BackendError>,
+}
+
+impl State {
+    fn hand_over_the_ledger(&mut self, hub: &Hub) {
+        if let Some(ledger) = self.unused_ledger.take_if(|_| hub.policy().marks_nodes()) {
+            hub.update_ledger(ledger);
+        }
+    }
 }
 
 impl Standalone {
@@ -84,15 +94,20 @@ impl Standalone {
         state.freezes.move_the_ends(step);
         hub.update_freezes(state.freezes.orders.clone());
         hub.update_pods(Update::All(Vec::new()));
-        if hub.policy.marks_nodes() {
-            let present = |ledger| Stored::Present { version: 0, ledger: Ok(ledger) };
-            hub.update_ledger(ledger.map_or(Stored::Missing, present));
-        }
+        let present = |ledger| Stored::Present { version: 0, ledger: Ok(ledger) };
+        state.unused_ledger = Some(ledger.map_or(Stored::Missing, present));
+        state.hand_over_the_ledger(hub);
         hub.leadership.hold_for_ever();
     }
 
     pub(super) async fn keep_saving(&self, hub: &Hub) -> Infallible {
+        let mut configs = hub.config.changes();
         loop {
+            if configs.borrow_and_update().has_changed() {
+                let state = &mut *self.state();
+                state.hosts.handle_a_new_config(hub);
+                state.hand_over_the_ledger(hub);
+            }
             self.keep_time(hub);
             self.save(hub).await;
             sleep(SAVE_EVERY).await;
@@ -215,7 +230,7 @@ impl Standalone {
         if !hosts.note_report(hub, name, reporter, verdict.state == crate::model::State::Breached) {
             return Ok(false);
         }
-        let verdict = hub.policy.of_pool(&place.pool).marks_nodes().then(|| verdict.clone());
+        let verdict = hub.policy().of_pool(&place.pool).marks_nodes().then(|| verdict.clone());
         hosts.change(hub, name, |it| it.handle_report(hub.now().unix_seconds(), place, verdict));
         Ok(true)
     }

@@ -35,6 +35,8 @@ pub(crate) struct ClusterState {
     pub api_outage: Option<ApiOutage>,
     pub troubles: Vec<BackendError>,
     pub freezes: Freezes,
+    /// Each after the node that it is leaving, until its replacement is Ready.
+    pub pods_on_the_move: Vec<(String, String)>,
 }
 
 pub(crate) struct NodeChanges {

@@ -111,7 +111,7 @@ impl Replica {
     }
 
     pub(super) fn only_observes(&self) -> bool {
-        self.hub.policy.mode == Mode::Observe
+        self.hub.policy().mode == Mode::Observe
     }
 
     /// The ledger is left out, since a replica writes that just before each call.

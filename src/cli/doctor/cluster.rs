@@ -67,6 +67,7 @@ pub(super) async fn check(
         let overview = aggregator.ask_in(cluster, globals, Queries::overview).await;
         config.mode = overview.as_ref().map_or(config.mode, |overview| overview.mode);
         checks.0.push(of_the_aggregator(&overview));
+        checks.0.extend(overview.iter().flat_map(upkeep));
         if let Ok(Overview { nodes: heard, blockers, .. }) = &overview {
             let fresh: BTreeSet<_> =
                 heard.iter().filter(|it| it.fresh).map(|it| it.name.clone()).collect();
@@ -100,7 +101,37 @@ pub(super) async fn check(
 /// Of an aggregator that has no cluster around it.
 pub(super) fn standalone(overview: &Result<Overview>) -> Vec<Check> {
     let blockers = overview.iter().flat_map(|it| &it.blockers).map(checkup::blocker);
-    [of_the_aggregator(overview)].into_iter().chain(blockers).collect()
+    [of_the_aggregator(overview)]
+        .into_iter()
+        .chain(overview.iter().flat_map(upkeep))
+        .chain(blockers)
+        .collect()
+}
+
+fn upkeep(Overview { pools, config, upkeep, .. }: &Overview) -> Vec<Check> {
+    let with_nodes: Vec<_> = pools.iter().filter(|it| it.nodes > 0).map(|it| &*it.name).collect();
+    let refusals = config.refusals_in_words().into_iter().map(|it| Level::Failure.of("config", it));
+    let delays = config.delays_in_words().into_iter().map(|it| Level::Warning.of("config", it));
+    refusals.chain(delays).chain(upkeep.checks(&with_nodes)).collect()
+}
+
+pub(super) async fn test_notice(aggregator: &AggregatorArg, globals: &Globals) -> Vec<Check> {
+    let fail = |why: String| Level::Failure.of("notice", why);
+    let answer = match aggregator.ask(globals, Queries::send_a_test_notice).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(why)) => return vec![fail(format!("None was sent: {why}."))],
+        Err(error) => return vec![fail(format!("None was sent: {error:#}."))],
+    };
+    let delivered = answer
+        .delivered
+        .iter()
+        .map(|it| Level::Ok.of("notice", format!("The receiver {it} took it.")));
+    let mut checks: Vec<_> = delivered.chain(answer.failures.into_iter().map(fail)).collect();
+    if checks.is_empty() {
+        checks
+            .push(fail("None was sent, since the config has no receiver under notify.".to_owned()));
+    }
+    checks
 }
 
 /// Autoscalers, and DaemonSets that the hard taint keeps out.

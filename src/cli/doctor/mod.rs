@@ -35,6 +35,9 @@ pub(super) struct Args {
     #[cfg(target_os = "linux")]
     #[arg(long, value_name = "ADDRESS")]
     agent: Option<std::net::SocketAddr>,
+    /// Also have the aggregator send a test notice to each receiver
+    #[arg(long)]
+    test_notice: bool,
     #[command(flatten)]
     aggregator: AggregatorArg,
     #[command(flatten)]
@@ -59,7 +62,7 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
     };
     let is_standalone =
         aggregator.has_a_certificate() || matches!(&answer, Some(Ok(it)) if it.standalone);
-    let cluster = match Cluster::connect(locator).await {
+    let mut cluster = match Cluster::connect(locator).await {
         _ if is_standalone => answer.as_ref().map(cluster::standalone),
         Ok(cluster) => Some(cluster::check(&cluster, aggregator, config, globals).await),
         Err(error) if locator.is_given() => return Err(error),
@@ -68,6 +71,9 @@ pub(super) async fn run(args: Args, config: &Config, globals: &Globals) -> Resul
         }
         Err(_) => answer.as_ref().map(cluster::standalone),
     };
+    if args.test_notice {
+        cluster.get_or_insert_default().extend(cluster::test_notice(aggregator, globals).await);
+    }
     #[cfg(target_os = "linux")]
     let host = host::check(&args.host.host_root, args.agent, config).await?;
     #[cfg(not(target_os = "linux"))]

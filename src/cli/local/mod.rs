@@ -25,7 +25,7 @@ use crate::{
     agent::{Measurer, Senders},
     aggregator::{Backend, Hub, plan_and_serve},
     cluster::Update,
-    config::{Config, parse_duration},
+    config::{Config, LiveConfig, parse_duration},
     detect::{NodeOverrides, wanted_marks},
     host::{LiveHost, host_facts},
     model::{Marks, Verdict, marks},
@@ -67,7 +67,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let mut out = io::stdout();
     let mut screen = screen::Screen { heading, redraws: out.is_terminal(), ..<_>::default() };
     let stop = stop::requested(args.limit)?;
-    let (mut measurer, _) = Measurer::new(config, LOCAL.to_owned(), host, None)?;
+    let (mut measurer, _) = Measurer::new(LiveConfig::fixed(config), LOCAL.to_owned(), host, None)?;
     let agent = measurer.agent();
     let hub = Arc::new(Hub::alone(config)?);
     hub.update_nodes(
@@ -105,7 +105,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         failure = show => failure,
         () = stop => Ok(()),
         never = send => match never {},
-        failure = plan_and_serve(config, &hub, None::<&Backend>, grpc, <_>::default()) => failure,
+        failure = plan_and_serve(&hub, None::<&Backend>, grpc, <_>::default()) => failure,
         never = web::serve(http, vec![agent.clone(), hub.clone()], web::page(hub.clone(), web::Audience::Loopback)) => match never {},
     };
     result?;

@@ -61,7 +61,7 @@ pub(super) async fn run(
         Drain { pool: &migration.pool, cluster, migrator, ledger, bar, shown: String::new() };
     tokio::select! {
         result = drain.run(&hub) => result?,
-        never = keep_watching(&hub, watching, cluster) => match never {},
+        never = keep_watching(&hub, cluster) => match never {},
         () = stop => bail!("interrupted. The pool stays cordoned; run the same command to go on"),
     }
     eprintln!("Pool {} is empty, and its nodes can be deleted.", printable(&migration.pool));

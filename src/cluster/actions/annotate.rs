@@ -4,14 +4,14 @@ use anyhow::Result;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{
     Api,
-    api::{Patch, PostParams},
+    api::{ListParams, Patch, PostParams},
 };
 use serde_json::{Value, json};
 
 use crate::{
     cluster::{
         Cluster, WriteError,
-        api::{answer, call, guarded, patch_params},
+        api::{answer, call, guarded, list_all, patch_params},
     },
     model::{OrderKind, marks::PAUSE_ANNOTATION},
     rebalance::{Answer, NodeRef},
@@ -24,6 +24,11 @@ impl Cluster {
     pub(crate) async fn annotate(&self, node: &str, annotations: &[Annotation]) -> Result<()> {
         let patch = Patch::Merge(patch_of(annotations.iter().cloned()));
         Ok(call(self.nodes().patch(node, &patch_params(), &patch)).await.map(drop)?)
+    }
+
+    pub(crate) async fn nodes_with(&self, selector: &str) -> Result<Vec<String>> {
+        Ok(list_all(&self.nodes(), ListParams::default().labels(selector), |it| it.metadata.name)
+            .await?)
     }
 
     /// Unless it has just been renewed.

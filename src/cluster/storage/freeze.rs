@@ -11,11 +11,12 @@ use crate::{
         Cluster, WriteError,
         api::{call, own_metadata, patch_params, retried},
     },
-    model::{Freezes, Order, OrderKind},
+    model::{Freezes, Order, OrderKind, Thaw},
 };
 
 pub(crate) const NAME: &str = "partywall-freeze";
 const ALL_KEY: &str = "all";
+const SCHEDULED_PREFIX: &str = "from.";
 const POOL_PREFIX: &str = "pool.";
 
 impl Cluster {
@@ -37,21 +38,22 @@ impl Cluster {
                 Err(error) => return Err(error.into()),
             }
         }
-        let text = order.text();
+        let (text, prefix) =
+            (order.text(), if order.from.is_some() { SCHEDULED_PREFIX } else { "" });
         self.patch_freezes(match pools {
-            [] => json!({ ALL_KEY: text }),
-            pools => pools.iter().map(|pool| (key_of(pool), &*text)).collect(),
+            [] => json!({ format!("{prefix}{ALL_KEY}"): text }),
+            pools => {
+                pools.iter().map(|pool| (format!("{prefix}{POOL_PREFIX}{pool}"), &*text)).collect()
+            }
         })
         .await
     }
 
-    /// With no pool, every freeze ends.
-    pub(crate) async fn thaw(&self, pools: &[String]) -> Result<()> {
-        self.patch_freezes(match pools {
-            [] => Value::Null,
-            pools => pools.iter().map(|pool| (key_of(pool), Value::Null)).collect(),
-        })
-        .await
+    pub(crate) async fn thaw(&self, which: &Thaw, unix_seconds: i64) -> Result<()> {
+        let object = call(self.config_maps().get_opt(NAME)).await?;
+        let ending = entries(object)
+            .filter(|(_, pool, order)| which.ends(pool.as_deref(), order, unix_seconds));
+        self.patch_freezes(ending.map(|(key, ..)| (key, Value::Null)).collect()).await
     }
 
     async fn patch_freezes(&self, data: Value) -> Result<()> {
@@ -60,15 +62,15 @@ impl Cluster {
     }
 }
 
-fn key_of(pool: &str) -> String {
-    format!("{POOL_PREFIX}{pool}")
+/// Each with its key and its pool. A key that is not understood freezes all.
+fn entries(object: Option<ConfigMap>) -> impl Iterator<Item = (String, Option<String>, Order)> {
+    object.and_then(|it| it.data).into_iter().flatten().map(|(key, text)| {
+        let pool =
+            key.trim_start_matches(SCHEDULED_PREFIX).strip_prefix(POOL_PREFIX).map(str::to_owned);
+        (key, pool, Order::parse(&text, OrderKind::Freeze))
+    })
 }
 
 fn read(object: Option<ConfigMap>) -> Freezes {
-    let entries = object.and_then(|it| it.data).unwrap_or_default();
-    // A key that is not understood freezes all.
-    let freeze = |(key, text): (&String, &String)| {
-        (key.strip_prefix(POOL_PREFIX).map(str::to_owned), Order::parse(text, OrderKind::Freeze))
-    };
-    entries.iter().map(freeze).collect()
+    entries(object).map(|(_, pool, order)| (pool, order)).collect()
 }

@@ -36,6 +36,11 @@ impl Ticker {
         Ok(Self { period, start, due: start, timer, expiry })
     }
 
+    /// From the tick after the next.
+    pub(crate) fn set_period(&mut self, period: Duration) {
+        self.period = period;
+    }
+
     /// In whole milliseconds, which a recording holds exactly. It may be cancelled.
     pub(crate) async fn tick(&mut self) -> Moment {
         loop {

@@ -60,6 +60,13 @@ pub(crate) fn banners(overview: &Overview, steps: &[Step], now: i64) -> Vec<Bloc
     banners.extend(
         freezes_in_words(&overview.freezes, now).map(|it| Block::Banner(Tone::Warning, it)),
     );
+    banners.extend(
+        freezes_in_words(&overview.later_freezes, now).map(|it| Block::Banner(Tone::Plain, it)),
+    );
+    banners.extend(overview.upkeep.missing_leader().map(|it| Block::Banner(Tone::Alarm, it)));
+    let config = &overview.config;
+    banners.extend(config.refusals_in_words().into_iter().map(|it| Block::Banner(Tone::Alarm, it)));
+    banners.extend(config.delays_in_words().into_iter().map(|it| Block::Banner(Tone::Warning, it)));
     banners
 }
 

@@ -5,6 +5,7 @@
 //! is dropped unless the ledger was saved.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use super::{
     carriers,
@@ -37,7 +38,7 @@ const MOST_WRITES: usize = 32;
 
 #[derive(Debug, Default)]
 pub(crate) struct Executor {
-    policy: Policy,
+    policy: Arc<Policy>,
     pub store: LedgerStore,
     waiting: WaitingTimes,
     node_writes: NodeWrites,
@@ -52,7 +53,12 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self { policy, ..Self::default() }
+        Self { policy: policy.into(), ..Self::default() }
+    }
+
+    /// It holds from the next round on. Waits and operations go on.
+    pub(crate) fn set_policy(&mut self, policy: Arc<Policy>) {
+        self.policy = policy;
     }
 
     /// Plans, and replaces the commands that are due.
@@ -81,7 +87,7 @@ impl Executor {
         self.node_writes.forget_what_is_past(now, cluster);
 
         // 2. Plan.
-        let policy = &self.policy.clone();
+        let policy = &*Arc::clone(&self.policy);
         let mut history = move_history::of(&ledger, cluster, policy);
         history.wide_events.append(&mut self.wide_events);
         history.untainted = self.waiting.untainted_nodes(now);
@@ -317,6 +323,13 @@ impl Executor {
     pub(crate) fn moves_in_flight(&self) -> usize {
         let claims = self.store.ledger().operations.iter().flat_map(OperationEntry::claims);
         claims.filter(|claim| matches!(claim, Claim::Workload { .. })).count()
+    }
+
+    /// The node that each is leaving, and the pod.
+    pub(crate) fn pods_on_the_move(&self) -> Vec<(String, String)> {
+        let states = self.store.ledger().known_operations().map(|it| &it.state);
+        let moves = states.filter(|it| it.step.action == Action::Move);
+        moves.map(|it| (it.node().to_owned(), it.pod_name().to_owned())).collect()
     }
 
     /// What each operation waits for, where that is known.

@@ -102,7 +102,7 @@ fn standing(node: &Node, inputs: Inputs, plan: &Plan) -> Decision {
     if node.breach().is_none() {
         return refuse(Code::UnknownCause, "Its marks name no cause that this release knows.");
     }
-    let freeze = inputs.cluster.view.freezes.refusal_in(&node.pool);
+    let freeze = inputs.cluster.view.freezes.whole().refusal_in(&node.pool);
     freeze.or_else(|| doubt_about(node, plan)).map_or(Decision::Wait, Decision::Refuse)
 }
 

@@ -6,6 +6,7 @@ mod commands;
 mod history;
 mod hosted_prometheus;
 mod notices;
+mod on_call;
 mod orders;
 mod owners;
 mod page;

@@ -1,6 +1,10 @@
 //! The roles in plaintext, under the cluster's service accounts.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::json;
 
@@ -87,6 +91,13 @@ impl Cluster {
 
     /// The agent of `node`, or else an aggregator.
     pub(crate) fn role_on(&self, node: Option<&str>, api_server: &str) -> Command {
+        // A copy, since it would take up the next test step's config.
+        let config = self.path(&format!("config-{}.yaml", fastrand::u64(..)));
+        fs::copy(self.path("config.yaml"), &config).unwrap();
+        self.role_with(node, api_server, &config)
+    }
+
+    pub(crate) fn role_with(&self, node: Option<&str>, api_server: &str, config: &Path) -> Command {
         let role = if node.is_some() { "agent" } else { "aggregator" };
         let name = format!("{role}-{}-{api_server}", node.unwrap_or_default()).replace(':', "-");
         let mut kubeconfig = self.path(&format!("{name}.kubeconfig"));
@@ -95,7 +106,7 @@ impl Cluster {
             kubeconfig = self.kubeconfig(&name, &token, api_server);
         }
         let mut command = partywall(&[role, "--log-format=json", "--listen=127.0.0.1:0"]);
-        command.arg("--config").arg(self.path("config.yaml")).env("KUBECONFIG", kubeconfig);
+        command.arg("--config").arg(config).env("KUBECONFIG", kubeconfig);
         command
     }
 }

@@ -48,13 +48,15 @@ imagePullSecrets: {{ toJson $secrets }}
 {{- $root := index . 0 -}}
 labels:
   {{- include "partywall.podLabels" . | nindent 2 }}
+{{- $annotations := deepCopy ((index $root.Values (index . 1)).podAnnotations | default dict) }}
+{{- if eq (index . 1) "aggregator" }}
+{{- /* Every other key is reloaded. */}}
+{{- $_ := set $annotations "checksum/config" (pick $root.Values.config "notify" "clusterName" | toJson | sha256sum) }}
+{{- end }}
+{{- with $annotations }}
 annotations:
-  {{- if eq (index . 1) "aggregator" }}
-  checksum/config: {{ print (include "partywall.aggregatorConfig" $root) (include "partywall.urls" $root) | sha256sum }}
-  {{- else }}
-  checksum/config: {{ include "partywall.config" $root | sha256sum }}
-  {{- end }}
-  {{- with (index $root.Values (index . 1)).podAnnotations }}{{ toYaml . | nindent 2 }}{{ end }}
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{- define "partywall.securityContext" -}}
