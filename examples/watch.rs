@@ -3,7 +3,7 @@
 //!     cargo run --example watch -- http://127.0.0.1:9742 [POOL...]
 //!
 //! In a cluster the address is `https://partywall-aggregator.partywall.svc:9742`, and `CA_FILE` and
-//! `TOKEN_FILE` name the credentials that `docs/interfaces.md` describes.
+//! `TOKEN_FILE` name the credentials that `docs/reference/interfaces.md` describes.
 
 use std::{collections::HashSet, env, fs, time::Duration};
 

@@ -1,4 +1,4 @@
-//! Settings, validated as they are read. `docs/configuration.md` describes each key.
+//! Settings, validated as they are read. `docs/reference/configuration.md` describes each key.
 
 mod description;
 mod live;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Config, pools::KEYS_OF_A_POLICY};
 
-const REFERENCE: &str = include_str!("../../docs/configuration.md");
+const REFERENCE: &str = include_str!("../../docs/reference/configuration.md");
 
 #[test]
 fn a_file_of_chart_values_is_read_for_what_is_under_config() {

@@ -1,5 +1,5 @@
 //! `Counters` → `Rates` → findings and losses → verdict → wanted marks, with no I/O and no clock.
-//! `docs/detection.md` has the rules.
+//! `docs/reference/detection.md` has the rules.
 
 mod assessment;
 mod call;

@@ -1,5 +1,5 @@
-//! The stable words that say why something is done, refused or waited for. `docs/quarantine.md`,
-//! `docs/rebalancing.md`, `docs/remedies.md`, `docs/overruling.md` and `docs/standalone.md` explain each.
+//! The stable words that say why something is done, refused or waited for.
+//! `docs/reference/codes.md` lists them.
 
 use std::time::Duration;
 

@@ -139,7 +139,7 @@ impl Scrape {
     pub(crate) fn assert_documented(role: &dyn Exposed, heading: &str) {
         let mut scrape = Self::default();
         role.describe(&mut scrape);
-        let section = include_str!("../../docs/interfaces.md")
+        let section = include_str!("../../docs/reference/interfaces.md")
             .split("\n## ")
             .find(|it| it.starts_with(heading))
             .unwrap();

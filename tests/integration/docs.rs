@@ -8,7 +8,8 @@ use crate::support::{
 };
 
 fn pages() -> impl Iterator<Item = PathBuf> {
-    let docs = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/reference"].map(|it| fs::read_dir(in_repository(it)).unwrap());
+    let docs = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     docs.filter(|path| path.is_file()).chain(["README.md", "CHANGELOG.md"].map(in_repository))
 }
 

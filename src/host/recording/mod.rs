@@ -1,4 +1,5 @@
-//! Recordings: JSON Lines, plain or gzip, one line a sample. `docs/interfaces.md` has the format.
+//! Recordings: JSON Lines, plain or gzip, one line a sample.
+//! `docs/reference/interfaces.md` has the format.
 
 mod files;
 mod format;

@@ -84,7 +84,7 @@ impl History {
         let workload = &self.workloads.by_name[record.uid.split('-').next().unwrap()];
         let is_informed = !self.api.has_turned_its_clock_back
             && self.replicas[at].stale_until.iter().all(|until| until + 60 < self.now);
-        // How many pods an operator wants is not read, as docs/policy.md says.
+        // How many pods an operator wants is not read, as docs/reference/configuration.md says.
         let is_unknowable = workload.habit == Habit::Operated && workload.was_ever_scaled_down;
         let is_fair = workload.habit.is_hopeless() || workload.was_ever_broken || is_unknowable;
         require(Rule::Blame, is_fair || !is_informed, || record.step.reason.clone())
