@@ -53,7 +53,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: "partywall:0.1.0"
+          image: "partywall:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - agent

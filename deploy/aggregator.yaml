@@ -66,7 +66,7 @@ spec:
               app.kubernetes.io/component: aggregator
       containers:
         - name: aggregator
-          image: "partywall:0.1.0"
+          image: "partywall:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - aggregator

@@ -26,7 +26,7 @@ configMapGenerator:
 images:
   - name: partywall
     newName: partywall
-    newTag: 0.1.0
+    newTag: 0.2.0
 # A policy lets the aggregator create placeholders in that image alone.
 replacements:
   - source: {kind: Deployment, name: partywall-aggregator, fieldPath: spec.template.spec.containers.0.image}

@@ -255,7 +255,7 @@ spec:
   validations:
     - message: a placeholder must idle in the aggregator's image
       reason: Forbidden
-      expression: object.spec.containers[0].image == 'partywall:0.1.0'
+      expression: object.spec.containers[0].image == 'partywall:0.2.0'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -2,8 +2,8 @@ apiVersion: v2
 name: partywall
 description: Finds noisy neighbours on Kubernetes nodes, names the cause, and keeps new pods away
 type: application
-version: 0.2.0
-appVersion: 0.1.0
+version: 0.3.0
+appVersion: 0.2.0
 # For admission policies, and for the node's name in a token.
 kubeVersion: ">=1.30.0-0"
 keywords: [noisy-neighbour, steal, daemonset]
@@ -11,9 +11,3 @@ annotations:
   artifacthub.io/category: monitoring-logging
   artifacthub.io/license: Apache-2.0
   artifacthub.io/prerelease: "true"
-  artifacthub.io/changes: |
-    - {kind: security, description: No pod mounts the Secret with the aggregator's key}
-    - {kind: security, description: Mode observe has no right to change a Node}
-    - {kind: fixed, description: Installing never preempts a workload}
-    - {kind: added, description: "Values for scheduling, security contexts, service accounts and extra objects"}
-    - {kind: added, description: Support for OpenShift}

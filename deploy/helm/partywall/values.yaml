@@ -19,7 +19,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The product's own settings, which docs/configuration.md describes. The rights follow from them.
+# The product's own settings, which docs/reference/configuration.md describes. The rights follow from them.
 config:
   mode: taint
 
@@ -104,7 +104,7 @@ networkPolicy:
   metricsFrom: []
   consumersFrom: []
 
-# Run `partywall cleanup` after an uninstall.
+# Run `partywall cleanup` after an uninstall. This and the next are Helm hooks, which `helm template` leaves out.
 cleanupOnUninstall: true
 # Run it after a change to mode observe too, which has no right to remove the marks from before.
 cleanupOnObserve: true

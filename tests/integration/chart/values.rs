@@ -16,6 +16,8 @@ struct Rendered(Vec<Value>);
 impl Rendered {
     fn with(program: &str, values: &Value, flags: &[&str]) -> Self {
         let mut command = helm(program, "template", flags);
+        // As an install would, so that the hooks are there.
+        command.arg("--api-versions=batch/v1/Job");
         let text = command.args(["-f", "-"]).fed(&values.to_string()).succeeds();
         Self(serde_saphyr::from_multiple(&text).unwrap())
     }
@@ -41,6 +43,17 @@ impl Rendered {
     fn pods(&self) -> [&Value; 3] {
         ["DaemonSet", "Deployment", "Job"]
             .map(|kind| &self.all(kind).next().unwrap()["spec"]["template"])
+    }
+}
+
+#[test]
+fn what_is_rendered_for_kubectl_has_no_hook_and_no_job() {
+    for program in PROGRAMS {
+        for mode in ["observe", "taint", "rebalance"] {
+            let mode = format!("--set=config.mode={mode}");
+            let rendered = helm(program, "template", &[&mode]).succeeds();
+            assert!(!rendered.contains("helm.sh/hook") && !rendered.contains("kind: Job"));
+        }
     }
 }
 

@@ -124,7 +124,7 @@ fn the_aggregator_may_write_only_directives_and_placeholders() {
         "metadata": { "name": "partywall-room-1", "namespace": "partywall", "labels": { "partywall.io/placeholder": "u" } },
         "spec": {
             "priorityClassName": "partywall-placeholder", "automountServiceAccountToken": false,
-            "containers": [{ "name": "c", "image": "partywall:0.1.0", "args": ["idle", "1s"], "securityContext": guard }],
+            "containers": [{ "name": "c", "image": concat!("partywall:", env!("CARGO_PKG_VERSION")), "args": ["idle", "1s"], "securityContext": guard }],
         },
     });
     let create = |pod: &Value| {

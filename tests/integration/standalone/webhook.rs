@@ -33,8 +33,12 @@ fn one_of_six_is_quarantined_the_budget_outlives_a_kill_and_the_next_gets_the_sl
     assert_eq!(second.metric("partywall_quarantined"), Some(0.0));
     let first = site.agent("a", hosts[0].root());
     wait_until("the new agent", || site.nodes_where(|node| node["fresh"] == true).len() == 6);
-    assert_eq!(webhook.count("node.released"), 0, "a restart is no release, and nor is a new host");
     let told = webhook.events.lock().unwrap().clone();
+    assert_eq!(
+        webhook.count("node.released"),
+        0,
+        "a restart or a new host is no release: {told:?}"
+    );
     assert!(told.iter().all(|it| it["data"]["code"] != "pool-unknown"), "nor is it an alarm");
 
     hosts[0].set_steal(0.0);

@@ -11,7 +11,8 @@ annotations:
 {{- $live := lookup "v1" "ConfigMap" .Release.Namespace (include "partywall.name" .) | dig "data" "config.yaml" "" | fromYaml }}
 {{- if ne (toString $live.mode) "observe" }}{{ $hooks = append $hooks "post-upgrade" }}{{ end }}
 {{- end }}
-{{- if $hooks }}
+{{- /* kubectl would run a hook's Job at once. Helm, Flux and Argo CD know hooks, and tell the chart the cluster's kinds. A plain `helm template` does not. */}}
+{{- if and $hooks (.Capabilities.APIVersions.Has "batch/v1/Job") }}
 # All of this exists only while the hook runs: after an uninstall, or after a change to mode observe.
 apiVersion: v1
 kind: ServiceAccount
