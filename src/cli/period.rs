@@ -12,10 +12,8 @@ use jiff::{
 use crate::{
     config::parse_duration,
     history::Period,
-    model::{name, text::utc},
+    model::{DAY, name, text::utc},
 };
-
-const DAY: i64 = 86_400;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct PeriodArgs {

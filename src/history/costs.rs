@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{coverage::DAYS_KEPT, interval::Interval, period::Period};
-use crate::{model::Cause, rebalance::view::Node};
+use crate::{
+    model::{Cause, DAY},
+    rebalance::view::Node,
+};
 
-pub(super) const DAY: i64 = 86_400;
 /// With today, for a period that has no start.
 const USUAL_DAYS: i64 = 7;
 const MOST_ROWS: usize = 5000;

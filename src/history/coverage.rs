@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::{costs::DAY, period::Period};
-use crate::model::State;
+use super::period::Period;
+use crate::model::{DAY, State};
 
 /// So that a quarter can be reported after its end.
 pub(super) const DAYS_KEPT: i64 = 100;

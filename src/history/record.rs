@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     actions,
-    costs::{self, Cost, Costs},
+    costs::{Cost, Costs},
     coverage::{Coverage, Reach},
     exposures::Exposure,
     follow_up::Meters,
@@ -18,7 +18,7 @@ use super::{
     savings::Saving,
 };
 use crate::{
-    model::{Episode, Harm, Report, State, Verdict},
+    model::{DAY, Episode, Harm, Report, State, Verdict},
     rebalance::{
         ledger::ActionRecord,
         view::{Node, Pod},
@@ -191,7 +191,7 @@ impl History {
             savings: Saving::by_pool(&incidents, *period, self.now),
             incidents,
             costs_since: days().min(),
-            costs_until: days().max().map(|day| self.now.min(day + costs::DAY)),
+            costs_until: days().max().map(|day| self.now.min(day + DAY)),
             costs: if *by_day { daily } else { Cost::by_place(daily) },
             not_stored: None,
             reach: self.coverage.reach(*period, self.now),

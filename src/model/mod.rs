@@ -48,7 +48,7 @@ pub(crate) use signal::Signal;
 pub(crate) use signals::{
     DiskRole, DiskSignals, LEAST_RISE_SECONDS, Resource, Signals, Space, Stall, UsualWork, Victim,
 };
-pub(crate) use time::Moment;
+pub(crate) use time::{DAY, Moment};
 pub(crate) use verdict::{Episode, Health, State, Verdict};
 pub(crate) use word::Word;
 

@@ -1,5 +1,8 @@
 use std::{ops::Add, time::Duration};
 
+/// In seconds.
+pub(crate) const DAY: i64 = 86_400;
+
 /// A reading of a monotonic clock, live or recorded. Only differences have meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Moment {

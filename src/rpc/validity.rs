@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use x509_parser::{certificate::X509Certificate, pem::Pem};
 
-const DAY: i64 = 86_400;
+use crate::model::DAY;
 
 /// In Unix seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
