@@ -11,6 +11,7 @@ mod demo;
 mod docs;
 mod guest;
 mod import_circles;
+mod last_release;
 mod layers;
 mod main_job;
 mod make_room;

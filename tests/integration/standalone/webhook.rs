@@ -85,6 +85,35 @@ fn orders_outlive_a_kill_a_wide_event_closes_no_host_and_one_that_has_left_expir
 }
 
 #[test]
+fn a_new_config_closes_and_opens_a_host_with_no_restart_and_a_later_freeze_outlives_a_kill() {
+    let webhook = Webhook::start();
+    let mut site = Site::new(&webhook.config("mode: observe"));
+    let config = site.path("config.yaml");
+    let set_mode = |mode| fs::write(&config, webhook.config(&format!("mode: {mode}"))).unwrap();
+    let aggregator = site.aggregator();
+    let (hosts, _agents) = site.agents(["a", "b", "c"]);
+    hosts[0].set_steal(0.5);
+    wait_until("the breach", || site.nodes_where(|node| node["state"] == "breached") == ["a"]);
+    assert!(webhook.closed().is_empty());
+    set_mode("taint");
+    wait_until("the quarantine", || webhook.closed() == ["a"]);
+
+    set_mode("tiant");
+    wait_until("the refusals", || site.operate(&["status"]).matches("refused a new").count() == 2);
+    assert_eq!(site.quarantined(), ["a"]);
+    set_mode("observe");
+    wait_until("the release", || webhook.changes() == ["+a", "-a"]);
+
+    site.operate(&["freeze", "--from", "1h", "--reason", "launch"]);
+    drop(aggregator);
+    set_mode("taint");
+    let _aggregator = site.aggregator();
+    wait_until("a quarantine before the freeze", || webhook.changes() == ["+a", "-a", "+a"]);
+    assert!(site.operate(&["status"]).contains("launch. It begins in"));
+    assert!(site.operate(&["thaw", "--later"]).contains("It is cancelled"));
+}
+
+#[test]
 fn a_receiver_ends_in_step_through_refusals_a_lost_file_and_a_new_url() {
     let (webhook, moved) = (Webhook::start(), Webhook::start());
     let more = "quarantine: {budget: 2}\nclusterName: east";

@@ -1,7 +1,7 @@
 //! Commands that finish, and roles that run until they are dropped.
 
 use std::{
-    fs,
+    env, fs,
     io::{Seek, Write},
     process::{Child, Command, ExitStatus},
 };
@@ -15,8 +15,10 @@ use tempfile::NamedTempFile;
 
 use super::{eventually, prometheus::http, tool};
 
+/// The binary that Cargo has built, unless `PARTYWALL_BINARY` names another.
 pub(crate) fn partywall(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_partywall"));
+    let binary = env::var_os("PARTYWALL_BINARY");
+    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_partywall").into()));
     // No test may ever reach the cluster of the person who runs it.
     command.args(args).env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST");
     for name in ["RUST_LOG", "PARTYWALL_AGGREGATOR", "PARTYWALL_TLS_DIR"] {
