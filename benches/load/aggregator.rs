@@ -1,4 +1,5 @@
-//! One aggregator: at rest, telling a consumer of changes, when all agents reconnect, and as it ages.
+//! One aggregator: at rest, telling a consumer of changes, when all agents reconnect, as it ages,
+//! and when people ask it.
 
 use std::{
     future::ready,
@@ -10,11 +11,11 @@ use std::{
 
 use futures::TryStreamExt;
 use partywall::v1::{self, watch_response::Item};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     agents::{self, Agents},
-    fleet,
+    fleet, interfaces,
     meter::{Meter, scraping},
     stage,
     support::{
@@ -35,7 +36,11 @@ const BETWEEN_RENEWALS: Duration = Duration::from_millis(12);
 pub(crate) fn run(nodes: usize, span: Duration, repeats: bool) {
     let start = Instant::now();
     // Every move is planned, and none is due, so an eviction would be a fault.
-    let cluster = stage::cluster(nodes, "mode: rebalance\nmoves: {after: 1h}");
+    let pools =
+        (0..nodes.div_ceil(100)).map(|at| (format!("pool-{at}"), json!({ "mode": "rebalance" })));
+    let pools: Value = pools.collect();
+    let cluster =
+        stage::cluster(nodes, &format!("mode: rebalance\nmoves: {{after: 1h}}\npools: {pools}"));
     println!("{nodes} nodes and {} pods stored in {:.0?}", 30 * nodes, start.elapsed());
     let token = cluster.consumer_token();
     measure(&cluster, nodes, span, &token);
@@ -78,6 +83,9 @@ fn measure(cluster: &Cluster, nodes: usize, span: Duration, consumer_token: &str
     println!("meanwhile: {}; streams that failed: {:?}", meter.summary(), agents::failures());
     reconnect(&aggregator, &mut agents);
     age(&aggregator, &mut agents);
+    let meter = Meter::start(aggregator.id());
+    interfaces::time_all(cluster, &aggregator, consumer_token);
+    println!("meanwhile: {}", meter.summary());
 }
 
 fn follow_directives(cluster: &Cluster, nodes: usize) {

@@ -1,16 +1,15 @@
 //! How soon a history at its bounds answers, through each interface. Its contents are made up.
 
-use std::{
-    io::Write,
-    time::{Duration, Instant},
-};
+use std::io::Write;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use crate::{
-    fleet, stage,
+    fleet,
+    meter::time,
+    stage,
     support::{
         cluster::{ANY_PORT, Cluster},
         process::{Finish, partywall},
@@ -20,7 +19,6 @@ use crate::{
 
 const INCIDENTS: usize = 500;
 const EXPOSURES: usize = 20_000;
-const RUNS: usize = 21;
 
 pub(crate) fn run(nodes: usize) {
     let cluster = stage::cluster(nodes, "mode: taint");
@@ -59,17 +57,6 @@ pub(crate) fn run(nodes: usize) {
     time("search", || assert_eq!(aggregator.get("/?history&q=build").0, 200));
     time("metrics", || assert_eq!(aggregator.get("/metrics").0, 200));
     time("history", || drop(partywall(&["history", "--aggregator", &grpc]).succeeds()));
-}
-
-fn time(what: &str, work: impl Fn()) {
-    let once = |_| {
-        let start = Instant::now();
-        work();
-        start.elapsed()
-    };
-    let mut times: Vec<Duration> = (0..RUNS).map(once).collect();
-    times.sort();
-    println!("  {what:8} median {:.0?}, worst {:.0?}", times[RUNS / 2], times[RUNS - 1]);
 }
 
 fn incident(number: usize, began: i64) -> Value {

@@ -11,6 +11,7 @@ mod cgroups;
 mod endurance;
 mod fleet;
 mod history;
+mod interfaces;
 mod limits;
 mod machine;
 mod meter;

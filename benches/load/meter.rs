@@ -80,3 +80,16 @@ pub(crate) fn scraping(address: &str) -> Repeating {
         client.get(&url).call().unwrap().body_mut().read_to_vec().unwrap();
     })
 }
+
+/// Prints how long `work` takes, over 21 runs or as many as begin within five seconds.
+pub(crate) fn time(what: &str, work: impl Fn()) {
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 21 && start.elapsed() < Duration::from_secs(5) {
+        let begun = Instant::now();
+        work();
+        times.push(begun.elapsed());
+    }
+    times.sort();
+    let (runs, median, worst) = (times.len(), times[times.len() / 2], times[times.len() - 1]);
+    println!("  {what:40.40} median {median:.0?}, worst {worst:.0?} of {runs}");
+}
