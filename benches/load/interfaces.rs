@@ -56,9 +56,7 @@ pub(crate) fn time_all(cluster: &Cluster, aggregator: &Running, consumer_token: 
         let mut command = cluster.as_operator(&line.split_whitespace().collect::<Vec<_>>());
         let output = command.current_dir(cluster.path("")).output().unwrap();
         // `doctor` fails here, since no pod of partywall runs.
-        if !output.status.success() && !line.starts_with("doctor") {
-            println!("FAILED: {line}: {}", String::from_utf8_lossy(&output.stderr));
-        }
+        assert!(output.status.success() || line.starts_with("doctor"), "{line}: {output:?}");
     };
     for view in VIEWS {
         time(view, || assert_eq!(aggregator.get(&view.replace("NODE", &node)).0, 200, "{view}"));

@@ -85,6 +85,8 @@ pub(crate) fn scraping(address: &str) -> Repeating {
 pub(crate) fn time(what: &str, work: impl Fn()) {
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < 21 && start.elapsed() < Duration::from_secs(5) {
+        // The aggregator refuses consumers that call too often.
+        thread::sleep(Duration::from_millis(150));
         let begun = Instant::now();
         work();
         times.push(begun.elapsed());

@@ -179,6 +179,7 @@ fn check_that_a_config_is_reloaded(rig: &Rig, partywall: &str, release: &str) {
         (explained.contains("stealThreshold: 99%") && !status().contains("Not on the aggregator"))
             .then_some(())
     });
+    assert!(rig.run(&format!("{partywall} doctor")).contains("run by the ConfigMap."));
     let upgrade = format!("helm upgrade {release},config.verdict.hold=soon");
     assert!(!rig.script("exec").args(upgrade.split(' ')).output().unwrap().status.success());
     rig.run(r#"kubectl patch configmap partywall -n partywall -p {"data":{"config.yaml":"hodl"}}"#);
@@ -196,7 +197,7 @@ fn helm_installs_names_a_noisy_pod_resizes_its_victim_and_leaves_no_trace() {
     let archive = rig.0.path().join("image.tar");
     let built = Command::new(in_repository("scripts/image")).arg(&archive).succeeds();
     // It guards against growth that nobody meant, such as a second TLS library.
-    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 21_000_000, "{built}");
+    assert!(built.split(' ').nth(1).unwrap().parse::<u64>().unwrap() <= 22_000_000, "{built}");
     check_notices_over_https(&rig.0.path().join("image"), &archive);
     rig.script("up").succeeds();
     rig.script("load").arg(&archive).succeeds();

@@ -1,6 +1,6 @@
 //! The gRPC service for agents.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     Stream, StreamExt, TryStreamExt,
@@ -8,7 +8,7 @@ use futures::{
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, watch},
-    time::{sleep, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 use tonic::{Request, Response, Status, Streaming};
 
@@ -76,16 +76,39 @@ impl Ingest {
             .ok_or_else(|| Status::resource_exhausted("this node has too many streams"))?;
         let answers = answers(&hub, standalone.as_deref(), &node, guidance);
 
-        let counter = Arc::clone(&hub);
         let agent = Connected { hub, standalone, node, reporter, _counts_while_it_lives: open };
-        let refusals =
-            requests.try_filter_map(move |request| ready(agent.take(request).map(|()| None)));
-        let refusals = refusals.map_err(move |status| counter.activity.refused(status));
-        let end = sleep(SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64()));
-        // The stream ends with the agent's, whatever answers may still be due.
-        let refusals = refusals.take_until(end).map(Some).chain(stream::iter([None]));
-        let both = stream::select(answers.map(Some), refusals);
-        Ok(both.take_while(|item| ready(item.is_some())).filter_map(ready).boxed())
+        let end = Instant::now() + SHORTEST_LIFE.mul_f64(1.0 + fastrand::f64());
+        let exchange = Box::new(Exchange { agent, requests, answers: answers.boxed(), end });
+        Ok(stream::try_unfold(exchange, async |mut exchange| {
+            Ok(exchange.next_answer().await?.map(|answer| (answer, exchange)))
+        })
+        .boxed())
+    }
+}
+
+/// Both directions of one stream. There is one for each node, so it holds no message while it waits.
+struct Exchange {
+    agent: Connected,
+    requests: Streaming<v1::StreamReportsRequest>,
+    answers: BoxStream<'static, Result<v1::StreamReportsResponse, Status>>,
+    end: Instant,
+}
+
+impl Exchange {
+    /// Takes reports until an answer is due. It ends with the agent's side, or when its time is up.
+    async fn next_answer(&mut self) -> Result<Option<v1::StreamReportsResponse>, Status> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(answer) = self.answers.next() => return answer.map(Some),
+                () = sleep_until(self.end) => return Ok(None),
+                request = self.requests.next() => {
+                    let Some(request) = request else { return Ok(None) };
+                    let taken = request.and_then(|request| self.agent.take(request));
+                    taken.map_err(|status| self.agent.hub.activity.refused(status))?;
+                }
+            }
+        }
     }
 }
 

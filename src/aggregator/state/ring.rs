@@ -21,21 +21,58 @@ pub(crate) struct Ring {
 struct Track {
     /// Without its points.
     series: Series,
-    /// A value and its baseline for each slot.
-    slots: VecDeque<[f32; 2]>,
+    values: Slots,
+    /// Most gauges never have one.
+    baselines: Option<Slots>,
 }
 
-const UNKNOWN: [f32; 2] = [f32::NAN; 2];
+/// A figure for each of the ring's times, and NaN where it is unknown.
+#[derive(Debug)]
+struct Slots(VecDeque<f32>);
+
+impl Slots {
+    fn unknown(count: usize) -> Self {
+        // All at once: growing by steps would leave holes in the heap.
+        let mut slots = VecDeque::with_capacity(SLOTS);
+        slots.resize(count, f32::NAN);
+        Self(slots)
+    }
+
+    fn advance(&mut self) {
+        if self.0.len() == SLOTS {
+            self.0.pop_front();
+        }
+        self.0.push_back(f32::NAN);
+    }
+
+    fn at(&self, slot: usize) -> Option<f64> {
+        self.0.get(slot).filter(|it| it.is_finite()).map(|it| f64::from(*it))
+    }
+}
+
+impl Track {
+    /// Into the last slot.
+    fn note(&mut self, value: f64, reading: &Reading) {
+        let count = self.values.0.len();
+        let highest = &mut self.values.0[count - 1];
+        *highest = highest.max(value as f32);
+        if reading.baseline.is_some() && self.baselines.is_none() {
+            self.baselines = Some(Slots::unknown(count));
+        }
+        if let Some(baselines) = &mut self.baselines {
+            baselines.0[count - 1] = reading.baseline.map_or(f32::NAN, |it| it as f32);
+        }
+        self.series.limit = if reading.baseline.is_none() { reading.limit } else { None };
+    }
+}
 
 impl Ring {
     pub(crate) fn add(&mut self, unix_seconds: u32, report: &Report) {
         let slot = unix_seconds / SLOT_SECONDS;
         if self.times.pop_back_if(|last| *last / SLOT_SECONDS == slot).is_none() {
             for track in &mut self.tracks {
-                if track.slots.len() == SLOTS {
-                    track.slots.pop_front();
-                }
-                track.slots.push_back(UNKNOWN);
+                track.values.advance();
+                track.baselines.iter_mut().for_each(Slots::advance);
             }
         }
         if self.times.len() == SLOTS {
@@ -44,11 +81,9 @@ impl Ring {
         self.times.push_back(unix_seconds);
         for reading in &report.signals.readings {
             if let Some(track) = self.track_for(reading, report)
-                && let Some((value, last)) = reading.value.zip(track.slots.back_mut())
+                && let Some(value) = reading.value
             {
-                *last =
-                    [last[0].max(value as f32), reading.baseline.map_or(f32::NAN, |it| it as f32)];
-                track.series.limit = if reading.baseline.is_none() { reading.limit } else { None };
+                track.note(value, reading);
             }
         }
     }
@@ -74,21 +109,20 @@ impl Ring {
             }
             self.tracks.remove(at);
         }
-        // All at once: growing by steps would leave holes in the heap.
-        let mut slots = VecDeque::with_capacity(SLOTS);
-        slots.resize(self.times.len(), UNKNOWN);
-        Some(self.tracks.push_mut(Track { series, slots }))
+        let values = Slots::unknown(self.times.len());
+        self.tracks.reserve_exact(1);
+        Some(self.tracks.push_mut(Track { series, values, baselines: None }))
     }
 
     /// Those that were ever known, in the order of their gauges.
     pub(crate) fn series(&self) -> Vec<Series> {
-        let point = |(&t, figures): (&u32, &[f32; 2])| {
-            let [value, baseline] = figures.map(|it| it.is_finite().then_some(it.into()));
-            Some(Point { t: t.into(), value: value?, baseline })
-        };
-        let filled = self.tracks.iter().map(|Track { series, slots }| Series {
-            points: self.times.iter().zip(slots).filter_map(point).collect(),
-            ..series.clone()
+        let filled = self.tracks.iter().map(|Track { series, values, baselines }| {
+            let point = |(slot, &t): (usize, &u32)| {
+                let baseline = baselines.as_ref().and_then(|it| it.at(slot));
+                Some(Point { t: t.into(), value: values.at(slot)?, baseline })
+            };
+            let points = self.times.iter().enumerate().filter_map(point).collect();
+            Series { points, ..series.clone() }
         });
         let mut all: Vec<_> = filled.filter(|series| !series.points.is_empty()).collect();
         all.sort_by_key(|series| series.signal);
@@ -131,6 +165,18 @@ mod tests {
         ring.add(10, &report(None, &disks, "d"));
         let shown: Vec<_> = ring.series().iter().map(|it| (it.title(), it.points.len())).collect();
         assert_eq!(shown, [("a await".into(), 2), ("b await".into(), 2), ("d await".into(), 1)]);
+    }
+
+    #[test]
+    fn a_baseline_that_comes_late_and_goes_again_stays_with_its_own_points() {
+        let (mut ring, mut report) = (Ring::default(), report(Some(0.5), &[], ""));
+        for slot in 0..130 {
+            report.signals.readings[0].baseline = (slot == 128).then_some(0.25);
+            ring.add(slot * SLOT_SECONDS, &report);
+        }
+        let points = ring.series().remove(0).points;
+        let with_one: Vec<_> = points.iter().filter_map(|it| Some((it.t, it.baseline?))).collect();
+        assert_eq!(with_one, [(1280, 0.25)]);
     }
 
     #[test]
