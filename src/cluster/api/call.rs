@@ -83,6 +83,15 @@ where
     }
 }
 
+/// From the API server's cache, which may be a moment behind. Otherwise it can read each object of the
+/// kind from etcd before it sends the first page, and for the pods of a large cluster that times out.
+pub(crate) async fn list_few<K>(api: &Api<K>, selection: ListParams) -> Result<Vec<K>, WriteError>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+{
+    Ok(call(api.list(&selection.match_any())).await?.items)
+}
+
 pub(crate) async fn call<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, WriteError> {

@@ -7,7 +7,7 @@ mod proxy;
 mod review;
 mod watch;
 
-pub(crate) use call::{WriteCounts, WriteError, answer, call, list_all, unconfirmed};
+pub(crate) use call::{WriteCounts, WriteError, answer, call, list_all, list_few, unconfirmed};
 pub(crate) use client::{Cluster, Locator, guarded, own_metadata, patch_params, version_of};
 pub(crate) use review::{AUDIENCE, Permission, Review};
 pub(crate) use watch::{CustomKind, UNFINISHED, Update, key_of, paged, projected, retried};

@@ -13,7 +13,7 @@ use tokio::io::DuplexStream;
 
 use crate::cluster::{
     AUDIENCE, Cluster, Locator,
-    api::{UNFINISHED, call, list_all},
+    api::{UNFINISHED, call, list_few},
     objects::pod,
 };
 
@@ -69,8 +69,8 @@ impl Cluster {
         );
         let params = ListParams::default().labels(&labels).fields(UNFINISHED);
         let everywhere = Api::all(self.client.clone());
-        let namespaces: &[&str] = match call(everywhere.list(&params.clone().limit(1))).await {
-            Ok(_) => return Ok(list_all(&everywhere, params, Some).await?),
+        let namespaces: &[&str] = match list_few(&everywhere, params.clone()).await {
+            Ok(pods) => return Ok(pods),
             Err(error) if !error.is_forbidden() => return Err(error.into()),
             Err(_) if self.locator.namespace.is_some() => &[self.namespace()],
             Err(_) => &[self.namespace(), USUAL_NAMESPACE],
@@ -78,7 +78,7 @@ impl Cluster {
         let mut answers = Vec::new();
         for namespace in namespaces {
             let api = Api::namespaced(self.client.clone(), namespace);
-            answers.push(list_all(&api, params.clone(), Some).await);
+            answers.push(list_few(&api, params.clone()).await);
         }
         let best = answers.into_iter().max_by_key(|answer| answer.as_ref().ok().map(Vec::len));
         Ok(best.transpose()?.unwrap_or_default())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::{
-    apps::v1::{DaemonSet, Deployment},
+    apps::v1::{DaemonSet, Deployment, StatefulSet},
     core::v1::{self as k8s, ConfigMap},
 };
 use kube::{
@@ -16,12 +16,14 @@ use serde_json::json;
 use crate::{
     cluster::{
         Cluster,
-        api::{UNFINISHED, call, list_all},
+        api::{UNFINISHED, call, list_all, list_few},
         objects::{node, pod},
     },
     present::checkup::{Autoscaler, selects_by_verdict},
     rebalance::view::{Node, Pod},
 };
+
+const AGENTS: &str = "app.kubernetes.io/name=partywall,app.kubernetes.io/component=agent";
 
 pub(crate) struct Daemons {
     /// Under the DaemonSet's name.
@@ -53,6 +55,33 @@ pub(crate) struct PodSurvey {
     pub selecting_by_verdict: Vec<String>,
 }
 
+/// Each returns `None` for a pod that has finished, or cannot be read.
+impl PodSurvey {
+    fn note_agent(&mut self, whole: &k8s::Pod) -> Option<()> {
+        let pod = pod::project(whole).ok()??;
+        if pod.ready {
+            self.nodes_with_an_agent.extend(pod.node_name());
+        }
+        if is_unschedulable(whole) {
+            self.pending_agents.push(pod.name);
+        }
+        Some(())
+    }
+
+    fn note_traps(&mut self, whole: k8s::Pod) -> Option<()> {
+        let pod = pod::project(&whole).ok()??;
+        if selects_by_verdict(&pod) {
+            self.selecting_by_verdict.push(pod.full_name());
+        }
+        self.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
+            let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
+            let words = it.command.into_iter().chain(it.args).flatten().collect();
+            Some(Autoscaler { image, words })
+        }));
+        Some(())
+    }
+}
+
 /// As `kubectl auth can-i` takes it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Right<'a> {
@@ -73,10 +102,7 @@ impl Cluster {
         let project = |set: DaemonSet| {
             let lacks_pods =
                 set.status.is_none_or(|it| it.number_ready < it.desired_number_scheduled);
-            let template = set.spec?.template;
-            let labels = template.metadata.and_then(|it| it.labels);
-            let (metadata, spec) = (ObjectMeta { labels, ..set.metadata }, template.spec);
-            let pod = k8s::Pod { metadata, spec, status: None };
+            let pod = pod_of(set.metadata, set.spec?.template);
             let template = pod::project(&pod).ok()??;
             Some(Daemons {
                 release: if template.is_an_agent() { release(&pod, lacks_pods) } else { None },
@@ -86,26 +112,23 @@ impl Cluster {
         Ok(list_all(&Api::all(self.client.clone()), ListParams::default(), project).await?)
     }
 
+    /// To list every pod of a large cluster takes a third of a minute. So this reads the agents, the pods
+    /// that wait for a node, and the pod templates of workloads.
     pub(crate) async fn survey_pods(&self) -> Result<PodSurvey> {
         let mut survey = PodSurvey::default();
-        let note = |whole: k8s::Pod| {
-            let pod = pod::project(&whole).ok()??;
-            survey.selecting_by_verdict.extend(selects_by_verdict(&pod).then(|| pod.full_name()));
-            if pod.ready && pod.is_an_agent() {
-                survey.nodes_with_an_agent.extend(pod.node_name());
-            }
-            if pod.is_an_agent() && is_unschedulable(&whole) {
-                survey.pending_agents.push(pod.name.clone());
-            }
-            survey.autoscalers.extend(whole.spec?.containers.into_iter().filter_map(|it| {
-                let image = it.image.filter(|image| image.contains("cluster-autoscaler"))?;
-                let words = it.command.into_iter().chain(it.args).flatten().collect();
-                Some(Autoscaler { image, words })
-            }));
-            None::<()>
-        };
-        list_all(&Api::all(self.client.clone()), ListParams::default().fields(UNFINISHED), note)
-            .await?;
+        let (pods, all) = (Api::<k8s::Pod>::all(self.client.clone()), ListParams::default);
+        for agent in list_few(&pods, all().labels(AGENTS)).await? {
+            survey.note_agent(&agent);
+        }
+        let waiting = all().fields(&format!("spec.nodeName=,{UNFINISHED}"));
+        for pod in list_few(&pods, waiting).await? {
+            survey.note_traps(pod);
+        }
+        let of_deployment =
+            |it: Deployment| survey.note_traps(pod_of(it.metadata, it.spec?.template));
+        list_all(&Api::all(self.client.clone()), all(), of_deployment).await?;
+        let of_set = |it: StatefulSet| survey.note_traps(pod_of(it.metadata, it.spec?.template));
+        list_all(&Api::all(self.client.clone()), all(), of_set).await?;
         Ok(survey)
     }
 
@@ -153,6 +176,12 @@ impl Cluster {
         });
         Ok(self.allows(&spec).await?)
     }
+}
+
+/// The pod that a workload would make, under the workload's name.
+fn pod_of(workload: ObjectMeta, template: k8s::PodTemplateSpec) -> k8s::Pod {
+    let labels = template.metadata.and_then(|it| it.labels);
+    k8s::Pod { metadata: ObjectMeta { labels, ..workload }, spec: template.spec, status: None }
 }
 
 fn is_unschedulable(pod: &k8s::Pod) -> bool {

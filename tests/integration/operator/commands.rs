@@ -121,7 +121,10 @@ fn doctor_names_missing_rights_silent_agents_autoscaler_traps_and_daemon_sets() 
         json!({ "metadata": { "labels": { "app": "x" } }, "spec": { "containers": [container] } });
     let spec = json!({ "selector": { "matchLabels": { "app": "x" } }, "template": template });
     cluster.create(&json!({ "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": { "name": "logs" }, "spec": spec }));
-    cluster.create(&json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "scaler" }, "spec": template["spec"] }));
+    cluster.create(&json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "scaler" }, "spec": spec }));
+    let picky =
+        json!({ "containers": [container], "nodeSelector": { "partywall.io/cause": "none" } });
+    cluster.create(&json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "picky" }, "spec": picky }));
     wait_until("the loss of rights", || troubles().1.contains("rights:"));
     let (code, found) = troubles();
     expect(
@@ -130,6 +133,7 @@ fn doctor_names_missing_rights_silent_agents_autoscaler_traps_and_daemon_sets() 
             "may not list configmaps",
             "1 of 3 Ready Linux nodes: unwatched",
             "Autoscaler 1.27",
+            "default/picky must have",
             "default/logs",
         ],
     );
