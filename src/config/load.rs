@@ -43,7 +43,8 @@ pub(super) fn in_file<T>(path: &Path, result: Result<T>) -> Result<T> {
     result.with_context(|| format!("config {}", path.display()))
 }
 
-pub(super) fn parse_with_digest(yaml: &str) -> Result<(Config, String)> {
+/// Roles with the same digest run by the same config.
+pub(crate) fn parse_with_digest(yaml: &str) -> Result<(Config, String)> {
     parse_documents(yaml, false).map_err(|error| without_urls(&error))
 }
 
@@ -51,7 +52,7 @@ fn parse_documents(yaml: &str, is_of_values: bool) -> Result<(Config, String)> {
     let mut all: Vec<Value> = documents(yaml)?;
     // Checked apart, while an error can still point at its line.
     if is_of_values || all.iter().any(|document| document.get("config").is_some()) {
-        documents::<ChartValues>(yaml)?;
+        documents::<Checked<ChartValues>>(yaml)?;
         let mut ours = KEYS_OF_A_POLICY.iter().chain(&[
             "pools",
             "podMarks",
@@ -67,7 +68,7 @@ fn parse_documents(yaml: &str, is_of_values: bool) -> Result<(Config, String)> {
         }
         all = all.iter().map(|values| values["config"].clone()).collect();
     } else {
-        documents::<Checked>(yaml)?;
+        documents::<Checked<Config>>(yaml)?;
     }
     let mut merged = Value::Object(serde_json::Map::new());
     for document in all {
@@ -93,7 +94,7 @@ fn digest_of(config: &Value) -> String {
 /// A parser quotes what it did not expect, and with a slip of the pen that is a webhook's URL.
 fn without_urls(error: &Error) -> Error {
     let error = format!("{error:#}");
-    let is_of_a_receiver = error.starts_with("notify");
+    let is_of_a_receiver = error.trim_start_matches("config.").starts_with("notify");
     let shown = error.split(' ').map(|word| {
         let is_a_url = word.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
         let is_a_path = is_of_a_receiver && word.contains('/') && !word.ends_with("://");
@@ -180,18 +181,15 @@ fn documents<T: de::DeserializeOwned>(yaml: &str) -> Result<Vec<T>> {
 #[derive(Deserialize)]
 struct ChartValues {
     #[serde(rename = "config")]
-    _config: Option<Checked>,
+    _config: Option<Config>,
 }
 
-/// A document that is a valid [`Config`]. Its error starts with the whole key.
-struct Checked;
+/// A valid document. Its error starts with the whole key.
+struct Checked<T>(T);
 
-impl<'de> Deserialize<'de> for Checked {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Checked<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        match serde_path_to_error::deserialize::<_, Config>(from) {
-            Ok(_) => Ok(Self),
-            Err(error) => Err(de::Error::custom(error)),
-        }
+        serde_path_to_error::deserialize(from).map(Self).map_err(de::Error::custom)
     }
 }
 
@@ -261,6 +259,7 @@ mod tests {
             ("verdict:\n  breachAfter: 60\n", "verdict.breachAfter", 2),
             ("verdict:\n  hold: 0s\n", "verdict.hold", 2),
             ("verdict:\n  hold: -5m\n", "verdict.hold", 2),
+            ("image: {}\nconfig:\n  verdict:\n    hold: soon\n", "config.verdict.hold", 4),
             ("# c\nmode: drain\n", "mode", 2),
             ("mode: taint\n---\nquarantine:\n  budget: 1.5\n", "quarantine.budget", 4),
             ("disks:\n  overrides:\n    - device: sda\n      role: fast\n", "overrides[0].role", 4),

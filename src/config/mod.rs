@@ -20,7 +20,7 @@ mod url;
 mod values;
 
 pub(crate) use live::{LiveConfig, Loaded};
-pub(crate) use load::EVERY_POOL;
+pub(crate) use load::{EVERY_POOL, parse_with_digest};
 pub(crate) use measuring::{CpuSettings, DiskSettings, RoleOverride, VerdictSettings};
 pub(crate) use nomad::NomadSettings;
 pub(crate) use policy::{Policy, PoolPolicy};

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::checkup::{Check, Level};
 use crate::model::{
     ConfigState,
     text::{count, some_of},
@@ -47,6 +48,23 @@ impl ConfigRollout {
         let in_words =
             |(who, why)| format!("{who} refused a new config, so the last good one stays: {why}");
         own.chain(of_agents).map(in_words).collect()
+    }
+
+    /// `applied` is the digest of the ConfigMap. Refusals, and agents that are behind, are told apart from this.
+    pub(crate) fn progress_toward(&self, applied: &str) -> Option<Check> {
+        let ConfigState { digest, refusal } = &self.aggregator;
+        if digest.is_empty() || refusal.is_some() {
+            return None;
+        }
+        if digest != applied {
+            let message = "The aggregator does not run by the ConfigMap yet. A kubelet can take two minutes to pass it on.";
+            return Some(Level::Warning.of("config", message));
+        }
+        let is_done = self.behind.is_empty() && self.refusing.is_empty();
+        is_done.then(|| {
+            Level::Ok
+                .of("config", "The aggregator and every agent that reports run by the ConfigMap.")
+        })
     }
 
     pub(crate) fn delays_in_words(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use super::{certificate, platform, rights};
 use crate::{
     cli::{args::Globals, ask::AggregatorArg},
     cluster::{Cluster, Daemons, PodSurvey, Release},
-    config::{Config, Mode},
+    config::{Config, Mode, parse_with_digest},
     model::text::count,
     present::{
         Overview,
@@ -52,11 +52,11 @@ pub(super) async fn check(
         |it: &&Release| globals.locator.namespace.as_ref().is_none_or(|ns| *ns == it.namespace);
     let release = daemons.iter().flatten().flat_map(|it| &it.release).find(is_wanted);
 
-    let mut config = own_config.clone();
+    let (mut config, mut applied_digest) = (own_config.clone(), None);
     if let Some(release) = release {
         if let Some(text) = checks.with("config", cluster.config_of(release).await) {
-            match Config::parse(&text) {
-                Ok(installed) => config = installed,
+            match parse_with_digest(&text) {
+                Ok((installed, digest)) => (config, applied_digest) = (installed, Some(digest)),
                 Err(error) => checks.0.push(Level::Failure.of("config", format!("{error:#}"))),
             }
         }
@@ -68,6 +68,9 @@ pub(super) async fn check(
         config.mode = overview.as_ref().map_or(config.mode, |overview| overview.mode);
         checks.0.push(of_the_aggregator(&overview));
         checks.0.extend(overview.iter().flat_map(upkeep));
+        if let (Ok(overview), Some(applied)) = (&overview, applied_digest) {
+            checks.0.extend(overview.config.progress_toward(&applied));
+        }
         if let Ok(Overview { nodes: heard, blockers, .. }) = &overview {
             let fresh: BTreeSet<_> =
                 heard.iter().filter(|it| it.fresh).map(|it| it.name.clone()).collect();

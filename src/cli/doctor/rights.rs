@@ -32,6 +32,9 @@ pub(super) async fn check(
                 }
             }
         }
+        if mode == Mode::Observe {
+            checks.extend(left_over(cluster, release, account).await?);
+        }
         let account = format!("{}/{account}", release.namespace);
         checks.push(if lacking.is_empty() {
             Level::Ok.of("rights", format!("{account} has those of mode {mode}."))
@@ -42,6 +45,22 @@ pub(super) async fn check(
         });
     }
     Ok(checks)
+}
+
+/// `kubectl apply` deletes no role, so those of a higher mode can outlast it.
+async fn left_over(cluster: &Cluster, release: &Release, account: &str) -> Result<Option<Check>> {
+    let namespace = &release.namespace;
+    for (verb, resource) in [("patch", "nodes"), ("create", "pods/eviction")] {
+        let right = Right { verb, resource, namespace: None, name: None };
+        if cluster.may(namespace, account, right).await? {
+            let message = format!(
+                "{namespace}/{account} may still {verb} {resource}, which mode observe does not need. \
+                 Delete the roles of the mode from before."
+            );
+            return Ok(Some(Level::Warning.of("rights", message)));
+        }
+    }
+    Ok(None)
 }
 
 /// Of the agent, and of the aggregator.

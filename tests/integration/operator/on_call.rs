@@ -8,6 +8,7 @@ use std::{
 use super::expect;
 use crate::support::{
     cluster::{ANY_PORT, Cluster},
+    in_repository,
     kubelet::Kubelet,
     process::{Finish, partywall},
     wait_until, web_server,
@@ -141,6 +142,8 @@ fn doctor_sees_a_misspelt_pool_and_a_missing_leader_and_sends_a_test_notice() {
         !checked.contains("pool spare") && !checked.contains("No aggregator has led"),
         "{checked}"
     );
+    // It was started with a file of its own.
+    expect(&checked, &["does not run by the ConfigMap yet"]);
     assert!(heard.lock().unwrap().contains(r#""type":"io.partywall.test""#));
     expect(&doctor(&["--test-notice"]), &["wait ten seconds"]);
 
@@ -149,4 +152,22 @@ fn doctor_sees_a_misspelt_pool_and_a_missing_leader_and_sends_a_test_notice() {
         .succeeds();
     wait_until("the vacancy", || doctor(&[]).contains("No aggregator has led for"));
     expect(&cluster.operate(&grpc, &["status"]), &["No aggregator has led for"]);
+}
+
+#[test]
+fn doctor_sees_the_rights_that_a_higher_mode_has_left_behind() {
+    let cluster = Cluster::with_nodes(&["a"]);
+    cluster.set_config("mode: observe");
+    let aggregator = cluster.aggregator(ANY_PORT);
+    let grpc = aggregator.address("grpc_listen");
+    let doctor =
+        || said(&cluster.as_operator(&["doctor", "--aggregator", &grpc]).output().unwrap());
+    wait_until("a leader", || aggregator.leads());
+    expect(&doctor(), &["partywall-agent may still patch nodes"]);
+
+    let delete = |file| cluster.kubectl(&["delete", "-f"]).arg(in_repository(file)).succeeds();
+    delete("deploy/taint.yaml");
+    wait_until("the next right", || doctor().contains("may still create pods/eviction"));
+    delete("deploy/rebalance.yaml");
+    wait_until("no spare right", || !doctor().contains("may still"));
 }
