@@ -17,8 +17,12 @@ use crate::{
     meter::{Meter, scraping},
     sandboxes, stage,
     support::{
-        cluster::node, marked::Marked, process::Finish, prometheus::Server, standalone::Site, tool,
-        wait_until,
+        cluster::node,
+        marked::Marked,
+        process::{Finish, binary},
+        prometheus::Server,
+        standalone::Site,
+        tool, wait_until,
     },
 };
 
@@ -35,7 +39,7 @@ fn drop_from_page_cache(program: &str) {
 }
 
 pub(crate) fn run(span: Duration) {
-    drop_from_page_cache(env!("CARGO_BIN_EXE_partywall"));
+    drop_from_page_cache(&binary());
     drop_from_page_cache("prometheus-node-exporter");
     let [usual, large, full, dense] = [(); 4].map(|()| TempDir::new().unwrap());
     let cgroups = [(&usual, PODS[0]), (&large, PODS[1])]

@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{fleet, meter};
+use crate::{fleet, meter, support::process::binary};
 
 const CAPS: [&str; 2] = ["--as=2000000000", "--cpu=20"];
 const MIB: usize = 1 << 20;
@@ -23,7 +23,7 @@ pub(crate) fn run() {
             _ => &["replay"],
         };
         let mut command = Command::new("prlimit");
-        command.args(CAPS).arg(env!("CARGO_BIN_EXE_partywall")).args(args).arg(&file);
+        command.args(CAPS).arg(binary()).args(args).arg(&file);
         let (status, said, cost) = meter::attempt(&mut command);
         let said = said.lines().last().unwrap_or_default().replace(file.to_str().unwrap(), "FILE");
         println!("{what}: {status}, {cost}\n    {said:.150}");

@@ -50,6 +50,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, live: LiveConfig, globals: &Globals) -> Result<()> {
+    super::memory::return_freed_pages_at_once();
     let config = &*live.config();
     let secure = |host: &str| (!globals.plaintext).then(|| args.credentials.for_host(host));
     let named =

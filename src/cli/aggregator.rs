@@ -61,9 +61,8 @@ pub(super) async fn run(args: Args, live: LiveConfig, globals: &Globals) -> Resu
     certificate.iter().try_for_each(Certificate::check).context(advice)?;
     #[cfg(target_os = "linux")]
     allow_more_open_files().context("cannot allow more open files")?;
-    // Otherwise a new connection's buffers get pages that the last round has used, and keep them in memory.
     #[cfg(target_os = "linux")]
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    super::memory::return_freed_pages_at_once();
     let notifier = Notifier::new(config)?;
     // Whoever reaches such an aggregator can give orders.
     let takes_anyones_orders = state_dir.is_some() && globals.plaintext;

@@ -22,6 +22,8 @@ mod input;
 mod listen;
 #[cfg(target_os = "linux")]
 mod local;
+#[cfg(target_os = "linux")]
+mod memory;
 mod migrate;
 mod order;
 mod output;

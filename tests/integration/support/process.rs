@@ -15,10 +15,13 @@ use tempfile::NamedTempFile;
 
 use super::{eventually, prometheus::http, tool};
 
-/// The binary that Cargo has built, unless `PARTYWALL_BINARY` names another.
+/// The one that Cargo has built, unless `PARTYWALL_BINARY` names another.
+pub(crate) fn binary() -> String {
+    env::var("PARTYWALL_BINARY").unwrap_or(env!("CARGO_BIN_EXE_partywall").into())
+}
+
 pub(crate) fn partywall(args: &[&str]) -> Command {
-    let binary = env::var_os("PARTYWALL_BINARY");
-    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_partywall").into()));
+    let mut command = Command::new(binary());
     // No test may ever reach the cluster of the person who runs it.
     command.args(args).env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST");
     for name in ["RUST_LOG", "PARTYWALL_AGGREGATOR", "PARTYWALL_TLS_DIR"] {
