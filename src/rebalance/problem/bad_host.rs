@@ -20,6 +20,8 @@ enum Urgency {
     /// With the thousandths of the time for which it waits.
     Stalled(Reverse<u32>),
     Ordinary,
+    /// If it leads, all other moves wait for the next leader.
+    OwnAggregator,
 }
 
 /// Among equals the worst node goes first, and its large pods, which are the hardest to place. A
@@ -95,6 +97,9 @@ fn urgency(
 ) -> (Urgency, &'static str) {
     if catalogue.has_move_mark(pod, MoveMark::First) {
         return (Urgency::Asked, " It is marked to move first.");
+    }
+    if pod.is_an_aggregator() {
+        return (Urgency::OwnAggregator, "");
     }
     // Kubernetes checks a node affinity only when it schedules the pod.
     if !pod.selects(node) && pod.selects(healthy) {

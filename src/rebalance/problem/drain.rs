@@ -8,7 +8,7 @@ use crate::{
     rebalance::{Inputs, view::Node},
 };
 
-/// Large pods first, since they are the hardest to place.
+/// Large pods first, since they are the hardest to place. Our own aggregator may lead, so it goes last.
 pub(crate) fn find(inputs: Inputs) -> Vec<Problem> {
     let mut problems = Vec::new();
     for node in inputs.cluster.view.nodes.iter().filter(|node| node.is_drained_by_hand()) {
@@ -19,7 +19,7 @@ pub(crate) fn find(inputs: Inputs) -> Vec<Problem> {
         }
     }
     problems.sort_by_key(|Problem { pod, node, .. }| {
-        (!pod.rules.affinity.is_empty(), Reverse(pod.size()), &node.name)
+        (pod.is_an_aggregator(), !pod.rules.affinity.is_empty(), Reverse(pod.size()), &node.name)
     });
     problems
 }

@@ -93,8 +93,16 @@ impl Pod {
 
     /// One of partywall's own.
     pub(crate) fn is_an_agent(&self) -> bool {
+        self.has_the_role("agent")
+    }
+
+    pub(crate) fn is_an_aggregator(&self) -> bool {
+        self.has_the_role("aggregator")
+    }
+
+    fn has_the_role(&self, role: &str) -> bool {
         self.labels.get("app.kubernetes.io/name") == Some("partywall")
-            && self.labels.get("app.kubernetes.io/component") == Some("agent")
+            && self.labels.get("app.kubernetes.io/component") == Some(role)
     }
 
     pub(crate) fn is_serving(&self) -> bool {

@@ -15,6 +15,16 @@ fn earlier_moves_use_up_room_and_the_own_pool_comes_first() {
 }
 
 #[test]
+fn our_own_aggregator_leaves_last_though_it_is_the_largest() {
+    let mut aggregator = pod("aggregator", "a00", 500);
+    let labels =
+        [("app.kubernetes.io/name", "partywall"), ("app.kubernetes.io/component", "aggregator")];
+    *aggregator.labels = labels.into_iter().collect();
+    let plan = planned(&stolen(pool("a", 2), 1), vec![aggregator, pod("web", "a00", 100)]);
+    assert_eq!(brief(&plan.steps)[1..], ["move shop/web a01", "move shop/aggregator a01"]);
+}
+
+#[test]
 fn a_destination_must_be_healthy_and_pass_every_filter() {
     fn taint(effect: &str) -> Vec<Taint> {
         vec![Taint { key: "dedicated".into(), value: "search".into(), effect: effect.into() }]
