@@ -89,7 +89,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
             periodSeconds: 5
-          resources: {"requests":{"cpu":"10m","memory":"32Mi"}}
+          resources: {"requests":{"cpu":"10m","memory":"48Mi"}}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -289,4 +289,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [partywall-consumer], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall-self-signed], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [partywall, partywall-self-signed], verbs: [get]}
+  # For `partywall doctor`, and for what the runbook asks one to read.
+  - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}

@@ -61,7 +61,7 @@ aggregator:
   systemPool: {key: agones.dev/agones-system, value: "true"}
   # For 100 nodes; docs/performance.md has the rest. Its memory grows with the cluster, so it has no limit.
   resources:
-    requests: {cpu: 10m, memory: 32Mi}
+    requests: {cpu: 10m, memory: 48Mi}
   nodeSelector: {kubernetes.io/os: linux}
   affinity: {}
   tolerations: []

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{certificate, platform, rights};
 use crate::{
     cli::{args::Globals, ask::AggregatorArg},
-    cluster::{Cluster, Daemons, PodSurvey, Release},
+    cluster::{Cluster, Daemons, PodSurvey, Release, WriteError},
     config::{Config, Mode, parse_with_digest},
     model::text::count,
     present::{
@@ -22,8 +22,15 @@ struct Checks(Vec<Check>);
 
 impl Checks {
     fn with<T>(&mut self, check: &str, read: Result<T>) -> Option<T> {
-        let unchecked =
-            |error| self.0.push(Level::Warning.of(check, format!("Not checked: {error:#}")));
+        let unchecked = |error| {
+            let error = WriteError::Failed(error);
+            let message = if error.is_forbidden() {
+                "Not checked, since it takes an admin's rights.".to_owned()
+            } else {
+                format!("Not checked: {:#}", anyhow::Error::from(error))
+            };
+            self.0.push(Level::Warning.of(check, message));
+        };
         read.map_err(unchecked).ok()
     }
 
@@ -46,11 +53,17 @@ pub(super) async fn check(
         }
     };
     let mut checks = Checks(Vec::new());
-    let daemons = checks.with("daemon-sets", cluster.list_daemon_sets().await);
+    let daemons = checks.with("daemon-sets", cluster.list_daemon_sets(None).await);
+    // Whoever is on call may list only those of partywall's own namespace.
+    let own = match daemons {
+        Some(_) => None,
+        None => checks
+            .with("config and rights", cluster.list_daemon_sets(Some(cluster.namespace())).await),
+    };
     let survey = checks.with("autoscaler", cluster.survey_pods().await);
     let is_wanted =
         |it: &&Release| globals.locator.namespace.as_ref().is_none_or(|ns| *ns == it.namespace);
-    let release = daemons.iter().flatten().flat_map(|it| &it.release).find(is_wanted);
+    let release = daemons.iter().chain(&own).flatten().flat_map(|it| &it.release).find(is_wanted);
 
     let (mut config, mut applied_digest) = (own_config.clone(), None);
     if let Some(release) = release {
@@ -90,7 +103,7 @@ pub(super) async fn check(
         if config.mode == Mode::Observe {
             checks.0.extend(platform::old_marks(&nodes));
         }
-    } else {
+    } else if daemons.is_some() {
         checks.add("platform", platform::host_mounts(cluster).await.map(Some));
     }
     if let Some(node) = nodes.iter().find(|node| node.can_run_an_agent()) {

@@ -19,7 +19,7 @@ pub(crate) enum Admission {
     Allowed,
     /// In the API server's words.
     Denied(String),
-    /// RBAC keeps the caller from trying, or the namespace does not exist yet.
+    /// The caller may not try, or the namespace does not exist yet.
     Untried,
 }
 
@@ -30,7 +30,10 @@ impl Admission {
                 Ok(_) => Ok(Self::Allowed),
                 Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 404 | 422) => {
                     let is_of_rbac = status.message.contains("\" cannot ");
-                    if is_of_rbac || status.is_not_found() {
+                    // It confines whoever is on call, and neither role.
+                    let is_of_our_policy =
+                        status.message.contains("the role for orders may change");
+                    if is_of_rbac || is_of_our_policy || status.is_not_found() {
                         Ok(Self::Untried)
                     } else {
                         Ok(Self::Denied(status.message))

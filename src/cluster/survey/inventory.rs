@@ -98,7 +98,12 @@ impl Cluster {
         Ok(list_all(&self.nodes(), ListParams::default(), project).await?)
     }
 
-    pub(crate) async fn list_daemon_sets(&self) -> Result<Vec<Daemons>> {
+    /// Of one namespace, or else of all.
+    pub(crate) async fn list_daemon_sets(&self, namespace: Option<&str>) -> Result<Vec<Daemons>> {
+        let sets = match namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        };
         let project = |set: DaemonSet| {
             let lacks_pods =
                 set.status.is_none_or(|it| it.number_ready < it.desired_number_scheduled);
@@ -109,7 +114,7 @@ impl Cluster {
                 template,
             })
         };
-        Ok(list_all(&Api::all(self.client.clone()), ListParams::default(), project).await?)
+        Ok(list_all(&sets, ListParams::default(), project).await?)
     }
 
     /// To list every pod of a large cluster takes a third of a minute. So this reads the agents, the pods
