@@ -31,6 +31,8 @@ jobs:
             echo "The tag $GITHUB_REF_NAME is not the version in Cargo.toml." >&2
             exit 1
           fi
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: scripts/test quick
 
   # These systems get only the command line, and each builds its own.
   command-line:
@@ -91,5 +93,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          awk -v version="${GITHUB_REF_NAME#v}" '/^## / { wanted = ($2 == version); next } wanted' CHANGELOG.md >notes.md
+          awk -v version="${GITHUB_REF_NAME#v}" '/^## / { wanted = ($2 == version); next } wanted' CHANGELOG.md |
+            sed "s|](docs/|]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/|g" >notes.md
           gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file notes.md dist/*

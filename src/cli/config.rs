@@ -3,7 +3,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::args::OutputArg;
+use super::{
+    args::{Format, OutputArg},
+    output::print,
+};
 use crate::{
     config::{Config, EVERY_POOL},
     present::{Block, Document, Row},
@@ -45,6 +48,9 @@ pub(super) fn run(Command::Check { file, values, output }: Command) -> Result<()
         let rows = config.pool_names().map(|name| row(name, &pools[name], &defaults));
         Document::of([Block::table(usize::MAX, rows)]).text()
     })?;
+    if config == Config::default() && output.output == Format::Text {
+        print("\nThe file sets nothing but the defaults.\n")?;
+    }
     ensure!(faults.is_empty(), "config {}: {}", file.display(), faults.join("; "));
     Ok(())
 }

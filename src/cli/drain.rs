@@ -24,7 +24,7 @@ use crate::{
 };
 
 const PLANNED_AFRESH: &str =
-    "This leaves out that earlier moves may have failed, and have been stopped.";
+    "If partywall status shows a workload as stopped after a failed move, its pods stay too.";
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// In a row. That outlasts a rollout of the aggregator.
 const MOST_FAILED_LOOKS: usize = 60;

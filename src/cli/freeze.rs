@@ -111,7 +111,9 @@ pub(super) async fn thaw(ThawArgs { args, later }: ThawArgs, globals: &Globals) 
     let target = find(&args, globals).await?;
     let (which, now) = (Thaw { pools: args.pool.clone(), later }, target.now().await);
     let before = stored(&args, &target, globals).await?;
-    let ends_some = before.iter().any(|(pool, order)| which.ends(pool, order, now));
+    let ending: Vec<_> =
+        before.iter().filter(|(pool, order)| which.ends(*pool, order, now)).collect();
+    let ends_some = !ending.is_empty();
     match &target {
         _ if !ends_some => {}
         OrderTarget::Cluster(cluster) => cluster.thaw(&which, now).await.context(CANNOT_WRITE)?,
@@ -124,8 +126,10 @@ pub(super) async fn thaw(ThawArgs { args, later }: ThawArgs, globals: &Globals) 
     }
     let after = stored(&args, &target, globals).await?;
     let in_force = after.at(now);
+    let places: Vec<_> = ending.iter().map(|(pool, _)| pool.unwrap_or("all pools")).collect();
+    let cancelled = format!("It is cancelled, for {}.", places.join(", "));
     let follows = match ends_some {
-        true if later => "It is cancelled.",
+        true if later => &cancelled,
         false if later => "No such freeze was still to begin.",
         false if in_force.is_empty() => "Nothing was frozen.",
         false => "Nothing was thawed: that pool has no freeze of its own.",

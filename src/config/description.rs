@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
-use super::{Config, EVERY_POOL, OrAuto, Policy, remedies::ReplaceNodeSettings, values::NodeShare};
+use super::{
+    Config, EVERY_POOL, Mode, OrAuto, Policy, remedies::ReplaceNodeSettings, values::NodeShare,
+};
 use crate::model::{name, text::duration};
 
 impl Config {
@@ -13,10 +15,17 @@ impl Config {
 
     /// It would run, but not as it reads.
     pub(crate) fn contradictions(&self) -> Vec<String> {
-        let capped = Policy::resolve(self).capped_rules().into_iter();
-        let mut all: Vec<_> = capped
-            .map(|key| format!("{key} has no effect, since the top level allows less"))
-            .collect();
+        let mut capped = Policy::resolve(self).capped_rules();
+        // That is nobody's default, but the way to stop all pools at once.
+        if self.mode == Mode::Observe {
+            capped.retain(|key| key.rsplit('.').next() != Some("mode"));
+        }
+        let in_words = |key| {
+            format!(
+                "{key} has no effect, since the top level allows less: raise that, or remove this key"
+            )
+        };
+        let mut all: Vec<_> = capped.iter().map(in_words).collect();
         for pool in self.pool_names() {
             if let (Err(why), true) = (name::of_pool(pool), pool != EVERY_POOL) {
                 all.push(format!(

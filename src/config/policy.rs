@@ -131,6 +131,14 @@ impl PoolPolicy {
         rule.map_or(key.to_owned(), |rule| format!("{}.{key}", rule.scope))
     }
 
+    /// As `rule`, but never a key of `*`: to raise that would let every other pool evict too.
+    pub(crate) fn mode_rule(&self, pool: &str) -> String {
+        match self.rule("mode") {
+            top_level if top_level == "mode" => top_level,
+            _ => format!("pools.{pool}.mode"),
+        }
+    }
+
     /// What is said for this pool below the top level, a line for each key.
     pub(crate) fn own_rules(&self) -> Vec<String> {
         let line = |Rule { scope, key, value, is_capped }| {

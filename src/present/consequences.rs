@@ -5,12 +5,15 @@ use serde::Serialize;
 use super::{Explanation, Overview, explanation::is_a_move};
 use crate::{
     config::Mode,
-    model::{Code, OrderKind, Platform, SchedulerStatus, State, text::count},
+    model::{
+        Code, OrderKind, Platform, SchedulerStatus, State,
+        text::{count, some_of},
+    },
     rebalance::{Action, Plan, Step},
 };
 
-/// More are in `explain`.
-const MOST_PODS_NAMED: usize = 5;
+/// Of those that go, and of those that stay.
+const MOST_PODS_NAMED: usize = 20;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Consequences {
@@ -116,7 +119,8 @@ impl Consequences {
     fn tell_of_its_pods(&mut self, explanation: &Explanation) {
         let Explanation { node, mode, mode_rule, plan: Plan { steps, refused, .. }, .. } =
             explanation;
-        let (leaving, name) = (steps.iter().filter(|step| is_a_move(step)).count(), &node.name);
+        let moves: Vec<_> = steps.iter().filter(|step| is_a_move(step)).collect();
+        let (leaving, name) = (moves.len(), &node.name);
         let pods = count(leaving, "pod");
         match (node.has_order(OrderKind::Drain), mode) {
             (false, Mode::Rebalance) if leaving > 0 => {
@@ -131,20 +135,29 @@ impl Consequences {
                 self.follows.push(format!("Once the freeze has ended, partywall moves {pods}."));
             }
             (true, Mode::Rebalance) => self.follows.push(format!("partywall moves {pods}.")),
+            (true, _) if leaving == 0 => {
+                self.warnings.push(format!("No pod is moved, since {mode_rule} is {mode}."));
+            }
             (true, _) => self.warnings.push(format!(
                 "No pod is moved, since {mode_rule} is {mode}. There is room for {pods}: evict them yourself."
             )),
         }
+        self.list(&moves, "More go", |pod, step| {
+            format!("{pod} can go to {}.", step.to.as_deref().unwrap_or("another node"))
+        });
         let staying: Vec<_> = refused.iter().filter(|step| is_a_move(step)).collect();
-        for Step { pod, code, reason, .. } in staying.iter().take(MOST_PODS_NAMED) {
-            self.follows
-                .push(format!("{} stays ({code}): {reason}", pod.as_deref().unwrap_or_default()));
-        }
-        if staying.len() > MOST_PODS_NAMED {
-            self.follows.push(format!(
-                "So do {} more: partywall explain {name}",
-                staying.len() - MOST_PODS_NAMED
-            ));
+        self.list(&staying, "More stay", |pod, Step { code, reason, .. }| {
+            format!("{pod} stays ({code}): {reason}")
+        });
+    }
+
+    /// A line for each of the first pods, and one for the rest.
+    fn list(&mut self, steps: &[&Step], the_rest: &str, line: impl Fn(&str, &Step) -> String) {
+        let mut pods = steps.iter().map(|step| (step.pod.as_deref().unwrap_or_default(), step));
+        self.follows.extend(pods.by_ref().take(MOST_PODS_NAMED).map(|(pod, step)| line(pod, step)));
+        let rest: Vec<_> = pods.map(|(pod, _)| pod).collect();
+        if !rest.is_empty() {
+            self.follows.push(format!("{the_rest}: {}.", some_of(&rest)));
         }
     }
 }

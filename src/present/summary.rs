@@ -351,7 +351,7 @@ impl NodeSummary {
             (!self.ready, "not ready"),
             (self.paused, "paused"),
             (self.has_order(OrderKind::Quarantine), "quarantined by hand"),
-            (self.has_order(OrderKind::Drain), "drained by hand"),
+            (self.has_order(OrderKind::Drain), "drain ordered"),
             (self.cordoned, "cordoned"),
         ];
         let notes = notes.into_iter().filter_map(|(is, note)| is.then_some(note));
@@ -412,7 +412,9 @@ impl NodeSummary {
         let finding = self.findings.iter().find(|found| Some(found.cause) == self.worst_cause());
         let now = match (finding, self.cause()) {
             (Some(found), _) => first_sentence(&found.message).to_owned(),
-            (None, Some(_)) if self.fresh => "The cause is not seen at this moment.".to_owned(),
+            (None, Some(_)) if self.fresh => {
+                "At this moment the cause is not seen, or is under its threshold.".to_owned()
+            }
             (None, _) => {
                 format!("At the breach: {}", first_sentence(&self.episode.as_ref()?.evidence))
             }

@@ -51,6 +51,10 @@ fn both_roles_go_from_observe_to_rebalance_in_one_incident_and_a_bad_file_change
     let quarantined =
         cluster.node_when("a", "the hard taint", |it| it.taint() == "cpu-steal:NoSchedule");
     wait_until("all on one config", || !status().contains("Not on"));
+    assert!(status().contains("pool other matches no node"));
+    wait_until("advice for this pool alone", || {
+        cluster.operate(&grpc, &["explain", "a"]).contains("set pools.games.mode: rebalance")
+    });
 
     write(&[0, 1], "mode: rebalance\npools: {games: {cpu: {stealTreshold: 50%}}}");
     wait_until("the refusals", || status().matches("refused a new config").count() == 2);
@@ -93,7 +97,8 @@ fn a_check_prints_each_pools_policy_and_fails_on_what_cannot_be_meant() {
         json!(["ci", "web", "*"].map(|it| &pools[it]["mode"])),
         json!(["rebalance", "taint", "taint"])
     );
-    assert_eq!(check("image: {tag: '1'}", &["--values"]).1, "");
+    assert!(check("confg: {mode: observe}", &["--values"]).0.contains("nothing but the defaults"));
+    assert_eq!(check(&values.replacen("rebalance", "observe", 1), &["--values"]).1, "");
     for (yaml, flags, words) in [
         ("mode: rebalance", &["--values"][..], "belongs under config"),
         ("pools: {ci: {mode: rebalance}}", &[], "pools.ci.mode has no effect"),

@@ -167,7 +167,9 @@ impl QueryService for Queries {
                 "a test notice has just been sent; wait ten seconds",
             ));
         }
-        *self.last_test_notice.lock() = Some(now);
+        if self.hub.notifier.has_receivers() {
+            *self.last_test_notice.lock() = Some(now);
+        }
         let mut answer = v1::SendTestNoticeResponse::default();
         for result in self.hub.notifier.send_a_test(now).await {
             match result {

@@ -108,7 +108,7 @@ impl Shown for Hub {
                 history: state.ring.series(),
                 done: state.done.iter().cloned().collect(),
                 mode: policy.mode,
-                mode_rule: policy.rule("mode"),
+                mode_rule: policy.mode_rule(&state.node.pool),
                 pool_rules: policy.own_rules(),
                 wide_event: plan.wide_event_around(&state.node).map(ToString::to_string),
                 offender,

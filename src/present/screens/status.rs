@@ -64,6 +64,10 @@ pub(crate) fn banners(overview: &Overview, steps: &[Step], now: i64) -> Vec<Bloc
         freezes_in_words(&overview.later_freezes, now).map(|it| Block::Banner(Tone::Plain, it)),
     );
     banners.extend(overview.upkeep.missing_leader().map(|it| Block::Banner(Tone::Alarm, it)));
+    let unmatched = overview.upkeep.unmatched_pools.iter();
+    let unmatched = unmatched
+        .map(|pool| format!("The pool {pool} matches no node, so its policy holds nowhere."));
+    banners.extend(unmatched.map(|it| Block::Banner(Tone::Warning, it)));
     let config = &overview.config;
     banners.extend(config.refusals_in_words().into_iter().map(|it| Block::Banner(Tone::Alarm, it)));
     banners.extend(config.delays_in_words().into_iter().map(|it| Block::Banner(Tone::Warning, it)));

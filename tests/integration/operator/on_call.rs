@@ -29,6 +29,7 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
     cluster.kubectl(&["create", "serviceaccount", "-n", "partywall", "ada"]).succeeds();
     bind(&["create", "clusterrolebinding", "ada", "--clusterrole=partywall-orders"]);
     bind(&["create", "rolebinding", "ada", "--role=partywall-freezes"]);
+    bind(&["create", "rolebinding", "ada-looks", "--role=partywall-operator"]);
     let kubelet = Kubelet::start(&cluster.api);
     cluster.run_on("a", &[&workload("Deployment", "web", 2, "100m")]);
     cluster.run_on("b", &[&workload("Deployment", "db", 1, "100m")]);
@@ -51,12 +52,19 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
             .unwrap()
     };
 
+    let checked = said(&run("doctor"));
+    expect(&checked, &["Not checked, since it takes an admin's rights", "certificate"]);
+    for false_alarm in ["Admission refuses", "does not exist"] {
+        assert!(!checked.contains(false_alarm), "{checked}");
+    }
+
     let tried = said(&run("drain --dry-run -l kubernetes.io/hostname!=c"));
     expect(
         &tried,
         &[
             "node/a draining (dry run)",
             "moves 2 pods",
+            "can go to c.",
             "stays (blocking-budget)",
             "beyond its budget",
         ],

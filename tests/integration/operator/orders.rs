@@ -70,7 +70,7 @@ fn a_healthy_node_is_quarantined_drained_and_released_by_hand() {
     expect(
         &status,
         &[
-            "ok (drained by hand)",
+            "ok (drain ordered)",
             "ok (cordoned)",
             "kernel test. It ends in",
             "Deployment default/db",
