@@ -2,10 +2,10 @@ use std::{fs, sync::mpsc};
 
 use serde_json::{Value, json};
 
+use super::dashboard::{self, Dashboard};
 use crate::support::{
     PATIENCE,
     cluster::{ANY_PORT, Cluster},
-    host::Host,
     in_repository,
     kubelet::Kubelet,
     process::Running,
@@ -22,12 +22,15 @@ fn read(path: &str) -> String {
 fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_shows_the_truth() {
     let names = ["a", "b", "c", "d"];
     let cluster = Cluster::with_nodes(&names);
-    let _kubelet = Kubelet::start(&cluster.api);
+    let kubelet = Kubelet::start(&cluster.api);
     cluster.run_on("a", &[&workload("Deployment", "web", 1, "100m")]);
-    let aggregator = cluster.aggregator(ANY_PORT);
+    let mut aggregator = cluster.role_with(None, &cluster.api_server, &cluster.path("config.yaml"));
+    let aggregator = Running::start(aggregator.args(["--plaintext", "--grpc-listen", ANY_PORT]));
     let (hosts, agents) = cluster.agents(names, &aggregator.address("grpc_listen"));
     hosts[0].set_steal(0.5);
+    cluster.node_when("a", "the hard taint", |node| node.taint() == "cpu-steal:NoSchedule");
     hosts[1].set_steal(0.3);
+    hosts[2].send_and_lose(dashboard::PACKET_LOSS);
 
     let (sender, received) = mpsc::channel();
     let alertmanager = Server::alertmanager(&web_server::serve(move |_, body| {
@@ -39,6 +42,7 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_shows_the_truth() {
     };
     let mut targets: Vec<_> = agents.iter().zip(names).map(target).collect();
     targets.push((aggregator.address("listen"), json!({ "cluster": "eu" })));
+    targets.push((dashboard::agent_on_a_slow_host(), json!({ "cluster": "lab" })));
     let mut config = scraping(&targets);
     config["scrape_configs"][0]["honor_labels"] = true.into();
     config["rule_files"] = json!([in_repository("deploy/prometheus/rules.yaml")]);
@@ -69,11 +73,20 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_shows_the_truth() {
     );
 
     cluster.operate(&aggregator.address("grpc_listen"), &["pause", "d"]);
-    check_the_dashboard(&prometheus, &hosts[0]);
+    let dashboard = Dashboard::on(&prometheus);
+    dashboard.check_each_panel(&hosts[0]);
+    dashboard.check_the_variables();
     let of_an_owner = text(&recipe("## Alert on")[0]["expr"]).replace("shop", "default");
     wait_until("the owner's alert", || {
         !prometheus.query(&of_an_owner.replace("[5m])) > 30", "[30s])) > 3")).is_empty()
     });
+
+    // Too little for a finding.
+    hosts[2].set_read_ms(1.0);
+    dashboard.shows("Disk latency over its baseline, worst ten", "eu", "c", || 2.0);
+    kubelet.hold_back("web");
+    cluster.set_config("mode: rebalance\nmoves: {after: 1s}");
+    dashboard.shows("Moves in flight", "eu", ".*", || 1.0);
 
     hosts.iter().for_each(|host| host.set_steal(0.0));
     assert_eq!(
@@ -82,75 +95,8 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_shows_the_truth() {
             "resolved games cpu-steal warning Node {node} is breached by cpu-steal."
         ))
     );
-}
-
-/// Of four nodes, `a` loses 50% and has the one pod, `b` loses 30%, and `d` is paused. The budget is one node.
-fn check_the_dashboard(prometheus: &Server, host_of_a: &Host) {
-    let dashboard: Value = serde_json::from_str(&read("deploy/prometheus/dashboard.json")).unwrap();
-    let filled = |query: &str, cluster: &str| {
-        let variables = [
-            ("$__rate_interval", "15s"),
-            ("$__range", "6h"),
-            ("$pool", "games"),
-            ("$node", ".*"),
-            ("$cluster", cluster),
-        ];
-        variables.iter().fold(query.to_owned(), |query, (name, value)| query.replace(name, value))
-    };
-    for panel in dashboard["panels"].as_array().unwrap() {
-        let (title, query) = (text(&panel["title"]), text(&panel["targets"][0]["expr"]));
-        let truth = || match &*title {
-            // Each disk that has learned its baseline is at it.
-            "Disk latency over its baseline, worst ten" => {
-                prometheus.query("partywall_disk_baseline_await_seconds").len() as f64
-            }
-            "Breached nodes" | "Nodes that are not ok" | "Findings now" | "Blockers and orders" => {
-                2.0
-            }
-            "Quarantined nodes"
-            | "Quarantine budget in use"
-            | "Actions"
-            | "Refusals in the plan" => 1.0,
-            "Silent nodes" | "Moves in flight" | "Pauses, worst ten nodes" => 0.0,
-            "Node time in breach" => 0.5,
-            "CPU time stolen, by pool" => 0.2,
-            "Steal, worst ten nodes" | "Time lost, worst ten nodes" => 0.8,
-            "Pressure, worst ten" => 4.0 * 0.02,
-            "Time lost by namespace" | "Workloads that lost the most" => host_of_a.stolen_seconds(),
-            "Nodes with a blind spot" => {
-                prometheus.query("partywall_signal_available == 0").len() as f64
-            }
-            // A synthetic host has no packets, and no loop is timed for it.
-            "Packet loss, worst ten nodes" | "Core loop, slowest ten nodes" => f64::NAN,
-            _ => panic!("the truth of {title} is not known"),
-        };
-        assert!(
-            prometheus.query(&filled(&query, "us")).is_empty(),
-            "{title} shows another cluster"
-        );
-        let mut shown = None;
-        wait_until(&title, || {
-            let series = prometheus.query(&filled(&query, "eu"));
-            let sum: f64 =
-                series.iter().map(|it| text(&it["value"][1]).parse::<f64>().unwrap()).sum();
-            if shown.replace(sum.round()) != Some(sum.round()) {
-                println!("{title}: {sum} in {} series", series.len());
-            }
-            truth().is_nan() || !series.is_empty() && (sum - truth()).abs() <= 0.15 * truth()
-        });
-    }
-    for variable in &dashboard["templating"]["list"].as_array().unwrap()[1..] {
-        let query = filled(&text(&variable["query"]), ".*");
-        let (series, label) = query
-            .trim_start_matches("label_values(")
-            .trim_end_matches(')')
-            .rsplit_once(", ")
-            .unwrap();
-        assert!(
-            prometheus.query(series).iter().any(|it| it["metric"][label].is_string()),
-            "{query}"
-        );
-    }
+    drop(agents);
+    dashboard.shows("Silent nodes", "eu", ".*", || 4.0);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod alerts;
 mod backtest;
 mod commands;
+mod dashboard;
 mod history;
 mod hosted_prometheus;
 mod notices;

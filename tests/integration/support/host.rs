@@ -17,6 +17,7 @@ use tempfile::TempDir;
 use super::{api::Api, repeating::Repeating};
 
 const READS_A_SECOND: f64 = 200.0;
+const SEGMENTS_A_SECOND: f64 = 5000.0;
 /// What the node's own daemons ask of the CPU, as a share of what its pods do.
 const IDLE_LOAD: f64 = 0.02;
 
@@ -27,6 +28,7 @@ struct Shared {
     steal: Mutex<f64>,
     stolen_seconds: Mutex<f64>,
     read_ms: Mutex<f64>,
+    packet_loss: OnceLock<f64>,
     is_idle: AtomicBool,
     offender_and_victim: OnceLock<[String; 2]>,
 }
@@ -49,6 +51,7 @@ impl Host {
             steal: Mutex::new(0.0),
             stolen_seconds: Mutex::new(0.0),
             read_ms: Mutex::new(0.5),
+            packet_loss: OnceLock::new(),
             is_idle: AtomicBool::new(false),
             offender_and_victim: OnceLock::new(),
         });
@@ -96,6 +99,12 @@ impl Host {
             .offender_and_victim
             .set([offender, victim].map(|uid| uid.replace('-', "_")))
             .unwrap();
+    }
+
+    /// It gets a network, on which it has to send this share of its TCP segments again.
+    pub(crate) fn send_and_lose(&self, ratio: f64) {
+        self.0.write("sys/class/net/eth0/device/uevent", "DRIVER=virtio_net\n");
+        self.0.packet_loss.set(ratio).unwrap();
     }
 
     /// Up to 5 ms, at which the disk is never idle.
@@ -151,6 +160,9 @@ impl Shared {
                 .concat()
         };
         self.write("proc/pressure/io", &pressure(0.02));
+        if let Some(loss) = self.packet_loss.get() {
+            self.write_network(seconds, *loss);
+        }
         let pods = self.offender_and_victim.get().into_iter().flatten();
         for (uid, (bytes, stall)) in pods.zip([("6000000000", 0.0), ("500000000", 0.6)]) {
             let pod = format!("sys/fs/cgroup/kubepods.slice/kubepods-pod{uid}.slice");
@@ -158,6 +170,17 @@ impl Shared {
             self.write(&format!("{pod}/memory.pressure"), &pressure(stall));
             self.write(&format!("{pod}/cpu.stat"), "usage_usec 1000\n");
         }
+    }
+
+    fn write_network(&self, seconds: f64, loss: f64) {
+        let [packets, sent, resent] =
+            [1.0, 1.0 - loss, loss].map(|share| (share * SEGMENTS_A_SECOND * seconds) as u64);
+        let interface = |name: &str, packets: u64| {
+            format!("{name}:{}\n", format!(" {} {packets} 0 0 0 0 0 0", 1000 * packets).repeat(2))
+        };
+        let tcp = format!("Tcp: OutSegs RetransSegs\nTcp: {sent} {resent}\n");
+        self.write("proc/1/net/snmp", &(tcp + "Udp: InDatagrams RcvbufErrors\nUdp: 0 0\n"));
+        self.write("proc/1/net/dev", &(interface("lo", 0) + &interface("eth0", packets)));
     }
 
     fn write(&self, path: &str, text: &str) {
