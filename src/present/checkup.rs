@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-use strum::Display;
-
-use super::NodeSummary;
-use super::upkeep::Upkeep;
+use super::{Check, Level, NodeSummary, Upkeep};
 use crate::{
     model::{
         Cause, Signal, State,
@@ -23,30 +19,6 @@ use crate::{
 const KNOWS_STATUS_TAINTS: u32 = 29;
 /// Labels that come and go with a breach.
 const PASSING_LABELS: [&str; 2] = [ISOLATION_LABEL, CAUSE_LABEL];
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[expect(clippy::struct_field_names, reason = "they are the keys of its JSON")]
-pub(crate) struct Check {
-    pub check: String,
-    pub result: Level,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Level {
-    Ok,
-    Warning,
-    /// partywall cannot do its work.
-    Failure,
-}
-
-impl Level {
-    pub(crate) fn of(self, check: &str, message: impl Into<String>) -> Check {
-        Check { check: check.to_owned(), result: self, message: message.into() }
-    }
-}
 
 /// A Cluster Autoscaler that runs as a pod.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

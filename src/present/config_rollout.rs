@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::checkup::{Check, Level};
+use super::{Check, Level};
 use crate::model::{
     ConfigState,
     text::{count, some_of},

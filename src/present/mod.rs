@@ -1,6 +1,7 @@
 //! What people are shown. Each screen is built once, as a `Document`, which is rendered as text for a
 //! terminal or as HTML for the status page and for files.
 
+mod check;
 pub(crate) mod checkup;
 mod config_rollout;
 mod consequences;
@@ -17,6 +18,7 @@ mod summary;
 mod text;
 mod upkeep;
 
+pub(crate) use check::{Check, Level};
 pub(crate) use config_rollout::ConfigRollout;
 pub(crate) use consequences::Consequences;
 pub(crate) use document::{Block, Document, Headline, Link, Plot, Row, Tone, fact};

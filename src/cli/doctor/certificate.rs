@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     cluster::{Cluster, Release},
     model::text::{age, clock},
-    present::checkup::{Check, Level},
+    present::{Check, Level},
     rpc::validity::Validity,
 };
 

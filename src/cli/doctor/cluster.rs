@@ -10,10 +10,7 @@ use crate::{
     cluster::{Cluster, Daemons, PodSurvey, Release, WriteError},
     config::{Config, Mode, parse_with_digest},
     model::text::count,
-    present::{
-        Overview,
-        checkup::{self, Check, Level},
-    },
+    present::{Check, Level, Overview, checkup},
     rebalance::view::Node,
     rpc::client::Queries,
 };

@@ -14,7 +14,7 @@ use crate::{
         Cause, Report, Signal,
         text::{count, percent},
     },
-    present::checkup::{Check, Level},
+    present::{Check, Level},
 };
 
 /// The first gives counters, the second rates, and by the third the slow calls have answered.

@@ -19,10 +19,7 @@ use super::{
 use crate::{
     cluster::{Cluster, Locator},
     config::Config,
-    present::{
-        Block, Row, Tone, block_as_text,
-        checkup::{Check, Level},
-    },
+    present::{Block, Check, Level, Row, Tone, block_as_text},
     rpc::client::Queries,
 };
 

@@ -6,7 +6,7 @@ use crate::{
     cluster::{Admission, Cluster, Release},
     config::Mode,
     model::text::{count, some_of},
-    present::checkup::{Check, Level},
+    present::{Check, Level},
     rebalance::view::Node,
 };
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     cluster::{Cluster, Release, Right},
     config::{Config, Mode},
-    present::checkup::{Check, Level},
+    present::{Check, Level},
 };
 
 /// Verbs and resources, both with spaces between them, and the namespace and name that they are for.
