@@ -30,6 +30,7 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
     bind(&["create", "clusterrolebinding", "ada", "--clusterrole=partywall-orders"]);
     bind(&["create", "rolebinding", "ada", "--role=partywall-freezes"]);
     bind(&["create", "rolebinding", "ada-looks", "--role=partywall-operator"]);
+    bind(&["create", "rolebinding", "ada-reads", "--clusterrole=view"]);
     let kubelet = Kubelet::start(&cluster.api);
     cluster.run_on("a", &[&workload("Deployment", "web", 2, "100m")]);
     cluster.run_on("b", &[&workload("Deployment", "db", 1, "100m")]);
@@ -54,7 +55,7 @@ fn the_shipped_roles_can_try_a_drain_wait_for_it_and_freeze_and_do_nothing_else_
 
     let checked = said(&run("doctor"));
     expect(&checked, &["Not checked, since it takes an admin's rights", "certificate"]);
-    for false_alarm in ["Admission refuses", "does not exist"] {
+    for false_alarm in ["Admission refuses", "does not exist", "config and rights"] {
         assert!(!checked.contains(false_alarm), "{checked}");
     }
 

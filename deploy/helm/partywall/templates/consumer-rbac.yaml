@@ -29,8 +29,4 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ $name }}-consumer], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}, {{ include "partywall.tlsConfigMap" . }}], verbs: [get]}
-  # For `partywall doctor`, and for what the runbook asks one to read.
-  - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [get, list]}
-  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "partywall.tlsConfigMap" . }}], verbs: [get]}
