@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::dashboard::{self, Dashboard};
 use crate::support::{
     PATIENCE,
-    cluster::{ANY_PORT, Cluster},
+    cluster::Cluster,
     in_repository,
     kubelet::Kubelet,
     process::Running,
@@ -24,8 +24,7 @@ fn a_breach_reaches_a_webhook_and_resolves_and_every_panel_shows_the_truth() {
     let cluster = Cluster::with_nodes(&names);
     let kubelet = Kubelet::start(&cluster.api);
     cluster.run_on("a", &[&workload("Deployment", "web", 1, "100m")]);
-    let mut aggregator = cluster.role_with(None, &cluster.api_server, &cluster.path("config.yaml"));
-    let aggregator = Running::start(aggregator.args(["--plaintext", "--grpc-listen", ANY_PORT]));
+    let aggregator = cluster.reloading_aggregator();
     let (hosts, agents) = cluster.agents(names, &aggregator.address("grpc_listen"));
     hosts[0].set_steal(0.5);
     cluster.node_when("a", "the hard taint", |node| node.taint() == "cpu-steal:NoSchedule");

@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     ask,
@@ -70,12 +70,17 @@ fn hosts_are_drained_and_replaced_one_at_a_time_until_a_successor_is_bad_too() {
     aggregator.check_metrics();
 }
 
+fn replace_after(cluster: &Cluster, time: &str) {
+    cluster.set_config(&format!("{REBALANCE}\nremedies: {{replaceNode: {{after: {time}}}}}"));
+}
+
 /// Drains node a, whose disk is slow, and with that its work ends.
 fn empty_a_host_with_a_slow_disk(cluster: &Cluster) -> (Host, String, impl Sized + use<>) {
+    replace_after(cluster, "1h");
     cluster.kubectl(&["annotate", "nodes", "--all", "cluster.x-k8s.io/machine=m"]).succeeds();
     let stand_ins = (Kubelet::start(&cluster.api), heed_the_condition(&cluster.api));
     cluster.run_on("a", &[&workload("Deployment", "web", 2, "100m")]);
-    let aggregator = cluster.aggregator(ANY_PORT);
+    let aggregator = cluster.reloading_aggregator();
     let grpc = aggregator.address("grpc_listen");
     let others = cluster.agents(["b", "c", "d"], &grpc);
     cluster.mark_as_slow_disk("a");
@@ -83,25 +88,29 @@ fn empty_a_host_with_a_slow_disk(cluster: &Cluster) -> (Host, String, impl Sized
     host.set_read_ms(4.0);
     let agent = cluster.agent("a", &host, &grpc);
     wait_until("the harm to end with the work", || {
-        let explained = ask(&grpc, &["explain", "a"]);
-        explained.contains("It was harmed until it was emptied")
+        let status: Value = serde_json::from_str(&ask(&grpc, &["status", "-o", "json"])).unwrap();
+        let a = status["nodes"].as_array().unwrap().iter().find(|it| it["name"] == "a").unwrap();
+        a["state"] == "probation" && a["emptied"] == true
     });
+    // Which of these depends on whether the agent saw the harm before the last pod left.
+    let explained = ask(&grpc, &["explain", "a"]);
+    let reasons = ["It was harmed until it was emptied", "is still bad when put to the test"];
+    assert!(reasons.iter().any(|it| explained.contains(it)), "{explained}");
     (host, grpc, (stand_ins, aggregator, others, agent))
 }
 
 #[test]
 fn a_host_whose_disk_was_slow_until_it_was_emptied_is_replaced() {
     let cluster = replacing(&["a", "b", "c", "d"], "5m");
-    cluster.set_config(&format!("{REBALANCE}\nremedies: {{replaceNode: {{after: 30s}}}}"));
     let _running = empty_a_host_with_a_slow_disk(&cluster);
     assert_eq!(cluster.node("a").taint(), "slow-disk:NoSchedule");
+    replace_after(&cluster, "1s");
     wait_until("it to go", || cluster.node_names() == ["b", "c", "d"]);
 }
 
 #[test]
 fn an_emptied_host_that_tests_well_is_released_instead() {
     let cluster = replacing(&["a", "b", "c", "d"], "5m");
-    cluster.set_config(&format!("{REBALANCE}\nremedies: {{replaceNode: {{after: 1h}}}}"));
     let (mut host, grpc, _running) = empty_a_host_with_a_slow_disk(&cluster);
     assert!(ask(&grpc, &["plan"]).contains("replace"));
     host.set_read_ms(0.5);

@@ -1,7 +1,6 @@
 //! A real control plane with `deploy/` applied.
 
 use std::{
-    fs,
     os::unix::fs::symlink,
     path::PathBuf,
     process::Command,
@@ -15,7 +14,7 @@ use tempfile::TempDir;
 use super::{
     api::Api,
     control_plane::ControlPlane,
-    eventually, in_repository,
+    eventually, host, in_repository,
     marked::Marked,
     process::{Finish, partywall},
     text, tool,
@@ -91,7 +90,7 @@ impl Cluster {
     /// For roles that start from now on. Waits are short whatever else it says.
     pub(crate) fn set_config(&self, yaml: &str) {
         let config = format!("verdict: {{breachAfter: 3s, hold: 4s}}\n{yaml}");
-        fs::write(self.path("config.yaml"), config).unwrap();
+        host::write(&self.path(""), "config.yaml", &config);
     }
 
     pub(crate) fn kubectl(&self, args: &[&str]) -> Command {

@@ -190,7 +190,8 @@ impl Shared {
 
 /// In one step, so that no reader sees half of it.
 pub(crate) fn write(root: &Path, path: &str, text: &str) {
-    let (path, draft) = (root.join(path), root.join("draft"));
+    let path = root.join(path);
+    let draft = root.join(format!("draft-{:?}", thread::current().id()));
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&draft, text).unwrap();
     fs::rename(draft, path).unwrap();

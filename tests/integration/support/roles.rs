@@ -9,7 +9,7 @@ use std::{
 use serde_json::json;
 
 use super::{
-    cluster::Cluster,
+    cluster::{ANY_PORT, Cluster},
     host::Host,
     marked::Marked,
     process::{Running, partywall},
@@ -19,6 +19,12 @@ impl Cluster {
     pub(crate) fn aggregator(&self, grpc_listen: &str) -> Running {
         let mut command = self.role(&self.api_server);
         Running::start(command.args(["--grpc-listen", grpc_listen]))
+    }
+
+    /// It takes up each later `set_config`.
+    pub(crate) fn reloading_aggregator(&self) -> Running {
+        let mut command = self.role_with(None, &self.api_server, &self.path("config.yaml"));
+        Running::start(command.args(["--plaintext", "--grpc-listen", ANY_PORT]))
     }
 
     /// With the credentials of the cluster's administrator.
