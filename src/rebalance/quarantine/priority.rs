@@ -2,9 +2,12 @@
 
 use std::cmp::Ordering;
 
-use crate::rebalance::{
-    Inputs,
-    view::{Node, worst_first},
+use crate::{
+    model::State,
+    rebalance::{
+        Inputs,
+        view::{Node, worst_first},
+    },
 };
 
 /// Where partywall moves no pods, a node that a person could drain counts for this much more. It is
@@ -72,7 +75,9 @@ impl<'a> Candidate<'a> {
         {
             return Some(format!("No pod of it can be moved now, so its slot goes to {name}."));
         }
-        if waiting.node.is_clearly_worse_than(self.node) {
+        // A new agent starts from a saved figure, which may be of the fault's first seconds only.
+        let may_be_stale = self.node.verdict.state == State::Breached && !self.node.harm_goes_on;
+        if waiting.node.is_clearly_worse_than(self.node) && !may_be_stale {
             return Some(format!("{name} loses far more of its time, and gets its slot."));
         }
         None

@@ -28,6 +28,16 @@ fn far_worse_harm_takes_the_slot_and_slightly_worse_does_not() {
 }
 
 #[test]
+fn a_slot_is_not_lost_to_a_figure_that_a_new_agent_has_only_read_back() {
+    let mut nodes = contested();
+    (nodes[0].harm, nodes[1].harm) = (0.22, 0.49);
+    let planned = |nodes: &[Node]| plan(&view(nodes, vec![]), &policy("mode: taint"));
+    assert_eq!(holder(&planned(&nodes)), ["a01"]);
+    nodes[0].harm_goes_on = false;
+    assert_eq!(holder(&planned(&nodes)), ["a00"]);
+}
+
+#[test]
 fn a_node_whose_drain_cannot_go_on_gives_its_slot_to_one_whose_drain_can() {
     let guarded = |nodes: &[Node], others: Vec<Pod>| {
         let mut view = view(nodes, [vec![app("db", "a00")], others].concat());
