@@ -31,17 +31,20 @@ fn kills_at_any_moment_exceed_no_budget_and_strand_no_quarantine() {
     let (hosts, agents) = site.agents(["a", "b", "c", "d"]);
     let mut random = fastrand::Rng::with_seed(1);
     hosts[..2].iter().for_each(|host| host.set_steal(0.5));
-    let mut kill = |aggregator: &mut Running| {
-        sleep(Duration::from_millis(random.u64(..2500)));
+    let mut kill = |aggregator: &mut Running, within_ms: u64| {
+        sleep(Duration::from_millis(random.u64(..within_ms)));
         aggregator.kill();
         assert!(closed(&agents) <= 1);
         *aggregator = site.aggregator();
     };
+    // Agents wait up to 8 s to reconnect, so short lives alone may never hear from them all.
+    let mut within_ms = 2500;
     wait_until("a quarantine", || {
-        kill(&mut aggregator);
+        kill(&mut aggregator, within_ms);
+        within_ms += 1000;
         !webhook.changes().is_empty()
     });
-    (0..8).for_each(|_| kill(&mut aggregator));
+    (0..8).for_each(|_| kill(&mut aggregator, 2500));
 
     // The release is still queued when the aggregator is killed.
     webhook.is_down.store(true, Relaxed);
